@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 Severity = Literal["error", "warning", "note"]
@@ -64,6 +64,8 @@ class Finding:
     """Other places that take part, each with a label."""
     replacement: str | None = None
     """New text for the scalar at `location`, where that is the one possible cure."""
+    key: str | None = field(default=None, compare=False)
+    """The subject's extra spec, metadata key or field that is at fault."""
 
 
 def finding(
@@ -76,11 +78,11 @@ def finding(
     related: tuple[tuple[str, Location], ...] = (),
     severity: Severity | None = None,
     replacement: str | None = None,
+    key: str | None = None,
 ) -> Finding:
     """A finding with its rule's severity and cure, unless others are given."""
-    return Finding(
-        rule.id, severity or rule.severity, message, suggestion or rule.cure, location, subject, related, replacement
-    )
+    cure = suggestion or rule.cure
+    return Finding(rule.id, severity or rule.severity, message, cure, location, subject, related, replacement, key)
 
 
 def has_errors(findings: Iterable[Finding]) -> bool:

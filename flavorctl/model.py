@@ -192,6 +192,8 @@ class Quotas:
     """Keystone's project limits for compute: `servers`, `class:VCPU` and so on."""
     registered: Mapping[str, int] = field(default_factory=dict)
     """Keystone's registered (default) limits for compute."""
+    used: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
+    """What each project has in use, under the names of both kinds of limit, for the projects that were read."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from contextlib import suppress
 import pytest
 import yaml
 
-from flavorctl.apply.run import refuse_unless_allowed
+from flavorctl.apply.recheck import refuse_unless_allowed
 from flavorctl.cloud.snapshot import load_snapshot
 from flavorctl.errors import FlavorctlError
 from flavorctl.plan.guards import in_use_guards, with_server_counts

@@ -14,8 +14,8 @@ from flavorctl import codec
 from flavorctl.catalog.expect import normal_url
 from flavorctl.errors import InputError, RefusedError
 from flavorctl.files import write_durably
-from flavorctl.model import Aggregate
-from flavorctl.plan.values import Replacement
+from flavorctl.model import Aggregate, Cloud
+from flavorctl.plan.unfinished import Replacement, Unfinished
 
 VERSION = 1
 
@@ -42,6 +42,9 @@ class Recovery:
         label = re.sub(r"[^A-Za-z0-9]+", "-", region)[:40]
         self.path = (state_dir or default_state_dir()) / f"recovery-{label}-{digest}.json"
         self._writing = threading.Lock()
+
+    def unfinished(self, cloud: Cloud) -> Unfinished:
+        return Unfinished(self.entries(), self.aggregates())
 
     def entries(self) -> tuple[Replacement, ...]:
         return self._read().replacements

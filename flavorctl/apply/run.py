@@ -2,25 +2,23 @@
 
 import json
 import threading
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from flavorctl.apply.execute import Result, execute
+from flavorctl.apply.recheck import with_quotas
 from flavorctl.apply.recovery import Recovery
 from flavorctl.apply.writer import Writer
 from flavorctl.catalog.declared import matches
-from flavorctl.catalog.expect import check_cloud
-from flavorctl.cloud import placement, quotas
+from flavorctl.cloud import placement
 from flavorctl.cloud.flavors import validate_specs
-from flavorctl.cloud.read import read_aggregates, read_cloud, read_flavors
-from flavorctl.cloud.servers import read_servers
+from flavorctl.cloud.read import read_aggregates, read_flavors
 from flavorctl.cloud.session import Session
 from flavorctl.errors import CloudError, RefusedError
 from flavorctl.findings import listing
 from flavorctl.model import Aggregate, Cloud, Node
-from flavorctl.plan import guards
-from flavorctl.plan.build import is_unfinished
-from flavorctl.plan.saved import changed_since, still_differing
+from flavorctl.plan.saved import still_differing
+from flavorctl.plan.unfinished import is_unfinished
 from flavorctl.plan.values import Plan, Step
 from flavorctl.registry.releases import DEFAULT_RELEASE, find_release
 
@@ -35,30 +33,6 @@ class Outcome:
     @property
     def succeeded(self) -> bool:
         return not self.differing and all(result.status == "done" for result in self.results)
-
-
-def refuse_unless_allowed(plan: Plan) -> None:
-    if blocking := guards.blocking(plan.guards, plan.allowed):
-        reasons = "\n".join(f"{guard.message} ({guard.flag})" for guard in blocking)
-        flags = " ".join(dict.fromkeys(guard.flag for guard in blocking))
-        cures = [*dict.fromkeys(guard.cure for guard in blocking if guard.cure), f"if this is meant, add {flags}"]
-        raise RefusedError(f"nothing was applied, because\n{reasons}", "; or, ".join(cures))
-
-
-def recheck(session: Session, plan: Plan, allowed: Collection[str]) -> tuple[Plan, Cloud]:
-    """Read the cloud for a saved plan, and refuse the plan if it no longer holds. Servers are counted anew."""
-    check_cloud("the plan", plan.auth_url, plan.region, session.auth_url, session.region)
-    cloud = _with_quotas(session, plan, read_cloud(session, project_hints=plan.project_names))
-    hosts = cloud.idle_hosts | {node.host for node in cloud.nodes}
-    stale = changed_since(plan, cloud)
-    stale += {f"host {s.host} is gone" for s in plan.steps if s.op == "add_host" and s.host not in hosts}
-    stale += {f"project {s.target} is gone" for s in plan.steps if s.op == "grant" and s.target not in cloud.projects}
-    if stale:
-        raise RefusedError(f"the cloud has changed since the plan was made: {listing(stale)}", "make a new plan")
-    if any(change.action == "delete" for change in plan.changes):
-        counted = guards.with_server_counts(plan.changes, replace(cloud, servers=read_servers(session)))
-        plan = replace(plan, guards=tuple(dict.fromkeys((*plan.guards, *guards.in_use_guards(counted)))))
-    return replace(plan, allowed=plan.allowed.union(allowed)), cloud
 
 
 def refuse_unless_finishing(plan: Plan, cloud: Cloud, recovery: Recovery) -> None:
@@ -122,11 +96,6 @@ def apply_plan(
     return replace(outcome, differing=tuple(differing))
 
 
-def _with_quotas(session: Session, plan: Plan, cloud: Cloud) -> Cloud:
-    limits = plan.touched("limit") if plan.touched("limit") or plan.touched("registered_limit") else None
-    return replace(cloud, quotas=quotas.read_quotas(session, plan.touched("quota"), limits))
-
-
 def _read_back(session: Session, plan: Plan, cloud: Cloud) -> Cloud:
     """The cloud, fresh in the objects that the plan touched and in no others."""
     if flavors := plan.touched("flavor"):
@@ -144,4 +113,4 @@ def _read_back(session: Session, plan: Plan, cloud: Cloud) -> Cloud:
         traits = placement.read_provider_traits(session, uuid) if touched else node.root.traits
         return replace(node, root=replace(node.root, traits=traits, aggregates=copies.get(uuid, frozenset())))
 
-    return _with_quotas(session, plan, replace(cloud, nodes=tuple(session.map(fresh, cloud.nodes))))
+    return with_quotas(session, plan, replace(cloud, nodes=tuple(session.map(fresh, cloud.nodes))))

@@ -10,9 +10,9 @@ from flavorctl.cloud import aggregates, flavors, quotas
 from flavorctl.cloud.session import Session
 from flavorctl.errors import CloudError
 from flavorctl.model import Cloud, Flavor
-from flavorctl.plan.build import as_if_finished, is_unfinished
 from flavorctl.plan.diff import flavor_steps
-from flavorctl.plan.values import Replacement, Step
+from flavorctl.plan.unfinished import Replacement, as_if_finished, is_unfinished
+from flavorctl.plan.values import Step
 from flavorctl.registry.releases import Release
 
 _REFUSALS = (400, 403, 413)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from flavorctl.catalog.declared import DeclaredAggregate, NodeClass, Origin, Pinning, ProjectRef
 from flavorctl.catalog.document import LIMIT_EXCEEDED, Item
 from flavorctl.catalog.hardware import read_hardware
+from flavorctl.catalog.ignores import read_ignores
 from flavorctl.catalog.pinning import class_trait
 from flavorctl.catalog.reading import Reader
 from flavorctl.findings import finding
@@ -26,8 +27,9 @@ def read_node_classes(tree: Item, pinning: Pinning, scheduler: SchedulerConfig, 
         can_isolate = scheduler.enable_isolated_aggregate_filtering and item.get("isolate", True)
         headroom = item.get("headroom")
         classes[name] = NodeClass(
-            name,
-            item,
+            name=name,
+            item=item,
+            lists_hosts="hosts" in item.entries(),
             aggregate=item.get("aggregate", name),
             key=item.get("key", "node_class"),
             value=item.get("value", name),
@@ -36,6 +38,7 @@ def read_node_classes(tree: Item, pinning: Pinning, scheduler: SchedulerConfig, 
             by_aggregate=how in ("aggregate", "both"),
             exclusive=exclusive,
             isolated=exclusive and by_trait and can_isolate,
+            forbid=item.get("forbid", True),
             headroom=None if headroom is None else float(headroom.strip().rstrip("%")) / 100,
             hardware=read_hardware(item.entries().get("hardware"), resource_class, reader),
             resource_class=resource_class or None,
@@ -99,7 +102,7 @@ def _read_aggregate(name: str, item: Item, reader: Reader) -> DeclaredAggregate:
         item=item,
         fields={key: Origin(child) for key, child in item.entries().items()},
         keys={key: Origin(child) for key, child in metadata.items()},
-        ignore=frozenset(item.texts("ignore")),
+        ignore=read_ignores([item]),
         hosts=reader.hosts(item.elements("hosts")) if listed else None,
         manage_hosts=listed and item.get("manage_hosts", True),
         metadata={key: child.value for key, child in metadata.items()},

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from flavorctl.catalog.document import Item
+from flavorctl.catalog.ignores import NO_IGNORES, Ignores
 from flavorctl.findings import Finding, Location, Problem, finding
 from flavorctl.model import Flavor, Node, QuotaDriver, SchedulerConfig
 from flavorctl.registry.keys import CustomKey
@@ -54,7 +55,7 @@ class Declared:
     """Of each extra spec or metadata key."""
     projects: tuple[ProjectRef, ...] = ()
     """A flavor's grants, or the projects that a node class's aggregate is pinned to."""
-    ignore: frozenset[str] = frozenset()
+    ignore: Ignores = NO_IGNORES
 
     def finding(self, problem: Problem) -> Finding:
         """Give a problem its place: that of its key or field, or else of this object's name."""
@@ -70,6 +71,7 @@ class Declared:
             message,
             problem.suggestion,
             subject=(self.kind, self.name),
+            key=problem.key,
             severity=problem.severity,
             replacement=problem.replacement if origin and not origin.generated else None,
         )
@@ -81,6 +83,9 @@ class DeclaredFlavor(Declared):
     """With the specs that node classes add, and without grants: those need project ids (see desired.py)."""
     node_classes: tuple[str, ...] = ()
     retired: bool = False
+    manage_projects: bool = True
+    """False where its grants are someone else's job."""
+    manage_description: bool = True
     damaged: bool = False
     """Some of it could not be read, so only its keys can be checked."""
 
@@ -98,28 +103,37 @@ class DeclaredAggregate(Declared):
     """Those of its `traits` field, which its hosts are given. A class's own trait is in Catalog.host_traits."""
 
 
-@dataclass(frozen=True, slots=True)
-class NodeClass:
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ClassDefinition:
+    """What decides a node class's members and who may land on them. A saved plan holds these."""
+
     name: str
-    item: Item
     aggregate: str
     """The name of its entry in Catalog.aggregates, which has its hosts and pinned projects."""
     key: str
     value: str
     trait: str
-    by_trait: bool
-    """Its flavors require `trait`, which its hosts are given."""
-    by_aggregate: bool
-    """Its flavors match `key` and `value` through AggregateInstanceExtraSpecsFilter."""
+    lists_hosts: bool = True
     exclusive: bool = False
-    isolated: bool = False
-    """Its exclusiveness is kept by an isolated aggregate."""
-    headroom: float | None = None
-    """From 0 to 1."""
     hardware: Node | None = None
     """One of its nodes, without a name."""
     resource_class: str | None = None
     """Normalised, for a bare-metal class."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NodeClass(ClassDefinition):
+    item: Item
+    by_trait: bool
+    """Its flavors require `trait`, which its hosts are given."""
+    by_aggregate: bool
+    """Its flavors match `key` and `value` through AggregateInstanceExtraSpecsFilter."""
+    isolated: bool = False
+    """Its exclusiveness is kept by an isolated aggregate."""
+    forbid: bool = True
+    """Where it is exclusive, the flavors that could otherwise reach it forbid its trait."""
+    headroom: float | None = None
+    """From 0 to 1."""
     nodes_per_host: int = 1
     description: str | None = None
     fill: str | None = None
@@ -162,7 +176,7 @@ class Policy:
     name_pattern: str | None = None
     scs: bool = False
     cortex: bool = False
-    ignore: frozenset[str] = frozenset()
+    ignore: Ignores = NO_IGNORES
 
 
 @dataclass(frozen=True, slots=True)

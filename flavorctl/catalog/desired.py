@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from flavorctl.catalog.declared import Catalog, DeclaredAggregate, matches
+from flavorctl.catalog.declared import Catalog, DeclaredAggregate, DeclaredFlavor, matches
 from flavorctl.catalog.nodes import class_hosts, declared_cloud, declared_hardware, with_hardware
 from flavorctl.catalog.pinning import AGGREGATE_SPEC, TRAIT_PREFIX, class_trait, tenant_metadata
 from flavorctl.catalog.projects import Directory
@@ -36,13 +36,15 @@ def desired_cloud(
     for name, declared in catalog.flavors.items():
         if not declared.damaged and not (matches(name, catalog.unmanaged.flavors) and existing):
             wanted = replace(declared.flavor, projects=directory.ids(declared.projects))
+            if existing:
+                wanted = _with_unmanaged_fields(declared, wanted, existing.flavors.get(name))
             flavors[name] = _flavor(wanted, cloud.flavors.get(name), catalog.unmanaged.extra_specs)
     for name, aggregate in catalog.aggregates.items():
         if not (matches(name, catalog.unmanaged.aggregates) and existing):
             aggregates[name] = _aggregate(catalog, aggregate, cloud.aggregates.get(name), directory, assume_members)
     desired = replace(cloud, flavors=flavors, aggregates=aggregates, quotas=_quotas(catalog, cloud.quotas, directory))
     desired = _with_placement(catalog, desired, cloud, prune)
-    return with_hardware(desired, declared_hardware(catalog, desired)) if existing else desired
+    return with_hardware(desired, declared_hardware(catalog.node_classes, desired)) if existing else desired
 
 
 def is_blazars(owned: Flavor | Aggregate) -> bool:
@@ -70,6 +72,14 @@ def _keys(wanted: Mapping[str, str], existing: Mapping[str, str], unmanaged: tup
         return wanted
     own = {key: value for key, value in wanted.items() if not matches(key, unmanaged)}
     return own | {key: value for key, value in existing.items() if matches(key, unmanaged)}
+
+
+def _with_unmanaged_fields(declared: DeclaredFlavor, wanted: Flavor, existing: Flavor | None) -> Flavor:
+    if not declared.manage_projects:
+        wanted = replace(wanted, projects=existing.projects if existing and not wanted.public else frozenset())
+    if existing and not declared.manage_description:
+        wanted = replace(wanted, description=existing.description)
+    return wanted
 
 
 def _flavor(wanted: Flavor, existing: Flavor | None, unmanaged: tuple[str, ...]) -> Flavor:

@@ -6,6 +6,7 @@ from typing import Any
 
 from flavorctl.catalog.declared import DeclaredFlavor, NodeClass, Origin, ProjectRef
 from flavorctl.catalog.document import Item
+from flavorctl.catalog.ignores import read_ignores
 from flavorctl.catalog.reading import Reader
 from flavorctl.catalog.schema import INVALID_FIELD, MISSING_FIELD, ItemPath
 from flavorctl.findings import Problem, Rule
@@ -85,10 +86,12 @@ def _read_flavor(
         fields=fields,
         keys=keys,
         projects=() if retired else projects,
-        ignore=frozenset(rule for layer, _ in layers for rule in layer.texts("ignore")),
+        ignore=read_ignores(layer for layer, _ in layers),
         flavor=flavor,
         node_classes=tuple(sorted(set(reader.defined(merged.elements("node_class"), classes, "node class")))),
         retired=retired,
+        manage_projects=retired or merged.get("manage_projects", True),
+        manage_description=merged.get("manage_description", True),
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from flavorctl.catalog.declared import Catalog, NodeClass
+from flavorctl.catalog.declared import Catalog, ClassDefinition
 from flavorctl.catalog.hardware import UNKNOWN_NODE, named, supplemented
 from flavorctl.catalog.projects import project_refs
 from flavorctl.model import Aggregate, Cloud, Node, Project
@@ -40,20 +40,20 @@ def nodes_by_host(cloud: Cloud) -> dict[str, list[Node]]:
     return nodes
 
 
-def class_nodes(catalog: Catalog, cloud: Cloud) -> dict[str, list[Node]]:
+def class_nodes(classes: Mapping[str, ClassDefinition], cloud: Cloud) -> dict[str, list[Node]]:
     """Each class's nodes, going by the members that its aggregate has in `cloud`."""
     by_host = nodes_by_host(cloud)
 
-    def members(node_class: NodeClass) -> list[Node]:
+    def members(node_class: ClassDefinition) -> list[Node]:
         aggregate = cloud.aggregates.get(node_class.aggregate)
         nodes = [node for host in sorted(aggregate.hosts if aggregate else ()) for node in by_host.get(host, ())]
         # One Ironic service may manage machines of several classes.
         wanted = node_class.resource_class
-        if wanted and not nodes and catalog.aggregates[node_class.aggregate].hosts is None:
+        if wanted and not nodes and not node_class.lists_hosts:
             nodes = list(cloud.nodes)  # the resource class alone says which machines are meant
         return [node for node in nodes if wanted is None or wanted in node.root.inventories]
 
-    return {name: members(node_class) for name, node_class in catalog.node_classes.items()}
+    return {name: members(node_class) for name, node_class in classes.items()}
 
 
 def unclassed_nodes(cloud: Cloud, members: Mapping[str, list[Node]]) -> list[Node]:
@@ -63,15 +63,17 @@ def unclassed_nodes(cloud: Cloud, members: Mapping[str, list[Node]]) -> list[Nod
 
 
 def class_hosts(catalog: Catalog, cloud: Cloud) -> dict[str, frozenset[str]]:
-    return {name: frozenset(node.host for node in nodes) for name, nodes in class_nodes(catalog, cloud).items()}
+    return {
+        name: frozenset(node.host for node in nodes) for name, nodes in class_nodes(catalog.node_classes, cloud).items()
+    }
 
 
-def declared_hardware(catalog: Catalog, cloud: Cloud) -> Mapping[str, Node]:
+def declared_hardware(classes: Mapping[str, ClassDefinition], cloud: Cloud) -> Mapping[str, Node]:
     """The hardware that the catalog declares for each node of `cloud`, by the node's name."""
     return {
         node.root.name: hardware
-        for name, nodes in reversed(class_nodes(catalog, cloud).items())
-        if (hardware := catalog.node_classes[name].hardware)
+        for name, nodes in reversed(class_nodes(classes, cloud).items())
+        if (hardware := classes[name].hardware)
         for node in nodes
     }
 

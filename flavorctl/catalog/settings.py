@@ -5,6 +5,7 @@ from typing import Any
 
 from flavorctl.catalog.declared import DeclaredQuota, Policy, Unmanaged
 from flavorctl.catalog.document import Item
+from flavorctl.catalog.ignores import read_ignores
 from flavorctl.catalog.reading import Reader
 from flavorctl.model import SchedulerConfig
 from flavorctl.registry.keys import CustomKey
@@ -74,5 +75,5 @@ def read_policy(tree: Item, reader: Reader) -> Policy:
         name_pattern=reader.pattern(item.entries().get("name_pattern")),
         scs=item.get("scs", False),
         cortex=item.get("cortex", False),
-        ignore=frozenset(item.texts("ignore")),
+        ignore=read_ignores([item]),
     )

@@ -7,20 +7,22 @@ from typing import Any
 
 import click
 
+from flavorctl.apply.recheck import recheck, refuse_unless_allowed
 from flavorctl.apply.recovery import Recovery
-from flavorctl.apply.run import Outcome, apply_plan, recheck, refuse_unless_allowed, refuse_unless_finishing
-from flavorctl.cli import inputs, interrupts, options, output, planning
+from flavorctl.apply.run import Outcome, apply_plan, refuse_unless_finishing
+from flavorctl.cli import inputs, interrupts, options, output, planning, state_folder
 from flavorctl.cloud.session import Session
 from flavorctl.files import write_durably
 from flavorctl.findings import Finding, has_errors
 from flavorctl.model import Cloud
 from flavorctl.plan.saved import load_plan
 from flavorctl.plan.values import Plan
-from flavorctl.report.plan import outcome_json, plan_json, write_outcome
+from flavorctl.report.outcome import outcome_json, write_outcome
+from flavorctl.report.plan import plan_json
 
 
 @click.command("apply")
-@click.argument("path", required=False, type=click.Path(path_type=Path))
+@options.optional_catalog_path
 @click.option(
     "--plan", "plan_file", type=options.FILE, help="Run exactly the plan that `plan --out` saved, without asking."
 )
@@ -30,7 +32,7 @@ from flavorctl.report.plan import outcome_json, plan_json, write_outcome
 @click.option("--record", type=options.FILE, help="Write a JSON record of what was and was not done.")
 @options.show_all
 @options.output_format()
-@planning.state_dir
+@state_folder.option
 @options.cloud
 def command(
     path: Path | None,
@@ -58,7 +60,8 @@ def command(
     with recovery.exclusive():
         if path:
             cloud = inputs.cloud_for(catalog, session)
-            plan, findings = planning.make_plan(catalog, findings, cloud, session, recovery, prune, allowed)
+            unfinished = recovery.unfinished(cloud)
+            plan, findings = planning.make_plan(catalog, findings, cloud, session, unfinished, prune, allowed)
         else:
             plan, cloud = recheck(session, plan, allowed)
             refuse_unless_finishing(plan, cloud, recovery)
@@ -101,7 +104,7 @@ def _carry_out(
     }
     result |= plan_json(plan, findings) | {"started": now(), "finished": None, "succeeded": False}
     if record:  # shows before the first write that the file can be written, and is what a killed run leaves
-        write_durably(record, output.json_text(result).encode())
+        write_durably(record, output.json_text(result).encode(), private=True)
     with (
         interrupts.deferred("finishing the objects in hand") as stop,
         output.progress("Applying", len(plan.steps)) as done,
@@ -117,5 +120,5 @@ def _carry_out(
             output.show(page)
     finally:  # if the terminal has gone, the record is all that tells what happened
         if record:
-            write_durably(record, output.json_text(result).encode())
+            write_durably(record, output.json_text(result).encode(), private=True)
     return outcome

@@ -82,7 +82,7 @@ def command(
     project_id = _project(judged, project) if project else None
     boot = Boot(_flavor(judged, flavor), project_id, zone, host and _host(judged, host), image, asked, boot_from_volume)
     declared = catalog.flavors.get(boot.flavor.name)
-    members = class_nodes(catalog, judged.cloud)
+    members = class_nodes(catalog.node_classes, judged.cloud)
     own_nodes = [node for name in (declared.node_classes if declared else ()) for node in members[name]]
     advisor = Advisor(Scheduler(judged.cloud, catalog.scheduler, any_project=True))
     notes = [*_notes(catalog, judged, boot), *_before_apply(catalog, judged, boot, advisor)]
@@ -171,7 +171,7 @@ def _before_apply(catalog: Catalog, judged: sources.Judged, boot: Boot, advisor:
     if flavor is None:
         yield "the cloud does not have this flavor yet: `flavorctl apply` creates it"
         return
-    cloud = with_hardware(judged.existing, declared_hardware(catalog, judged.cloud))
+    cloud = with_hardware(judged.existing, declared_hardware(catalog.node_classes, judged.cloud))
     now = Scheduler(cloud, catalog.scheduler, any_project=True).place(replace(boot, flavor=flavor))
     then = advisor.scheduler.place(boot)
     if (now.hosts, now.undecided.keys()) != (then.hosts, then.undecided.keys()):

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.expect import check_expected
-from flavorctl.catalog.load import load_catalog
 from flavorctl.catalog.projects import Directory, project_refs
-from flavorctl.cli import output
+from flavorctl.cli import catalogs, output
 from flavorctl.cli.options import CloudOptions
 from flavorctl.cloud.snapshot import load_snapshot
 from flavorctl.errors import InputError
@@ -21,7 +20,7 @@ if TYPE_CHECKING:
 
 def readable_catalog(path: Path) -> Catalog:
     """A whole catalog that fits the schema. It may still have lint errors."""
-    catalog = load_catalog(path)
+    catalog = catalogs.load(path)
     if catalog.findings:
         page = output.new_page(err=True)
         write_findings(page, catalog.findings)

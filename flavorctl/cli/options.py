@@ -20,6 +20,7 @@ FILE_OR_STDIN = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 catalog_path = click.argument("path", type=click.Path(path_type=Path))
+optional_catalog_path = click.argument("path", required=False, type=click.Path(path_type=Path))
 snapshot = click.option("--snapshot", type=FILE, help="Read the cloud from a file that `flavorctl snapshot` wrote.")
 hypervisors = click.option(
     "--hypervisors", type=FILE_OR_STDIN, help="Take the hosts from `kubectl get hypervisors -o yaml`. FILE may be -."

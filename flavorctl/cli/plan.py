@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from flavorctl.apply.recovery import Recovery
-from flavorctl.cli import inputs, options, planning
+from flavorctl.cli import inputs, options, planning, state_folder
 from flavorctl.files import write_durably
 from flavorctl.findings import has_errors
 from flavorctl.plan.saved import dump_plan
@@ -22,7 +22,7 @@ CHANGES_FOUND = 3
 @options.show_all
 @options.output_format("markdown")
 @planning.guard_flags
-@planning.state_dir
+@state_folder.option
 @options.cloud
 def command(
     path: Path,
@@ -48,11 +48,11 @@ def command(
     else:
         session = inputs.session_for(catalog, cloud_options)
         cloud = inputs.cloud_for(catalog, session)
-    recovery = Recovery(state_dir, cloud.auth_url, cloud.region)
-    plan, findings = planning.make_plan(catalog, findings, cloud, session, recovery, prune, planning.allowed(flags))
+    unfinished = Recovery(state_dir, cloud.auth_url, cloud.region).unfinished(cloud)
+    plan, findings = planning.make_plan(catalog, findings, cloud, session, unfinished, prune, planning.allowed(flags))
     if has_errors(findings):
         planning.stop(plan, findings, output_format, show_all)
     if out:
-        write_durably(out, dump_plan(plan).encode())
+        write_durably(out, dump_plan(plan).encode(), private=True)
     planning.show_plan(plan, findings, output_format, show_all)
     click.get_current_context().exit(CHANGES_FOUND if check and plan.changes else 0)

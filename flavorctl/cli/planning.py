@@ -7,10 +7,8 @@ from typing import NoReturn
 
 import click
 
-from flavorctl.apply.recovery import Recovery
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.load import load_catalog
-from flavorctl.cli import options, output
+from flavorctl.cli import catalogs, options, output
 from flavorctl.cloud.servers import read_servers
 from flavorctl.cloud.session import Session
 from flavorctl.findings import Finding, has_errors
@@ -20,6 +18,7 @@ from flavorctl.lint.run import in_order, lint, lint_files, lint_hosts, merged
 from flavorctl.model import Cloud
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.guards import FLAGS
+from flavorctl.plan.unfinished import Unfinished
 from flavorctl.plan.values import Plan
 from flavorctl.report.comment import plan_comment
 from flavorctl.report.diff import summary
@@ -36,12 +35,6 @@ _GUARDED_RULES = {
 prune = click.option(
     "--prune", is_flag=True, help="Also delete the flavors and aggregates that the catalog does not name."
 )
-state_dir = click.option(
-    "--state-dir",
-    type=options.FOLDER,
-    envvar="FLAVORCTL_STATE_DIR",
-    help="Where a replace keeps what it needs to finish. Default: ~/.local/state/flavorctl.",
-)
 
 
 def guard_flags(command: options.Command) -> options.Command:
@@ -57,7 +50,7 @@ def allowed(flags: dict[str, bool]) -> frozenset[str]:
 
 def checked_catalog(path: Path, output_format: str, show_all: bool) -> tuple[Catalog, list[Finding]]:
     """The catalog and what its files alone show. On an error there, the cloud is not even asked."""
-    catalog = load_catalog(path)
+    catalog = catalogs.load(path)
     findings = lint_files(catalog)
     if has_errors(findings):
         stop(None, merged(lint(catalog)), output_format, show_all)
@@ -69,7 +62,7 @@ def make_plan(
     findings: Sequence[Finding],
     cloud: Cloud,
     session: Session | None,
-    recovery: Recovery,
+    unfinished: Unfinished,
     prune: bool,
     flags: frozenset[str],
 ) -> tuple[Plan, list[Finding]]:
@@ -78,8 +71,7 @@ def make_plan(
         cloud,
         prune=prune,
         allowed=flags,
-        unfinished=recovery.entries(),
-        unfinished_aggregates=recovery.aggregates(),
+        unfinished=unfinished,
         list_servers=(lambda: read_servers(session)) if session else None,
     )
     waived = {rule for guard in plan.guards if guard.flag in flags for rule in _GUARDED_RULES.get(guard.flag, ())}

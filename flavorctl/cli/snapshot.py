@@ -20,6 +20,6 @@ def command(out: Path, cloud_options: options.CloudOptions) -> None:
     The file holds no credentials, but it names the cloud's hosts, projects and servers.
     """
     cloud = read_everything(cloud_options.connect())
-    write_durably(out, dump_snapshot(cloud).encode())
+    write_durably(out, dump_snapshot(cloud).encode(), private=True)
     held = {"flavor": cloud.flavors, "aggregate": cloud.aggregates, "node": cloud.nodes, "server": cloud.servers or ()}
     output.say(f"wrote {out}: {', '.join(count(len(objects), noun) for noun, objects in held.items())}")

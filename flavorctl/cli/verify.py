@@ -50,7 +50,7 @@ class Asked:
 
 
 @click.command("verify")
-@click.argument("path", required=False, type=click.Path(path_type=Path))
+@options.optional_catalog_path
 @click.option("--image", metavar="NAME", help="The image to boot, by name or id. A small one is best.")
 @click.option("--flavor", "flavors", multiple=True, metavar="NAME", help="Only this flavor, or glob. Repeatable.")
 @click.option("--project", metavar="NAME", help="Boot in this project, and check its access. You need a role there.")

@@ -97,7 +97,7 @@ def check(context: Context) -> Iterator[Finding]:
         yield from _driver(survey, context.existing.quotas)
         if survey.unified:
             yield from _unregistered(survey, context.existing.quotas.registered)
-    for name, nodes in class_nodes(context.catalog, context.desired).items():
+    for name, nodes in class_nodes(context.catalog.node_classes, context.desired).items():
         yield from _overbooked(survey, context.catalog.node_classes[name], nodes)
 
 

@@ -44,7 +44,7 @@ class Survey:
         """The same, with the filters on that the catalog relies on: lint.mechanisms reports those that are not."""
         if config != catalog.scheduler:
             self.intended = Advisor(Scheduler(self.cloud, _for_any_request(config), any_project=True))
-        self.members = class_nodes(catalog, self.cloud)
+        self.members = class_nodes(catalog.node_classes, self.cloud)
         self.nodes = {name: frozenset(node.root.name for node in nodes) for name, nodes in self.members.items()}
         self._hosts: dict[tuple[str, ...], frozenset[str]] = {}
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.nodes import class_nodes, declared_hardware, with_hardware
 from flavorctl.catalog.pinning import (
     AGGREGATE_FILTER,
@@ -14,22 +13,26 @@ from flavorctl.catalog.pinning import (
     TENANT_KEY,
 )
 from flavorctl.model import Cloud, SchedulerConfig
+from flavorctl.plan.declarations import Declarations
 from flavorctl.scheduler.outcome import Outcome
 
 
-def both_ends(catalog: Catalog, existing: Cloud, desired: Cloud) -> tuple[Cloud, Cloud]:
+def both_ends(declarations: Declarations, existing: Cloud, desired: Cloud) -> tuple[Cloud, Cloud]:
     """The clouds before and after. A host in no class at one end has the hardware that the other end gives it."""
-    was, will_be = declared_hardware(catalog, existing), declared_hardware(catalog, desired)
+    was, will_be = (
+        declared_hardware(declarations.node_classes, existing),
+        declared_hardware(declarations.node_classes, desired),
+    )
     before = with_hardware(replace(existing, owned_traits=desired.owned_traits), {**will_be, **was})
     return before, with_hardware(desired, {name: node for name, node in was.items() if name not in will_be})
 
 
-def exclusive_nodes(catalog: Catalog, cloud: Cloud) -> dict[str, frozenset[str]]:
+def exclusive_nodes(declarations: Declarations, cloud: Cloud) -> dict[str, frozenset[str]]:
     """The names of each exclusive class's nodes."""
     return {
         name: frozenset(node.root.name for node in nodes)
-        for name, nodes in class_nodes(catalog, cloud).items()
-        if catalog.node_classes[name].exclusive
+        for name, nodes in class_nodes(declarations.node_classes, cloud).items()
+        if declarations.node_classes[name].exclusive
     }
 
 

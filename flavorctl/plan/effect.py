@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import custom_traits_named
 from flavorctl.catalog.nodes import nodes_by_host
 from flavorctl.findings import count, listing
 from flavorctl.model import Cloud, Flavor
 from flavorctl.plan.assumptions import condition, exclusive_nodes, likely_configs, possible_hosts
+from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.values import Change, Effect, Guard
 from flavorctl.scheduler.engine import Outcome, Scheduler
 
@@ -41,16 +41,16 @@ def concerned_flavors(changes: Sequence[Change], before: Cloud, after: Cloud) ->
 
 
 def placement_effect(
-    catalog: Catalog, names: Iterable[str], before: Cloud, after: Cloud
+    declarations: Declarations, names: Iterable[str], before: Cloud, after: Cloud
 ) -> tuple[list[Effect], list[Guard]]:
     """Those of the flavors whose hosts change, and the guards that this trips. The clouds are those of `both_ends`."""
-    judge = _Judge(catalog, before, after)
+    judge = _Judge(declarations, before, after)
     effects: list[Effect] = []
     hostless: dict[str, list[str]] = {}
     intruders: dict[tuple[str, str], list[str]] = {}
     for name in sorted(names):
-        old, new, declared = before.flavors.get(name), after.flavors.get(name), catalog.flavors.get(name)
-        if declared and declared.retired:
+        old, new = before.flavors.get(name), after.flavors.get(name)
+        if name in declarations.retired:
             old, new = old if old and (old.public or old.projects) else None, None
         if not (old or new):
             continue
@@ -60,7 +60,7 @@ def placement_effect(
         for when in no_host:
             hostless.setdefault(when, []).append(name)
         for node_class, when in intrusions:
-            if not (declared and node_class in declared.node_classes):
+            if node_class not in declarations.flavor_classes.get(name, ()):
                 intruders.setdefault((node_class, when), []).append(name)
     return effects, list(_guards(hostless, intruders))
 
@@ -81,12 +81,12 @@ def _guards(hostless: dict[str, list[str]], intruders: dict[tuple[str, str], lis
 class _Judge:
     """Compares sets of hosts once for each distinct answer of the model, however many flavors get that answer."""
 
-    def __init__(self, catalog: Catalog, before: Cloud, after: Cloud) -> None:
-        self._likely = likely_configs(catalog.scheduler, before, after)
+    def __init__(self, declarations: Declarations, before: Cloud, after: Cloud) -> None:
+        self._likely = likely_configs(declarations.scheduler, before, after)
         # An undeclared configuration comes last, to show what any other optional filter would change.
-        configs = self._likely if catalog.scheduler.declared else (*self._likely, catalog.scheduler)
+        configs = self._likely if declarations.scheduler.declared else (*self._likely, declarations.scheduler)
         self._schedulers = [(Scheduler(before, config), Scheduler(after, config)) for config in configs]
-        self._members = exclusive_nodes(catalog, before), exclusive_nodes(catalog, after)
+        self._members = exclusive_nodes(declarations, before), exclusive_nodes(declarations, after)
         self._nodes = nodes_by_host(after)
         self._verdicts: dict[tuple[int, ...], _Verdict] = {}
 

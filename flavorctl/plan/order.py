@@ -9,8 +9,8 @@ from dataclasses import replace
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
-from flavorctl.catalog.declared import Catalog
 from flavorctl.model import Cloud
+from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.moments import TooIntricateError
 from flavorctl.plan.prerequisites import Prerequisites, claims, prerequisites
 from flavorctl.plan.schedule import Schedule, Scheduling
@@ -73,7 +73,7 @@ class _Stages:
         return self._numbered[number]
 
 
-def order_steps(steps: Sequence[Step], catalog: Catalog, existing: Cloud, desired: Cloud) -> Ordering:
+def order_steps(steps: Sequence[Step], declarations: Declarations, existing: Cloud, desired: Cloud) -> Ordering:
     flavors: dict[str, list[Step]] = {}
     for step in steps:
         if step.kind == "flavor":
@@ -82,8 +82,8 @@ def order_steps(steps: Sequence[Step], catalog: Catalog, existing: Cloud, desire
     if not others and flavors.keys().isdisjoint(existing.flavors):
         return Ordering((tuple(steps),) if steps else ())
     taken = claims(flavors, existing)
-    scheduling = Scheduling(catalog, existing, desired) if _needs_judging(others, flavors, existing) else None
-    work = prerequisites(others, catalog, existing, desired, scheduling.judged if scheduling else ())
+    scheduling = Scheduling(declarations, existing, desired) if _needs_judging(others, flavors, existing) else None
+    work = prerequisites(others, declarations, existing, desired, scheduling.judged if scheduling else ())
     try:
         schedule = scheduling.schedule(work, flavors, taken) if scheduling else Schedule()
     except TooIntricateError:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
-from flavorctl.catalog.declared import Catalog
 from flavorctl.model import Cloud
+from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.values import Step
 from flavorctl.registry.names import fold
 
@@ -25,10 +25,12 @@ class Prerequisites(NamedTuple):
 
 
 def prerequisites(
-    steps: Sequence[Step], catalog: Catalog, existing: Cloud, desired: Cloud, judged: Collection[str]
+    steps: Sequence[Step], declarations: Declarations, existing: Cloud, desired: Cloud, judged: Collection[str]
 ) -> Prerequisites:
     """For the steps that are not a flavor's. The scheduler has a say in the order of the `judged` aggregates."""
-    parted, knots = _with_detours([part for step in steps for part in _zone_apart(step)], catalog, existing, desired)
+    parted, knots = _with_detours(
+        [part for step in steps for part in _zone_apart(step)], declarations, existing, desired
+    )
     zones = _Zones(parted, existing, desired)
     servers = existing.servers
     busy = {step.host for step in parted} if servers is None else {server.host for server in servers}
@@ -64,7 +66,7 @@ def _zone_apart(step: Step) -> list[Step]:
 
 
 def _with_detours(
-    steps: list[Step], catalog: Catalog, existing: Cloud, desired: Cloud
+    steps: list[Step], declarations: Declarations, existing: Cloud, desired: Cloud
 ) -> tuple[list[Step], dict[str, str]]:
     """Two aggregates that share a host each block the other's change of zone, so the host leaves one meanwhile."""
     shared: dict[str, list[str]] = {}
@@ -75,9 +77,9 @@ def _with_detours(
     knots = {}
     for host, names in shared.items():
         # After a kill, a rerun puts the host back only where the catalog manages the members.
-        stays, *others = sorted(names, key=lambda name: catalog.aggregates[name].manage_hosts)
+        stays, *others = sorted(names, key=lambda name: name not in declarations.foreign_members)
         for name in others:
-            if catalog.aggregates[name].manage_hosts:
+            if name not in declarations.foreign_members:
                 steps += [Step("remove_host", "aggregate", name, host), Step("add_host", "aggregate", name, host)]
             else:
                 knots[name] = f"it shares {host} with {stays}, and each blocks the other's change of zone"

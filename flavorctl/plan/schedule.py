@@ -4,9 +4,9 @@ import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from flavorctl.catalog.declared import Catalog
 from flavorctl.model import Cloud
 from flavorctl.plan.assumptions import both_ends, exclusive_nodes, likely_configs
+from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.effect import flavors_named
 from flavorctl.plan.flavor_moves import INTRUSION, NO_HOST, FlavorKind, Route, alike
 from flavorctl.plan.host_moves import HostMoves
@@ -30,12 +30,12 @@ class Schedule(NamedTuple):
 
 
 class Scheduling:
-    def __init__(self, catalog: Catalog, existing: Cloud, desired: Cloud) -> None:
-        self._catalog = catalog
-        self._before, self._after = ends = both_ends(catalog, existing, desired)
-        self._pins = Pins(*ends, likely_configs(catalog.scheduler, *ends))
-        self._members = [exclusive_nodes(catalog, cloud) for cloud in ends]
-        self._classes = {name: catalog.node_classes[name].aggregate for name in self._members[0]}
+    def __init__(self, declarations: Declarations, existing: Cloud, desired: Cloud) -> None:
+        self._declarations = declarations
+        self._before, self._after = ends = both_ends(declarations, existing, desired)
+        self._pins = Pins(*ends, likely_configs(declarations.scheduler, *ends))
+        self._members = [exclusive_nodes(declarations, cloud) for cloud in ends]
+        self._classes = {name: declarations.node_classes[name].aggregate for name in self._members[0]}
         self._effort = Effort()
         self.judged = frozenset(self._classes.values()).union(
             name for end in ends for name, a in end.aggregates.items() if any(map(self._pins.reads, all_metadata(a)))
@@ -61,7 +61,7 @@ class Scheduling:
         return _schedule(search, path, waived, work.steps)
 
     def _route(self, name: str, steps: Sequence[Step], late: bool) -> Route:
-        retired = name in self._catalog.flavors and self._catalog.flavors[name].retired
+        retired = name in self._declarations.retired
         return Route(self._before.flavors[name], self._after.flavors.get(name), steps, self._pins, late, retired)
 
     def _search(self, moves: HostMoves, routes: Sequence[Route]) -> Search:

@@ -151,11 +151,3 @@ class Plan:
 
     def touched(self, kind: Kind) -> set[str]:
         return {change.name for change in self.changes if change.kind == kind}
-
-
-@dataclass(frozen=True, slots=True)
-class Replacement:
-    """What it takes to finish or undo the replace of a flavor, saved before the old one is deleted."""
-
-    old: Flavor
-    new: Flavor

@@ -62,7 +62,7 @@ def matrix_json(outcomes: Mapping[str, Outcome]) -> Iterator[str]:
 
 
 def write_matrix(page: Page, catalog: Catalog, cloud: Cloud, outcomes: Mapping[str, Outcome], show_all: bool) -> None:
-    columns = class_nodes(catalog, cloud)
+    columns = class_nodes(catalog.node_classes, cloud)
     if others := unclassed_nodes(cloud, columns):
         columns[NO_CLASS] = others
     if not (columns and outcomes):

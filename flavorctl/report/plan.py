@@ -3,7 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from flavorctl import codec
 from flavorctl.findings import Finding, count, listing
@@ -12,9 +12,6 @@ from flavorctl.plan.values import Change, Plan, differences
 from flavorctl.report import diff
 from flavorctl.report.findings import findings_json
 from flavorctl.report.page import Page
-
-if TYPE_CHECKING:
-    from flavorctl.apply.run import Outcome
 
 _STYLES = {"+": "green", "~": "yellow", "!": "magenta", "-": "red"}
 _MOST_IN_FULL = 30
@@ -99,34 +96,3 @@ def _write_placement(page: Page, plan: Plan, show_all: bool) -> None:
         style = "bold red" if effect.hosts_after == 0 else "yellow" if effect.lost else "green"
         page.paragraph(listing(flavors, len(flavors) if show_all else 8), indent=2)
         page.paragraph((diff.effect_text(effect), style), indent=4)
-
-
-def outcome_json(outcome: "Outcome") -> dict[str, Any]:
-    return {
-        "succeeded": outcome.succeeded,
-        "interrupted": outcome.interrupted,
-        "steps": [codec.encode(r.step) | {"status": r.status, "reason": r.reason} for r in outcome.results],
-        "differing": outcome.differing,
-    }
-
-
-def write_outcome(page: Page, plan: Plan, outcome: "Outcome") -> None:
-    page.gap()
-    if outcome.succeeded:
-        page.line((f"Applied {count(len(plan.changes), 'change')}, and read back what was written.", "bold green"))
-        return
-    for result in (result for result in outcome.results if result.status == "failed"):
-        page.paragraph(f"{result.step}: {result.reason}", ("failed: ", "bold red"), hang=2)
-        if result.cure:
-            page.paragraph(result.cure, ("cure: ", "green"), indent=2)
-    for difference in outcome.differing:
-        page.paragraph(difference, ("read back: ", "bold red"), hang=2)
-    statuses: dict[tuple[str, str], set[bool]] = {}
-    for result in outcome.results:
-        statuses.setdefault((result.step.kind, result.step.name), set()).add(result.status == "done")
-    for label, wanted in (("done", {True}), ("partly done", {True, False}), ("not done", {False})):
-        titles = [diff.title(plan, c) for c in plan.changes if statuses.get((c.kind, c.name)) == wanted]
-        if titles and not outcome.differing:
-            page.paragraph(listing(titles, 20), (f"{label} ({len(titles)}): ", "bold"), hang=2)
-    why = "was interrupted" if outcome.interrupted else "did not finish"
-    page.paragraph((f"The apply {why}. Run it again to do the rest.", "bold red"))

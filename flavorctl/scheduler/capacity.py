@@ -85,7 +85,7 @@ def capacity(catalog: Catalog, cloud: Cloud) -> list[ClassCapacity]:
                 packers[key] = Packer(request, catalog.scheduler)
             outcome = scheduler.reach(cloud.flavors[name])
             asks[name] = _Ask(packers[key], outcome, declared.node_classes if declared else ())
-    members = class_nodes(catalog, cloud)
+    members = class_nodes(catalog.node_classes, cloud)
     found = [_class_capacity(catalog.node_classes[name], nodes, left, asks) for name, nodes in members.items()]
     others = unclassed_nodes(cloud, members)
     return [*found, _class_capacity(None, others, left, asks)] if others else found

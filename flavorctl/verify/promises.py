@@ -43,7 +43,7 @@ class Promises:
 
     def __init__(self, catalog: Catalog, cloud: Cloud) -> None:
         self.catalog = catalog
-        self.cloud = with_hardware(cloud, declared_hardware(catalog, cloud))
+        self.cloud = with_hardware(cloud, declared_hardware(catalog.node_classes, cloud))
         self.desired = desired_cloud(catalog, cloud)
         self.directory = Directory(cloud.projects)
         self.scheduler = Scheduler(self.cloud, catalog.scheduler)
@@ -51,7 +51,7 @@ class Promises:
         pinned, confined = self._tenants()
         self._confined = frozenset[str]().union(*confined.values())
         classes: dict[str, list[str]] = {}
-        for name, nodes in class_nodes(catalog, self.desired).items():
+        for name, nodes in class_nodes(catalog.node_classes, self.desired).items():
             for node in nodes:
                 classes.setdefault(node.root.name, []).append(name)
         self.standing: dict[str, Standing] = {}

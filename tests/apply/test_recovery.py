@@ -12,7 +12,7 @@ from flavorctl.errors import RefusedError
 from flavorctl.model import Aggregate, Cloud, Flavor
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.saved import dump_plan, load_plan
-from flavorctl.plan.values import Replacement
+from flavorctl.plan.unfinished import Replacement
 from tests.driver import catalog_of
 from tests.plan.random_catalogs import random_pair
 
@@ -28,7 +28,7 @@ def recovery(tmp_path):
 
 
 def plan_with(recovery, catalog, cloud):
-    return build_plan(catalog, cloud, unfinished=recovery.entries(), unfinished_aggregates=recovery.aggregates())[0]
+    return build_plan(catalog, cloud, unfinished=recovery.unfinished(cloud))[0]
 
 
 @pytest.mark.parametrize("left", [{}, {"f": replace(NEW, extra_specs={"x:half": "1"})}])

@@ -7,7 +7,7 @@ from dataclasses import replace
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.diff import diff, steps_of
-from flavorctl.plan.values import Replacement
+from flavorctl.plan.unfinished import Replacement, Unfinished
 from flavorctl.scheduler.engine import Scheduler
 from tests.plan.nova import RefusedWriteError, interleaving, write
 
@@ -80,7 +80,7 @@ def prefixes(plan, cloud, rng):
 
 
 def converge(catalog, cloud, unfinished, rng):
-    plan, findings = build_plan(catalog, cloud, prune=True, unfinished=unfinished)
+    plan, findings = build_plan(catalog, cloud, prune=True, unfinished=Unfinished(unfinished))
     assert not findings
     for step in interleaving(plan.stages, rng):
         cloud = write(cloud, step)

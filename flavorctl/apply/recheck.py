@@ -1,0 +1,45 @@
+"""Check that a plan still holds on the cloud as it is now, and that its guards are allowed."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from flavorctl.catalog.expect import check_cloud
+from flavorctl.cloud import quotas
+from flavorctl.cloud.read import read_cloud
+from flavorctl.cloud.servers import read_servers
+from flavorctl.cloud.session import Session
+from flavorctl.errors import RefusedError
+from flavorctl.findings import listing
+from flavorctl.model import Cloud
+from flavorctl.plan import guards
+from flavorctl.plan.saved import changed_since
+from flavorctl.plan.values import Plan
+
+
+def refuse_unless_allowed(plan: Plan) -> None:
+    if blocking := guards.blocking(plan.guards, plan.allowed):
+        reasons = "\n".join(f"{guard.message} ({guard.flag})" for guard in blocking)
+        flags = " ".join(dict.fromkeys(guard.flag for guard in blocking))
+        cures = [*dict.fromkeys(guard.cure for guard in blocking if guard.cure), f"if this is meant, add {flags}"]
+        raise RefusedError(f"nothing was applied, because\n{reasons}", "; or, ".join(cures))
+
+
+def recheck(session: Session, plan: Plan, allowed: Collection[str]) -> tuple[Plan, Cloud]:
+    """Read the cloud for a saved plan, and refuse the plan if it no longer holds. Servers are counted anew."""
+    check_cloud("the plan", plan.auth_url, plan.region, session.auth_url, session.region)
+    cloud = with_quotas(session, plan, read_cloud(session, project_hints=plan.project_names))
+    hosts = cloud.idle_hosts | {node.host for node in cloud.nodes}
+    stale = changed_since(plan, cloud)
+    stale += {f"host {s.host} is gone" for s in plan.steps if s.op == "add_host" and s.host not in hosts}
+    stale += {f"project {s.target} is gone" for s in plan.steps if s.op == "grant" and s.target not in cloud.projects}
+    if stale:
+        raise RefusedError(f"the cloud has changed since the plan was made: {listing(stale)}", "make a new plan")
+    if any(change.action == "delete" for change in plan.changes):
+        counted = guards.with_server_counts(plan.changes, replace(cloud, servers=read_servers(session)))
+        plan = replace(plan, guards=tuple(dict.fromkeys((*plan.guards, *guards.in_use_guards(counted)))))
+    return replace(plan, allowed=plan.allowed.union(allowed)), cloud
+
+
+def with_quotas(session: Session, plan: Plan, cloud: Cloud) -> Cloud:
+    limits = plan.touched("limit") if plan.touched("limit") or plan.touched("registered_limit") else None
+    return replace(cloud, quotas=quotas.read_quotas(session, plan.touched("quota"), limits))

@@ -1,0 +1,12 @@
+"""The option that names the state folder of plan and apply."""
+
+import click
+
+from flavorctl.cli import options
+
+option = click.option(
+    "--state-dir",
+    type=options.FOLDER,
+    envvar="FLAVORCTL_STATE_DIR",
+    help="Where a replace keeps what it needs to finish. Default: ~/.local/state/flavorctl.",
+)
