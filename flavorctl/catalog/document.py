@@ -108,7 +108,7 @@ class _UnreadableError(Exception):
 
 
 def parse(text: str, file: str, *, foreign: bool = False) -> tuple[Item | None, list[Finding]]:
-    """The file's tree, or None where it cannot be read, and what is wrong with it.
+    """The file's tree, or None where it cannot be read, and what is wrong with it. An empty file's tree is null.
 
     A `foreign` file is another tool's, and is read as that tool would: it may have tags, the last of two equal keys
     counts, and the tree is a list of its documents.
@@ -168,7 +168,7 @@ class _Builder:
         if len(roots) > 1:
             message = "a second YAML document starts here"
             raise _UnreadableError(finding(YAML_SYNTAX, roots[1].location, message, "remove the '---' above it"))
-        return roots[0] if roots else Item({}, self.source, (0, 0), (0, 1))
+        return roots[0] if roots else Item(None, self.source, (0, 0), (0, 1))
 
     def item(self, event: Any, depth: int) -> Item:
         start, end = event.start_mark, event.end_mark
@@ -183,7 +183,9 @@ class _Builder:
             message = f"YAML reads {event.tag} as a tag, and catalogs have none"
             raise _UnreadableError(finding(YAML_SYNTAX, item.location, message, "quote the value"))
         if kind is yaml.ScalarEvent:
-            item.value, item.quoted = event.value, bool(event.style or event.tag)
+            # In a catalog, a `>` or `|` with no line under it is a key left empty, and not an empty text.
+            emptied = event.style in (">", "|") and not event.value.strip() and not self.foreign
+            item.value, item.quoted = ("", False) if emptied else (event.value, bool(event.style or event.tag))
         elif kind is yaml.SequenceStartEvent:
             item.value = list(self.children(depth))
         else:

@@ -21,7 +21,7 @@ UNKNOWN_NODE = Node("", Provider(""), unknown=UNKNOWN_HARDWARE)
 
 
 def read_hardware(item: Item | None, resource_class: str | None, reader: Reader) -> Node | None:
-    if item is None or item.value is None:
+    if item is None:
         if not resource_class:
             return None
         return _bare_metal(replace(UNKNOWN_NODE, unknown=frozenset({UNKNOWN_TRAITS})), resource_class)

@@ -18,13 +18,14 @@ MAX_INCLUDE_DEPTH = 32
 BAD_INCLUDE = Rule(
     "bad-include",
     "error",
-    "An include names something that is missing, unreadable or a catalog of its own, or leads back to itself.",
+    "An include names something that is missing, empty, unreadable or a catalog of its own, or leads back to itself.",
     "correct the path, which is relative to the file that holds it",
 )
 
 _SECTIONS = frozenset({"node_classes", "aggregates", "access_lists", "flavors", "custom_keys", "unmanaged"})
 _COMMON_WORDS = frozenset({"version", "include", "cloud", "profiles", "policy", "quotas"})
 _NEARBY_ROOTS = ("*.y*ml", "*/*.y*ml", "*/*/catalog.yaml")
+_CURE_FOR_EMPTY_FOLDER = "put back its files; if it is to hold nothing, give it a .yaml file that says {}"
 _NOT_SEARCHED = frozenset({"node_modules", "site-packages", "__pycache__"})
 
 
@@ -64,6 +65,9 @@ def _visit(path: Path, trail: tuple[Path, ...], files: Files) -> None:
     document, findings = parse(files.texts.get(_real(path)) or read_text(path, MAX_FILE_BYTES), str(path))
     if trail and document and "version" in document.entries():
         raise InputError(f"{path} has a version, so it is a catalog of its own", "only the root file has `version`")
+    if trail and document and _is_empty(document):
+        cure = "put back what is missing, remove the file, or write {} in it if it is to hold nothing"
+        raise InputError(f"{path} declares nothing, as if it had been cut short", cure)
     files.documents[_real(path)] = document
     files.findings += findings
     trail = (*trail, _real(path))
@@ -80,6 +84,12 @@ def _visit(path: Path, trail: tuple[Path, ...], files: Files) -> None:
             files.findings.append(finding(BAD_INCLUDE, entry.location, error.message, error.cure))
 
 
+def _is_empty(document: Item) -> bool:
+    """Anchors serve their own file only, so a file with nothing else has lost the part that used them."""
+    keys = document.entries()
+    return document.is_null or (bool(keys) and all(key.startswith("x-") for key in keys))
+
+
 def _targets(including: Path, entry: str, trail: tuple[Path, ...]) -> Iterator[Path]:
     target = including.parent / entry
     if "\0" in entry or not os.path.exists(target):
@@ -87,7 +97,9 @@ def _targets(including: Path, entry: str, trail: tuple[Path, ...]) -> Iterator[P
     tidy = Path(os.path.normpath(target))
     target = tidy if _real(tidy) == _real(target) else target  # they differ behind a symbolic link
     if target.is_dir():
-        yield from (path for path in _yaml_files(target, whole=True) if _real(path) not in trail)
+        if not (inside := [path for path in _yaml_files(target, whole=True) if _real(path) not in trail]):
+            raise InputError(f"the folder {target} has no .yaml or .yml file to include", _CURE_FOR_EMPTY_FOLDER)
+        yield from inside
     elif _real(target) in trail:
         cycle = " -> ".join(path.name for path in (*trail[trail.index(_real(target)) :], target))
         raise InputError(f"the includes form a cycle: {cycle}", "remove this include")

@@ -39,7 +39,7 @@ def load_catalog(path: Path, release: Release | None = None, texts: Mapping[Path
         reader.findings.append(finding(NOT_A_ROOT, first.source.at(0, 0), f"{root} {what}"))
         unreadable = True
     damaged: set[ItemPath] = set()
-    documents = [document for document in files.documents.values() if document]
+    documents = [document for document in files.documents.values() if document and not document.is_null]
     for document in documents:
         for item_path, found in conform(document):
             damaged.add(item_path[:2])
@@ -56,7 +56,7 @@ def load_catalog(path: Path, release: Release | None = None, texts: Mapping[Path
 def _merge(tree: Item, documents: Iterable[Item], reader: Reader) -> Item:
     for document in documents:
         for name, section in document.entries().items():
-            if section.value is None or name.startswith("x-") or name == "include":
+            if name.startswith("x-") or name == "include":
                 continue
             merged = tree.value.setdefault(name, section)
             if merged is section:
@@ -67,8 +67,8 @@ def _merge(tree: Item, documents: Iterable[Item], reader: Reader) -> Item:
                 first = merged.value.setdefault(key, item)
                 if first is item:
                     continue
-                if name in ("unmanaged", "policy") and isinstance(first.value, list | None):
-                    first.value = [*(first.value or ()), *(item.value or ())]
+                if name in ("unmanaged", "policy") and isinstance(first.value, list):
+                    first.value = [*first.value, *item.value]
                 else:
                     reader.duplicate(f"{name}: {key}", first, item)
     return tree

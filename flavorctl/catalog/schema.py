@@ -30,7 +30,10 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False,
 # No leading zeros: YAML 1.1 reads 010 as 8 and YAML 1.2 as 10.
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]*)?")
+_SECTIONS_OF_NAMES = ("node_classes", "access_lists", "profiles")
 _KINDS = {"object": "a mapping", "array": "a list", "integer": "a whole number", "boolean": "true or false"}
+# The value of a key with nothing after it. It fits no type of the schema: even null has to be written out.
+_LEFT_EMPTY = object()
 # What other tools call the same fields.
 _SYNONYMS = {
     "cpus": "vcpus",
@@ -77,7 +80,13 @@ def conform(root: Item) -> list[tuple[ItemPath, Finding]]:
         for error in jsonschema.Draft202012Validator(schema).iter_errors(root.data())
         for fault in _faults(root, error)
     ]
-    cut = {_at(root, path) for path, _ in faults if path}
+    cut = set()
+    for path in {path for path, _ in faults if path}:
+        item = _at(root, path)
+        if len(path) == 2 and path[0] in _SECTIONS_OF_NAMES and item.value in (None, _LEFT_EMPTY):
+            item.value = None  # The name stays defined, so that each use of it is not a further error.
+        else:
+            cut.add(item)
     for parent in {_at(root, path[:-1]) for path, _ in faults if path}:
         if isinstance(parent.value, list):
             parent.value = [child for child in parent.value if child not in cut]
@@ -105,8 +114,11 @@ def _give_types(item: Item, schema: Schema) -> None:
 
 def _typed(item: Item, types: list[str]) -> Any:
     text = item.value
+    if item.is_null and not text:
+        # A flavor may be its SCS name alone. Any other empty flavor is reported for its missing vcpus and ram.
+        return None if types == ["object", "null"] else _LEFT_EMPTY
     is_spec_value = "string" in types and "boolean" in types
-    if item.is_null and not (is_spec_value and text):
+    if item.is_null and not is_spec_value:
         return None
     if "string" in types:  # the schema allows numbers there for editors' sake only
         return text
@@ -139,9 +151,11 @@ def _faults(root: Item, error: Any) -> Iterator[tuple[ItemPath, Finding]]:
                 yield (*path, key), _unknown_field(path, key, child, error.schema["properties"])
     elif error.validator in ("required", "dependentRequired"):
         yield path, finding(MISSING_FIELD, item.key_location, f"{_label(path)}: {error.message}")
+    elif item.value in (None, _LEFT_EMPTY):
+        yield path, finding(INVALID_FIELD, item.key_location, *_empty(path, _types(error.schema)))
     else:
         message, cure = _misplaced(path, item) or _invalid(path, item, error)
-        scalar = item.value is not None and not isinstance(item.value, dict | list)
+        scalar = not isinstance(item.value, dict | list)
         yield path, finding(INVALID_FIELD, item.location if scalar else item.key_location, message, cure)
 
 
@@ -170,15 +184,32 @@ def _misplaced(path: ItemPath, item: Item) -> tuple[str, str] | None:
     return None
 
 
+def _empty(path: ItemPath, types: list[str]) -> tuple[str, str]:
+    """A message and cure for a key with no value, which is what a deleted line or a file cut short leaves behind."""
+    label = _label(path)
+    if isinstance(path[-1], int):
+        return f"{label} has no value", "give it one, or remove it"
+    if "array" in types and "integer" not in types and "boolean" not in types:
+        nothing = "[]"
+    elif types == ["object"]:
+        nothing = "{}"
+    elif "null" in types:
+        return f"{label} has no value", f"give it one, or write {label}: null if it is to have none"
+    elif "boolean" in types[1:]:
+        return f"{label} has no value", 'give it one, or write "" for an empty value'
+    else:
+        return f"{label} has no value", "give it one, or remove it"
+    message = f"{label} is empty, as if a line had been deleted or the file cut short"
+    cure = f"put back what is missing, or write {label}: {nothing} if nothing belongs there"
+    if path[0] == "node_classes" and path[2:] in (("projects",), ("access_lists",)):
+        cure += "; a class with no projects is open to every project"
+    return message, cure
+
+
 def _invalid(path: ItemPath, item: Item, error: Any) -> tuple[str, str]:
     label, value, schema, types = _label(path), item.value, error.schema, _types(error.schema)
     help_text = schema.get("description", "")
     cure = help_text[:1].lower() + help_text[1:].rstrip(".") or INVALID_FIELD.cure
-    if value is None:
-        if "array" in types and "string" not in types:
-            return f"{label} is empty, as if a line had been deleted", f"write {label}: [] for none, or leave it out"
-        is_spec_value = "boolean" in types[1:]
-        return f"{label} has no value", 'write "" for an empty value' if is_spec_value else "give it one, or remove it"
     if path == ("version",):
         return f"this flavorctl reads catalogs of version 1, not {value}", "write version: 1, or upgrade flavorctl"
     if error.validator == "enum":

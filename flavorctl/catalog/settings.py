@@ -62,7 +62,7 @@ def read_custom_keys(tree: Item, reader: Reader) -> tuple[CustomKey, ...]:
 
 
 def read_unmanaged(tree: Item) -> Unmanaged:
-    return Unmanaged(**{kind: tuple(patterns or ()) for kind, patterns in tree.get("unmanaged", {}).items()})
+    return Unmanaged(**{kind: tuple(patterns) for kind, patterns in tree.get("unmanaged", {}).items()})
 
 
 def read_policy(tree: Item, reader: Reader) -> Policy:

@@ -36,7 +36,7 @@ def only(findings):
         CLEAN.replace('"2026.2"', "hibiscus").encode(),
         CLEAN.replace("2GiB", "2 gib").encode(),
         CLEAN.rstrip().encode(),
-        (CLEAN + "aggregates:\nprofiles: ~\nquotas:\npolicy:\nunmanaged:\n  flavors:\ninclude:\n---\n").encode(),
+        (CLEAN + "aggregates: {}\nquotas: []\npolicy: {}\nunmanaged:\n  flavors: []\ninclude: []\n---\n").encode(),
     ],
 )
 def test_every_way_of_saving_reads_alike(tmp_path, data):
@@ -191,5 +191,5 @@ def test_ranges_cannot_multiply_into_more_than_memory_holds(tmp_path, node_class
 
 def test_only_the_first_undefined_names_are_compared_with_every_known_one(tmp_path):
     flavors = ", ".join(f"f{n}: {{profiles: [profil{n}]}}" for n in range(30))
-    findings = lint(write_catalog(tmp_path, "profiles: {profile: }", f"flavors: {{{flavors}}}"))
+    findings = lint(write_catalog(tmp_path, "profiles: {profile: {}}", f"flavors: {{{flavors}}}"))
     assert (len(findings), sum("did you mean" in found["suggestion"] for found in findings)) == (30, 20)

@@ -21,7 +21,7 @@ from tests.driver import REPOSITORY, errors, lint, write_catalog
         ("swap: 1,024", "invalid-field", "1,024"),
         ("ephemeral: 1536MiB", "invalid-field", "whole number of GiB"),
         ("swap: 9999TiB", "invalid-field", "limit"),
-        ("node_class:", "invalid-field", "no value"),
+        ("node_class:", "invalid-field", "node_class: []"),
         ("node_class: gpus", "undefined-name", "no node class gpus"),
         ("profiles: bsae", "invalid-field", "brackets"),
         ("profiles: [bsae]", "undefined-name", "did you mean base?"),
