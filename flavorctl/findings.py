@@ -66,6 +66,8 @@ class Finding:
     """New text for the scalar at `location`, where that is the one possible cure."""
     key: str | None = field(default=None, compare=False)
     """The subject's extra spec, metadata key or field that is at fault."""
+    flavors: tuple[str, ...] = field(default=(), compare=False)
+    """The flavors that a finding on a class or aggregate is about. Each one's own `ignore` list takes it out."""
 
 
 def finding(

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from flavorctl.catalog.declared import Catalog
 from flavorctl.findings import Finding, Severity
 from flavorctl.importers.compiled import load_texts
-from flavorctl.importers.layout import Layout
+from flavorctl.importers.layout import IgnoreKey, Layout, Owner
+from flavorctl.lint.boundaries import CLASS_FIELD
 from flavorctl.lint.run import lint, lint_hosts, merged
 from flavorctl.model import Cloud
 
@@ -29,32 +30,45 @@ def ignore_errors(
 
     Warnings stay in sight: they stop nothing, and an entry would also hide the rule once it finds an error.
     """
-    ignores: dict[tuple[str, str] | None, dict[str, list[str]]] = {}
+    ignores: dict[Owner, dict[IgnoreKey, list[str]]] = {}
     ignored: list[Finding] = []
     while True:
         findings = _findings(catalog, existing)
-        errors = [found for found in findings if found.severity == "error"]
-        new = [found for found in errors if found.rule not in ignores.get(_owner(found, catalog), ())]
+        new = [
+            (found, owner, entry)
+            for found in findings
+            if found.severity == "error"
+            for owner, entry in _entries(found, catalog)
+            if entry not in ignores.get(owner, ())
+        ]
         if not new:
             return files, catalog, ignored, findings
-        for found in new:
-            reasons = ignores.setdefault(_owner(found, catalog), {}).setdefault(found.rule, [])
+        for found, owner, entry in new:
+            reasons = ignores.setdefault(owner, {}).setdefault(entry, [])
             if len(reasons) < _MOST_REASONS:
                 reasons.append(_reason(found, catalog))
-        ignored += new
+        ignored += dict.fromkeys(found for found, _, _ in new)
         files = layout.files(ignores)
         catalog = load_texts(files)
+
+
+def _entries(found: Finding, catalog: Catalog) -> list[tuple[Owner, IgnoreKey]]:
+    """The narrowest entries that hide the finding. There is none if only ignoring its rule everywhere would."""
+    if found.flavors:  # an entry on their class would also hide the next flavor that does the same
+        return [(("flavor", name), (found.rule, CLASS_FIELD)) for name in found.flavors]
+    owner = _owner(found, catalog)
+    return [(owner, (found.rule, found.key))] if owner or found.key is not None else []
 
 
 def _findings(catalog: Catalog, existing: Cloud | None) -> list[Finding]:
     """What plan would find, and any further error of a lint with no cloud, which a pre-commit hook would stop on."""
     findings = lint(catalog, existing)
-    seen = {(found.rule, found.subject) for found in findings if found.severity == "error"}
+    seen = {(found.rule, found.subject, found.key) for found in findings if found.severity == "error"}
     offline = lint_hosts(catalog) if existing else []
-    return findings + [f for f in offline if f.severity == "error" and (f.rule, f.subject) not in seen]
+    return findings + [f for f in offline if f.severity == "error" and (f.rule, f.subject, f.key) not in seen]
 
 
-def _owner(found: Finding, catalog: Catalog) -> tuple[str, str] | None:
+def _owner(found: Finding, catalog: Catalog) -> Owner:
     kind, name = found.subject or ("", "")
     return found.subject if name in (catalog.flavors if kind == "flavor" else catalog.aggregates) else None
 

@@ -29,8 +29,12 @@ _SITE_KEYS = (UNDECLARED_KEY, VENDOR_KEY)
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _PROJECT_ID = re.compile(r"[0-9a-f]{32}")
 
-Ignores = Mapping[tuple[str, str] | None, Mapping[str, Sequence[str]]]
-"""For each flavor and aggregate, and under None for the whole catalog: the rules to ignore, each with its reasons."""
+Owner = tuple[str, str] | None
+"""The kind and name of a flavor or aggregate, or None for the catalog's policy."""
+IgnoreKey = tuple[str, str | None]
+"""A rule's id, and the key that its finding is about if it has one."""
+Ignores = Mapping[Owner, Mapping[IgnoreKey, Sequence[str]]]
+"""Each owner's `ignore` entries, with their reasons."""
 
 
 @dataclass(frozen=True)
@@ -238,5 +242,9 @@ def _without(keys: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str
 
 
 def _ignore(ignores: Ignores, kind: str | None = None, name: str = "") -> dict[str, Any]:
-    rules = ignores.get((kind, name) if kind else None)
-    return {"ignore": [noted(rule, *reasons) for rule, reasons in sorted(rules.items())]} if rules else {}
+    own = ignores.get((kind, name) if kind else None, {})
+    entries = [
+        noted(rule if key is None else {"rule": rule, "key": key}, *own[rule, key])
+        for rule, key in sorted(own, key=lambda entry: (entry[0], entry[1] or ""))
+    ]
+    return {"ignore": entries} if entries else {}

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from flavorctl.catalog.declared import Declared, DeclaredFlavor, NodeClass
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
-from flavorctl.findings import Finding, Problem, Rule, Severity, listing
+from flavorctl.findings import Finding, Problem, Rule, listing
 from flavorctl.lint.survey import Survey
 from flavorctl.scheduler.cures import host_list
 from flavorctl.scheduler.outcome import Outcome
@@ -37,6 +38,9 @@ UNUSED_CLASS = Rule(
     "give it a flavor that fits its hosts, or remove the class",
 )
 
+CLASS_FIELD = "node_class"
+"""The key of a finding on one flavor that lands where it should not."""
+
 _Offenders = defaultdict[tuple[str, bool], list[tuple[frozenset[str], Sequence[DeclaredFlavor]]]]
 """By class or aggregate, and by whether it is certain: hosts, with the flavors that reach them."""
 
@@ -53,20 +57,28 @@ def _report(
     owner: Declared, problem: Problem, groups: Sequence[tuple[frozenset[str], Sequence[DeclaredFlavor]]], sure: bool
 ) -> Iterator[Finding]:
     """One finding on a lone flavor, or else on the class or aggregate. The message has a {} for the hosts."""
-    heeded = [(hosts, [f for f in flavors if problem.rule.id not in f.ignore]) for hosts, flavors in groups]
-    flavors = [declared for _, some in heeded for declared in some]
-    if not flavors or problem.rule.id in owner.ignore:
-        return
-    hosts = frozenset[str]().union(*(hosts for hosts, some in heeded if some))
-    text = f"{'can' if sure else 'may'} land on {problem.message.replace('{}', host_list(hosts), 1)}"
-    severity: Severity | None = None if sure else "warning"
-    if len(flavors) == 1:
-        yield flavors[0].finding(
-            Problem(problem.rule, f"it {text}", problem.suggestion, "node_class", "field", None, severity)
-        )
-    else:
-        names = listing((declared.name for declared in flavors), 3)
-        yield owner.finding(problem._replace(message=f"the flavors {names} {text}", severity=severity))
+
+    def text(hosts: frozenset[str]) -> str:
+        return f"{'can' if sure else 'may'} land on {problem.message.replace('{}', host_list(hosts), 1)}"
+
+    def on_flavor(declared: DeclaredFlavor, hosts: frozenset[str]) -> Finding:
+        return declared.finding(problem._replace(message=f"it {text(hosts)}", key=CLASS_FIELD, part="field"))
+
+    problem = problem._replace(severity=None if sure else "warning")
+    heeded = []
+    for hosts, flavors in groups:
+        for declared in flavors:
+            if declared.ignore.hides(problem.rule.id, CLASS_FIELD):
+                yield on_flavor(declared, hosts)
+            else:
+                heeded.append((declared, hosts))
+    if len(heeded) == 1 and not owner.ignore.hides(problem.rule.id, problem.key):
+        yield on_flavor(*heeded[0])
+    elif heeded:
+        names = tuple(declared.name for declared, _ in heeded)
+        reached = frozenset[str]().union(*{hosts for _, hosts in heeded})
+        message = f"the flavors {listing(names, 3)} {text(reached)}"
+        yield replace(owner.finding(problem._replace(message=message)), flavors=names)
 
 
 def _own_key(declared: DeclaredFlavor, node_class: NodeClass) -> str | None:

@@ -118,9 +118,10 @@ def _placed(problem: Problem, declared: DeclaredFlavor, cause: Cause) -> Problem
 
 def _has_own_finding(survey: Survey, declared: DeclaredFlavor, why: Rejection) -> bool:
     """Whether another rule reports an error that may well be the cause."""
-    ignored = declared.ignore | survey.catalog.policy.ignore
+    lists = (declared.ignore, survey.catalog.policy.ignore)
     for problem in (*survey.key_errors(declared), *baremetal.errors(survey, declared)):
-        if problem.rule.id not in ignored or problem.key == why.key or why.kind == "refused":
+        ignored = any(entries.hides(problem.rule.id, problem.key) for entries in lists)
+        if not ignored or problem.key == why.key or why.kind == "refused":
             return True
     if why.kind == "missing-metadata":
         return any(f"{AGGREGATE_SPEC}{why.subject}" in one.metadata for one in survey.catalog.aggregates.values())
@@ -176,6 +177,9 @@ def _may_be_unlisted(survey: Survey, declared: DeclaredFlavor, why: Rejection) -
 def _not_judged(
     survey: Survey, classes: tuple[str, ...], reason: str, flavors: Sequence[DeclaredFlavor]
 ) -> Iterator[Finding]:
+    for declared in flavors:
+        if PLACEMENT_UNKNOWN.id in declared.ignore:
+            yield declared.finding(Problem(PLACEMENT_UNKNOWN, f"it is not known whether a host can take it: {reason}"))
     flavors = [declared for declared in flavors if PLACEMENT_UNKNOWN.id not in declared.ignore]
     if not flavors:
         return
@@ -203,7 +207,13 @@ def _not_judged(
 def _empty_classes(survey: Survey, context: Context) -> Iterator[Finding]:
     stranded = defaultdict(list)
     for declared in survey.flavors:
-        if declared.node_classes and not survey.hosts(*declared.node_classes) and NO_HOST.id not in declared.ignore:
+        if not declared.node_classes or survey.hosts(*declared.node_classes):
+            continue
+        if declared.ignore.hides(NO_HOST.id, boundaries.CLASS_FIELD):
+            yield declared.finding(
+                Problem(NO_HOST, "its node class has no host", key=boundaries.CLASS_FIELD, part="field")
+            )
+        else:
             stranded[declared.node_classes[0]].append(declared.name)
     idle = context.existing.idle_hosts if context.existing else frozenset()
     for name, flavors in stranded.items():

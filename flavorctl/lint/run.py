@@ -1,13 +1,19 @@
 """Run every rule, drop what is ignored, and put the findings in order."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.findings import Finding, Rule, finding, listing
+from flavorctl.catalog.reading import Reader
+from flavorctl.catalog.settings import read_release
+from flavorctl.findings import Finding, Rule, finding, has_errors, listing
 from flavorctl.lint import cortex, keys, mechanisms, names, placement, policy, quotas, references, scs, settings
 from flavorctl.lint.context import Context
+from flavorctl.lint.ignoring import UNUSED_IGNORE, Ignoring
+from flavorctl.lint.reference import all_rules, rules_by_module
 from flavorctl.model import Cloud
+from flavorctl.registry.releases import RELEASES, Release
 
 NOT_CHECKED = Rule(
     "not-checked",
@@ -31,18 +37,24 @@ HOST_CHECKS: tuple[Callable[[Context], Iterable[Finding]], ...] = (
     scs.check,
 )
 
-# With these there is nothing that could be applied, so `ignore` does not hide them.
-_BINDING = frozenset({references.UNKNOWN_HOST.id, references.UNKNOWN_PROJECT.id})
-
 
 def lint(catalog: Catalog, existing: Cloud | None = None, *, prune: bool = False) -> list[Finding]:
     """Every finding. With `existing`, hosts and projects are the cloud's; without, the declared ones."""
-    return in_order([*lint_files(catalog), *lint_hosts(catalog, existing, prune=prune)])
+    of_files = lint_files(catalog)
+    of_hosts = lint_hosts(catalog, existing, prune=prune)
+    if has_errors(of_files):  # an error in a flavor's keys stands in for the findings that it may have caused
+        of_hosts = [found for found in of_hosts if found.rule != UNUSED_IGNORE.id]
+    return in_order([*of_files, *of_hosts])
 
 
 def lint_files(catalog: Catalog) -> list[Finding]:
     """The findings that no cloud could change."""
-    return in_order([*catalog.findings, *_heeded(catalog, (f for check in FILE_CHECKS for f in check(catalog)))])
+    ignoring = Ignoring(catalog)
+    findings = ignoring.shown(_check_files(catalog))
+    if not catalog.findings and ignoring.unused():
+        other_runs = (_check_files(replace(catalog, release=release)) for release in _other_releases(catalog))
+        findings += ignoring.report_unused(all_rules().keys() - _host_rules(), other_runs)
+    return in_order([*catalog.findings, *findings])
 
 
 def lint_hosts(catalog: Catalog, existing: Cloud | None = None, *, prune: bool = False) -> list[Finding]:
@@ -50,17 +62,36 @@ def lint_hosts(catalog: Catalog, existing: Cloud | None = None, *, prune: bool =
         worth_saying = bool(catalog.flavors and catalog.aggregates)
         message = "placement was not checked, as part of the catalog could not be read"
         return [finding(NOT_CHECKED, catalog.locate("version"), message)] if worth_saying else []
-    context = Context(catalog, existing, prune)
-    return _heeded(catalog, (found for check in HOST_CHECKS for found in check(context)))
+    ignoring = Ignoring(catalog)
+    findings = ignoring.shown(_check_hosts(Context(catalog, existing, prune)))
+    # Without a cloud nothing can be said, since the cloud's hosts may have the fault that the declared ones lack.
+    if existing and not catalog.findings and not has_errors(findings) and ignoring.unused():
+        contexts = (Context(catalog), Context(catalog, existing, not prune))
+        findings += ignoring.report_unused(_host_rules(), (_check_files(catalog), *map(_check_hosts, contexts)))
+    return findings
 
 
-def _heeded(catalog: Catalog, findings: Iterable[Finding]) -> list[Finding]:
-    def ignored(found: Finding) -> bool:
-        kind, name = found.subject or ("", "")
-        owner = (catalog.flavors if kind == "flavor" else catalog.aggregates).get(name)
-        return found.rule in catalog.policy.ignore or bool(owner and found.rule in owner.ignore)
+def _check_files(catalog: Catalog) -> Iterator[Finding]:
+    return (found for check in FILE_CHECKS for found in check(catalog))
 
-    return [found for found in findings if found.rule in _BINDING or not ignored(found)]
+
+def _check_hosts(context: Context) -> Iterator[Finding]:
+    return (found for check in HOST_CHECKS for found in check(context))
+
+
+def _other_releases(catalog: Catalog) -> list[Release]:
+    """The releases that the catalog is also judged by: the declared one under --release, and any if none is."""
+    declared = "release" in catalog.tree.entries("cloud")
+    possible = [read_release(catalog.tree, Reader())] if declared else RELEASES
+    return [release for release in possible if release != catalog.release]
+
+
+@cache
+def _host_rules() -> frozenset[str]:
+    """The ids of the rules that a check of hosts may raise."""
+    of_files = {__name__, Ignoring.__module__, *(check.__module__ for check in FILE_CHECKS)}
+    modules = rules_by_module("lint")
+    return frozenset(rule.id for name in modules.keys() - of_files for rule in modules[name])
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:

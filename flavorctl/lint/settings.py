@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.document import Item
+from flavorctl.catalog.ignores import read_ignores
 from flavorctl.findings import Finding, Location, Problem, Rule, finding, nearest
 from flavorctl.lint.reference import all_rules
 from flavorctl.registry.filters import check_filter, check_option, check_weigher
@@ -27,26 +28,32 @@ def check(catalog: Catalog) -> Iterator[Finding]:
         yield from _unused(catalog, owners)
 
 
-def _at(where: Location, problems: Iterable[Problem], *, fixable: bool = False) -> Iterator[Finding]:
-    for p in problems:
+def _at(where: Location, key: str, problems: Iterable[Problem], *, fixable: bool = False) -> Iterator[Finding]:
+    """`key` is the name that was checked, by which an `ignore` entry can single the finding out."""
+    for problem in problems:
         yield finding(
-            p.rule, where, p.message, p.suggestion, severity=p.severity, replacement=p.replacement if fixable else None
+            problem.rule,
+            where,
+            problem.message,
+            problem.suggestion,
+            severity=problem.severity,
+            replacement=problem.replacement if fixable else None,
+            key=key,
         )
 
 
 def _scheduler(catalog: Catalog) -> Iterator[Finding]:
     options = catalog.tree.entries("cloud", "scheduler")
     for name, item in options.items():
-        yield from _at(item.key_location, check_option(name, catalog.release))
+        yield from _at(item.key_location, name, check_option(name, catalog.release))
     if weighers := catalog.scheduler.weighers.get("weight_classes"):
-        for path in weighers.split(","):
-            yield from _at(options["weight_classes"].key_location, check_weigher(path.strip(), catalog.release))
+        for path in map(str.strip, weighers.split(",")):
+            yield from _at(options["weight_classes"].key_location, path, check_weigher(path, catalog.release))
     if (filters := options.get("enabled_filters")) and filters.value:
         singly = {item.value: item for item in filters.value} if isinstance(filters.value, list) else {}
         for name in catalog.scheduler.enabled_filters:
-            yield from _at(
-                singly.get(name, filters).location, check_filter(name, catalog.release), fixable=bool(singly)
-            )
+            where = singly.get(name, filters).location
+            yield from _at(where, name, check_filter(name, catalog.release), fixable=bool(singly))
 
 
 def _hardware(catalog: Catalog) -> Iterator[Finding]:
@@ -54,19 +61,18 @@ def _hardware(catalog: Catalog) -> Iterator[Finding]:
     providers = [provider for item in hardware for provider in (item, *item.elements("devices"))]
     for provider in providers:
         for trait in provider.elements("traits"):
-            yield from _at(trait.location, check_trait(trait.value), fixable=True)
+            yield from _at(trait.location, trait.value, check_trait(trait.value), fixable=True)
     for owner in (*providers, *(quota.item for quota in catalog.quotas)):
         for name, amount in owner.entries("resources").items():
-            yield from _at(amount.key_location, check_resource_class(name), fixable=True)
+            yield from _at(amount.key_location, name, check_resource_class(name), fixable=True)
 
 
 def _ignored(owners: Iterable[Item]) -> Iterator[Finding]:
-    for entry in (entry for owner in owners for entry in owner.elements("ignore")):
-        if entry.value not in all_rules():
-            near = nearest(entry.value, all_rules(), 0.6)
-            yield finding(
-                UNKNOWN_RULE, entry.location, f"there is no rule {entry.value}", near and f"did you mean {near}?"
-            )
+    for entry in read_ignores(owners).entries:
+        if entry.rule not in all_rules():
+            near = nearest(entry.rule, all_rules(), 0.6)
+            cure = near and f"did you mean {near}?"
+            yield finding(UNKNOWN_RULE, entry.location, f"there is no rule {entry.rule}", cure)
 
 
 def _unused(catalog: Catalog, owners: list[Item]) -> Iterator[Finding]:

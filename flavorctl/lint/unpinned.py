@@ -28,6 +28,8 @@ def check(survey: Survey) -> Iterator[Finding]:
     targets = _pinned_to(survey) if classless else {}
     everywhere = frozenset(node.host for node in survey.cloud.nodes)
     unlisted = [name for name in targets if survey.offline and _is_open(survey.catalog.aggregates[name])]
+    excused = {name for name in targets if UNPINNED_FLAVOR.id in survey.catalog.aggregates[name].ignore}
+    excused_and_reached: set[str] = set()
     offenders = defaultdict(list)
     for outcome, _, flavors in classless if targets else ():
         hosts = outcome.hosts.union(outcome.undecided)
@@ -37,12 +39,20 @@ def check(survey: Survey) -> Iterator[Finding]:
             for name, members in targets.items()
             if hosts & members and (hosts - members or (survey.offline and everywhere <= members))
         ]
-        shared = hosts & frozenset[str]().union(*(targets[name] for name in reached))
+        heeded = [name for name in reached if name not in excused]
+        shared = hosts & frozenset[str]().union(*(targets[name] for name in heeded))
         for declared in filter(lambda one: _is_plain(survey, one), flavors):
             # With no members to judge by, any demand of a flavor's might be what keeps it off.
             choosy = any(key.startswith((AGGREGATE_SPEC, "trait")) for key in declared.keys)
-            if names := (*reached, *(unlisted if hosts and not choosy else ())):
+            names = (*reached, *(unlisted if hosts and not choosy else ()))
+            if names and UNPINNED_FLAVOR.id in declared.ignore:
+                yield declared.finding(Problem(UNPINNED_FLAVOR, f"it has no pin, and can land on {listing(names)}"))
+                continue
+            excused_and_reached.update(excused.intersection(names))
+            if names := tuple(name for name in names if name not in excused):
                 offenders[names, shared].append(declared)
+    for name in excused_and_reached:
+        yield survey.catalog.aggregates[name].finding(Problem(UNPINNED_FLAVOR, "flavors with no pin can land on it"))
     for (names, shared), flavors in offenders.items():
         hosts_text = f" ({host_list(shared)})" if shared else ""
         text = f"can land on the hosts of {listing(names)}{hosts_text}, which other flavors are pinned to"
@@ -61,7 +71,7 @@ def _is_open(aggregate: DeclaredAggregate) -> bool:
 
 def _is_plain(survey: Survey, declared: DeclaredFlavor) -> bool:
     pinned = any(_is_pin(*item) for item in declared.flavor.extra_specs.items())
-    return not (pinned or UNPINNED_FLAVOR.id in declared.ignore or any(survey.key_errors(declared)))
+    return not (pinned or any(survey.key_errors(declared)))
 
 
 def _is_pin(key: str, value: str) -> bool:
@@ -83,7 +93,7 @@ def _pinned_to(survey: Survey) -> Mapping[str, frozenset[str]]:
     targets = {}
     for name, aggregate in survey.catalog.aggregates.items():
         node_class = classes.get(aggregate.node_class or "")
-        if name not in survey.cloud.aggregates or UNPINNED_FLAVOR.id in aggregate.ignore:
+        if name not in survey.cloud.aggregates:
             continue
         if node_class and (node_class.exclusive or node_class.resource_class):
             continue

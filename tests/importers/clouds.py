@@ -88,6 +88,7 @@ def imported(folder, cloud, conf=None, plan_status=0):
     state = ("--state-dir", folder / "state")
     flavorctl("plan", out, "--snapshot", snapshot, "--check", "--prune", *state, status=plan_status)
     flavorctl("lint", out)
+    assert "unused-ignore" not in flavorctl("lint", out, "--snapshot", snapshot, "--all").out
     return load_catalog(out), report
 
 

@@ -5,7 +5,7 @@ import pytest
 from flavorctl.importers.adopt import adopt
 from flavorctl.importers.source import Imported
 from flavorctl.model import Cloud, NumaCell, Project
-from tests.driver import flavorctl
+from tests.driver import errors, flavorctl, lint
 from tests.importers.clouds import (
     FINANCE,
     ML,
@@ -156,15 +156,54 @@ def test_hardware_is_written_where_hosts_are_alike(tmp_path, ram, written):
 def test_an_error_is_ignored_on_its_object_with_the_reason(tmp_path):
     cloud = cloud_of(flavor("typo", {"hw:cpu_polcy": "shared"}), flavor("fine", {"billing:tier": "gold"}))
     catalog, report = imported(tmp_path, cloud)
-    assert (catalog.flavors["typo"].ignore, catalog.flavors["fine"].ignore) == ({"misspelt-key"}, set())
-    assert "# nothing reads hw:cpu_polcy. Cure: did you mean hw:cpu_policy?\n      - missp" in catalog.root.read_text()
+    assert not catalog.flavors["fine"].ignore.entries
+    entry = 'did you mean hw:cpu_policy?\n      - {rule: misspelt-key, key: "hw:cpu_polcy"}\n'
+    assert f"# nothing reads hw:cpu_polcy. Cure: {entry}" in catalog.root.read_text()
     assert [(fault["rule"], fault["ignored"]) for fault in report["faults"]] == [("misspelt-key", True)]
     assert [custom.key for custom in catalog.custom_keys] == ["billing:tier"]
 
 
 def test_a_fault_of_the_scheduler_is_ignored_in_the_policy(tmp_path):
     catalog, _ = imported(tmp_path, cloud_of(), "[filter_scheduler]\nenabled_filters = AggregateCoreFilter")
-    assert catalog.policy.ignore == {"unavailable-filter"}
+    assert catalog.tree.get("policy") == {"ignore": [{"rule": "unavailable-filter", "key": "AggregateCoreFilter"}]}
+    edit(catalog.root, "[AggregateCoreFilter]", "[AggregateCoreFilter, RetryFilter]")
+    [found] = errors(lint(catalog.root))
+    assert "RetryFilter" in found["message"]
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new, 1))
+
+
+def test_an_imported_entry_hides_no_second_typo_and_is_reported_once_the_first_is_fixed(tmp_path):
+    catalog, _ = imported(tmp_path, cloud_of(flavor("typo", {"hw:cpu_polcy": "shared"})))
+    edit(catalog.root, "hw:cpu_polcy: shared", "hw:cpu_polcy: shared\n      hw:cpu_sockts: 1")
+    [found] = errors(lint(catalog.root))
+    assert "hw:cpu_sockts" in found["message"]
+    edit(catalog.root, "hw:cpu_polcy: shared\n      hw:cpu_sockts", "hw:cpu_policy: shared\n      hw:cpu_sockets")
+    assert [found["rule"] for found in lint(catalog.root) if found["severity"] != "note"] == ["unused-ignore"]
+
+
+def test_a_fault_of_several_flavors_is_ignored_on_each_and_not_for_the_next(tmp_path):
+    _, cloud = applied(
+        tmp_path,
+        """
+        node_classes:
+          general: {hosts: ["gen-[01-03]"]}
+          closed: {hosts: [gen-03, gpu-01], exclusive: true, pinning: aggregate}
+        flavors:
+          a: {vcpus: 1, ram: 512, disk: 1, node_class: general}
+          b: {vcpus: 1, ram: 512, disk: 1, node_class: general}
+          c: {vcpus: 1, ram: 512, disk: 1, node_class: closed}
+          d: {vcpus: 1, ram: 512, disk: 1}
+        """,
+    )
+    catalog, _ = imported(tmp_path, cloud, FILTER)
+    assert catalog.flavors["b"].ignore.hides("exclusive-reached", "node_class")
+    edit(catalog.root, "\nflavors:\n", "\nflavors:\n  new: {vcpus: 1, ram: 512, disk: 1, node_class: general}\n")
+    [found] = errors(lint(catalog.root))
+    assert (found["rule"], found["message"][:11]) == ("exclusive-reached", "flavor new:")
 
 
 def test_the_two_things_that_the_first_plan_changes_are_named(tmp_path):
