@@ -63,9 +63,11 @@ def _write_group(page: Page, group: Sequence[Fault], show_all: bool) -> None:
         state = "" if server.status in ("ACTIVE", "SHUTOFF") else f", now {server.status}"
         page.paragraph(f"{server.name} (project {fault.project}, {server.host or 'no host'}{state})", "- ", indent=2)
         # Each line but the last ends in &&, so that a pasted block stops at a failure.
-        *earlier, last = fault.mending.lines if show_all or fault is first else [server.id]
-        for line in (*(f"{line} &&" for line in earlier), last):
-            page.line((line, "cyan" if show_all or fault is first else "dim"), indent=4)
+        commands = fault.mending.lines if show_all or fault is first else []
+        for line in (*(f"{line} &&" for line in commands[:-1]), *commands[-1:]):
+            page.line((line, "cyan"), indent=4)
+        if not commands and server.name != server.id:  # a snapshot has the id in place of the name
+            page.line((server.id, "dim"), indent=4)
     if rest := group[len(shown) :]:
         projects = listing({fault.project for fault in rest}, 3)
-        page.paragraph((f"and {len(rest):,} more in {projects}: --all shows each with its commands", "dim"), indent=2)
+        page.paragraph((f"and {len(rest):,} more in {projects}: --all shows each", "dim"), indent=2)

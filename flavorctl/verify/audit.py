@@ -6,8 +6,9 @@ from typing import Literal
 
 from flavorctl.findings import Severity, count, listing
 from flavorctl.model import Flavor, Server
+from flavorctl.plan.resizing import may_use, security_of
 from flavorctl.verify.mending import Mender, Mending
-from flavorctl.verify.promises import Promises, differences, may_use
+from flavorctl.verify.promises import Promises, differences
 
 Kind = Literal[
     "exclusive-host", "wrong-class", "pinned-host", "no-access", "retired-flavor", "flavor-gone", "stale-flavor"
@@ -63,6 +64,11 @@ def audit(promises: Promises, admin_projects: Collection[str]) -> Audit:
             else:
                 faults.append(Fault(server, promises.directory.label(server.project), problem, message, mending))
     notes = []
+    if any(fault.mending.commands and _has_more_than_a_root_disk(fault.server) for fault in faults):
+        notes.append(
+            "these commands count on Nova's default policy, which keeps a server in its cell: a move to another cell"
+            " (compute:servers:resize:cross_cell) takes along neither an ephemeral disk nor a TPM"
+        )
     if bypassed:
         projects = listing(map(promises.directory.label, admin_projects))
         notes.append(
@@ -73,6 +79,10 @@ def audit(promises: Promises, admin_projects: Collection[str]) -> Audit:
     rank = {problem: number for number, problem in enumerate(SEVERITIES)}
     faults.sort(key=lambda fault: (rank[fault.problem], fault.server.flavor.name, fault.server.name, fault.server.id))
     return Audit(len(servers), tuple(faults), tuple(notes))
+
+
+def _has_more_than_a_root_disk(server: Server) -> bool:
+    return bool(server.flavor.ephemeral or security_of(server.flavor).tpm_version)
 
 
 def _host_faults(promises: Promises, mender: Mender, server: Server) -> Iterator[tuple[Kind, str, Mending]]:
@@ -93,7 +103,7 @@ def _flavor_faults(promises: Promises, mender: Mender, server: Server) -> Iterat
         yield "flavor-gone", "the cloud no longer has the flavor", mender.lost_flavor(server)
     elif not may_use(wanted := promises.desired.flavors.get(name, live), server.project):
         still = ", although Nova still does" if may_use(live, server.project) else ""
-        giver = "the catalog" if declared else "Nova"
+        giver = "the catalog" if declared and declared.manage_projects else "Nova"
         yield "no-access", f"{giver} gives the project no access to the flavor{still}", mender.lost_access(server)
     else:
         if not may_use(live, server.project) and may_use(wanted, server.project):

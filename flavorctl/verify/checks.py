@@ -10,8 +10,9 @@ from flavorctl.catalog.units import format_size
 from flavorctl.errors import InputError
 from flavorctl.findings import did_you_mean, listing, nearest
 from flavorctl.model import Flavor, Node
+from flavorctl.plan.resizing import may_use, takes_a_machine
 from flavorctl.scheduler.request import Boot, Request, resource_request
-from flavorctl.verify.promises import Promises, Standing, differences, may_use, past_access_list
+from flavorctl.verify.promises import Promises, Standing, differences, past_access_list
 from flavorctl.verify.room import has_room, plain
 from flavorctl.verify.values import Attempt, Check, Settings
 
@@ -118,7 +119,7 @@ class _Planner:
             return check.ended("skipped", "it is retired")
         if settings.as_project and not may_use(flavor, settings.project):
             return check.ended("skipped", f"project {self.promises.directory.label(settings.project)} has no access")
-        if not settings.bare_metal and (self._machine(own) or _takes_a_machine(flavor)):
+        if not settings.bare_metal and (self._machine(own) or takes_a_machine(flavor)):
             return check.ended("skipped", *_BARE_METAL)
         if settings.as_project and not flavor.disk and not settings.volume_size:
             return check.ended(
@@ -190,8 +191,3 @@ class _Planner:
         if node.is_ironic:
             return min(node.root.inventories, default="CUSTOM_BAREMETAL")  # with no inventory, it never has room
         return self._machine(standing.classes)
-
-
-def _takes_a_machine(flavor: Flavor) -> bool:
-    """How a bare-metal flavor shows itself where the catalog gives it no class."""
-    return all(flavor.extra_specs.get(f"resources:{name}") == "0" for name in ("VCPU", "MEMORY_MB"))

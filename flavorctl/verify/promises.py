@@ -118,10 +118,6 @@ class Promises:
         return self.class_breach(own, standing) or self.project_breach(project, standing)
 
 
-def may_use(flavor: Flavor, project: str) -> bool:
-    return flavor.public or project in flavor.projects
-
-
 def past_access_list(boot: Boot) -> Boot:
     """The boot as an admin makes it, or as a migration does."""
     return replace(boot, flavor=replace(boot.flavor, public=True))

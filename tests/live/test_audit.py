@@ -1,4 +1,5 @@
 from tests.driver import LAB_CLOUD, flavorctl, write_catalog
+from tests.live.shell import run_with_client
 
 HOSTS = [{"name": name} for name in ("gen-01", "himem-01", "gpu-01")]
 CATALOG = """
@@ -42,3 +43,23 @@ def test_audit_finds_each_kind_of_fault_in_all_projects_and_pages(lab, tmp_path)
     lab.forget_requests()
     assert flavorctl("audit", path, "--snapshot", tmp_path / "cloud.json", "--format", "json", status=1).json == found
     assert not lab.requests()
+
+
+def test_the_printed_commands_refresh_a_server_and_pass_over_a_flavor_without_its_disk(lab, tmp_path):
+    lab.reset(hosts=[{"name": "gen", "count": 2}])
+    flavors = """
+        custom_keys: {"hw:ours": }
+        flavors:
+          small: {vcpus: 1, ram: 512, disk: 1, extra_specs: {"hw:ours": new}}
+          scratch: {vcpus: 1, ram: 512, disk: 1, ephemeral: 2, retired: true}
+    """
+    lab.create_flavor("small"), lab.create_flavor("scratch", ephemeral=2)
+    stale, retired = lab.boot("small", project="web")["id"], lab.boot("scratch", project="web")["id"]
+    path = write_catalog(tmp_path, LAB_CLOUD, flavors)
+    flavorctl("apply", path, "--yes", "--allow-replace")
+    commands = {each["id"]: each["command"] for each in flavorctl("audit", path, "--format", "json").json["servers"]}
+    assert commands[retired] == ""
+
+    run_with_client(commands[stale], tmp_path)
+    assert [each["id"] for each in flavorctl("audit", path, "--format", "json").json["servers"]] == [retired]
+    assert set(lab.flavors()) == {"small", "scratch"}

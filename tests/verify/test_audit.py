@@ -54,8 +54,10 @@ def test_a_server_whose_own_specs_pin_it_only_needs_migrating(audited):
 def test_old_specs_that_would_misplace_it_again_take_a_resize_through_a_copy(audited):
     found = mends(audited("small", "himem-1", extra_specs={}))
     assert found["wrong-class"] == found["stale-flavor"]
-    create, there, _, back, _, delete = found["wrong-class"]
-    assert "--property=trait:CUSTOM_NODE_CLASS_GENERAL=required" in create and create.endswith("-- resize-id-0")
+    create, set_specs, there, _, back, _, delete = found["wrong-class"]
+    # `flavor create` would succeed even if Nova refused the specs.
+    assert "--property" not in create and create.endswith("-- resize-id-0")
+    assert "flavor set --property=trait:CUSTOM_NODE_CLASS_GENERAL=required" in set_specs
     assert "--flavor=resize-id-0" in there and "--flavor=small" in back and delete.endswith("delete resize-id-0")
 
 
@@ -85,7 +87,7 @@ def test_a_flavor_that_is_gone_is_judged_by_the_specs_that_the_server_kept(audit
     assert list(mends(audited("g0", "gpu-1", "ml"))) == ["exclusive-host", "flavor-gone"]
     pinned = audited("g0", "gpu-1", "ml", extra_specs={"trait:CUSTOM_NODE_CLASS_GPU": "required"})
     assert list(mends(pinned)) == ["flavor-gone"]
-    assert "flavor create" in mends(audited("g0", "gen-1", disk=99))["flavor-gone"][0]
+    assert mends(audited("g0", "gen-1", disk=99))["flavor-gone"] == []
     assert "--flavor=small" in mends(audited("old", "gen-1"))["retired-flavor"][0]
 
 
