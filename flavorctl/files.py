@@ -2,14 +2,19 @@
 
 import json
 import os
+import signal
 import stat
 import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 from flavorctl.errors import InputError
 
 MIB = 2**20
+
+_ENDING_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGALRM", "SIGUSR1", "SIGUSR2", "SIGXCPU")
 
 
 def read_text(path: Path, limit: int = 256 * MIB) -> str:
@@ -46,22 +51,83 @@ def write_durably(path: Path, data: bytes, *, private: bool = False) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
 
 
+def write_together(files: Mapping[Path, bytes]) -> None:
+    """Write all of the files, or none of them. Call it from the main thread.
+
+    Everything is first written under temporary names, so that the files change in one run of renames, in the given
+    order. A signal takes effect afterwards; only SIGKILL or a crash between two of those renames can split them.
+    """
+    with _signals_postponed(), ExitStack() as temporary_files, ExitStack() as undo:
+        renames = []
+        try:
+            for path, data in files.items():
+                target = Path(os.path.realpath(path))
+                if target.exists() and not target.is_file():
+                    raise InputError(f"cannot write {path}: it is not an ordinary file")
+                for folder in reversed([parent for parent in target.parents if not parent.exists()]):
+                    folder.mkdir()
+                    undo.callback(_remove_folder, folder)
+                # A copy is made now, so that taking a change back needs no room on the disk.
+                old = temporary_files.enter_context(_draft(target, target.read_bytes())) if target.exists() else None
+                renames.append((path, target, undo.enter_context(_draft(target, data)), old))
+            for path, target, new, old in renames:  # noqa: B007 - the message below names the path
+                new.replace(target)
+                undo.callback(partial(old.replace, target) if old else target.unlink)
+            for folder in {target.parent for _, target, _, _ in renames}:
+                _sync_folder(folder)
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}") from error
+        undo.pop_all()
+
+
 def _replace(target: Path, data: bytes, private: bool) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
+    with _draft(target, data, private) as draft:
+        draft.replace(target)
+    _sync_folder(target.parent)
+
+
+@contextmanager
+def _draft(target: Path, data: bytes, private: bool = False) -> Iterator[Path]:
+    """A hidden file beside `target`, ready to take its place. It is removed afterwards, unless it has been renamed."""
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
     try:
         with open(draft, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as stream:
+            if target.exists() and not private:
+                draft.chmod(stat.S_IMODE(target.stat().st_mode))
             stream.write(data)
             stream.flush()
             os.fsync(stream.fileno())
-        if target.exists() and not private:
-            draft.chmod(stat.S_IMODE(target.stat().st_mode))
-        draft.replace(target)
+        yield draft
     finally:
         draft.unlink(missing_ok=True)
-    if os.name == "posix":  # the rename itself is durable only once its folder is
-        folder = os.open(target.parent, os.O_RDONLY)
+
+
+def _sync_folder(folder: Path) -> None:
+    """A rename is durable only once its folder is."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(folder)
+            os.fsync(descriptor)
         finally:
-            os.close(folder)
+            os.close(descriptor)
+
+
+def _remove_folder(folder: Path) -> None:
+    with suppress(OSError):  # someone else has put a file in it meanwhile
+        folder.rmdir()
+
+
+@contextmanager
+def _signals_postponed() -> Iterator[None]:
+    """Handlers are swapped, because a signal mask would cover this thread alone."""
+    received: list[int] = []
+    numbers = [number for number in signal.Signals if number.name in _ENDING_SIGNALS]
+    previous = {number: signal.signal(number, lambda number, _: received.append(number)) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+        for pending in received:
+            signal.raise_signal(pending)

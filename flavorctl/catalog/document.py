@@ -111,7 +111,7 @@ def parse(text: str, file: str, *, foreign: bool = False) -> tuple[Item | None, 
     """The file's tree, or None where it cannot be read, and what is wrong with it. An empty file's tree is null.
 
     A `foreign` file is another tool's, and is read as that tool would: it may have tags, the last of two equal keys
-    counts, and the tree is a list of its documents.
+    counts, even of two `<<`, and the tree is a list of its documents.
     """
     source = Source(file, LINE_BREAK.split(text))
     if "\xa0" in text and (pasted := _no_break_space(source)):
@@ -201,10 +201,17 @@ class _Builder:
     def mapping(self, children: Iterator[Item]) -> dict[str, Item]:
         own: dict[str, Item] = {}
         merged: dict[str, Item] = {}
+        merge_key: Item | None = None
         for key, value in zip(children, children, strict=True):
             if not isinstance(key.value, str):
                 raise _UnreadableError(finding(YAML_SYNTAX, key.location, "a key must be text", "quote it"))
             if key.value == "<<" and not key.quoted:
+                if merge_key:
+                    cure = "merge both with one key, as in '<<: [*one, *other]', where the earlier mapping wins"
+                    self.duplicate(merge_key, key, cure)
+                    if self.foreign:  # as SafeConstructor.flatten_mapping of PyYAML 6.0.5 does
+                        merged.clear()
+                merge_key = key
                 for part in value.value if isinstance(value.value, list) else [value]:
                     if not isinstance(part.value, dict):
                         message, cure = "'<<' merges mappings only", "give it an alias, as in '<<: *name'"
@@ -212,14 +219,17 @@ class _Builder:
                     for name, item in part.value.items():
                         merged.setdefault(name, item)
             elif key.value in own:
-                first = (("first defined here", own[key.value].key_location),)
-                self.findings.append(finding(DUPLICATE_KEY, key.location, f"{key.value} stands twice", related=first))
+                self.duplicate(own[key.value], key)
                 if self.foreign:
                     own[key.value] = replace(value, key=key)
             else:
                 value.key = key
                 own[key.value] = value
         return merged | own if merged else own
+
+    def duplicate(self, first: Item, key: Item, cure: str | None = None) -> None:
+        related = (("first defined here", first.key_location),)
+        self.findings.append(finding(DUPLICATE_KEY, key.location, f"{key.value} stands twice", cure, related=related))
 
     def alias(self, anchor: str, use: Item, depth: int) -> Item:
         if anchor not in self.anchors:

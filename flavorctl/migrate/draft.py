@@ -11,7 +11,7 @@ from pathlib import Path
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.load import load_catalog
 from flavorctl.errors import InputError, RefusedError
-from flavorctl.files import decode, write_durably
+from flavorctl.files import decode, write_together
 from flavorctl.findings import Location
 from flavorctl.migrate.edits import Edit, edited
 from flavorctl.migrate.unified import unified_diff
@@ -88,14 +88,7 @@ class Draft:
                 raise RefusedError(f"{shown(path)} changed meanwhile, so nothing was written", "run the command again")
             if path in changed and not os.access(path, os.W_OK):
                 raise RefusedError(f"{shown(path)} is read-only, so nothing was written", "make it writable")
-        try:
-            for path in changed:
-                write_durably(path, _encoded(self.texts[path], self.saved[path]))
-        except (InputError, KeyboardInterrupt):
-            for path in changed:
-                if _read(path) != self.saved[path]:
-                    write_durably(path, self.saved[path])
-            raise
+        write_together({path: _encoded(self.texts[path], self.saved[path]) for path in changed})
 
     def _diff(self, path: Path) -> Iterator[str]:
         mark = "\ufeff" if self.saved[path].startswith(codecs.BOM_UTF8) else ""

@@ -1,7 +1,9 @@
 """Files as people save them, and files that cannot be read."""
 
 import pytest
+import yaml
 
+from flavorctl.catalog.document import parse
 from flavorctl.catalog.includes import find_roots
 from flavorctl.catalog.load import load_catalog
 from tests.driver import catalog_of, flavorctl, lint, write_catalog
@@ -81,6 +83,7 @@ def test_anchors_and_merge_keys(tmp_path):
     [
         ("flavors:\n\ta: {vcpus: 1}", "yaml-syntax", 3, "tab"),
         ("flavors:\n  a: {vcpus: 1, ram: 1, disk: 1}\n  a: {vcpus: 2, ram: 1}", "duplicate-key", 4, "twice"),
+        ("flavors:\n  a:\n    <<: {vcpus: 1, disk: 1}\n    <<: {vcpus: 2, ram: 1}", "duplicate-key", 5, "<<: [*one"),
         ("unmanaged: {flavors: [*tmp]}", "yaml-syntax", 2, "quote"),
         ("flavors:\n\xa0\xa0a: {vcpus: 1}", "yaml-syntax", 3, "no-break space"),
         ("cloud: {release:\xa0zed}", "yaml-syntax", 2, "no-break space"),
@@ -105,6 +108,16 @@ def test_a_bad_file_gets_one_clear_finding(tmp_path, text, rule, line, words):
     found = only(lint(write_catalog(tmp_path, text)))
     assert (found["rule"], found["line"]) == (rule, line)
     assert words in found["message"] + found["suggestion"]
+
+
+@pytest.mark.parametrize(
+    "merges", ["<<: *a, <<: *b", "<<: [*a, *b]", "k: own, <<: *b, <<: *a", "<<: *c, <<: [*b, *a], <<: {<<: *a, <<: *b}"]
+)
+def test_another_tools_file_is_merged_as_pyyaml_merges_it(merges):
+    text = f"a: &a {{k: a, l: a}}\nb: &b {{k: b, l: b, m: b}}\nc: &c {{k: c, n: c}}\nmerged: {{{merges}}}\n"
+    tree, findings = parse(text, "vars.yml", foreign=True)
+    assert tree.data() == [yaml.safe_load(text)]
+    assert bool(findings) == (merges.count("<<") > 1)
 
 
 def test_alias_expansion_is_limited(tmp_path):

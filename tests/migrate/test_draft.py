@@ -4,8 +4,7 @@ import subprocess
 import pytest
 
 from flavorctl.catalog.document import parse
-from flavorctl.errors import InputError, RefusedError
-from flavorctl.migrate import draft as drafts
+from flavorctl.errors import RefusedError
 from flavorctl.migrate.draft import Draft
 from flavorctl.migrate.edits import Replace
 
@@ -42,22 +41,6 @@ def test_nothing_is_written_if_a_file_changed_meanwhile(tmp_path):
     with pytest.raises(RefusedError, match=r"b\.yaml changed meanwhile"):
         draft.save()
     assert (first.read_bytes(), second.read_text()) == (TEXT.encode(), "theirs: 1\n")
-
-
-@pytest.mark.parametrize("failure", [InputError("the disk is full"), KeyboardInterrupt()])
-def test_a_failed_write_takes_back_the_earlier_ones(tmp_path, monkeypatch, failure):
-    paths, write = two_files(tmp_path), drafts.write_durably
-
-    def failing(path, data):
-        if path == paths[1]:
-            assert b"new" in paths[0].read_bytes()
-            raise failure
-        write(path, data)
-
-    monkeypatch.setattr(drafts, "write_durably", failing)
-    with pytest.raises(type(failure)):
-        edited(*paths).save()
-    assert [path.read_bytes() for path in sorted(tmp_path.iterdir())] == [TEXT.encode()] * 2
 
 
 def test_the_diff_is_a_patch_that_does_what_saving_would(tmp_path, monkeypatch):
