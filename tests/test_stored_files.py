@@ -35,6 +35,8 @@ def test_a_stored_catalog_still_means_the_same():
         "plan", STORED / "catalog-1.yaml", "--snapshot", STORED / "snapshot-1.json", "--prune", "--format", "json"
     )
     states = [(c["name"], c["after"]) for c in json.loads((STORED / "plan-1.json").read_text())["changes"]]
+    # The one difference: a flavor with no class also forbids the trait of an isolated class.
+    dict(states)["gone"]["extra_specs"]["trait:CUSTOM_NODE_CLASS_GPU"] = "forbidden"
     assert [(change["name"], change["after"]) for change in plan.json["changes"]] == states
 
 

@@ -17,7 +17,7 @@ MAX_PROVIDERS = 500_000
 
 
 def read_node_classes(tree: Item, pinning: Pinning, scheduler: SchedulerConfig, reader: Reader) -> dict[str, NodeClass]:
-    classes = {}
+    classes, sharing = {}, _sharing_hosts(tree.entries("node_classes"))
     for name, item in tree.entries("node_classes").items():
         resource_class = item.get("resource_class") and custom_name(item.get("resource_class"))
         # Bare metal is pinned by its resource class, and Ironic would wipe a trait of ours off its nodes.
@@ -39,6 +39,7 @@ def read_node_classes(tree: Item, pinning: Pinning, scheduler: SchedulerConfig, 
             exclusive=exclusive,
             isolated=exclusive and by_trait and can_isolate,
             forbid=item.get("forbid", True),
+            shares_hosts_with=frozenset(sharing.get(name, ())),
             headroom=None if headroom is None else float(headroom.strip().rstrip("%")) / 100,
             hardware=read_hardware(item.entries().get("hardware"), resource_class, reader),
             resource_class=resource_class or None,
@@ -47,6 +48,20 @@ def read_node_classes(tree: Item, pinning: Pinning, scheduler: SchedulerConfig, 
             fill=item.get("fill"),
         )
     return classes
+
+
+def _sharing_hosts(classes: Mapping[str, Item]) -> dict[str, set[str]]:
+    """For each class, the others that list one of its hosts."""
+    quiet = Reader()  # what is wrong with a range is reported when the aggregates are read
+    listed_by: dict[str, set[str]] = {}
+    for name, item in classes.items():
+        for host in quiet.hosts(item.elements("hosts")):
+            listed_by.setdefault(host, set()).add(name)
+    sharing: dict[str, set[str]] = {}
+    for names in {frozenset(names) for names in listed_by.values()}:
+        for name in names:
+            sharing.setdefault(name, set()).update(names - {name})
+    return sharing
 
 
 def read_aggregates(

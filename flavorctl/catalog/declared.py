@@ -132,6 +132,8 @@ class NodeClass(ClassDefinition):
     """Its exclusiveness is kept by an isolated aggregate."""
     forbid: bool = True
     """Where it is exclusive, the flavors that could otherwise reach it forbid its trait."""
+    shares_hosts_with: frozenset[str] = frozenset()
+    """The other classes that list one of its hosts."""
     headroom: float | None = None
     """From 0 to 1."""
     nodes_per_host: int = 1

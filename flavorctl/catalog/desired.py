@@ -10,7 +10,14 @@ from dataclasses import replace
 
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate, DeclaredFlavor, matches
 from flavorctl.catalog.nodes import class_hosts, declared_cloud, declared_hardware, with_hardware
-from flavorctl.catalog.pinning import AGGREGATE_SPEC, TRAIT_PREFIX, class_trait, tenant_metadata
+from flavorctl.catalog.pinning import (
+    AGGREGATE_SPEC,
+    GIVEN_TRAIT_KEY,
+    TRAIT_PREFIX,
+    class_trait,
+    given_traits,
+    tenant_metadata,
+)
 from flavorctl.catalog.projects import Directory
 from flavorctl.catalog.units import MAX_SIZE
 from flavorctl.model import Aggregate, Cloud, Flavor, Node, Quotas
@@ -70,8 +77,12 @@ def may_prune_aggregate(catalog: Catalog, aggregate: Aggregate) -> bool:
 def _keys(wanted: Mapping[str, str], existing: Mapping[str, str], unmanaged: tuple[str, ...]) -> Mapping[str, str]:
     if not unmanaged:
         return wanted
-    own = {key: value for key, value in wanted.items() if not matches(key, unmanaged)}
-    return own | {key: value for key, value in existing.items() if matches(key, unmanaged)}
+
+    def is_foreign(key: str) -> bool:
+        return matches(key, unmanaged) and not key.startswith(GIVEN_TRAIT_KEY)
+
+    own = {key: value for key, value in wanted.items() if not is_foreign(key)}
+    return own | {key: value for key, value in existing.items() if is_foreign(key)}
 
 
 def _with_unmanaged_fields(declared: DeclaredFlavor, wanted: Flavor, existing: Flavor | None) -> Flavor:
@@ -139,6 +150,21 @@ def _leftover_traits(catalog: Catalog, desired: Cloud, prune: bool) -> set[str]:
     return ours
 
 
+def _withdrawn_traits(catalog: Catalog, existing: Cloud, desired: Cloud) -> dict[str, set[str]]:
+    """For each host, the traits that an aggregate gave it and no longer lists."""
+    withdrawn: dict[str, set[str]] = {}
+    for name, aggregate in existing.aggregates.items():
+        kept = desired.aggregates[name].metadata if name in desired.aggregates else {}
+        traits = given_traits(aggregate.metadata) - given_traits(kept)
+        for host in aggregate.hosts if traits else ():
+            withdrawn.setdefault(host, set()).update(t for t in traits if not matches(t, catalog.unmanaged.traits))
+    # An aggregate that has left the catalog and stays in the cloud goes on giving its traits.
+    for aggregate in desired.aggregates.values() if withdrawn else ():
+        for host in aggregate.hosts & withdrawn.keys():
+            withdrawn[host] -= given_traits(aggregate.metadata)
+    return withdrawn
+
+
 def _promised_traits(catalog: Catalog) -> dict[str, set[str]]:
     """The traits that each host listed under `manage_hosts: false` is due once it joins.
 
@@ -173,12 +199,13 @@ def _with_placement(catalog: Catalog, desired: Cloud, existing: Cloud, prune: bo
             copies.setdefault(host, set()).add(name)
             traits.setdefault(host, set()).update(owned.intersection(catalog.aggregates[name].traits))
 
-    promised = _promised_traits(catalog)
+    promised, withdrawn = _promised_traits(catalog), _withdrawn_traits(catalog, existing, desired)
 
     def updated(node: Node) -> Node:
+        taken = owned.union(withdrawn.get(node.host, ())) - promised.get(node.host, set())
         root = replace(
             node.root,
-            traits=(node.root.traits - (owned - promised.get(node.host, set()))) | traits.get(node.host, set()),
+            traits=(node.root.traits - taken) | traits.get(node.host, set()),
             aggregates=frozenset(n for n in node.root.aggregates if n not in rewritten) | copies.get(node.host, set()),
         )
         return replace(node, root=root)
@@ -192,4 +219,6 @@ def _with_placement(catalog: Catalog, desired: Cloud, existing: Cloud, prune: bo
         ]
         named = listed.union(catalog.host_traits, *map(custom_traits_named, keys))
         known |= {trait for trait in named if not matches(trait, catalog.unmanaged.traits)}
-    return replace(desired, nodes=tuple(map(updated, desired.nodes)), traits=known, owned_traits=owned)
+    return replace(
+        desired, nodes=tuple(map(updated, desired.nodes)), traits=known, owned_traits=owned.union(*withdrawn.values())
+    )

@@ -19,6 +19,8 @@ METADATA_FILTERS = {
     "max_io_ops_per_host": "AggregateIoOpsFilter",
 }
 """The aggregate metadata keys that are each read by one filter alone."""
+GIVEN_TRAIT_KEY = "flavorctl:trait:"
+"""With a trait's name, the metadata key which notes that flavorctl gave that trait to an aggregate's hosts."""
 _SUFFIXED_TENANT_KEYS_FROM = 30
 
 Generated = dict[str, tuple[str, Origin]]
@@ -78,7 +80,9 @@ def _exclusions(own: Sequence[NodeClass], classes: Mapping[str, NodeClass]) -> G
     specs: Generated = {}
     names = {c.name for c in own}
     for closed in (c for c in classes.values() if c.exclusive and c.name not in names):
-        if closed.by_trait and not closed.isolated:
+        # Isolation admits any request that requires the trait, and a tenant's image can add that to a request.
+        could_reach = not closed.isolated or not own or any(closed.name in c.shares_hosts_with for c in own)
+        if closed.by_trait and closed.forbid and could_reach:
             specs[f"trait:{closed.trait}"] = ("forbidden", _origin(closed, "exclusive"))
         if closed.by_aggregate and not own:
             peers = [c for c in classes.values() if c.key == closed.key]
@@ -110,7 +114,7 @@ def mark_aggregates(
     flavors: Iterable[DeclaredFlavor],
     scheduler: SchedulerConfig,
 ) -> dict[str, DeclaredAggregate]:
-    """The aggregates with the metadata that their classes generate."""
+    """The aggregates with the metadata that their classes and their `traits` generate."""
     with_groups = {name for f in flavors if "group_policy" in f.flavor.extra_specs for name in f.node_classes}
     marked = dict(aggregates)
     for node_class in classes.values():
@@ -121,13 +125,27 @@ def mark_aggregates(
         filter_on = AGGREGATE_FILTER in scheduler.enabled_filters or not scheduler.declared
         if filter_on and node_class.name in with_groups:
             generated["group_policy"] = ("none,isolate", _origin(node_class))
-        declared = aggregates[node_class.aggregate]
-        marked[declared.name] = replace(
-            declared,
-            metadata={key: value for key, (value, _) in generated.items()} | dict(declared.metadata),
-            keys={key: origin for key, (_, origin) in generated.items()} | dict(declared.keys),
-        )
+        marked[node_class.aggregate] = _with_metadata(aggregates[node_class.aggregate], generated)
+    for name, declared in marked.items():
+        if declared.traits:
+            origin = Origin(declared.fields["traits"].item, "its traits", generated=True)
+            notes = {GIVEN_TRAIT_KEY + trait: ("given", origin) for trait in declared.traits}
+            marked[name] = _with_metadata(declared, notes)
     return marked
+
+
+def _with_metadata(declared: DeclaredAggregate, generated: Generated) -> DeclaredAggregate:
+    """A key that the catalog spells out wins."""
+    return replace(
+        declared,
+        metadata={key: value for key, (value, _) in generated.items()} | dict(declared.metadata),
+        keys={key: origin for key, (_, origin) in generated.items()} | dict(declared.keys),
+    )
+
+
+def given_traits(metadata: Iterable[str]) -> set[str]:
+    """The traits that an aggregate's metadata keys note as given by flavorctl."""
+    return {key.removeprefix(GIVEN_TRAIT_KEY) for key in metadata if key.startswith(GIVEN_TRAIT_KEY)}
 
 
 def host_traits(classes: Mapping[str, NodeClass], flavors: Iterable[DeclaredFlavor]) -> dict[str, tuple[str, ...]]:

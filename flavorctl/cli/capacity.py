@@ -22,7 +22,7 @@ def command(path: Path, show_all: bool, output_format: str, source: sources.Sour
     """
     catalog = inputs.readable_catalog(path)
     judged = sources.cloud_to_judge(catalog, source, usage=True, servers=needs_servers(catalog))
-    classes, with_usage = capacity(catalog, judged.cloud), judged.existing is not None
+    classes, with_usage = capacity(judged.catalog, judged.cloud), judged.existing is not None
     if output_format == "json":
         output.show_json(capacity_json(classes, with_usage))
     else:

@@ -77,6 +77,7 @@ def command(
     catalog = inputs.readable_catalog(path)
     servers = bool(asked.keys() & {"group", "same_host", "different_host"})
     judged = sources.cloud_to_judge(catalog, source, servers=servers, server_groups="group" in asked)
+    catalog = judged.catalog
     if judged.hosts_only:
         judged = judged._replace(existing=None)
     project_id = _project(judged, project) if project else None

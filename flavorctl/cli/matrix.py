@@ -34,7 +34,7 @@ def command(
     """
     catalog = inputs.readable_catalog(path)
     judged = sources.cloud_to_judge(catalog, source)
-    cloud = judged.cloud
+    catalog, cloud = judged.catalog, judged.cloud
     scheduler = Scheduler(cloud, _in_zone(catalog, cloud, zone) if zone else catalog.scheduler)
     project_id = _project_id(judged, project) if project else None
     flavors = [

@@ -8,6 +8,7 @@ from typing import NoReturn
 import click
 
 from flavorctl.catalog.declared import Catalog
+from flavorctl.catalog.release import with_release_of
 from flavorctl.cli import catalogs, options, output
 from flavorctl.cloud.servers import read_servers
 from flavorctl.cloud.session import Session
@@ -66,6 +67,9 @@ def make_plan(
     prune: bool,
     flags: frozenset[str],
 ) -> tuple[Plan, list[Finding]]:
+    as_written, catalog = catalog, with_release_of(cloud, catalog)
+    if catalog is not as_written:
+        findings = lint_files(catalog)
     plan, obstacles = build_plan(
         catalog,
         cloud,

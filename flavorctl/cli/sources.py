@@ -12,6 +12,7 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.nodes import declared_cloud
 from flavorctl.catalog.projects import project_refs
+from flavorctl.catalog.release import with_release_of
 from flavorctl.cli import inputs, options, output
 from flavorctl.cli.saved_hosts import read_saved
 from flavorctl.findings import listing
@@ -29,6 +30,8 @@ class Source:
 
 
 class Judged(NamedTuple):
+    catalog: Catalog
+    """Under the release of the source, where that tells one."""
     cloud: Cloud
     """The catalog, applied on top of the source."""
     existing: Cloud | None
@@ -78,7 +81,8 @@ def cloud_to_judge(
     if source.live:
         existing = _read_live(catalog, source.live, usage, servers, server_groups)
         words = f"the live cloud {existing.region or existing.auth_url}"
-    return Judged(desired_cloud(catalog, existing, assume_members=True), existing, words)
+    catalog = with_release_of(existing, catalog)
+    return Judged(catalog, desired_cloud(catalog, existing, assume_members=True), existing, words)
 
 
 def _from_files(catalog: Catalog, source: Source, usage: bool) -> Judged:
@@ -89,11 +93,12 @@ def _from_files(catalog: Catalog, source: Source, usage: bool) -> Judged:
         each.node.host for each in hypervisors if each.allowed_projects not in (set(), tenants_of(each.aggregates))
     ]:
         output.remarks("note", [f"{listing(kept)}: allowedProjects is not judged, as only cortex enforces it"])
+    catalog = with_release_of(existing, catalog)
     cloud = desired_cloud(catalog, existing, assume_members=True)
     if usage and unmetered:
         output.remarks("note", [f"{listing(unmetered)}: no allocation is reported, so the free room is unknown"])
         cloud = without_sizes(cloud, unmetered)
-    return Judged(cloud, existing, words, hosts_only)
+    return Judged(catalog, cloud, existing, words, hosts_only)
 
 
 def _read_live(

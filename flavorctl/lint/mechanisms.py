@@ -30,7 +30,8 @@ FILTER_OFF = Rule(
 FILTER_UNKNOWN = Rule(
     "filter-unknown",
     "warning",
-    "Something relies on a filter that is off by default, and the catalog does not declare the scheduler.",
+    "Something relies on a filter that is off by default, and the catalog does not declare the scheduler. It is an "
+    "error for a node class with projects or with `pinning: aggregate`, which without the filter promises nothing.",
     "copy the scheduler's options from nova.conf to cloud.scheduler",
 )
 UNKNOWN_ALIAS = Rule(
@@ -54,13 +55,15 @@ class _Need(NamedTuple):
     owner: Declared
     at: Problem
     """Its message says what follows without the mechanism, and its suggestion is the cure other than enabling it."""
+    promised: bool = False
+    """A node class's promise rests on the mechanism alone, as opposed to a key that the catalog spells out."""
 
 
 def check(context: Context) -> Iterator[Finding]:
     catalog, config = context.catalog, context.catalog.scheduler
     # A misspelt filter has its own finding, which says what was meant.
     cures = [p.suggestion or "" for name in config.enabled_filters for p in check_filter(name, catalog.release)]
-    for mechanism, owner, problem in _needs(catalog):
+    for mechanism, owner, problem, promised in _needs(catalog):
         if _is_on(config, mechanism) or any(mechanism in cure for cure in cures):
             continue
         if config.declared:
@@ -69,8 +72,20 @@ def check(context: Context) -> Iterator[Finding]:
             yield owner.finding(problem._replace(message=f"{mechanism} is off, so {problem.message}", suggestion=cure))
         else:
             message = f"the catalog does not say whether {mechanism} is on; by default it is off, and {problem.message}"
-            yield owner.finding(Problem(FILTER_UNKNOWN, message, None, problem.key, problem.part))
+            unknown = Problem(FILTER_UNKNOWN, message, None, problem.key, problem.part)
+            if promised:
+                unknown = unknown._replace(severity="error", suggestion=_lines_to_add(catalog))
+            yield owner.finding(unknown)
     yield from _aliases(catalog)
+
+
+def _lines_to_add(catalog: Catalog) -> str:
+    needed = sorted({need.mechanism for need in _needs(catalog) if need.promised})
+    filters = ", ".join([*catalog.scheduler.enabled_filters, *needed])
+    return (
+        f"copy enabled_filters from the scheduler's nova.conf, as in `cloud: {{scheduler: {{enabled_filters: "
+        f"[{filters}]}}}}`; `flavorctl import --nova-conf FILE --out DIR` writes that section for you"
+    )
 
 
 def intended_config(catalog: Catalog) -> SchedulerConfig:
@@ -101,7 +116,8 @@ def _needs(catalog: Catalog) -> Iterator[_Need]:
             backed = node_class.by_trait or node_class.resource_class
             effect = "its aggregate pin does nothing" + ("" if backed else ", and flavors land on any host")
             problem = _off(effect, "pinning", "use pinning: traits", "warning" if backed else None)
-            yield _Need(AGGREGATE_FILTER, catalog.aggregates[node_class.aggregate], problem._replace(part="field"))
+            owner = catalog.aggregates[node_class.aggregate]
+            yield _Need(AGGREGATE_FILTER, owner, problem._replace(part="field"), promised=not backed)
     for aggregate in catalog.aggregates.values():
         yield from _aggregate_needs(aggregate, catalog.scheduler, matched)
     for declared in flavors:
@@ -116,7 +132,7 @@ def pinning_field(owner: Declared) -> str:
 def _aggregate_needs(aggregate: DeclaredAggregate, config: SchedulerConfig, matched: set[str]) -> Iterator[_Need]:
     if aggregate.projects:
         problem = _off("every project can land on its hosts, not only the pinned ones", pinning_field(aggregate))
-        yield _Need(TENANT_FILTER, aggregate, problem._replace(part="field"))
+        yield _Need(TENANT_FILTER, aggregate, problem._replace(part="field"), promised=True)
     tenant_key = next((key for key in aggregate.metadata if key.startswith(TENANT_KEY)), None)
     if tenant_key and not aggregate.projects and not config.limit_tenants_to_placement_aggregate:
         yield _Need(TENANT_FILTER, aggregate, _off(f"{tenant_key} keeps no project out", tenant_key))

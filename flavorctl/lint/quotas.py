@@ -46,6 +46,10 @@ OVERBOOKED = Rule(
     "lower the quotas, add hosts, or list this rule under the class's `ignore`",
 )
 
+_DECLARE_THE_DRIVER = (
+    "if [quota] driver in nova.conf is nova.quota.UnifiedLimitsDriver, add `cloud: {quota_driver: unified_limits}`, as "
+    "`flavorctl import --nova-conf FILE --out DIR` would; otherwise remove the limit"
+)
 _FIELDS = {"VCPU": "cores", "MEMORY_MB": "ram"}
 _SIZES = {"MEMORY_MB": "MiB", "DISK_GB": "GiB"}
 
@@ -123,7 +127,7 @@ def _beyond_nova(catalog: Catalog) -> Iterator[Finding]:
     for quota in catalog.quotas:
         if quota.resources:
             message = f"quota of {quota.project.label}: {why} limit {listing(quota.resources)}"
-            yield finding(NOT_ENFORCED, _at(quota, "resources"), message, severity=None if declared else "warning")
+            yield finding(NOT_ENFORCED, _at(quota, "resources"), message, None if declared else _DECLARE_THE_DRIVER)
 
 
 def _unlimited_classes(survey: _Survey) -> Iterator[Finding]:

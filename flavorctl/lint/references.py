@@ -5,11 +5,12 @@ from functools import cache
 
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate
 from flavorctl.catalog.projects import Directory, project_refs
+from flavorctl.catalog.release import declared_release
 from flavorctl.errors import InputError
 from flavorctl.findings import MOST_SUGGESTIONS, Finding, Rule, finding, listing, nearest
 from flavorctl.lint.context import Context
 from flavorctl.model import Cloud
-from flavorctl.registry.releases import RELEASES
+from flavorctl.registry.releases import releases_offering
 
 UNKNOWN_HOST = Rule(
     "unknown-host",
@@ -27,9 +28,9 @@ UNKNOWN_PROJECT = Rule(
 TWO_ZONES = Rule("two-zones", "error", "A host would be in two availability zones.", "take it out of one of them")
 RELEASE_MISMATCH = Rule(
     "release-mismatch",
-    "warning",
-    "The cloud's highest microversion is not that of the declared release, so keys and filters are judged by the "
-    "wrong release.",
+    "error",
+    "The cloud's highest microversion is not that of the declared release, so lint with no cloud judges keys and "
+    "filters by the wrong release. It is a warning where flavorctl knows no release with that microversion.",
     "correct cloud.release",
 )
 MEMBERS_DIFFER = Rule(
@@ -116,11 +117,13 @@ def _projects(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
 
 
 def _release(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
-    release = catalog.release
-    if cloud.microversion and cloud.microversion != release.microversion:
-        fitting = " or ".join(known.number for known in RELEASES if known.microversion == cloud.microversion)
-        message = (
-            f"the cloud offers microversion {cloud.microversion}, but {release.number} offers {release.microversion}"
-        )
-        cure = f"set cloud.release to {fitting}" if fitting else "flavorctl knows no release with that microversion"
-        yield finding(RELEASE_MISMATCH, catalog.locate("cloud", "release"), message, cure)
+    if not cloud.microversion:
+        return
+    possible, declared = releases_offering(cloud.microversion), declared_release(catalog)
+    where, offers = catalog.locate("cloud", "release"), f"the cloud offers microversion {cloud.microversion}"
+    if declared and declared not in possible:
+        cure = f"set cloud.release to {' or '.join(release.number for release in possible)}"
+        yield finding(RELEASE_MISMATCH, where, f"{offers}, but {declared.number} offers {declared.microversion}", cure)
+    elif cloud.microversion != possible[0].microversion:
+        message = f"{offers}, which no release that flavorctl knows does, so it is judged as {catalog.release.number}"
+        yield finding(RELEASE_MISMATCH, where, message, "upgrade flavorctl, or the cloud", severity="warning")

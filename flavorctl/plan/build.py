@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud
-from flavorctl.catalog.pinning import TENANT_KEY
+from flavorctl.catalog.pinning import GIVEN_TRAIT_KEY, TENANT_KEY
 from flavorctl.catalog.projects import Directory
 from flavorctl.errors import RefusedError
 from flavorctl.findings import Finding, Problem
@@ -17,9 +17,10 @@ from flavorctl.plan.diff import diff, steps_of
 from flavorctl.plan.effect import changes_hosts, concerned_flavors, placement_effect
 from flavorctl.plan.order import order_steps
 from flavorctl.plan.preflight import ZONE_KNOT, preflight
+from flavorctl.plan.resizing import resize_notes
 from flavorctl.plan.stranding import stranding_guards
 from flavorctl.plan.unfinished import Unfinished, resume
-from flavorctl.plan.values import Change, Effect, Guard, Plan, State
+from flavorctl.plan.values import Change, Effect, Guard, Plan, State, Step
 
 
 def build_plan(
@@ -47,11 +48,11 @@ def build_plan(
         existing.region,
         catalog.release.number,
         changes=tuple(changes),
-        stages=ordering.stages,
+        stages=_with_trait_notes_dropped_last(ordering.stages),
         placement=tuple(placement),
-        guards=(*guards.change_guards(changes, existing), *harms),
+        guards=(*guards.change_guards(changes, existing), *harms, *guards.gap_guards(ordering.gaps)),
         allowed=frozenset(allowed),
-        notes=(*ordering.gaps, *guards.unchecked(changes, existing), *resumed.notes),
+        notes=(*guards.unchecked(changes, existing), *resumed.notes, *resize_notes(existing, desired)),
         unmanaged={
             "flavors": tuple(sorted(desired.flavors.keys() - catalog.flavors.keys())),
             "aggregates": tuple(sorted(desired.aggregates.keys() - catalog.aggregates.keys())),
@@ -62,6 +63,24 @@ def build_plan(
     # A flavor that a replace has deleted is judged by what it was to become.
     judged = diff(resumed.cloud, desired) if resumed.flavors else changes
     return plan, [*preflight(catalog, judged, existing, desired), *_knots(catalog, ordering.knots)]
+
+
+def _with_trait_notes_dropped_last(stages: Sequence[Sequence[Step]]) -> tuple[tuple[Step, ...], ...]:
+    """The note of a given trait outlives the trait, so that a rerun after a failure still knows to take it off."""
+    earlier: list[list[Step]] = []
+    last: list[Step] = []
+    for stage in stages:
+        earlier.append([])
+        for step in stage:
+            values = step.values if step.op == "set_metadata" else {}
+            notes = {key: None for key, value in values.items() if value is None and key.startswith(GIVEN_TRAIT_KEY)}
+            if not notes:
+                earlier[-1].append(step)
+                continue
+            last.append(replace(step, values=notes))
+            if rest := {key: value for key, value in values.items() if key not in notes}:
+                earlier[-1].append(replace(step, values=rest))
+    return tuple(tuple(stage) for stage in (*earlier, last) if stage)
 
 
 def _knots(catalog: Catalog, knots: Mapping[str, str]) -> Iterator[Finding]:

@@ -1,7 +1,7 @@
 """Changes that apply refuses unless a flag allows them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from flavorctl.catalog.pinning import TENANT_KEY
@@ -14,6 +14,7 @@ FLAGS = {
     "--allow-replace": "Delete and recreate an object to change what Nova cannot change in place.",
     "--allow-no-host": "Let a flavor lose its last host.",
     "--allow-exclusive": "Let a flavor newly reach an exclusive class.",
+    "--allow-gap": "Go ahead although a flavor has no host, or reaches the wrong ones, for a part of the apply.",
     "--allow-stranding": "Leave running servers with no host to migrate or evacuate to.",
     "--allow-in-use": "Prune a flavor that servers use, or an aggregate whose hosts have servers.",
     "--allow-mass-prune": "Prune more than a third of the flavors or of the aggregates.",
@@ -23,7 +24,10 @@ FLAGS = {
 def needs_servers(changes: Sequence[Change]) -> bool:
     """Whether running servers bear on any of the changes. Listing them is the slowest read on a large cloud."""
     return any(
-        _outdates_servers(change) or change.kind == "provider" or (change.kind == "aggregate" and _moves_hosts(change))
+        _outdates_servers(change)
+        or _retires(change)
+        or change.kind == "provider"
+        or (change.kind == "aggregate" and _moves_hosts(change))
         for change in changes
     )
 
@@ -38,6 +42,12 @@ def _moves_hosts(change: Change) -> bool:
     """Even an empty aggregate does if it names a project, which a prefilter may then confine to it."""
     after = change.after or {}
     return change.action != "create" or bool(after["hosts"]) or any(k.startswith(TENANT_KEY) for k in after["metadata"])
+
+
+def _retires(change: Change) -> bool:
+    """A private flavor is retired by an update that revokes its last grants. A public one is replaced."""
+    before, after = change.before or {}, change.after or {}
+    return change.kind == "flavor" and bool(before.get("projects")) and not after.get("projects")
 
 
 def _outdates_servers(change: Change) -> bool:
@@ -85,6 +95,11 @@ def change_guards(changes: Sequence[Change], existing: Cloud) -> Iterator[Guard]
             message = f"{pruned} of the cloud's {len(objects)} {kind}s would be pruned, and the limit is a third"
             yield Guard("--allow-mass-prune", message, "check that this is the whole catalog, and the right one")
     yield from in_use_guards(changes)
+
+
+def gap_guards(gaps: Iterable[str]) -> Iterator[Guard]:
+    for gap in gaps:
+        yield Guard("--allow-gap", gap, "make the change in smaller parts, for example by lending a class a spare host")
 
 
 def blocking(guards: Collection[Guard], allowed: Collection[str]) -> list[Guard]:

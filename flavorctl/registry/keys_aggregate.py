@@ -27,6 +27,12 @@ _KEYS = (
         Value(form="flavor names with commas between"),
         "AggregateTypeAffinityFilter keeps other flavors out.",
     ),
+    Key(
+        "flavorctl:trait:{trait}",
+        choice("given"),
+        "Notes that flavorctl gave the trait to the aggregate's hosts, so that it can take it off again. flavorctl "
+        "writes it for each entry of `traits`, and Nova does not read it.",
+    ),
     Key("max_instances_per_host", COUNT, "The limit of AggregateNumInstancesFilter. A host's smallest counts."),
     Key("max_io_ops_per_host", COUNT, "The limit of AggregateIoOpsFilter. A host's smallest counts."),
     Key(

@@ -42,6 +42,16 @@ def version_tuple(microversion: str) -> tuple[int, ...]:
     return tuple(int(part) for part in microversion.split("."))
 
 
+def releases_offering(microversion: str) -> list[Release]:
+    """The releases that a cloud with this highest microversion can be, the oldest first.
+
+    For a microversion that no known release has, they are those of the nearest one below it, or the oldest.
+    """
+    known = [r.microversion for r in RELEASES if version_tuple(r.microversion) <= version_tuple(microversion)]
+    nearest = known[-1] if known else RELEASES[0].microversion
+    return [release for release in RELEASES if release.microversion == nearest]
+
+
 _OLDER = {
     15: "Ocata",
     16: "Pike",

@@ -36,13 +36,26 @@ def test_traits_with_isolated_aggregates(tmp_path):
         tmp_path, "cloud: {scheduler: {enable_isolated_aggregate_filtering: on}}", CLASSES
     )
     assert specs == {
-        "plain": {},
+        "plain": {f"{TRAIT}GPU": "forbidden"},
         "small": {f"{TRAIT}GENERAL": "required"},
         "either": {f"{TRAIT}GENERAL_OR_HIMEM": "required"},
         "card": {f"{TRAIT}GPU": "required"},
     }
     assert aggregates["gpu"].metadata == {"node_class": "gpu", f"{TRAIT}GPU": "required"}
     assert traits["h1"] == {"CUSTOM_NODE_CLASS_HIMEM", "CUSTOM_NODE_CLASS_GENERAL_OR_HIMEM"}
+
+
+def test_forbid_false_leaves_an_isolated_class_to_its_isolation(tmp_path):
+    classes = CLASSES.replace("exclusive: true", "exclusive: true, forbid: false")
+    specs, aggregates, _ = compiled(tmp_path, "cloud: {scheduler: {enable_isolated_aggregate_filtering: on}}", classes)
+    assert specs["plain"] == {}
+    assert aggregates["gpu"].metadata[f"{TRAIT}GPU"] == "required"
+
+
+def test_the_flavors_of_a_class_that_shares_a_host_with_an_isolated_one_forbid_its_trait(tmp_path):
+    classes = CLASSES.replace("hosts: [g1]", "hosts: [g1, x1]")
+    specs, _, _ = compiled(tmp_path, "cloud: {scheduler: {enable_isolated_aggregate_filtering: on}}", classes)
+    assert specs["small"] == {f"{TRAIT}GENERAL": "required", f"{TRAIT}GPU": "forbidden"}
 
 
 def test_without_isolation_every_other_flavor_forbids_the_trait(tmp_path):
@@ -113,7 +126,7 @@ def test_later_profiles_win_and_the_flavor_wins_last(tmp_path):
     [
         (CLASSES.replace("[himem, general]", "[gpu, general]"), "class-list"),
         ("flavors: {a: {vcpus: 1, ram: 1, public: true, projects: [web]}}", "public-with-grants"),
-        ("access_lists: {ml: }\nnode_classes: {gpu: {access_lists: [ml]}}", "invalid-field"),
+        ("access_lists: {ml: []}\nnode_classes: {gpu: {access_lists: [ml]}}", "invalid-field"),
         ("node_classes: {a: {}}\naggregates: {a: {}}", "duplicate-name"),
         ("node_classes: {a-b: {}, a_b: {}}", "name-collision"),
         ("flavors: {é: {vcpus: 1, ram: 1}, E: {vcpus: 1, ram: 1}}", "name-collision"),

@@ -68,13 +68,21 @@ def test_a_flavor_that_overrides_its_pin_is_blamed_on_that_key(tmp_path):
     assert marked(only(findings, "error", "outside-class")) == key
 
 
-def test_a_flavor_outside_the_catalog_warns_unless_isolation_keeps_it_off(tmp_path):
+def test_a_flavor_outside_the_catalog_is_named_and_isolation_leaves_it_only_the_way_of_an_image(tmp_path):
     parts = (classes(gpu="exclusive: true"), flavors(**BOTH))
     others = {"legacy": Flavor("legacy", 1, 512), "admins": Flavor("admins", 1, 512, public=False)}
     cloud = replace(cloud_of(tmp_path, classes()), flavors=others)
     warning = only(found(tmp_path, scheduler(), *parts, cloud=cloud), "warning", "exclusive-reached-by-unmanaged")
     assert "but legacy, which" in warning.message
-    assert found(tmp_path, ISOLATING, *parts, cloud=cloud) == []
+    warning = only(found(tmp_path, ISOLATING, *parts, cloud=cloud), "warning", "exclusive-reached-by-image")
+    assert "takes legacy onto" in warning.message
+
+
+def test_every_flavor_that_an_image_takes_in_under_forbid_false_is_named(tmp_path):
+    plain = {f"plain{number}": "" for number in range(7)}
+    assert found(tmp_path, ISOLATING, classes(gpu="exclusive: true"), flavors(**BOTH, **plain)) == []
+    findings = found(tmp_path, ISOLATING, classes(gpu="exclusive: true, forbid: false"), flavors(**BOTH, **plain))
+    assert f"takes {', '.join(plain)} onto" in only(findings, "warning", "exclusive-reached-by-image").message
 
 
 def test_a_class_that_no_flavor_reaches_is_a_warning(tmp_path):

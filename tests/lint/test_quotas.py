@@ -37,10 +37,10 @@ def found(folder, cloud, given, body=GPU):
     return [(f["rule"], f["severity"], f["message"]) for f in findings if f["rule"] in rules]
 
 
-@pytest.mark.parametrize(("cloud", "severity"), [("quota_driver: nova", "error"), ("", "warning")])
-def test_novas_own_driver_cannot_limit_a_class(tmp_path, cloud, severity):
+@pytest.mark.parametrize("cloud", ["quota_driver: nova", ""])
+def test_novas_own_driver_cannot_limit_a_class(tmp_path, cloud):
     (finding,) = found(tmp_path, cloud, "{project: ml, resources: {VGPU: 99}}")
-    assert finding[:2] == ("quota-not-enforced", severity)
+    assert finding[:2] == ("quota-not-enforced", "error")
 
 
 def test_quotas_may_add_up_to_the_capacity_less_headroom(tmp_path):

@@ -1,4 +1,6 @@
-from tests.lint.placing import TENANTS, classes, flavors, found, marked, no_errors, only, scheduler
+import pytest
+
+from tests.lint.placing import FILTER, TENANTS, classes, flavors, found, kinds, marked, no_errors, only, scheduler
 
 PINNED = classes(gpu="projects: [ml]")
 BOTH = flavors(m="node_class: general", g="node_class: gpu")
@@ -10,7 +12,23 @@ def test_a_grant_that_cannot_be_used_is_an_error_on_that_grant(tmp_path):
     parts = (PINNED, "access_lists: {ml: [ml]}", granted)
     error = only(found(tmp_path, scheduler(TENANTS), *parts), "error", "project-no-host")
     assert ("granted to web," in error.message, marked(error)) == (True, "projects")
-    assert ("warning", "project-no-host") in [(one.severity, one.rule) for one in no_errors(found(tmp_path, *parts))]
+    assert ("warning", "project-no-host") in kinds(found(tmp_path, *parts))
+
+
+@pytest.mark.parametrize(
+    ("promise", "needed"),
+    [("projects: [ml]", TENANTS), ("access_lists: [ml]", TENANTS), ("pinning: aggregate", FILTER)],
+)
+def test_a_promise_that_rests_on_an_undeclared_filter_is_an_error_that_shows_the_lines(tmp_path, promise, needed):
+    parts = (classes(gpu=promise), "access_lists: {ml: [ml]}", BOTH)
+    error = only(found(tmp_path, *parts), "error", "filter-unknown")
+    assert "--nova-conf" in error.suggestion and needed in error.suggestion
+    no_errors(found(tmp_path, error.suggestion.split("`")[1], *parts))
+
+
+def test_raw_keys_and_a_pin_that_a_trait_backs_promise_nothing_undeclared(tmp_path):
+    raw = classes(general="pinning: both", gpu="metadata: {filter_tenant_id: ml}")
+    assert ("warning", "filter-unknown") in kinds(no_errors(found(tmp_path, raw, BOTH)))
 
 
 def test_a_flavor_that_none_of_its_projects_can_boot_has_no_host(tmp_path):
