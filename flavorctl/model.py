@@ -218,6 +218,8 @@ class Cloud:
     """None where they were not read."""
     server_groups: tuple[ServerGroup, ...] | None = None
     quotas: Quotas = Quotas()
+    recovery_records: Mapping[str, str] = field(default_factory=dict)
+    """What applies that have not ended keep in the cloud for a rerun, as the text of each part by its key."""
 
 
 @dataclass(frozen=True, slots=True)

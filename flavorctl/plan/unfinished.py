@@ -1,10 +1,11 @@
 """Replaces that an earlier apply began and did not end, and how a plan takes them in."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from flavorctl.catalog.declared import Catalog
+from flavorctl.catalog.desired import may_prune_aggregate, may_prune_flavor
 from flavorctl.findings import listing
 from flavorctl.model import Aggregate, Cloud, Flavor
 from flavorctl.plan.state import needs_replacing
@@ -21,23 +22,72 @@ class Replacement:
 class Unfinished(NamedTuple):
     flavors: Sequence[Replacement] = ()
     aggregates: Sequence[Aggregate] = ()
+    """Each with its members and its unmanaged metadata. The catalog has the rest."""
+    flavors_in_file: Sequence[Replacement] = ()
+    """From a recovery file. Other machines cannot see that file, so one of them may have pruned the flavor since."""
+    file: str = ""
 
 
 class Resumed(NamedTuple):
     cloud: Cloud
     """The cloud as if the replaces had ended."""
     flavors: frozenset[str]
+    aggregates: frozenset[str]
     notes: tuple[str, ...]
+    settled: Mapping[str, tuple[str, ...]]
+    """The "flavors" and "aggregates" whose replace the plan finishes or prunes, so that apply can drop their record."""
 
 
-def resume(catalog: Catalog, existing: Cloud, unfinished: Unfinished | None) -> Resumed:
+def resume(catalog: Catalog, existing: Cloud, unfinished: Unfinished | None, prune: bool = False) -> Resumed:
+    """A flavor that the catalog no longer names ends as it would have without the fault: it stays, unless pruned."""
     unfinished = unfinished or Unfinished()
-    flavors = [entry for entry in unfinished.flavors if is_unfinished(entry, existing)]
-    aggregates = [aggregate for aggregate in unfinished.aggregates if aggregate.name in catalog.aggregates]
+    entries = {entry.new.name: entry for entry in unfinished.flavors_in_file if entry.new.name in catalog.flavors}
+    entries |= {entry.new.name: entry for entry in unfinished.flavors}
+    notes = [
+        f"{unfinished.file} holds a replace of {entry.new.name} (id {entry.new.id}), which is not acted on as the "
+        "catalog does not name that flavor: name it to finish the replace, or remove the file"
+        for entry in unfinished.flavors_in_file
+        if entry.new.name not in entries
+    ]
+    notes += _overtaken(entries.values(), existing)
+    owners = {flavor.id: flavor.name for flavor in existing.flavors.values()}
+    owners |= {declared.flavor.id: name for name, declared in catalog.flavors.items()}
+    flavors, pruned_flavors = [], []
+    for name, entry in entries.items():
+        if not is_unfinished(entry, existing):
+            continue
+        if name in existing.flavors or name in catalog.flavors:
+            flavors.append(entry)
+        elif prune and may_prune_flavor(catalog, entry.new):
+            pruned_flavors.append(name)
+            notes.append(f"a replace of flavor {name} was cut short; it is pruned, and so is not rebuilt")
+        elif entry.new.id in owners:
+            notes.append(
+                f"a replace of flavor {name} was cut short, and its id now belongs to {owners[entry.new.id]}: "
+                "name it in the catalog with another id, or give it up with --prune"
+            )
+        else:
+            flavors.append(entry)
+    aggregates, pruned_aggregates = [], []
+    for saved in unfinished.aggregates:
+        if saved.name in catalog.aggregates:
+            aggregates.append(saved)
+        elif prune and may_prune_aggregate(catalog, saved):
+            pruned_aggregates.append(saved.name)
+        else:
+            notes.append(
+                f"a replace of aggregate {saved.name} was cut short, and this catalog does not name it: "
+                "apply one that does, or give it up with --prune"
+            )
+    flavor_names = frozenset(entry.new.name for entry in flavors)
+    aggregate_names = frozenset(saved.name for saved in aggregates)
+    settled = {"flavors": flavor_names.union(pruned_flavors), "aggregates": aggregate_names.union(pruned_aggregates)}
     return Resumed(
-        _with_metadata(as_if_finished(existing, flavors), aggregates),
-        frozenset(entry.new.name for entry in flavors),
-        tuple(_overtaken(unfinished.flavors, existing)),
+        with_saved_aggregates(as_if_finished(existing, flavors), aggregates),
+        flavor_names,
+        aggregate_names,
+        tuple(notes),
+        {kind: tuple(sorted(names)) for kind, names in settled.items() if names},
     )
 
 
@@ -52,8 +102,8 @@ def _is_half_restored(entry: Replacement, existing: Cloud) -> bool:
     return not needs_replacing(flavor, entry.old) and not flavor.extra_specs and bool(entry.old.extra_specs)
 
 
-def _overtaken(entries: Sequence[Replacement], existing: Cloud) -> Iterator[str]:
-    """An apply that had no recovery file has made the flavor anew. The entry is dropped, so say what it held."""
+def _overtaken(entries: Iterable[Replacement], existing: Cloud) -> Iterator[str]:
+    """Something that did not know of the replace has made the flavor. The entry is dropped, so say what it held."""
     for entry in entries:
         flavor = existing.flavors.get(entry.new.name)
         if flavor and flavor.id not in (entry.old.id, entry.new.id):
@@ -64,13 +114,15 @@ def _overtaken(entries: Sequence[Replacement], existing: Cloud) -> Iterator[str]
             )
 
 
-def _with_metadata(existing: Cloud, unfinished: Sequence[Aggregate]) -> Cloud:
-    """The cloud with the unmanaged keys of replaced aggregates. One that has its zone has not been deleted yet."""
+def with_saved_aggregates(existing: Cloud, unfinished: Sequence[Aggregate]) -> Cloud:
+    """The cloud with the members and the unmanaged keys that replaced aggregates had."""
     aggregates = dict(existing.aggregates)
+    known_hosts = existing.idle_hosts | {node.host for node in existing.nodes}
     for saved in unfinished:
-        live = aggregates.get(saved.name, saved)
-        if not live.availability_zone:
-            aggregates[live.name] = replace(live, metadata={**saved.metadata, **live.metadata})
+        live = aggregates.get(saved.name, Aggregate(saved.name))
+        # One that still has its zone was not deleted, so it can have lost members but no keys.
+        metadata = live.metadata if live.availability_zone else {**saved.metadata, **live.metadata}
+        aggregates[live.name] = replace(live, metadata=metadata, hosts=live.hosts | (saved.hosts & known_hosts))
     return replace(existing, aggregates=aggregates)
 
 
