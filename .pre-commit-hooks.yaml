@@ -1,7 +1,8 @@
 - id: flavorctl-lint
   name: flavorctl lint
-  description: Lint each flavorctl catalog that a changed file belongs to. Other YAML is left alone.
-  entry: flavorctl lint --skip-unrelated
+  description: Lint every flavorctl catalog in the work tree. Other YAML is left alone.
+  entry: flavorctl lint --all-catalogs
   language: python
-  types: [yaml]
-  require_serial: true  # one call for all files, so that each catalog is linted once
+  # pre-commit names no file that a commit deletes, and a moved file no longer belongs to the catalog that it breaks.
+  always_run: true
+  pass_filenames: false

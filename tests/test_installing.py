@@ -70,13 +70,18 @@ def test_the_pre_commit_hook(source, tmp_path):
         (work / name).write_text(text)
     commit(work)
 
-    def hook(*files, status):
-        command = (sys.executable, "-m", "pre_commit", "run", "--files", *files)
-        return run(*command, cwd=work, status=status, PRE_COMMIT_HOME=str(tmp_path / "home"))
+    def hook(status):
+        """Run it on what is staged, as a commit does."""
+        command = (sys.executable, "-m", "pre_commit", "run")
+        output = run(*command, cwd=work, status=status, PRE_COMMIT_HOME=str(tmp_path / "home"))
+        run("git", "reset", "-q", "--hard", cwd=work)
+        return output
 
-    assert "Passed" in hook("common/flavors.yaml", *others, status=0)
+    assert "Passed" in hook(status=0)
     root = work / "regions/one/catalog.yaml"
     root.write_text(root.read_text().replace("resources:VGPU", "resource:VGPU"))
-    assert "Passed" in hook(*others, "regions/two/catalog.yaml", status=0)
-    for changed in (["common/flavors.yaml"], ["common/flavors.yaml", "regions/one/catalog.yaml"]):
-        assert hook(*changed, status=1).count("regions/one/catalog.yaml:") == 1
+    run("git", "add", "-A", cwd=work)
+    assert hook(status=1).count("regions/one/catalog.yaml:") == 1
+    for change in (("rm", "common/flavors.yaml"), ("mv", "common", "shared")):
+        run("git", *change, cwd=work)
+        assert hook(status=1).count("[bad-include]") == 2

@@ -32,6 +32,8 @@ LIMIT_EXCEEDED = Rule(
 
 # The line breaks that YAML counts. str.splitlines knows more, which would shift line numbers.
 LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
+# No field of a catalog is named like this, so such a line is from another file, and a finding must not quote it.
+_CREDENTIAL = re.compile(r"""(?:password|passphrase|secret|token)["']?[ \t]*[:=]""")
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 
 
@@ -59,6 +61,9 @@ class Item:
     quoted: bool = False
     tag: str | None = None
     """Only in another tool's file."""
+    from_earlier_merge: bool = False
+    """Only in another tool's file: it comes from a `<<` that another follows. PyYAML keeps such a value up to 6.0.3,
+    and drops it in 6.0.5."""
 
     @property
     def location(self) -> Location:
@@ -114,6 +119,8 @@ def parse(text: str, file: str, *, foreign: bool = False) -> tuple[Item | None, 
     counts, even of two `<<`, and the tree is a list of its documents.
     """
     source = Source(file, LINE_BREAK.split(text))
+    if _CREDENTIAL.search(text.lower()):
+        source = Source(file, ["" if _CREDENTIAL.search(line.lower()) else line for line in source.lines])
     if "\xa0" in text and (pasted := _no_break_space(source)):
         return None, [pasted]
     builder = _Builder(source, yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), foreign)
@@ -201,6 +208,7 @@ class _Builder:
     def mapping(self, children: Iterator[Item]) -> dict[str, Item]:
         own: dict[str, Item] = {}
         merged: dict[str, Item] = {}
+        earlier: dict[str, Item] = {}
         merge_key: Item | None = None
         for key, value in zip(children, children, strict=True):
             if not isinstance(key.value, str):
@@ -209,7 +217,8 @@ class _Builder:
                 if merge_key:
                     cure = "merge both with one key, as in '<<: [*one, *other]', where the earlier mapping wins"
                     self.duplicate(merge_key, key, cure)
-                    if self.foreign:  # as SafeConstructor.flatten_mapping of PyYAML 6.0.5 does
+                    if self.foreign:
+                        earlier |= {name: replace(item, from_earlier_merge=True) for name, item in merged.items()}
                         merged.clear()
                 merge_key = key
                 for part in value.value if isinstance(value.value, list) else [value]:
@@ -225,7 +234,7 @@ class _Builder:
             else:
                 value.key = key
                 own[key.value] = value
-        return merged | own if merged else own
+        return earlier | merged | own if merge_key else own
 
     def duplicate(self, first: Item, key: Item, cure: str | None = None) -> None:
         related = (("first defined here", first.key_location),)
@@ -248,7 +257,9 @@ class _Builder:
                 value = {key: copy(child, depth + 1) for key, child in value.items()}
             elif isinstance(value, list):
                 value = [copy(child, depth + 1) for child in value]
-            return Item(value, item.source, item.start, item.end, item.key, item.quoted, item.tag)
+            return Item(
+                value, item.source, item.start, item.end, item.key, item.quoted, item.tag, item.from_earlier_merge
+            )
 
         return replace(copy(self.anchors[anchor], depth), key=None)
 

@@ -1,46 +1,49 @@
-"""Which files make up a catalog, and which catalogs a file belongs to."""
+"""Which files make up a catalog."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from flavorctl.catalog.document import Item, parse
+from flavorctl.catalog.confinement import Confinement, confinement_of, has_yaml_suffix, real_path
+from flavorctl.catalog.document import YAML_SYNTAX, Item, Source, parse
+from flavorctl.catalog.recognition import MAX_FILE_BYTES, could_be_catalog_file
 from flavorctl.errors import InputError
-from flavorctl.files import MIB, read_text
+from flavorctl.files import read_text
 from flavorctl.findings import Finding, Rule, finding
 
-MAX_FILE_BYTES = 16 * MIB
 MAX_FILES = 10_000
 MAX_INCLUDE_DEPTH = 32
 
 BAD_INCLUDE = Rule(
     "bad-include",
     "error",
-    "An include names something that is missing, empty, unreadable or a catalog of its own, or leads back to itself.",
+    "An include names something that is missing, empty, unreadable, no part of a catalog or a catalog of its own, "
+    "that lies outside the git work tree, or that leads back to itself.",
     "correct the path, which is relative to the file that holds it",
 )
+NOT_A_ROOT = Rule(
+    "not-a-root",
+    "error",
+    "The file has no `version`, so it is not a whole catalog. A part is never planned or applied as the whole.",
+    "name the root file that includes it; if this is the root, start it with `version: 1`",
+)
 
-_SECTIONS = frozenset({"node_classes", "aggregates", "access_lists", "flavors", "custom_keys", "unmanaged"})
-_COMMON_WORDS = frozenset({"version", "include", "cloud", "profiles", "policy", "quotas"})
-_NEARBY_ROOTS = ("*.y*ml", "*/*.y*ml", "*/*/catalog.yaml")
 _CURE_FOR_EMPTY_FOLDER = "put back its files; if it is to hold nothing, give it a .yaml file that says {}"
 _NOT_SEARCHED = frozenset({"node_modules", "site-packages", "__pycache__"})
 
 
 @dataclass
 class Files:
-    """A root file and all that it includes. The root comes first; a file that cannot be parsed is None."""
+    """A root file and all that it includes."""
 
     texts: Mapping[Path, str]
+    confinement: Confinement
     documents: dict[Path, Item | None] = field(default_factory=dict)
+    """By resolved path. The root comes first, and a file that cannot be used is None."""
+    included: set[Path] = field(default_factory=set)
+    """Every file that an include leads to, even one that was refused."""
     findings: list[Finding] = field(default_factory=list)
-
-
-def _real(path: Path) -> Path:
-    """Path.resolve raises for a link that leads to itself, which is for the reader of the file to report."""
-    return Path(os.path.realpath(path))
 
 
 def root_file(path: Path) -> Path:
@@ -54,34 +57,68 @@ def root_file(path: Path) -> Path:
     return path / "catalog.yaml"
 
 
-def read_files(root: Path, texts: Mapping[Path, str]) -> Files:
-    """`texts` stands in for files, by resolved path."""
-    files = Files(texts)
+def read_files(root: Path, texts: Mapping[Path, str], include_roots: Iterable[Path] = ()) -> Files:
+    """`texts` stands in for files, by resolved path. `include_roots` are folders outside git's work tree to allow."""
+    files = Files(texts, confinement_of(root, include_roots))
     _visit(root, (), files)
     return files
 
 
 def _visit(path: Path, trail: tuple[Path, ...], files: Files) -> None:
-    document, findings = parse(files.texts.get(_real(path)) or read_text(path, MAX_FILE_BYTES), str(path))
-    if trail and document and "version" in document.entries():
-        raise InputError(f"{path} has a version, so it is a catalog of its own", "only the root file has `version`")
+    real = real_path(path)
+    text = files.texts.get(real) or read_text(path, MAX_FILE_BYTES)
+    document, findings = parse(text, str(path))
     if trail and document and _is_empty(document):
         cure = "put back what is missing, remove the file, or write {} in it if it is to hold nothing"
         raise InputError(f"{path} declares nothing, as if it had been cut short", cure)
-    files.documents[_real(path)] = document
+    if not could_be_catalog_file(text, document):
+        document, findings = None, [_not_a_catalog_file(path, None if document else findings[0], is_root=not trail)]
+    elif trail and document and "version" in document.entries():
+        raise InputError(f"{path} has a version, so it is a catalog of its own", "only the root file has `version`")
+    elif not trail and document and "version" not in document.entries():
+        what = "has no `version`, so it is not a catalog's root file" if document.value else "is empty"
+        findings.append(finding(NOT_A_ROOT, _without_text(path).at(0, 0), f"{path} {what}"))
+    files.documents[real] = document
     files.findings += findings
-    trail = (*trail, _real(path))
     for entry in document.elements("include") if document else ():
-        if not isinstance(entry.value, str) or entry.is_null:
-            continue  # the schema reports it
-        try:
-            for target in _targets(path, entry.value, trail):
-                if len(files.documents) >= MAX_FILES or len(trail) > MAX_INCLUDE_DEPTH:
-                    raise InputError(f"past the limit of {MAX_FILES:,} files, {MAX_INCLUDE_DEPTH} includes deep")
-                if _real(target) not in files.documents:
+        if isinstance(entry.value, str) and not entry.is_null:  # the schema reports any other
+            _include(path, entry, (*trail, real), files)
+
+
+def _include(including: Path, entry: Item, trail: tuple[Path, ...], files: Files) -> None:
+    errors = []
+    try:
+        for target in _targets(including, entry.value, trail, files.confinement):
+            if len(files.included) >= MAX_FILES or len(trail) > MAX_INCLUDE_DEPTH:
+                raise InputError(f"past the limit of {MAX_FILES:,} files, {MAX_INCLUDE_DEPTH} includes deep")
+            is_new = real_path(target) not in files.included
+            files.included.add(real_path(target))
+            try:
+                files.confinement.check_file(target)
+                if is_new:
                     _visit(target, trail, files)
-        except InputError as error:
-            files.findings.append(finding(BAD_INCLUDE, entry.location, error.message, error.cure))
+            except InputError as error:
+                errors.append(error)
+    except InputError as error:
+        errors.append(error)
+    files.findings += (finding(BAD_INCLUDE, entry.location, error.message, error.cure) for error in errors)
+
+
+def _without_text(path: Path) -> Source:
+    """The file without its text, for a finding that must quote none of it."""
+    return Source(str(path), [])
+
+
+def _not_a_catalog_file(path: Path, syntax_error: Finding | None, is_root: bool) -> Finding:
+    """Neither a line of the file nor the parser's message is passed on, as both can hold a password."""
+    message = f"{path} is not shown, as it does not look like a catalog's file"
+    if syntax_error:
+        where = _without_text(path).at(syntax_error.location.line - 1, syntax_error.location.column - 1)
+        return finding(YAML_SYNTAX, where, f"not valid YAML here; {message}")
+    if is_root:
+        return finding(NOT_A_ROOT, _without_text(path).at(0, 0), message)
+    cure = "stop including it; if it is meant to be included, put what it holds under a section such as flavors"
+    return finding(BAD_INCLUDE, _without_text(path).at(0, 0), f"it is included, but {message}", cure)
 
 
 def _is_empty(document: Item) -> bool:
@@ -90,82 +127,53 @@ def _is_empty(document: Item) -> bool:
     return document.is_null or (bool(keys) and all(key.startswith("x-") for key in keys))
 
 
-def _targets(including: Path, entry: str, trail: tuple[Path, ...]) -> Iterator[Path]:
+def _targets(including: Path, entry: str, trail: tuple[Path, ...], confinement: Confinement) -> Iterator[Path]:
+    if "\0" in entry:
+        raise InputError(f"{entry} does not exist")
     target = including.parent / entry
-    if "\0" in entry or not os.path.exists(target):
-        raise InputError(f"{target} does not exist")
     tidy = Path(os.path.normpath(target))
-    target = tidy if _real(tidy) == _real(target) else target  # they differ behind a symbolic link
+    target = tidy if real_path(tidy) == real_path(target) else target  # they differ behind a symbolic link
+    if not os.path.exists(target):
+        confinement.check_place(target)  # whether something exists outside is not for the catalog to find out
+        raise InputError(f"{target} does not exist")
     if target.is_dir():
-        if not (inside := [path for path in _yaml_files(target, whole=True) if _real(path) not in trail]):
+        if not (inside := [path for path in _included_files(target, confinement) if real_path(path) not in trail]):
             raise InputError(f"the folder {target} has no .yaml or .yml file to include", _CURE_FOR_EMPTY_FOLDER)
         yield from inside
-    elif _real(target) in trail:
-        cycle = " -> ".join(path.name for path in (*trail[trail.index(_real(target)) :], target))
+    elif real_path(target) in trail:
+        cycle = " -> ".join(path.name for path in (*trail[trail.index(real_path(target)) :], target))
         raise InputError(f"the includes form a cycle: {cycle}", "remove this include")
     else:
         yield target
 
 
-def _yaml_files(folder: Path, whole: bool = False) -> Iterator[Path]:
-    """With `whole`, no linked or unreadable folder is passed over in silence: --prune would delete what it holds."""
+def _included_files(folder: Path, confinement: Confinement) -> Iterator[Path]:
+    """Nothing that may stand for a folder of flavors is passed over in silence, as --prune would delete them."""
 
     def refuse(error: OSError) -> None:
         raise InputError(f"cannot read {error.filename}: {error.strerror}")
 
+    confinement.check_place(folder)
     seen: set[Path] = set()
-    for parent, folders, names in os.walk(folder, onerror=refuse if whole else None, followlinks=whole):
-        if (real := _real(Path(parent))) in seen:
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := real_path(Path(parent))) in seen:
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in _NOT_SEARCHED)
-        for name in sorted(names):
-            if name.lower().endswith((".yaml", ".yml")) and not name.startswith("."):
-                yield Path(parent, name)
+        if (
+            not folders and not names
+        ):  # git keeps no empty folder, but leaves one for a submodule that it has not fetched
+            raise InputError(f"the folder {parent} is empty", _CURE_FOR_EMPTY_FOLDER)
+        folders[:] = searched_folders(folders)
+        for name in folders:
+            confinement.check_place(Path(parent, name))
+        for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
+            if has_yaml_suffix(path):
+                yield path
+            elif not os.path.exists(path):
+                confinement.check_place(path)
+                raise InputError(f"the link {path} leads nowhere", "put back what it led to, or remove it")
 
 
-def _top_level_keys(path: Path) -> frozenset[str]:
-    """Found without parsing, so that a catalog with a syntax error is still known for one."""
-    try:
-        text = read_text(path, MAX_FILE_BYTES) if os.path.isfile(path) else ""
-    except InputError:
-        return frozenset()
-    if text.lstrip().startswith("{") and (document := parse(text, str(path))[0]):
-        return frozenset(document.entries())
-    return frozenset(re.findall(r"""^["']?(\w+)["']?[ \t]*:""", text, re.MULTILINE))
-
-
-def is_catalog_root(path: Path) -> bool:
-    """Whether a file is a catalog, and not other YAML that happens to have a `version`."""
-    keys = _top_level_keys(path)
-    return "version" in keys and bool(keys & _SECTIONS or ("include" in keys and keys <= _COMMON_WORDS))
-
-
-def including_roots(parts: Iterable[Path]) -> dict[Path, list[Path]]:
-    """For each file, the catalogs that include it: in its git work tree, or outside one in the folders around it."""
-    found: dict[Path, list[Path]] = {part: [] for part in parts}
-    folders = {_real(part).parent for part in found}
-    trees = {folder: next((f for f in (folder, *folder.parents) if (f / ".git").exists()), None) for folder in folders}
-    around = {near for folder, tree in trees.items() if not tree for near in (folder, *folder.parents[:-1][:2])}
-    candidates = {path for tree in set(trees.values()) if tree for path in _yaml_files(tree)}
-    candidates |= {path for near in around for pattern in _NEARBY_ROOTS for path in near.glob(pattern)}
-    for root in sorted(path for path in candidates if {"version", "include"} <= _top_level_keys(path)):
-        included = read_files(root, {}).documents if is_catalog_root(root) else {}
-        for part, roots in found.items():
-            if _real(part) in included:
-                roots.append(root.relative_to(Path.cwd()) if root.is_relative_to(Path.cwd()) else root)
-    return found
-
-
-def find_roots(paths: Iterable[Path], *, skip_unrelated: bool = False) -> list[Path]:
-    """The catalogs to lint for these paths, each once. An included file stands for the catalogs that include it."""
-    files = [root_file(path) for path in paths]
-    is_root = is_catalog_root if skip_unrelated else lambda path: "version" in _top_level_keys(path)
-    includers = including_roots(path for path in files if not is_root(path))
-    roots: dict[Path, Path] = {}
-    for path in files:
-        alone = [] if skip_unrelated and path in includers else [path]
-        for root in includers.get(path) or alone:
-            roots.setdefault(_real(root), root)
-    return list(roots.values())
+def searched_folders(names: Iterable[str]) -> list[str]:
+    return sorted(name for name in names if not name.startswith(".") and name not in _NOT_SEARCHED)

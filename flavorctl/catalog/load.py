@@ -12,32 +12,26 @@ from flavorctl.catalog.flavors import read_flavors
 from flavorctl.catalog.includes import read_files, root_file
 from flavorctl.catalog.reading import UNDEFINED_NAME, Reader
 from flavorctl.catalog.schema import ItemPath, conform
-from flavorctl.findings import Rule, finding
 from flavorctl.registry.releases import Release
 
-NOT_A_ROOT = Rule(
-    "not-a-root",
-    "error",
-    "The file has no `version`, so it is not a whole catalog. A part is never planned or applied as the whole.",
-    "name the root file that includes it; if this is the root, start it with `version: 1`",
-)
 
-
-def load_catalog(path: Path, release: Release | None = None, texts: Mapping[Path, str] | None = None) -> Catalog:
+def load_catalog(
+    path: Path,
+    release: Release | None = None,
+    texts: Mapping[Path, str] | None = None,
+    include_roots: Iterable[Path] = (),
+) -> Catalog:
     """The catalog at `path`, with whatever is wrong with it in its `findings`.
 
     `release` overrides the declared one. `texts` stands in for files, by resolved path, to try an edit before saving.
+    `include_roots` are the folders outside its git work tree that it may include from.
     """
     root = root_file(path)
-    files = read_files(root, texts or {})
+    files = read_files(root, texts or {}, include_roots)
     reader = Reader(files.findings)
     unreadable = any(found.rule != DUPLICATE_KEY.id for found in files.findings)
     start = Item({}, Source(str(root), [""]), (0, 0), (0, 1))
     first = next(iter(files.documents.values()))
-    if first and "version" not in first.entries():
-        what = "has no `version`, so it is not a catalog's root file" if first.value else "is empty"
-        reader.findings.append(finding(NOT_A_ROOT, first.source.at(0, 0), f"{root} {what}"))
-        unreadable = True
     damaged: set[ItemPath] = set()
     documents = [document for document in files.documents.values() if document and not document.is_null]
     for document in documents:

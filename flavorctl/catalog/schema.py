@@ -173,13 +173,16 @@ def _unknown_field(path: ItemPath, key: str, item: Item, known: Schema) -> Findi
     return finding(UNKNOWN_FIELD, item.key_location, message, cure)
 
 
+def looks_like_flavor(item: Item) -> bool:
+    return bool({"vcpus", "ram", "profiles"} & item.entries().keys())
+
+
 def _misplaced(path: ItemPath, item: Item) -> tuple[str, str] | None:
     """A message and cure for a whole flavor that stands at the wrong indentation."""
-    looks_like_flavor = {"vcpus", "ram", "profiles"} & item.entries().keys()
-    if looks_like_flavor and len(path) > 2 and path[0] == "flavors":
+    if looks_like_flavor(item) and len(path) > 2 and path[0] == "flavors":
         under = f"the {path[2]} of " if len(path) > 3 else ""
         return f"{path[-1]} looks like a flavor, but is indented under {under}{path[1]}", f"line it up with {path[1]}"
-    if looks_like_flavor and len(path) == 1:
+    if looks_like_flavor(item) and len(path) == 1:
         return f"{path[0]} looks like a flavor, but stands at the top level", "indent it under flavors"
     return None
 

@@ -4,7 +4,9 @@ from pathlib import Path
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.load import load_catalog
+from flavorctl.cli import options
+from flavorctl.registry.releases import Release
 
 
-def load(path: Path) -> Catalog:
-    return load_catalog(path)
+def load(path: Path, release: Release | None = None) -> Catalog:
+    return load_catalog(path, release, include_roots=options.given_include_roots())

@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.includes import find_roots
-from flavorctl.catalog.load import load_catalog
-from flavorctl.cli import inputs, options, output
+from flavorctl.catalog.release import with_release_of
+from flavorctl.catalog.roots import all_roots, find_roots
+from flavorctl.cli import catalogs, inputs, options, output
 from flavorctl.findings import Finding, count
 from flavorctl.lint.reference import all_rules
 from flavorctl.lint.run import in_order, lint, merged
@@ -17,15 +17,17 @@ from flavorctl.report.findings import findings_json, tally, write_findings
 
 
 @click.command("lint")
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("paths", metavar="PATH...", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("--fix", is_flag=True, help="Write the cures that are unambiguous, and report what remains.")
 @click.option("--diff", is_flag=True, help="Print what --fix would change as a unified diff, and write nothing.")
 @options.snapshot
 @options.release("Judge by this release, to see what an upgrade would break.")
+@click.option("--skip-unrelated", is_flag=True, help="Pass over files that belong to no catalog.")
 @click.option(
-    "--skip-unrelated", is_flag=True, help="Pass over files that belong to no catalog, as a pre-commit hook must."
+    "--all-catalogs", is_flag=True, help="Lint every catalog in the git work tree, or below the folders that are named."
 )
+@options.include_root
 @options.show_all
 @options.output_format("sarif", "github")
 def command(
@@ -36,6 +38,7 @@ def command(
     snapshot: Path | None,
     release: Release | None,
     skip_unrelated: bool,
+    all_catalogs: bool,
     show_all: bool,
     output_format: str,
 ) -> None:
@@ -48,12 +51,18 @@ def command(
         raise click.UsageError("--fix and --diff go by the declared release: change cloud.release, and drop --release")
     if diff and output_format not in ("text", "json"):
         raise click.UsageError("--diff goes with --format text or json")
-    roots = find_roots(paths, skip_unrelated=skip_unrelated)
+    if all_catalogs:
+        roots = all_roots(paths, options.given_include_roots())
+    elif paths:
+        roots = find_roots(paths, options.given_include_roots(), skip_unrelated=skip_unrelated)
+    else:
+        raise click.UsageError("name a catalog's PATH, or give --all-catalogs")
     checked = str(roots[0]) if len(roots) == 1 else count(len(roots), "catalog")
     if fix or diff:
         findings, patch = _fix(roots, snapshot, write=not diff)
     else:
-        findings = merged(in_order(found for root in roots for found in _lint(load_catalog(root, release), snapshot)))
+        loaded = (catalogs.load(root, release) for root in roots)
+        findings = merged(in_order(found for catalog in loaded for found in _lint(catalog, snapshot, release)))
     if not diff:
         _show(findings, checked, output_format, show_all, offer_fix=not (fix or release))
     elif output_format == "json":
@@ -65,8 +74,9 @@ def command(
     click.get_current_context().exit(int(any(found.severity in failing for found in findings)))
 
 
-def _lint(catalog: Catalog, snapshot: Path | None) -> list[Finding]:
-    return lint(catalog, inputs.snapshot_for(catalog, snapshot) if snapshot else None)
+def _lint(catalog: Catalog, snapshot: Path | None, release: Release | None = None) -> list[Finding]:
+    cloud = inputs.snapshot_for(catalog, snapshot) if snapshot else None
+    return lint(catalog if release else with_release_of(cloud, catalog), cloud)
 
 
 def _fix(roots: list[Path], snapshot: Path | None, write: bool) -> tuple[list[Finding], str]:
@@ -74,7 +84,7 @@ def _fix(roots: list[Path], snapshot: Path | None, write: bool) -> tuple[list[Fi
     from flavorctl.migrate.fix import fix
     from flavorctl.report.migration import write_fixes
 
-    fixed = fix(roots, lambda catalog: _lint(catalog, snapshot))
+    fixed = fix(roots, lambda catalog: _lint(catalog, snapshot), options.given_include_roots())
     if write:
         fixed.draft.save()
     page = output.new_page(err=True)

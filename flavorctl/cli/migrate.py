@@ -44,7 +44,9 @@ def command(
         raise click.UsageError("--allow-new-hosts goes with --to renamed-keys --stage contract only")
     catalog = inputs.readable_catalog(path)
     judged = cloud_to_judge(catalog, source, servers=True)
-    migration = migrate(catalog, Request(target, stage, allow_new_hosts), judged.existing)
+    migration = migrate(
+        judged.catalog, Request(target, stage, allow_new_hosts), judged.existing, options.given_include_roots()
+    )
     written = bool(migration.changes) and not diff
     if written:
         migration.draft.save()

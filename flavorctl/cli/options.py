@@ -19,8 +19,6 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 FILE_OR_STDIN = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
-catalog_path = click.argument("path", type=click.Path(path_type=Path))
-optional_catalog_path = click.argument("path", required=False, type=click.Path(path_type=Path))
 snapshot = click.option("--snapshot", type=FILE, help="Read the cloud from a file that `flavorctl snapshot` wrote.")
 hypervisors = click.option(
     "--hypervisors", type=FILE_OR_STDIN, help="Take the hosts from `kubectl get hypervisors -o yaml`. FILE may be -."
@@ -36,6 +34,34 @@ nova_conf = click.option(
 hint = click.option("--hint", multiple=True, metavar="KEY=VALUE", help="A scheduler hint. Repeatable.")
 hints = click.option("--hints", metavar="JSON", help="Scheduler hints as a JSON object.")
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
+
+
+def _remember_include_roots(context: click.Context, _parameter: click.Parameter, folders: tuple[Path, ...]) -> None:
+    context.meta["flavorctl.include_roots"] = folders
+
+
+include_root = click.option(
+    "--include-root",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="FOLDER",
+    multiple=True,
+    expose_value=False,
+    callback=_remember_include_roots,
+    help="Let the catalog include files from this folder outside its git work tree. Repeatable.",
+)
+
+
+def given_include_roots() -> tuple[Path, ...]:
+    """The --include-root folders of the running command."""
+    return tuple(click.get_current_context().meta["flavorctl.include_roots"])
+
+
+def catalog_path(command: Command) -> Command:
+    return click.argument("path", type=click.Path(path_type=Path))(include_root(command))
+
+
+def optional_catalog_path(command: Command) -> Command:
+    return click.argument("path", required=False, type=click.Path(path_type=Path))(include_root(command))
 
 
 def output_format(*others: str) -> Callable[[Command], Command]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.ignores import NO_IGNORES, IgnoreEntry, Ignores, read_ignores
-from flavorctl.catalog.includes import including_roots
+from flavorctl.catalog.roots import including_roots
 from flavorctl.findings import Finding, Rule, finding
 from flavorctl.lint.references import UNKNOWN_HOST, UNKNOWN_PROJECT
 

@@ -3,7 +3,7 @@
 import codecs
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -15,6 +15,7 @@ from flavorctl.files import decode, write_together
 from flavorctl.findings import Location
 from flavorctl.migrate.edits import Edit, edited
 from flavorctl.migrate.unified import unified_diff
+from flavorctl.registry.releases import Release
 
 # Python's "utf-16" writes this machine's byte order, which need not be the file's.
 _MARKED = {
@@ -54,15 +55,16 @@ class Draft:
     """As they were read."""
     texts: Mapping[Path, str] = field(default_factory=dict)
     """As they are to be."""
+    include_roots: Sequence[Path] = ()
 
     def reading(self, paths: Iterable[Path]) -> "Draft":
         """The draft with these files too. Locations hold only for a catalog that is loaded from it afterwards."""
         new = {path: _read(path) for path in paths if path not in self.saved}
         texts = {path: decode(data, str(path)) for path, data in new.items()}
-        return Draft({**self.saved, **new}, {**self.texts, **texts})
+        return replace(self, saved={**self.saved, **new}, texts={**self.texts, **texts})
 
-    def load(self, root: Path) -> Catalog:
-        return load_catalog(root, texts=self.texts)
+    def load(self, root: Path, release: Release | None = None) -> Catalog:
+        return load_catalog(root, release, self.texts, self.include_roots)
 
     def edit(self, edits: Iterable[Edit]) -> "Draft":
         by_file: dict[Path, list[Edit]] = {}

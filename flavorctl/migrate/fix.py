@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.includes import including_roots
-from flavorctl.catalog.load import load_catalog
+from flavorctl.catalog.roots import including_roots
 from flavorctl.findings import Finding, Location, listing
 from flavorctl.lint.run import lint
 from flavorctl.migrate.draft import Draft, Place, file_of, place_of
@@ -41,9 +40,12 @@ class _Linted(NamedTuple):
     findings: Sequence[Finding]
 
 
-def fix(roots: Sequence[Path], check: Callable[[Catalog], Sequence[Finding]] = lint) -> Fixed:
+def fix(
+    roots: Sequence[Path], check: Callable[[Catalog], Sequence[Finding]] = lint, include_roots: Sequence[Path] = ()
+) -> Fixed:
     """Nothing is saved. Catalogs that share a file with `roots` have a say in its cures, and keep their own faults."""
-    draft = Draft().reading(path for root in roots for path in load_catalog(root).files)
+    draft = Draft(include_roots=include_roots)
+    draft = draft.reading([path for root in roots for path in draft.load(root).files])
     others: list[Path] | None = None
     fixes: list[Fix] = []
     own = first = [_linted(draft, root, check) for root in roots]
@@ -70,7 +72,7 @@ def _linted(draft: Draft, root: Path, check: Callable[[Catalog], Sequence[Findin
 
 def _other_roots(roots: Sequence[Path], draft: Draft) -> list[Path]:
     named = {root.resolve() for root in roots}
-    includers = including_roots(draft.saved.keys() - named).values()
+    includers = including_roots(draft.saved.keys() - named, draft.include_roots).values()
     return sorted({root for found in includers for root in found if root.resolve() not in named})
 
 

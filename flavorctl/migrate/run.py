@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import custom_traits_named, desired_cloud
-from flavorctl.catalog.includes import including_roots
 from flavorctl.catalog.pinning import AGGREGATE_FILTER
+from flavorctl.catalog.roots import including_roots
 from flavorctl.catalog.units import compress_hosts
 from flavorctl.errors import RefusedError
 from flavorctl.findings import count, listing
@@ -49,10 +49,12 @@ class Migration:
     """With one, the draft must not be saved."""
 
 
-def migrate(catalog: Catalog, request: Request, existing: Cloud | None = None) -> Migration:
+def migrate(
+    catalog: Catalog, request: Request, existing: Cloud | None = None, include_roots: Sequence[Path] = ()
+) -> Migration:
     """`catalog` must have been read without findings. `existing` should have its servers."""
-    draft = Draft().reading(catalog.files)
-    start = Work(draft, old := draft.load(catalog.root))
+    draft = Draft(include_roots=include_roots).reading(catalog.files)
+    start = Work(draft, old := draft.load(catalog.root, catalog.release))
     base = proof.ground(old, existing)
     if request.stage == "contract" and (undone := _staged(start, request._replace(stage="expand"), base)[0].changes):
         names = listing({f"{note.kind} {note.name}" for note in undone}, 3)
@@ -85,7 +87,7 @@ def _staged(start: Work, request: Request, base: Cloud) -> tuple[Work, list[Path
             work = move_pins(move_classes(start, request.stage, cloud), request.stage, cloud)
         else:
             work = move_renamed(start, request.stage)
-        includers = including_roots(path for path in work.draft.changed if path != root)
+        includers = including_roots((path for path in work.draft.changed if path != root), work.draft.include_roots)
         others = {other for roots in includers.values() for other in roots if other.resolve() != root}
         harm = {other: _harm(other, start.draft, work.draft, request) for other in others}
         closed = {}

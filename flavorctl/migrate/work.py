@@ -40,7 +40,7 @@ class Work:
         if not (edits := list(edits)):
             return self
         draft = self.draft.edit(edits)
-        catalog = draft.load(self.catalog.root)
+        catalog = draft.load(self.catalog.root, self.catalog.release)
         if broken := next(iter(catalog.findings), None):
             message = f"the edit would break {broken.location.file}: {broken.message}"
             raise RefusedError(message, "write out the alias or merge key concerned, and try again")

@@ -216,7 +216,7 @@ def test_a_file_of_another_repository_is_left(tmp_path):
         (tmp_path / name / ".git").mkdir(parents=True)
     (tmp_path / "library/flavors.yaml").write_text(flavors(f="hide_hypervisor_id: true"))
     path = write_catalog(tmp_path / "site", "include: [../library]")
-    result = stage(path, "expand", to="renamed-keys")
+    result = stage(path, "expand", "--include-root", tmp_path / "library", to="renamed-keys")
     assert "outside this repository" in left(result)["f"]
     assert not result["files"]
 

@@ -1,0 +1,59 @@
+"""Tell a catalog's files from other YAML, by their top-level keys."""
+
+import os
+import re
+from pathlib import Path
+
+from flavorctl.catalog.document import Item, parse
+from flavorctl.catalog.schema import looks_like_flavor
+from flavorctl.errors import InputError
+from flavorctl.files import MIB, read_text
+from flavorctl.findings import nearest
+
+MAX_FILE_BYTES = 16 * MIB
+
+DISTINCTIVE_SECTIONS = frozenset({"node_classes", "aggregates", "access_lists", "flavors", "custom_keys", "unmanaged"})
+_COMMON_WORDS = frozenset({"version", "include", "cloud", "profiles", "policy", "quotas"})
+_SECTIONS = DISTINCTIVE_SECTIONS | _COMMON_WORDS
+# The sections of clouds.yaml, secure.yaml and clouds-public.yaml.
+_OPENSTACK_CLIENT_SECTIONS = frozenset({"clouds", "public-clouds"})
+
+
+def top_level_keys(path: Path) -> frozenset[str]:
+    """Found without parsing, so that a catalog with a syntax error is still known for one."""
+    try:
+        text = read_text(path, MAX_FILE_BYTES) if os.path.isfile(path) else ""
+    except InputError:
+        return frozenset()
+    if text.lstrip().startswith("{") and (document := parse(text, str(path))[0]):
+        return frozenset(document.entries())
+    return _unindented_keys(text)
+
+
+def is_catalog_root(path: Path) -> bool:
+    """Whether a file is a catalog, and not other YAML that happens to have a `version`."""
+    keys = top_level_keys(path)
+    return "version" in keys and bool(keys & DISTINCTIVE_SECTIONS or ("include" in keys and keys <= _COMMON_WORDS))
+
+
+def could_be_catalog_file(text: str, document: Item | None) -> bool:
+    """False for a file that is plainly something else, and may hold passwords. `document` is None if it is not YAML.
+
+    Half of its keys must be sections, misspelt sections or flavors that have lost their indentation, unless it has a
+    section that other tools do not.
+    """
+    if document and not isinstance(document.value, dict):
+        return document.is_null
+    entries = document.entries() if document else {}
+    keys = {key for key in entries or _unindented_keys(text) if not key.startswith("x-")}
+    if keys & _OPENSTACK_CLIENT_SECTIONS or not (keys or document):
+        return False
+
+    def is_plausible(key: str) -> bool:
+        return bool(nearest(key, _SECTIONS, 0.8)) or (key in entries and looks_like_flavor(entries[key]))
+
+    return bool(keys & DISTINCTIVE_SECTIONS) or keys <= _SECTIONS or 2 * sum(map(is_plausible, keys)) >= len(keys)
+
+
+def _unindented_keys(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"""(?:\A|(?<=[\r\n]))["']?(\w+)["']?[ \t]*:""", text))
