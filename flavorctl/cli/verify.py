@@ -25,6 +25,7 @@ from flavorctl.report.verify import cleanup_json, verify_json, write_boots, writ
 from flavorctl.verify import leftovers
 from flavorctl.verify.checks import caveats, chosen_flavors, plan_checks
 from flavorctl.verify.promises import Promises
+from flavorctl.verify.room import uses_unseen_hardware
 from flavorctl.verify.run import Runner
 from flavorctl.verify.values import Settings, Verdict
 
@@ -37,6 +38,7 @@ class Asked:
     network: str | None
     volume_size: int | None
     bare_metal: bool
+    allow_skipped: bool
     hint: tuple[str, ...]
     hints: str | None
     parallel: int
@@ -65,6 +67,9 @@ class Asked:
     help="Boot from new volumes. Default size: the least that holds the image.",
 )
 @click.option("--bare-metal", is_flag=True, help="Also boot bare-metal flavors, and aim at bare-metal nodes.")
+@click.option(
+    "--allow-skipped", is_flag=True, help="Do not fail because quota, or a full or disabled class, prevented a check."
+)
 @options.hint
 @options.hints
 @click.option(
@@ -124,6 +129,8 @@ def _verify(catalog: Catalog, cloud_options: options.CloudOptions, asked: Asked)
     cloud = inputs.cloud_for(catalog, admin, usage=True)
     if hints.keys() & {"group", "same_host", "different_host"}:
         cloud = replace(cloud, servers=read_servers(admin), server_groups=read_server_groups(admin))
+    elif any(uses_unseen_hardware(cloud.flavors[name]) for name in names if name in cloud.flavors):
+        cloud = replace(cloud, servers=read_servers(admin))
     promises = Promises(catalog, cloud)
     booter = _session_in(admin, promises.directory.parse(asked.project)) if asked.project else admin
     if not (project := booter.project_id):
@@ -133,7 +140,9 @@ def _verify(catalog: Catalog, cloud_options: options.CloudOptions, asked: Asked)
     settings = Settings(image, project, bool(asked.project), network, volume_size, hints, asked.bare_metal)
     quota = read_quota_left(admin, project)
     checks = plan_checks(promises, names, settings, quota)
-    planned = Verdict(tuple(checks), notes=tuple(caveats(promises, checks, settings)))
+    planned = Verdict(
+        tuple(checks), notes=tuple(caveats(promises, checks, settings)), allow_skipped=asked.allow_skipped
+    )
     if asked.dry_run or not any(check.attempt for check in checks):
         return planned
     where = f"in project {promises.directory.label(project)} of {admin.region or admin.auth_url}"
@@ -145,7 +154,7 @@ def _verify(catalog: Catalog, cloud_options: options.CloudOptions, asked: Asked)
             verdict = runner.verify(checks, quota, asked.parallel, lambda c: done(f"{c.flavor} {c.title}: {c.status}"))
         if not verdict.leftovers:
             leftovers.forget_run(asked.state_dir, run)
-    return replace(verdict, notes=planned.notes)
+    return replace(verdict, notes=planned.notes, allow_skipped=asked.allow_skipped)
 
 
 def _warn_about(hints: Mapping[str, Sequence[str]], catalog: Catalog) -> None:

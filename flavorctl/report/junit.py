@@ -13,7 +13,7 @@ def junit_xml(verdict: Verdict) -> str:
     root = Element("testsuites", name="flavorctl verify")
     for result in verdict.results:
         suite = SubElement(root, "testsuite", name=visible(result.own.flavor))
-        suite.extend([_case(check) for check in result.checks])
+        suite.extend([_case(verdict, check) for check in result.checks])
     if verdict.faults:
         suite = SubElement(root, "testsuite", name="flavorctl verify")
         for fault in map(visible, verdict.faults):
@@ -26,12 +26,12 @@ def junit_xml(verdict: Verdict) -> str:
     return ElementTree.tostring(root, "us-ascii", xml_declaration=True).decode() + "\n"  # type: ignore[no-any-return]
 
 
-def _case(check: Check) -> Element:
+def _case(verdict: Verdict, check: Check) -> Element:
     case = Element("testcase", classname=visible(check.flavor), name=visible(check.title), time=f"{check.seconds:.3f}")
     if check.status == "passed":
         SubElement(case, "system-out").text = visible(check.reason)
         return case
-    tag = "failure" if check.status == "failed" else "skipped"
+    tag = "failure" if check.status == "failed" else "error" if verdict.fails_for_being_skipped(check) else "skipped"
     details = [*check.explanation, *([f"cure: {check.cure}"] if check.cure else [])]
     SubElement(case, tag, message=visible(check.reason or "dry run")).text = "\n".join(map(visible, details))
     return case

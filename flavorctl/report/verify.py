@@ -15,7 +15,7 @@ _MOST = 40
 
 def verify_json(verdict: Verdict) -> dict[str, Any]:
     def entry(check: Check) -> dict[str, Any]:
-        names = ("kind", "target", "status", "aimed_at", "host", "reason", "cure", "explanation")
+        names = ("kind", "target", "status", "prevented", "aimed_at", "host", "reason", "cure", "explanation")
         return {name: getattr(check, name) for name in names} | {"seconds": round(check.seconds, 3)}
 
     results = [
@@ -58,7 +58,7 @@ def write_boots(page: Page, verdict: Verdict, show_all: bool) -> None:
 
 def write_verdict(page: Page, verdict: Verdict, show_all: bool) -> None:
     results = verdict.results
-    shown = results if show_all or len(results) <= _MOST else [r for r in results if r.status == "failed"][:_MOST]
+    shown = results if show_all or len(results) <= _MOST else [r for r in results if _needs_a_look(r)][:_MOST]
     if shown:
         rows = [(r.own.flavor, (r.status, _STYLES[r.status]), r.own.host or "-", _refusals(r)) for r in shown]
         page.table(rows, ("flavor", "result", "landed on", "refusal checks"))
@@ -72,6 +72,10 @@ def write_verdict(page: Page, verdict: Verdict, show_all: bool) -> None:
     page.paragraph((summary, "bold red" if not verdict.succeeded else "bold green" if whole else "bold yellow"))
 
 
+def _needs_a_look(result: Result) -> bool:
+    return any(check.status == "failed" or check.prevented for check in result.checks)
+
+
 def _tally(statuses: Sequence[str]) -> str:
     numbers = Counter(statuses)
     return ", ".join(f"{numbers[status]:,} {status}" for status in _STYLES if numbers[status]) or "none"
@@ -83,16 +87,17 @@ def _refusals(result: Result) -> str:
 
 def _write_details(page: Page, verdict: Verdict, show_all: bool) -> None:
     """Checks that ended alike are told once. Failures come last, nearest the prompt."""
-    for status in ("skipped", "failed"):
+    for status, prevented in (("skipped", False), ("skipped", True), ("failed", False)):
+        label = "prevented" if prevented else status
         alike: dict[tuple[object, ...], list[Check]] = {}
-        for check in (check for check in verdict.checks if check.status == status):
+        for check in (check for check in verdict.checks if (check.status, check.prevented) == (status, prevented)):
             target = check.target if check.kind == "refused" else None
             alike.setdefault((target, check.reason, check.explanation, check.cure), []).append(check)
         for checks in list(alike.values())[: None if show_all else _MOST]:
             first, names = checks[0], listing((check.flavor for check in checks), len(checks) if show_all else 5)
             what = f", to be refused on {first.target}" if first.kind == "refused" else ""
             page.gap()
-            page.paragraph((names + what, "bold"), (f"{status}: ", _STYLES[status]), hang=2)
+            page.paragraph((names + what, "bold"), (f"{label}: ", _STYLES[status]), hang=2)
             for line in (first.reason, *first.explanation):
                 page.paragraph(line, indent=2)
             if first.cure:

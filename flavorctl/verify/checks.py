@@ -3,17 +3,21 @@
 import fnmatch
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from functools import cached_property, partial
+from itertools import islice
 
 from flavorctl.catalog.declared import Catalog
+from flavorctl.catalog.pinning import ISOLATION
 from flavorctl.catalog.units import format_size
 from flavorctl.errors import InputError
 from flavorctl.findings import did_you_mean, listing, nearest
 from flavorctl.model import Flavor, Node
+from flavorctl.plan.assumptions import possible_hosts
 from flavorctl.plan.resizing import may_use, takes_a_machine
+from flavorctl.scheduler.engine import Scheduler
 from flavorctl.scheduler.request import Boot, Request, resource_request
 from flavorctl.verify.promises import Promises, Standing, differences, past_access_list
-from flavorctl.verify.room import has_room, plain
+from flavorctl.verify.room import has_room, plain, uses_unseen_hardware
 from flavorctl.verify.values import Attempt, Check, Settings
 
 _APPLY = "see the difference with `flavorctl plan`, and apply the catalog"
@@ -52,6 +56,24 @@ def caveats(promises: Promises, checks: Sequence[Check], settings: Settings) -> 
         yield f"an admin bypasses access lists: that a project can boot {listing(private)} takes --project to show"
     if not settings.volume_size and (diskless := [flavor.name for flavor in booted if not flavor.disk]):
         yield f"only an admin can boot {listing(diskless)} from an image: with disk 0, members need a volume"
+    if unproven := _isolation_unproven(promises, checks):
+        yield (
+            f"no boot shows that {ISOLATION} is on: the flavors' own specs already keep them off {listing(unproven)},"
+            " and that setting is what keeps out flavors that the catalog does not name"
+        )
+
+
+def _isolation_unproven(promises: Promises, checks: Sequence[Check]) -> set[str]:
+    """The isolated classes that were aimed at, but only by boots that Placement refuses anyway."""
+    aimed_at, proven = set[str](), set[str]()
+    for attempt in (check.attempt for check in checks if check.kind == "refused" and check.attempt):
+        [node] = attempt.nodes
+        classes = promises.standing[node.root.name].classes
+        if isolated := {name for name in classes if promises.catalog.node_classes[name].isolated}:
+            aimed_at |= isolated
+            if has_room(node, resource_request(attempt.boot, promises.catalog.scheduler)):
+                proven |= isolated
+    return aimed_at - proven
 
 
 class _Planner:
@@ -60,7 +82,7 @@ class _Planner:
         self.classes = promises.catalog.node_classes
         self.closed = {standing: promises.project_breach(settings.project, standing) for standing in promises.groups}
         self.working = {
-            standing: {node.root.name: node for node in nodes if node.up and node.enabled}
+            standing: {node.root.name: node for node in nodes if node.in_service}
             for standing, nodes in promises.groups.items()
         }
         self.targets = {
@@ -147,7 +169,7 @@ class _Planner:
                 amounts = [format_size(n, "MiB") if name == "ram" else str(n) for n in (needed, left)]
                 project = self.promises.directory.label(self.settings.project)
                 reason = f"over the {name} quota of project {project}: it needs {amounts[0]}, with {amounts[1]} left"
-                return check.ended("skipped", reason, "raise the quota, or name another project with --project")
+                return check.prevented_by(reason, "raise the quota, or name another project with --project")
         return None
 
     def _own_boot(self, check: Check, attempt: Attempt, allowed: Sequence[Standing]) -> Check:
@@ -157,10 +179,39 @@ class _Planner:
         unsure = (n for each in allowed if outcome.undecided for n in self.working[each].values())
         fit = [node for each in allowed for node in self._among(each, outcome.nodes)]
         fit += (node for node in unsure if node.host in outcome.undecided)
+        if not fit and self._has_a_host_out_of_service(boot, allowed):
+            return check.prevented_by("every host that could take it is disabled or down")
+        fit = self._uncontended_first(boot.flavor, fit)
         roomy = tuple(islice((node for node in fit if has_room(node, attempt.room)), _MOST_NODES))
         if fit and not roomy:
-            return check.ended("skipped", "no room: every host that could take it is full")
-        return replace(check, attempt=replace(attempt, boot=boot, nodes=roomy))
+            return check.prevented_by("no room: every host that could take it is full")
+        contended = bool(roomy) and self._is_contended(boot.flavor, roomy[0])
+        return replace(check, attempt=replace(attempt, boot=boot, nodes=roomy, contended=contended))
+
+    @cached_property
+    def _with_all_hosts_in_service(self) -> Scheduler:
+        cloud = self.promises.cloud
+        revived = replace(cloud, nodes=tuple(node.revived() for node in cloud.nodes))
+        return Scheduler(revived, self.promises.catalog.scheduler)
+
+    def _has_a_host_out_of_service(self, boot: Boot, allowed: Sequence[Standing]) -> bool:
+        idle = {node.host for each in allowed for node in self.promises.groups[each] if not node.in_service}
+        return bool(idle and idle & possible_hosts(self._with_all_hosts_in_service.place(boot)))
+
+    @cached_property
+    def _unseen_hardware_in_use(self) -> dict[str | None, set[str]]:
+        """By the node's name."""
+        in_use: dict[str | None, set[str]] = {}
+        for server in self.promises.cloud.servers or ():
+            in_use.setdefault(server.node, set()).update(uses_unseen_hardware(server.flavor))
+        return in_use
+
+    def _is_contended(self, flavor: Flavor, node: Node) -> bool:
+        in_use = self._unseen_hardware_in_use.get(node.root.name)
+        return bool(in_use and in_use & uses_unseen_hardware(flavor))
+
+    def _uncontended_first(self, flavor: Flavor, nodes: list[Node]) -> list[Node]:
+        return sorted(nodes, key=partial(self._is_contended, flavor)) if uses_unseen_hardware(flavor) else nodes
 
     def _among(self, standing: Standing, names: frozenset[str]) -> list[Node]:
         if (standing, names) not in self._reachable:
@@ -173,18 +224,30 @@ class _Planner:
         check = Check(
             name, "refused", standing.label if standing.classes else f"{'pinned ' * bool(pinned)}hosts in no class"
         )
-        targets = self.targets[standing]
-        if not targets:
-            down = ("none of its hosts is up and enabled", None)
-            return check.ended("skipped", *(_BARE_METAL if self.working[standing] else down))
+        targets, flavor = self.targets[standing], attempt.boot.flavor
         # A host that the model thinks would let the flavor in is the one to try.
-        suspects = (node for node in self._among(standing, reached) if node.root.name in targets)
-        for node in chain(suspects, targets.values()):
+        suspects = [node for node in self._among(standing, reached) if node.root.name in targets]
+        for node in (*suspects, *self._uncontended_first(flavor, list(targets.values()))):
             unit = self._unit(standing, node)
             if has_room(node, room := plain(attempt.room, node, unit)):
                 aimed = replace(attempt, boot=replace(attempt.boot, host=node.host), node_name=unit and node.root.name)
-                return replace(check, attempt=replace(aimed, nodes=(node,), room=room))
-        return check.ended("skipped", "none of its hosts has room for the flavor, so a refusal would prove nothing")
+                # Where Placement itself turns the flavor away, it does not matter what else is in use.
+                contended = self._is_contended(flavor, node) and has_room(node, attempt.room)
+                return replace(check, attempt=replace(aimed, nodes=(node,), room=room, contended=contended))
+        return self._without_a_target(check, attempt, standing)
+
+    def _without_a_target(self, check: Check, attempt: Attempt, standing: Standing) -> Check:
+        """The cloud's state is to blame only if the check could be made on hosts that are empty and in service."""
+        units = [(node, self._unit(standing, node)) for node in self.promises.groups[standing]]
+        eligible = [(node, unit) for node, unit in units if self.settings.bare_metal or not unit]
+        if not eligible:
+            return check.ended("skipped", *_BARE_METAL)
+        large = [n for n, unit in eligible if unit or has_room(n, plain(attempt.room, n), empty=True)]
+        if not large:
+            return check.ended("skipped", "the flavor is too large for each of its hosts, even an empty one")
+        if not any(node.in_service for node in large):
+            return check.prevented_by("none of its hosts that could hold the flavor is up and enabled")
+        return check.prevented_by("none of its hosts has room for the flavor, so a refusal would prove nothing")
 
     def _unit(self, standing: Standing, node: Node) -> str | None:
         """The resource class of a node that is a bare-metal machine."""

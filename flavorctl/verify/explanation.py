@@ -6,6 +6,7 @@ from flavorctl.findings import count
 from flavorctl.scheduler.cures import summarise
 from flavorctl.scheduler.request import Boot
 from flavorctl.verify.promises import Promises
+from flavorctl.verify.room import uses_unseen_hardware
 from flavorctl.verify.values import Check
 
 _OPTIONS = {
@@ -35,11 +36,8 @@ def explained(promises: Promises, check: Check) -> Check:
     if not check.reason.startswith("No valid host"):
         return replace(check, explanation=(f"{expected}, so the cause is probably not placement",))
     lines = [f"{expected}, {_NOT_THE_REAL_ONE}"]
-    guest = check.attempt.room.guest
-    if guest.devices or any(
-        key.startswith(("hw:numa", "hw:mem_page", "hw:cpu_policy")) for key in boot.flavor.extra_specs
-    ):
-        lines.append("or the NUMA cells, huge pages or PCI devices that it needs are in use, which no API shows")
+    if unseen := uses_unseen_hardware(boot.flavor):
+        lines.append(f"or the hosts lack the {' or '.join(sorted(unseen))} that it needs, which no API shows")
     return replace(check, explanation=tuple(lines), cure=_COMPARE)
 
 

@@ -3,17 +3,18 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from flavorctl.model import Node
+from flavorctl.model import Flavor, Node
+from flavorctl.registry.guest import read_guest
 from flavorctl.scheduler.candidates import candidates, providers, room
 from flavorctl.scheduler.request import BASE_CLASSES, Group, Request
 
 
-def has_room(node: Node, request: Request) -> bool:
-    """Going by live usage. A class that the node may get from elsewhere, such as shared disk, is taken for granted."""
+def has_room(node: Node, request: Request, *, empty: bool = False) -> bool:
+    """Going by live usage, unless `empty`. A class that the node may get elsewhere, such as shared disk, is granted."""
     for query in filter(None, (request, request.fallback)):
         groups = (replace(group, resources=_known(node, group.resources)) for group in query.groups)
         known = replace(query, groups=tuple(group for group in groups if group.resources))
-        if any(True for _ in candidates(node, known, empty=False)):
+        if any(True for _ in candidates(node, known, empty=empty)):
             return True
     return False
 
@@ -36,6 +37,12 @@ def plain(request: Request, node: Node, machine: str | None = None) -> Request:
         for group in request.groups
     )
     return replace(request, groups=groups, fallback=request.fallback and plain(request.fallback, node))
+
+
+def uses_unseen_hardware(flavor: Flavor) -> frozenset[str]:
+    """What its servers take of a host that Placement does not count, so that no API shows how much is left."""
+    guest = read_guest(flavor)
+    return frozenset(name for name, taken in (("NUMA cells", guest.cells), ("PCI devices", guest.devices)) if taken)
 
 
 def free(node: Node, resource_class: str) -> int:

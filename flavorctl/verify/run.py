@@ -90,7 +90,7 @@ class Runner:
                 tried[number] = self._try(checks[number])
                 done(tried[number].check)
         why = "the run was interrupted" if self.stop.is_set() else "the run stopped, as a server could not be removed"
-        return [tried[n].check if n in tried else check.ended("skipped", why) for n, check in enumerate(checks)]
+        return [tried[n].check if n in tried else check.prevented_by(why) for n, check in enumerate(checks)]
 
     def _try(self, check: Check) -> _Tried:
         assert check.attempt
@@ -130,15 +130,17 @@ class Runner:
     def _declined(self, check: Check, message: str) -> _Tried:
         message = message.rstrip(".")
         if _OVER_QUOTA.search(message):
-            return _Tried(check.ended("skipped", f"over quota: {message}", "raise the quota"), crowded=True)
+            return _Tried(check.prevented_by(f"over quota: {message}", "raise the quota"), crowded=True)
         if _MAY_NOT_AIM in message:
             project = self.promises.directory.label(self.settings.project)
             cure = f"give the user the admin role in project {project}"
-            return _Tried(check.ended("skipped", "Nova lets only an admin aim a server at a host", cure))
+            # --project asks for that project's view, which is often a member's.
+            skipped = check.ended("skipped", "Nova lets only an admin aim a server at a host", cure)
+            return _Tried(replace(skipped, prevented=not self.settings.as_project))
         if _IMAGE_TOO_LARGE.search(message):
             return _Tried(check.ended("skipped", f"the image does not fit: {message}", "name a smaller image"))
         if check.kind == "refused":
-            return _Tried(check.ended("skipped", f"the request never reached the scheduler: {message}"))
+            return _Tried(check.prevented_by(f"the request never reached the scheduler: {message}"))
         return _Tried(check.ended("failed", f"Nova refused the request: {message}"))
 
     def _judge(self, check: Check, attempt: Attempt, server: Sighting) -> _Tried:
@@ -151,7 +153,7 @@ class Runner:
             return _Tried(check.ended("passed", f"landed on {server.host}"))
         if server.status != "ERROR":
             if self.stop.is_set():
-                return _Tried(check.ended("skipped", "the run was interrupted"))
+                return _Tried(check.prevented_by("the run was interrupted"))
             reason = f"timed out: the server was still in {server.status} after {self.timeout:g} s"
             return _Tried(check.ended("failed", reason, "raise --timeout"))
         if _OVER_QUOTA.search(fault):  # the conductor counts again once a host is chosen
@@ -162,7 +164,11 @@ class Runner:
         # Usage was read before the run, and other servers come and go.
         present = (with_present_usage(self.admin, node, attempt.room.resources) for node in attempt.nodes)
         if attempt.nodes and not any(has_room(node, attempt.room) for node in present):
-            return _Tried(check.ended("skipped", f"no room: {check.aimed_at or check.target} has filled up"), True)
+            return _Tried(check.prevented_by(f"no room: {check.aimed_at or check.target} has filled up"), True)
+        if attempt.contended:
+            where = check.aimed_at or check.target
+            reason = f"no valid host, but other servers on {where} may hold the NUMA cells or PCI devices that it needs"
+            return _Tried(check.prevented_by(reason), crowded=check.kind == "lands")
         if check.kind == "refused":
             return _Tried(check.ended("passed", f"refused on {check.aimed_at or 'every host'}"))
         return _Tried(check.ended("failed", fault), crowded=bool(attempt.nodes))

@@ -40,6 +40,8 @@ class Attempt:
     """Set for bare metal, where the host alone does not name a machine."""
     aim_optional: bool = False
     """No host at all may take it, so a boot that names none proves the same."""
+    contended: bool = False
+    """Other servers hold NUMA cells or PCI devices on its nodes, and no API shows whether enough are left."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +59,8 @@ class Check:
     explanation: tuple[str, ...] = ()
     seconds: float = 0
     attempt: Attempt | None = None
+    prevented: bool = False
+    """It was skipped because of the cloud's state, and not because the catalog or the options rule it out."""
 
     @property
     def aimed_at(self) -> str | None:
@@ -68,6 +72,9 @@ class Check:
 
     def ended(self, status: Status, reason: str, cure: str | None = None) -> "Check":
         return replace(self, status=status, reason=reason, cure=cure)
+
+    def prevented_by(self, reason: str, cure: str | None = None) -> "Check":
+        return replace(self, status="skipped", reason=reason, cure=cure, prevented=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +92,8 @@ class Result:
     def status(self) -> Status:
         if any(check.status == "failed" for check in self.checks):
             return "failed"
-        return "passed" if self.own.status == "passed" else "skipped"
+        proven = self.own.status == "passed" and not any(check.prevented for check in self.refusals)
+        return "passed" if proven else "skipped"
 
     @property
     def reason(self) -> str:
@@ -95,8 +103,9 @@ class Result:
             return self.own.reason or "not booted: this is a dry run"
         refused = [check.aimed_at or "" for check in self.refusals if check.status == "passed"]
         reason = self.own.reason + (f"; refused on {', '.join(refused)}" if refused else "")
-        skipped = len(self.refusals) - len(refused)
-        return reason + (f"; {count(skipped, 'refusal check')} skipped" if skipped else "")
+        prevented = [f"not tried on {check.target}: {check.reason}" for check in self.refusals if check.prevented]
+        skipped = len(self.refusals) - len(refused) - len(prevented)
+        return "; ".join([reason, *prevented]) + (f"; {count(skipped, 'refusal check')} skipped" if skipped else "")
 
 
 class Leftover(NamedTuple):
@@ -112,6 +121,7 @@ class Verdict:
     notes: tuple[str, ...] = ()
     leftovers: tuple[Leftover, ...] = ()
     interrupted: bool = False
+    allow_skipped: bool = False
 
     @property
     def results(self) -> list[Result]:
@@ -119,6 +129,9 @@ class Verdict:
         for check in self.checks:
             by_flavor.setdefault(check.flavor, []).append(check)
         return [Result(own, tuple(refusals)) for own, *refusals in by_flavor.values()]
+
+    def fails_for_being_skipped(self, check: Check) -> bool:
+        return check.prevented and not self.allow_skipped
 
     @property
     def faults(self) -> list[str]:
@@ -128,6 +141,8 @@ class Verdict:
             faults.append("the run was interrupted")
         elif all(check.status == "skipped" for check in self.checks):
             faults.append("nothing could be checked" + ("" if self.checks else ": the catalog has no flavors"))
+        elif prevented := sum(map(self.fails_for_being_skipped, self.checks)):
+            faults.append(f"the cloud's state prevented {count(prevented, 'check')}; --allow-skipped accepts that")
         return faults
 
     @property

@@ -137,7 +137,8 @@ def test_quota_and_full_hosts_give_skips(lab, tmp_path):
     assert {r["status"] for r in verify(lab, path, "--flavor", "whole", "--flavor", "most").values()} == {"passed"}
 
     lab.boot("most", project="web")
-    results = verify(lab, path, "--flavor", "whole", "--flavor", "g1", others=1)
+    results = verify(lab, path, "--flavor", "whole", "--flavor", "g1", others=1, status=1)
+    assert results["g1"]["status"] == "skipped" and "not tried on class general" in results["g1"]["reason"]
     assert results["whole"]["status"] == "skipped" and results["whole"]["reason"].startswith("no room")
     assert statuses(results["g1"]) == {"class gpu lands": "passed", "class general refused": "skipped"}
 
@@ -154,6 +155,34 @@ def test_quota_and_full_hosts_give_skips(lab, tmp_path):
     assert unforeseen["status"] == "skipped" and unforeseen["reason"].startswith("over quota")
 
 
+def test_a_disabled_class_fails_the_run_unless_skipped_checks_are_allowed(lab, tmp_path):
+    retired = ONE_FLAVOR[:-1] + ", old: {node_class: general, vcpus: 1, ram: 512, disk: 1, retired: true}}"
+    path, junit = applied(lab, tmp_path, TWO_CLASSES, retired), tmp_path / "junit.xml"
+    lab.update_service("gpu-01", status="disabled")
+    for flags, status in (((), 1), (("--allow-skipped",), 0)):
+        run = flavorctl("verify", path, "--image=tiny", "-y", "--format=json", "--junit", junit, *flags, status=status)
+        assert run.json["succeeded"] == (not status) == (ElementTree.parse(junit).getroot().get("errors") == "0")
+        assert {
+            result["flavor"]: (result["status"], [check["prevented"] for check in result["checks"]])
+            for result in run.json["results"]
+        } == {"small": ("skipped", [False, True]), "old": ("skipped", [False])}
+
+
+def test_a_class_that_is_out_of_pci_devices_is_prevented_and_has_not_failed(lab, tmp_path):
+    device = {"vendor_id": "10de", "product_id": "20b0", "device_type": "type-PCI"}
+    lab.reset(hosts=[{"name": "gpu-01", "pci": [device | {"count": 1}]}])
+    filters = ["ComputeFilter", "PciPassthroughFilter"]
+    lab.configure(filter_scheduler={"enabled_filters": filters}, pci={"alias": [device | {"name": "a100"}]})
+    catalog = """
+        cloud: {scheduler: {enabled_filters: [ComputeFilter, PciPassthroughFilter]}}
+        flavors: {g1: {vcpus: 1, ram: 512, disk: 1, extra_specs: {"pci_passthrough:alias": "a100:1"}}}
+    """
+    flavorctl("apply", path := write_catalog(tmp_path, catalog), "--yes")
+    assert lab.boot("g1")["status"] == "ACTIVE"
+    [check] = verify(lab, path, status=1, others=1)["g1"]["checks"]
+    assert (check["status"], check["prevented"]) == ("skipped", True) and "PCI devices" in check["reason"]
+
+
 def test_a_refusal_by_a_host_that_filled_up_meanwhile_does_not_count(lab, proxy, tmp_path):
     flavors = """
         flavors:
@@ -167,7 +196,7 @@ def test_a_refusal_by_a_host_that_filled_up_meanwhile_does_not_count(lab, proxy,
             lab.boot("g1")
 
     proxy.hook = fill_it_first
-    refusal = verify(lab, path, "--flavor", "small", others=1)["small"]["checks"][1]
+    refusal = verify(lab, path, "--flavor", "small", others=1, status=1)["small"]["checks"][1]
     assert (refusal["status"], refusal["reason"]) == ("skipped", "no room: gpu-01 has filled up")
 
 

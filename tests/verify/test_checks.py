@@ -6,6 +6,7 @@ import pytest
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.cloud.boot_inputs import Image
 from flavorctl.errors import InputError
+from flavorctl.model import Server
 from flavorctl.report.junit import junit_xml
 from flavorctl.verify.checks import caveats, chosen_flavors, plan_checks
 from flavorctl.verify.explanation import explained
@@ -90,6 +91,63 @@ def test_a_flavor_that_cannot_be_booted_is_skipped_and_the_run_is_no_success(cat
     assert Verdict((check,)).faults == ["nothing could be checked"]
 
 
+@pytest.mark.parametrize("state", [{"enabled": False}, {"up": False}])
+def test_hosts_that_are_out_of_service_prevent_a_check_of_either_kind(catalog, state):
+    checks = planned(catalog, "small", lambda node: node if node.host[:3] == "gpu" else replace(node, **state))
+    assert {check.target: check.prevented for check in checks} == {
+        "class general": True,
+        "class gpu": False,
+        "class vdi": True,
+    }
+    assert not Verdict(tuple(checks)).succeeded and Verdict(tuple(checks), allow_skipped=True).succeeded
+
+
+def test_quota_prevents_a_check_and_the_options_only_rule_one_out(catalog):
+    assert planned(catalog, "g1", quota={"cores": 3})[0].prevented
+    assert not planned(catalog, "g1", settings=replace(ADMIN, as_project=True))[0].prevented
+
+
+def test_a_class_that_could_never_hold_the_flavor_prevents_nothing(tmp_path):
+    classes = """
+        node_classes:
+          large: {hosts: [large-1], hardware: {vcpus: 8, ram: 64GiB, disk: 100}}
+          small: {hosts: [small-1], hardware: {vcpus: 8, ram: 8GiB, disk: 100}}
+          metal: {hosts: [ironic], resource_class: gold, hardware: {nodes: 1}}
+        flavors: {r1: {node_class: large, vcpus: 1, ram: 32GiB, disk: 1}}
+    """
+    catalog = catalog_of(tmp_path, LAB_CLOUD, classes)
+    own, *refusals = planned(catalog, "r1", lambda node: replace(node, enabled=node.host == "large-1"))
+    assert [(check.status, check.prevented) for check in refusals] == [("skipped", False)] * 2
+    verdict = Verdict((own.ended("passed", "landed"), *refusals))
+    assert verdict.succeeded and verdict.results[0].status == "passed"
+
+
+def test_a_refusal_is_tried_where_no_other_server_holds_numa_cells(tmp_path):
+    classes = """
+        node_classes:
+          a: {hosts: [a-1], pinning: aggregate, hardware: &shape {vcpus: 8, ram: 16GiB, disk: 100, numa_cells: 2}}
+          b: {hosts: [b-1, b-2], pinning: aggregate, hardware: *shape}
+          c: {hosts: [c-1], hardware: *shape}
+        flavors:
+          by-filter: {node_class: a, vcpus: 2, ram: 1GiB, disk: 1, extra_specs: {"hw:numa_nodes": 1}}
+          by-trait: {node_class: c, vcpus: 2, ram: 1GiB, disk: 1, extra_specs: {"hw:numa_nodes": 1}}
+    """
+    catalog = catalog_of(tmp_path, LAB_CLOUD, classes)
+    cloud = desired_cloud(catalog)
+    servers = tuple(Server(host, host, "web", cloud.flavors["by-trait"], host, host) for host in ("a-1", "b-1", "c-1"))
+    checks = plan_checks(Promises(catalog, replace(cloud, servers=servers)), ["by-filter", "by-trait"], ADMIN, {})
+    assert [(check.aimed_at, check.attempt.contended) for check in checks] == [
+        *((None, True), ("b-2", False), ("c-1", True)),
+        *((None, True), ("a-1", False), ("b-2", False)),
+    ]
+
+
+def test_the_run_says_when_no_boot_shows_that_isolation_is_on(catalog):
+    promises = Promises(catalog, desired_cloud(catalog))
+    [note] = caveats(promises, plan_checks(promises, ["small"], ADMIN, {}), ADMIN)
+    assert "enable_isolated_aggregate_filtering" in note and "off gpu" in note
+
+
 def test_a_confined_project_must_be_refused_everywhere_else(tmp_path):
     cloud = LAB_CLOUD + "    limit_tenants_to_placement_aggregate: true\n"
     catalog = catalog_of(tmp_path, cloud, CLASSES.replace("exclusive: true", "projects: [ml]"))
@@ -99,7 +157,7 @@ def test_a_confined_project_must_be_refused_everywhere_else(tmp_path):
 
 def test_the_run_says_what_an_admins_boot_does_not_prove(catalog):
     promises = Promises(catalog, desired_cloud(catalog))
-    access, disk = caveats(promises, plan_checks(promises, list(catalog.flavors), ADMIN, {}), ADMIN)
+    access, disk, *_ = caveats(promises, plan_checks(promises, list(catalog.flavors), ADMIN, {}), ADMIN)
     assert "g1" in access and "--project" in access and "any" in disk
 
 
