@@ -1,5 +1,6 @@
 """The cloud as one versioned JSON file."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from flavorctl import codec
@@ -7,6 +8,15 @@ from flavorctl.errors import InputError
 from flavorctl.model import Cloud
 
 VERSION = 1
+
+
+def without_server_names(cloud: Cloud) -> Cloud:
+    """Tenants name their servers and server groups, and such names tell what a tenant runs. Ids take their place."""
+    return replace(
+        cloud,
+        servers=cloud.servers and tuple(replace(server, name=server.id) for server in cloud.servers),
+        server_groups=cloud.server_groups and tuple(replace(group, name=group.id) for group in cloud.server_groups),
+    )
 
 
 def dump_snapshot(cloud: Cloud) -> str:
