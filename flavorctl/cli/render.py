@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from flavorctl.catalog.declared import Catalog
+from flavorctl.catalog.release import with_release_of
 from flavorctl.cli import inputs, options, output
 from flavorctl.cli.saved_hosts import read_saved
 from flavorctl.errors import RefusedError
@@ -29,8 +30,8 @@ def command(path: Path, output_format: str, snapshot: Path | None, hypervisors: 
     """Write a catalog as a design document or a shell script.
 
     markdown is the design document, and shell the `openstack` commands alone. hypervisor-patches is for clouds where
-    the hypervisor operator owns membership: --snapshot tells it the projects' ids, and --hypervisors what else each
-    host has to keep.
+    the hypervisor operator owns membership: it needs --hypervisors, which shows what else each host has to keep, and
+    --snapshot tells it the projects' ids.
     """
     if (snapshot or hypervisors) and output_format != _PATCHES:
         raise click.UsageError(f"--snapshot and --hypervisors go with --format {_PATCHES} only")
@@ -46,7 +47,13 @@ def command(path: Path, output_format: str, snapshot: Path | None, hypervisors: 
 
 
 def _patches(catalog: Catalog, snapshot: Path | None, hypervisors: Path | None) -> str:
-    saved = read_saved(catalog, snapshot, hypervisors) if snapshot or hypervisors else None
-    patches = hypervisor_patches(catalog, saved.cloud if saved else None, saved.hypervisors if saved else ())
+    saved = read_saved(catalog, snapshot, hypervisors)
+    if not saved.hypervisors:
+        raise RefusedError(
+            "a patch replaces a host's whole lists, so without its object it would strip the host of the aggregates,"
+            " traits and allowed projects that the catalog does not name",
+            "add --hypervisors FILE, from `kubectl get hypervisors -o yaml`",
+        )
+    patches = hypervisor_patches(with_release_of(saved.cloud, catalog), saved.cloud, saved.hypervisors)
     output.remarks("warning", patches.warnings)
     return patches.text

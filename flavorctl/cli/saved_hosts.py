@@ -27,7 +27,7 @@ class Saved(NamedTuple):
 
 
 def read_saved(catalog: Catalog, snapshot: Path | None, hypervisors: Path | None) -> Saved:
-    """At least one is given. The objects may be given as the snapshot."""
+    """The objects may be given as the snapshot."""
     cloud, text = None, None
     if snapshot:
         text = text_of(snapshot) if snapshot == STDIN else read_text(snapshot)  # only once, as it may be a pipe

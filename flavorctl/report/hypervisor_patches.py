@@ -24,7 +24,6 @@ from flavorctl.model import Aggregate, Cloud
 _ANNOTATION = "nova.openstack.cloud.sap"
 _OBJECT_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
 _PROJECT_ID = re.compile(r"[0-9a-f]{32}")
-_FROM_CLUSTER = "add --hypervisors FILE, from `kubectl get hypervisors -o yaml`"
 _HEADER = """\
 # Written by flavorctl. Each list is the whole list: the operator takes a host
 # out of every aggregate, and takes off every CUSTOM_ trait, that is not here.
@@ -50,40 +49,49 @@ class Patches(NamedTuple):
     warnings: list[str]
 
 
-def hypervisor_patches(catalog: Catalog, existing: Cloud | None, hypervisors: Sequence[Hypervisor] = ()) -> Patches:
-    """`existing` is a snapshot, the cloud that `hypervisors` make, or both together."""
-    _check_knowable(catalog, existing)
+def hypervisor_patches(catalog: Catalog, existing: Cloud, hypervisors: Sequence[Hypervisor]) -> Patches:
+    """`existing` is the cloud that `hypervisors` make, alone or over a snapshot."""
     objects = {each.node.host: each for each in hypervisors}
+    _check_objects(catalog, objects)
+    _check_projects(catalog, existing)
     # With only the objects at hand, projects are those that the catalog gives by id.
-    known = existing and replace(existing, projects=existing.projects or declared_cloud(catalog).projects)
+    known = replace(existing, projects=existing.projects or declared_cloud(catalog).projects)
     # A trait that apply leaves alone is the operator's to set.
     owning = replace(catalog, unmanaged=replace(catalog.unmanaged, traits=()))
     desired = desired_cloud(owning, known, assume_members=True)
     named = _hosts(catalog, desired, existing)
     frozen = {host for host in named & objects.keys() if objects[host].frozen}
-    present = nodes_by_host(desired).keys()
-    patches = list(_patches(catalog, desired, sorted((named & present) - frozen), objects))
+    patches = list(_patches(catalog, desired, sorted((named & objects.keys()) - frozen), objects))
     if not patches:
         lacking = f": there is no object to patch for {listing(named)}" if named else ""
         raise RefusedError(f"no host gets a patch{lacking}", "list each class's hypervisors under `hosts`")
     warnings = [
-        *_about(named - present, "no patch for {}, which the cloud does not have"),
+        *_about(named - objects.keys(), "no patch for {}: with no Hypervisor object, its aggregates are left to apply"),
         *_about(frozen, "no patch for {}: Kubernetes refuses changes during termination"),
         *_doubts(catalog, patches, existing),
         *_changes(patches, objects),
     ]
-    return Patches(_HEADER + "".join(_document(patch, objects.get(patch.host)) for patch in patches), warnings)
+    return Patches(_HEADER + "".join(_document(patch, objects[patch.host]) for patch in patches), warnings)
 
 
-def _check_knowable(catalog: Catalog, existing: Cloud | None) -> None:
-    unlisted = [
-        name for name, each in catalog.aggregates.items() if each.hosts is None and not _is_metal(catalog, name)
-    ]
-    if unlisted and existing is None:
-        message = f"the catalog lists no hosts for {listing(unlisted)}, so the patches would take every host out"
-        raise RefusedError(message, f"list them under `hosts`, or {_FROM_CLUSTER}")
+def _check_objects(catalog: Catalog, objects: Mapping[str, Hypervisor]) -> None:
+    """A host that only the operator can put in its aggregates would stay outside them, and so open to all."""
+    left_to_the_operator = {
+        host
+        for name, each in catalog.aggregates.items()
+        if not each.manage_hosts and not _is_metal(catalog, name)
+        for host in each.hosts or ()
+    }
+    if lacking := left_to_the_operator - objects.keys():
+        raise RefusedError(
+            f"there is no Hypervisor object for {listing(lacking)}, listed under `manage_hosts: false`",
+            "correct the name, take the host out of the catalog, or save all of `kubectl get hypervisors -o yaml`",
+        )
+
+
+def _check_projects(catalog: Catalog, existing: Cloud) -> None:
     pinned = [ref for name, each in catalog.aggregates.items() if not _is_metal(catalog, name) for ref in each.projects]
-    if existing and existing.projects:
+    if existing.projects:
         directory = Directory(existing.projects)
         for ref in pinned:
             directory.find(ref)
@@ -97,11 +105,11 @@ def _is_metal(catalog: Catalog, aggregate: str) -> bool:
     return bool(node_class and catalog.node_classes[node_class].resource_class)
 
 
-def _hosts(catalog: Catalog, desired: Cloud, existing: Cloud | None) -> set[str]:
+def _hosts(catalog: Catalog, desired: Cloud, existing: Cloud) -> set[str]:
     """A host that has left the catalog's aggregates needs a patch too. Ironic's services are no hypervisors."""
     members = {
         name: desired.aggregates.get(name, Aggregate(name)).hosts
-        | (existing.aggregates[name].hosts if existing and name in existing.aggregates else frozenset())
+        | (existing.aggregates[name].hosts if name in existing.aggregates else frozenset())
         for name in catalog.aggregates
     }
     metal = {node.host for node in desired.nodes if node.is_ironic}
@@ -120,16 +128,15 @@ def _patches(
     for host in hosts:
         if not _OBJECT_NAME.fullmatch(host):
             raise RefusedError(f"no Hypervisor object can be named {host}", "use the name of the Kubernetes Node")
-        own, traits = joined.get(host, []), nodes[host][0].root.traits
-        if before := objects.get(host):
-            # What the catalog does not own stays as the spec has it. The status may be behind, or be onboarding's.
-            names = {each.name for each in own if each.name in listed} | (before.wanted_aggregates - listed)
-            own = [desired.aggregates.get(name, Aggregate(name)) for name in sorted(names)]
-            traits = (traits & desired.owned_traits) | (before.wanted_traits - desired.owned_traits)
-        if tenants_of(each for each in own if each.name in catalog.aggregates):
-            projects = tenants_of(own)
-        else:  # an empty list would open the host to all
-            projects = before.allowed_projects if before else frozenset()
+        before = objects[host]
+        # What the catalog does not own stays as the spec has it. The status may be behind, or be onboarding's.
+        names = {each.name for each in joined.get(host, ()) if each.name in listed} | (
+            before.wanted_aggregates - listed
+        )
+        own = [desired.aggregates.get(name, Aggregate(name)) for name in sorted(names)]
+        traits = (nodes[host][0].root.traits & desired.owned_traits) | (before.wanted_traits - desired.owned_traits)
+        pinned = tenants_of(each for each in own if each.name in catalog.aggregates)
+        projects = tenants_of(own) if pinned else before.allowed_projects  # an empty list would open the host to all
         # Sorted, as the operator compares this list with Placement's in order.
         yield Patch(host, own, sorted(trait for trait in traits if trait.startswith("CUSTOM_")), sorted(projects))
 
@@ -138,24 +145,19 @@ def _about(names: Sequence[str] | set[str], message: str) -> list[str]:
     return [message.format(listing(names))] if names else []
 
 
-def _doubts(catalog: Catalog, patches: Sequence[Patch], existing: Cloud | None) -> Iterator[str]:
+def _doubts(catalog: Catalog, patches: Sequence[Patch], existing: Cloud) -> Iterator[str]:
     used = {aggregate.name for patch in patches for aggregate in patch.aggregates}
     managed = [name for name, each in catalog.aggregates.items() if each.manage_hosts and name in used]
     yield from _about(managed, "apply would also set the members of {}: write `manage_hosts: false` there")
-    if existing is None:
-        yield f"the patches take away each aggregate, trait and project that the catalog lacks: {_FROM_CLUSTER}"
-        zoneless = [patch.host for patch in patches if not any(each.availability_zone for each in patch.aggregates)]
-        yield from _about(zoneless, "the catalog puts {} in no zone, so the operator would take it out of its own")
-    else:
-        unseen, blocks = used - existing.aggregates.keys(), "one missing aggregate blocks a host's whole update"
-        yield from _about(unseen & catalog.aggregates.keys(), f"run `flavorctl apply` first, to create {{}}: {blocks}")
-        yield from _about(unseen - catalog.aggregates.keys(), f"make sure that Nova has {{}}, or declare it: {blocks}")
+    unseen, blocks = used - existing.aggregates.keys(), "one missing aggregate blocks a host's whole update"
+    yield from _about(unseen & catalog.aggregates.keys(), f"run `flavorctl apply` first, to create {{}}: {blocks}")
+    yield from _about(unseen - catalog.aggregates.keys(), f"make sure that Nova has {{}}, or declare it: {blocks}")
 
 
 def _changes(patches: Sequence[Patch], objects: Mapping[str, Hypervisor]) -> Iterator[str]:
     """What an operator might not expect of the patches, given the objects as they are."""
     hosts: dict[str, list[str]] = {}
-    for patch, before in ((patch, objects[patch.host]) for patch in patches if patch.host in objects):
+    for patch, before in ((patch, objects[patch.host]) for patch in patches):
         names = {each.name for each in patch.aggregates}
         messages = [
             *(f"the spec no longer asks for the aggregate {name}" for name in sorted(before.wanted_aggregates - names)),
@@ -170,14 +172,13 @@ def _changes(patches: Sequence[Patch], objects: Mapping[str, Hypervisor]) -> Ite
     return (f"{listing(names)}: {message}" for message, names in hosts.items())
 
 
-def _document(patch: Patch, before: Hypervisor | None) -> str:
+def _document(patch: Patch, before: Hypervisor) -> str:
     names = [aggregate.name for aggregate in patch.aggregates]
     if odd := [name for name in names if "," in name or not name.isprintable()]:
         message = f"the operator cannot take the aggregate {listing(odd)}: its annotation is one line, split at commas"
         raise RefusedError(message, "rename the aggregate")
     # The operator adds the Node's zone label to the annotation's names.
-    zones = {before.zone} if before else {each.name for each in patch.aggregates if each.name == each.availability_zone}
-    annotations = {"aggregates": [name for name in names if name not in zones], "custom-traits": patch.traits}
+    annotations = {"aggregates": [name for name in names if name != before.zone], "custom-traits": patch.traits}
     pairs = [f"{_ANNOTATION}/{key}={','.join(values)}" for key, values in annotations.items()]
     command = shlex.join(["kubectl", "annotate", "node", patch.host, "--overwrite", *pairs])
     spec = {"aggregates": names, "customTraits": patch.traits, "allowedProjects": patch.projects}

@@ -1,3 +1,4 @@
+import json
 import shlex
 
 import jsonschema
@@ -6,7 +7,7 @@ import yaml
 
 from flavorctl.cloud.snapshot import dump_snapshot
 from flavorctl.model import Aggregate, Cloud, Node, Project, Provider
-from tests.driver import REPOSITORY, flavorctl, write_catalog
+from tests.driver import LAB_CLOUD, REPOSITORY, flavorctl, write_catalog
 from tests.importers.other_tools import import_file, save
 
 SAMPLE = REPOSITORY / "examples/hypervisors.yaml"
@@ -27,6 +28,18 @@ def render(path, *options, status=0):
     return flavorctl("render", path, "--format", "hypervisor-patches", *options, status=status)
 
 
+def objects(tmp_path, *names):
+    """A file of Hypervisor objects that are in the zone az1, and have nothing in their lists."""
+    labels = {"topology.kubernetes.io/zone": "az1"}
+    items = [{"kind": "Hypervisor", "metadata": {"name": name, "labels": labels}, "spec": {}} for name in names]
+    (tmp_path / "objects.json").write_text(json.dumps({"kind": "List", "items": items}))
+    return "--hypervisors", tmp_path / "objects.json"
+
+
+def render_catalog(tmp_path):
+    return render(write_catalog(tmp_path, LAB_CLOUD, CATALOG), *objects(tmp_path, "no", "gpu-1"))
+
+
 def specs(run):
     return {each["metadata"]["name"]: each["spec"] for each in yaml.safe_load_all(run.out)}
 
@@ -36,7 +49,7 @@ def said(run):
 
 
 def test_each_hypervisor_gets_its_three_lists_and_nothing_else(tmp_path):
-    run = render(write_catalog(tmp_path, CATALOG))
+    run = render_catalog(tmp_path)
     assert {(each["apiVersion"], each["kind"]) for each in yaml.safe_load_all(run.out)} == {
         ("kvm.cloud.sap/v1", "Hypervisor")
     }
@@ -48,15 +61,26 @@ def test_each_hypervisor_gets_its_three_lists_and_nothing_else(tmp_path):
         },
         "no": {
             "aggregates": ["az1", "general"],
-            "customTraits": ["CUSTOM_FAST", "CUSTOM_NODE_CLASS_GENERAL"],
+            "customTraits": ["CUSTOM_NODE_CLASS_GENERAL"],
             "allowedProjects": [],
         },
     }
-    assert "--hypervisors" in said(run)
+
+
+def test_no_patch_is_written_without_the_objects(tmp_path):
+    path = write_catalog(tmp_path, "node_classes: {general: {hosts: [gen-01], manage_hosts: false}}")
+    for options in ((), ("--snapshot", REPOSITORY / "examples/snapshot.json")):
+        run = render(path, *options, status=1)
+        assert "add --hypervisors" in said(run) and not run.out
+
+
+def test_a_host_that_only_the_operator_can_place_must_have_an_object(tmp_path):
+    run = render(write_catalog(tmp_path, LAB_CLOUD, CATALOG), *objects(tmp_path, "no"), status=1)
+    assert "no Hypervisor object for gpu-1" in said(run) and not run.out
 
 
 def test_the_annotations_leave_out_the_zone_which_the_operator_adds(tmp_path):
-    lines = render(write_catalog(tmp_path, CATALOG)).out.splitlines()
+    lines = render_catalog(tmp_path).out.splitlines()
     assert [shlex.split(line[2:]) for line in lines if line.startswith("# kubectl annotate node gpu-1")] == [
         [
             *("kubectl", "annotate", "node", "gpu-1", "--overwrite"),
@@ -73,7 +97,7 @@ def test_the_patches_and_the_sample_fit_the_upstream_crd(tmp_path):
     spec["additionalProperties"] = schema["additionalProperties"] = False
     # The API server fills in defaults before it validates.
     defaults = {name: field["default"] for name, field in spec["properties"].items() if "default" in field}
-    patches = list(yaml.safe_load_all(render(write_catalog(tmp_path, CATALOG)).out))
+    patches = list(yaml.safe_load_all(render_catalog(tmp_path).out))
     assert len(patches) == 2
     for each in (*patches, *yaml.safe_load(SAMPLE.read_text())["items"]):
         jsonschema.validate(each | {"spec": defaults | each["spec"]}, schema)
@@ -107,24 +131,24 @@ def test_a_host_keeps_what_the_catalog_does_not_own_and_loses_what_it_has_left(t
 
 
 def test_a_terminating_host_gets_no_patch(tmp_path):
-    objects = save(tmp_path, SAMPLE.read_text().replace("maintenance: manual", "maintenance: termination"))
-    run = render(write_catalog(tmp_path, "node_classes: {a: {hosts: [arm-b-01, gp-a-01]}}"), "--hypervisors", objects)
+    saved = save(tmp_path, SAMPLE.read_text().replace("maintenance: manual", "maintenance: termination"))
+    run = render(write_catalog(tmp_path, "node_classes: {a: {hosts: [arm-b-01, gp-a-01]}}"), "--hypervisors", saved)
     assert list(specs(run)) == ["gp-a-01"] and "termination" in said(run)
 
 
 def test_project_names_need_a_snapshot(tmp_path):
-    path = write_catalog(tmp_path, "node_classes: {gpu: {hosts: [h1], manage_hosts: false, projects: [ml]}}")
-    for options in ((), ("--hypervisors", SAMPLE)):
-        refused = render(path, *options, status=1)
-        assert "--snapshot" in refused.err and not refused.out
+    path = write_catalog(tmp_path, LAB_CLOUD, "node_classes: {gpu: {hosts: [h1], manage_hosts: false, projects: [ml]}}")
+    hypervisors = objects(tmp_path, "h1")
+    refused = render(path, *hypervisors, status=1)
+    assert "--snapshot" in refused.err and not refused.out
     nodes = (Node("h1", Provider("h1", traits=frozenset({"CUSTOM_OWN"}))),)
     rack = {"rack": Aggregate("rack", frozenset({"h1"}))}
     lacking = save(tmp_path, dump_snapshot(Cloud(nodes=nodes, projects={"x": Project("x", "web")})))
-    assert "there is no project ml" in render(path, "--snapshot", lacking, status=1).err
+    assert "there is no project ml" in render(path, *hypervisors, "--snapshot", lacking, status=1).err
     cloud = Cloud(aggregates=rack, nodes=nodes, projects={PROJECT: Project(PROJECT, "ml")})
-    assert specs(render(path, "--snapshot", save(tmp_path, dump_snapshot(cloud))))["h1"] == {
-        "aggregates": ["gpu", "rack"],
-        "customTraits": ["CUSTOM_NODE_CLASS_GPU", "CUSTOM_OWN"],
+    assert specs(render(path, *hypervisors, "--snapshot", save(tmp_path, dump_snapshot(cloud))))["h1"] == {
+        "aggregates": ["gpu"],
+        "customTraits": ["CUSTOM_NODE_CLASS_GPU"],
         "allowedProjects": [PROJECT],
     }
 
@@ -132,12 +156,19 @@ def test_project_names_need_a_snapshot(tmp_path):
 @pytest.mark.parametrize(
     ("aggregates", "cause"),
     [
-        ("{a: {hosts: [h1]}, az1: {availability_zone: az1}}", "lists no hosts for az1"),
         ("{'a,b': {hosts: [h1]}}", "split at commas"),
         ("{a: {hosts: [Big_Host]}}", "can be named Big_Host"),
         ("{a: {hosts: []}}", "no host gets a patch"),
     ],
 )
 def test_patches_that_would_do_harm_are_refused(tmp_path, aggregates, cause):
-    run = render(write_catalog(tmp_path, f"aggregates: {aggregates}"), status=1)
+    run = render(write_catalog(tmp_path, f"aggregates: {aggregates}"), *objects(tmp_path, "h1", "Big_Host"), status=1)
     assert cause in said(run) and not run.out
+
+
+def test_a_trait_that_the_catalog_has_withdrawn_is_taken_off(tmp_path):
+    given = Aggregate("gpu", metadata={"flavorctl:trait:CUSTOM_GPU": "given"})
+    before_the_apply = save(tmp_path, dump_snapshot(Cloud(aggregates={"gpu": given})))
+    path = write_catalog(tmp_path, "aggregates: {gpu: {hosts: [gpu-a-01], manage_hosts: false}}")
+    run = render(path, "--hypervisors", SAMPLE, "--snapshot", before_the_apply)
+    assert specs(run)["gpu-a-01"]["customTraits"] == [] and "CUSTOM_GPU is taken off" in said(run)
