@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate, DeclaredFlavor
 from flavorctl.catalog.desired import desired_cloud
-from flavorctl.catalog.pinning import AGGREGATE_FILTER, AGGREGATE_SPEC, ISOLATION, tenant_metadata
+from flavorctl.catalog.pinning import AGGREGATE_FILTER, AGGREGATE_SPEC, GIVEN_TRAIT_KEY, ISOLATION, tenant_metadata
 from flavorctl.catalog.units import compress_hosts, format_size
 from flavorctl.model import DEFAULT_FILTERS
 from flavorctl.registry.specs import silent_misspelling
@@ -73,6 +73,8 @@ def _scheduling_row(catalog: Catalog, declared: DeclaredAggregate) -> tuple[str,
 def _flavor_row(declared: DeclaredFlavor) -> tuple[str, ...]:
     flavor = declared.flavor
     users = "none: retired" if declared.retired else _codes(project.label for project in declared.projects)
+    if not declared.manage_projects:
+        users = "managed elsewhere"
     return (
         code(flavor.name),
         str(flavor.vcpus),
@@ -155,7 +157,8 @@ def _tests(catalog: Catalog) -> Iterator[str]:
         pinned = [
             p for c in declared.node_classes for p in catalog.aggregates[catalog.node_classes[c].aggregate].projects
         ]
-        project = next((p for p in pinned if p in declared.projects or declared.flavor.public), None)
+        any_may_use_it = declared.flavor.public or not declared.manage_projects
+        project = next((p for p in pinned if any_may_use_it or p in declared.projects), None)
         scope = (
             f" {shell.option('os-project-name' if project.name else 'os-project-id', project.name or project.id)}"
             if project
@@ -213,6 +216,7 @@ def _silent_keys(catalog: Catalog) -> Iterator[str]:
         ]
         rows.append((code(key), "flavor", _codes(filter(None, slips))))
     keys = {key for declared in catalog.aggregates.values() for key in declared.metadata}
+    keys = {key for key in keys if not key.startswith(GIVEN_TRAIT_KEY)}  # nobody types these
     keys |= {"filter_tenant_id" for declared in catalog.aggregates.values() if declared.projects}
     rows += [(code(key), "aggregate", code(key[:1] + key[2:] if key[1:] else key * 2)) for key in sorted(keys)]
     yield table(("Key", "On", "Accepted slips"), rows) if rows else "The catalog has no keys."

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate, ProjectRef
 from flavorctl.catalog.desired import custom_traits_named, desired_cloud
+from flavorctl.catalog.expect import normal_url
 from flavorctl.catalog.pinning import TENANT_KEY, tenant_metadata
 from flavorctl.catalog.projects import project_refs
 from flavorctl.model import Cloud, Flavor
@@ -28,6 +29,19 @@ add_traits() {
     openstack resource provider trait set $(printf -- '--trait=%s ' $traits "${@:2}") "$provider" >/dev/null
   done
 }"""
+
+_DISCARD = """\
+# `flavor create` sends the specs in its very next request, but succeeds even if Nova refuses them. So `flavor set`
+# sends them again, and if that fails the flavor is deleted: a server that boots from it would never get its specs.
+discard() {
+  openstack flavor delete -- "$1"
+  exit 1
+}"""
+
+# Prints Keystone's URL as catalog.expect.normal_url would.
+_AUTH_URL = r"""auth_url=$(openstack configuration show -f value -c auth.auth_url | tr '[:upper:]' '[:lower:]' |
+  sed -E 's,/+$,,; s,/v3$,,; s,^(https://[^/]*):443(/|$),\1\2,; s,^(http://[^/]*):80(/|$),\1\2,')"""
+_REGION = "region=$(openstack configuration show -f value -c region_name)"
 
 
 def quote(text: str) -> str:
@@ -63,16 +77,29 @@ def script(catalog: Catalog) -> str:
     keys = [*(f.extra_specs for f in desired.flavors.values()), *(a.metadata for a in catalog.aggregates.values())]
     on_hosts = {trait for declared in catalog.aggregates.values() for trait in catalog.traits_of(declared)}
     traits = sorted(on_hosts.union(*map(custom_traits_named, keys)))
+    aggregates = {f"aggregate_{n}": declared for n, declared in enumerate(_reserving_first(catalog), 1)}
     blocks = [
         [_HEAD],
+        _expected_cloud(catalog),
         list({ref.label: _project(ref, variables[ref.label]) for ref in project_refs(catalog)}.values()),
         [f"openstack trait create {quote(trait)}" for trait in traits],
         [_ADD_TRAITS] if on_hosts else [],
-        *(_aggregate(catalog, declared, variables) for declared in catalog.aggregates.values()),
+        *(_aggregate(catalog, declared, name, variables) for name, declared in aggregates.items()),
+        _host_traits(catalog, aggregates),
+        [_DISCARD] if any(flavor.extra_specs for flavor in desired.flavors.values()) else [],
         *(_flavor(catalog, flavor, variables) for flavor in desired.flavors.values()),
         _quotas(catalog, desired, variables),
     ]
     return "\n\n".join(filter(None, map("\n".join, blocks))) + "\n"
+
+
+def _expected_cloud(catalog: Catalog) -> Iterator[str]:
+    auth_url, region = catalog.expect.get("auth_url"), catalog.expect.get("region")
+    for name, read, wanted in (("auth_url", _AUTH_URL, auth_url and normal_url(auth_url)), ("region", _REGION, region)):
+        if wanted:
+            yield read
+            refusal = f'echo "the {name} is ${name}, and cloud.expect wants" {quote(wanted)} >&2; exit 1'
+            yield f"[[ ${name} == {quote(wanted)} ]] ||\n  {{ {refusal}; }}"
 
 
 def _project(ref: ProjectRef, variable: str) -> str:
@@ -82,39 +109,55 @@ def _project(ref: ProjectRef, variable: str) -> str:
     return f"{variable}=$({_command('openstack project show -f value -c id', domain, operand(ref.name))})"
 
 
-def _aggregate(catalog: Catalog, declared: DeclaredAggregate, variables: dict[str, str]) -> Iterator[str]:
-    """Hosts get their traits before metadata closes the aggregate to requests without them."""
+def _reserving_first(catalog: Catalog) -> list[DeclaredAggregate]:
+    """Another aggregate's metadata must not draw the cloud's flavors to a host that is still to be reserved."""
+    exclusive = {each.aggregate for each in catalog.node_classes.values() if each.exclusive}
+    return sorted(catalog.aggregates.values(), key=lambda each: not (each.projects or each.name in exclusive))
+
+
+def _host_traits(catalog: Catalog, aggregates: dict[str, DeclaredAggregate]) -> Iterator[str]:
+    """A trait draws the flavors that require it, so hosts get theirs once every aggregate is whole."""
+    for variable, declared in aggregates.items():
+        if traits := catalog.traits_of(declared):
+            yield f'add_traits "${variable}" {" ".join(map(quote, traits))}'
+
+
+def _aggregate(
+    catalog: Catalog, declared: DeclaredAggregate, variable: str, variables: dict[str, str]
+) -> Iterator[str]:
+    """The metadata comes before the hosts, so that each host is reserved by the request that adds it."""
     zone = [option("zone", declared.availability_zone)] if declared.availability_zone else []
-    yield f"aggregate=$({_command('openstack aggregate create -f value -c id', zone, operand(declared.name))})"
-    for host in sorted(declared.hosts or ()) if declared.manage_hosts else ():
-        yield f'openstack aggregate add host "$aggregate" {operand(host)} >/dev/null'
-    if traits := catalog.traits_of(declared):
-        yield f'add_traits "$aggregate" {" ".join(map(quote, traits))}'
+    yield f"{variable}=$({_command('openstack aggregate create -f value -c id', zone, operand(declared.name))})"
     ids = [f"${{{variables[ref.label]}}}" for ref in declared.projects]
     tenants = tenant_metadata(ids, catalog.scheduler)
     if len(ids) > 1 and TENANT_KEY in tenants:  # in the order that apply would write
-        listed = " ".join(f'"{variable}"' for variable in ids)
+        listed = " ".join(f'"{project}"' for project in ids)
         tenants[TENANT_KEY] = f"$(printf '%s\\n' {listed} | LC_ALL=C sort | paste -sd, -)"
     words = [
         *_properties(declared.metadata.items()),
         *(f'--property="{key}={value}"' for key, value in tenants.items()),
     ]
     if words:
-        yield _command("openstack aggregate set", words, '"$aggregate"')
+        yield _command("openstack aggregate set", words, f'"${variable}"')
+    for host in sorted(declared.hosts or ()) if declared.manage_hosts else ():
+        yield f'openstack aggregate add host "${variable}" {operand(host)} >/dev/null'
 
 
 def _flavor(catalog: Catalog, flavor: Flavor, variables: dict[str, str]) -> Iterator[str]:
-    """Specs are set apart from the create, which would log a refusal of them and still succeed."""
+    """All the specs go in one request, so that the flavor never has only some of them."""
     fields = ("vcpus", "ram", "disk", "ephemeral", "swap", "id", "description")
     words = [option(field, getattr(flavor, field)) for field in fields if getattr(flavor, field)]
     words += [] if flavor.public else ["--private"]
-    yield f"flavor=$({_command('openstack flavor create -f value -c id', words, operand(flavor.name))})"
+    validated = all(nova_accepts(key, value, catalog.release) for key, value in flavor.extra_specs.items())
+    client = "openstack" if validated else "openstack --os-compute-api-version 2.85"
+    if flavor.extra_specs:
+        yield _command("specs=(", _properties(flavor.extra_specs.items()), ")")
+        words.append('"${specs[@]}"')
+    yield f"flavor=$({_command(f'{client} flavor create -f value -c id', words, operand(flavor.name))})"
     target = '-- "$flavor"' if (flavor.id or "").startswith("-") else '"$flavor"'
-    accepted = {key for key, value in flavor.extra_specs.items() if nova_accepts(key, value, catalog.release)}
-    for version, wanted in (("", True), (" --os-compute-api-version 2.85", False)):
-        if specs := [pair for pair in flavor.extra_specs.items() if (pair[0] in accepted) == wanted]:
-            yield _command(f"openstack{version} flavor set", _properties(specs), target)
-    for project in sorted(flavor.projects):
+    if flavor.extra_specs:
+        yield f'{client} flavor set "${{specs[@]}}" {target} || discard "$flavor"'
+    for project in sorted(flavor.projects) if catalog.flavors[flavor.name].manage_projects else ():
         yield f'openstack flavor set --project="${variables[project]}" {target}'
 
 
@@ -125,8 +168,8 @@ def _quotas(catalog: Catalog, desired: Cloud, variables: dict[str, str]) -> Iter
             yield _command("openstack quota set --force", words, f'"${variables[project]}"')
     if not desired.quotas.limits:
         return
-    region = catalog.expect.get("region")
-    yield f"region={quote(region) if region else '$(openstack configuration show -f value -c region_name)'}"
+    if not catalog.expect.get("region"):  # else the start of the script has read it
+        yield _REGION
     scope = '--service=compute --region="$region"'
     yield f"registered=$(openstack registered limit list {scope} -f value -c 'Resource Name')"
     for name, default in desired.quotas.registered.items():
