@@ -23,7 +23,7 @@ from flavorctl.report.junit import junit_xml
 from flavorctl.report.page import SEVERITY_STYLES
 from flavorctl.report.verify import cleanup_json, verify_json, write_boots, write_cleanup, write_verdict
 from flavorctl.verify import leftovers
-from flavorctl.verify.checks import caveats, chosen_flavors, plan_checks
+from flavorctl.verify.checks import caveats, chosen_flavors, isolation_checks, plan_checks
 from flavorctl.verify.promises import Promises
 from flavorctl.verify.room import uses_unseen_hardware
 from flavorctl.verify.run import Runner
@@ -140,6 +140,8 @@ def _verify(catalog: Catalog, cloud_options: options.CloudOptions, asked: Asked)
     settings = Settings(image, project, bool(asked.project), network, volume_size, hints, asked.bare_metal)
     quota = read_quota_left(admin, project)
     checks = plan_checks(promises, names, settings, quota)
+    if not asked.flavors:
+        checks += isolation_checks(promises, checks, settings, quota)
     planned = Verdict(
         tuple(checks), notes=tuple(caveats(promises, checks, settings)), allow_skipped=asked.allow_skipped
     )

@@ -58,22 +58,49 @@ def caveats(promises: Promises, checks: Sequence[Check], settings: Settings) -> 
         yield f"only an admin can boot {listing(diskless)} from an image: with disk 0, members need a volume"
     if unproven := _isolation_unproven(promises, checks):
         yield (
-            f"no boot shows that {ISOLATION} is on: the flavors' own specs already keep them off {listing(unproven)},"
-            " and that setting is what keeps out flavors that the catalog does not name"
+            f"no boot shows that {ISOLATION} is on: the flavors that were aimed at {listing(unproven)} stay off"
+            " by their own specs"
         )
 
 
+def isolation_checks(
+    promises: Promises, checks: Sequence[Check], settings: Settings, quota: Mapping[str, int]
+) -> list[Check]:
+    """The catalog's flavors stay off an isolated class by their own specs, so they cannot show that isolation is on.
+
+    For each class that `checks` leave in doubt, the cloud's smallest other flavor that depends on it is aimed there.
+    """
+    planner, found = _Planner(promises, settings, quota), list[Check]()
+    others = (flavor for name, flavor in promises.cloud.flavors.items() if name not in promises.catalog.flavors)
+    in_doubt = _isolation_unproven(promises, checks)
+    for flavor in sorted(others, key=lambda flavor: (flavor.ram, flavor.vcpus, flavor.name)):
+        if not in_doubt:
+            break
+        if refusals := [c for c in planner.refusals_of_another(flavor) if in_doubt & _isolation_tested(promises, c)]:
+            in_doubt = in_doubt.difference(*(_isolation_tested(promises, check) for check in refusals))
+            own = Check(flavor.name, "lands", "any host")
+            found += [own.ended("skipped", "it is not in the catalog, and only tests the isolation"), *refusals]
+    return found
+
+
+def _isolated_classes_aimed_at(promises: Promises, check: Check) -> set[str]:
+    if check.kind != "refused" or not check.attempt:
+        return set()
+    classes = promises.standing[check.attempt.nodes[0].root.name].classes
+    return {name for name in classes if promises.catalog.node_classes[name].isolated}
+
+
+def _isolation_tested(promises: Promises, check: Check) -> set[str]:
+    """The classes that only their isolation keeps this boot out of."""
+    classes = _isolated_classes_aimed_at(promises, check)
+    return (
+        classes if classes and check.attempt and promises.without_isolation.place(check.attempt.boot).hosts else set()
+    )
+
+
 def _isolation_unproven(promises: Promises, checks: Sequence[Check]) -> set[str]:
-    """The isolated classes that were aimed at, but only by boots that Placement refuses anyway."""
-    aimed_at, proven = set[str](), set[str]()
-    for attempt in (check.attempt for check in checks if check.kind == "refused" and check.attempt):
-        [node] = attempt.nodes
-        classes = promises.standing[node.root.name].classes
-        if isolated := {name for name in classes if promises.catalog.node_classes[name].isolated}:
-            aimed_at |= isolated
-            if has_room(node, resource_request(attempt.boot, promises.catalog.scheduler)):
-                proven |= isolated
-    return aimed_at - proven
+    aimed_at = {name for check in checks for name in _isolated_classes_aimed_at(promises, check)}
+    return aimed_at.difference(*(_isolation_tested(promises, check) for check in checks))
 
 
 class _Planner:
@@ -99,11 +126,7 @@ class _Planner:
         if obstacle := self._drift(check) or self._unbootable(check, own):
             yield obstacle
             return
-        image = self.settings.image
-        boot = Boot(self.promises.cloud.flavors[name], self.settings.project, image_properties=image.properties)
-        boot = past_access_list(replace(boot, volume_backed=bool(self.settings.volume_size)))
-        request = resource_request(boot, self.promises.catalog.scheduler)
-        attempt = Attempt(boot, self._quota_taken(boot.flavor, request), (), request)
+        attempt = self._attempt(self.promises.cloud.flavors[name])
         if obstacle := self._over_quota(check, attempt):
             yield obstacle
             return
@@ -113,11 +136,25 @@ class _Planner:
             yield check.ended("skipped", breach.why, "verify it as a project that may land there, with --project")
         else:
             yield self._own_boot(check, attempt, allowed)
-        reached = self.promises.scheduler.place(boot).nodes
+        reached = self.promises.scheduler.place(attempt.boot).nodes
         for standing in (each for each in self.promises.groups if each not in allowed):
             yield self._refusal(
                 name, replace(attempt, aim_optional=standing in of_class and not allowed), standing, reached
             )
+
+    def refusals_of_another(self, flavor: Flavor) -> Iterator[Check]:
+        """For a flavor that the catalog does not name: a boot at each class that it must not reach."""
+        check, own, attempt = Check(flavor.name, "lands", ""), self.promises.classes_of(flavor), self._attempt(flavor)
+        if not (self._unbootable(check, own) or self._over_quota(check, attempt)):
+            reached = self.promises.scheduler.place(attempt.boot).nodes
+            for standing in (each for each in self.promises.groups if self.promises.class_breach(own, each)):
+                yield self._refusal(flavor.name, attempt, standing, reached)
+
+    def _attempt(self, flavor: Flavor) -> Attempt:
+        boot = Boot(flavor, self.settings.project, image_properties=self.settings.image.properties)
+        boot = past_access_list(replace(boot, volume_backed=bool(self.settings.volume_size)))
+        request = resource_request(boot, self.promises.catalog.scheduler)
+        return Attempt(boot, self._quota_taken(flavor, request), (), request)
 
     def _drift(self, check: Check) -> Check | None:
         """A boot of a flavor that is not the catalog's would test the wrong thing."""
@@ -137,7 +174,7 @@ class _Planner:
 
     def _unbootable(self, check: Check, own: Sequence[str]) -> Check | None:
         flavor, settings, image = self.promises.cloud.flavors[check.flavor], self.settings, self.settings.image
-        if self.promises.catalog.flavors[check.flavor].retired:
+        if (declared := self.promises.catalog.flavors.get(check.flavor)) and declared.retired:
             return check.ended("skipped", "it is retired")
         if settings.as_project and not may_use(flavor, settings.project):
             return check.ended("skipped", f"project {self.promises.directory.label(settings.project)} has no access")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from flavorctl.catalog.declared import Catalog
@@ -9,6 +10,7 @@ from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.nodes import class_nodes, declared_hardware, with_hardware
 from flavorctl.catalog.pinning import AGGREGATE_SPEC, TENANT_FILTER, TENANT_KEY
 from flavorctl.catalog.projects import Directory
+from flavorctl.catalog.release import with_release_of
 from flavorctl.catalog.units import format_size
 from flavorctl.findings import listing
 from flavorctl.model import Cloud, Flavor, Node
@@ -42,7 +44,7 @@ class Promises:
     """Membership is the catalog's, not the cloud's: a host that strayed into an aggregate is not of that class."""
 
     def __init__(self, catalog: Catalog, cloud: Cloud) -> None:
-        self.catalog = catalog
+        self.catalog = catalog = with_release_of(cloud, catalog)
         self.cloud = with_hardware(cloud, declared_hardware(catalog.node_classes, cloud))
         self.desired = desired_cloud(catalog, cloud)
         self.directory = Directory(cloud.projects)
@@ -62,6 +64,11 @@ class Promises:
             standing = Standing(tuple(classes.get(node.root.name, ())), *projects)
             self.standing[node.root.name] = standing
             self.groups.setdefault(standing, []).append(node)
+
+    @cached_property
+    def without_isolation(self) -> Scheduler:
+        """The same model, as it would be if the isolation prefilter were off."""
+        return Scheduler(self.cloud, replace(self.catalog.scheduler, enable_isolated_aggregate_filtering=False))
 
     def _tenants(self) -> tuple[dict[str, set[str]], dict[str, set[str]]]:
         """By host: the projects that it is kept for, and those that are confined to it."""

@@ -48,7 +48,7 @@ def test_audit_finds_each_kind_of_fault_in_all_projects_and_pages(lab, tmp_path)
 def test_the_printed_commands_refresh_a_server_and_pass_over_a_flavor_without_its_disk(lab, tmp_path):
     lab.reset(hosts=[{"name": "gen", "count": 2}])
     flavors = """
-        custom_keys: {"hw:ours": }
+        custom_keys: {"hw:ours": {}}
         flavors:
           small: {vcpus: 1, ram: 512, disk: 1, extra_specs: {"hw:ours": new}}
           scratch: {vcpus: 1, ram: 512, disk: 1, ephemeral: 2, retired: true}

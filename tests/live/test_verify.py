@@ -82,9 +82,12 @@ def test_a_declared_filter_or_prefilter_that_is_off_is_caught(lab, tmp_path):
     assert "probably not the real one" in small["explanation"][0]
 
     lab.configure(scheduler={"enable_isolated_aggregate_filtering": False})
-    classless = verify(lab, path, "--flavor", "a*", status=1)["any"]
-    assert "was let onto gpu-01 (class gpu), although class gpu is exclusive" in classless["reason"]
-    assert "enable_isolated_aggregate_filtering should have refused it" in classless["explanation"][0]
+    # The catalog's flavors forbid the class's trait, so it takes one from outside the catalog to show this.
+    lab.create_flavor("by-hand")
+    results = verify(lab, path, status=1)
+    assert results["any"]["status"] == "passed"
+    assert "was let onto gpu-01 (class gpu), although class gpu is exclusive" in results["by-hand"]["reason"]
+    assert "enable_isolated_aggregate_filtering should have refused it" in results["by-hand"]["explanation"][0]
 
 
 def test_a_pinned_class_is_checked_as_each_project(lab, tmp_path):

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from flavorctl.catalog.desired import desired_cloud
-from flavorctl.model import Flavor, Server
+from flavorctl.model import Cloud, Flavor, Server
 from flavorctl.report.audit import write_audit
 from flavorctl.report.page import Page
 from flavorctl.verify.audit import audit
@@ -95,3 +95,12 @@ def test_thousands_of_servers_fit_on_a_screen(audited):
     page = Page(80)
     write_audit(page, audited("small", "himem-1", number=3000), show_all=False)
     assert len(page.lines) < 20 and "2,997 more" in page.text() and "3,000 wrong-class" in page.text()
+
+
+def test_grants_that_are_managed_elsewhere_are_judged_as_the_cloud_has_them(tmp_path):
+    flavors = "flavors: {g1: {vcpus: 1, ram: 512, disk: 1, public: false, manage_projects: false}}"
+    catalog = catalog_of(tmp_path, LAB_CLOUD, flavors)
+    granted = replace(catalog.flavors["g1"].flavor, projects=frozenset({"ml"}))
+    servers = tuple(Server(project, project, project, granted) for project in ("ml", "web"))
+    [fault] = audit(Promises(catalog, Cloud(flavors={"g1": granted}, servers=servers)), ()).faults
+    assert (fault.project, fault.message) == ("web", "Nova gives the project no access to the flavor")

@@ -6,9 +6,9 @@ import pytest
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.cloud.boot_inputs import Image
 from flavorctl.errors import InputError
-from flavorctl.model import Server
+from flavorctl.model import Flavor, Server
 from flavorctl.report.junit import junit_xml
-from flavorctl.verify.checks import caveats, chosen_flavors, plan_checks
+from flavorctl.verify.checks import caveats, chosen_flavors, isolation_checks, plan_checks
 from flavorctl.verify.explanation import explained
 from flavorctl.verify.promises import Promises
 from flavorctl.verify.values import Check, Settings, Verdict
@@ -61,7 +61,15 @@ def test_the_host_that_has_dropped_out_of_its_isolation_is_the_one_aimed_at(cata
     def without_copy(node):
         return replace(node, root=replace(node.root, aggregates=frozenset())) if node.host == "gpu-2" else node
 
-    assert aims(planned(catalog, "any", without_copy)) == {"class gpu": "gpu-2"}
+    cloud = desired_cloud(catalog)
+    others = {"large": Flavor("large", 2, 2048, 1), "by-hand": Flavor("by-hand", 1, 512, 1)}
+    others["off"] = Flavor("off", 1, 256, 1, extra_specs={"trait:CUSTOM_NODE_CLASS_GPU": "forbidden"})
+    cloud = replace(cloud, nodes=tuple(map(without_copy, cloud.nodes)), flavors=cloud.flavors | others)
+    promises = Promises(catalog, cloud)
+    checks = plan_checks(promises, list(catalog.flavors), ADMIN, {})
+    _, refusal = more = isolation_checks(promises, checks, ADMIN, {})
+    assert (refusal.flavor, refusal.aimed_at) == ("by-hand", "gpu-2")
+    assert not any("isolated" in note for note in caveats(promises, checks + more, ADMIN))
 
 
 def test_devices_in_use_are_no_room_but_a_lack_of_them_is_a_refusal(catalog):
@@ -145,7 +153,7 @@ def test_a_refusal_is_tried_where_no_other_server_holds_numa_cells(tmp_path):
 def test_the_run_says_when_no_boot_shows_that_isolation_is_on(catalog):
     promises = Promises(catalog, desired_cloud(catalog))
     [note] = caveats(promises, plan_checks(promises, ["small"], ADMIN, {}), ADMIN)
-    assert "enable_isolated_aggregate_filtering" in note and "off gpu" in note
+    assert "enable_isolated_aggregate_filtering" in note and "aimed at gpu" in note
 
 
 def test_a_confined_project_must_be_refused_everywhere_else(tmp_path):

@@ -10,7 +10,7 @@ from flavorctl.catalog.desired import desired_cloud
 from flavorctl.cloud.snapshot import dump_snapshot
 from flavorctl.model import Cloud, Flavor, Server
 from flavorctl.plan.resizing import resize_notes, resize_obstacle
-from tests.driver import LAB_CLOUD, catalog_of, flavorctl
+from tests.driver import LAB_CLOUD, catalog_of, flavorctl, write_catalog
 
 HARDWARE = """{vcpus: 8, ram: 16GiB, disk: 900, traits: [COMPUTE_SECURITY_TPM_2_0, COMPUTE_SECURITY_TPM_TIS,
     COMPUTE_SECURITY_TPM_SECRET_SECURITY_USER, COMPUTE_SECURITY_TPM_SECRET_SECURITY_DEPLOYMENT]}"""
@@ -162,3 +162,11 @@ def test_a_plan_notes_the_servers_that_it_leaves_no_flavor(before, after, noted)
     notes = list(resize_notes(*clouds))
     assert len(notes) == noted
     assert all(note.startswith("2 servers of scratch") and "ephemeral disk of 150GiB" in note for note in notes)
+
+
+def test_plan_shows_the_note_for_a_retirement(tmp_path):
+    cloud = Cloud(flavors={"scratch": SCRATCH, "plain": PLAIN}, servers=(Server("1", "a", "web", SCRATCH),))
+    (tmp_path / "cloud.json").write_text(dump_snapshot(cloud))
+    flavors = "flavors: {scratch: {vcpus: 2, ram: 2048, disk: 30, ephemeral: 150, retired: true}}"
+    plan = flavorctl("plan", write_catalog(tmp_path, flavors), "--snapshot", tmp_path / "cloud.json")
+    assert "1 server of scratch would have no flavor left to resize to" in " ".join(plan.out.split())
