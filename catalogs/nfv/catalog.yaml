@@ -8,6 +8,7 @@ version: 1
 
 cloud:
   release: "2026.2"
+  # expect: {auth_url: "https://keystone.example.org/v3", region: RegionOne}  # fill in, to refuse any other cloud
   scheduler:  # as in the scheduler's nova.conf
     enable_isolated_aggregate_filtering: true
     enabled_filters:

@@ -10,7 +10,7 @@ include: [flavors.yaml]
 
 cloud:
   release: "2026.2"
-  expect: {region: RegionOne}
+  expect: {region: RegionOne}  # add your Keystone's auth_url: staging and production often share a region's name
   pinning: traits
   scheduler:  # as in the scheduler's nova.conf
     enable_isolated_aggregate_filtering: true

@@ -6,6 +6,7 @@ version: 1
 
 cloud:
   release: "2026.2"
+  # expect: {auth_url: "https://keystone.example.org/v3", region: RegionOne}  # fill in, to refuse any other cloud
   scheduler: {}  # Nova's default filters are enough
 
 node_classes:

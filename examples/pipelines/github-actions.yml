@@ -1,7 +1,8 @@
-# Save as .github/workflows/flavors.yml in a repository laid out like examples/two-regions.
+# Save as .github/workflows/flavors.yml in a repository laid out like examples/two-regions, and fill in FLAVORCTL_SOURCE.
 #
-# Variable FLAVORCTL_SOURCE: what pip installs, such as git+https://HOST/flavorctl.git@COMMIT.
-# Secret CLOUDS_YAML: a clouds.yaml with an admin cloud for each region, named like the region's folder.
+# Create an environment named `cloud` that only the branch main may deploy to, and give it the secret CLOUDS_YAML: a
+# clouds.yaml with an admin cloud for each region, named like the region's folder. Do not make that a secret of the
+# whole repository: a pull request could edit this file and read it.
 name: flavors
 
 on:
@@ -14,6 +15,10 @@ on:
 permissions:
   contents: read
 
+env:
+  # What pip installs. It stands here because a pull request from a fork gets no repository variables.
+  FLAVORCTL_SOURCE: git+https://git.example.org/flavorctl.git@COMMIT
+
 defaults:
   run:
     shell: bash
@@ -23,55 +28,108 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
-      - run: pipx install "$SOURCE"
-        env: {SOURCE: "${{ vars.FLAVORCTL_SOURCE }}"}
+        with: {persist-credentials: false}
+      - name: Install flavorctl
+        run: |
+          python3 -m venv "$RUNNER_TEMP/venv"
+          "$RUNNER_TEMP/venv/bin/pip" install "$FLAVORCTL_SOURCE"
+          echo "$RUNNER_TEMP/venv/bin" >> "$GITHUB_PATH"
       - run: flavorctl lint regions/* --format github
 
-  cloud:
-    needs: lint
-    runs-on: ubuntu-latest  # or a runner of your own that reaches the cloud
+  # Has no credentials for the cloud. It plans on the snapshot that the job `cloud` saved last.
+  plan:
+    if: github.event_name == 'pull_request'
+    runs-on: ubuntu-latest  # never a runner that also applies
     permissions:
+      actions: read
       contents: read
       pull-requests: write
     strategy:
       fail-fast: false
       matrix:
         region: [one, two]
-    concurrency:  # applies to one region wait for each other, and are never cancelled half way
-      group: ${{ matrix.region }}-${{ github.event_name }}-${{ github.ref }}
+    env:
+      REGION: ${{ matrix.region }}
+    steps:
+      - uses: actions/checkout@v4
+        with: {persist-credentials: false}
+      - name: Install flavorctl
+        run: |
+          python3 -m venv "$RUNNER_TEMP/venv"
+          "$RUNNER_TEMP/venv/bin/pip" install "$FLAVORCTL_SOURCE"
+          echo "$RUNNER_TEMP/venv/bin" >> "$GITHUB_PATH"
+      - name: Find the newest snapshot
+        id: snapshot
+        # A fork can have a branch named main too, and its artifacts do not count.
+        run: |
+          run=$(gh api "repos/$GITHUB_REPOSITORY/actions/artifacts?name=snapshot-$REGION" --jq '
+            [.artifacts[] | select(.expired | not) | .workflow_run
+              | select(.head_branch == "main" and .head_repository_id == .repository_id) | .id] | max // empty')
+          echo "run=$run" >> "$GITHUB_OUTPUT"
+          test -n "$run" || echo "::warning::There is no snapshot of the region $REGION, so no plan was made."
+        env: {GH_TOKEN: "${{ github.token }}"}
+      - if: steps.snapshot.outputs.run
+        uses: actions/download-artifact@v4
+        with:
+          name: snapshot-${{ matrix.region }}
+          path: ${{ runner.temp }}
+          run-id: ${{ steps.snapshot.outputs.run }}
+          github-token: ${{ github.token }}
+      - if: steps.snapshot.outputs.run
+        run: |
+          flavorctl plan "regions/$REGION" --snapshot "$RUNNER_TEMP/snapshot.json" --format markdown |
+            tee "$RUNNER_TEMP/plan.md" >> "$GITHUB_STEP_SUMMARY"
+      # A plan with errors is the one most worth reading. A fork's token cannot comment, so its plan is in the summary.
+      - name: Post the plan
+        if: ${{ !cancelled() && github.event.pull_request.head.repo.full_name == github.repository }}
+        run: test ! -s "$RUNNER_TEMP/plan.md" || gh pr comment "$NUMBER" --body-file "$RUNNER_TEMP/plan.md"
+        env: {GH_TOKEN: "${{ github.token }}", NUMBER: "${{ github.event.number }}"}
+
+  cloud:
+    if: github.event_name != 'pull_request'
+    needs: lint
+    runs-on: ubuntu-latest  # or a runner of your own that reaches the cloud
+    environment: cloud
+    strategy:
+      fail-fast: false
+      matrix:
+        region: [one, two]
+    concurrency:  # merges are applied one after another, and never cancelled half way
+      group: ${{ matrix.region }}-${{ github.event_name }}
       cancel-in-progress: false
     env:
       REGION: ${{ matrix.region }}
       OS_CLOUD: ${{ matrix.region }}
     steps:
       - uses: actions/checkout@v4
-      - run: pipx install "$SOURCE"
-        env: {SOURCE: "${{ vars.FLAVORCTL_SOURCE }}"}
-      - run: install -D -m 600 <(printenv CLOUDS_YAML) ~/.config/openstack/clouds.yaml
+        with: {persist-credentials: false}
+      - name: Install flavorctl
+        run: |
+          python3 -m venv "$RUNNER_TEMP/venv"
+          "$RUNNER_TEMP/venv/bin/pip" install "$FLAVORCTL_SOURCE"
+          echo "$RUNNER_TEMP/venv/bin" >> "$GITHUB_PATH"
+      # The runner empties its temporary folder when the job ends.
+      - run: |
+          (umask 077 && printenv CLOUDS_YAML > "$RUNNER_TEMP/clouds.yaml")
+          echo "OS_CLIENT_CONFIG_FILE=$RUNNER_TEMP/clouds.yaml" >> "$GITHUB_ENV"
         env: {CLOUDS_YAML: "${{ secrets.CLOUDS_YAML }}"}
-      # The state folder holds any replace that a killed run left unfinished.
-      - uses: actions/cache/restore@v4
-        with:
-          path: .flavorctl-state
-          key: flavorctl-${{ matrix.region }}-${{ github.run_id }}-${{ github.run_attempt }}
-          restore-keys: flavorctl-${{ matrix.region }}-
-
-      - if: github.event_name == 'pull_request'
-        run: flavorctl plan "regions/$REGION" --state-dir .flavorctl-state --format markdown > comment.md
-      - if: github.event_name == 'pull_request' && !cancelled()  # a plan with errors is the one most worth reading
-        run: test ! -s comment.md || gh pr comment "$NUMBER" --body-file comment.md
-        env: {GH_TOKEN: "${{ github.token }}", NUMBER: "${{ github.event.number }}"}
 
       - if: github.event_name == 'push'
-        run: flavorctl apply "regions/$REGION" --yes --state-dir .flavorctl-state --record record.json
-      - if: github.event_name == 'push' && always()
-        uses: actions/cache/save@v4
-        with:
-          path: .flavorctl-state
-          key: flavorctl-${{ matrix.region }}-${{ github.run_id }}-${{ github.run_attempt }}
-      - if: github.event_name == 'push' && always()
-        uses: actions/upload-artifact@v4
-        with: {name: "record-${{ matrix.region }}", path: record.json}
-
+        run: flavorctl apply "regions/$REGION" --yes --record "$RUNNER_TEMP/record.json"
       - if: github.event_name == 'schedule'
-        run: flavorctl plan "regions/$REGION" --state-dir .flavorctl-state --check
+        run: flavorctl plan "regions/$REGION" --check
+
+      # Whoever can read the repository can read its artifacts, so a public one keeps neither of these.
+      - if: always() && github.event_name == 'push' && github.event.repository.private
+        uses: actions/upload-artifact@v4
+        with: {name: "record-${{ matrix.region }}", path: "${{ runner.temp }}/record.json"}
+      - if: ${{ !cancelled() && github.event.repository.private }}
+        id: snapshot
+        run: flavorctl snapshot --out "$RUNNER_TEMP/snapshot.json"
+      - if: ${{ !cancelled() && steps.snapshot.outcome == 'success' }}
+        uses: actions/upload-artifact@v4
+        with:
+          name: snapshot-${{ matrix.region }}
+          path: ${{ runner.temp }}/snapshot.json
+          retention-days: 7
+          overwrite: true

@@ -1,24 +1,32 @@
-# Save as .gitlab-ci.yml in a repository laid out like examples/two-regions, and add a nightly schedule.
+# Save as .gitlab-ci.yml in a repository laid out like examples/two-regions, fill in FLAVORCTL_SOURCE, and add a nightly
+# schedule for the default branch.
 #
-# Variable FLAVORCTL_SOURCE: what pip installs, such as git+https://HOST/flavorctl.git@COMMIT.
-# File variable OS_CLIENT_CONFIG_FILE: a clouds.yaml with an admin cloud for each region, named like its folder.
-stages: [check, plan, apply]
+# Add the file variable OS_CLIENT_CONFIG_FILE: a clouds.yaml with an admin cloud for each region, named like its folder.
+# Mark it as protected and scope it to the environments `cloud/*`. Otherwise any merge request could read it.
+stages: [check, cloud, snapshot]
+
+variables:
+  # What pip installs. It stands here because a fork gets none of the project's variables.
+  FLAVORCTL_SOURCE: git+https://git.example.org/flavorctl.git@COMMIT
 
 default:
-  image: python:3.12
+  image: python:3.12  # the container, and its temporary folder, end with the job
   before_script:
+    - export JOB_TEMP="$(mktemp -d)"
+    - python3 -m venv "$JOB_TEMP/venv"
+    - source "$JOB_TEMP/venv/bin/activate"
     - pip install "$FLAVORCTL_SOURCE"
 
 .each-region:
   parallel:
     matrix:
       - REGION: [one, two]
+
+.with-credentials:
+  extends: .each-region
+  environment: cloud/$REGION
   variables:
     OS_CLOUD: $REGION
-  cache:  # the state folder holds any replace that a killed run left unfinished
-    key: flavorctl-$REGION
-    paths: [.flavorctl-state]
-    policy: pull
 
 lint:
   stage: check
@@ -27,36 +35,59 @@ lint:
   script:
     - flavorctl lint regions/*
 
+# Has no credentials for the cloud. It plans on the snapshot that the job `snapshot` saved last.
 plan:
   extends: .each-region
-  stage: plan
+  stage: check
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   script:
-    - flavorctl plan "regions/$REGION" --state-dir .flavorctl-state --format markdown > plan.md
+    - |
+      status=$(curl --silent --show-error --location --header "JOB-TOKEN: $CI_JOB_TOKEN" \
+        --write-out '%{http_code}' --output "$JOB_TEMP/snapshot.json" \
+        "$CI_API_V4_URL/projects/$CI_MERGE_REQUEST_PROJECT_ID/packages/generic/snapshot/latest/$REGION.json")
+      if [ "$status" != 200 ]; then
+        echo "No plan was made: the request for the snapshot of $REGION was answered with $status."
+        exit 75
+      fi
+    - flavorctl plan "regions/$REGION" --snapshot "$JOB_TEMP/snapshot.json" --format markdown > plan.md
+  allow_failure:
+    exit_codes: 75  # there is no snapshot yet, or this is a fork that may not read it
   artifacts:
     when: always
     paths: [plan.md]
 
 apply:
-  extends: .each-region
-  stage: apply
-  resource_group: flavorctl-$REGION  # applies to one region wait for each other
+  extends: .with-credentials
+  stage: cloud
+  resource_group: flavorctl-$REGION  # merges are applied one after another
   rules:
     - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
-  cache:
-    policy: pull-push
-    when: always
   script:
-    - flavorctl apply "regions/$REGION" --yes --state-dir .flavorctl-state --record record.json
+    - flavorctl apply "regions/$REGION" --yes --record record.json
   artifacts:
     when: always
+    access: developer
     paths: [record.json]
 
 drift:
-  extends: .each-region
-  stage: plan
+  extends: .with-credentials
+  stage: cloud
   rules:
-    - if: $CI_PIPELINE_SOURCE == "schedule"
+    - if: $CI_PIPELINE_SOURCE == "schedule" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   script:
-    - flavorctl plan "regions/$REGION" --state-dir .flavorctl-state --check
+    - flavorctl plan "regions/$REGION" --check
+
+# Whoever can read the project can read its packages, so only a private one keeps a snapshot.
+snapshot:
+  extends: .with-credentials
+  stage: snapshot
+  dependencies: []
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PROJECT_VISIBILITY == "private"
+      when: always
+  script:
+    - flavorctl snapshot --out "$JOB_TEMP/snapshot.json"
+    - |
+      curl --silent --show-error --fail --header "JOB-TOKEN: $CI_JOB_TOKEN" --upload-file "$JOB_TEMP/snapshot.json" \
+        "$CI_API_V4_URL/projects/$CI_PROJECT_ID/packages/generic/snapshot/latest/$REGION.json"

@@ -2,7 +2,7 @@ version: 1
 include: [../../common]
 
 cloud:
-  expect: {region: RegionOne}
+  expect: {auth_url: "https://keystone.example.org/v3", region: RegionOne}
 
 node_classes:
   general:

@@ -2,7 +2,7 @@ version: 1
 include: [../../common]
 
 cloud:
-  expect: {region: RegionTwo}
+  expect: {auth_url: "https://keystone.example.org/v3", region: RegionTwo}
 
 node_classes:
   general:
