@@ -23,7 +23,8 @@ def move_classes(work: Work, stage: Stage, cloud: Cloud) -> Work:
     edits: list[Edit] = [Replace(default.location, new)] if default else []
     edits += [_setting(c.item, "pinning", new) for c in moving if not default or "pinning" in c.item.entries()]
     edits += [_setting(c.item, "isolate", False) for c in kept_open]
-    done = work.edit(edits)
+    fields = {("node_classes", c.name, field) for c in moving for field in ("pinning", "isolate")}
+    done = work.edit(edits, lambda path: path in fields or (default is not None and path == ("cloud", "pinning")))
     meant = {name: (_pinning(c), c.isolated) for name, c in catalog.node_classes.items()}
     meant |= {c.name: (new, c.isolated) for c in moving}
     if wrong := [name for name, c in done.catalog.node_classes.items() if (_pinning(c), c.isolated) != meant[name]]:

@@ -28,7 +28,7 @@ class Replace:
 
 @dataclass(frozen=True, slots=True)
 class Add:
-    """A new entry at the end of the collection or empty value at `at`. A sequence's has no key."""
+    """A new entry at the end of the collection at `at`. A sequence's has no key."""
 
     at: Location
     key: str | None
@@ -65,16 +65,17 @@ class _Changes:
 
 
 def edited(text: str, edits: Iterable[Edit], name: str) -> str:
-    """The new text. It is read again, and refused unless it holds exactly the old data with those changes."""
+    """The new text. It is refused unless, read again, it holds the old data with those changes, and every comment."""
     layout, changes = Layout(text), _Changes()
     for edit in edits:
         _note(layout, edit, changes)
     result = _spliced(text, _splices(layout, changes))
     try:
-        found = [_shape(root, _Changes()) for root in Layout(result).roots]
+        new = Layout(result)
+        found = [_shape(root, _Changes()) for root in new.roots], new.comments()
     except yaml.YAMLError:
         found = None
-    if found != [_shape(root, changes) for root in layout.roots]:
+    if found != ([_shape(root, changes) for root in layout.roots], layout.comments()):
         raise RefusedError(f"{name} is laid out in a way that flavorctl cannot edit safely", _BY_HAND)
     return result
 
@@ -86,7 +87,7 @@ def _note(layout: Layout, edit: Edit, changes: _Changes) -> None:
     match edit:
         case Replace() if node and changes.texts.setdefault(node, edit.text) == edit.text:
             return
-        case Add() if node:
+        case Add() if node and node.kind != "scalar":
             last = node.entries[-1] if node.entries else None
             new = changes.added.setdefault((node, last), [])
         case AddBeside() if node and node.parent:
@@ -119,7 +120,7 @@ def _spliced(text: str, cuts: Iterable[Splice]) -> str:
 
 def _shape(node: Node, changes: _Changes) -> Any:
     """What the node says, anchors included and style left out, once the changes are made."""
-    if node.kind in ("scalar", "alias") and (node, None) not in changes.added:
+    if node.kind in ("scalar", "alias"):
         return node.kind, node.anchor, changes.texts.get(node, node.text)
     entries = [_new_shape(entry) for entry in changes.added.get((node, None), ())]
     for entry in node.entries:

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from flavorctl.catalog.confinement import work_tree
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.roots import including_roots
 from flavorctl.findings import Finding, Location, listing
 from flavorctl.lint.run import lint
-from flavorctl.migrate.draft import Draft, Place, file_of, place_of
+from flavorctl.migrate.draft import Draft, Place, place_of
 from flavorctl.migrate.edits import Replace
 from flavorctl.migrate.layout import Layout, Node
+from flavorctl.migrate.side_effects import side_effects
 from flavorctl.registry.names import fold
 
 # One cure can uncover another, as a mended key does its value. Real chains are two or three long.
@@ -56,10 +58,11 @@ def fix(
             others = _other_roots(roots, draft)
         voters = [*own, *(_linted(draft, root, lint) for root in others or ())] if cures else []
         made, left = _sorted_out(draft, cures, voters)
+        draft, refused = _tried(draft, made, voters)
+        left |= {place: (made.pop(place).location, why) for place, why in refused.items()}
         if not made:
             break
-        draft = draft.edit(Replace(one.location, one.new) for one in made)
-        fixes += made
+        fixes += made.values()
         own = [_linted(draft, root, check) for root in roots]
     before, after = (tuple(found for one in linted for found in one.findings) for linted in (first, own))
     return Fixed(draft, tuple(fixes), tuple(left.values()), before, after)
@@ -78,11 +81,12 @@ def _other_roots(roots: Sequence[Path], draft: Draft) -> list[Path]:
 
 def _sorted_out(
     draft: Draft, cures: Mapping[Place, Finding], voters: Sequence[_Linted]
-) -> tuple[list[Fix], dict[Place, tuple[Location, str]]]:
+) -> tuple[dict[Place, Fix], dict[Place, tuple[Location, str]]]:
+    """The cures that nothing speaks against so far, and the others with the reason."""
     objections = {place: why for voter in voters for place, why in _objections(voter, cures)}
     layouts = {path: Layout(draft.texts[path]) for path in {place[0] for place in cures}}
     keys: dict[Node, set[str]] = {}
-    made, left = [], {}
+    made, left = {}, {}
     for place, found in sorted(cures.items()):
         layout, new = layouts[place[0]], found.replacement or ""
         node = layout.leaves.get(layout.offset(found.location))
@@ -91,30 +95,41 @@ def _sorted_out(
         if why := objections.get(place) or _duplicate(node, new, keys):
             left[place] = (found.location, why)
         else:
-            made.append(Fix(found.location, found.rule, node.text, new))
+            made[place] = Fix(found.location, found.rule, node.text, new)
     return made, left
 
 
 def _objections(voter: _Linted, cures: Mapping[Place, Finding]) -> Iterator[tuple[Place, str]]:
-    """A cure is unambiguous only if all that read its place, through a profile, an alias or an include, ask for it."""
-    catalog, files = voter.catalog, frozenset(voter.catalog.files)
-    asking: dict[Place, set[tuple[str, str] | None]] = {}
+    catalog = voter.catalog
     for found in voter.findings:
         cure = cures.get(place := place_of(found.location))
-        if cure and found.replacement == cure.replacement:
-            asking.setdefault(place, set()).add(found.subject)
-        elif cure and found.replacement is not None:
-            yield place, f"it could be {listing((found.replacement, cure.replacement or ''))}"
-    for owner in (*catalog.flavors.values(), *catalog.aggregates.values()):
-        for origin in (origin for origin in owner.keys.values() if not origin.generated):
-            for place in map(place_of, (origin.item.key_location, origin.item.location)):
-                if place in cures and (owner.kind, owner.name) not in asking.get(place, ()):
-                    yield place, f"{owner.kind} {owner.name} of {catalog.root} shares it, and the cure is not for it"
-    for place, cure in cures.items():
-        if file_of(cure.location) in files and catalog.damaged:
+        if cure and found.replacement not in (None, cure.replacement):
+            yield place, f"it could be {listing((found.replacement or '', cure.replacement or ''))}"
+    files, tree = frozenset(catalog.files), work_tree(catalog.root.resolve().parent)
+    for place in (place for place in cures if place[0] in files):
+        if catalog.damaged:
             yield place, f"part of {catalog.root} cannot be read, and may declare what is meant"
-        elif file_of(cure.location) in files and cure.subject is None and place not in asking:
-            yield place, f"{catalog.root} shares it, and the cure is not for it"
+        elif tree and not place[0].is_relative_to(tree):
+            yield (
+                place,
+                f"the file lies outside the git work tree of {catalog.root}, so who else includes it is not known",
+            )
+
+
+def _tried(draft: Draft, made: Mapping[Place, Fix], voters: Sequence[_Linted]) -> tuple[Draft, dict[Place, str]]:
+    """The draft with those of the cures that change nothing else in any catalog, and why the others are not in it."""
+    refused: dict[Place, str] = {}
+    while cures := {place: one.new for place, one in made.items() if place not in refused}:
+        edited = draft.edit(Replace(made[place].location, text) for place, text in cures.items())
+        blamed = {
+            place: why
+            for catalog, findings in voters
+            for place, why in side_effects(catalog, findings, cures, edited.load(catalog.root))
+        }
+        if not blamed:
+            return edited, refused
+        refused |= blamed
+    return draft, refused
 
 
 def _duplicate(node: Node, new: str, keys: dict[Node, set[str]]) -> str | None:

@@ -3,15 +3,19 @@
 Aliases and merge keys are not resolved here, so each node is one stretch of the text.
 """
 
-from bisect import bisect_right
+import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import yaml
 
 from flavorctl.catalog.document import LINE_BREAK
 from flavorctl.findings import Location
+
+_COMMENT = re.compile("#[^\r\n\x85\u2028\u2029]*")
 
 
 @dataclass(slots=True, eq=False)
@@ -90,6 +94,26 @@ class Layout:
         if first:
             return self._ends[first - 1], self._ends[last]
         return 0, self._starts[last + 1] if last + 1 < len(self._starts) else len(self.text)
+
+    def comments(self, start: int = 0, end: int | None = None) -> list[str]:
+        """The comments that begin in a span of the text."""
+        first, last = (
+            bisect_left(self._comments, offset, key=lambda found: found.start())
+            for offset in (start, len(self.text) if end is None else end)
+        )
+        return [found[0] for found in self._comments[first:last]]
+
+    @cached_property
+    def _comments(self) -> list[re.Match[str]]:
+        """PyYAML drops comments, so they are looked for between its tokens, and in the header of a block scalar."""
+        found: list[re.Match[str]] = []
+        done = 0
+        for token in yaml.scan(self.text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+            start, end = self._span(token)
+            is_block_scalar = isinstance(token, yaml.ScalarToken) and token.style in ("|", ">")
+            found += _COMMENT.finditer(self.text, done, self.line_end(start) if is_block_scalar else start)
+            done = max(done, end)
+        return found
 
     def _line(self, offset: int) -> int:
         return bisect_right(self._starts, offset) - 1

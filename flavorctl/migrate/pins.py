@@ -162,7 +162,9 @@ def _marked(work: Work, carriers: Mapping[str, frozenset[str]]) -> Work:
     for trait, aggregates in sorted(carriers.items()):
         for name in sorted(aggregates - already.get(trait, frozenset())):
             new.setdefault(name, []).append(trait)
-    done = work.edit(_markings(work.catalog, new))
+    owners = (work.catalog.aggregates[name] for name in new)
+    paths = {("node_classes", a.node_class) if a.node_class else ("aggregates", a.name) for a in owners}
+    done = work.edit(_markings(work.catalog, new), lambda path: path[:2] in paths and path[2:3] == ("traits",))
     found = _carriers(done.catalog)
     if wrong := {name for trait, aggregates in carriers.items() for name in aggregates ^ found.get(trait, frozenset())}:
         raise entangled(f"the aggregate {listing(wrong)}")

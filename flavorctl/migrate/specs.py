@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from flavorctl.catalog.declared import Catalog, matches
 from flavorctl.catalog.document import Item
+from flavorctl.catalog.schema import ItemPath
 from flavorctl.findings import listing
 from flavorctl.migrate.draft import place_of
 from flavorctl.migrate.edits import Add, AddBeside, Edit, Remove
@@ -60,9 +61,9 @@ def add_new(work: Work, moves: Iterable[Move]) -> Work:
     meant = {name: dict(declared.flavor.extra_specs) for name, declared in flavors.items()}
     for move in todo:
         meant[move.flavor][move.new] = move.value
-    done = work.edit(_additions(work, todo, frozenset()))
+    done = work.edit(_additions(work, todo, frozenset()), _is_extra_spec)
     if wrong := _differences(meant, done.catalog):
-        done = work.edit(_additions(work, todo, frozenset(key for _, key in wrong)))
+        done = work.edit(_additions(work, todo, frozenset(key for _, key in wrong)), _is_extra_spec)
         if wrong := _differences(meant, done.catalog):
             raise entangled(f"the flavor {listing({name for name, _ in wrong})}")
     return done.noting(Note("flavor", move.flavor, f"add {move.new}={move.value} beside {move.old}") for move in todo)
@@ -76,7 +77,7 @@ def remove_old(work: Work, moves: Iterable[Move]) -> Work:
         meant = {name: dict(declared.flavor.extra_specs) for name, declared in flavors.items()}
         for move in todo:
             del meant[move.flavor][move.old]
-        done = work.edit(Remove(_line(work, move).key_location) for move in todo)
+        done = work.edit((Remove(_line(work, move).key_location) for move in todo), _is_extra_spec)
         if not (wrong := _differences(meant, done.catalog)):
             return done.noting(Note("flavor", move.flavor, f"remove {move.old}") for move in todo)
         blamed = {
@@ -90,6 +91,10 @@ def remove_old(work: Work, moves: Iterable[Move]) -> Work:
         if not any(reasons.values()):
             raise entangled(f"the flavor {listing({name for name, _ in wrong})}")
         work, todo = _without(work, reasons)
+
+
+def _is_extra_spec(path: ItemPath) -> bool:
+    return path[0] in ("flavors", "profiles") and path[2:3] == ("extra_specs",)
 
 
 def _line(work: Work, move: Move) -> Item:

@@ -13,7 +13,7 @@ NewEntry: TypeAlias = "tuple[str | None, Data]"
 
 _PLAIN = re.compile(r"(?!(?:null|Null|NULL)$)\w[\w./+=-]*(?:[: ][\w./+=-]+)*")
 _JSON_WORD = re.compile(r"true|false|0|[1-9]\d*")
-_PROPERTIES = re.compile(r"(?:[&!][^\s,\[\]{}]*\s*)*")
+_PROPERTIES = re.compile(r"(?:[&!][^\s,\[\]{}]*(?:\s|#[^\r\n]*)*)*")
 _COLON = re.compile(r"\s*:(?:[ \t]+[&!]\S+)*")
 _COMMA = re.compile(r"(?:\s|#[^\r\n]*+)*+,")
 _BLANKS = re.compile(r"[ \t]*")
@@ -40,14 +40,12 @@ def replacing(layout: Layout, scalar: Node, text: str) -> Splice:
     old = layout.text[scalar.start : scalar.end]
     start = _skip(_PROPERTIES, layout, scalar.start)
     blank = " " if start >= scalar.end else ""  # an empty value begins right after its colon
-    return Splice(min(start, scalar.end), scalar.start + len(old.rstrip()), blank + _scalar(text, style))
+    comment = "".join(f"  {comment}" for comment in layout.comments(start, scalar.end))  # as in `>- # why`
+    return Splice(min(start, scalar.end), scalar.start + len(old.rstrip()), blank + _scalar(text, style) + comment)
 
 
 def adding(layout: Layout, owner: Node, after: Entry | None, new: Sequence[NewEntry]) -> Iterator[Splice]:
-    """New entries after one of the collection's, or at its end. An empty value becomes a collection."""
-    if owner.kind == "scalar":
-        yield _filling(layout, owner, new)
-        return
+    """New entries after one of the collection's, or at its end."""
     after = after or (owner.entries[-1] if owner.entries else None)
     quotes = _quotes(owner, after)
     if after is None:
@@ -62,7 +60,7 @@ def adding(layout: Layout, owner: Node, after: Entry | None, new: Sequence[NewEn
 
 
 def removing(layout: Layout, owner: Node, gone: Sequence[Entry]) -> Iterator[Splice]:
-    """A comment beside an entry stays."""
+    """A comment beside an entry, or inside it, stays."""
     dropped = set(gone)
     kept = [entry for entry in owner.entries if entry not in dropped]
     if owner.flow:
@@ -79,7 +77,9 @@ def removing(layout: Layout, owner: Node, gone: Sequence[Entry]) -> Iterator[Spl
             yield Splice(at, at, f" {empty}")
         else:
             first, *gone = owner.entries
-            yield Splice(_entry_start(layout, owner, first), first.end, empty)
+            start, end = _entry_start(layout, owner, first), layout.line_end(first.end - 1)
+            comments = _next_line(layout, start).join(layout.comments(start, end))
+            yield Splice(start, end, f"{empty}  {comments}".rstrip())
     yield from (_removing_from_block(layout, owner, entry) for entry in gone)
 
 
@@ -152,20 +152,6 @@ def _lines_after(layout: Layout, end: int, lines: Iterator[str], depth: int) -> 
     return Splice(at, at, "".join(layout.newline + line for line in lines), depth)
 
 
-def _filling(layout: Layout, null: Node, new: Sequence[NewEntry]) -> Splice:
-    parent = null.parent
-    quotes = _quotes(parent, None) if parent else _Quotes()
-    if parent and null.entry and null.entry.key and not parent.flow and not null.text:
-        step = _step(layout, parent)
-        lines = _block_lines(new, layout.column(null.entry.start) + step, step, quotes)
-        return _lines_after(layout, null.end, lines, null.depth)
-    inside = ", ".join(_flow_entry(entry, quotes) for entry in new)
-    start = min(_skip(_PROPERTIES, layout, null.start), null.end)
-    return Splice(
-        start, null.end, ("" if null.text else " ") + (f"[{inside}]" if new[0][0] is None else f"{{{inside}}}")
-    )
-
-
 def _adding_to_flow(layout: Layout, owner: Node, after: Entry, texts: Sequence[str]) -> Iterator[Splice]:
     tail = _LINE_TAIL.match(layout.text, after.end)
     if not (tail and layout.starts_line(after.start)):
@@ -182,7 +168,10 @@ def _removing_from_flow(layout: Layout, entry: Entry) -> Iterator[Splice]:
     comma = _COMMA.match(layout.text, entry.end)
     if comma:
         yield Splice(comma.end() - 1, _skip(_BLANKS, layout, comma.end()))
-    if tail and not tail["comment"] and layout.starts_line(entry.start):
+    if comments := layout.comments(entry.start, entry.end):
+        blank = "" if layout.starts_line(entry.start) else " "
+        yield Splice(entry.start, entry.end, blank + _next_line(layout, entry.start).join([*comments, ""]))
+    elif tail and not tail["comment"] and layout.starts_line(entry.start):
         yield Splice(*layout.whole_lines(entry.start, entry.end))
     else:
         yield Splice(entry.start, entry.end)
@@ -190,10 +179,14 @@ def _removing_from_flow(layout: Layout, entry: Entry) -> Iterator[Splice]:
 
 def _removing_from_block(layout: Layout, owner: Node, entry: Entry) -> Splice:
     start = _entry_start(layout, owner, entry)
-    ends_line = layout.column(entry.end) == 0  # a block scalar takes its last line break with it
-    tail = None if ends_line else _LINE_TAIL.match(layout.text, entry.end)
-    if tail and tail["comment"]:
-        return Splice(start, tail.start("comment"))
+    end = layout.line_end(entry.end - 1)  # a block scalar takes its last line break with it
+    if comments := layout.comments(start, end):
+        return Splice(start, end, _next_line(layout, start).join(comments))
     if layout.starts_line(start):
         return Splice(*layout.whole_lines(start, entry.end))
-    return Splice(start, layout.line_end(entry.end - 1))  # the first key of "- key: value"
+    return Splice(start, end)  # the first key of "- key: value"
+
+
+def _next_line(layout: Layout, offset: int) -> str:
+    """A line break, and the blanks that lead to the column of `offset`."""
+    return layout.newline + " " * layout.column(offset)

@@ -1,15 +1,17 @@
 """A stage of a migration while it is being worked out."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.document import Item
+from flavorctl.catalog.schema import ItemPath
 from flavorctl.errors import RefusedError
 from flavorctl.migrate.draft import Draft, file_of
 from flavorctl.migrate.edits import Edit
+from flavorctl.migrate.meaning import describe, differences, meaning
 
 Stage = Literal["expand", "contract"]
 
@@ -36,7 +38,8 @@ class Work:
         """Why the file of this item is not to be edited."""
         return self.closed.get(file_of(item.location)) if self.closed else None
 
-    def edit(self, edits: Iterable[Edit]) -> "Work":
+    def edit(self, edits: Iterable[Edit], is_meant: Callable[[ItemPath], bool]) -> "Work":
+        """`is_meant` tells which paths may change, and the caller checks their new values. Nothing else may."""
         if not (edits := list(edits)):
             return self
         draft = self.draft.edit(edits)
@@ -44,6 +47,8 @@ class Work:
         if broken := next(iter(catalog.findings), None):
             message = f"the edit would break {broken.location.file}: {broken.message}"
             raise RefusedError(message, "write out the alias or merge key concerned, and try again")
+        if others := [path for path in differences(meaning(self.catalog), meaning(catalog)) if not is_meant(path)]:
+            raise entangled(describe(others[0]))
         return replace(self, draft=draft, catalog=catalog)
 
     def noting(self, changes: Iterable[Note] = (), left: Iterable[Note] = ()) -> "Work":

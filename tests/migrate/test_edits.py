@@ -7,6 +7,7 @@ import pytest
 
 from flavorctl.catalog.document import parse
 from flavorctl.errors import RefusedError
+from flavorctl.migrate import splices
 from flavorctl.migrate.edits import Add, AddBeside, Remove, Replace, edited
 
 
@@ -57,7 +58,12 @@ CASES = [
     ("a:\r\n    b: 1", [add(key="s", value={"k": ("x", "y")})], "a:\r\n    b: 1\r\ns:\r\n    k: [x, y]"),
     ("a:\n  b: 1\n", [add(key="o", value=False), add("a", key="i", value="2")], "a:\n  b: 1\n  i: 2\no: false\n"),
     ("a: |\n  x\nb: 1\n", [beside("a", key="n", value="v")], "a: |\n  x\nn: v\nb: 1\n"),
-    ("a:  # none\nb: ~\n", [add("a", key="k", value="v"), add("b", value="x")], "a:  # none\n  k: v\nb: [x]\n"),
+    ("a: >-  # why\n  x # y\nb: 1\n", [replace("a", to="y")], 'a: "y"  # why\nb: 1\n'),
+    ("a: &v  # why\n  x\n", [replace("a", to="y")], "a: &v  # why\n  y\n"),
+    ("m:\n  a:  # one\n    # two\n    x  # three\n  b: 1\n", [remove("m", "a")],
+     "m:\n  # one\n  # two\n  # three\n  b: 1\n"),
+    ("m:\n  a: |  # why\n    # text\nb: 1\n", [remove("m", "a")], "m: {}\n  # why\nb: 1\n"),
+    ("m: {a:  # why\n    x, b: 1}\n", [remove("m", "a")], "m: { # why\n    b: 1}\n"),
     ("a: {}\nb: &l []\n", [add("a", key="k", value="v"), add("b", value="x")], "a: {k: v}\nb: &l [x]\n"),
     ("a:\n- x\n- y\n", [add("a", value="z")], "a:\n- x\n- y\n- z\n"),
     ("- a: 1\n  b: 2\n", [beside(0, "a", key="n", value="v")], "- a: 1\n  n: v\n  b: 2\n"),
@@ -90,6 +96,13 @@ def test_an_edit_that_would_change_more_is_refused(text, edits):
         edited(text, [edit(text) for edit in edits], "f.yaml")
 
 
+def test_an_edit_that_would_lose_a_comment_is_refused(monkeypatch):
+    text = "a: x  # why\n"
+    monkeypatch.setattr(splices, "replacing", lambda layout, node, new: splices.Splice(node.start, len(text), new))
+    with pytest.raises(RefusedError, match=r"f\.yaml"):
+        edited(text, [replace("a", to="y")(text)], "f.yaml")
+
+
 WORDS = ["a", "hw:x", "é", "😀 x", "<or> a", "1.10", "true", "it's", 'q"', "a, b", "# no", "x: y", "-", "*"]
 
 
@@ -114,11 +127,18 @@ class Writer:
         plain = [text] * 3 if re.fullmatch(r"\w[\w:.']*", text) else []
         return self.rng.choice([*plain, json.dumps(text, ensure_ascii=False), "'" + text.replace("'", "''") + "'"])
 
+    def gap(self, indent):
+        """Sometimes a comment, after which the value stands on the next line."""
+        return self.sometimes(" # ç{}.\n" + " " * (indent + 2))
+
     def flow(self, data, indent):
         if isinstance(data, str):
-            return self.sometimes("&n{} ") + self.scalar(data)
+            return self.sometimes("&n{} " + self.gap(indent)) + self.scalar(data)
         pairs = data.items() if isinstance(data, dict) else [(None, value) for value in data]
-        parts = [(f"{self.scalar(key)}: " if key else "") + self.flow(value, indent + 2) for key, value in pairs]
+        parts = [
+            (f"{self.scalar(key)}: {self.gap(indent)}" if key else "") + self.flow(value, indent + 2)
+            for key, value in pairs
+        ]
         opening, closing = "{}" if isinstance(data, dict) else "[]"
         if not parts or self.rng.random() < 0.6:
             return self.sometimes("&n{} ") + opening + ", ".join(parts) + closing
@@ -131,8 +151,10 @@ class Writer:
     def block(self, data, indent):
         for key, value in data.items() if isinstance(data, dict) else [(None, value) for value in data]:
             lead = self.sometimes("# ç{}.\n") + " " * indent + (f"{self.scalar(key)}:" if key else "-")
-            if isinstance(value, str) or not value or self.rng.random() < 0.3:
-                yield f"{lead} {self.flow(value, indent)}{self.sometimes('  # ç{}.')}"
+            if isinstance(value, str) and self.rng.random() < 0.15:
+                yield f"{lead} {self.rng.choice('>|')}-{self.sometimes('  # ç{}.')}\n{' ' * (indent + 2)}{value}"
+            elif isinstance(value, str) or not value or self.rng.random() < 0.3:
+                yield f"{lead} {self.gap(indent) if key else ''}{self.flow(value, indent)}{self.sometimes('  # ç{}.')}"
             else:
                 yield lead + self.sometimes(" &n{}") + (self.sometimes("  # ç{}.") if key else "")
                 flush = key and isinstance(value, list) and self.rng.random() < 0.5

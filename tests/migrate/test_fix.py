@@ -61,7 +61,10 @@ def test_a_place_that_flavors_and_catalogs_share_is_fixed_once(tmp_path):
 def test_a_key_that_another_catalog_declares_stays(tmp_path):
     shared = regions(tmp_path, west="custom_keys: {hw_rng:alowed: {}}")
     before = shared.read_text()
-    assert "not fixed: flavor c of" in flavorctl("lint", tmp_path / "east", "--fix", status=1).err
+    assert (
+        "not fixed: it would change the hw_rng:alowed of flavor a"
+        in flavorctl("lint", tmp_path / "east", "--fix", status=1).err
+    )
     assert shared.read_text() == before
 
 
@@ -89,6 +92,80 @@ def test_no_key_comes_to_stand_twice(tmp_path, text):
     path = write_catalog(tmp_path, text)
     flavorctl("lint", path, "--fix", status=1)
     assert max(path.read_text().count(key) for key in ("hw_rng:allowed:", "VGPU:")) <= 1
+
+
+PAGES = f"flavors:\n  m1: {{{SIZE}, extra_specs: {{hw:mem_page_size: &p 1G, hw_rng:alowed: true"
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        (PAGES + "}, id: *p}", "the id of flavor m1"),
+        (PAGES + "}, description: *p}", "the description of flavor m1"),
+        (PAGES + ", site:label: *p}}", "the site:label of flavor m1"),
+        (PAGES + "}}\naggregates: {a: {availability_zone: *p}}", "the availability_zone of aggregate a"),
+        (PAGES + "}}\naggregates: {*p : {}}", "aggregate 1G"),
+        (PAGES + "}}\nnode_classes: {c: {hosts: [*p]}}", "the hosts of node class c"),
+        (PAGES + "}}\naccess_lists: {l: [*p]}", "access_lists.l"),
+        (PAGES + "}}\nunmanaged: {flavors: [*p]}", "unmanaged.flavors"),
+        (PAGES + "}}\nprofiles: {unused: {extra_specs: {site:label: *p}}}", "the site:label of profile unused"),
+        (flavor("hw:mem_page_size: &p 1G") + "\ninclude: [*p]", "include"),
+        (
+            "cloud: {scheduler: {enabled_filters: [&f computefilter]}, expect: {region: *f}}\n"
+            + flavor("hw_rng:alowed: true"),
+            "cloud.expect.region",
+        ),
+    ],
+    ids=lambda value: value[-24:],
+)
+def test_a_cure_does_not_reach_another_field_through_an_alias(tmp_path, text, named):
+    (tmp_path / "1G").mkdir()
+    (tmp_path / "1G/part.yaml").write_text("policy: {}")
+    path = write_catalog(tmp_path, text)
+    before = path.read_text()
+    assert f"not fixed: it would change {named}" in flavorctl("lint", path, "--fix", status=1).err
+    assert path.read_text() == before.replace("alowed", "allowed")
+
+
+def test_an_alias_that_needs_the_same_cure_gets_it(tmp_path):
+    path = write_catalog(tmp_path, PAGES + f"}}}}\n  m2: {{{SIZE}, extra_specs: {{hw:mem_page_size: *p}}}}")
+    before = path.read_text()
+    assert "2 fixes" in flavorctl("lint", path, "--fix", status=None).err
+    assert path.read_text() == before.replace("1G", "1GB").replace("alowed", "allowed")
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        "}",  # mending its own key would uncover the profile's
+        f", ignore: [misspelt-key]}}\n  b: {{{SIZE}, profiles: [p]}}",  # mending the profile's would give it a new spec
+    ],
+)
+def test_a_cure_does_not_uncover_an_overridden_value(tmp_path, others):
+    path = write_catalog(
+        tmp_path,
+        "profiles:\n  p: {extra_specs: {hw:cpu_polcy: dedicated}}",
+        f"flavors:\n  c: {{{SIZE}, extra_specs: {{hw_rng:alowed: true}}}}\n"
+        f"  a: {{{SIZE}, profiles: [p], extra_specs: {{hw:cpu_polcy: shared}}{others}",
+    )
+    before = path.read_text()
+    assert "of flavor a" in flavorctl("lint", path, "--fix", status=1).err
+    assert path.read_text() == before.replace("alowed", "allowed")
+
+
+def test_a_comment_inside_a_mended_value_stays(tmp_path):
+    specs = "      hw:cpu_policy: >-  # pinned\n        Dedicated\n      hw:mem_page_size: &p  # huge\n        1G\n"
+    path = write_catalog(tmp_path, "flavors:\n  m1:\n    vcpus: 2\n    ram: 1024\n    extra_specs:\n" + specs)
+    flavorctl("lint", path, "--fix")
+    assert path.read_text().endswith('"dedicated"  # pinned\n      hw:mem_page_size: &p  # huge\n        1GB\n')
+
+
+def test_a_file_outside_the_work_tree_is_not_edited(tmp_path):
+    (tmp_path / "site/.git").mkdir(parents=True)
+    (tmp_path / "flavors.yaml").write_text(flavor("hw_rng:alowed: true"))
+    path = write_catalog(tmp_path / "site", "include: [../flavors.yaml]")
+    assert "outside the git work tree" in flavorctl("lint", path, "--fix", "--include-root", tmp_path, status=1).err
+    assert "alowed" in (tmp_path / "flavors.yaml").read_text()
 
 
 def test_an_ignored_finding_and_a_renamed_key_are_not_fixed(tmp_path):

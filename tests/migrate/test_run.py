@@ -211,6 +211,33 @@ def test_a_shared_file_changes_once_every_catalog_is_ready(tmp_path):
     assert specs(tmp_path / "west", "f") == {"trait:CUSTOM_AGG_POOL_FAST": "required"}
 
 
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        (
+            "node_classes: {c: {hosts: [a], pinning: &p aggregate}}\naggregates: {rack: {availability_zone: *p}}",
+            "the availability_zone of aggregate rack",
+        ),
+        (
+            "aggregates: {one: {hosts: [a], metadata: {pool: fast}, traits: &t []}}\nunmanaged: {flavors: *t}\n"
+            + flavors(f=f"{AGG}pool: fast"),
+            "unmanaged.flavors",
+        ),
+        (
+            f"{POOLS}flavors: {{f: {{{SIZE}, extra_specs: &s {{{AGG}pool: fast}}}}}}\n"
+            "node_classes: {c: {hardware: {capabilities: *s}}}",
+            "of node class c",
+        ),
+    ],
+    ids=["pinning", "traits", "extra specs"],
+)
+def test_a_stage_changes_no_other_field_through_an_alias(tmp_path, text, named):
+    path = write_catalog(tmp_path, LAB_CLOUD, text)
+    before = path.read_text()
+    assert named in flavorctl("migrate", path, "--to", "traits", "--stage", "expand", status=1).err
+    assert path.read_text() == before
+
+
 def test_a_file_of_another_repository_is_left(tmp_path):
     for name in ("site", "library"):
         (tmp_path / name / ".git").mkdir(parents=True)

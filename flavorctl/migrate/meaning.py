@@ -1,0 +1,71 @@
+"""What a catalog says, value by value, so that an edit can be checked for what else it changes.
+
+One stretch of text can stand in many places of a catalog: through an alias, a merge key or a profile. It can also
+hide another value, which comes to light when it is renamed or removed.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+
+from flavorctl.catalog.declared import Catalog
+from flavorctl.catalog.document import Item
+from flavorctl.catalog.schema import ItemPath
+
+Meaning = Mapping[ItemPath, object]
+"""Each scalar by its path, such as ("flavors", "m1.small", "ram"). A mapping or a list is there as its type."""
+
+_OBJECTS = {"flavors": "flavor", "profiles": "profile", "node_classes": "node class", "aggregates": "aggregate"}
+
+
+def uses(catalog: Catalog) -> Iterator[tuple[ItemPath, Item]]:
+    """Every item of the catalog with its path. A flavor has the extra specs of its profiles, and they have none."""
+    in_use = {name for declared in catalog.flavors.values() for name in declared.item.texts("profiles")}
+    for section, item in catalog.tree.entries().items():
+        if section == "flavors":
+            for name, declared in catalog.flavors.items():
+                yield from _walk((section, name), _without_specs(declared.item))
+                for key, origin in declared.keys.items():
+                    if not origin.generated:
+                        yield (section, name, "extra_specs", key), origin.item
+        elif section == "profiles":
+            for name, profile in item.entries().items():
+                yield from _walk((section, name), _without_specs(profile) if name in in_use else profile)
+        else:
+            yield from _walk((section,), item)
+
+
+def meaning(catalog: Catalog, reworded: Callable[[ItemPath, Item], str | None] | None = None) -> Meaning:
+    """`reworded` gives the text that a key or scalar at some path is to have instead, or None."""
+    values: dict[ItemPath, object] = {("include",): catalog.files}
+    new_paths: dict[ItemPath, ItemPath] = {}
+    for path, item in uses(catalog):
+        value = type(item.value) if isinstance(item.value, dict | list) else item.value
+        key = reworded(path, item.key) if reworded and item.key else None
+        text = reworded(path, item) if reworded and isinstance(value, str) else None
+        new_paths[path] = (*new_paths.get(path[:-1], path[:-1]), path[-1] if key is None else key)
+        values[new_paths[path]] = value if text is None else text
+    return values
+
+
+def differences(one: Meaning, other: Meaning) -> list[ItemPath]:
+    changed = [path for path, value in one.items() if path not in other or other[path] != value]
+    return changed + [path for path in other if path not in one]
+
+
+def describe(path: ItemPath) -> str:
+    """Words for a message, such as "the id of flavor m1.small"."""
+    names = [step for step in path if isinstance(step, str)]
+    if names[0] not in _OBJECTS or len(names) < 2:
+        return ".".join(names)
+    owner = f"{_OBJECTS[names[0]]} {names[1]}"
+    return f"the {names[-1]} of {owner}" if len(names) > 2 else owner
+
+
+def _without_specs(owner: Item) -> Item:
+    return replace(owner, value={key: item for key, item in owner.entries().items() if key != "extra_specs"})
+
+
+def _walk(path: ItemPath, item: Item) -> Iterator[tuple[ItemPath, Item]]:
+    yield path, item
+    for step, child in enumerate(item.value) if isinstance(item.value, list) else item.entries().items():
+        yield from _walk((*path, step), child)

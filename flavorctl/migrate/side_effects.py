@@ -1,0 +1,99 @@
+"""Find the cures of `lint --fix` that would change more of a catalog than their findings ask for."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from flavorctl.catalog.declared import Catalog
+from flavorctl.catalog.document import Item
+from flavorctl.catalog.schema import ItemPath
+from flavorctl.findings import Finding, listing
+from flavorctl.migrate.draft import Place, place_of
+from flavorctl.migrate.meaning import describe, differences, meaning, uses
+
+_LIKE = {"profiles": "flavors", "node_classes": "aggregates"}
+
+
+def side_effects(
+    old: Catalog, findings: Sequence[Finding], cures: Mapping[Place, str], new: Catalog
+) -> Iterator[tuple[Place, str]]:
+    """The cures that are to blame, each with the reason. `new` is `old` with the cures, and `findings` are `old`'s."""
+    asked = _asked_for(old, findings, cures)
+
+    def reworded(path: ItemPath, item: Item) -> str | None:
+        return asked[path].get(place_of(item.location)) if path in asked else None
+
+    if not (unwanted := differences(meaning(old, reworded), meaning(new))):
+        return
+    before, after = dict(uses(old)), dict(uses(new))
+    # A cure shifts the columns of its line, so a value that has come to light is traced back by its line and key.
+    by_line: dict[tuple[object, ...], list[Place]] = {}
+    for place, text in cures.items():
+        by_line.setdefault((*place[:2], text), []).append(place)
+    blamed: dict[Place, set[str]] = {}
+    for path in unwanted:
+        if path in before:
+            suspects = [place for place in _places(before[path]) if place in cures]
+        else:
+            suspects = by_line.get((*_places(after[path])[0][:2], path[-1]), []) if path in after else []
+        for place in suspects:
+            blamed.setdefault(place, set()).add(describe(path))
+    for place, changed in (blamed or {place: {describe(unwanted[0])} for place in cures}).items():
+        yield place, f"it would change {listing(changed, 3)} in {old.root}, which is more than is asked for"
+
+
+def _places(item: Item) -> tuple[Place, Place]:
+    return place_of(item.key_location), place_of(item.location)
+
+
+def _asked_for(
+    catalog: Catalog, findings: Sequence[Finding], cures: Mapping[Place, str]
+) -> dict[ItemPath, dict[Place, str]]:
+    """For each path, the cures that a finding asks for there.
+
+    A finding about an extra spec or a metadata key names its owner and key. Any other has only its place in the file,
+    so it counts only where that place always stands in the same kind of field.
+    """
+    asking = {
+        (place, found.subject, found.key if found.subject else None)
+        for found in findings
+        if found.replacement is not None and cures.get(place := place_of(found.location)) == found.replacement
+    }
+    wanted = {place for place, _, _ in asking}
+    users: dict[Place, list[tuple[ItemPath, bool]]] = {}
+    for path, item in uses(catalog):
+        if item.key and (place := place_of(item.key_location)) in wanted:
+            users.setdefault(place, []).append((path, True))
+        if not isinstance(item.value, dict | list) and (place := place_of(item.location)) in wanted:
+            users.setdefault(place, []).append((path, False))
+    asked: dict[ItemPath, dict[Place, str]] = {}
+    for place, own in users.items():
+        is_always_alike = len({(_kind_of_field(path), is_key) for path, is_key in own}) == 1
+        for path, is_key in own:
+            if subject := _owner_of_key(catalog, path):
+                # `*key: *key` stands for both a key and its value, and no one finding is about both.
+                is_asked = (place, subject, path[3]) in asking and (is_always_alike or (path, not is_key) not in own)
+            else:
+                is_asked = is_always_alike
+            if is_asked:
+                asked.setdefault(path, {})[place] = cures[place]
+    return asked
+
+
+def _owner_of_key(catalog: Catalog, path: ItemPath) -> tuple[str, str] | None:
+    """The subject that findings about the extra spec or metadata key at this path have, if it is one."""
+    match path:
+        case ("flavors", str(name), "extra_specs", _):
+            return "flavor", name
+        case ("profiles", str(name), "extra_specs", _):
+            return "profile", name
+        case ("aggregates", str(name), "metadata", _):
+            return "aggregate", name
+        case ("node_classes", str(name), "metadata", _):
+            return "aggregate", catalog.node_classes[name].aggregate
+    return None
+
+
+def _kind_of_field(path: ItemPath) -> tuple[str, ...]:
+    """The path without positions in lists, and without the name of the flavor, profile, class or aggregate."""
+    section, *rest = (step for step in path if isinstance(step, str))
+    section = _LIKE.get(section, section)
+    return (section, *rest[1:]) if section in _LIKE.values() and rest else (section, *rest)
