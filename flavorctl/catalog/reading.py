@@ -1,6 +1,5 @@
 """Read single values from items that fit the schema, noting those that are wrong all the same."""
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -10,6 +9,7 @@ from flavorctl.catalog.schema import INVALID_FIELD
 from flavorctl.catalog.units import MAX_HOSTS, TooManyHostsError, expand_hosts, parse_size
 from flavorctl.errors import InputError
 from flavorctl.findings import MOST_SUGGESTIONS, Finding, Rule, finding, listing, nearest
+from flavorctl.registry.patterns import compile_pattern
 
 UNDEFINED_NAME = Rule(
     "undefined-name",
@@ -52,10 +52,11 @@ class Reader:
         if item is None:
             return None
         try:
-            return str(re.compile(item.value).pattern)
-        except (re.error, OverflowError, RecursionError) as error:
-            self.invalid(item, f"not a regular expression: {error}", "write it in Python's syntax, in single quotes")
+            compile_pattern(item.value)
+        except InputError as error:
+            self.invalid(item, error.message, error.cure)
             return None
+        return str(item.value)
 
     def hosts(self, entries: Iterable[Item]) -> dict[str, Item]:
         hosts: dict[str, Item] = {}

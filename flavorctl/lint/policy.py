@@ -1,10 +1,10 @@
 """The house rules of a catalog's `policy`."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from flavorctl.catalog.declared import Catalog
-from flavorctl.findings import Finding, Problem, Rule
+from flavorctl.catalog.declared import Catalog, DeclaredFlavor
+from flavorctl.findings import Finding, Problem, Rule, finding
+from flavorctl.registry.patterns import SLOW_PATTERN, matches_whole
 
 NODE_CLASS_REQUIRED = Rule(
     "node-class-required",
@@ -25,13 +25,25 @@ NAME_PATTERN = Rule(
 
 def check(catalog: Catalog) -> Iterator[Finding]:
     policy = catalog.policy
-    for declared in catalog.flavors.values():
-        if declared.damaged or declared.retired:
-            continue
+    flavors = [declared for declared in catalog.flavors.values() if not declared.damaged and not declared.retired]
+    for declared in flavors:
         if policy.require_node_class and not declared.node_classes:
             yield declared.finding(Problem(NODE_CLASS_REQUIRED, "it has no node_class, which the policy requires"))
         for key in policy.required_specs:
             if key not in declared.flavor.extra_specs:
                 yield declared.finding(Problem(SPEC_REQUIRED, f"it lacks {key}, which the policy requires"))
-        if policy.name_pattern and not re.fullmatch(policy.name_pattern, declared.name):
-            yield declared.finding(Problem(NAME_PATTERN, f"its name does not match {policy.name_pattern}"))
+    if policy.name_pattern:
+        yield from _check_names(catalog, policy.name_pattern, flavors)
+
+
+def _check_names(catalog: Catalog, pattern: str, flavors: Iterable[DeclaredFlavor]) -> Iterator[Finding]:
+    for declared in flavors:
+        verdict = matches_whole(pattern, declared.name)
+        if verdict is None:
+            message = (
+                f"name_pattern takes too long on {declared.name}, so that name and those after it were not checked"
+            )
+            yield finding(SLOW_PATTERN, catalog.locate("policy", "name_pattern"), message)
+            return
+        if not verdict:
+            yield declared.finding(Problem(NAME_PATTERN, f"its name does not match {pattern}"))

@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 
 from flavorctl.findings import Problem
 from flavorctl.registry.keys import CustomKey
+from flavorctl.registry.patterns import SLOW_PATTERN, matches_whole
 from flavorctl.registry.records import choice
 from flavorctl.registry.slips import slip_for, squash
 from flavorctl.registry.values import INVALID_VALUE, wrong_choice
@@ -22,12 +23,11 @@ def check_declared_value(key: str, value: str, entry: CustomKey) -> Problem | No
         return None
     if entry.pattern is None:
         return wrong_choice(key, value, choice(*entry.values)) if entry.values else None
-    try:
-        if re.fullmatch(entry.pattern, value):
-            return None
-    except re.error as error:
-        message = f"the pattern that custom_keys gives for {entry.key} is no regular expression: {error}"
-        return Problem(INVALID_VALUE, message, "correct the pattern", key, "value")
+    if verdict := matches_whole(entry.pattern, value):
+        return None
+    if verdict is None:
+        message = f"{key}={value!r} was not checked, as the pattern of {entry.key} in custom_keys takes too long on it"
+        return Problem(SLOW_PATTERN, message, key=key, part="value")
     message = f"{key}={value!r} does not match {entry.pattern}, its pattern in custom_keys"
     return Problem(INVALID_VALUE, message, "correct the value, or widen the pattern", key, "value")
 

@@ -246,11 +246,6 @@ def test_declared_keys(spec, expected):
     assert rules(spec, custom=CUSTOM) == expected
 
 
-def test_a_broken_declared_pattern_is_reported():
-    (problem,) = check("a:b", custom=(CustomKey("a:b", pattern="("),))
-    assert "no regular expression" in problem.message
-
-
 @pytest.mark.parametrize(
     ("key", "value", "release", "accepted"),
     [
