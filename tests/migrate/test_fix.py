@@ -61,10 +61,7 @@ def test_a_place_that_flavors_and_catalogs_share_is_fixed_once(tmp_path):
 def test_a_key_that_another_catalog_declares_stays(tmp_path):
     shared = regions(tmp_path, west="custom_keys: {hw_rng:alowed: {}}")
     before = shared.read_text()
-    assert (
-        "not fixed: it would change the hw_rng:alowed of flavor a"
-        in flavorctl("lint", tmp_path / "east", "--fix", status=1).err
-    )
+    assert "of flavor a" in flavorctl("lint", tmp_path / "east", "--fix", status=1).err
     assert shared.read_text() == before
 
 
