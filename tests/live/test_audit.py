@@ -39,7 +39,7 @@ def test_audit_finds_each_kind_of_fault_in_all_projects_and_pages(lab, tmp_path)
     assert all(each["id"] in each["command"] for each in found["servers"])
     assert not lab.writes()
 
-    flavorctl("snapshot", "--out", tmp_path / "cloud.json")
+    flavorctl("snapshot", "--server-names", "--out", tmp_path / "cloud.json")
     lab.forget_requests()
     assert flavorctl("audit", path, "--snapshot", tmp_path / "cloud.json", "--format", "json", status=1).json == found
     assert not lab.requests()
