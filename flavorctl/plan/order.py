@@ -1,7 +1,7 @@
 """Put a plan's steps in stages, so that no moment of an apply is worse than both of its ends.
 
-prerequisites.py has what Nova demands of the order, and schedule.py what the scheduler does. docs/safety.md has the
-promises.
+prerequisites.py has what Nova demands of the order, and ordering/ what the scheduler does. docs/order.md has the
+guarantees.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,15 +11,12 @@ from typing import NamedTuple
 
 from flavorctl.model import Cloud
 from flavorctl.plan.declarations import Declarations
-from flavorctl.plan.moments import TooIntricateError
+from flavorctl.plan.ordering.gaps import gaps_of
+from flavorctl.plan.ordering.relevance import Relevance
+from flavorctl.plan.ordering.schedule import Schedule, schedule_of
 from flavorctl.plan.prerequisites import Prerequisites, claims, prerequisites
-from flavorctl.plan.schedule import Schedule, Scheduling
 from flavorctl.plan.values import Step
 
-_UNJUDGED = (
-    "too many kinds of hosts and flavors change at once to judge each step, so a flavor may have no host or reach an "
-    "exclusive class for a part of the apply: apply the change in smaller parts to avoid that"
-)
 _LIMITS = ("quota", "limit")
 
 Job = Sequence[Step]
@@ -28,7 +25,7 @@ Job = Sequence[Step]
 class Ordering(NamedTuple):
     stages: tuple[tuple[Step, ...], ...]
     gaps: tuple[str, ...] = ()
-    """What no order avoids, for the plan to say."""
+    """The guarantees that these stages break, as no order was found that keeps them."""
     knots: Mapping[str, str] = {}
     """The aggregates whose change Nova refuses in any order, with the reason."""
 
@@ -74,28 +71,47 @@ class _Stages:
 
 
 def order_steps(steps: Sequence[Step], declarations: Declarations, existing: Cloud, desired: Cloud) -> Ordering:
+    flavors, others = _by_flavor(steps), [step for step in steps if step.kind != "flavor"]
+    if not others and flavors.keys().isdisjoint(existing.flavors):
+        return Ordering((tuple(steps),) if steps else ())
+    taken = claims(flavors, existing)
+    relevance = Relevance(declarations, existing, desired) if _needs_judging(steps, existing) else None
+    work = prerequisites(others, declarations, existing, desired, relevance.aggregates if relevance else ())
+    schedule = schedule_of(work, relevance, _updated_in_steps(flavors), taken) if relevance else Schedule()
+    stages = tuple(map(tuple, _lay_out(work, schedule, flavors, taken)))
+    return Ordering(stages, gaps_of(stages, relevance) if relevance and not schedule.is_safe else (), work.knots)
+
+
+def gaps_in(
+    stages: Sequence[Sequence[Step]], declarations: Declarations, existing: Cloud, desired: Cloud
+) -> tuple[str, ...]:
+    """The gaps that stages would have on `existing`, which may have changed since they were made.
+
+    `desired` is `existing` with the stages' changes made.
+    """
+    if not _needs_judging([step for stage in stages for step in stage], existing):
+        return ()
+    return gaps_of(stages, Relevance(declarations, existing, desired))
+
+
+def _by_flavor(steps: Iterable[Step]) -> dict[str, list[Step]]:
     flavors: dict[str, list[Step]] = {}
     for step in steps:
         if step.kind == "flavor":
             flavors.setdefault(step.name, []).append(step)
-    others = [step for step in steps if step.kind != "flavor"]
-    if not others and flavors.keys().isdisjoint(existing.flavors):
-        return Ordering((tuple(steps),) if steps else ())
-    taken = claims(flavors, existing)
-    scheduling = Scheduling(declarations, existing, desired) if _needs_judging(others, flavors, existing) else None
-    work = prerequisites(others, declarations, existing, desired, scheduling.judged if scheduling else ())
-    try:
-        schedule = scheduling.schedule(work, flavors, taken) if scheduling else Schedule()
-    except TooIntricateError:
-        schedule = Schedule(gaps=(_UNJUDGED,))
-    return Ordering(tuple(map(tuple, _lay_out(work, schedule, flavors, taken))), schedule.gaps, work.knots)
+    return flavors
 
 
-def _needs_judging(others: Sequence[Step], flavors: Mapping[str, Job], existing: Cloud) -> bool:
+def _needs_judging(steps: Sequence[Step], existing: Cloud) -> bool:
     """Whether a flavor that exists could pass through a state that is neither its first nor its last."""
-    if existing.flavors and any(step.kind in ("aggregate", "provider") for step in others):
+    if existing.flavors and any(step.kind in ("aggregate", "provider") for step in steps):
         return True
-    return any(len(job) > 1 and job[0].op not in ("create_flavor", "delete_flavor") for job in flavors.values())
+    return bool(_updated_in_steps(_by_flavor(steps)))
+
+
+def _updated_in_steps(flavors: Mapping[str, Job]) -> list[str]:
+    """The flavors that are changed in place, and with more than one request."""
+    return [name for name, job in flavors.items() if job[1:] and job[0].op not in ("create_flavor", "delete_flavor")]
 
 
 def _lay_out(

@@ -1,28 +1,46 @@
-"""The promises of docs/safety.md, checked on whole clouds after every write."""
+"""The promises of docs/order.md, checked on whole clouds after every write."""
 
 import random
 import re
+from collections import defaultdict
 from dataclasses import replace
 
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.plan.build import build_plan
+from flavorctl.plan.declarations import declarations_of
 from flavorctl.plan.diff import diff, steps_of
+from flavorctl.plan.order import gaps_in
 from flavorctl.plan.unfinished import Replacement, Unfinished
 from flavorctl.scheduler.engine import Scheduler
+from flavorctl.scheduler.request import Boot
+from tests.plan.clouds import PROJECTS
 from tests.plan.nova import RefusedWriteError, interleaving, write
 
-NO_HOST, INTRUSION = "have no host", "reach an exclusive class"
+NO_HOST, STRAY, INTRUSION = "have no host", "land on a wrong host", "get onto a reserved host"
 
 
 class Promises:
-    def __init__(self, catalog, existing, config=None):
+    def __init__(self, catalog, existing, config=None, projects=PROJECTS):
         self.catalog, self.existing, self.config = catalog, existing, config or catalog.scheduler
+        self.projects = (*projects, "a project that nothing names")
         self.desired = desired_cloud(catalog, existing, prune=True)
         self.ends = [self.reach(cloud) for cloud in (existing, self.desired)]
 
     def reach(self, cloud):
+        """Each flavor's hosts for each project, and under None for any of its projects or else for an admin."""
         scheduler = Scheduler(cloud, self.config)
-        return {name: scheduler.reach(flavor).hosts for name, flavor in cloud.flavors.items()}
+        return {
+            name: {None: scheduler.reach(flavor).hosts}
+            | {
+                project: scheduler.place(Boot(flavor, project=project)).hosts
+                for project in (self.projects if flavor.public else flavor.projects)
+            }
+            for name, flavor in cloud.flavors.items()
+        }
+
+    def changes_hands(self, name):
+        old, new = (cloud.flavors[name].projects for cloud in (self.existing, self.desired))
+        return old and new and not old & new
 
     def keeps_zones(self, cloud):
         """Whether every host is in no zone, or in one that it has at an end."""
@@ -37,9 +55,12 @@ class Promises:
         ]
         reach, broken = self.reach(cloud), set()
         for name in {*reach, *self.existing.flavors} - set(rebuilding):
-            was, will, now = (hosts.get(name, frozenset()) for hosts in (*self.ends, reach))
-            if was and will and not now:
+            by_project = [defaultdict(frozenset, hosts.get(name, {})) for hosts in (*self.ends, reach)]
+            was, will, now = (hosts[None] for hosts in by_project)
+            if was and will and not now and not self.changes_hands(name):
                 broken.add((name, NO_HOST))
+            if any(hosts - by_project[0][p] - by_project[1][p] for p, hosts in by_project[2].items()):
+                broken.add((name, STRAY))
             for old, new, present in members:
                 if not (was & old or will & new) and now & (((old | new) - was - will) | (present if old else set())):
                     broken.add((name, INTRUSION))
@@ -50,14 +71,19 @@ def _zones(cloud):
     return {(host, a.availability_zone) for a in cloud.aggregates.values() if a.availability_zone for host in a.hosts}
 
 
+def gaps(plan):
+    return [guard.message for guard in plan.guards if guard.flag == "--allow-gap"]
+
+
 def declared_gaps(plan, cloud):
-    return {
+    declared = {
         (name, promise)
-        for note in plan.notes
-        for promise in (NO_HOST, INTRUSION)
+        for gap in gaps(plan)
+        for promise in (NO_HOST, STRAY, INTRUSION)
         for name in cloud.flavors
-        if f"may {promise}" in note and name in re.split("[ ,()]", note.split(" may ")[0])
+        if f"may {promise}" in gap and name in re.split("[ ,()]", gap.split(" may ")[0])
     }
+    return declared | {(name, STRAY) for name, promise in declared if promise == INTRUSION}
 
 
 def prefixes(plan, cloud, rng):
@@ -90,6 +116,7 @@ def converge(catalog, cloud, unfinished, rng):
 def check(catalog, cloud, plan, interleavings=3, seed=0, config=None):
     """Assert the promises at every prefix, the end state, and a rerun from one prefix. Returns the gaps that showed."""
     rng, promises, seen = random.Random(seed), Promises(catalog, cloud, config), set()
+    assert list(gaps_in(plan.stages, declarations_of(catalog), cloud, promises.desired)) == gaps(plan)
     for _ in range(interleavings):
         passed = [(cloud, (), [])]
         for state, building, saved in prefixes(plan, cloud, rng):
