@@ -5,6 +5,7 @@ whatever the server's image asks for: the API shows an image's properties only f
 The functions named in comments are those of Nova 2026.2.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from flavorctl.model import Cloud, Flavor, Server
 from flavorctl.registry.guest_specs import Specs
 
 _ACCELERATORS = "accel:device_profile"
+_MOST_NOTES = 10
 
 
 class Security(NamedTuple):
@@ -81,7 +83,7 @@ def _change_obstacle(server: Server, new: Flavor) -> str | None:
         return f"Nova cannot shrink its root disk of {format_size(old.disk, 'GiB')}"
     if old.swap and not new.swap:  # ComputeManager._update_bdm_for_swap_to_finish_resize
         return "a resize would delete its swap disk"
-    return _security_obstacle(security_of(old), security_of(new))
+    return None if old.extra_specs == new.extra_specs else _security_obstacle(security_of(old), security_of(new))
 
 
 def _security_obstacle(old: Security, new: Security) -> str | None:
@@ -134,16 +136,21 @@ def why_no_resize(server: Server, flavors: Iterable[Flavor]) -> str | None:
 
 def resize_notes(existing: Cloud, desired: Cloud) -> Iterator[str]:
     """For a plan: the servers that it leaves with neither their own flavor nor another to resize to."""
+    if existing.flavors == desired.flavors:
+        return
     before, after = _Choices(existing.flavors), _Choices(desired.flavors)
-    stuck: dict[tuple[str, str], int] = {}
-    if existing.flavors != desired.flavors:
-        for server in existing.servers or ():
-            name = server.flavor.name
-            pruned = name in existing.flavors and name not in desired.flavors
-            if (why := after.why_none(server)) and (pruned or not before.why_none(server)):
-                stuck[name, why] = stuck.get((name, why), 0) + 1
-    for (name, why), servers in sorted(stuck.items()):
+    stuck: Counter[tuple[str, str]] = Counter()
+    for server in existing.servers or ():
+        name = server.flavor.name
+        pruned = name in existing.flavors and name not in desired.flavors
+        if (why := after.why_none(server)) and (pruned or not before.why_none(server)):
+            stuck[name, why] += 1
+    most_first = sorted(stuck.items(), key=lambda item: (-item[1], item[0]))
+    for (name, why), servers in most_first[:_MOST_NOTES]:
         yield f"{count(servers, 'server')} of {name} would have no flavor left to resize to: {why}"
+    if rest := most_first[_MOST_NOTES:]:
+        more, names = count(sum(servers for _, servers in rest), "more server"), {name for (name, _), _ in rest}
+        yield f"{more} of {listing(names)} would have no flavor left to resize to: `flavorctl audit` then says why"
 
 
 class _Choices:

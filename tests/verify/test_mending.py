@@ -170,3 +170,10 @@ def test_plan_shows_the_note_for_a_retirement(tmp_path):
     flavors = "flavors: {scratch: {vcpus: 2, ram: 2048, disk: 30, ephemeral: 150, retired: true}}"
     plan = flavorctl("plan", write_catalog(tmp_path, flavors), "--snapshot", tmp_path / "cloud.json")
     assert "1 server of scratch would have no flavor left to resize to" in " ".join(plan.out.split())
+
+
+def test_the_notes_on_many_flavors_fit_on_a_screen():
+    flavors = {f"scratch-{n}": replace(SCRATCH, name=f"scratch-{n}") for n in range(100)}
+    existing = Cloud(flavors=flavors, servers=tuple(Server(name, name, "web", f) for name, f in flavors.items()))
+    *named, rest = resize_notes(existing, Cloud(flavors={"plain": PLAIN}))
+    assert len(named) == 10 and rest.startswith("90 more servers")
