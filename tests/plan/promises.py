@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from flavorctl.catalog.desired import desired_cloud
+from flavorctl.catalog.pinning import TENANT_KEY
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.declarations import declarations_of
 from flavorctl.plan.diff import diff, steps_of
@@ -29,14 +30,15 @@ class Promises:
     def reach(self, cloud):
         """Each flavor's hosts for each project, and under None for any of its projects or else for an admin."""
         scheduler = Scheduler(cloud, self.config)
-        return {
-            name: {None: scheduler.reach(flavor).hosts}
-            | {
-                project: scheduler.place(Boot(flavor, project=project)).hosts
-                for project in (self.projects if flavor.public else flavor.projects)
-            }
-            for name, flavor in cloud.flavors.items()
-        }
+        pinned = any(key.startswith(TENANT_KEY) for a in cloud.aggregates.values() for key in a.metadata)
+        reach = {}
+        for name, flavor in cloud.flavors.items():
+            reach[name] = {None: scheduler.reach(flavor).hosts}
+            for project in self.projects if flavor.public else flavor.projects:
+                reach[name][project] = (
+                    scheduler.place(Boot(flavor, project=project)).hosts if pinned else reach[name][None]
+                )
+        return reach
 
     def changes_hands(self, name):
         old, new = (cloud.flavors[name].projects for cloud in (self.existing, self.desired))

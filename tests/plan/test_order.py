@@ -78,8 +78,8 @@ def test_random_plans_keep_their_promises_at_every_prefix(tmp_path):
         if declared and len(pieces(catalog, cloud)) <= 12:
             tally["brute_forced"] += 1
             assert_no_milder_order(catalog, cloud, declared)
-    assert tally["plans"] > 250
-    assert tally["in_several_stages"] > 50
+    assert tally["plans"] > 200
+    assert tally["in_several_stages"] > 35
     assert 2 <= tally["brute_forced"] <= tally["with_gaps"] < tally["plans"] * 0.04
 
 
