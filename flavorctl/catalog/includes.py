@@ -111,14 +111,14 @@ def _without_text(path: Path) -> Source:
 
 def _not_a_catalog_file(path: Path, syntax_error: Finding | None, is_root: bool) -> Finding:
     """Neither a line of the file nor the parser's message is passed on, as both can hold a password."""
-    message = f"{path} is not shown, as it does not look like a catalog's file"
+    message = f"{path} does not look like a catalog's file, so none of it is shown"
     if syntax_error:
         where = _without_text(path).at(syntax_error.location.line - 1, syntax_error.location.column - 1)
         return finding(YAML_SYNTAX, where, f"not valid YAML here; {message}")
     if is_root:
         return finding(NOT_A_ROOT, _without_text(path).at(0, 0), message)
     cure = "stop including it; if it is meant to be included, put what it holds under a section such as flavors"
-    return finding(BAD_INCLUDE, _without_text(path).at(0, 0), f"it is included, but {message}", cure)
+    return finding(BAD_INCLUDE, _without_text(path).at(0, 0), message, cure)
 
 
 def _is_empty(document: Item) -> bool:

@@ -17,7 +17,7 @@ from flavorctl.report.findings import findings_json, tally, write_findings
 
 
 @click.command("lint")
-@click.argument("paths", metavar="PATH...", nargs=-1, type=click.Path(path_type=Path))
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("--fix", is_flag=True, help="Write the cures that are unambiguous, and report what remains.")
 @click.option("--diff", is_flag=True, help="Print what --fix would change as a unified diff, and write nothing.")
