@@ -388,7 +388,7 @@ def test_random_pins_become_traits_with_the_same_hosts(tmp_path, seed):
 
 
 @pytest.mark.parametrize(
-    ("form", "line"), [("shell", 'add_traits "$aggregate" CUSTOM_SSD'), ("markdown", "`CUSTOM_SSD`")]
+    ("form", "line"), [("shell", 'add_traits "$aggregate_1" CUSTOM_SSD'), ("markdown", "`CUSTOM_SSD`")]
 )
 def test_render_shows_the_traits_that_an_aggregate_lists(tmp_path, form, line):
     path = write_catalog(tmp_path, "aggregates: {ssd: {hosts: [a], traits: [CUSTOM_SSD]}}")
