@@ -14,10 +14,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from flavorctl.errors import InputError
-from flavorctl.files import read_text
+from flavorctl.files import MIB, read_text
 
 T = TypeVar("T")
 Decoder = Callable[[Any], Any]
+
+MAX_FILE_BYTES = 256 * MIB
 
 
 def encode(value: Any) -> Any:
@@ -27,23 +29,29 @@ def encode(value: Any) -> Any:
     return sorted(value)
 
 
-def dump(kind: str, version: int, value: Any) -> str:
-    return (
-        json.dumps({"format": f"flavorctl-{kind}", "version": version} | encode(value), default=encode, indent=1) + "\n"
-    )
+def dump(kind: str, version: int, value: Any, *, without: str | None = None, indent: int | None = None) -> str:
+    """Refuses what `load` would refuse for its size. The text is ASCII, so its length is its size in bytes."""
+    fields = {name: field for name, field in encode(value).items() if name != without}
+    text = json.dumps({"format": f"flavorctl-{kind}", "version": version, **fields}, default=encode, indent=indent)
+    if len(text) >= MAX_FILE_BYTES:
+        sizes = f"{len(text) // MIB} MiB, and flavorctl reads at most {MAX_FILE_BYTES // MIB} MiB"
+        raise InputError(
+            f"the {kind} was not written: it would be {sizes}", "work on the cloud itself, without the file"
+        )
+    return text + "\n"
 
 
 def load(path: Path, kind: str, version: int, shape: type[T], text: str | None = None) -> T:
-    """`text` is the file's, where that has been read already."""
+    """A file of any version up to `version`. `text` is the file's, where that has been read already."""
     try:
-        data = json.loads(text or read_text(path))
+        data = json.loads(text or read_text(path, MAX_FILE_BYTES))
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not a flavorctl {kind} file: it is not JSON ({error})") from error
     found = data.get("format") if isinstance(data, dict) else None
     if found != f"flavorctl-{kind}":
         raise InputError(f"{path} is not a flavorctl {kind} file" + (f", but a {found} file" if found else ""))
-    if data.get("version") != version:
-        message = f"{path} is a {kind} file of version {data.get('version')}, and this flavorctl reads {version}"
+    if data.get("version") not in range(1, version + 1):
+        message = f"{path} is a {kind} file of version {data.get('version')}, and this flavorctl reads up to {version}"
         raise InputError(message, "upgrade flavorctl")
     try:
         return typing.cast(T, decode(shape, data))

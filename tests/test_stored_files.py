@@ -6,9 +6,10 @@ import shutil
 import pytest
 
 from flavorctl.apply.recovery import Recovery
-from flavorctl.cloud.snapshot import dump_snapshot, load_snapshot
+from flavorctl.cloud.snapshot import load_snapshot
 from flavorctl.codec import encode
-from flavorctl.plan.saved import dump_plan, load_plan
+from flavorctl.plan.rejudging import judged_again
+from flavorctl.plan.saved import load_plan
 from tests.driver import REFERENCE, REPOSITORY, flavorctl
 
 STORED = REPOSITORY / "tests/stored"
@@ -23,11 +24,18 @@ def holds(new, old):
     return new == old
 
 
-@pytest.mark.parametrize(
-    ("name", "load", "dump"), [("snapshot-1.json", load_snapshot, dump_snapshot), ("plan-1.json", load_plan, dump_plan)]
-)
-def test_nothing_is_lost_in_reading(name, load, dump):
-    assert holds(json.loads(dump(load(STORED / name))), json.loads((STORED / name).read_text()))
+@pytest.mark.parametrize(("name", "load"), [("snapshot-1.json", load_snapshot), ("plan-1.json", load_plan)])
+def test_nothing_is_lost_in_reading(name, load):
+    stored = json.loads((STORED / name).read_text())
+    del stored["format"], stored["version"]
+    assert holds(json.loads(json.dumps(load(STORED / name), default=encode)), stored)
+
+
+def test_a_plan_of_version_1_is_judged_again_and_keeps_its_steps_and_guards():
+    plan = load_plan(STORED / "plan-1.json")
+    judged = judged_again(plan, load_snapshot(STORED / "snapshot-1.json"))
+    assert (judged.stages, judged.placement) == (plan.stages, plan.placement)
+    assert plan.guards and {guard.flag for guard in judged.guards} == {guard.flag for guard in plan.guards}
 
 
 def test_a_stored_catalog_still_means_the_same():

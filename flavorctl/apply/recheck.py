@@ -12,6 +12,7 @@ from flavorctl.errors import RefusedError
 from flavorctl.findings import listing
 from flavorctl.model import Cloud
 from flavorctl.plan import guards
+from flavorctl.plan.rejudging import judged_again
 from flavorctl.plan.saved import changed_since
 from flavorctl.plan.values import Plan
 
@@ -25,7 +26,7 @@ def refuse_unless_allowed(plan: Plan) -> None:
 
 
 def recheck(session: Session, plan: Plan, allowed: Collection[str]) -> tuple[Plan, Cloud]:
-    """Read the cloud for a saved plan, and refuse the plan if it no longer holds. Servers are counted anew."""
+    """Read the cloud for a plan that was made earlier, refuse the plan if it no longer holds, and judge it anew."""
     check_cloud("the plan", plan.auth_url, plan.region, session.auth_url, session.region)
     cloud = with_quotas(session, plan, read_cloud(session, project_hints=plan.project_names))
     hosts = cloud.idle_hosts | {node.host for node in cloud.nodes}
@@ -34,10 +35,9 @@ def recheck(session: Session, plan: Plan, allowed: Collection[str]) -> tuple[Pla
     stale += {f"project {s.target} is gone" for s in plan.steps if s.op == "grant" and s.target not in cloud.projects}
     if stale:
         raise RefusedError(f"the cloud has changed since the plan was made: {listing(stale)}", "make a new plan")
-    if any(change.action == "delete" for change in plan.changes):
-        counted = guards.with_server_counts(plan.changes, replace(cloud, servers=read_servers(session)))
-        plan = replace(plan, guards=tuple(dict.fromkeys((*plan.guards, *guards.in_use_guards(counted)))))
-    return replace(plan, allowed=plan.allowed.union(allowed)), cloud
+    if guards.needs_servers(plan.changes):
+        cloud = replace(cloud, servers=read_servers(session))
+    return replace(judged_again(plan, cloud), allowed=plan.allowed.union(allowed)), cloud
 
 
 def with_quotas(session: Session, plan: Plan, cloud: Cloud) -> Cloud:

@@ -7,7 +7,7 @@ from flavorctl.catalog.declared import DeclaredAggregate, NodeClass, Origin, Pin
 from flavorctl.catalog.document import LIMIT_EXCEEDED, Item
 from flavorctl.catalog.hardware import read_hardware
 from flavorctl.catalog.ignores import read_ignores
-from flavorctl.catalog.pinning import class_trait
+from flavorctl.catalog.pinning import DEFAULT_CLASS_KEY, ISOLATION, class_trait
 from flavorctl.catalog.reading import Reader
 from flavorctl.findings import finding
 from flavorctl.model import SchedulerConfig
@@ -18,6 +18,8 @@ MAX_PROVIDERS = 500_000
 
 def read_node_classes(tree: Item, pinning: Pinning, scheduler: SchedulerConfig, reader: Reader) -> dict[str, NodeClass]:
     classes, sharing = {}, _sharing_hosts(tree.entries("node_classes"))
+    prefilter = tree.entries("cloud", "scheduler").get(ISOLATION)
+    prefilter_said_off = prefilter is not None and prefilter.value is False
     for name, item in tree.entries("node_classes").items():
         resource_class = item.get("resource_class") and custom_name(item.get("resource_class"))
         # Bare metal is pinned by its resource class, and Ironic would wipe a trait of ours off its nodes.
@@ -25,18 +27,22 @@ def read_node_classes(tree: Item, pinning: Pinning, scheduler: SchedulerConfig, 
         by_trait = how in ("traits", "both") and not resource_class
         exclusive = item.get("exclusive", False)
         can_isolate = scheduler.enable_isolated_aggregate_filtering and item.get("isolate", True)
+        project_lists = [item.get("projects"), item.get("access_lists")]
         headroom = item.get("headroom")
         classes[name] = NodeClass(
             name=name,
             item=item,
             lists_hosts="hosts" in item.entries(),
             aggregate=item.get("aggregate", name),
-            key=item.get("key", "node_class"),
+            key=item.get("key", DEFAULT_CLASS_KEY),
             value=item.get("value", name),
             trait=item.get("trait", class_trait(name)),
             by_trait=by_trait,
             by_aggregate=how in ("aggregate", "both"),
             exclusive=exclusive,
+            said_not_exclusive=item.get("exclusive") is False,
+            said_not_isolated=exclusive and (prefilter_said_off or not by_trait or not item.get("isolate", True)),
+            said_open_to_projects=[] in project_lists and not any(project_lists),
             isolated=exclusive and by_trait and can_isolate,
             forbid=item.get("forbid", True),
             shares_hosts_with=frozenset(sharing.get(name, ())),
@@ -120,6 +126,7 @@ def _read_aggregate(name: str, item: Item, reader: Reader) -> DeclaredAggregate:
         ignore=read_ignores([item]),
         hosts=reader.hosts(item.elements("hosts")) if listed else None,
         manage_hosts=listed and item.get("manage_hosts", True),
+        manage_metadata=item.get("manage_metadata", True),
         metadata={key: child.value for key, child in metadata.items()},
         availability_zone=item.get("availability_zone") or None,
         traits=item.texts("traits"),

@@ -95,6 +95,8 @@ class DeclaredAggregate(Declared):
     hosts: Mapping[str, Item] | None
     """Each host with the entry that names it. None where the catalog lists none."""
     manage_hosts: bool
+    manage_metadata: bool = True
+    """False where its metadata and zone are someone else's job once it exists."""
     metadata: Mapping[str, str]
     """With the keys that its node class adds, apart from filter_tenant_id*, which need project ids."""
     availability_zone: str | None = None
@@ -119,6 +121,10 @@ class ClassDefinition:
     """One of its nodes, without a name."""
     resource_class: str | None = None
     """Normalised, for a bare-metal class."""
+    said_not_exclusive: bool = False
+    """The catalog says so in words, and does not merely lack a line. The same goes for the next two."""
+    said_not_isolated: bool = False
+    said_open_to_projects: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -159,8 +165,14 @@ class Unmanaged:
     traits: tuple[str, ...] = ()
 
 
+WITHOUT_NAMESPACE = "!*:*"
+"""The pattern for every key without a colon, which no glob can express."""
+
+
 def matches(name: str, patterns: tuple[str, ...]) -> bool:
     names, globs = _sorted_out(patterns)
+    if WITHOUT_NAMESPACE in globs and ":" not in name:
+        return True
     return name in names or any(fnmatch.fnmatchcase(name, pattern) for pattern in globs)
 
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from flavorctl.catalog.declared import Catalog, DeclaredAggregate, DeclaredFlavor, matches
+from flavorctl.catalog.declared import Catalog, DeclaredAggregate, DeclaredFlavor, ProjectRef, matches
 from flavorctl.catalog.nodes import class_hosts, declared_cloud, declared_hardware, with_hardware
 from flavorctl.catalog.pinning import (
     AGGREGATE_SPEC,
@@ -34,7 +34,7 @@ def desired_cloud(
     """With no `existing`, the hosts are the declared ones.
 
     `assume_members` takes the hosts listed under `manage_hosts: false` for members already, as lint must: someone
-    else can add them only after apply has made the aggregate.
+    else can add them only after apply has made the aggregate. The same goes for `manage_projects: false`.
     """
     cloud = existing or declared_cloud(catalog)
     directory = Directory(cloud.projects)
@@ -45,6 +45,8 @@ def desired_cloud(
             wanted = replace(declared.flavor, projects=directory.ids(declared.projects))
             if existing:
                 wanted = _with_unmanaged_fields(declared, wanted, existing.flavors.get(name))
+            if assume_members and not (declared.manage_projects or wanted.public or wanted.projects):
+                wanted = replace(wanted, projects=directory.ids(_likely_users(catalog, declared)))
             flavors[name] = _flavor(wanted, cloud.flavors.get(name), catalog.unmanaged.extra_specs)
     for name, aggregate in catalog.aggregates.items():
         if not (matches(name, catalog.unmanaged.aggregates) and existing):
@@ -85,6 +87,12 @@ def _keys(wanted: Mapping[str, str], existing: Mapping[str, str], unmanaged: tup
     return own | {key: value for key, value in existing.items() if is_foreign(key)}
 
 
+def _likely_users(catalog: Catalog, declared: DeclaredFlavor) -> list[ProjectRef]:
+    """The projects that someone else is yet to grant a flavor to: those that it lists, or those of its classes."""
+    aggregates = (catalog.aggregates[catalog.node_classes[name].aggregate] for name in declared.node_classes)
+    return list(declared.projects) or [project for aggregate in aggregates for project in aggregate.projects]
+
+
 def _with_unmanaged_fields(declared: DeclaredFlavor, wanted: Flavor, existing: Flavor | None) -> Flavor:
     if not declared.manage_projects:
         wanted = replace(wanted, projects=existing.projects if existing and not wanted.public else frozenset())
@@ -103,6 +111,10 @@ def _flavor(wanted: Flavor, existing: Flavor | None, unmanaged: tuple[str, ...])
 def _aggregate(
     catalog: Catalog, declared: DeclaredAggregate, existing: Aggregate | None, directory: Directory, assume: bool
 ) -> Aggregate:
+    if existing and not declared.manage_metadata:
+        notes = {key: value for key, value in declared.metadata.items() if key.startswith(GIVEN_TRAIT_KEY)}
+        kept = {key: value for key, value in existing.metadata.items() if not key.startswith(GIVEN_TRAIT_KEY)}
+        declared = replace(declared, metadata=kept | notes, availability_zone=existing.availability_zone)
     existing = existing or Aggregate(declared.name)
     listed = declared.hosts is not None and (declared.manage_hosts or assume)
     metadata = tenant_metadata(directory.ids(declared.projects), catalog.scheduler) | dict(declared.metadata)

@@ -8,6 +8,7 @@ from flavorctl.model import SchedulerConfig
 from flavorctl.registry.names import custom_name
 
 TRAIT_PREFIX = "CUSTOM_NODE_CLASS_"
+DEFAULT_CLASS_KEY = "node_class"
 AGGREGATE_SPEC = "aggregate_instance_extra_specs:"
 AGGREGATE_FILTER = "AggregateInstanceExtraSpecsFilter"
 TENANT_KEY = "filter_tenant_id"

@@ -16,7 +16,11 @@ CHANGES_FOUND = 3
 @click.command("plan")
 @options.catalog_path
 @planning.prune
-@click.option("--check", is_flag=True, help="Exit with 3 if there are changes.")
+@click.option(
+    "--check",
+    is_flag=True,
+    help="Exit with 3 if there are changes, or if a flavor outside the catalog reaches a reserved class.",
+)
 @click.option("--out", type=options.FILE, help="Save the plan, with any --allow flags, for `apply --plan`.")
 @options.snapshot
 @options.show_all
@@ -55,4 +59,4 @@ def command(
     if out:
         write_durably(out, dump_plan(plan).encode(), private=True)
     planning.show_plan(plan, findings, output_format, show_all)
-    click.get_current_context().exit(CHANGES_FOUND if check and plan.changes else 0)
+    click.get_current_context().exit(CHANGES_FOUND if check and (plan.changes or plan.outside_flavors) else 0)

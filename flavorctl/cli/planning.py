@@ -22,7 +22,7 @@ from flavorctl.plan.guards import FLAGS
 from flavorctl.plan.unfinished import Unfinished
 from flavorctl.plan.values import Plan
 from flavorctl.report.comment import plan_comment
-from flavorctl.report.diff import summary
+from flavorctl.report.diff import subject, summary
 from flavorctl.report.findings import tally, write_findings
 from flavorctl.report.page import Page
 from flavorctl.report.plan import plan_json, write_guards, write_plan
@@ -95,7 +95,7 @@ def plan_page(plan: Plan | None, findings: Sequence[Finding], show_all: bool, er
     if plan and not has_errors(findings):  # no flag gets past an error
         write_guards(page, plan)
     if plan:
-        page.paragraph((f"Plan for {plan.region or plan.auth_url}: {summary(plan)}.", "bold"))
+        page.paragraph((f"{subject(plan)}: {summary(plan)}.", "bold"))
     if has_errors(findings):
         page.paragraph((f"Nothing can be applied: {tally(findings)}.", "bold red"))
     return page

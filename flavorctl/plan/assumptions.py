@@ -27,6 +27,11 @@ def both_ends(declarations: Declarations, existing: Cloud, desired: Cloud) -> tu
     return before, with_hardware(desired, {name: node for name, node in was.items() if name not in will_be})
 
 
+def in_service(cloud: Cloud) -> Cloud:
+    """The cloud with every host enabled and up."""
+    return replace(cloud, nodes=tuple(node.revived() for node in cloud.nodes))
+
+
 def exclusive_nodes(declarations: Declarations, cloud: Cloud) -> dict[str, frozenset[str]]:
     """The names of each exclusive class's nodes."""
     return {

@@ -5,22 +5,21 @@ from dataclasses import replace
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud
-from flavorctl.catalog.pinning import GIVEN_TRAIT_KEY, TENANT_KEY
+from flavorctl.catalog.pinning import GIVEN_TRAIT_KEY
 from flavorctl.catalog.projects import Directory
 from flavorctl.errors import RefusedError
 from flavorctl.findings import Finding, Problem
 from flavorctl.model import Cloud, Server
 from flavorctl.plan import guards
-from flavorctl.plan.assumptions import both_ends
-from flavorctl.plan.declarations import Declarations, declarations_of
+from flavorctl.plan.access import ReservedClasses
+from flavorctl.plan.declarations import declarations_of
 from flavorctl.plan.diff import diff, steps_of
-from flavorctl.plan.effect import changes_hosts, concerned_flavors, placement_effect
+from flavorctl.plan.judging import judge
 from flavorctl.plan.order import order_steps
 from flavorctl.plan.preflight import ZONE_KNOT, preflight
 from flavorctl.plan.resizing import resize_notes
-from flavorctl.plan.stranding import stranding_guards
 from flavorctl.plan.unfinished import Unfinished, resume
-from flavorctl.plan.values import Change, Effect, Guard, Plan, State, Step
+from flavorctl.plan.values import Change, Effect, Plan, Step
 
 
 def build_plan(
@@ -33,32 +32,49 @@ def build_plan(
     list_servers: Callable[[], tuple[Server, ...]] | None = None,
 ) -> tuple[Plan, list[Finding]]:
     """The plan, and what would make it fail. `list_servers` is called only if a change needs them."""
-    declarations, resumed = declarations_of(catalog), resume(catalog, existing, unfinished)
+    declarations, resumed = declarations_of(catalog), resume(catalog, existing, unfinished, prune)
+    # The apply that began a replace has judged whether that flavor may be public.
+    declarations = replace(declarations, said_public=declarations.said_public | resumed.flavors)
     desired = desired_cloud(catalog, resumed.cloud, prune=prune)
-    changes = diff(existing, desired, declarations.foreign_members)
+    # A replace that was cut short gives an aggregate its members back, even where others manage them.
+    changes = diff(existing, desired, declarations.foreign_members - resumed.aggregates)
     if not (catalog.flavors or catalog.aggregates) and any(change.action == "delete" for change in changes):
         raise RefusedError(f"{catalog.root} has no flavors and no aggregates, and an empty catalog prunes nothing")
     if existing.servers is None and list_servers and guards.needs_servers(changes):
         existing = replace(existing, servers=list_servers())
-    changes = [replace(c, notes=_notes(c, resumed.flavors)) for c in guards.with_server_counts(changes, existing)]
+    reserved = ReservedClasses(catalog, desired)
+    changes = [
+        replace(change, notes=(*_notes(change, resumed.flavors), *reserved.remaining_ways(change, existing)))
+        for change in guards.with_server_counts(changes, existing)
+    ]
     ordering = order_steps(steps_of(changes, existing, desired), declarations, existing, desired)
-    placement, harms = _placement(declarations, changes, existing, desired)
+    judgement = judge(declarations, changes, existing, desired)
+    outside_flavors = reserved.outside_flavors()
     plan = Plan(
         existing.auth_url,
         existing.region,
         catalog.release.number,
         changes=tuple(changes),
         stages=_with_trait_notes_dropped_last(ordering.stages),
-        placement=tuple(placement),
-        guards=(*guards.change_guards(changes, existing), *harms, *guards.gap_guards(ordering.gaps)),
+        placement=judgement.placement,
+        guards=(*judgement.guards, *guards.gap_guards(ordering.gaps)),
         allowed=frozenset(allowed),
-        notes=(*guards.unchecked(changes, existing), *resumed.notes, *resize_notes(existing, desired)),
+        notes=(
+            *guards.unchecked(changes, existing),
+            *resumed.notes,
+            *resize_notes(existing, desired),
+            *reserved.outside_notes(outside_flavors),
+        ),
         unmanaged={
             "flavors": tuple(sorted(desired.flavors.keys() - catalog.flavors.keys())),
             "aggregates": tuple(sorted(desired.aggregates.keys() - catalog.aggregates.keys())),
         },
         unmanaged_keys={"extra_specs": catalog.unmanaged.extra_specs, "metadata": catalog.unmanaged.metadata},
-        project_names=_project_names(changes, existing),
+        project_names=_project_names(changes, judgement.placement, existing),
+        settled_replaces=resumed.settled,
+        catalog=str(catalog.root),
+        declarations=declarations,
+        outside_flavors=outside_flavors,
     )
     # A flavor that a replace has deleted is judged by what it was to become.
     judged = diff(resumed.cloud, desired) if resumed.flavors else changes
@@ -89,19 +105,6 @@ def _knots(catalog: Catalog, knots: Mapping[str, str]) -> Iterator[Finding]:
         yield catalog.aggregates[name].finding(Problem(ZONE_KNOT, message))
 
 
-def _placement(
-    declarations: Declarations, changes: Sequence[Change], existing: Cloud, desired: Cloud
-) -> tuple[list[Effect], list[Guard]]:
-    names = concerned_flavors(changes, existing, desired)
-    if not (names or changes_hosts(changes)):
-        return [], []
-    before, after = both_ends(declarations, existing, desired)
-    effects, harms = placement_effect(declarations, names, before, after)
-    if changes_hosts(changes) and existing.servers:
-        harms += stranding_guards(before, after, declarations.scheduler)
-    return effects, harms
-
-
 def _notes(change: Change, resumed: frozenset[str]) -> tuple[str, ...]:
     notes = []
     after = change.after or {}
@@ -111,18 +114,13 @@ def _notes(change: Change, resumed: frozenset[str]) -> tuple[str, ...]:
         notes.append(f"Nova cannot change this in place: the {change.kind} is gone from its delete until it is rebuilt")
     if change.action in ("create", "replace") and after.get("public") and after.get("extra_specs"):
         notes.append("public for one request before it has its extra specs")
-    if change.after and _pins_projects(change.before or {}) and not _pins_projects(after):
-        notes.append("no longer keeps its hosts for the pinned projects")
     return tuple(notes)
 
 
-def _pins_projects(state: State) -> bool:
-    return any(key.startswith(TENANT_KEY) for key in state.get("metadata", ()))
-
-
-def _project_names(changes: Sequence[Change], cloud: Cloud) -> dict[str, str]:
+def _project_names(changes: Sequence[Change], placement: Sequence[Effect], cloud: Cloud) -> dict[str, str]:
     ids = {change.name for change in changes if change.kind in ("quota", "limit")}
     for state in (state for change in changes for state in (change.before, change.after) if state):
         ids.update(state.get("projects", ()), state.get("metadata", {}).values())
+    ids.update(project for effect in placement for project in effect.opened_to)
     directory = Directory(cloud.projects)
     return {project: directory.label(project) for project in sorted(ids & cloud.projects.keys())}

@@ -1,9 +1,9 @@
 """What a plan is judged by, beside the cloud. A saved plan holds it, so that apply can judge the plan again."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 
-from flavorctl.catalog.declared import Catalog, ClassDefinition
+from flavorctl.catalog.declared import Catalog, ClassDefinition, Declared
 from flavorctl.model import SchedulerConfig
 
 
@@ -18,6 +18,12 @@ class Declarations:
     retired: frozenset[str] = frozenset()
     foreign_members: frozenset[str] = frozenset()
     """The aggregates whose membership is someone else's job."""
+    said_public: frozenset[str] = frozenset()
+    """The flavors with `public: true`, as opposed to those that are public for lack of a line."""
+    said_unpinned: frozenset[str] = frozenset()
+    """The flavors with `node_class: []`."""
+    said_without_metadata: frozenset[str] = frozenset()
+    """The aggregates of no class that have `metadata: {}`."""
 
 
 def declarations_of(catalog: Catalog) -> Declarations:
@@ -31,4 +37,12 @@ def declarations_of(catalog: Catalog) -> Declarations:
         {name: declared.node_classes for name, declared in catalog.flavors.items()},
         frozenset(name for name, declared in catalog.flavors.items() if declared.retired),
         frozenset(name for name, declared in catalog.aggregates.items() if not declared.manage_hosts),
+        said_public=_saying(catalog.flavors.values(), "public", True),
+        said_unpinned=_saying(catalog.flavors.values(), "node_class", []),
+        said_without_metadata=_saying((a for a in catalog.aggregates.values() if not a.node_class), "metadata", {}),
     )
+
+
+def _saying(owners: Iterable[Declared], name: str, value: object) -> frozenset[str]:
+    """The names of the flavors or aggregates that give a field this value."""
+    return frozenset(each.name for each in owners if name in each.fields and each.fields[name].item.value == value)

@@ -8,9 +8,10 @@ from flavorctl.catalog.desired import custom_traits_named
 from flavorctl.catalog.nodes import nodes_by_host
 from flavorctl.findings import count, listing
 from flavorctl.model import Cloud, Flavor
+from flavorctl.plan.access import Admissions, NewAdmissions
 from flavorctl.plan.assumptions import condition, exclusive_nodes, likely_configs, possible_hosts
 from flavorctl.plan.declarations import Declarations
-from flavorctl.plan.values import Change, Effect, Guard
+from flavorctl.plan.values import EVERY_PROJECT, Change, Effect, Guard
 from flavorctl.scheduler.engine import Outcome, Scheduler
 
 Ends = tuple[Outcome, Outcome]
@@ -24,6 +25,12 @@ class _Verdict(NamedTuple):
     no_host: tuple[str, ...]
     intrusions: tuple[tuple[str, str], ...]
     """Each exclusive class that is newly reached, with its condition."""
+
+
+class PlacementEffect(NamedTuple):
+    effects: list[Effect]
+    no_host: list[Guard]
+    intrusions: list[Guard]
 
 
 def changes_hosts(changes: Iterable[Change]) -> bool:
@@ -40,9 +47,7 @@ def concerned_flavors(changes: Sequence[Change], before: Cloud, after: Cloud) ->
     return names
 
 
-def placement_effect(
-    declarations: Declarations, names: Iterable[str], before: Cloud, after: Cloud
-) -> tuple[list[Effect], list[Guard]]:
+def placement_effect(declarations: Declarations, names: Iterable[str], before: Cloud, after: Cloud) -> PlacementEffect:
     """Those of the flavors whose hosts change, and the guards that this trips. The clouds are those of `both_ends`."""
     judge = _Judge(declarations, before, after)
     effects: list[Effect] = []
@@ -55,24 +60,27 @@ def placement_effect(
         if not (old or new):
             continue
         effect, no_host, intrusions = judge.verdict(old, new)
-        if effect.gained or effect.lost or effect.undecided or not (old and new):
+        if effect.gained or effect.lost or effect.undecided or effect.opened or not (old and new):
             effects.append(replace(effect, flavor=name))
         for when in no_host:
             hostless.setdefault(when, []).append(name)
         for node_class, when in intrusions:
             if node_class not in declarations.flavor_classes.get(name, ()):
                 intruders.setdefault((node_class, when), []).append(name)
-    return effects, list(_guards(hostless, intruders))
+    return PlacementEffect(effects, list(_no_host_guards(hostless)), list(_intrusion_guards(intruders)))
 
 
 def flavors_named(names: Sequence[str]) -> str:
     return f"flavor {names[0]}" if len(names) == 1 else f"{count(len(names), 'flavor')} ({listing(names)})"
 
 
-def _guards(hostless: dict[str, list[str]], intruders: dict[tuple[str, str], list[str]]) -> Iterator[Guard]:
+def _no_host_guards(hostless: dict[str, list[str]]) -> Iterator[Guard]:
     for when, names in sorted(hostless.items()):
         message = f"{flavors_named(names)} would be left with no host{when}"
         yield Guard("--allow-no-host", message, "keep a host for it, or withdraw it with `retired: true`")
+
+
+def _intrusion_guards(intruders: dict[tuple[str, str], list[str]]) -> Iterator[Guard]:
     for (node_class, when), names in sorted(intruders.items()):
         message = f"{flavors_named(names)} would newly reach the exclusive class {node_class}{when}"
         yield Guard("--allow-exclusive", message, "isolate the class, or declare the flavor with another node_class")
@@ -88,20 +96,23 @@ class _Judge:
         self._schedulers = [(Scheduler(before, config), Scheduler(after, config)) for config in configs]
         self._members = exclusive_nodes(declarations, before), exclusive_nodes(declarations, after)
         self._nodes = nodes_by_host(after)
-        self._verdicts: dict[tuple[int, ...], _Verdict] = {}
+        self._admissions = NewAdmissions(*self._schedulers[0])
+        self._verdicts: dict[tuple[tuple[int, ...], Admissions], _Verdict] = {}
 
     def verdict(self, old: Flavor | None, new: Flavor | None) -> _Verdict:
         ends = [
             (before.reach(old) if old else _NOWHERE, after.reach(new) if new else _NOWHERE)
             for before, after in self._schedulers
         ]
-        key = tuple(id(outcome) for pair in ends for outcome in pair)  # a scheduler keeps and shares its outcomes
+        admissions = self._admissions.of(old, new) if old and new else ()
+        # A scheduler keeps and shares its outcomes.
+        key = (tuple(id(outcome) for pair in ends for outcome in pair), admissions)
         if key not in self._verdicts:
             likely = ends[: len(self._likely)]
             emptied = [bool(new and possible_hosts(was) and not possible_hosts(now)) for was, now in likely]
             entered = [self._entered(*pair) for pair in likely]
             self._verdicts[key] = _Verdict(
-                _effect(likely, ends, old is not None, new is not None),
+                _with_opened(_effect(likely, ends, old is not None, new is not None), likely[0], admissions),
                 (self._when(all(emptied)),) if emptied[0] else (),
                 tuple((name, self._when(name in entered[-1]) + doubt) for name, doubt in entered[0].items()),
             )
@@ -139,3 +150,10 @@ def _effect(likely: Sequence[Ends], every: Sequence[Ends], existed: bool, remain
         max(len(possible_hosts(now)) for _, now in likely) if remains else None,
         tuple(sorted(moved - gained - lost)),
     )
+
+
+def _with_opened(effect: Effect, ends: Ends, admissions: Admissions) -> Effect:
+    reached = possible_hosts(ends[0]) & possible_hosts(ends[1]) if admissions else frozenset()
+    opened = {project: some for project, hosts in admissions if (some := hosts & reached)}
+    projects = (EVERY_PROJECT,) if EVERY_PROJECT in opened else tuple(opened)
+    return replace(effect, opened=tuple(sorted(frozenset().union(*opened.values()))), opened_to=projects)

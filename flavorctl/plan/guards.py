@@ -7,16 +7,17 @@ from dataclasses import replace
 from flavorctl.catalog.pinning import TENANT_KEY
 from flavorctl.findings import count, listing
 from flavorctl.model import Cloud
+from flavorctl.plan.quota_use import lowered_limits
 from flavorctl.plan.values import Change, Guard
 
 # Each flag, with what it allows.
 FLAGS = {
     "--allow-replace": "Delete and recreate an object to change what Nova cannot change in place.",
     "--allow-no-host": "Let a flavor lose its last host.",
-    "--allow-exclusive": "Let a flavor newly reach an exclusive class.",
+    "--allow-exclusive": "Open reserved hosts to other flavors or projects, where the catalog does not say so.",
     "--allow-gap": "Go ahead although a flavor has no host, or reaches the wrong ones, for a part of the apply.",
     "--allow-stranding": "Leave running servers with no host to migrate or evacuate to.",
-    "--allow-in-use": "Prune a flavor that servers use, or an aggregate whose hosts have servers.",
+    "--allow-in-use": "Prune a flavor or aggregate that servers use, or set a quota below what is in use.",
     "--allow-mass-prune": "Prune more than a third of the flavors or of the aggregates.",
 }
 
@@ -26,6 +27,7 @@ def needs_servers(changes: Sequence[Change]) -> bool:
     return any(
         _outdates_servers(change)
         or _retires(change)
+        or lowered_limits(change)
         or change.kind == "provider"
         or (change.kind == "aggregate" and _moves_hosts(change))
         for change in changes
@@ -35,7 +37,7 @@ def needs_servers(changes: Sequence[Change]) -> bool:
 def unchecked(changes: Sequence[Change], existing: Cloud) -> Iterator[str]:
     """A note for the plan, where the guards that count servers could not run."""
     if existing.servers is None and needs_servers(changes):
-        yield "the snapshot has no servers, so none were checked for stranding or for use of what is pruned"
+        yield "the snapshot has no servers, so none were checked for stranding or for what they use; apply checks them"
 
 
 def _moves_hosts(change: Change) -> bool:

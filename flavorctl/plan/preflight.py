@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.findings import Finding, Problem, Rule, count, listing
-from flavorctl.model import Cloud
+from flavorctl.model import Aggregate, Cloud
 from flavorctl.plan.values import Change
 from flavorctl.registry.names import fold
 
@@ -88,22 +88,34 @@ def _zone_of(cloud: Cloud) -> dict[str, str]:
 
 
 def _zones(catalog: Catalog, changes: Sequence[Change], existing: Cloud, desired: Cloud) -> Iterator[Finding]:
-    servers = Counter(server.host for server in existing.servers or ())
-    was, will_be = _zone_of(existing), _zone_of(desired)
+    in_use = zones_in_use(changes, existing, desired)
     for change in changes:
         declared = catalog.aggregates.get(change.name) if change.kind == "aggregate" else None
         if declared is None:
-            continue  # pruning a zone in use is a guard's matter
-        old, new = existing.aggregates.get(change.name), desired.aggregates[change.name]
-        if change.action == "replace" and old and old.hosts and not declared.manage_hosts:
+            continue
+        old = existing.aggregates.get(change.name, Aggregate(change.name))
+        if change.action == "replace" and old.hosts and not declared.manage_hosts:
             yield declared.finding(Problem(ZONE_NOT_REMOVABLE, f"the cloud has it in the zone {old.availability_zone}"))
-        old_hosts, old_zone = (old.hosts, old.availability_zone) if old else (frozenset(), None)
-        touched = (old_hosts if old_zone else frozenset()) | (new.hosts if new.availability_zone else frozenset())
+        if change.name in in_use:
+            same_zone = old.availability_zone == desired.aggregates[change.name].availability_zone
+            field = "hosts" if same_zone else "availability_zone"
+            yield declared.finding(Problem(ZONE_IN_USE, in_use[change.name], key=field, part="field"))
+
+
+def zones_in_use(changes: Sequence[Change], existing: Cloud, desired: Cloud) -> dict[str, str]:
+    """The aggregates whose change would put a host with servers in another zone, each with a message."""
+    servers = Counter(server.host for server in existing.servers or ())
+    was, will_be = _zone_of(existing), _zone_of(desired)
+    messages = {}
+    for change in changes:
+        if change.kind != "aggregate" or change.action == "delete":
+            continue  # pruning a zone in use is a guard's matter
+        old, new = existing.aggregates.get(change.name, Aggregate(change.name)), desired.aggregates[change.name]
+        touched = frozenset[str]().union(*(end.hosts for end in (old, new) if end.availability_zone))
         moving = {host for host in touched if was.get(host) != will_be.get(host)}
-        if new.availability_zone and new.availability_zone != old_zone:
-            moving |= old_hosts & new.hosts  # Nova refuses to set a zone while any member has servers
+        if new.availability_zone and new.availability_zone != old.availability_zone:
+            moving |= old.hosts & new.hosts  # Nova refuses to set a zone while any member has servers
         if busy := {host for host in moving if servers[host]}:
             total = count(sum(servers[host] for host in busy), "server")
-            message = f"the zone would change for {listing(busy)}, with {total}"
-            field = "hosts" if old_zone == new.availability_zone else "availability_zone"
-            yield declared.finding(Problem(ZONE_IN_USE, message, key=field, part="field"))
+            messages[change.name] = f"the zone would change for {listing(busy)}, with {total}"
+    return messages

@@ -12,7 +12,8 @@ from flavorctl.plan.state import States
 from flavorctl.plan.values import Change, Kind, Plan, State, Step, differences
 from flavorctl.registry.releases import find_release
 
-VERSION = 1
+VERSION = 2
+"""Version 1 holds `placement` in place of `declarations`, and opens as it is."""
 
 _KEYS = Mapping[str, str]
 _FIELDS: dict[Kind, dict[str, Any]] = {
@@ -36,7 +37,8 @@ _TARGETED = ("add_host", "remove_host", "join_copy", "leave_copy", "set_traits",
 
 
 def dump_plan(plan: Plan) -> str:
-    return codec.dump("plan", VERSION, plan)
+    """Without the placement, which grows with flavors times hosts, and which apply works out again."""
+    return codec.dump("plan", VERSION, plan, without="placement", indent=1)
 
 
 def load_plan(path: Path) -> Plan:
@@ -46,6 +48,10 @@ def load_plan(path: Path) -> Plan:
         raise InputError(f"{path} is damaged: its steps or its release do not match its changes", "make the plan again")
     broken = [f"{change.kind} {change.name}" for change in plan.changes if not _is_whole(change)]
     broken += [f"{step.kind} {step.name}" for step in plan.steps if not _can_run(step)]
+    if declarations := plan.declarations:
+        classes = declarations.node_classes
+        broken += [f"class {name}" for name, node_class in classes.items() if node_class.name != name]
+        broken += [f"flavor {name}" for name, own in declarations.flavor_classes.items() if set(own) - classes.keys()]
     if broken:
         raise InputError(f"{path} is damaged: the entry for {broken[0]} is not whole", "make the plan again")
     return plan

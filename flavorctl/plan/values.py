@@ -5,11 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from flavorctl.model import Flavor
+from flavorctl.plan.declarations import Declarations
 
 Kind = Literal["trait", "aggregate", "provider", "flavor", "registered_limit", "quota", "limit"]
 Action = Literal["create", "update", "replace", "delete"]
 State = Mapping[str, Any]
 """What a plan compares of one object, as JSON data: texts, numbers, sorted lists and flat mappings."""
+
+EVERY_PROJECT = "*"
 
 Op = Literal[
     "create_trait",  # name: the trait
@@ -112,6 +115,10 @@ class Effect:
     """None for a flavor that is pruned or retired."""
     undecided: tuple[str, ...] = ()
     """Hosts for which the model cannot tell whether they are gained or lost."""
+    opened: tuple[str, ...] = ()
+    """Hosts that it reached before for some projects, and now reaches for others too."""
+    opened_to: tuple[str, ...] = ()
+    """The ids of those other projects, or only EVERY_PROJECT."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,6 +151,14 @@ class Plan:
     """The catalog's patterns for extra_specs and metadata, which others may change meanwhile."""
     project_names: Mapping[str, str] = field(default_factory=dict)
     """For the project ids in the changes."""
+    settled_replaces: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The flavors and aggregates whose unfinished replace this plan finishes or prunes."""
+    catalog: str = ""
+    """The path of the root file, for the plan's title."""
+    declarations: Declarations | None = None
+    """None in a saved plan of version 1."""
+    outside_flavors: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each reserved class, the flavors that reach it although neither the catalog nor `unmanaged` names them."""
 
     @property
     def steps(self) -> list[Step]:

@@ -18,7 +18,7 @@ _SEVERITIES = ("error", "warning", "note")
 
 def plan_comment(plan: Plan | None, findings: Sequence[Finding]) -> str:
     """Users' text appears only in code spans and blocks, where it neither renders nor mentions anyone."""
-    title = f"Plan for {code(_cut(plan.region or plan.auth_url))}: {diff.summary(plan)}" if plan else "No plan"
+    title = f"{diff.subject(plan, lambda text: code(_cut(text)))}: {diff.summary(plan)}" if plan else "No plan"
     verdict = f"**Nothing can be applied: {tally(findings)}.**\n\n" if has_errors(findings) else ""
     comment = f"## {title}\n\n{verdict}"
     if plan and plan.changes:
@@ -54,7 +54,7 @@ def _section(title: str, blocks: Sequence[str], room: int, head: str = "") -> st
 
 def _placement(plan: Plan) -> str:
     rows = [
-        markdown.row((code(_cut(listing(flavors, 8))), code(_cut(diff.effect_text(effect)))))
+        markdown.row((code(_cut(listing(flavors, 8))), code(_cut(diff.effect_text(plan, effect)))))
         for flavors, effect in diff.grouped_effects(plan)
     ]
     unchanged = "### Placement\n\nNo flavor gains or loses a host.\n\n"

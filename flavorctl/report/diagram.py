@@ -17,6 +17,8 @@ def flowchart(catalog: Catalog) -> list[str]:
     for declared in catalog.flavors.values():
         if not declared.retired:
             users = None if declared.flavor.public else _labels(declared.projects)
+            if users is not None and not declared.manage_projects:
+                users = ("projects managed elsewhere",)
             boxes.setdefault((declared.node_classes, users), []).append(declared.name)
     pinned = {name: _labels(catalog.aggregates[c.aggregate].projects) for name, c in catalog.node_classes.items()}
     groups = dict.fromkeys([*(users for _, users in boxes), *filter(None, pinned.values())])

@@ -1,11 +1,11 @@
 """The words for a plan's changes, shared by the terminal and Markdown reports."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from flavorctl.catalog.units import compress_hosts, format_size
 from flavorctl.findings import count, listing
-from flavorctl.plan.values import Change, Difference, Effect, Plan, differences
+from flavorctl.plan.values import EVERY_PROJECT, Change, Difference, Effect, Plan, differences
 
 SIGNS = {"create": "+", "update": "~", "replace": "!", "delete": "-"}
 
@@ -23,6 +23,12 @@ def title(plan: Plan, change: Change) -> str:
     return f"{change.kind.replace('_', ' ')} {name}"
 
 
+def subject(plan: Plan, quoted: Callable[[str], str] = str) -> str:
+    """Which cloud and catalog a plan is for. Staging and production may well have the same region."""
+    cloud = " at ".join(quoted(text) for text in (plan.region, plan.auth_url) if text) or "an unnamed cloud"
+    return f"Plan for {cloud}" + (f" from {quoted(plan.catalog)}" if plan.catalog else "")
+
+
 def summary(plan: Plan) -> str:
     numbers = Counter[str](change.action for change in plan.changes)
     return ", ".join(f"{numbers[action]:,} to {action}" for action in SIGNS if numbers[action]) or "no changes"
@@ -34,7 +40,7 @@ def sizes(change: Change) -> str | None:
         return None
     state = change.after or change.before or {}
     amounts = [f"{_value(name, state[name])} {name}" for name in _SIZE_FIELDS[1:-1] if state[name]]
-    return ", ".join([count(state["vcpus"], "vCPU"), *amounts, *([] if state["public"] else ["private"])])
+    return ", ".join([count(state["vcpus"], "vCPU"), *amounts, "public" if state["public"] else "private"])
 
 
 def _value(field: str, value: object) -> str:
@@ -84,7 +90,7 @@ def remarks(change: Change) -> list[str]:
     return [*change.notes, f"{servers} keep{s} the old {'specs' if change.action == 'update' else 'definition'}"]
 
 
-def effect_text(effect: Effect) -> str:
+def effect_text(plan: Plan, effect: Effect) -> str:
     if effect.hosts_before is None:
         parts = [f"new, on {host_ranges(effect.gained)}" if effect.gained else "new, with no known host"]
     elif effect.hosts_after is None:
@@ -94,6 +100,10 @@ def effect_text(effect: Effect) -> str:
         parts = [f"{verb} {host_ranges(hosts)}" for verb, hosts in moves if hosts]
         if effect.lost and not effect.hosts_after:
             parts.append("NO HOST IS LEFT")
+        if effect.opened:
+            names = (plan.project_names.get(project, project) for project in effect.opened_to)
+            who = "every project" if EVERY_PROJECT in effect.opened_to else listing(names)
+            parts.append(f"opens {host_ranges(effect.opened)} to {who}")
     return "; ".join([*parts, *([f"undecided: {host_ranges(effect.undecided)}"] if effect.undecided else [])])
 
 
@@ -101,6 +111,7 @@ def grouped_effects(plan: Plan) -> list[tuple[list[str], Effect]]:
     """Flavors that fare alike, with one of their effects. Losses come first, and new flavors last."""
     groups: dict[tuple[object, ...], list[Effect]] = {}
     for e in plan.placement:
-        groups.setdefault((e.gained, e.lost, e.undecided, e.hosts_before is None, e.hosts_after and 1), []).append(e)
+        hosts = (e.gained, e.lost, e.undecided, e.opened, e.opened_to)
+        groups.setdefault((*hosts, e.hosts_before is None, e.hosts_after and 1), []).append(e)
     ordered = sorted(groups.values(), key=lambda g: (g[0].hosts_before is None, g[0].hosts_after != 0, not g[0].lost))
     return [([effect.flavor for effect in group], group[0]) for group in ordered]

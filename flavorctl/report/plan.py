@@ -21,6 +21,9 @@ def plan_json(plan: Plan | None, findings: Sequence[Finding]) -> dict[str, Any]:
     """With no plan, as when the files have errors, the keys are there all the same."""
     plan = plan or Plan("", "", "")
     return {
+        "auth_url": plan.auth_url,
+        "region": plan.region,
+        "catalog": plan.catalog,
         "changes": [
             codec.encode(change) | {"differences": [d._asdict() for d in differences(change.before, change.after)]}
             for change in plan.changes
@@ -30,6 +33,7 @@ def plan_json(plan: Plan | None, findings: Sequence[Finding]) -> dict[str, Any]:
         "guards": plan.guards,
         "notes": plan.notes,
         "unmanaged": {"flavors": (), "aggregates": (), **plan.unmanaged},
+        "outside_flavors": plan.outside_flavors,
         "project_names": plan.project_names,
     }
 
@@ -93,6 +97,6 @@ def _write_placement(page: Page, plan: Plan, show_all: bool) -> None:
     if plan.placement:
         page.heading("Placement")
     for flavors, effect in diff.grouped_effects(plan):
-        style = "bold red" if effect.hosts_after == 0 else "yellow" if effect.lost else "green"
+        style = "bold red" if effect.hosts_after == 0 else "yellow" if effect.lost or effect.opened else "green"
         page.paragraph(listing(flavors, len(flavors) if show_all else 8), indent=2)
-        page.paragraph((diff.effect_text(effect), style), indent=4)
+        page.paragraph((diff.effect_text(plan, effect), style), indent=4)

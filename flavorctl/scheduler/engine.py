@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from flavorctl.catalog.pinning import AGGREGATE_SPEC
+from flavorctl.catalog.pinning import AGGREGATE_SPEC, TENANT_FILTER
 from flavorctl.model import Cloud, Flavor, SchedulerConfig
 from flavorctl.registry.guest import READ_AT_BOOT
 from flavorctl.scheduler import extra_specs, filters, prefilters, tenants
@@ -51,6 +51,16 @@ class Scheduler:
     def reach(self, flavor: Flavor) -> Outcome:
         """The hosts that at least one project allowed to use the flavor can reach."""
         return self._outcome(Boot(flavor), tenants.users_of(self._fleet, flavor))
+
+    @property
+    def named_projects(self) -> frozenset[str]:
+        """The projects that some aggregate's tenant keys name. All others fare alike."""
+        return self._fleet.once(tenants.named_projects)
+
+    def hosts_open_to(self, project: str | None) -> frozenset[str]:
+        """The hosts that tenant keys leave to a project, whatever the flavor."""
+        filter_is_on = TENANT_FILTER in self._fleet.once(filters.active_filters)
+        return self._fleet.hosts(tenants.open_to(self._fleet, project, filter_is_on))
 
     def explain(self, boot: Boot) -> Explanation:
         return self._explain(boot, self._project_of(boot))

@@ -42,17 +42,17 @@ def _admissions(fleet: Fleet) -> tuple[int, Mapping[str, int]]:
     return fleet.all & ~union(admitted.values()), dict(admitted)
 
 
-def _named(fleet: Fleet) -> frozenset[str]:
+def named_projects(fleet: Fleet) -> frozenset[str]:
     words = {*fleet.once(_homes), *fleet.once(_admissions)[1]}
     return frozenset(word for word in words if word and word == word.strip() and "," not in word)
 
 
 def _everyone(fleet: Fleet) -> Audience:
-    return frozenset({None, *fleet.once(_named)})
+    return frozenset({None, *fleet.once(named_projects)})
 
 
 def audience_of(fleet: Fleet, projects: frozenset[str | None]) -> Audience:
-    named = fleet.once(_named)
+    named = fleet.once(named_projects)
     return frozenset(project if project in named else None for project in projects or (None,))
 
 
@@ -86,6 +86,11 @@ def _allowed(fleet: Fleet, project: str | None) -> int:
 def _admitted(fleet: Fleet, project: str | None) -> int:
     open_to_all, admitted = fleet.once(_admissions)
     return open_to_all | admitted.get(project or ",", 0)
+
+
+def open_to(fleet: Fleet, project: str | None, filter_is_on: bool) -> int:
+    """The nodes that both stages leave to a project."""
+    return _allowed(fleet, project) & (_admitted(fleet, project) if filter_is_on else fleet.all)
 
 
 def check_confinement(fleet: Fleet, audience: Audience, has_unnumbered: bool) -> Iterator[Mark]:

@@ -56,7 +56,7 @@ def test_a_flavor_outside_the_catalog_is_judged_too(tmp_path):
 def test_a_changed_grant_moves_a_flavor(tmp_path):
     hosts, flavor = classes(more="projects: [ml]"), "flavors: {any: {vcpus: 1, ram: 512, projects: [%s]}}"
     plan = plan_of(tmp_path, cloud_of(tmp_path, LAB_CLOUD, hosts, flavor % "web"), LAB_CLOUD, hosts, flavor % "ml")
-    assert plan.placement == (Effect("any", ("h3", "h4"), (), 2, 4),)
+    assert plan.placement == (Effect("any", ("h3", "h4"), (), 2, 4, opened=("h1", "h2"), opened_to=("ml",)),)
 
 
 @pytest.mark.parametrize("settings", [LAB_CLOUD, ""])

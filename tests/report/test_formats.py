@@ -129,4 +129,4 @@ def test_a_plan_says_that_a_deleted_line_opens_a_class_to_every_project(tmp_path
     cloud = Cloud(aggregates={"c": Aggregate("c", metadata={"node_class": "c", "filter_tenant_id_1": "1"})})
     (tmp_path / "cloud.json").write_text(dump_snapshot(cloud))
     run = flavorctl("plan", write_catalog(tmp_path, "node_classes: {c: {}}"), "--snapshot", tmp_path / "cloud.json")
-    assert "no longer keeps its hosts for the pinned projects" in run.out
+    assert "apply needs --allow-exclusive: the class c has no host at present" in run.out

@@ -1,0 +1,37 @@
+import pytest
+
+from flavorctl import codec
+from flavorctl.cloud.snapshot import dump_snapshot
+from flavorctl.plan.rejudging import judged_again
+from flavorctl.plan.saved import dump_plan, load_plan
+from tests.driver import REFERENCE, REPOSITORY, flavorctl, write_catalog
+from tests.plan.clouds import bare_cloud, plan_of
+
+SNAPSHOT = REPOSITORY / "examples/snapshot.json"
+FLAVORS = "flavors:\n" + "".join(f"  f{number}: {{vcpus: 1, ram: 512, disk: 1}}\n" for number in range(20))
+
+
+def test_a_saved_plan_does_not_grow_with_the_hosts_and_gets_its_placement_back(tmp_path):
+    sizes = set()
+    for hosts in (2, 200):
+        cloud = bare_cloud([f"h{number}" for number in range(hosts)])
+        plan = plan_of(tmp_path, cloud, FLAVORS)
+        sizes.add((tmp_path / "plan.json").write_text(dump_plan(plan)))
+        assert len(plan.placement[0].gained) == hosts
+        assert judged_again(load_plan(tmp_path / "plan.json"), cloud) == plan
+    assert len(sizes) == 1
+
+
+def test_a_plan_that_could_not_be_read_is_not_written(tmp_path, monkeypatch):
+    (tmp_path / "cloud.json").write_text(dump_snapshot(bare_cloud()))
+    monkeypatch.setattr(codec, "MAX_FILE_BYTES", 10_000)
+    arguments = (write_catalog(tmp_path, FLAVORS), "--snapshot", tmp_path / "cloud.json", "--out", tmp_path / "plan.json")
+    assert "the plan was not written" in flavorctl("plan", *arguments, status=1).err
+    assert not (tmp_path / "plan.json").exists()
+
+
+@pytest.mark.parametrize("output_format", ["text", "markdown", "json"])
+def test_the_title_names_the_cloud_and_the_catalog(output_format):
+    out = flavorctl("plan", REFERENCE, "--snapshot", SNAPSHOT, "--format", output_format).out.splitlines()
+    title = "".join({"text": out[-1:], "markdown": out[:1], "json": out[:4]}[output_format])
+    assert all(part in title for part in ("RegionOne", "https://keystone.example.org/v3", "reference/catalog.yaml"))
