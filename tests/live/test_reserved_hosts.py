@@ -120,7 +120,9 @@ def test_a_quota_below_what_is_in_use_needs_its_flag(lab, tmp_path, driver):
             lab.set_limit(resource, 10_000)
     lab.create_flavor("eight", vcpus=8)
     assert lab.boot("eight", project="web")["status"] == "ACTIVE"
-    converge(path := write_catalog(tmp_path, f"cloud: {{quota_driver: {driver}}}", "quotas: [{project: web, cores: 8}]"))
+    converge(
+        path := write_catalog(tmp_path, f"cloud: {{quota_driver: {driver}}}", "quotas: [{project: web, cores: 8}]")
+    )
     edit(path, "cores: 8", "cores: 2")
     name = "cores" if driver == "nova" else "class:VCPU"
     assert f"web has 8 of {name} in use, and its limit would be 2 (--allow-in-use)" in refusal(lab, path, "--yes")

@@ -25,7 +25,13 @@ def test_a_saved_plan_does_not_grow_with_the_hosts_and_gets_its_placement_back(t
 def test_a_plan_that_could_not_be_read_is_not_written(tmp_path, monkeypatch):
     (tmp_path / "cloud.json").write_text(dump_snapshot(bare_cloud()))
     monkeypatch.setattr(codec, "MAX_FILE_BYTES", 10_000)
-    arguments = (write_catalog(tmp_path, FLAVORS), "--snapshot", tmp_path / "cloud.json", "--out", tmp_path / "plan.json")
+    arguments = (
+        write_catalog(tmp_path, FLAVORS),
+        "--snapshot",
+        tmp_path / "cloud.json",
+        "--out",
+        tmp_path / "plan.json",
+    )
     assert "the plan was not written" in flavorctl("plan", *arguments, status=1).err
     assert not (tmp_path / "plan.json").exists()
 
