@@ -61,7 +61,7 @@ def main(os_cloud: str | None, debug: bool) -> None:
     """OpenStack flavors and host aggregates as code, checked against what Nova's scheduler will do.
 
     Exit status: 0 success; 1 an error finding, a failed check, a refusal or a failed call; 2 wrong usage;
-    3 plan --check found changes.
+    3 plan --check found drift.
     """
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from functools import cache
 
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate
+from flavorctl.catalog.pinning import TENANT_KEY
 from flavorctl.catalog.projects import Directory, project_refs
 from flavorctl.catalog.release import declared_release
 from flavorctl.errors import InputError
-from flavorctl.findings import MOST_SUGGESTIONS, Finding, Rule, finding, listing, nearest
+from flavorctl.findings import MOST_SUGGESTIONS, Finding, Problem, Rule, finding, listing, nearest
 from flavorctl.lint.context import Context
+from flavorctl.lint.mechanisms import pinning_field
 from flavorctl.model import Cloud
+from flavorctl.registry.names import MAX_LENGTH, VALUE_SYNTAX
 from flavorctl.registry.releases import releases_offering
 
 UNKNOWN_HOST = Rule(
@@ -43,6 +46,7 @@ MEMBERS_DIFFER = Rule(
 
 def check(context: Context) -> Iterator[Finding]:
     yield from _zones(context.catalog, context.desired)
+    yield from _project_lists(context)
     if cloud := context.existing:
         yield from _hosts(context.catalog, cloud)
         yield from _projects(context.catalog, cloud)
@@ -114,6 +118,21 @@ def _projects(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
             directory.find(ref)
         except InputError as error:
             yield finding(UNKNOWN_PROJECT, ref.location or catalog.locate(), error.message, error.cure)
+
+
+def _project_lists(context: Context) -> Iterator[Finding]:
+    """Before 2024.2 a class's projects are one metadata value, which Nova limits in length."""
+    for name, declared in context.catalog.aggregates.items():
+        if declared.projects and name in context.desired.aggregates:
+            ids = [text for text in context.desired.aggregates[name].metadata.get(TENANT_KEY, "").split(",") if text]
+            # With no cloud, names stand in for the ids, which Keystone makes 32 characters long.
+            if len(",".join(ids if context.existing else ["0" * 32] * len(ids))) > MAX_LENGTH:
+                release = context.catalog.release.number
+                message = (
+                    f"{release} reads its {len(ids)} projects from one value, and Nova takes {MAX_LENGTH} characters"
+                )
+                cure = "pin at most 7 projects, or set cloud.release if the cloud runs 2024.2 or later"
+                yield declared.finding(Problem(VALUE_SYNTAX, message, cure, pinning_field(declared), "field"))
 
 
 def _release(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:

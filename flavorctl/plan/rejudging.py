@@ -11,6 +11,7 @@ from flavorctl.model import Aggregate, Cloud, Flavor, Node, SchedulerConfig
 from flavorctl.plan import guards
 from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.judging import judge
+from flavorctl.plan.order import gaps_in
 from flavorctl.plan.preflight import ZONE_IN_USE, zones_in_use
 from flavorctl.plan.reservations import is_isolated
 from flavorctl.plan.values import Change, Plan, State, differences
@@ -30,13 +31,14 @@ def judged_again(plan: Plan, cloud: Cloud) -> Plan:
             f"the cloud has changed since the plan was made: {listing(in_use.values())}", ZONE_IN_USE.cure
         )
     changes = guards.with_server_counts(plan.changes, cloud)
-    judgement = judge(plan.declarations or _presumed(plan, desired), changes, cloud, desired)
-    gaps = [guard for guard in plan.guards if guard.flag == "--allow-gap"]
+    declarations = plan.declarations or _presumed(plan, desired)
+    judgement = judge(declarations, changes, cloud, desired)
+    tripped = (*judgement.guards, *guards.gap_guards(gaps_in(plan.stages, declarations, cloud, desired)))
     if plan.declarations is None:  # what was found with the catalog at hand still counts
-        tripped = tuple(dict.fromkeys([*plan.guards, *judgement.guards]))
+        tripped = tuple(dict.fromkeys([*plan.guards, *tripped]))
         notes = tuple(dict.fromkeys([*plan.notes, _PRESUMED]))
         return replace(plan, changes=tuple(changes), guards=tripped, notes=notes)
-    return replace(plan, changes=tuple(changes), placement=judgement.placement, guards=(*judgement.guards, *gaps))
+    return replace(plan, changes=tuple(changes), placement=judgement.placement, guards=tripped)
 
 
 def with_changes(cloud: Cloud, changes: Sequence[Change]) -> Cloud:

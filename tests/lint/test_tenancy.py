@@ -69,3 +69,18 @@ def test_a_classless_flavor_may_serve_its_projects_on_unlisted_hosts(tmp_path):
     granted = flavors(g="node_class: gpu", a="projects: [web]", b="projects: [ml, web]")
     rules = {one.rule for one in no_errors(found(tmp_path, scheduler(TENANTS), only_pinned, granted))}
     assert {"no-host", "project-no-host"} <= rules
+
+
+def test_more_projects_than_one_value_holds_are_an_error_before_2024_2(tmp_path):
+    def pinning(number, release):
+        projects = ", ".join(f"p{index}" for index in range(number))
+        return found(
+            tmp_path,
+            scheduler(TENANTS).replace("{", f"{{release: {release}, ", 1),
+            classes(gpu=f"projects: [{projects}]"),
+            BOTH,
+        )
+
+    assert marked(only(pinning(8, "2024.1"), "error", "value-syntax")) == "projects"
+    no_errors(pinning(7, "2024.1"))
+    no_errors(pinning(8, "2024.2"))
