@@ -7,8 +7,9 @@ scheduler's cache, Placement's copy or the host's zone wrong.
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from flavorctl.cloud.failures import ATTEMPTS, pause
 from flavorctl.cloud.read import read_aggregates
-from flavorctl.cloud.session import ATTEMPTS, Reply, Session, pause, segment
+from flavorctl.cloud.session import Reply, Session, segment
 from flavorctl.model import Aggregate
 
 

@@ -4,16 +4,17 @@ openstacksdk finds the credentials and the endpoints. Its resource objects are n
 JSON parse, and pick microversions at which Nova validates nothing.
 """
 
-import logging
-import random
+import copy
 import threading
-import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 from urllib.parse import parse_qs, quote, urlencode, urlsplit
 
+from flavorctl.cloud.failures import ATTEMPTS, PASSING_STATUSES, PassingError, log, persist, translated
+from flavorctl.cloud.login import Login
 from flavorctl.errors import CloudError
 from flavorctl.registry.releases import version_tuple
 
@@ -23,13 +24,8 @@ Service = Literal["compute", "placement", "identity", "image", "network", "block
 
 DEFAULT_CONCURRENCY = 8
 DEFAULT_TIMEOUT = 60.0
-ATTEMPTS = 6
-_TIMED_OUT_ATTEMPTS = 3
-_PASSING_STATUSES = frozenset({429, 500, 502, 503, 504})
 _VERSIONS = {"compute": "2.86", "placement": "1.36"}  # 2.86 is the first at which Nova validates extra specs
 _VERSION_PATHS = {"identity": "/v3", "image": "/v2", "network": "/v2.0"}
-
-log = logging.getLogger("flavorctl")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,13 +47,6 @@ class Reply:
         return CloudError(f"{self.request} failed with {self.status}: {self.message}", cure, self.status)
 
 
-class _PassingError(Exception):
-    """A failure that another attempt may not meet."""
-
-    def __init__(self, error: CloudError, wait: float = 0, attempts: int = ATTEMPTS) -> None:
-        self.error, self.wait, self.attempts = error, wait, attempts
-
-
 def segment(text: object) -> str:
     """Text as one segment of a URL's path."""
     if text in (".", ".."):  # requests resolves these however they are quoted, and a DELETE would hit the parent
@@ -71,10 +60,6 @@ def public_url(url: str) -> str:
     return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
 
 
-def pause(attempt: int, at_least: float = 0) -> None:
-    time.sleep(max(at_least, 0.1 * 2**attempt * random.uniform(0.5, 1)))
-
-
 class Session:
     """Safe to share between threads. At most `concurrency` requests are under way at once."""
 
@@ -86,11 +71,13 @@ class Session:
         self._timeout = timeout or self._http.timeout or DEFAULT_TIMEOUT
         self._http.timeout = self._timeout
         for scheme in ("http://", "https://"):
-            self._http.session.mount(scheme, TCPKeepAliveAdapter(pool_maxsize=concurrency))
+            self._http.session.mount(scheme, TCPKeepAliveAdapter(pool_maxsize=concurrency + 1))
         self._slots = threading.BoundedSemaphore(concurrency)
         self._endpoints: dict[Service, str] = {}
         self.auth_url = public_url(config.get_auth_args().get("auth_url", ""))
-        self._log_in()
+        self._hurried = False
+        self._before_write: Callable[[], None] = lambda: None
+        self.login = Login(self._http, self.auth_url)
         self.microversion = ""
         """The highest that the compute API offers."""
         self.region = config.get_region_name("compute") or ""
@@ -108,23 +95,26 @@ class Session:
         other = openstack.connection.Connection(config=self._config).connect_as(project_id=project_id)
         return Session(other.config, self.concurrency, self._timeout)
 
-    def _log_in(self) -> None:
-        def refuse_challenge(response: Any, **_: Any) -> None:
-            """keystoneauth would log in to repeat its version discovery, and wait for ever for its own lock."""
-            if (response.request.method, response.status_code) == ("GET", 401) and "OS-FEDERATION" not in response.url:
-                cure = "check that auth_url is Keystone's, and that no proxy before it asks for a login"
-                raise CloudError(f"{self.auth_url} asks for credentials before it names its versions", cure, 401)
+    def checking_writes(self, check: Callable[[], None]) -> "Session":
+        """The same session, calling `check` just before each attempt at a write. It raises to prevent the write."""
+        other = copy.copy(self)
+        other._before_write = check
+        return other
 
-        hooks = self._http.session.hooks["response"]
-        hooks.append(refuse_challenge)
-        self._persist(f"logging in at {self.auth_url}", self._http.get_token)
-        hooks.remove(refuse_challenge)
+    def hurried(self, timeout: float) -> "Session":
+        """The same session, for requests that must wait for nothing: no other request, no login and no retry.
+
+        Where another attempt may succeed, such a request raises PassingError.
+        """
+        other = copy.copy(self)
+        other._hurried, other._timeout = True, min(timeout, self._timeout)
+        return other
 
     def _discover_compute(self) -> None:
         data = self._config.get_session_client("compute", version="2").get_endpoint_data()
         if not data or not data.max_microversion:
             url = public_url(data.url) if data else "its endpoint"
-            raise _PassingError(CloudError(f"the compute API at {url} does not answer, or names no microversions"))
+            raise PassingError(f"the compute API at {url} does not answer, or names no microversions")
         self._endpoints["compute"] = data.url.rstrip("/")
         self.microversion = ".".join(map(str, data.max_microversion))
         self.region = self.region or data.region_name or ""
@@ -164,24 +154,26 @@ class Session:
         if version := version or _VERSIONS.get(service):
             headers["OpenStack-API-Version"] = f"{service} {version}"
 
-        def send() -> Reply:
-            with self._slots:
-                response = self._http.request(url, method, json=body, headers=dict(headers), raise_exc=False, log=False)
+        def send() -> Any:
+            with nullcontext() if self._hurried else self._slots, translated(what, self.auth_url, self._timeout):
+                if method != "GET":
+                    self._before_write()
+                options = {"raise_exc": False, "log": False, "allow_reauth": False, "timeout": self._timeout}
+                response = self._http.request(url, method, json=body, headers=dict(headers), **options)
             log.debug("%s: %s", what, response.status_code)
-            try:
-                reply = Reply(response.status_code, response.json() if response.content else None, what)
-            except ValueError:
-                if response.ok:
-                    raise _PassingError(CloudError(f"{what} was answered with something other than JSON")) from None
-                reply = Reply(response.status_code, None, what)
-            if reply.status in _PASSING_STATUSES or reply.status == 401:
-                asked = response.headers.get("Retry-After", "")
-                raise _PassingError(reply.error(), min(int(asked), 30) if asked.isdecimal() else 0)
-            if reply.status >= 400 and reply.status not in accept:
-                raise reply.error("use credentials with the admin role" if reply.status == 403 else None)
-            return reply
+            return response
 
-        return self._persist(what, send, ATTEMPTS if repeatable else 1)
+        def log_in_and_send() -> Any:
+            self.login.renew_if_due()
+            response = send()
+            if response.status_code != 401:
+                return response
+            self.login.replace(response.request.headers.get("X-Auth-Token"))
+            return send()
+
+        if self._hurried:
+            return _reply(send(), what, accept)
+        return persist(lambda: _reply(log_in_and_send(), what, accept), ATTEMPTS if repeatable else 1)
 
     def get(self, service: Service, path: str, version: str | None = None) -> Any:
         return self.request(service, "GET", path, version=version).body
@@ -219,38 +211,25 @@ class Session:
     def together(self, *reads: Callable[[], Any]) -> list[Any]:
         return self.map(lambda read: read(), reads)
 
-    def _persist(self, what: str, attempt: Callable[[], T], attempts: int = ATTEMPTS) -> T:
-        number = 0
-        while True:
-            try:
-                return self._translated(what, attempt)
-            except _PassingError as failure:
-                number += 1
-                if number >= min(attempts, failure.attempts):
-                    raise failure.error from None
-                log.info("%s; trying again", failure.error.message)
-                pause(number - 1, failure.wait)
+    def _persist(self, what: str, call: Callable[[], T]) -> T:
+        def attempt() -> T:
+            with translated(what, self.auth_url, self._timeout):
+                return call()
 
-    def _translated(self, what: str, attempt: Callable[[], T]) -> T:
-        """Turn the libraries' exceptions into messages. Theirs are not passed on where they may quote a URL."""
-        from keystoneauth1 import exceptions
-        from openstack.exceptions import SDKException
+        return persist(attempt)
 
-        try:
-            return attempt()
-        except exceptions.Unauthorized:
-            cure = "check the user name, password, domain and project in clouds.yaml or the OS_* variables"
-            raise CloudError(f"Keystone at {self.auth_url} refused the credentials", cure, 401) from None
-        except exceptions.ConnectTimeout:
-            error = CloudError(f"{what}: no reply within {self._timeout:g} s", "try again, or raise --request-timeout")
-            raise _PassingError(error, attempts=_TIMED_OUT_ATTEMPTS) from None
-        except exceptions.SSLError:
-            raise _PassingError(CloudError(f"{what}: TLS failed", "check cacert or OS_CACERT"), attempts=2) from None
-        except (exceptions.ConnectionError, exceptions.DiscoveryFailure):
-            cure = "check the address, the network and that the service is up"
-            raise _PassingError(CloudError(f"{what}: cannot reach the cloud, or the connection broke", cure)) from None
-        except exceptions.HttpError as refusal:
-            error = CloudError(f"{what} failed with {refusal.http_status}", status=refusal.http_status)
-            raise _PassingError(error) if refusal.http_status in _PASSING_STATUSES else error from None
-        except (exceptions.ClientException, SDKException, OSError) as other:
-            raise CloudError(f"{what}: {other}") from None
+
+def _reply(response: Any, what: str, accept: Collection[int]) -> Reply:
+    try:
+        reply = Reply(response.status_code, response.json() if response.content else None, what)
+    except ValueError:
+        if response.ok:
+            raise PassingError(f"{what} was answered with something other than JSON") from None
+        reply = Reply(response.status_code, None, what)
+    if reply.status in PASSING_STATUSES or reply.status == 401:
+        asked = response.headers.get("Retry-After", "")
+        wait = min(int(asked), 30) if asked.isdecimal() else 0
+        raise PassingError(reply.error().message, status=reply.status, wait=wait)
+    if reply.status >= 400 and reply.status not in accept:
+        raise reply.error("use credentials with the admin role" if reply.status == 403 else None)
+    return reply

@@ -1,0 +1,78 @@
+"""Which failures are worth another attempt, how long to wait for it, and what to tell the user."""
+
+import logging
+import random
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from flavorctl.errors import CloudError
+
+T = TypeVar("T")
+
+ATTEMPTS = 6
+_TIMED_OUT_ATTEMPTS = 3
+PASSING_STATUSES = frozenset({429, 500, 502, 503, 504})
+
+log = logging.getLogger("flavorctl")
+
+
+class PassingError(CloudError):
+    """A failure that another attempt may not meet. `wait` is the pause in seconds that the service asks for."""
+
+    def __init__(
+        self,
+        message: str,
+        cure: str | None = None,
+        status: int | None = None,
+        *,
+        wait: float = 0,
+        attempts: int = ATTEMPTS,
+    ) -> None:
+        super().__init__(message, cure, status)
+        self.wait, self.attempts = wait, attempts
+
+
+def pause(attempt: int, at_least: float = 0) -> None:
+    time.sleep(max(at_least, 0.1 * 2**attempt * random.uniform(0.5, 1)))
+
+
+def persist(attempt: Callable[[], T], attempts: int = ATTEMPTS) -> T:
+    """Repeat after each PassingError. The last one becomes a plain CloudError, so that no caller repeats it again."""
+    number = 0
+    while True:
+        try:
+            return attempt()
+        except PassingError as failure:
+            number += 1
+            if number >= min(attempts, failure.attempts):
+                raise CloudError(failure.message, failure.cure, failure.status) from None
+            log.info("%s; trying again", failure.message)
+            pause(number - 1, failure.wait)
+
+
+@contextmanager
+def translated(what: str, auth_url: str, timeout: float) -> Iterator[None]:
+    """Turn the libraries' exceptions into messages. Theirs are not passed on where they may quote a URL."""
+    from keystoneauth1 import exceptions
+    from openstack.exceptions import SDKException
+
+    try:
+        yield
+    except exceptions.Unauthorized:
+        cure = "check the user name, password, domain and project in clouds.yaml or the OS_* variables"
+        raise CloudError(f"Keystone at {auth_url} refused the credentials", cure, 401) from None
+    except exceptions.ConnectTimeout:
+        message, cure = f"{what}: no reply within {timeout:g} s", "try again, or raise --request-timeout"
+        raise PassingError(message, cure, attempts=_TIMED_OUT_ATTEMPTS) from None
+    except exceptions.SSLError:
+        raise PassingError(f"{what}: TLS failed", "check cacert or OS_CACERT", attempts=2) from None
+    except (exceptions.ConnectionError, exceptions.DiscoveryFailure):
+        cure = "check the address, the network and that the service is up"
+        raise PassingError(f"{what}: cannot reach the cloud, or the connection broke", cure) from None
+    except exceptions.HttpError as refusal:
+        kind = PassingError if refusal.http_status in PASSING_STATUSES else CloudError
+        raise kind(f"{what} failed with {refusal.http_status}", status=refusal.http_status) from None
+    except (exceptions.ClientException, SDKException, OSError) as other:
+        raise CloudError(f"{what}: {other}") from None

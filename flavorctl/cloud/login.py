@@ -1,0 +1,134 @@
+"""A session's token: getting it, renewing it, and knowing how long it lasts.
+
+keystoneauth would renew the token inside any request, so that a failed login looked like that request's failure, and it
+would give up a token that is still good when the renewal fails. So flavorctl decides when to log in again.
+"""
+
+import math
+import threading
+import time
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from flavorctl.cloud.failures import PassingError, persist, translated
+from flavorctl.errors import CloudError
+
+# With fewer seconds left, a token is renewed. If it cannot be, work that must not be left half done is not begun.
+SHORTEST_LIFE = 120.0
+_NEW_TOKEN_CURE = "if you log in with a token (OS_TOKEN), get a new one and run the command again"
+
+
+class Login:
+    """Safe to share between threads."""
+
+    def __init__(self, http: Any, auth_url: str) -> None:
+        self._http, self._auth_url = http, auth_url
+        self._clock_offset = timedelta()
+        self._renewing = threading.Lock()
+        self._refusal: CloudError | None = None
+        self._renewable: bool | None = None
+        http.session.hooks["response"].append(self._note_date)
+        persist(self._log_in_first)
+        http.auth.reauthenticate = False
+        self._logged_in_at = time.monotonic()
+        self._next_renewal = self._logged_in_at + 1
+
+    def now(self) -> datetime:
+        """The time by the cloud's clock, which this machine's need not agree with."""
+        return datetime.now(UTC) + self._clock_offset
+
+    @property
+    def user(self) -> str:
+        return str((self._access and self._access.username) or "an unnamed user")
+
+    def renew_if_due(self) -> None:
+        """While the token is still good, a failure is passed over, and no thread waits for another's renewal."""
+        left = self._seconds_left()
+        if left <= 0:
+            self.replace(self._access.auth_token)
+        elif left < SHORTEST_LIFE and time.monotonic() >= self._next_renewal and self._renewing.acquire(blocking=False):
+            try:
+                with suppress(CloudError):
+                    self._log_in_again()
+            finally:
+                self._renewing.release()
+
+    def replace(self, token: str | None) -> None:
+        """Log in again because `token` is no longer accepted, unless another thread has done so."""
+        with self._renewing:
+            if self._access and self._access.auth_token == token:
+                self._log_in_again()
+
+    def require_lasting_token(self) -> None:
+        """Raises CloudError if the token is about to end and a new login gives no better one."""
+        self.renew_if_due()
+        if self._seconds_left() >= SHORTEST_LIFE:
+            return
+        with self._renewing:
+            if self._renewable is None:
+                # Keystone counts in whole seconds, so an earlier login could not show whether the end moves.
+                time.sleep(max(0, self._logged_in_at + 1 - time.monotonic()))
+                persist(self._log_in_again)
+        if not self._renewable and (left := self._seconds_left()) < SHORTEST_LIFE:
+            raise CloudError(
+                f"the token ends in {max(0, left):.0f} s and cannot be renewed, so no delete is begun with it",
+                "get a new token, or use credentials that can log in again, and run the command again",
+            )
+
+    @property
+    def _access(self) -> Any:
+        """None for the plugins that do not use Keystone."""
+        return getattr(self._http.auth, "auth_ref", None)
+
+    def _seconds_left(self) -> float:
+        access = self._access
+        return float((access.expires - self.now()).total_seconds()) if access else math.inf
+
+    def _note_date(self, response: Any, **_: Any) -> None:
+        with suppress(ValueError):
+            date = parsedate_to_datetime(response.headers.get("Date", ""))
+            self._clock_offset = date.replace(tzinfo=UTC) - datetime.now(UTC)
+
+    def _log_in_first(self) -> None:
+        def refuse_challenge(response: Any, **_: Any) -> None:
+            """keystoneauth would log in to repeat its version discovery, and wait for ever for its own lock."""
+            if (response.request.method, response.status_code) == ("GET", 401) and "OS-FEDERATION" not in response.url:
+                cure = "check that auth_url is Keystone's, and that no proxy before it asks for a login"
+                raise CloudError(f"{self._auth_url} asks for credentials before it names its versions", cure, 401)
+
+        hooks = self._http.session.hooks["response"]
+        hooks.append(refuse_challenge)
+        try:
+            with translated(f"logging in at {self._auth_url}", self._auth_url, self._http.timeout):
+                self._http.get_token()
+        except CloudError as error:
+            if error.status == 404:  # Keystone's answer to a token that has ended
+                error.cure = f"check auth_url; {_NEW_TOKEN_CURE}"
+            raise
+        finally:
+            hooks.remove(refuse_challenge)
+
+    def _log_in_again(self) -> None:
+        """Its errors have no status, which a caller would take for that of its own request."""
+        if self._refusal:  # asking again might lock the account
+            raise CloudError(self._refusal.message, self._refusal.cure)
+        old, began = self._access, time.monotonic()
+        try:
+            with translated(f"logging in again at {self._auth_url}", self._auth_url, self._http.timeout):
+                new = self._http.auth.get_auth_ref(self._http)
+        except PassingError as failure:
+            self._renewable, self._next_renewal = None, time.monotonic() + 5
+            raise PassingError(failure.message, failure.cure, attempts=failure.attempts) from None
+        except CloudError as refusal:
+            message = f"logging in again failed: {refusal.message}" if refusal.status == 401 else refusal.message
+            self._renewable, self._refusal = False, CloudError(message, refusal.cure or _NEW_TOKEN_CURE)
+            raise CloudError(message, self._refusal.cure) from None
+        self._http.auth.auth_ref = new
+        if began - self._logged_in_at >= 1:
+            # A token that is made from a token ends when that one does, and an application credential's with it.
+            shortened = (old.expires - old.issued) - (new.expires - new.issued)
+            self._renewable = new.expires > old.expires and shortened <= timedelta(seconds=1)
+        self._logged_in_at = time.monotonic()
+        self._next_renewal = self._logged_in_at + max(1, min(self._seconds_left(), SHORTEST_LIFE) / 2)
