@@ -20,10 +20,11 @@ TIMES_OPENTOFU = {FIRST: 1.8, PLAN: 5, CHANGE: 4}
 class Cost:
     seconds: float
     writes: int
+    """Without those for flavorctl's lock, marker and recovery records."""
 
 
 def heading(title: str) -> None:
-    print(f"\n{title}\n{'':42}{'seconds':>9}{'requests':>10}{'Placement':>11}{'writes':>8}", flush=True)
+    print(f"\n{title}\n{'':42}{'seconds':>9}{'requests':>10}{'Placement':>11}{'writes':>8}{'own':>6}", flush=True)
 
 
 def measure(lab: Lab, latency: int, label: str, action: Callable[[], Run]) -> Cost:
@@ -34,8 +35,9 @@ def measure(lab: Lab, latency: int, label: str, action: Callable[[], Run]) -> Co
     finally:
         lab.latency(0)
     requests = lab.requests()
-    placement, writes = sum(r.service == "placement" for r in requests), sum(r.is_write for r in requests)
-    print(f"{label:42}{seconds:9.2f}{len(requests):10}{placement:11}{writes:8}", flush=True)
+    placement, writes = sum(r.service == "placement" for r in requests), len(lab.catalog_writes())
+    own = len(lab.writes()) - writes
+    print(f"{label:42}{seconds:9.2f}{len(requests):10}{placement:11}{writes:8}{own:6}", flush=True)
     return Cost(seconds, writes)
 
 
@@ -74,6 +76,9 @@ def peers(lab: Lab, work: Path, options: Namespace) -> list[Target]:
                 check_cloud(lab, peer, catalog)
     if "flavorctl" not in tools:
         return []
+    for step in (FIRST, PLAN, CHANGE) if "http" in tools else ():
+        ratio = costs["flavorctl", step].seconds / costs["http", step].seconds
+        print(f"{step + ': times bare HTTP':42}{ratio:9.2f}", flush=True)
     targets = [
         Target(f"{step}: times OpenTofu's speed", costs["opentofu", step].seconds / costs["flavorctl", step].seconds, n)
         for step, n in TIMES_OPENTOFU.items()

@@ -36,6 +36,7 @@ def lab(lab_root, monkeypatch, tmp_path_factory):
             monkeypatch.delenv(name)
         for name, value in environ.items() - os.environ.items():
             monkeypatch.setenv(name, value)
+        monkeypatch.setattr("flavorctl.apply.early_servers.BOOT_REQUEST_TIME", 0)  # a test's boots are over by then
         yield lab
 
 

@@ -8,6 +8,7 @@ import pytest
 from flavorctl.apply.recovery import Recovery
 from flavorctl.cloud.snapshot import load_snapshot
 from flavorctl.codec import encode
+from flavorctl.model import Cloud
 from flavorctl.plan.rejudging import judged_again
 from flavorctl.plan.saved import load_plan
 from tests.driver import REFERENCE, REPOSITORY, flavorctl
@@ -51,7 +52,9 @@ def test_a_stored_catalog_still_means_the_same():
 def test_a_recovery_file_is_found_and_read(tmp_path):
     [stored] = STORED.glob("recovery-*.json")
     shutil.copy(stored, tmp_path)
-    entries = Recovery(tmp_path, "https://keystone.example.org:443/v3/", "RegionOne").entries()
+    entries = (
+        Recovery(tmp_path, "https://keystone.example.org:443/v3/", "RegionOne").unfinished(Cloud()).flavors_in_file
+    )
     assert holds(json.loads(json.dumps(entries, default=encode)), json.loads(stored.read_text())["replacements"])
     assert entries
 

@@ -1,6 +1,7 @@
 """Run a plan's stages concurrently, with one writer per flavor, aggregate and host."""
 
 import itertools
+import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -25,6 +26,15 @@ class Result:
     status: Literal["done", "failed", "skipped"]
     reason: str | None = None
     cure: str | None = None
+
+
+def as_reportable(exception: Exception) -> FlavorctlError:
+    """Once an apply has begun to write, even a defect of flavorctl must end in a report of what was done."""
+    if isinstance(exception, FlavorctlError):
+        return exception
+    logging.getLogger("flavorctl").debug("unexpected failure", exc_info=exception)
+    cure = "this may be a defect of flavorctl: `flavorctl --debug apply` shows where it happens"
+    return FlavorctlError(f"unexpected {type(exception).__name__}: {exception}", cure)
 
 
 def execute(
@@ -99,7 +109,8 @@ def _run_job(job: Job, run: RunJob, progress: Callable[[Step], None]) -> list[Re
 
     try:
         run(job, done)
-    except FlavorctlError as error:
+    except Exception as exception:  # whatever it is, the other jobs end in order and the results stay whole
+        error = as_reportable(exception)
         at = min(len(results), len(job) - 1)
         results[at:] = [Result(job[at], "failed", error.message, error.cure)]
         results += [Result(step, "skipped", "an earlier step failed") for step in job[at + 1 :]]

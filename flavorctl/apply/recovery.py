@@ -1,109 +1,104 @@
-"""The recovery file: what it takes to rebuild each flavor or aggregate whose replace has begun and not ended."""
+"""Find the replaces that have not ended: in the cloud's recovery records, and in an earlier release's recovery file."""
 
-import fcntl
 import hashlib
 import os
 import re
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from flavorctl import codec
+from flavorctl.apply.records import from_parts
+from flavorctl.catalog.declared import matches
 from flavorctl.catalog.expect import normal_url
 from flavorctl.errors import InputError, RefusedError
-from flavorctl.files import write_durably
+from flavorctl.findings import listing
 from flavorctl.model import Aggregate, Cloud
-from flavorctl.plan.unfinished import Replacement, Unfinished
+from flavorctl.plan.unfinished import Replacement, Unfinished, is_incomplete, is_unfinished
+from flavorctl.plan.values import Plan
 
-VERSION = 1
+_FILE_VERSION = 1
 
 
 @dataclass(frozen=True, slots=True)
-class _Content:
-    auth_url: str
-    region: str
+class _File:
     replacements: tuple[Replacement, ...]
     aggregates: tuple[Aggregate, ...] = ()
-    """Those that are being replaced, with only their unmanaged metadata: the catalog has the rest."""
 
 
 def default_state_dir() -> Path:
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "flavorctl"
+    return Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")) / "flavorctl"
 
 
 class Recovery:
-    """One cloud's file. It exists only while a replace is unfinished."""
-
     def __init__(self, state_dir: Path | None, auth_url: str, region: str) -> None:
-        self._auth_url, self._region = normal_url(auth_url), region
-        digest = hashlib.sha256(f"{self._auth_url} {region}".encode(errors="replace")).hexdigest()[:12]
+        digest = hashlib.sha256(f"{normal_url(auth_url)} {region}".encode(errors="replace")).hexdigest()[:12]
         label = re.sub(r"[^A-Za-z0-9]+", "-", region)[:40]
         self.path = (state_dir or default_state_dir()) / f"recovery-{label}-{digest}.json"
-        self._writing = threading.Lock()
 
     def unfinished(self, cloud: Cloud) -> Unfinished:
-        return Unfinished(self.entries(), self.aggregates())
+        file, records = self._read_file(), [stored.record for stored in from_parts(cloud.recovery_records)]
+        flavors = {entry.new.name: entry for record in records for entry in record.replacements}
+        aggregates = {saved.name: saved for saved in file.aggregates}
+        aggregates |= {saved.name: saved for record in records for saved in record.aggregates}
+        return Unfinished(tuple(flavors.values()), tuple(aggregates.values()), file.replacements, str(self.path))
 
-    def entries(self) -> tuple[Replacement, ...]:
-        return self._read().replacements
+    def remove_file_if_settled(self, plan: Plan, existing: Cloud) -> None:
+        """For after a plan has succeeded. The file stays while it knows of something that the cloud lacks."""
+        with suppress(OSError, InputError):
+            file, settled = self._read_file(), plan.settled_replaces
+            flavors = {entry.new.name for entry in file.replacements if is_incomplete(entry, existing)}
+            flavors -= plan.touched("flavor").union(settled.get("flavors", ()))
+            aggregates = {saved.name for saved in file.aggregates}
+            aggregates -= plan.touched("aggregate").union(settled.get("aggregates", ()))
+            if not (flavors or aggregates):
+                self.path.unlink()
 
-    def aggregates(self) -> tuple[Aggregate, ...]:
-        return self._read().aggregates
-
-    def _read(self) -> _Content:
+    def _read_file(self) -> _File:
         if not os.path.exists(self.path):
-            return _Content(self._auth_url, self._region, ())
+            return _File(())
         try:
-            return codec.load(self.path, "recovery", VERSION, _Content)
+            return codec.load(self.path, "recovery", _FILE_VERSION, _File)
         except InputError as error:
             cure = (
                 "it holds flavors that a replace had deleted: rebuild them from the apply's log, then remove the file"
             )
             raise InputError(error.message, cure) from error
 
-    def remember(self, replacement: Replacement) -> None:
-        self._rewrite({replacement.new.name}, replacement)
 
-    def forget(self, *flavors: str) -> None:
-        self._rewrite(set(flavors))
+def unfinished_flavors(unfinished: Unfinished, plan: Plan, cloud: Cloud) -> dict[str, Replacement]:
+    """The entries that count for a plan: the cloud's, and the file's for the flavors that the plan changes."""
+    changed = plan.touched("flavor")
+    entries = {entry.new.name: entry for entry in unfinished.flavors_in_file if entry.new.name in changed}
+    entries |= {entry.new.name: entry for entry in unfinished.flavors}
+    return {name: entry for name, entry in entries.items() if is_unfinished(entry, cloud)}
 
-    def _rewrite(self, flavors: set[str], *added: Replacement) -> None:
-        with self._writing:
-            content = self._read()
-            entries = (*(entry for entry in content.replacements if entry.new.name not in flavors), *added)
-            self._write(replace(content, replacements=entries))
 
-    def remember_aggregate(self, aggregate: Aggregate) -> None:
-        self._rewrite_aggregates({aggregate.name}, aggregate)
+def unmanaged_keys(plan: Plan, field: str, keys: Mapping[str, str]) -> dict[str, str]:
+    return {key: value for key, value in keys.items() if matches(key, plan.unmanaged_keys.get(field, ()))}
 
-    def forget_aggregates(self, *names: str) -> None:
-        self._rewrite_aggregates(set(names))
 
-    def _rewrite_aggregates(self, names: set[str], *added: Aggregate) -> None:
-        with self._writing:
-            content = self._read()
-            self._write(replace(content, aggregates=(*(a for a in content.aggregates if a.name not in names), *added)))
-
-    def _write(self, content: _Content) -> None:
-        if content.replacements or content.aggregates:
-            write_durably(self.path, codec.dump("recovery", VERSION, content).encode())
-        else:
-            self.path.unlink(missing_ok=True)
-
-    @contextmanager
-    def exclusive(self) -> Iterator[None]:
-        """Keep out a second apply to this cloud that shares the state folder. The lock ends with the process."""
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            lock = self.path.with_suffix(".lock").open("a")
-        except OSError as error:
-            cure = "name a folder that can be written with --state-dir"
-            raise InputError(f"cannot use the state folder {self.path.parent}: {error.strerror}", cure) from error
-        with lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise RefusedError("another apply to this cloud is running", "wait for it, then apply again") from None
-            yield
+def refuse_unless_finishing(plan: Plan, cloud: Cloud, unfinished: Unfinished) -> None:
+    """A plan that was saved without knowing of a replace would rebuild the object without what only the cloud knew."""
+    after = {(change.kind, change.name): change.after for change in plan.changes}
+    short = []
+    for name, entry in unfinished_flavors(unfinished, plan, cloud).items():
+        if state := after.get(("flavor", name)):
+            lost_keys = unmanaged_keys(plan, "extra_specs", entry.new.extra_specs).keys() - state["extra_specs"].keys()
+            live = cloud.flavors.get(name)
+            lost_grants = entry.new.projects.difference(state["projects"], live.projects if live else ())
+            if not state["id"] or lost_keys or (lost_grants and name not in plan.settled_replaces.get("flavors", ())):
+                short.append(f"flavor {name}")
+    for saved in unfinished.aggregates:
+        if state := after.get(("aggregate", saved.name)):
+            deleted = not cloud.aggregates.get(saved.name, saved).availability_zone
+            lost_keys = unmanaged_keys(plan, "metadata", saved.metadata).keys() - state["metadata"].keys()
+            known = saved.name in plan.settled_replaces.get("aggregates", ())
+            if (deleted and lost_keys) or (saved.hosts.difference(state.get("hosts", ())) and not known):
+                short.append(f"aggregate {saved.name}")
+    if short:
+        raise RefusedError(
+            f"a replace of {listing(short)} was cut short, and this plan was made without knowing of it",
+            "make a new plan on the cloud itself, with the same --state-dir if you give one",
+        )

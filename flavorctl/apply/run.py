@@ -1,26 +1,28 @@
-"""One apply from end to end: check, write, and read back."""
+"""One apply from end to end: check, write, read back, and look for servers that came too early."""
 
-import json
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from flavorctl.apply.execute import Result, execute
+from flavorctl.apply import early_servers
+from flavorctl.apply.early_servers import Watch, begin_watch, find_early_servers, is_bootable_without_specs
+from flavorctl.apply.execute import Result, as_reportable, execute
+from flavorctl.apply.journal import Journal, subject_of
+from flavorctl.apply.lock import CloudLock
+from flavorctl.apply.public_flavors import PublicFlavors
 from flavorctl.apply.recheck import with_quotas
-from flavorctl.apply.recovery import Recovery
-from flavorctl.apply.writer import Writer
-from flavorctl.catalog.declared import matches
+from flavorctl.apply.writer import DELETES, Writer, release_of
 from flavorctl.cloud import placement
 from flavorctl.cloud.flavors import validate_specs
-from flavorctl.cloud.read import read_aggregates, read_flavors
+from flavorctl.cloud.read import read_aggregates, read_some_flavors
 from flavorctl.cloud.session import Session
-from flavorctl.errors import CloudError, RefusedError
-from flavorctl.findings import listing
-from flavorctl.model import Aggregate, Cloud, Node
+from flavorctl.errors import FlavorctlError
+from flavorctl.model import Cloud, Node, Server
 from flavorctl.plan.saved import still_differing
-from flavorctl.plan.unfinished import is_unfinished
+from flavorctl.plan.unfinished import Unfinished
 from flavorctl.plan.values import Plan, Step
-from flavorctl.registry.releases import DEFAULT_RELEASE, find_release
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,77 +31,93 @@ class Outcome:
     differing: tuple[str, ...] = ()
     """What the read-back found to be other than planned."""
     interrupted: bool = False
+    errors: tuple[FlavorctlError, ...] = ()
+    """The failures that belong to no step."""
+    servers_without_specs: tuple[Server, ...] = ()
+
+    @property
+    def finished(self) -> bool:
+        return not (self.differing or self.errors) and all(result.status == "done" for result in self.results)
 
     @property
     def succeeded(self) -> bool:
-        return not self.differing and all(result.status == "done" for result in self.results)
+        return self.finished and not self.servers_without_specs
 
 
-def refuse_unless_finishing(plan: Plan, cloud: Cloud, recovery: Recovery) -> None:
-    """A plan that was saved without the recovery file would rebuild an object without its id or unmanaged keys."""
-    after = {(change.kind, change.name): change.after for change in plan.changes}
-    short = []
-    for entry in recovery.entries():
-        if (state := after.get(("flavor", entry.new.name))) and is_unfinished(entry, cloud):
-            kept = _unmanaged(plan, "extra_specs", entry.new.extra_specs)
-            if not state["id"] or kept.keys() - state["extra_specs"].keys():
-                short.append(f"flavor {entry.new.name}")
-    for saved in recovery.aggregates():
-        state, live = after.get(("aggregate", saved.name)), cloud.aggregates.get(saved.name, saved)
-        kept = _unmanaged(plan, "metadata", saved.metadata)
-        if state and not live.availability_zone and kept.keys() - state["metadata"].keys():
-            short.append(f"aggregate {saved.name}")
-    if short:
-        raise RefusedError(
-            f"a replace of {listing(short)} was cut short, and this plan was made without its recovery file",
-            f"make a new plan with --state-dir {recovery.path.parent}",
-        )
-
-
-def _unmanaged(plan: Plan, field: str, keys: Mapping[str, str]) -> dict[str, str]:
-    return {key: value for key, value in keys.items() if matches(key, plan.unmanaged_keys.get(field, ()))}
-
-
-def _at_risk(plan: Plan, existing: Cloud) -> Iterator[Aggregate]:
-    """The aggregates to be replaced that have metadata which the catalog could not give back."""
-    for change in plan.changes:
-        if (change.action, change.kind) == ("replace", "aggregate") and (
-            metadata := _unmanaged(plan, "metadata", existing.aggregates[change.name].metadata)
-        ):
-            yield Aggregate(change.name, metadata=metadata)
+def check_before_writing(session: Session, plan: Plan) -> None:
+    """Find out what would stop a replace halfway, while that still costs nothing."""
+    if any(step.op in DELETES for step in plan.steps):
+        session.login.require_lasting_token()
+    replaced = {change.name for change in plan.changes if (change.action, change.kind) == ("replace", "flavor")}
+    rebuilt = [step.flavor for step in plan.steps if step.op == "create_flavor" and step.name in replaced]
+    session.map(lambda flavor: validate_specs(session, flavor, release_of(plan)), filter(None, rebuilt))
 
 
 def apply_plan(
     session: Session,
+    lock: CloudLock,
     plan: Plan,
     existing: Cloud,
-    recovery: Recovery,
+    unfinished: Unfinished,
     stop: threading.Event,
     progress: Callable[[Step], None],
     say: Callable[[str], None],
 ) -> Outcome:
-    release = find_release(plan.release) or DEFAULT_RELEASE
-    replaced = {change.name for change in plan.changes if (change.action, change.kind) == ("replace", "flavor")}
-    rebuilt = [step.flavor for step in plan.steps if step.flavor and step.name in replaced]
-    session.map(lambda flavor: validate_specs(session, flavor, release), rebuilt)
-    for aggregate in _at_risk(plan, existing):
-        recovery.remember_aggregate(aggregate)
-        say(f"replacing aggregate {aggregate.name}; its unmanaged metadata: {json.dumps(aggregate.metadata)}")
-    writer = Writer(session, existing, release, recovery, say)
-    outcome = Outcome(tuple(execute(plan.stages, writer.run, session.concurrency, stop, progress)))
-    if not outcome.succeeded:
-        return replace(outcome, interrupted=stop.is_set())
+    """The lock must be held. A failure of any kind ends in an outcome that has a result for every step."""
+    errors: list[FlavorctlError] = []
+
+    @contextmanager
+    def reporting(consequence: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as exception:
+            error = as_reportable(exception)
+            errors.append(FlavorctlError(f"{consequence}: {error.message}", error.cure))
+
+    holder = session.checking_writes(lock.check_lease)
+    journal = Journal(holder, plan, existing, unfinished)
+    public_flavors = PublicFlavors(holder, session.checking_writes(lock.check_not_taken_over), release_of(plan))
+    writer = Writer(holder, plan, existing, journal, public_flavors, say)
+    inherited_watches = journal.watches()
+    outcome = Outcome(tuple(Result(step, "skipped", "the apply could not begin") for step in plan.steps))
+    with reporting("the apply could not begin"):
+        journal.compact()
+        if watch := _watch_for(session, plan, existing):
+            journal.add(watch)
+        outcome = Outcome(tuple(execute(plan.stages, writer.run, session.concurrency, stop, progress)))
+    if not outcome.finished:
+        outcome = replace(outcome, interrupted=stop.is_set())
+    elif not errors:
+        with reporting("everything was written, but could not be read back"):
+            differing = still_differing(plan, _read_back(session, plan, existing, writer.flavor_ids))
+            outcome = replace(outcome, differing=tuple(differing))
+    servers: dict[str, Server] = {}
+    for watch in journal.watches():
+        with reporting("servers that took a new flavor before it had its specs could not be looked for"):
+            time.sleep(max(0, public_flavors.last_gap_ended + early_servers.BOOT_REQUEST_TIME - time.monotonic()))
+            servers |= {server.id: server for server in find_early_servers(session, watch)}
+            # While a flavor may still lack its specs, the next run has to look again.
+            if outcome.finished or not (public_flavors.maybe_without_specs or watch in inherited_watches):
+                journal.end(subject_of(watch))
     try:
-        differing = still_differing(plan, _read_back(session, plan, existing))
-    except CloudError as error:
-        differing = [f"everything was written, but could not be read back: {error.message}"]
-    return replace(outcome, differing=tuple(differing))
+        journal.compact()
+    except Exception as exception:
+        say(f"the next apply has to tidy the cloud's recovery records: {as_reportable(exception).message}")
+    return replace(outcome, errors=tuple(errors), servers_without_specs=tuple(servers.values()))
 
 
-def _read_back(session: Session, plan: Plan, cloud: Cloud) -> Cloud:
+def _watch_for(session: Session, plan: Plan, existing: Cloud) -> Watch | None:
+    """It also covers the old flavor of each replace, which is created again if Nova refuses the new one."""
+    created = [step.flavor for step in plan.steps if step.op == "create_flavor" and step.flavor]
+    restorable = [existing.flavors[flavor.name] for flavor in created if flavor.name in existing.flavors]
+    watched = list(filter(is_bootable_without_specs, [*restorable, *created]))
+    return begin_watch(session, watched) if watched else None
+
+
+def _read_back(session: Session, plan: Plan, cloud: Cloud, flavor_ids: Mapping[str, str]) -> Cloud:
     """The cloud, fresh in the objects that the plan touched and in no others."""
     if flavors := plan.touched("flavor"):
-        cloud = replace(cloud, flavors=read_flavors(session, flavors))
+        cloud = replace(cloud, flavors=read_some_flavors(session, {name: flavor_ids[name] for name in flavors}))
     if plan.touched("trait"):
         cloud = replace(cloud, traits=placement.read_trait_names(session))
     copies: dict[str, frozenset[str]] = {}

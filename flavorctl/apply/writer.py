@@ -1,98 +1,125 @@
 """Turn steps into requests, and undo a flavor that cannot be completed."""
 
 import json
+import uuid
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
 from flavorctl import codec
-from flavorctl.apply.recovery import Recovery
+from flavorctl.apply.early_servers import is_bootable_without_specs
+from flavorctl.apply.journal import Journal
+from flavorctl.apply.public_flavors import PublicFlavors
 from flavorctl.catalog.nodes import nodes_by_host
 from flavorctl.cloud import aggregates, flavors, quotas
 from flavorctl.cloud.session import Session
 from flavorctl.errors import CloudError
 from flavorctl.model import Cloud, Flavor
 from flavorctl.plan.diff import flavor_steps
-from flavorctl.plan.unfinished import Replacement, as_if_finished, is_unfinished
-from flavorctl.plan.values import Step
-from flavorctl.registry.releases import Release
+from flavorctl.plan.unfinished import Replacement
+from flavorctl.plan.values import Plan, Step
+from flavorctl.registry.releases import DEFAULT_RELEASE, Release, find_release
 
-_REFUSALS = (400, 403, 413)
+DELETES = ("delete_flavor", "delete_aggregate")
+_REFUSALS = (400, 403, 409, 413)
+
+
+def release_of(plan: Plan) -> Release:
+    return find_release(plan.release) or DEFAULT_RELEASE
+
+
+def _specs_of(step: Step) -> dict[str, str]:
+    return {key: str(value) for key, value in step.values.items()}
 
 
 class Writer:
     """Steps name their objects; this knows the ids. The caller keeps to each step's locks."""
 
     def __init__(
-        self, session: Session, existing: Cloud, release: Release, recovery: Recovery, say: Callable[[str], None]
+        self,
+        session: Session,
+        plan: Plan,
+        existing: Cloud,
+        journal: Journal,
+        public_flavors: PublicFlavors,
+        say: Callable[[str], None],
     ) -> None:
-        self._session, self._existing, self._release, self._recovery, self._say = (
-            session,
-            existing,
-            release,
-            recovery,
-            say,
-        )
-        self._flavor_ids = {name: str(flavor.id) for name, flavor in existing.flavors.items()}
-        # A flavor that an earlier replace left incomplete is to be restored whole, and one that it deleted as it was.
-        unfinished = [entry for entry in recovery.entries() if is_unfinished(entry, existing)]
-        self._whole = as_if_finished(existing, unfinished).flavors
-        self._deleted = {entry.old.name: entry.old for entry in unfinished}
+        self._session, self._existing, self._release = session, existing, release_of(plan)
+        self._journal, self._public_flavors, self._say = journal, public_flavors, say
+        self.flavor_ids = {name: str(flavor.id) for name, flavor in existing.flavors.items()}
+        self._steps_left = Counter((step.kind, step.name) for step in plan.steps)
         self._aggregates = dict(existing.aggregates)
         self._nodes = nodes_by_host(existing)
         self._limits = quotas.Limits(session)
 
     def run(self, job: Sequence[Step], done: Callable[[Step], None]) -> None:
         """Carry out consecutive steps of one object, up to the first that fails."""
-        name = job[0].name
-        new = next((step.flavor for step in job if step.flavor), None)
-        old = self._whole.get(name) if new and job[0].op == "delete_flavor" else None
-        if old and new:
-            self._recovery.remember(replacement := Replacement(old, new))
-            self._deleted[name] = old
-            self._say(f"replacing {name}; to rebuild it by hand: {json.dumps(replacement, default=codec.encode)}")
-        reached = job[0]
+        subject = (job[0].kind, job[0].name)
+        written: list[Step] = []
+
+        def note(step: Step) -> None:
+            written.append(step)
+            done(step)
+
         try:
-            for reached in job:
-                self._write(reached)
-                done(reached)
+            self._write_all(job, note)
         except CloudError as error:
             if error.status == 404:  # it was there when the plan was made
                 error.cure = flavors.RACE_CURE
-            if new and reached.op in ("create_flavor", "set_specs"):
-                raise self._undo(error, self._deleted.get(name), new, created=reached.op != "create_flavor") from None
+            entry, failed = self._journal.entry(subject), job[len(written)]
+            if isinstance(entry, Replacement) and any(step.op == "create_flavor" for step in job):
+                raise self._after_failed_replace(error, entry.old, failed) from None
             raise
-        if old and job[1:]:  # a delete alone is the first half of a replace that swaps ids
-            self._recovery.forget(name)
+        self._steps_left[subject] -= len(job)
+        if not self._steps_left[subject]:
+            self._journal.end(subject)
 
-    def _undo(self, error: CloudError, old: Flavor | None, new: Flavor, created: bool) -> CloudError:
-        """A public flavor without its specs would land anywhere, and a refused replace must not cost the old one."""
-        restore = old if error.status in (*_REFUSALS, 409) else None
+    def _after_failed_replace(self, error: CloudError, old: Flavor, failed: Step) -> CloudError:
+        """A replace that Nova refuses must not cost the old flavor. After any other failure, a rerun can finish it."""
+        if failed.op == "delete_flavor":
+            return error
         outcome = ""
-        try:
-            # After a 404 ours is gone already, and a flavor with its id is another apply's.
-            if created and error.status != 404 and (new.public or restore):
-                flavors.delete_flavor(self._session, self._flavor_ids[new.name])
-                outcome = "; the incomplete flavor was deleted again"
-            if restore:
-                self._restore(restore)
-                outcome = "; the old flavor was restored"
-        except CloudError as second:
-            outcome = f"; undoing it failed too ({second.message})"
-        if old and "restored" not in outcome:
-            return CloudError(
-                error.message + outcome, f"apply again: it finishes from {self._recovery.path}", error.status
-            )
-        return CloudError(error.message + outcome, error.cure, error.status)
-
-    def _restore(self, old: Flavor) -> None:
-        self._recovery.remember(Replacement(old, old))
-        for step in flavor_steps(old.name, None, old):
+        if error.status in _REFUSALS and failed.op in ("create_flavor", "set_specs"):
             try:
+                if failed.op == "set_specs":
+                    flavors.delete_flavor(self._session, self.flavor_ids[old.name])
+                self._journal.add(Replacement(old, old))
+                self._write_all(flavor_steps(old.name, None, old), lambda _: None)
+            except CloudError as second:
+                outcome = f"; restoring the old flavor failed too ({second.message})"
+            else:
+                self._journal.end(("flavor", old.name))
+                return CloudError(f"{error.message}; the old flavor was restored", error.cure, error.status)
+        cure = "apply again, from any machine: the cloud keeps what it takes to finish the replace"
+        return CloudError(error.message + outcome, f"{error.cure}; then {cure}" if error.cure else cure, error.status)
+
+    def _write_all(self, steps: Sequence[Step], done: Callable[[Step], None]) -> None:
+        remaining = deque(steps)
+        while remaining:
+            step = remaining.popleft()
+            self._prepare_for(step)
+            if step.op == "create_flavor" and step.flavor:
+                new = replace(step.flavor, id=step.flavor.id or str(uuid.uuid4()))
+                self.flavor_ids[step.name] = str(new.id)
+                if is_bootable_without_specs(new) and remaining and remaining[0].op == "set_specs":
+                    create, step = step, remaining.popleft()
+                    self._public_flavors.create(new, _specs_of(step), partial(done, create))
+                else:
+                    flavors.create_flavor(self._session, new)
+            else:
                 self._write(step)
-            except CloudError as error:
-                # Nova refuses a grant to a deleted project. Keystone's list alone cannot tell: it may be cut short.
-                if (step.op, error.status) != ("grant", 400) or step.target in self._existing.projects:
-                    raise
-        self._recovery.forget(old.name)
+            done(step)
+
+    def _prepare_for(self, step: Step) -> None:
+        """The replace of an aggregate begins before its delete, when its first member is taken out."""
+        subject = (step.kind, step.name)
+        begins_replace = self._journal.is_about_to_replace(subject)
+        if begins_replace or step.op in DELETES:
+            self._session.login.require_lasting_token()
+        if begins_replace:
+            entry = json.dumps(self._journal.begin(subject), default=codec.encode)
+            self._say(f"replacing {step.kind} {step.name}; to rebuild it by hand: {entry}")
 
     def _write(self, step: Step) -> None:
         session = self._session
@@ -117,22 +144,30 @@ class Writer:
 
     def _write_flavor(self, step: Step) -> None:
         session, target = self._session, str(step.target)
-        if step.flavor and step.op == "create_flavor":
-            self._flavor_ids[step.name] = flavors.create_flavor(session, step.flavor)
-        flavor_id = self._flavor_ids[step.name]
+        flavor_id = self.flavor_ids[step.name]
         match step.op:
             case "delete_flavor":
                 flavors.delete_flavor(session, flavor_id)
             case "set_description":
                 flavors.set_description(session, flavor_id, step.target)
             case "set_specs":
-                flavors.set_specs(session, flavor_id, {k: str(v) for k, v in step.values.items()}, self._release)
+                flavors.set_specs(session, flavor_id, _specs_of(step), self._release)
             case "unset_spec":
                 flavors.unset_spec(session, flavor_id, target)
             case "grant":
-                flavors.grant(session, flavor_id, target)
+                self._grant(step.name, target)
             case "revoke":
                 flavors.revoke(session, flavor_id, target)
+
+    def _grant(self, name: str, project: str) -> None:
+        try:
+            flavors.grant(self._session, self.flavor_ids[name], project)
+        except CloudError as error:
+            # Nova refuses a grant to a deleted project, which must not keep a replace from ever ending. Keystone's list
+            # alone cannot tell that a project is deleted, as it may be cut short.
+            is_deleted = error.status == 400 and project not in self._existing.projects
+            if not (is_deleted and self._journal.entry(("flavor", name))):
+                raise
 
     def _write_aggregate(self, step: Step) -> None:
         session = self._session

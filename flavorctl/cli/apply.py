@@ -1,24 +1,36 @@
 """flavorctl apply"""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
+from flavorctl.apply.journal import has_leftovers
+from flavorctl.apply.lock import CloudLock
 from flavorctl.apply.recheck import recheck, refuse_unless_allowed
-from flavorctl.apply.recovery import Recovery
-from flavorctl.apply.run import Outcome, apply_plan, refuse_unless_finishing
+from flavorctl.apply.recovery import Recovery, refuse_unless_finishing
+from flavorctl.apply.run import Outcome, apply_plan, check_before_writing
 from flavorctl.cli import inputs, interrupts, options, output, planning, state_folder
-from flavorctl.cloud.session import Session
+from flavorctl.errors import RefusedError
 from flavorctl.files import write_durably
 from flavorctl.findings import Finding, has_errors
 from flavorctl.model import Cloud
+from flavorctl.plan.guards import blocking
 from flavorctl.plan.saved import load_plan
+from flavorctl.plan.unfinished import Unfinished
 from flavorctl.plan.values import Plan
 from flavorctl.report.outcome import outcome_json, write_outcome
 from flavorctl.report.plan import plan_json
+
+
+class _Planned(NamedTuple):
+    plan: Plan
+    findings: Sequence[Finding]
+    cloud: Cloud
+    unfinished: Unfinished
 
 
 @click.command("apply")
@@ -54,71 +66,106 @@ def command(
         catalog, findings = planning.checked_catalog(path, output_format, show_all)
         session = inputs.session_for(catalog, cloud_options)
     elif plan_file:
-        plan = load_plan(plan_file)
+        saved = load_plan(plan_file)
         session = cloud_options.connect()
     recovery = Recovery(state_dir, session.auth_url, session.region)
-    with recovery.exclusive():
-        if path:
-            cloud = inputs.cloud_for(catalog, session)
-            unfinished = recovery.unfinished(cloud)
-            plan, findings = planning.make_plan(catalog, findings, cloud, session, unfinished, prune, allowed)
-        else:
-            plan, cloud = recheck(session, plan, allowed)
-            refuse_unless_finishing(plan, cloud, recovery)
-        if has_errors(findings):
-            planning.stop(plan, findings, output_format, show_all)
-        as_json = output_format == "json"
-        output.show(planning.plan_page(plan, findings, show_all, err=as_json), err=as_json)
-        refuse_unless_allowed(plan)
-        if plan.changes and path and not yes:
-            output.confirm(f"Apply this to {session.region} at {session.auth_url}?")
-            plan, cloud = recheck(session, plan, allowed)  # the question may have stood for hours
+    lock = CloudLock(session, output.say)
+    as_json, asks = output_format == "json", bool(path and not yes)
+
+    def read_and_plan() -> _Planned:
+        if not path:
+            plan, cloud = recheck(session, saved, allowed)
+            return _Planned(plan, findings, cloud, recovery.unfinished(cloud))
+        cloud = inputs.cloud_for(catalog, session)
+        unfinished = recovery.unfinished(cloud)
+        plan, found = planning.make_plan(catalog, findings, cloud, session, unfinished, prune, allowed)
+        return _Planned(plan, found, cloud, unfinished)
+
+    confirmed: Plan | None = None
+    with closing(lock):
+        while True:  # once more for each other apply that gets in between
+            plan, found, cloud, unfinished = _while_no_apply_runs(lock, read_and_plan, asks)
+            if has_errors(found):
+                planning.stop(plan, found, output_format, show_all)
+            output.show(planning.plan_page(plan, found, show_all, err=as_json), err=as_json)
             refuse_unless_allowed(plan)
-        outcome = _carry_out(session, plan, findings, cloud, recovery, record, as_json)
-        if outcome.succeeded:
-            # A plan made from the catalog has taken in every unfinished replace; a saved one only those it changes.
-            recovery.forget(*({entry.new.name for entry in recovery.entries()} if path else plan.touched("flavor")))
-            recovery.forget_aggregates(
-                *({a.name for a in recovery.aggregates()} if path else plan.touched("aggregate"))
-            )
+            if asks and _needs_consent(plan, cloud) and plan != confirmed:
+                output.confirm(f"Apply this to {session.region} at {session.auth_url}?")
+                confirmed = plan
+                if lock.another_apply_has_written():
+                    continue
+                plan, cloud = recheck(session, plan, allowed)  # the question may have stood for hours
+                refuse_unless_allowed(plan)
+            refuse_unless_finishing(plan, cloud, unfinished)
+            check_before_writing(session, plan)
+            result = _new_result(plan, found)
+            _save(record, result)  # shows before the first write that this works, and is what a killed run leaves
+            writes = plan.changes or lock.is_abandoned or has_leftovers(plan, cloud, unfinished)
+            if not writes or lock.acquire():
+                break
+        with interrupts.deferred("finishing the objects in hand") as stop:
+            outcome = Outcome()
+            if writes:
+                with output.progress("Applying", len(plan.steps)) as done:
+                    outcome = apply_plan(session, lock, plan, cloud, unfinished, stop, done, output.say)
+            result |= outcome_json(outcome) | {"finished": _now()}
+            try:
+                _save(record, result)  # before anything is shown, as the terminal may have gone
+            finally:
+                lock.close()
+                _show(plan, outcome, result, as_json)
+    if outcome.finished:
+        recovery.remove_file_if_settled(plan, cloud)
     click.get_current_context().exit(0 if outcome.succeeded else 1)
 
 
-def _carry_out(
-    session: Session,
-    plan: Plan,
-    findings: Sequence[Finding],
-    cloud: Cloud,
-    recovery: Recovery,
-    record: Path | None,
-    as_json: bool,
-) -> Outcome:
-    def now() -> str:
-        return datetime.now(UTC).isoformat(timespec="seconds")
+def _while_no_apply_runs(lock: CloudLock, read_and_plan: Callable[[], _Planned], asks: bool) -> _Planned:
+    """A plan from a reading of the cloud during which no other apply wrote.
 
-    result: dict[str, Any] = {
-        "format": "flavorctl-record",
-        "version": 1,
-        "auth_url": plan.auth_url,
-        "region": plan.region,
-    }
-    result |= plan_json(plan, findings) | {"started": now(), "finished": None, "succeeded": False}
-    if record:  # shows before the first write that the file can be written, and is what a killed run leaves
+    For a plan that goes straight on to take the lock, taking it shows that, and a request is saved here.
+    """
+    while True:
+        lock.wait_until_free()
+        try:
+            planned = read_and_plan()
+        except RefusedError:
+            if not lock.another_apply_has_written():
+                raise
+        else:
+            plan = planned.plan
+            stops = asks or not plan.changes or has_errors(planned.findings) or blocking(plan.guards, plan.allowed)
+            if not (stops and lock.another_apply_has_written()):
+                return planned
+
+
+def _needs_consent(plan: Plan, cloud: Cloud) -> bool:
+    """Pruning an object that a replace has deleted is no change to the cloud, but gives up what would rebuild it."""
+    settled = plan.settled_replaces
+    return bool(
+        plan.changes
+        or settled.get("flavors", ()) - cloud.flavors.keys()
+        or settled.get("aggregates", ()) - cloud.aggregates.keys()
+    )
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _new_result(plan: Plan, findings: Sequence[Finding]) -> dict[str, Any]:
+    header = {"format": "flavorctl-record", "version": 1, "auth_url": plan.auth_url, "region": plan.region}
+    return header | plan_json(plan, findings) | {"started": _now(), "finished": None, "succeeded": False}
+
+
+def _save(record: Path | None, result: dict[str, Any]) -> None:
+    if record:
         write_durably(record, output.json_text(result).encode(), private=True)
-    with (
-        interrupts.deferred("finishing the objects in hand") as stop,
-        output.progress("Applying", len(plan.steps)) as done,
-    ):
-        outcome = apply_plan(session, plan, cloud, recovery, stop, done, output.say)
-    result |= outcome_json(outcome) | {"finished": now()}
-    try:
-        if as_json:
-            output.show_json(result)
-        elif plan.changes:
-            page = output.new_page()
-            write_outcome(page, plan, outcome)
-            output.show(page)
-    finally:  # if the terminal has gone, the record is all that tells what happened
-        if record:
-            write_durably(record, output.json_text(result).encode(), private=True)
-    return outcome
+
+
+def _show(plan: Plan, outcome: Outcome, result: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        output.show_json(result)
+    elif plan.changes or not outcome.succeeded:
+        page = output.new_page()
+        write_outcome(page, plan, outcome)
+        output.show(page)

@@ -7,7 +7,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TextIO, cast
 
 import click
 
@@ -104,6 +104,25 @@ def log_requests() -> None:
     logger.setLevel(logging.DEBUG)
 
 
+class _LosableTerminal:
+    """A stream that drops what it cannot write, so that a closed terminal does not end the work that a bar shows."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self.encoding = stream.encoding
+
+    def write(self, text: str) -> None:
+        with suppress(OSError):
+            self._stream.write(text)
+
+    def flush(self) -> None:
+        with suppress(OSError):
+            self._stream.flush()
+
+    def isatty(self) -> bool:
+        return True
+
+
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Callable[[object], None]]:
     """Yields what to call, from any thread, with each thing done: a bar on a terminal, and a line in a log."""
@@ -113,8 +132,7 @@ def progress(title: str, total: int) -> Iterator[Callable[[object], None]]:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    with Progress(
-        *Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True), transient=True
-    ) as bar:
+    console = Console(file=cast(TextIO, _LosableTerminal(sys.stderr)))
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console, transient=True) as bar:
         task = bar.add_task(title, total=total)
         yield lambda _: bar.advance(task)

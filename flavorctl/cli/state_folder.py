@@ -8,5 +8,5 @@ option = click.option(
     "--state-dir",
     type=options.FOLDER,
     envvar="FLAVORCTL_STATE_DIR",
-    help="Where a replace keeps what it needs to finish. Default: ~/.local/state/flavorctl.",
+    help="Where to look for the recovery file of an earlier release. Default: ~/.local/state/flavorctl.",
 )

@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from flavorctl.cloud.failures import ATTEMPTS, pause
+from flavorctl.cloud.flavors import RACE_CURE
 from flavorctl.cloud.read import read_aggregates
 from flavorctl.cloud.session import Reply, Session, segment
 from flavorctl.model import Aggregate
@@ -22,7 +23,7 @@ def create_aggregate(session: Session, name: str, zone: str | None) -> Aggregate
         )
     found = read_aggregates(session).get(name)
     if found is None or found.availability_zone != zone:
-        raise reply.error("is another apply running? When it has finished, plan again")
+        raise reply.error(RACE_CURE)
     return found
 
 

@@ -5,6 +5,7 @@ Nova stores a flavor's whole spec set again on every write, so the caller must n
 
 import uuid
 from collections.abc import Mapping
+from typing import Any
 
 from flavorctl.cloud.session import Session, segment
 from flavorctl.errors import CloudError
@@ -12,15 +13,25 @@ from flavorctl.model import Flavor
 from flavorctl.registry.releases import Release
 from flavorctl.registry.specs import nova_accepts
 
-RACE_CURE = "is another apply running? When it has finished, plan again"
+RACE_CURE = "is another tool changing the cloud? When it has finished, plan again"
 
 
-def create_flavor(session: Session, flavor: Flavor) -> str:
-    """Returns its id. We choose any missing one, so that a 409 shows whether the flavor is our own first attempt."""
-    flavor_id = flavor.id or str(uuid.uuid4())
-    body = {
+def create_flavor(session: Session, flavor: Flavor) -> None:
+    """The flavor must have an id, so that a 409 shows whether the one that exists is our own first attempt."""
+    reply = session.request("compute", "POST", "/flavors", {"flavor": _body(flavor)}, accept=(409,))
+    if reply.status == 409 and not was_created(session, flavor):
+        raise reply.error(RACE_CURE)
+
+
+def was_created(session: Session, flavor: Flavor) -> bool:
+    found = show_flavor(session, str(flavor.id))
+    return found is not None and all(found[field] == value for field, value in _body(flavor).items())
+
+
+def _body(flavor: Flavor) -> dict[str, object]:
+    return {
         "name": flavor.name,
-        "id": flavor_id,
+        "id": flavor.id,
         "vcpus": flavor.vcpus,
         "ram": flavor.ram,
         "disk": flavor.disk,
@@ -30,12 +41,15 @@ def create_flavor(session: Session, flavor: Flavor) -> str:
         "os-flavor-access:is_public": flavor.public,
         "description": flavor.description,
     }
-    reply = session.request("compute", "POST", "/flavors", {"flavor": body}, accept=(409,))
-    if reply.status == 409:
-        found = session.request("compute", "GET", f"/flavors/{segment(flavor_id)}", accept=(404,))
-        if found.status == 404 or any(found.body["flavor"][field] != value for field, value in body.items()):
-            raise reply.error(RACE_CURE)
-    return flavor_id
+
+
+def show_flavor(session: Session, flavor_id: str) -> Any:
+    """Nova's body for the flavor, or None."""
+    if flavor_id == "detail":  # a legal id, whose path is that of the listing
+        listed = session.pages("/flavors/detail", "flavors", is_public="None")
+        return next((body for body in listed if body["id"] == flavor_id), None)
+    reply = session.request("compute", "GET", f"/flavors/{segment(flavor_id)}", accept=(404,))
+    return None if reply.status == 404 else reply.body["flavor"]
 
 
 def delete_flavor(session: Session, flavor_id: str) -> None:

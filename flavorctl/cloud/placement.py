@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
+from flavorctl.cloud.bookkeeping import is_marker
 from flavorctl.cloud.session import Session
 from flavorctl.model import Aggregate, Inventory, Provider
 
@@ -51,7 +52,7 @@ def read_providers(
 
 
 def read_trait_names(session: Session) -> frozenset[str]:
-    return frozenset(session.get("placement", "/traits")["traits"])
+    return frozenset(name for name in session.get("placement", "/traits")["traits"] if not is_marker(name))
 
 
 def read_copies(session: Session, aggregates: Collection[Aggregate]) -> dict[str, frozenset[str]]:

@@ -1,10 +1,12 @@
 """Read a cloud into a frozen value. Nothing here writes."""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from flavorctl.cloud.bookkeeping import is_bookkeeping, record_parts
+from flavorctl.cloud.flavors import show_flavor
 from flavorctl.cloud.identity import read_projects
 from flavorctl.cloud.placement import ProviderTree, read_providers, read_trait_names
 from flavorctl.cloud.quotas import read_quotas
@@ -40,8 +42,8 @@ def read_cloud(session: Session, *, usage: bool = False, project_hints: Iterable
     """
     # One request to each service first, so that each asks Keystone about our token once, and not once per request.
     aggregates, traits = session.together(lambda: read_aggregates(session), lambda: read_trait_names(session))
-    flavors, projects, hypervisors, services, (trees, classes) = session.together(
-        lambda: read_flavors(session),
+    (flavors, records), projects, hypervisors, services, (trees, classes) = session.together(
+        lambda: _read_flavors_and_records(session),
         lambda: read_projects(session, project_hints),
         lambda: session.pages("/os-hypervisors/detail", "hypervisors", "2.87"),  # the last version with cpu_info
         lambda: session.get("compute", "/os-services?binary=nova-compute")["services"],
@@ -59,6 +61,7 @@ def read_cloud(session: Session, *, usage: bool = False, project_hints: Iterable
         projects=projects,
         traits=traits,
         resource_classes=classes,
+        recovery_records=records,
     )
 
 
@@ -91,11 +94,24 @@ def _aggregate(body: Any) -> Aggregate:
     )
 
 
-def read_flavors(session: Session, grants_of: Collection[str] | None = None) -> dict[str, Flavor]:
-    """One listing, and one request for the grants of each private flavor (or of those named)."""
-    listed = [parse_flavor(body) for body in session.pages("/flavors/detail", "flavors", is_public="None")]
-    flavors = {flavor.name: flavor for flavor in sorted(listed, key=lambda flavor: flavor.name)}
-    private = [f for f in flavors.values() if not f.public and (grants_of is None or f.name in grants_of)]
+def read_some_flavors(session: Session, ids: Mapping[str, str]) -> dict[str, Flavor]:
+    """Those that exist of the flavors whose names and ids are given. Beyond a few, one listing is quicker."""
+    if len(ids) > session.concurrency:
+        bodies = session.pages("/flavors/detail", "flavors", is_public="None")
+    else:
+        bodies = session.map(lambda flavor_id: show_flavor(session, flavor_id), ids.values())
+    return _with_grants(session, [body for body in bodies if body and body["name"] in ids])
+
+
+def _read_flavors_and_records(session: Session) -> tuple[dict[str, Flavor], dict[str, str]]:
+    bodies = session.pages("/flavors/detail", "flavors", is_public="None")
+    return _with_grants(session, [body for body in bodies if not is_bookkeeping(body)]), record_parts(bodies)
+
+
+def _with_grants(session: Session, bodies: Iterable[Any]) -> dict[str, Flavor]:
+    """Takes one request for each private flavor."""
+    flavors = {flavor.name: flavor for flavor in sorted(map(parse_flavor, bodies), key=lambda flavor: flavor.name)}
+    private = [flavor for flavor in flavors.values() if not flavor.public]
     for flavor, grants in zip(private, session.map(lambda f: _read_grants(session, f), private), strict=True):
         if grants is None:
             del flavors[flavor.name]

@@ -1,8 +1,9 @@
 """Read the servers and server groups of all projects."""
 
+from datetime import UTC, datetime
 from typing import Any
 
-from flavorctl.cloud.session import Session
+from flavorctl.cloud.session import Session, segment
 from flavorctl.errors import CloudError
 from flavorctl.model import Flavor, Server, ServerGroup
 
@@ -15,6 +16,32 @@ def read_servers(session: Session) -> tuple[Server, ...]:
             "a cell is down, so Nova cannot say which flavors and hosts its servers use", "try again later"
         )
     return tuple(sorted(map(parse_server, bodies), key=lambda server: server.id))
+
+
+def read_changed_servers(session: Session, since: datetime) -> list[tuple[Server, datetime]]:
+    """The servers that are being built or have changed since then, each with the time at which it was created.
+
+    `changes-since` misses a server from when it gets a cell until its first update, so those in BUILD are asked for
+    too. They come first, so that a server that leaves BUILD meanwhile is in the second listing.
+    """
+    queries = ({"status": "BUILD"}, {"changes-since": since.isoformat(timespec="seconds"), "deleted": "false"})
+    bodies = {
+        body["id"]: body
+        for query in queries
+        for body in session.pages("/servers/detail", "servers", None, all_tenants="1", **query)
+    }
+    return [(parse_server(body), _time(body["created"])) for _, body in sorted(bodies.items())]
+
+
+def was_resized_since(session: Session, server_id: str, since: datetime) -> bool:
+    reply = session.request("compute", "GET", f"/servers/{segment(server_id)}/os-instance-actions", accept=(404,))
+    actions = [] if reply.status == 404 else reply.body["instanceActions"]
+    return any(action["action"] == "resize" and _time(action["start_time"]) >= since for action in actions)
+
+
+def _time(text: str) -> datetime:
+    """Nova's times are in UTC, whether or not they say so."""
+    return datetime.fromisoformat(text).replace(tzinfo=UTC)
 
 
 def parse_server(body: Any) -> Server:

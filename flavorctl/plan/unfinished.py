@@ -97,6 +97,15 @@ def is_unfinished(entry: Replacement, existing: Cloud) -> bool:
     return flavor is None or not needs_replacing(flavor, entry.new) or _is_half_restored(entry, existing)
 
 
+def is_incomplete(entry: Replacement, existing: Cloud) -> bool:
+    """Whether the entry knows of something that the cloud lacks: the flavor, or some of its specs or grants."""
+    flavor = existing.flavors.get(entry.new.name)
+    if flavor is None:
+        return True
+    lacking = entry.new.extra_specs.keys() - flavor.extra_specs.keys() or entry.new.projects - flavor.projects
+    return bool(lacking) and is_unfinished(entry, existing)
+
+
 def _is_half_restored(entry: Replacement, existing: Cloud) -> bool:
     flavor = existing.flavors[entry.new.name]
     return not needs_replacing(flavor, entry.old) and not flavor.extra_specs and bool(entry.old.extra_specs)

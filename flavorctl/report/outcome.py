@@ -1,10 +1,12 @@
 """What became of a plan that was applied, for a terminal and as JSON."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from flavorctl import codec
 from flavorctl.apply.run import Outcome
 from flavorctl.findings import count, listing
+from flavorctl.model import Server
 from flavorctl.plan.values import Plan
 from flavorctl.report import diff
 from flavorctl.report.page import Page
@@ -16,18 +18,48 @@ def outcome_json(outcome: Outcome) -> dict[str, Any]:
         "interrupted": outcome.interrupted,
         "steps": [codec.encode(r.step) | {"status": r.status, "reason": r.reason} for r in outcome.results],
         "differing": outcome.differing,
+        "errors": [error.message for error in outcome.errors],
+        "servers_without_specs": [
+            {"id": s.id, "name": s.name, "project": s.project, "flavor": s.flavor.name, "host": s.host}
+            for s in outcome.servers_without_specs
+        ],
     }
 
 
 def write_outcome(page: Page, plan: Plan, outcome: Outcome) -> None:
     page.gap()
-    if outcome.succeeded:
+    if not outcome.finished:
+        _write_unfinished(page, plan, outcome)
+    elif plan.changes:
         page.line((f"Applied {count(len(plan.changes), 'change')}, and read back what was written.", "bold green"))
-        return
+    if outcome.servers_without_specs:
+        _write_servers_without_specs(page, outcome.servers_without_specs)
+
+
+def _write_servers_without_specs(page: Page, servers: Sequence[Server]) -> None:
+    page.gap()
+    message = f"{count(len(servers), 'server')} took a new public flavor before it had its extra specs:"
+    page.paragraph(message, ("error: ", "bold red"), hang=2)
+    for server in servers:
+        where = f"on {server.host}" if server.host else "with no host"
+        described = f"{server.id} ({server.name}) of project {server.project}, flavor {server.flavor.name}, {where}"
+        page.paragraph(described, "- ", indent=2)
+    cure = (
+        "Nova never adds specs to a server, and chooses its host without them. `flavorctl audit` shows whether that "
+        "host is a wrong one. Ask the owner to boot a new server in its place, or to resize it, which restarts it"
+    )
+    page.paragraph(cure, ("cure: ", "green"), indent=2)
+
+
+def _write_unfinished(page: Page, plan: Plan, outcome: Outcome) -> None:
     for result in (result for result in outcome.results if result.status == "failed"):
         page.paragraph(f"{result.step}: {result.reason}", ("failed: ", "bold red"), hang=2)
         if result.cure:
             page.paragraph(result.cure, ("cure: ", "green"), indent=2)
+    for error in outcome.errors:
+        page.paragraph(error.message, ("error: ", "bold red"), hang=2)
+        if error.cure:
+            page.paragraph(error.cure, ("cure: ", "green"), indent=2)
     for difference in outcome.differing:
         page.paragraph(difference, ("read back: ", "bold red"), hang=2)
     statuses: dict[tuple[str, str], set[bool]] = {}

@@ -8,7 +8,7 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.lab.client import Request, send
+from tests.lab.client import OWN_FLAVORS, OWN_TRAITS, Request, send
 
 DROP, DROP_REPLY, HANG = "drop", "drop reply", "hang"
 SERVICES = ("keystone", "nova", "placement", "glance")
@@ -26,8 +26,13 @@ class Exchange:
     status: int | None = None
 
     @property
+    def is_bookkeeping(self):
+        """Whether it is about flavorctl's lock, marker or recovery records."""
+        return OWN_FLAVORS in self.path or OWN_TRAITS in self.path or f'"{OWN_FLAVORS}'.encode() in self.body
+
+    @property
     def is_write(self):
-        return Request(self.service, self.method, self.path).is_write
+        return Request(self.service, self.method, self.path).is_write and not self.is_bookkeeping
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -92,12 +97,13 @@ class Proxy:
             self.hook, self.requests, self.most_at_once = None, [], 0
             self._rules, self._callbacks, self._written = [], {}, 0
 
-    def inject(self, fault, method=None, path="", *, service=None, writes=False, times=1, skip=0):
+    def inject(self, fault, method=None, path="", *, service=None, writes=False, times=1, skip=0, bookkeeping=False):
         seen = 0
 
         def rule(request):
             nonlocal seen
             wanted = method in (None, request.method) and service in (None, request.service)
+            wanted = wanted and request.is_bookkeeping == bookkeeping
             if not (wanted and re.search(path, request.path)) or (writes and not request.is_write):
                 return None
             seen += 1

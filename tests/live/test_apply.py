@@ -220,14 +220,16 @@ def test_the_requests_of_a_plan_do_not_grow_with_public_flavors(lab, tmp_path):
         flavorctl(*arguments)
         return [request.path for request in lab.requests()]
 
-    assert not any("/servers" in path for path in requests_of("apply", catalog(0, 0), "--yes"))
+    flavorctl("apply", catalog(0, 0), "--yes")
     few = requests_of("plan", catalog(0, 0), "--check")
-    flavorctl("apply", catalog(20, 3), "--yes")
+    assert not any("/servers" in path for path in requests_of("apply", catalog(20, 3), "--yes"))
     many = requests_of("plan", catalog(20, 3), "--check")
     assert len(many) == len(few) + 3 and not any("/servers" in path for path in many)
     assert sum("/resource_providers/" in path for path in many) == 15  # one for each provider
-    requests_of("apply", catalog(20, 3, shares=2), "--yes")
-    assert len(lab.writes()) == 1
+    applied = requests_of("apply", catalog(20, 3, shares=2), "--yes")
+    assert (len(lab.catalog_writes()), len(lab.writes())) == (1, 5)  # the lock and the marker each come and go
+    assert sum(path.endswith("/os-flavor-access") for path in applied) == 3  # the cloud is read once
+    assert len(applied) <= len(many) + 11
 
     lab.configure(api={"max_limit": 7})
     assert sum("/flavors/detail" in path for path in requests_of("plan", tmp_path, "--check", "--prune")) == 4

@@ -1,16 +1,13 @@
 """Applies that are killed, interrupted, raced and let down by the network."""
 
 import json
-import os
 import signal
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from tests.driver import LAB_CLOUD, converge, flavorctl, write_catalog
 from tests.lab.proxy import DROP, DROP_REPLY, HANG
+from tests.live.processes import start
 
 MIXED = """
 node_classes:
@@ -40,17 +37,6 @@ def assert_nothing_lost(lab):
     assert flavors["edited"]["extra_specs"] == {"audit:by": "you", "trait:CUSTOM_NODE_CLASS_FAST": "required"}
     assert lab.flavor_access("grown") == {lab.project_id("web"), lab.project_id("finance")}
     assert lab.aggregates()["fast"]["hosts"] == ["gen-02"]
-    assert not recovery_files()
-
-
-def recovery_files():
-    return list(Path(os.environ["XDG_STATE_HOME"]).rglob("*.json"))
-
-
-def start(*arguments, **environ):
-    command = [sys.executable, "-m", "flavorctl", *map(str, arguments)]
-    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    return subprocess.Popen(command, text=True, env=os.environ | environ, **pipes)
 
 
 def test_a_kill_after_every_write_loses_nothing(lab, proxy, tmp_path):
@@ -92,7 +78,7 @@ def test_every_write_loses_its_first_reply(lab, proxy, tmp_path):
 
     def drop_the_first(request):
         key = (request.method, request.path, request.body)
-        first = request.is_write and key not in seen
+        first = request.method != "GET" and request.service != "keystone" and key not in seen
         seen.add(key)
         return DROP_REPLY if first else None
 
@@ -131,7 +117,7 @@ def test_a_refused_replace_restores_the_old_flavor(lab, proxy, tmp_path, refused
     old = lab.flavors()
     proxy.inject(400, "POST", refused)
     assert "the old flavor was restored" in flavorctl("apply", write_catalog(tmp_path, GROWN), *FLAGS, status=1).out
-    assert (lab.flavors(), lab.flavor_access("grown"), recovery_files()) == (old, {lab.project_id("finance")}, [])
+    assert (lab.flavors(), lab.flavor_access("grown")) == (old, {lab.project_id("finance")})
 
 
 def test_a_replace_is_validated_before_the_delete(lab, tmp_path, monkeypatch):
@@ -139,23 +125,9 @@ def test_a_replace_is_validated_before_the_delete(lab, tmp_path, monkeypatch):
     monkeypatch.setattr("flavorctl.cloud.flavors.nova_accepts", lambda *_: True)
     lab.create_flavor("grown", projects=["web"])
     old = lab.flavors()
-    path = write_catalog(tmp_path, GROWN.replace("'hw_rng:allowed'", "'hw:ours'"), "custom_keys: {'hw:ours': }")
+    path = write_catalog(tmp_path, GROWN.replace("'hw_rng:allowed'", "'hw:ours'"), "custom_keys: {'hw:ours': {}}")
     assert "Nova would refuse" in flavorctl("apply", path, *FLAGS, status=1).err
     assert lab.flavors() == old and all(write.method == "POST" for write in lab.writes())
-
-
-def test_a_replace_that_is_cut_short_is_finished_from_the_state_folder(lab, proxy, tmp_path):
-    lab.create_flavor("grown", id="g", projects=["web"], extra_specs={"audit:by": "me"})
-    path, state = write_catalog(tmp_path, GROWN, "unmanaged: {extra_specs: ['audit:*']}"), tmp_path / "state"
-    proxy.inject(503, "POST", "/flavors$", times=None)
-    assert str(state) in flavorctl("apply", path, *FLAGS, "--state-dir", state, status=1).out
-    assert not lab.flavors()
-    proxy.clear()
-    write_catalog(tmp_path, "flavors: {other: {vcpus: 1, ram: 1}}")  # it is rebuilt even if the catalog has dropped it
-    assert "cut short" in flavorctl("apply", path, "--yes", "--state-dir", state).out
-    flavor = lab.flavors()["grown"]
-    assert (flavor["id"], flavor["extra_specs"]["audit:by"]) == ("g", "me")
-    assert lab.flavor_access("grown") == {lab.project_id("web")} and not list(state.glob("*.json"))
 
 
 def test_after_a_failure_dependent_steps_are_skipped(lab, proxy, tmp_path):
@@ -195,26 +167,13 @@ def test_ctrl_c_finishes_the_object_in_hand(lab, proxy, tmp_path):
     assert list(lab.flavors()) == ["f0"] and lab.flavor_access("f0")
 
 
-@pytest.mark.parametrize("state_folders", [("a", "a"), ("a", "b")])
-def test_two_applies_at_once(lab, tmp_path, state_folders):
-    populate(lab)
-    path = write_catalog(tmp_path, LAB_CLOUD, MIXED)
-    children = [start("apply", path, *FLAGS, "--state-dir", tmp_path / name) for name in state_folders]
-    for child in children:
-        output = child.communicate()[0]
-        assert child.returncode == 0 or "another apply" in output, output
-    for name in state_folders:
-        flavorctl("apply", path, *FLAGS, "--state-dir", tmp_path / name)
-    flavorctl("plan", path, "--check", "--prune")
-    assert_nothing_lost(lab)
-
-
 def test_no_two_writes_to_one_object_overlap_and_concurrency_is_bounded(lab, proxy, tmp_path):
+    """Eight requests at once, and one that renews the lock."""
     lab.latency(20)
     aggregates = ", ".join(f"a{n}: {{hosts: ['gen-[01-03]', 'himem-[01-02]']}}" for n in range(4))
     converge(
         write_catalog(tmp_path, f"aggregates: {{{aggregates}, z: {{availability_zone: z, hosts: ['gpu-[01-02]']}}}}")
     )
-    assert 1 < proxy.most_at_once <= 8 and 409 not in [write.status for write in proxy.writes()]
+    assert 1 < proxy.most_at_once <= 9 and 409 not in [write.status for write in proxy.writes()]
     lab.create_flavor("f", extra_specs={"aggregate_instance_extra_specs:availability_zone": "z"})
     assert [lab.boot("f", host=host)["status"] for host in ("gpu-01", "gpu-02")] == ["ACTIVE"] * 2  # the cache is whole
