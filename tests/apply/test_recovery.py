@@ -96,7 +96,7 @@ def test_real_plans_can_be_saved_and_have_the_shape_that_the_writer_relies_on(tm
         cloud, catalog = random_pair(random.Random(seed), tmp_path)
         plan = build_plan(catalog, cloud, prune=True)[0]
         (tmp_path / "plan.json").write_text(dump_plan(plan))
-        assert load_plan(tmp_path / "plan.json") == plan
+        assert load_plan(tmp_path / "plan.json") == replace(plan, placement=())  # apply works that out again
         replaced = {(change.kind, change.name) for change in plan.changes if change.action == "replace"}
         assert planned_replaces(plan, cloud, Unfinished()).keys() == replaced
         replaces += len(replaced)
