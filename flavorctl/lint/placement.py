@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor, matches
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.findings import Finding, Problem, Rule, Severity, finding, listing
-from flavorctl.lint import baremetal, boundaries, hardware, tenancy, unpinned
+from flavorctl.lint import baremetal, boundaries, hardware, images, tenancy, unpinned
 from flavorctl.lint.context import Context
 from flavorctl.lint.survey import Survey
 from flavorctl.registry.guest import ALIAS
@@ -69,6 +69,7 @@ def check(context: Context) -> Iterator[Finding]:
     yield from boundaries.check(survey)
     yield from unpinned.check(survey)
     yield from tenancy.check(survey)
+    yield from images.check(survey)
     yield from baremetal.check(survey)
     if context.existing:
         yield from hardware.check(survey)

@@ -5,8 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.reading import Reader
-from flavorctl.catalog.settings import read_release
+from flavorctl.catalog.release import declared_release
 from flavorctl.findings import Finding, Rule, finding, has_errors, listing
 from flavorctl.lint import cortex, keys, mechanisms, names, placement, policy, quotas, references, scs, settings
 from flavorctl.lint.context import Context
@@ -81,8 +80,8 @@ def _check_hosts(context: Context) -> Iterator[Finding]:
 
 def _other_releases(catalog: Catalog) -> list[Release]:
     """The releases that the catalog is also judged by: the declared one under --release, and any if none is."""
-    declared = "release" in catalog.tree.entries("cloud")
-    possible = [read_release(catalog.tree, Reader())] if declared else RELEASES
+    declared = declared_release(catalog)
+    possible = [declared] if declared else RELEASES
     return [release for release in possible if release != catalog.release]
 
 

@@ -7,7 +7,6 @@ from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor
 from flavorctl.catalog.pinning import TENANT_FILTER, TENANT_KEY
 from flavorctl.catalog.projects import Directory
 from flavorctl.findings import Finding, Problem, Rule, listing
-from flavorctl.lint import images
 from flavorctl.lint.mechanisms import pinning_field
 from flavorctl.lint.survey import Survey
 from flavorctl.model import Aggregate
@@ -43,7 +42,6 @@ PROJECT_NOT_CONFINED = Rule(
 
 
 def check(survey: Survey) -> Iterator[Finding]:
-    yield from images.check(survey)
     pinned = {name: ids for name, aggregate in survey.cloud.aggregates.items() if (ids := _ids(aggregate))}
     if not pinned:
         return
