@@ -1,187 +1,256 @@
 """Fill in the Jinja templates of an Ansible variables file, as far as the file itself allows.
 
-Nothing is run. An expression is parsed as Python, which agrees with Jinja on the few forms that are followed here:
-variables, their items, literals, + - * //, and the filters of `_filter`. Anything else becomes a Hidden value.
+Jinja2 evaluates each template in its sandbox. As in Ansible, a template inside a list or mapping is filled in only when
+its value is needed, so one value that cannot be known does not spoil its neighbours. Such a value becomes a Hidden.
+
+The sandbox bounds neither time nor memory. So each expression is wrapped in a filter that counts its work, and the few
+operations that can make a huge value in one step are checked beforehand, in template_functions.py.
 """
 
-import ast
-import operator
 import re
-from collections.abc import Callable, Mapping
-from functools import lru_cache
+from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, ValuesView
+from dataclasses import dataclass
+from functools import wraps
 from typing import Any
 
-from flavorctl.catalog.document import MAX_ALIASED_VALUES, MAX_DEPTH
+import jinja2
+from jinja2 import nodes
+
+from flavorctl.catalog.document import MAX_DEPTH
 from flavorctl.errors import InputError
 from flavorctl.importers.foreign import Hidden, Verbatim
+from flavorctl.importers.template_functions import Sandbox, UnknownValueError, check_size, combine
 
-_LONGEST_EXPRESSION = 2000
-_LARGEST_NUMBER = 2**63
-_CHARACTERS_PER_VALUE = 100
-_WORDS = {"true": True, "false": False, "none": None}
-_ARITHMETIC: dict[type, Callable[[Any, Any], Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.FloorDiv: operator.floordiv,
+MAX_STEPS = 1_000_000
+"""For a whole file. A step is one expression, one member of a list or mapping, or a stretch of text."""
+
+_LONGEST_TEMPLATE = 10_000
+_CHARACTERS_PER_STEP = 100
+_TEMPLATE_CHARACTERS_PER_STEP = 4  # compiling a template takes far longer than copying text
+_STATEMENTS = (nodes.Output, nodes.If, nodes.For, nodes.Assign)
+
+# The operands that are passed on, or looked up in, without a look at the members that they hold.
+_OPAQUE_OPERANDS = {
+    nodes.Getattr: ("node",),
+    nodes.Getitem: ("node",),
+    nodes.Call: ("node",),
+    nodes.Add: ("left", "right"),
+    nodes.List: ("items",),
+    nodes.Tuple: ("items",),
+    nodes.Pair: ("value",),
+    nodes.CondExpr: ("test", "expr1", "expr2"),
+    nodes.If: ("test",),
+    nodes.For: ("iter",),
+    nodes.Assign: ("node",),
+    nodes.Output: ("nodes",),
 }
-_OMIT = object()
+_OPAQUE_FILTERS_AND_TESTS = frozenset({"combine", "d", "default", "defined", "list", "ternary", "undefined"})
 
 
-class _UnresolvedError(Exception):
-    def __init__(self, why: str = "is a template that only Ansible can fill in") -> None:
-        self.why = why
+@dataclass(frozen=True, slots=True)
+class _Template:
+    """A value that has not been filled in yet."""
+
+    text: str
 
 
-@lru_cache(maxsize=4096)
-def _parsed(expression: str) -> ast.expr | None:
-    try:
-        return ast.parse(f"({expression}\n)", mode="eval").body if len(expression) <= _LONGEST_EXPRESSION else None
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
+class _Omit:
+    """Ansible's `omit`, which takes its key or list entry away."""
+
+    def __repr__(self) -> str:
+        raise UnknownValueError
+
+
+_OMIT = _Omit()
 
 
 class Variables:
     def __init__(self, variables: Mapping[str, Any], file: str) -> None:
-        self._variables, self._file = variables, file
-        self._spent = 0
         self.used: set[str] = set()
+        self._variables = {name: _with_templates(value) for name, value in variables.items()}
+        self._file = file
+        self._steps = 0
+        self._filled: dict[_Template, Any] = {}
+        self._outputs: list[list[Any]] = []
+        """What each template that is being filled in has put out so far, the innermost last."""
+        self._sandbox = Sandbox()
+        filters = self._sandbox.filters | {"combine": lambda *terms, **how: combine(self._value, *terms, **how)}
+        self._sandbox.filters = {name: self._counted(function) for name, function in filters.items()}
+        self._filter_names = frozenset(filters)
+        # A filter that takes the context is never run while the template is compiled.
+        own: dict[str, Callable[[Any], Any]] = {
+            "as_value": self._value,
+            "as_whole": self._whole,
+            "as_new": self._count,
+            "as_loop": self._count_loop,
+            "as_output": self._put_out,
+        }
+        for name, method in own.items():
+            self._sandbox.filters[name] = jinja2.pass_context(lambda _, value, method=method: method(value))
 
     def resolve(self, name: str) -> Any:
         """A variable's value with every template in it filled in, or replaced by a Hidden."""
         self.used.add(name)
+        value = self._result(self._variables[name], 0)
+        return None if value is _OMIT else value
+
+    def _result(self, value: Any, depth: int) -> Any:
+        self._check_depth(depth)
         try:
-            return self._deep(self._variables[name], 0)
-        except RecursionError:
-            raise self._too_deep() from None
-
-    def _too_deep(self) -> InputError:
-        message = f"{self._file}: variables refer to each other more than {MAX_DEPTH} levels deep"
-        return InputError(message, "look for one that refers to itself")
-
-    def _spend(self, value: Any) -> Any:
-        size = len(value) if isinstance(value, str | list | dict) else 0
-        self._spent += 1 + (size // _CHARACTERS_PER_VALUE if isinstance(value, str) else size)
-        if self._spent > MAX_ALIASED_VALUES:
-            raise InputError(f"{self._file}: templates expand to more than {MAX_ALIASED_VALUES:,} values")
-        return value
-
-    def _deep(self, value: Any, depth: int) -> Any:
-        try:
-            value = self._shallow(value, depth)
-        except _UnresolvedError as error:
+            value = self._value(value)
+            if isinstance(value, list | tuple):
+                return [each for child in value if (each := self._result(child, depth + 1)) is not _OMIT]
+            if isinstance(value, dict):
+                children = {key: self._result(child, depth + 1) for key, child in value.items()}
+                return {key: child for key, child in children.items() if child is not _OMIT}
+            return self._count(_scalar(value))
+        except UnknownValueError as error:
             return Hidden(error.why)
-        if isinstance(value, list):
-            return [each for child in self._spend(value) if (each := self._deep(child, depth + 1)) is not _OMIT]
-        if not isinstance(value, dict):
-            return value
-        # Ansible fills in no templates in keys.
-        children = {key: self._deep(child, depth + 1) for key, child in self._spend(value).items()}
-        return {key: child for key, child in children.items() if child is not _OMIT}
 
-    def _shallow(self, value: Any, depth: int) -> Any:
-        """What a template stands for. The members of a list or mapping are left as they are."""
-        if depth > MAX_DEPTH:
-            raise self._too_deep()
+    def _whole(self, value: Any, depth: int = 0) -> Any:
+        """The value with all its members filled in, for an operation that may look at any of them."""
+        self._check_depth(depth)
+        value = self._value(value)
+        if isinstance(value, list | tuple):
+            return type(value)(self._whole(child, depth + 1) for child in value)
+        if isinstance(value, dict):
+            return {key: self._whole(child, depth + 1) for key, child in value.items()}
+        return self._count(_scalar(value))
+
+    def _value(self, value: Any) -> Any:
+        """What a value stands for. The members of a list or mapping are left as they are."""
+        self._spend(1)
+        if isinstance(value, _Template):
+            if value not in self._filled:
+                self._filled[value] = self._fill(value.text)
+            value = self._filled[value]
         if isinstance(value, Hidden):
-            raise _UnresolvedError(value.why)
-        if not isinstance(value, str) or isinstance(value, Verbatim) or not re.search("{[{%#]", value):
-            return value
-        start, *rest = self._spend(value).split("{{")
-        parts = [part.rpartition("}}") for part in rest]
-        if re.search("{[%#]", value) or not all(closed for _, closed, _ in parts):
-            raise _UnresolvedError
-        filled = [(self._evaluate(_parsed(expression), depth + 1), after) for expression, _, after in parts]
-        if len(filled) == 1 and not start and filled[0][1] in ("", "\n"):
-            return filled[0][0]
-        return Verbatim(start + "".join(self._spend(_text(each)) + after for each, after in filled))
-
-    def _evaluate(self, node: ast.expr | None, depth: int) -> Any:
-        self._spend(node)
-        match node:
-            case ast.Constant(value=str() as text):
-                return Verbatim(text)
-            case ast.Constant(value=int() | float() | None) if abs(node.value or 0) < _LARGEST_NUMBER:  # type: ignore[arg-type]
-                return node.value
-            case ast.Name(id=name):
-                return self._variable(name, depth)
-            case ast.List(elts=elements):
-                return [self._evaluate(element, depth) for element in elements]
-            case ast.Dict(keys=keys, values=values):
-                pairs = zip(keys, values, strict=True)
-                return {_text(self._evaluate(key, depth)): self._evaluate(value, depth) for key, value in pairs}
-            case ast.Attribute(value=owner, attr=key):
-                return self._shallow(_member(self._evaluate(owner, depth), key), depth)
-            case ast.Subscript(value=owner, slice=index):
-                return self._shallow(_member(self._evaluate(owner, depth), self._evaluate(index, depth)), depth)
-            case ast.BinOp(op=ast.BitOr()):
-                return self._spend(self._filtered(node, depth))
-            case ast.BinOp(left=left, op=op, right=right) if type(op) in _ARITHMETIC:
-                return self._spend(_calculate(op, self._evaluate(left, depth), self._evaluate(right, depth)))
-        raise _UnresolvedError
-
-    def _variable(self, name: str, depth: int) -> Any:
-        if name in _WORDS:
-            return _WORDS[name]
-        if name == "omit":
-            return _OMIT
-        if name not in self._variables:  # `default` is no help: another of Ansible's files may well define it
-            raise _UnresolvedError(f"needs the variable {name}, which this file lacks")
-        self.used.add(name)
-        return self._shallow(self._variables[name], depth)
-
-    def _filtered(self, node: ast.BinOp, depth: int) -> Any:
-        left, call = node.left, node.right
-        bare = (left.lineno, left.col_offset) == (node.lineno, node.col_offset)
-        if bare and isinstance(left, ast.BinOp) and not isinstance(left.op, ast.BitOr):
-            # Jinja's bar binds tighter than Python's: it takes only the last operand.
-            last = ast.copy_location(ast.BinOp(left.right, node.op, call), left.right)
-            if left.right.end_col_offset != left.end_col_offset:  # in brackets
-                last.col_offset = -1
-            return self._evaluate(ast.BinOp(left.left, left.op, last), depth)
-        value = self._evaluate(left, depth)
-        match call:
-            case ast.Name(id=name):
-                return _filter(name, value, [])
-            case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
-                return _filter(name, value, [self._evaluate(argument, depth) for argument in arguments])
-        raise _UnresolvedError
-
-
-def _text(value: Any) -> str:
-    if not isinstance(value, str | int | float):
-        raise _UnresolvedError
-    return str(value)
-
-
-def _member(owner: Any, key: Any) -> Any:
-    if isinstance(owner, dict) and isinstance(key, str | int) and str(key) in owner:
-        return owner[str(key)]
-    if isinstance(owner, list) and isinstance(key, int) and key < len(owner) and key >= 0:
-        return owner[key]
-    raise _UnresolvedError
-
-
-def _calculate(op: ast.operator, left: Any, right: Any) -> Any:
-    if isinstance(op, ast.Add) and isinstance(left, list) and isinstance(right, list):
-        return left + right
-    if isinstance(op, ast.Add) and isinstance(left, str) and isinstance(right, str):
-        return Verbatim(left + right)
-    numbers = all(isinstance(each, int | float) and abs(each) < _LARGEST_NUMBER for each in (left, right))
-    if not numbers or (isinstance(op, ast.FloorDiv) and not right):
-        raise _UnresolvedError
-    return _ARITHMETIC[type(op)](left, right)
-
-
-def _filter(name: str, value: Any, arguments: list[Any]) -> Any:
-    if name == "combine" and all(isinstance(each, dict) for each in (value, *arguments)):
-        return {key: child for each in (value, *arguments) for key, child in each.items()}
-    if name in ("default", "d") and len(arguments) == 1:
+            raise UnknownValueError(value.why)
         return value
-    if name == "list" and isinstance(value, list) and not arguments:
+
+    def _fill(self, text: str) -> Any:
+        self._check_depth(len(self._outputs))
+        self._outputs.append([])
+        try:
+            self._render(text)
+            return _joined(self._outputs[-1], text)
+        except InputError:
+            raise
+        except UnknownValueError as error:
+            return Hidden(error.why)
+        except Exception:  # a template can make Python raise anything, and the error's text may quote a password
+            return Hidden(UnknownValueError().why)
+        finally:
+            self._outputs.pop()
+
+    def _render(self, text: str) -> None:
+        if len(text) > _LONGEST_TEMPLATE:
+            raise UnknownValueError(f"is a template of more than {_LONGEST_TEMPLATE:,} characters")
+        self._spend(len(text) // _TEMPLATE_CHARACTERS_PER_STEP)
+        # Ansible doubles the backslashes in some string literals and not in others.
+        if "\\" in text and any(kind == "string" and "\\" in token for _, kind, token in self._sandbox.lex(text)):
+            raise UnknownValueError
+        tree = self._sandbox.parse(text)
+        for call in tree.find_all(nodes.Filter):
+            if call.name not in self._filter_names:
+                raise UnknownValueError(f"uses the filter {call.name}, which only Ansible can run")
+        names = {node.name for node in tree.find_all(nodes.Name)} - self._sandbox.globals.keys()
+        self.used |= names
+        # `default` is no help for a variable that is missing, since another of Ansible's files may well define it.
+        context = {n: self._variables.get(n, Hidden(f"needs the variable {n}, which this file lacks")) for n in names}
+        _wrap_operands(tree)
+        self._sandbox.from_string(tree.set_environment(self._sandbox)).render(context | {"omit": _OMIT})  # type: ignore[arg-type]
+
+    def _put_out(self, value: Any) -> str:
+        self._outputs[-1].append(self._count(value) if isinstance(value, str) else value)
+        return ""
+
+    def _counted(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(function)
+        def counted(*arguments: Any, **keywords: Any) -> Any:
+            return self._count(function(*arguments, **keywords))
+
+        return counted
+
+    def _count(self, value: Any) -> Any:
+        """Count the work of making a value or of going through it."""
+        if isinstance(value, Iterator | KeysView | ValuesView | ItemsView | range):
+            value = list(value)
+        check_size(value)
+        if isinstance(value, str | list | tuple | dict):
+            self._spend(len(value) // (_CHARACTERS_PER_STEP if isinstance(value, str) else 1))
         return value
-    if name == "string" and not arguments:
-        return Verbatim(_text(value))
-    if name == "int" and not arguments and (whole := re.fullmatch(r"([0-9]{1,18})(\.[0-9]*)?", _text(value))):
-        return int(whole[1])
-    raise _UnresolvedError
+
+    def _count_loop(self, items: Any) -> Any:
+        """A loop with nothing in it takes time too."""
+        self._spend(len(items))
+        return items
+
+    def _spend(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps > MAX_STEPS:
+            message = f"{self._file}: templates expand to more than {MAX_STEPS:,} values"
+            raise InputError(message, "look for loops within loops, or for variables that repeat each other")
+
+    def _check_depth(self, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            message = f"{self._file}: variables refer to each other more than {MAX_DEPTH} levels deep"
+            raise InputError(message, "look for one that refers to itself")
+
+
+def _with_templates(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_with_templates(child) for child in value]
+    if isinstance(value, dict):  # Ansible fills in no templates in keys
+        return {key: _with_templates(child) for key, child in value.items()}
+    is_template = isinstance(value, str) and not isinstance(value, Verbatim) and re.search("{[{%#]", value)
+    return _Template(value) if is_template else value
+
+
+def _scalar(value: Any) -> Any:
+    """Anything else is a method, or the item that a mapping lacks."""
+    if value is not _OMIT and not isinstance(value, str | int | float | None):
+        raise UnknownValueError
+    return value
+
+
+def _joined(output: list[Any], template: str) -> Any:
+    """A template that puts out a single value has that value, whatever its type. Any other is text."""
+    if len(output) == 1 and not isinstance(output[0], str):
+        return output[0]
+    if not all(isinstance(piece, str | int | float) for piece in output):
+        raise UnknownValueError
+    text = "".join(map(str, output))
+    # Jinja drops a template's last line break, and Ansible puts it back.
+    return text + "\n" if template.endswith("\n") and not text.endswith("\n") else text
+
+
+def _wrap_operands(node: nodes.Node) -> None:
+    """Pass each operand in the tree through the filters that fill it in and count its work."""
+    if isinstance(node, nodes.Stmt) and not isinstance(node, _STATEMENTS):
+        raise UnknownValueError
+    for name, operand in node.iter_fields():
+        if isinstance(operand, list):
+            setattr(node, name, [_wrapped(each, node, name) for each in operand])
+        elif isinstance(operand, nodes.Node) and name != "target":
+            setattr(node, name, _wrapped(operand, node, name))
+
+
+def _wrapped(operand: nodes.Node, parent: nodes.Node, field: str) -> nodes.Node:
+    _wrap_operands(operand)
+    if not isinstance(operand, nodes.Expr) or isinstance(operand, nodes.Slice):
+        return operand
+    is_slice = isinstance(operand, nodes.Getitem) and isinstance(operand.arg, nodes.Slice)
+    is_new = is_slice or isinstance(operand, nodes.BinExpr | nodes.Concat | nodes.Call)
+    is_opaque = field in _OPAQUE_OPERANDS.get(type(parent), ()) or (
+        isinstance(parent, nodes.Filter | nodes.Test) and parent.name in _OPAQUE_FILTERS_AND_TESTS
+    )
+    filters = ["as_new"] if is_new else []
+    filters.append("as_value" if is_opaque else "as_whole")
+    if isinstance(parent, nodes.For) and field == "iter":
+        filters.append("as_loop")
+    if isinstance(parent, nodes.Output):
+        filters.append("as_output")
+    for name in filters:
+        operand = nodes.Filter(operand, name, [], [], None, None, lineno=operand.lineno)
+    return operand
