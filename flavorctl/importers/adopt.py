@@ -11,8 +11,8 @@ from flavorctl.importers.classes import guess_classes
 from flavorctl.importers.compiled import ROOT, Classes, confirm, load_texts
 from flavorctl.importers.faults import Fault, faults_of, ignore_errors
 from flavorctl.importers.hardware import group_alike, name_groups
-from flavorctl.importers.layout import Layout, can_list
-from flavorctl.importers.naming import unique
+from flavorctl.importers.layout import Layout
+from flavorctl.importers.naming import can_list, unique
 from flavorctl.importers.nova_conf import NovaConf
 from flavorctl.importers.settings import Settings, cloud_settings
 from flavorctl.importers.source import Imported
@@ -27,6 +27,10 @@ _NO_SUCH_TRAIT = (
     "Placement lacks this trait, so no flavor that names it can boot. Remove the line, and apply creates it."
 )
 _STRAY_TRAIT = "Hosts have this trait, and nothing uses it. Remove the line, and apply --prune takes it off them."
+_UNEVEN_TRAIT = (
+    "The hosts that have this trait are not those of the aggregates that list it. Remove the line, and apply makes "
+    "them so."
+)
 _NOT_EXPRESSIBLE = "A catalog cannot say this one exactly as it is."
 
 
@@ -58,7 +62,7 @@ class _Concessions:
 def adopt(source: Imported, conf: NovaConf | None = None, release: Release | None = None) -> Adoption:
     expected, lost_grants = _without_void_grants(source.cloud)
     settings = cloud_settings(expected, conf, release)
-    concessions = _Concessions()
+    concessions = _Concessions(plain=set(source.unstated_metadata))  # a class would own its metadata
     while True:
         layout = _layout(replace(source, cloud=expected), settings, concessions)
         files: Mapping[str, str] = layout.files({})
@@ -102,10 +106,9 @@ def _layout(source: Imported, settings: Settings, concessions: _Concessions) -> 
     guesses, members = guess_classes(cloud, scheduler)
     guesses = {name: guess for name, guess in guesses.items() if guess.aggregate.name not in concessions.plain}
     classes = confirm(cloud, guesses, members, settings.section)
-    patterns = {
-        kind: [noted(glob.escape(name), why) for name, why in sorted(names.items())]
-        for kind, names in unmanaged.items()
-    }
+    patterns = {kind: [noted(*entry) for entry in sorted(own.items())] for kind, own in source.unmanaged.items()}
+    for kind, names in unmanaged.items():
+        patterns.setdefault(kind, []).extend(noted(glob.escape(name), why) for name, why in sorted(names.items()))
     new_classes = _new_classes(source, classes) if source.group_by_hardware else {}
     return Layout(replace(source, cloud=cloud), settings, classes, new_classes, patterns)
 
@@ -149,12 +152,14 @@ def _traits_of(change: Change) -> list[str]:
 def _concede(concessions: _Concessions, changes: Iterator[Change], catalog: Catalog) -> bool:
     """Give up the node classes that are at fault, or with none at fault the objects. False if nothing differs."""
     classes: set[str] = set()
+    listed = {trait for aggregate in catalog.aggregates.values() for trait in aggregate.traits}
     objects: list[tuple[str, str, str]] = []
     for change in changes:
         if change.kind in ("trait", "provider"):
             for trait in _traits_of(change):
                 classes.update(catalog.host_traits.get(trait, ()))
-                objects.append(("traits", trait, _NO_SUCH_TRAIT if change.kind == "trait" else _STRAY_TRAIT))
+                why = _UNEVEN_TRAIT if trait in listed else _STRAY_TRAIT
+                objects.append(("traits", trait, _NO_SUCH_TRAIT if change.kind == "trait" else why))
             continue
         objects.append((f"{change.kind}s", change.name, _NOT_EXPRESSIBLE))
         if change.kind == "aggregate":
@@ -194,7 +199,12 @@ def _left_behind(cloud: Cloud, layout: Layout, concessions: _Concessions) -> Ite
     for name, aggregate in layout.source.cloud.aggregates.items():
         if not can_list(aggregate.hosts):
             yield f"the members of {name}, as brackets in a host's name would be read as a range"
-    for name, guess in layout.classes.guesses.items():
+    if layout.source.allowed_projects and not layout.settings.knows_scheduler:
+        yield (
+            f"the allowed projects of {listing(layout.source.allowed_projects)}, which stay as they are. A class can "
+            "have `projects` only once --nova-conf shows the filter that enforces them"
+        )
+    for name, guess in layout.classes.guesses.items() if layout.settings.knows_scheduler else ():
         hosts = guess.aggregate.hosts
         if (kept := hosts & layout.source.allowed_projects.keys()) and not layout.allowed(hosts):
             yield f"the allowed projects of {listing(kept)}, as other hosts of the class {name} have others"
@@ -210,4 +220,7 @@ def _notes(layout: Layout, conf: NovaConf | None) -> Iterator[str]:
             if not guess.exclusive and f"trait:{guess.trait}" in guess.aggregate.metadata
         ]
         more = f", and {listing(isolating)} cannot be recognised as exclusive" if isolating else ""
-        yield f"without --nova-conf the scheduler's filters are unknown, so some checks can only warn{more}"
+        yield (
+            "without --nova-conf the scheduler's filters are unknown, so some checks can only warn, pins by aggregate "
+            f"and by project stay plain specs and metadata{more}"
+        )

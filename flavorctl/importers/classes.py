@@ -10,14 +10,22 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from flavorctl.catalog.nodes import nodes_by_host
-from flavorctl.catalog.pinning import AGGREGATE_SPEC, TENANT_KEY, TRAIT_PREFIX, class_trait, tenant_metadata
+from flavorctl.catalog.pinning import (
+    AGGREGATE_SPEC,
+    TENANT_KEY,
+    TRAIT_PREFIX,
+    class_trait,
+    given_traits,
+    tenant_metadata,
+)
 from flavorctl.importers.hardware import bare_metal_class
 from flavorctl.model import Aggregate, Cloud, Flavor, SchedulerConfig
 from flavorctl.registry.keys import lookup
 from flavorctl.registry.names import custom_name
 
 DEFAULT_KEY = "node_class"
-_CUSTOM_TRAIT = re.compile("trait:(CUSTOM_[A-Z0-9_]{1,248})")
+CUSTOM_TRAIT = re.compile("CUSTOM_[A-Z0-9_]{1,248}")
+_TRAIT_KEY = re.compile(f"trait:({CUSTOM_TRAIT.pattern})")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +40,9 @@ class Guess:
     resource_class: str | None = None
     exclusive: bool = False
     isolate: bool = True
+    isolated: bool = False
+    """Its aggregate is isolated, so it is exclusive even if some flavor does not forbid its trait."""
+    forbid: bool = True
     projects: frozenset[str] = frozenset()
 
     @property
@@ -46,6 +57,7 @@ class Guess:
             "resource_class": (self.resource_class and _as_in_ironic(self.resource_class), None),
             "exclusive": (self.exclusive, False),
             "isolate": (self.isolate or not self.exclusive, True),
+            "forbid": (self.forbid or not self.exclusive, True),
             "pinning": (self.pinning, None if self.resource_class else default_pinning),
             "aggregate": (self.aggregate.name, self.name),
             "key": (self.key, DEFAULT_KEY),
@@ -81,7 +93,7 @@ class _Evidence:
         self.marks = Counter((key, piece.strip()) for key, value in pairs for piece in value.split(","))
         self.carriers: dict[str, set[str]] = {}
         self.machines: dict[str, set[str]] = {}
-        not_ours: set[str] = set()
+        not_ours = {trait for aggregate in cloud.aggregates.values() for trait in given_traits(aggregate.metadata)}
         for node in cloud.nodes:
             for trait in node.root.traits:
                 self.carriers.setdefault(trait, set()).add(node.host)
@@ -91,7 +103,7 @@ class _Evidence:
             not_ours.update(*(child.traits for child in node.children))
         self.marking: dict[frozenset[str], list[str]] = {}
         for trait, hosts in sorted(self.carriers.items()):
-            if trait not in not_ours and _CUSTOM_TRAIT.fullmatch(f"trait:{trait}"):
+            if trait not in not_ours and CUSTOM_TRAIT.fullmatch(trait):
                 self.marking.setdefault(frozenset(hosts), []).append(trait)
 
     def flavors(self, key: str, value: str) -> set[str]:
@@ -109,14 +121,16 @@ class _Evidence:
             pair for pair in own if merit(pair)[0] or not (lookup(pair[0], "aggregate") or pair[0] == "group_policy")
         ]
         sites += [pair for pair in own if pair[0].endswith(DEFAULT_KEY)]
-        isolating = [pair for pair in own if _CUSTOM_TRAIT.fullmatch(pair[0]) and pair[1] == "required"]
+        isolating = [pair for pair in own if _TRAIT_KEY.fullmatch(pair[0]) and pair[1] == "required"]
         return max(sites or isolating, key=merit, default=None)
 
     def trait(self, aggregate: Aggregate, value: str) -> str | None:
         """A custom trait that its hosts have, and no others, and that serves to pin flavors."""
-        named = [match[1] for key in sorted(aggregate.metadata) if (match := _CUSTOM_TRAIT.fullmatch(key))]
+        named = [match[1] for key in sorted(aggregate.metadata) if (match := _TRAIT_KEY.fullmatch(key))]
         generated = [class_trait(aggregate.name), class_trait(value)]
         generated += [] if self.cloud.flavors else [custom_name(value)]  # with no flavor to ask for it, its name tells
+        if not self.nodes and not self.cloud.auth_url:
+            return None  # a class would put its trait on hosts and take it off others, of which a file tells nothing
         if hosts := frozenset(aggregate.hosts & self.nodes.keys()):
             traits = self.marking.get(hosts, [])
         else:  # with no host to look at, only names can tell
@@ -170,6 +184,10 @@ def _is_marked(guess: Guess) -> bool:
 def guess_classes(cloud: Cloud, scheduler: SchedulerConfig) -> tuple[dict[str, Guess], Members]:
     evidence = _Evidence(cloud)
     found = [entry for aggregate in cloud.aggregates.values() if (entry := _guess(aggregate, evidence))]
+    if not scheduler.declared:
+        # A class that pins flavors by aggregate alone promises what only a filter can keep. Raw specs promise nothing.
+        matched = {key for key, _ in evidence.asking}
+        found = [(g, n) for g, n in found if g.trait or g.resource_class or AGGREGATE_SPEC + g.key not in matched]
     found.sort(key=lambda entry: (not _is_marked(entry[0]), bool(entry[0].aggregate.availability_zone), -entry[1]))
     classes: dict[str, Guess] = {}
     hosts: set[str] = set()
@@ -202,7 +220,7 @@ def _pinned(aggregate: Aggregate, cloud: Cloud, scheduler: SchedulerConfig) -> f
     keys = {key: value for key, value in aggregate.metadata.items() if key.startswith(TENANT_KEY)}
     ids = frozenset(project for value in keys.values() for project in value.split(","))
     known = all(ids) and (not cloud.projects or ids <= cloud.projects.keys())
-    return ids if known and tenant_metadata(ids, scheduler) == keys else frozenset()
+    return ids if known and scheduler.declared and tenant_metadata(ids, scheduler) == keys else frozenset()
 
 
 def _members(classes: Mapping[str, Guess], evidence: _Evidence) -> Members:
@@ -244,7 +262,7 @@ def _closed(guess: Guess, members: Members, evidence: _Evidence, scheduler: Sche
         return replace(guess, exclusive=guess.by_aggregate and bool(shunning - members.keys()))
     can_isolate = scheduler.enable_isolated_aggregate_filtering
     if can_isolate and guess.aggregate.metadata.get(f"trait:{guess.trait}") == "required":
-        return replace(guess, exclusive=True)
+        return replace(guess, exclusive=True, isolated=True)
     forbidding = evidence.flavors(f"trait:{guess.trait}", "forbidden")
     others = sum(guess.name not in members.get(name, ()) for name in evidence.cloud.flavors)
     return replace(guess, exclusive=0 < len(forbidding) == others, isolate=not can_isolate)

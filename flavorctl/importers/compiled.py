@@ -9,8 +9,12 @@ from typing import Any
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.load import load_catalog
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
+from flavorctl.catalog.recognition import MAX_FILE_BYTES
+from flavorctl.catalog.units import compress_hosts
 from flavorctl.errors import InputError
+from flavorctl.files import MIB
 from flavorctl.importers.classes import Guess, Members
+from flavorctl.importers.naming import can_list
 from flavorctl.importers.yaml_text import document
 from flavorctl.model import Cloud
 
@@ -31,8 +35,16 @@ class Classes:
     traits: frozenset[str]
 
 
+def fits_in_a_file(text: str) -> bool:
+    return len(text.encode()) <= MAX_FILE_BYTES
+
+
 def load_texts(files: Mapping[str, str]) -> Catalog:
     """The catalog that these files would be, read as any other is."""
+    for name, text in files.items():
+        if not fits_in_a_file(text):
+            message = f"{name} would be larger than the limit of {MAX_FILE_BYTES // MIB} MiB for a catalog's file"
+            raise InputError(message, "look for a source with huge values, or import it in parts")
     with tempfile.TemporaryDirectory() as folder:
         for name, text in files.items():
             Path(folder, name).parent.mkdir(exist_ok=True)
@@ -52,9 +64,14 @@ def confirm(cloud: Cloud, guesses: Mapping[str, Guess], members: Members, settin
         if strays := _strays(cloud, classes):
             members = {name: own for name, own in members.items() if name not in strays}
         elif opened := _not_exclusive(cloud, classes):
-            guesses = {name: replace(g, exclusive=g.exclusive and name not in opened) for name, g in guesses.items()}
+            guesses = {name: _loosened(guess) if name in opened else guess for name, guess in guesses.items()}
         else:
             return classes
+
+
+def _loosened(guess: Guess) -> Guess:
+    """The next best guess at an exclusive class whose specs some flavor lacks."""
+    return replace(guess, forbid=False) if guess.isolated and guess.forbid else replace(guess, exclusive=False)
 
 
 def _compile(cloud: Cloud, guesses: Mapping[str, Guess], members: Members, settings: Mapping[str, Any]) -> Classes:
@@ -67,7 +84,7 @@ def _compile(cloud: Cloud, guesses: Mapping[str, Guess], members: Members, setti
         | ({"node_class": own} if own else {})
         for (own, grouped), name in samples.items()
     }
-    node_classes = {name: guess.settings() for name, guess in guesses.items()}
+    node_classes = {name: guess.settings() | _hosts(guess) for name, guess in guesses.items()}
     sections = {"version": 1, "cloud": settings, "node_classes": node_classes, "flavors": flavors}
     catalog = load_texts({ROOT: document(sections)})
     generated = {
@@ -77,6 +94,12 @@ def _compile(cloud: Cloud, guesses: Mapping[str, Guess], members: Members, setti
     specs = {name: generated[sort] for name, sort in sorts.items()}
     metadata = {name: aggregate.metadata for name, aggregate in catalog.aggregates.items()}
     return Classes(guesses, members, specs, metadata, frozenset(catalog.host_traits))
+
+
+def _hosts(guess: Guess) -> dict[str, list[str]]:
+    """They matter since the flavors of a class forbid the trait of an isolated class that shares a host with it."""
+    hosts = guess.aggregate.hosts
+    return {"hosts": compress_hosts(hosts)} if can_list(hosts) else {}
 
 
 def _lacking(cloud: Cloud, classes: Classes, flavor: str) -> dict[str, str]:

@@ -6,6 +6,7 @@ No message here quotes the file, which may hold passwords.
 import json
 import re
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -67,16 +68,20 @@ def read_yaml(path: Path, cure: str) -> Documents:
     return parse_yaml(text_of(path), name_of(path), cure)
 
 
-def parse_yaml(text: str, name: str, cure: str, typed: bool = True) -> Documents:
-    """`typed` gives scalars the types that PyYAML does, as Ansible and OSISM read with it. Keys stay text."""
+def parse_yaml(text: str, name: str, cure: str, typed: bool = True, any_pyyaml: bool = False) -> Documents:
+    """`typed` gives values and keys the types that PyYAML does, as Ansible and OSISM read with it.
+
+    Of two `<<` keys in a mapping the last wins. What only the earlier one has is kept, as by PyYAML 6.0.3. PyYAML 6.0.5
+    drops it, so for a tool that runs with `any_pyyaml` it is a Hidden.
+    """
     tree, findings = parse(text, name, foreign=True)
     if tree is None:
         raise InputError(f"{findings[0].location}: {findings[0].message}", cure)
     overridden = [
-        f"the value at line {found.related[0][1].line}, as its key stands again at line {found.location.line}"
+        f"what line {found.related[0][1].line} sets and line {found.location.line} sets again under the same key"
         for found in findings
     ]
-    return Documents(_data(tree) if typed else _texts(tree), overridden)
+    return Documents(_data(tree, any_pyyaml) if typed else _texts(tree), overridden)
 
 
 def _texts(item: Item) -> Any:
@@ -87,30 +92,30 @@ def _texts(item: Item) -> Any:
     return None if item.is_null else item.value
 
 
-def _data(item: Item) -> Any:
+def _data(item: Item, any_pyyaml: bool, verbatim: bool = False) -> Any:
     tag, value = item.tag or "", item.value
-    if tag == "!unsafe":
-        return _verbatim(item)
-    if tag and not tag.startswith(_CORE):
+    if any_pyyaml and item.from_earlier_merge:
+        return Hidden("comes from the earlier of two `<<` keys, which only some versions of PyYAML read")
+    if tag and tag != "!unsafe" and not tag.startswith(_CORE):
         return Hidden("is encrypted" if tag.startswith("!vault") else f"has the tag {tag}")
+    verbatim = verbatim or tag == "!unsafe"
     if isinstance(value, dict):
-        return {key: _data(child) for key, child in value.items()}
+        return {_key(key, child): _data(child, any_pyyaml, verbatim) for key, child in value.items()}
     if isinstance(value, list):
-        return [_data(child) for child in value]
+        return [_data(child, any_pyyaml, verbatim) for child in value]
     if value.lstrip().startswith("$ANSIBLE_VAULT;"):
         return Hidden("is encrypted")
-    return value if item.quoted and tag not in _TYPED else _typed(value)
+    scalar = value if item.quoted and tag not in _TYPED else _typed(value)
+    return Verbatim(scalar) if verbatim and isinstance(scalar, str) else scalar
 
 
-def _verbatim(item: Item) -> Any:
-    if item.tag and item.tag.startswith("!vault"):
-        return _data(item)
-    if isinstance(item.value, dict):
-        return {key: _verbatim(child) for key, child in item.value.items()}
-    if isinstance(item.value, list):
-        return [_verbatim(child) for child in item.value]
-    value = item.value if item.quoted else _typed(item.value)
-    return Verbatim(value) if isinstance(value, str) else value
+def _key(text: str, value: Item) -> Any:
+    return text if value.key and value.key.quoted else _typed(text)
+
+
+def with_text_keys(mapping: Mapping[Any, Any]) -> dict[str, Any]:
+    """The keys as they reach an API, which is through JSON."""
+    return {key if isinstance(key, str) else json.dumps(key): value for key, value in mapping.items()}
 
 
 def _typed(text: str) -> Any:

@@ -1,5 +1,6 @@
 """Gather the flavors and aggregates of another tool's file, and account for all that is not carried over."""
 
+import glob
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from typing import Any
 from flavorctl.catalog.units import MAX_SIZE
 from flavorctl.errors import InputError
 from flavorctl.findings import listing, nearest
-from flavorctl.importers.foreign import Hidden, name_of
+from flavorctl.importers.foreign import Hidden, name_of, with_text_keys
 from flavorctl.importers.source import Imported
 from flavorctl.model import Aggregate, Cloud, Flavor
 
@@ -57,11 +58,15 @@ class Record:
             raise UnusableError(f"its {name} is neither true nor false")
         return _TRUTH[word]
 
+    def is_public(self, name: str) -> bool:
+        """A field that is left out means public. One that is left empty must not open the flavor to everyone."""
+        return self.flag(name) if name in self.fields else True
+
     def mapping(self, name: str) -> dict[str, Any]:
         value = self.value(name, None) or {}
         if not isinstance(value, dict):
             raise UnusableError(f"its {name} is not a mapping")
-        return value
+        return with_text_keys(value)
 
     def names(self, name: str) -> frozenset[str]:
         """One name stands for a list of one."""
@@ -72,13 +77,13 @@ class Record:
 def record_of(value: Any) -> Record:
     if not isinstance(value, dict):
         raise UnusableError(f"it {value.why}" if isinstance(value, Hidden) else "it is not a mapping")
-    return Record(value)
+    return Record(with_text_keys(value))
 
 
-def label_of(value: Any, key: str, otherwise: str) -> str:
-    """A record's name, or its place where it has none."""
+def label_of(value: Any, key: str) -> str:
+    """A field that names a record, or empty text where there is no such name."""
     name = value.get(key) if isinstance(value, dict) else None
-    return str(name) if name and isinstance(name, str | int | float) else otherwise
+    return str(name) if name and isinstance(name, str | int | float) else ""
 
 
 @dataclass
@@ -86,6 +91,13 @@ class Harvest:
     path: Path
     flavors: dict[str, Flavor] = field(default_factory=dict)
     aggregates: dict[str, Aggregate] = field(default_factory=dict)
+    unstated_projects: set[str] = field(default_factory=set)
+    unstated_descriptions: set[str] = field(default_factory=set)
+    unstated_metadata: set[str] = field(default_factory=set)
+    """These three are as in Imported."""
+    unmanaged: dict[str, dict[str, str]] = field(default_factory=dict)
+    _unreadable_specs: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each flavor, the keys whose values cannot be read, each with the reason."""
     _left: dict[str, dict[str, None]] = field(default_factory=dict)
 
     def leave(self, what: str, *owners: str) -> None:
@@ -100,6 +112,19 @@ class Harvest:
         except UnusableError as error:
             self.leave(f"{what}, as {error}", owner)
 
+    @contextmanager
+    def attempt_whole(self, kind: str, name: str, place: str) -> Iterator[None]:
+        """The same for a whole flavor or aggregate, which goes under `unmanaged` if its name is known."""
+        try:
+            yield
+        except UnusableError as error:
+            self._leave_whole(kind, name, place, str(error))
+
+    def _leave_whole(self, kind: str, name: str, place: str, why: str) -> None:
+        self.leave(f"the {kind}, as {why}" + (". It is under `unmanaged`" if name else ""), name or place)
+        if name:
+            self.unmanaged.setdefault(f"{kind}s", {})[glob.escape(name)] = f"Not imported, as {why}."
+
     def add(self, found: Flavor | Aggregate) -> None:
         """A later one of the same name wins."""
         kind = "flavor" if isinstance(found, Flavor) else "aggregate"
@@ -108,16 +133,16 @@ class Harvest:
             self.leave(f"all but the last {kind} of the same name", found.name)
         known[found.name] = found
 
-    def pairs(self, given: Mapping[str, Any], what: str, owner: str) -> dict[str, str]:
-        """Extra specs or metadata as Nova holds them: a number or truth value as Python prints it."""
-        pairs = {}
-        for key, value in given.items():
-            if isinstance(value, str | int | float):
-                pairs[key] = str(value)
-            else:
-                why = value.why if isinstance(value, Hidden) else "has no value" if value is None else "is not text"
-                self.leave(f"the {what} {key}, which {why}. Add it, or apply will remove it", owner)
-        return pairs
+    def specs(self, given: Mapping[str, Any], flavor: str) -> dict[str, str]:
+        specs, self._unreadable_specs[flavor] = _pairs(given)
+        return specs
+
+    def metadata(self, given: Mapping[str, Any], aggregate: str) -> dict[str, str]:
+        metadata, unreadable = _pairs(given)
+        for key, why in unreadable.items():
+            self.unstated_metadata.add(aggregate)
+            self.leave(f"the metadata key {key}, which {why}. The aggregate has `manage_metadata: false`", aggregate)
+        return metadata
 
     def other_fields(self, record: Record, known: Collection[str], tool: str, owner: str) -> None:
         for name in record.fields:
@@ -131,10 +156,51 @@ class Harvest:
 
     def imported(self, cure: str, *, keep_ids: bool = False, **cloud: Any) -> Imported:
         """`cure` is for a file that yields nothing, and `cloud` holds further fields of Cloud."""
+        self._leave_unreadable_specs()
+        flavors = {n: f for n, f in self.flavors.items() if glob.escape(n) not in self.unmanaged.get("flavors", ())}
+        aggregates = {
+            n: a for n, a in self.aggregates.items() if glob.escape(n) not in self.unmanaged.get("aggregates", ())
+        }
         left = [f"{listing(owners, _MOST_NAMES)}: {what}" if owners else what for what, owners in self._left.items()]
-        if not (self.flavors or self.aggregates):
+        if not (flavors or aggregates):
             message = f"{name_of(self.path)} has no flavor or aggregate that can be imported"
             raise InputError("\n".join([message, *(f"left behind: {each}" for each in left[:10])]), cure)
         return Imported(
-            Cloud(flavors=self.flavors, aggregates=self.aggregates, **cloud), tuple(left), keep_ids=keep_ids
+            Cloud(flavors=flavors, aggregates=aggregates, **cloud),
+            tuple(left),
+            keep_ids=keep_ids,
+            unstated_projects=frozenset(self.unstated_projects),
+            unstated_descriptions=frozenset(self.unstated_descriptions),
+            unstated_metadata=frozenset(self.unstated_metadata),
+            unmanaged=self.unmanaged,
         )
+
+    def _leave_unreadable_specs(self) -> None:
+        """An unmanaged key is written on no flavor. So where others have the key, the flavor is left out instead."""
+        stated = {key for flavor in self.flavors.values() for key in flavor.extra_specs}
+        for name in self.flavors:
+            unreadable = self._unreadable_specs.get(name, {})
+            if shared := next((key for key in unreadable if key in stated), None):
+                why = f"its extra spec {shared} {unreadable[shared]}, and other flavors need that key managed"
+                self._leave_whole("flavor", name, name, why)
+                continue
+            for key, why in unreadable.items():
+                self.leave(f"the extra spec {key}, which {why}. The key is under `unmanaged`", name)
+                reason = f"On the flavor {name} it {why}. Give it a value, and remove this line."
+                self.unmanaged.setdefault("extra_specs", {}).setdefault(glob.escape(key), reason)
+
+
+def _pairs(given: Mapping[str, Any]) -> tuple[dict[str, str], dict[str, str]]:
+    """Extra specs or metadata as Nova holds them, and for each of the other keys why it cannot be read.
+
+    A number or truth value is written as Python prints it.
+    """
+    pairs, unreadable = {}, {}
+    for key, value in given.items():
+        if isinstance(value, str | int | float):
+            pairs[key] = str(value)
+        else:
+            unreadable[key] = (
+                value.why if isinstance(value, Hidden) else "has no value" if value is None else "is not text"
+            )
+    return pairs, unreadable

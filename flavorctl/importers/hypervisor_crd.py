@@ -91,9 +91,14 @@ def drift(hypervisors: Sequence[Hypervisor]) -> list[str]:
         for message in _drift(each):
             hosts.setdefault(message, []).append(each.node.host)
     messages = [f"{listing(names)}: {message}" for message, names in hosts.items()]
-    if stale := [name for name, copies in _copies(hypervisors).items() if len(set(map(_content, copies.values()))) > 1]:
+    if stale := disputed_aggregates(hypervisors):
         messages.append(f"hosts report different metadata for {listing(stale)}, and the commonest is taken")
     return messages
+
+
+def disputed_aggregates(hypervisors: Sequence[Hypervisor]) -> set[str]:
+    """Those whose hosts report different metadata, so that some of the copies are stale."""
+    return {name for name, copies in _copies(hypervisors).items() if len(set(map(_content, copies.values()))) > 1}
 
 
 def _drift(each: Hypervisor) -> Iterator[str]:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from flavorctl.findings import listing
 from flavorctl.importers.hardware import group_alike, name_groups
-from flavorctl.importers.hypervisor_crd import cloud_of, drift, read_objects, tenants_of
+from flavorctl.importers.hypervisor_crd import cloud_of, disputed_aggregates, drift, read_objects, tenants_of
 from flavorctl.importers.hypervisor_object import Hypervisor
 from flavorctl.importers.naming import slug, unique
 from flavorctl.importers.source import Imported
-from flavorctl.model import Cloud, Node
+from flavorctl.model import Node
 
 
 def import_hypervisors(path: Path) -> Imported:
@@ -21,9 +21,11 @@ def import_hypervisors(path: Path) -> Imported:
         for each in hypervisors
         if each.allowed_projects and tenants_of(each.aggregates) in (each.allowed_projects, frozenset())
     }
+    unstated = disputed_aggregates(hypervisors).union(*(each.aggregates_without_metadata for each in hypervisors))
     return Imported(
         cloud,
-        tuple(_left_behind(hypervisors, cloud, allowed)),
+        tuple(_left_behind(hypervisors, unstated, allowed)),
+        unstated_metadata=frozenset(unstated),
         foreign_members=True,
         group_by_hardware=True,
         host_classes=_class_names(hypervisors, allowed),
@@ -50,7 +52,7 @@ def _class_names(hypervisors: Sequence[Hypervisor], allowed: Mapping[str, frozen
 
 
 def _left_behind(
-    hypervisors: Sequence[Hypervisor], cloud: Cloud, allowed: Mapping[str, frozenset[str]]
+    hypervisors: Sequence[Hypervisor], unstated: set[str], allowed: Mapping[str, frozenset[str]]
 ) -> Iterator[str]:
     yield "flavors, which Hypervisor objects do not hold"
     yield (
@@ -58,9 +60,12 @@ def _left_behind(
         "class's `hardware`: until then the disk is unknown, and the hosts count as having none of the rest"
     )
     yield "the hosts' allocation and maintenance, which change. `flavorctl capacity --hypervisors FILE` reads them"
-    if bare := [name for name, each in cloud.aggregates.items() if not (each.metadata or each.availability_zone)]:
-        yield f"any metadata of {listing(bare, 20)}: the objects show none, and apply removes what the catalog lacks"
-    if any(aggregate.metadata for aggregate in cloud.aggregates.values()):
+    if unstated:
+        yield (
+            f"any metadata of {listing(unstated, 20)} that the objects lack or disagree about. These aggregates have "
+            "`manage_metadata: false`"
+        )
+    if any(aggregate.name not in unstated for each in hypervisors for aggregate in each.aggregates):
         yield "metadata that was edited in Nova since a host's aggregates last changed. Read the first plan for it"
     for what, hosts in (
         ("the CPUs or memory of {}, which have not been reported", lambda h: len(h.node.root.inventories) < 2),

@@ -41,6 +41,8 @@ class Hypervisor:
     node: Node
     aggregates: tuple[Aggregate, ...]
     """Those that its status shows it in, without hosts."""
+    aggregates_without_metadata: frozenset[str]
+    """Those that show none, which an older operator does whether or not they have any."""
     wanted_aggregates: frozenset[str]
     wanted_traits: frozenset[str]
     reported_traits: frozenset[str] | None
@@ -115,6 +117,11 @@ def read_hypervisor(name: str, whole: Fields) -> Hypervisor:
     return Hypervisor(
         _node(name, spec, status, frozenset(aggregate.name for aggregate in aggregates)),
         aggregates,
+        aggregates_without_metadata=frozenset(
+            aggregate.name
+            for aggregate, (holder, place) in zip(aggregates, status.each("aggregates"), strict=True)
+            if isinstance(holder.data[place], str) or not holder.part(place).part("metadata").data
+        ),
         wanted_aggregates=spec.names("aggregates"),
         wanted_traits=spec.names("customTraits"),
         reported_traits=status.names("traits") or None,

@@ -9,13 +9,13 @@ from typing import Any
 
 from flavorctl.catalog.declared import ProjectRef
 from flavorctl.catalog.nodes import nodes_by_host
-from flavorctl.catalog.pinning import TENANT_KEY
+from flavorctl.catalog.pinning import GIVEN_TRAIT_KEY, TENANT_KEY, given_traits
 from flavorctl.catalog.projects import Directory
 from flavorctl.catalog.units import compress_hosts, format_size
-from flavorctl.importers.classes import Guess
-from flavorctl.importers.compiled import ROOT, Classes
+from flavorctl.importers.classes import CUSTOM_TRAIT, Guess
+from flavorctl.importers.compiled import ROOT, Classes, fits_in_a_file
 from flavorctl.importers.hardware import bare_metal_class, hardware_of
-from flavorctl.importers.naming import family, natural, slug
+from flavorctl.importers.naming import can_list, family, natural, slug
 from flavorctl.importers.settings import Settings, cloud_section
 from flavorctl.importers.sharing import Holder, Profile, find_access_lists, find_profiles
 from flavorctl.importers.source import Imported
@@ -28,6 +28,11 @@ _FEWEST_FOR_A_FILE = 5
 _SITE_KEYS = (UNDECLARED_KEY, VENDOR_KEY)
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _PROJECT_ID = re.compile(r"[0-9a-f]{32}")
+_HEADER = "Written by `flavorctl import`, and yours to edit. `flavorctl plan` shows what an edit would change."
+_UNSTATED = (
+    "`manage_projects`, `manage_description` and `manage_metadata` are false where the source did not tell, so that "
+    "apply leaves the cloud's alone. To take one over, write down what the cloud has, and remove that line."
+)
 
 Owner = tuple[str, str] | None
 """The kind and name of a flavor or aggregate, or None for the catalog's policy."""
@@ -52,21 +57,31 @@ class Layout:
         flavors = {flavor.name: self._flavor(flavor, ignores) for flavor in sorted(cloud.flavors.values(), key=_order)}
         profiles = {name: {"extra_specs": Block(profile.specs)} for name, profile in self._profiles.items()}
         root = self._root(ignores)
-        parts: dict[str, dict[str, Any]] = {}
-        if len(flavors) > _MOST_IN_ONE_FILE:
-            parts = {"profiles.yaml": {"profiles": profiles}} if profiles else {}
-            for name, entry in flavors.items():
-                parts.setdefault(f"flavors/{self._file_of[name]}.yaml", {"flavors": {}})["flavors"][name] = entry
-            root["include"] = sorted(parts)
-        else:
-            root |= {"profiles": profiles, "flavors": flavors}
-        header = "Written by `flavorctl import`, and yours to edit. `flavorctl plan` shows what an edit would change."
-        return {name: document(sections) for name, sections in parts.items()} | {ROOT: document(root, header)}
+        if len(flavors) <= _MOST_IN_ONE_FILE:
+            whole = document(root | {"profiles": profiles, "flavors": flavors}, *self._header)
+            if fits_in_a_file(whole):
+                return {ROOT: whole}
+        groups: dict[str, dict[str, Any]] = {}
+        for name, entry in flavors.items():
+            groups.setdefault(self._file_of[name], {})[name] = entry
+        parts = _in_files("profiles", "profiles", profiles)
+        for group, entries in groups.items():
+            parts |= _in_files(f"flavors/{group}", "flavors", entries)
+        return parts | {ROOT: document(root | {"include": sorted(parts)}, *self._header)}
 
     def allowed(self, hosts: frozenset[str]) -> frozenset[str]:
-        """The projects that the source keeps each of these hosts for, if they are the same for all."""
+        """The projects that the source keeps each of these hosts for, if they are the same for all.
+
+        A class with `projects` promises what only a filter can keep, so there are none while the filters are unknown.
+        """
         lists = {self.source.allowed_projects.get(host, frozenset()) for host in hosts}
-        return lists.pop() if len(lists) == 1 else frozenset()
+        return lists.pop() if len(lists) == 1 and self.settings.knows_scheduler else frozenset()
+
+    @property
+    def _header(self) -> list[str]:
+        source = self.source
+        unstated = source.unstated_projects or source.unstated_descriptions or source.unstated_metadata
+        return [_HEADER, *([_UNSTATED] if unstated else [])]
 
     def _root(self, ignores: Ignores) -> dict[str, Any]:
         guesses = self.classes.guesses
@@ -111,7 +126,14 @@ class Layout:
         fields = self._hosts(aggregate.hosts)
         if aggregate.availability_zone:
             fields["availability_zone"] = aggregate.availability_zone
-        if own := _without(aggregate.metadata, generated):
+        traits = sorted(filter(CUSTOM_TRAIT.fullmatch, given_traits(aggregate.metadata)))
+        if traits:
+            fields["traits"] = traits
+        if aggregate.name in self.source.unstated_metadata:
+            fields["manage_metadata"] = False
+        if own := _without(
+            aggregate.metadata, {GIVEN_TRAIT_KEY + trait: "given" for trait in traits} | dict(generated)
+        ):
             fields["metadata"] = Block({key: noted(value, *self._tenants(key, value)) for key, value in own.items()})
         return fields
 
@@ -127,7 +149,7 @@ class Layout:
         return {"hosts": compress_hosts(hosts)} | ({"manage_hosts": False} if self.source.foreign_members else {})
 
     def _hardware(self, nodes: Sequence[Node]) -> dict[str, Any]:
-        hardware = hardware_of(nodes, self.classes.traits, self._needs_capabilities)
+        hardware = hardware_of(nodes, self._own_traits, self._needs_capabilities)
         return {"hardware": hardware} if hardware else {}
 
     def _flavor(self, flavor: Flavor, ignores: Ignores) -> dict[str, Any]:
@@ -147,6 +169,10 @@ class Layout:
         entry: dict[str, Any] = {name: value for name, value in fields.items() if value}
         if not flavor.public:
             entry |= self._grants(flavor.projects) or {"public": False}
+            if flavor.name in self.source.unstated_projects:
+                entry["manage_projects"] = False
+        if flavor.name in self.source.unstated_descriptions:
+            entry["manage_description"] = False
         if specs := _without(self._specs[flavor.name], shared):
             entry["extra_specs"] = Block(specs)
         return entry | _ignore(ignores, "flavor", flavor.name)
@@ -173,6 +199,13 @@ class Layout:
     @cached_property
     def _directory(self) -> Directory:
         return Directory(self.source.cloud.projects)
+
+    @cached_property
+    def _own_traits(self) -> frozenset[str]:
+        """Those that the catalog gives to hosts, and which are therefore no part of their hardware."""
+        return self.classes.traits.union(
+            *(given_traits(each.metadata) for each in self.source.cloud.aggregates.values())
+        )
 
     @cached_property
     def _nodes(self) -> dict[str, list[Node]]:
@@ -228,9 +261,15 @@ class Layout:
         }
 
 
-def can_list(hosts: frozenset[str]) -> bool:
-    """Brackets in `hosts` always stand for a range."""
-    return not any("[" in host or "]" in host for host in hosts)
+def _in_files(stem: str, section: str, entries: Mapping[str, Any]) -> dict[str, str]:
+    """One section's entries in a file, or in numbered files where one would be too large to read back."""
+
+    def texts(items: list[tuple[str, Any]]) -> list[str]:
+        text, half = document({section: dict(items)}), len(items) // 2
+        return [text] if fits_in_a_file(text) or not half else [*texts(items[:half]), *texts(items[half:])]
+
+    parts = texts(list(entries.items())) if entries else []
+    return {f"{stem}{f'.{number}' if number > 1 else ''}.yaml": text for number, text in enumerate(parts, 1)}
 
 
 def _order(flavor: Flavor) -> tuple[Any, ...]:

@@ -31,3 +31,8 @@ def common_family(flavors: Iterable[str]) -> str:
 def natural(name: str) -> list[str]:
     """A sort key that puts m2 before m10."""
     return [part.zfill(20) if part.isdecimal() else part for part in re.split("([0-9]+)", name)]
+
+
+def can_list(hosts: frozenset[str]) -> bool:
+    """Brackets in `hosts` always stand for a range."""
+    return not any("[" in host or "]" in host for host in hosts)

@@ -39,6 +39,9 @@ class NovaConf:
 def read_nova_conf(paths: Sequence[Path]) -> NovaConf:
     """Later files win, as with several --config-file arguments to Nova."""
     sections = _read_sections(paths)
+    if not sections:
+        message = f"there is no section in {', '.join(map(str, paths))}"
+        raise InputError(message, "give the scheduler's nova.conf, and see whether the command that copied it failed")
     options = _options()
     raw = {name: values[-1] for name, (group, _) in options.items() if (values := sections.get(group, {}).get(name))}
     known = raw | {f"{options[name][0]}.{name}": text for name, text in raw.items()}
@@ -129,9 +132,12 @@ def _alias(text: str) -> tuple[str, str]:
 
 
 def _unread(sections: Sections, options: Mapping[str, tuple[str, Schema]]) -> Iterator[str]:
-    for section in ("DEFAULT", "scheduler", "filter_scheduler"):
+    groups = {name: group for name, (group, _) in options.items()}
+    for section in ("DEFAULT", "scheduler", "filter_scheduler", "pci", "quota"):
+        # Other sections have options named `driver` and `alias` too, so these two count only in their own.
+        own = {"pci": {"alias": "pci"}, "quota": {"driver": "quota"}}.get(section, groups)
         for name in sections.get(section, ()):
-            meant = _DROPPED_NAMES.get(name, name)
-            if meant in options and (section, name) != (options[meant][0], meant):
-                place = f"[{options[meant][0]}] {meant}"
+            meant = _DROPPED_NAMES.get(name.lower(), name.lower())
+            if meant in own and (section, name) != (own[meant], meant):
+                place = f"[{own[meant]}] {meant}"
                 yield f"nova.conf's [{section}] {name} was not copied, as Nova does not read it: it reads {place}"

@@ -24,14 +24,15 @@ def read_openstack_list(path: Path) -> Imported:
         raise InputError(f"{name_of(path)} lacks columns that a catalog needs: {', '.join(lacking)}", _CURE)
     harvest = Harvest(path)
     for number, row in enumerate(rows, 1):
-        with harvest.attempt("the flavor", label_of(row, "Name", f"entry {number}")):
+        with harvest.attempt_whole("flavor", label_of(row, "Name"), f"entry {number}"):
             harvest.add(_flavor(record_of(row), harvest))
     if private := [name for name, flavor in harvest.flavors.items() if not flavor.public]:
-        harvest.leave("access lists, which the file lacks. Add `projects`, or apply will revoke every grant", *private)
+        harvest.unstated_projects.update(private)
+        harvest.leave("access lists, which the file lacks. These flavors have `manage_projects: false`", *private)
     elif rows:
         harvest.leave("any private flavors: the file has none, and the client lists them only with --all")
-    if any("Description" not in row for row in rows):
-        harvest.leave("descriptions, which the file lacks. Add any that flavors have, or apply will clear them")
+    if harvest.unstated_descriptions:
+        harvest.leave("descriptions, which the file lacks. The flavors have `manage_description: false`")
     if rows:
         harvest.leave("aggregates, which the file lacks. An import from the cloud itself brings all of these")
     return harvest.imported(_CURE)
@@ -39,6 +40,10 @@ def read_openstack_list(path: Path) -> Imported:
 
 def _flavor(row: Record, harvest: Harvest) -> Flavor:
     name = row.text("Name")
+    if row.fields["Properties"] is None:
+        raise UnusableError("the client did not fetch its Properties")
+    if "Description" not in row.fields:
+        harvest.unstated_descriptions.add(name)
     properties = row.value("Properties", {})
     flavor = Flavor(
         name,
@@ -50,8 +55,8 @@ def _flavor(row: Record, harvest: Harvest) -> Flavor:
         id=row.text("ID", "") or None,
         description=row.text("Description", "").rstrip("\n") or None,
         public=row.flag("Is Public"),
-        extra_specs=harvest.pairs(
-            _split(properties) if isinstance(properties, str) else row.mapping("Properties"), "extra spec", name
+        extra_specs=harvest.specs(
+            _split(properties) if isinstance(properties, str) else row.mapping("Properties"), name
         ),
     )
     harvest.rxtx_factor(row, "RXTX Factor", name)

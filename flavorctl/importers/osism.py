@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from flavorctl.catalog.declared import WITHOUT_NAMESPACE
 from flavorctl.errors import InputError
-from flavorctl.importers.foreign import name_of, read_yaml
+from flavorctl.importers.foreign import name_of, read_yaml, with_text_keys
 from flavorctl.importers.harvest import Harvest, Record, label_of, record_of
 from flavorctl.importers.source import Imported
 from flavorctl.model import Flavor
@@ -12,6 +13,10 @@ from flavorctl.model import Flavor
 _CURE = "give the flavor manager's file, which lists flavors under `mandatory` and `recommended`"
 _SECTIONS = ("mandatory", "recommended")
 _FIELDS = ("name", "cpus", "ram", "disk", "public", "flavorid")
+_WITHOUT_COLON = (
+    "Every key without a colon, such as group_policy, since OSISM cannot set one. Give the flavors any such keys that "
+    "they have in the cloud, and remove this line."
+)
 
 
 def read_osism(path: Path) -> Imported:
@@ -22,16 +27,21 @@ def read_osism(path: Path) -> Imported:
     defaults = _defaults(_section(root, "reference", path), harvest)
     for section in _SECTIONS:
         for number, entry in enumerate(_section(root, section, path), 1):
-            with harvest.attempt("the flavor", label_of(entry, "name", f"entry {number} of {section}")):
-                flavor = _flavor(Record({**defaults, **record_of(entry).fields}), harvest)
-                if harvest.flavors.setdefault(flavor.name, flavor) != flavor:
-                    harvest.leave("all but the first flavor of the same name", flavor.name)
-                elif section == "recommended":
+            with harvest.attempt_whole("flavor", label_of(entry, "name"), f"entry {number} of {section}"):
+                record = Record({**defaults, **record_of(entry).fields})
+                if (name := record.text("name")) in harvest.flavors:
+                    harvest.leave("all but the first flavor of the same name", name)
+                    continue
+                harvest.add(_flavor(record, harvest))
+                if section == "recommended":
                     what = "that these are optional: OSISM needs --recommended for them, and apply creates them all"
-                    harvest.leave(what, flavor.name)
+                    harvest.leave(what, name)
     if private := [name for name, flavor in harvest.flavors.items() if not flavor.public]:
-        harvest.leave("access lists, which OSISM lacks. Add `projects`, or apply will revoke every grant", *private)
-    if others := root.keys() - {"reference", *_SECTIONS}:
+        harvest.unstated_projects.update(private)
+        harvest.leave("access lists, which OSISM lacks. These flavors have `manage_projects: false`", *private)
+    harvest.unstated_descriptions.update(harvest.flavors)
+    harvest.unmanaged["extra_specs"] = {WITHOUT_NAMESPACE: _WITHOUT_COLON}
+    if others := with_text_keys(root).keys() - {"reference", *_SECTIONS}:
         harvest.leave("sections that OSISM does not read", *others)
     for message in overridden:
         harvest.leave(message)
@@ -49,7 +59,7 @@ def _defaults(reference: list[Any], harvest: Harvest) -> dict[str, Any]:
     """OSISM takes defaults for its own fields alone, and none for extra specs."""
     defaults = {}
     for entry in reference:
-        name = label_of(entry, "field", "")
+        name = label_of(entry, "field")
         if name in _FIELDS and "default" in entry:
             defaults[name] = entry["default"]
         elif name and entry.get("default"):
@@ -66,8 +76,8 @@ def _flavor(entry: Record, harvest: Harvest) -> Flavor:
         entry.whole("ram", least=1),
         entry.whole("disk", 0),
         id=None if identifier == "auto" else identifier,
-        public=entry.flag("public", True),
-        extra_specs=harvest.pairs(specs, "extra spec", name),
+        public=entry.is_public("public"),
+        extra_specs=harvest.specs(specs, name),
     )
     if any(isinstance(value, bool) for value in specs.values()):
         what = "the spelling of unquoted truth values, now True or False. Nova refuses them from OSISM"

@@ -3,18 +3,20 @@
 from dataclasses import dataclass
 from typing import Any
 
+from flavorctl.errors import InputError
 from flavorctl.importers.nova_conf import NovaConf
 from flavorctl.importers.yaml_text import Block, noted
 from flavorctl.model import Cloud
 from flavorctl.registry.filters import check_filter
 from flavorctl.registry.metadata import check_metadata
-from flavorctl.registry.releases import DEFAULT_RELEASE, RELEASES, Release, version_tuple
+from flavorctl.registry.releases import DEFAULT_RELEASE, Release, releases_offering
 from flavorctl.registry.specs import check_specs
 
 _NO_SCHEDULER = (
     "No API shows the scheduler's filters, so a check that depends on them can only warn. Copy them from nova.conf "
     "to here, as in scheduler: {enabled_filters: [ComputeFilter, ...], enable_isolated_aggregate_filtering: true}"
 )
+_NO_AUTH_URL = "Any other region is refused. Add auth_url, as in clouds.yaml: two clouds may name a region alike."
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,12 +25,21 @@ class Settings:
     section: Block
     notes: tuple[str, ...]
 
+    @property
+    def knows_scheduler(self) -> bool:
+        return "scheduler" in self.section
+
 
 def cloud_settings(cloud: Cloud, conf: NovaConf | None, release: Release | None = None) -> Settings:
+    if release and cloud.microversion and release not in (possible := releases_offering(cloud.microversion)):
+        message = f"the cloud offers microversion {cloud.microversion}, so it does not run {release.number}"
+        raise InputError(message, f"leave --release out, or give {' or '.join(each.number for each in possible)}")
+    # A guess is not written, since a declared release that the cloud contradicts stops every plan.
+    is_known = bool(release or cloud.microversion)
     release, doubts = (release, ()) if release else _release(cloud, conf)
-    section: dict[str, Any] = {"release": noted(release.number, *doubts)}
+    section: dict[str, Any] = {"release": noted(release.number, *doubts)} if is_known else {}
     if expect := {name: text for name, text in (("region", cloud.region), ("auth_url", cloud.auth_url)) if text}:
-        section["expect"] = noted(expect, "Any other cloud is refused.")
+        section["expect"] = noted(expect, "Any other cloud is refused." if cloud.auth_url else _NO_AUTH_URL)
     if conf is None:
         return Settings(release, Block(section), doubts)
     if conf.quota_driver:
@@ -39,7 +50,7 @@ def cloud_settings(cloud: Cloud, conf: NovaConf | None, release: Release | None 
 
 def cloud_section(settings: Settings, pinning: str) -> Any:
     section = Block(settings.section | {"pinning": pinning})
-    if "scheduler" not in section:
+    if not settings.knows_scheduler:
         return noted(section, _NO_SCHEDULER)
     section["scheduler"] = section.pop("scheduler")
     return section
@@ -47,21 +58,20 @@ def cloud_section(settings: Settings, pinning: str) -> Any:
 
 def _release(cloud: Cloud, conf: NovaConf | None) -> tuple[Release, tuple[str, ...]]:
     """The release, and why it may be wrong."""
-    cure = "correct cloud.release if that is wrong"
     if not cloud.microversion:
-        return DEFAULT_RELEASE, (f"with no cloud to ask, the release is taken to be {DEFAULT_RELEASE.number}: {cure}",)
-    fitting = [release for release in RELEASES if release.microversion == cloud.microversion]
-    if len(fitting) == 1:
-        return fitting[0], ()
-    if fitting:
-        # On a tie the older is the safer: what is written for it works on the newer too.
-        chosen = min(fitting, key=lambda release: _misfits(cloud, conf, release))
+        return DEFAULT_RELEASE, (
+            f"until cloud.release is set, a lint with no cloud judges by {DEFAULT_RELEASE.number}",
+        )
+    fitting = releases_offering(cloud.microversion)
+    # On a tie the older is the safer: what is written for it works on the newer too.
+    chosen = min(fitting, key=lambda release: _misfits(cloud, conf, release)) if fitting[1:] else fitting[0]
+    if chosen.microversion != cloud.microversion:
+        why = f"flavorctl knows no release with microversion {cloud.microversion}"
+    elif fitting[1:]:
         why = f"microversion {cloud.microversion} is that of both {' and '.join(r.number for r in fitting)}"
     else:
-        older = [r for r in RELEASES if version_tuple(r.microversion) < version_tuple(cloud.microversion)]
-        chosen = older[-1] if older else RELEASES[0]
-        why = f"flavorctl knows no release with microversion {cloud.microversion}"
-    return chosen, (f"{why}, and the release is taken to be {chosen.number}: {cure}",)
+        return chosen, ()
+    return chosen, (f"{why}, and the release is taken to be {chosen.number}: correct cloud.release if that is wrong",)
 
 
 def _misfits(cloud: Cloud, conf: NovaConf | None, release: Release) -> int:

@@ -26,4 +26,12 @@ class Imported:
     """The projects that alone may use a host, where the source tells that apart from aggregate metadata."""
     keep_ids: bool = False
     """Every flavor id was chosen by someone, so even a UUID is written."""
+    unstated_projects: frozenset[str] = frozenset()
+    """The private flavors whose grants the source does not tell."""
+    unstated_descriptions: frozenset[str] = frozenset()
+    """The flavors of which the source does not tell whether they have a description."""
+    unstated_metadata: frozenset[str] = frozenset()
+    """The aggregates whose metadata the source does not tell, or not for certain."""
+    unmanaged: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """Patterns for each list of the catalog's `unmanaged`, each with the reason."""
     notes: tuple[str, ...] = ()

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from flavorctl.errors import InputError
-from flavorctl.importers.foreign import Hidden, name_of, parse_yaml, text_of
+from flavorctl.importers.foreign import Hidden, name_of, parse_yaml, text_of, with_text_keys
 from flavorctl.importers.harvest import Harvest, Record, UnusableError, label_of, record_of
 from flavorctl.importers.source import Imported
-from flavorctl.importers.templates import Variables
 from flavorctl.model import Aggregate, Flavor
 
 # The roles' own names come first. Sites pass the others to them.
@@ -19,24 +18,26 @@ _CURE = "give the Ansible variables file that sets os_flavors or openstack_flavo
 _SIZES = ("vcpus", "ram", "disk", "ephemeral", "swap")
 _FLAVOR_FIELDS = ("name", *_SIZES, "rxtx_factor", "flavorid", "is_public", "extra_specs", "state", "project")
 _AGGREGATE_FIELDS = ("name", "availability_zone", "hosts", "metadata", "state")
-_ABSENT = "which a catalog says by leaving it out. `apply --prune` deletes it"
 
 
 def read_stackhpc(path: Path) -> Imported:
+    from flavorctl.importers.templates import Variables  # Jinja2 is slow to load, and no other format needs it
+
     name, text = name_of(path), text_of(path)
     if text.lstrip().startswith("$ANSIBLE_VAULT;"):
         raise InputError(f"{name} is encrypted", "pipe `ansible-vault view FILE` in, and give - for the file")
-    roots, overridden = parse_yaml(text, name, _CURE)
+    roots, overridden = parse_yaml(text, name, _CURE, any_pyyaml=True)
     # Several documents are several of a site's files, put end to end.
-    given = {key: value for root in roots if isinstance(root, dict) for key, value in root.items()}
+    given = {key: value for root in roots if isinstance(root, dict) for key, value in with_text_keys(root).items()}
     if given.keys().isdisjoint((*_FLAVORS, *_AGGREGATES)):
         raise InputError(f"{name} sets none of {', '.join((*_FLAVORS, *_AGGREGATES))}", _CURE)
     harvest, variables = Harvest(path), Variables(given, name)
-    for kind, names, take in (("the flavor", _FLAVORS, _take_flavor), ("the aggregate", _AGGREGATES, _take_aggregate)):
+    for kind, names, take in (("flavor", _FLAVORS, _take_flavor), ("aggregate", _AGGREGATES, _take_aggregate)):
         if variable := next((each for each in names if each in given), None):
-            for number, entry in enumerate(_entries(variables, variable, harvest), 1):
-                with harvest.attempt(kind, label_of(entry, "name", f"entry {number} of {variable}")):
+            for number, entry in enumerate(_entries(variables.resolve(variable) or [], variable, harvest), 1):
+                with harvest.attempt_whole(kind, label_of(entry, "name"), f"entry {number} of {variable}"):
                     take(record_of(entry), harvest)
+    harvest.unstated_descriptions.update(harvest.flavors)  # the role passes none on
     if unused := given.keys() - variables.used:
         harvest.leave("no imported flavor or aggregate uses these variables", *unused)
     for message in overridden:
@@ -44,9 +45,8 @@ def read_stackhpc(path: Path) -> Imported:
     return harvest.imported(_CURE, keep_ids=True)
 
 
-def _entries(variables: Variables, name: str, harvest: Harvest) -> Iterator[Any]:
+def _entries(entries: Any, name: str, harvest: Harvest) -> Iterator[Any]:
     """As Ansible's with_items goes through them: a list within the list is spread."""
-    entries = variables.resolve(name) or []
     if isinstance(entries, Hidden):
         harvest.leave(f"all of {name}, which {entries.why}")
         return
@@ -64,7 +64,8 @@ def _take_flavor(entry: Record, harvest: Harvest) -> None:
     name = entry.text("name")
     if _is_absent(entry):
         harvest.flavors.pop(name, None)
-        harvest.leave(f"the flavor has `state: absent`, {_ABSENT}", name)
+        what = "the flavor has `state: absent`, which a catalog says by leaving it out. `apply --prune` deletes it"
+        harvest.leave(what, name)
         return
     identifier = entry.text("flavorid", "auto")
     flavor = Flavor(
@@ -75,12 +76,15 @@ def _take_flavor(entry: Record, harvest: Harvest) -> None:
         entry.whole("ephemeral", 0),
         entry.whole("swap", 0),
         id=None if identifier == "auto" else identifier,
-        public=entry.flag("is_public", True),
-        extra_specs=harvest.pairs(entry.mapping("extra_specs"), "extra spec", name),
+        public=entry.is_public("is_public"),
+        extra_specs=harvest.specs(entry.mapping("extra_specs"), name),
     )
     if not flavor.public:
-        with harvest.attempt("the access list, which apply will revoke unless you add it", name):
+        with harvest.attempt("the access list", name):
             flavor = replace(flavor, projects=entry.names("project"))
+        if not flavor.projects:
+            harvest.unstated_projects.add(name)
+            harvest.leave("any grants that the file lacks. These flavors have `manage_projects: false`", name)
     elif entry.fields.get("project"):
         harvest.leave("the projects of a public flavor, which the role grants nothing", name)
     harvest.rxtx_factor(entry, "rxtx_factor", name)
@@ -90,12 +94,12 @@ def _take_flavor(entry: Record, harvest: Harvest) -> None:
 
 def _take_aggregate(entry: Record, harvest: Harvest) -> None:
     name = entry.text("name")
-    if _is_absent(entry):
-        harvest.aggregates.pop(name, None)
-        harvest.leave(f"the aggregate has `state: absent`, {_ABSENT}", name)
-        return
+    if entry.fields.get("state") not in (None, "present"):
+        harvest.leave("the aggregate's `state`, which the role does not read: it creates the aggregate anyway", name)
     zone = entry.text("availability_zone", "") or None
-    metadata = harvest.pairs(entry.mapping("metadata"), "metadata key", name)
+    metadata = harvest.metadata(entry.mapping("metadata"), name)
+    if entry.fields.get("metadata") is None:  # Ansible then leaves the metadata alone
+        harvest.unstated_metadata.add(name)
     if metadata.pop("availability_zone", zone) != zone:
         harvest.leave("availability_zone among the metadata, which Ansible drops too", name)
     aggregate = Aggregate(name, metadata=metadata, availability_zone=zone)

@@ -59,8 +59,8 @@ def starter(wishes: Sequence[Wish], settings: Settings, made_up: bool) -> tuple[
             raise InputError(f"node class {wish.name}: {error.message}", error.cure) from error
     sections["flavors"] = noted(flavors, *_FLAVORS)
     policy: dict[str, Any] = {"require_node_class": True}
-    if "scheduler" not in settings.section and any(wish.workload == "pinned" for wish in wishes):
-        policy["ignore"] = [noted("filter-unknown", _NO_NUMA_FILTER)]
+    if not settings.knows_scheduler and any(wish.workload == "pinned" for wish in wishes):
+        policy["ignore"] = [noted({"rule": "filter-unknown", "key": "hw:cpu_policy"}, _NO_NUMA_FILTER)]
     sections["policy"] = noted(policy, "House rules. A flavor with no class could land anywhere.")
     text = document(
         sections, "A first catalog, written by `flavorctl init`. Edit it, and then, in this folder:", *_STEPS

@@ -19,6 +19,7 @@ _ACCESS = "openstack_compute_flavor_access_v2"
 _AGGREGATE = "openstack_compute_aggregate_v2"
 _OURS = (_FLAVOR, _ACCESS, _AGGREGATE)
 _PROJECT = "openstack_identity_project_v3"
+_IS_MANAGED = {"managed": True, "data": False, "ephemeral": False}
 _COMMON = ("id", "name", "region", "timeouts")
 _SIZES = ("vcpus", "ram", "disk", "ephemeral", "swap")
 _FLAVOR_FIELDS = (*_COMMON, *_SIZES, "flavor_id", "rx_tx_factor", "is_public", "description", "extra_specs")
@@ -35,7 +36,7 @@ class _Instance(NamedTuple):
 
     @property
     def region(self) -> str:
-        return label_of(self.record.fields, "region", "")
+        return label_of(self.record.fields, "region")
 
 
 def read_terraform(path: Path, region: str | None = None) -> Imported:
@@ -46,10 +47,10 @@ def read_terraform(path: Path, region: str | None = None) -> Imported:
     current = [each for each in ours if each.region in (region, "") and not each.deposed]
     for instance in current:
         if instance.kind == _FLAVOR:
-            with harvest.attempt("the flavor", instance.address):
+            with harvest.attempt_whole("flavor", label_of(instance.record.fields, "name"), instance.address):
                 harvest.add(_flavor(instance.record, harvest))
         elif instance.kind == _AGGREGATE:
-            with harvest.attempt("the aggregate", instance.address):
+            with harvest.attempt_whole("aggregate", label_of(instance.record.fields, "name"), instance.address):
                 harvest.add(_aggregate(instance.record, harvest))
     _grant([each for each in current if each.kind == _ACCESS], harvest)
     if deposed := [each.address for each in ours if each.deposed]:
@@ -75,7 +76,7 @@ def _instances(state: Any, name: str) -> list[_Instance]:
         if {"resources", "version"} <= keys and state["version"] == 4:
             return [instance for resource in state["resources"] for instance in _stored(resource)]
     except (AttributeError, KeyError, TypeError, ValueError):
-        raise InputError(f"{name} is damaged: a resource lacks its type, name or attributes", _CURE) from None
+        raise InputError(f"{name} is damaged: a resource lacks its mode, type, name or attributes", _CURE) from None
     if "lineage" in keys:
         raise InputError(f"{name} is not state of version 4, which Terraform writes from 0.12 on", _CURE)
     raise InputError(f"{name} is not Terraform or OpenTofu state", _CURE)
@@ -86,14 +87,14 @@ def _stored(resource: Any) -> Iterator[_Instance]:
     for instance in resource["instances"]:
         index = f"[{instance['index_key']}]" if "index_key" in instance else ""
         record = Record(dict(instance.get("attributes") or {}))
-        yield _Instance(resource["type"], resource["mode"] == "managed", address + index, record, "deposed" in instance)
+        yield _Instance(resource["type"], _IS_MANAGED[resource["mode"]], address + index, record, "deposed" in instance)
 
 
 def _shown(module: Any) -> Iterator[_Instance]:
     for each in module.get("resources", ()):
         record = Record(dict(each.get("values") or {}))
         kind, address = str(each["type"]), str(each["address"])
-        yield _Instance(kind, each["mode"] == "managed", address, record, "deposed_key" in each)
+        yield _Instance(kind, _IS_MANAGED[each["mode"]], address, record, "deposed_key" in each)
     for child in module.get("child_modules", ()):
         yield from _shown(child)
 
@@ -125,8 +126,10 @@ def _flavor(record: Record, harvest: Harvest) -> Flavor:
         id=record.text("id", "") or record.text("flavor_id", "") or None,
         description=record.text("description", "").rstrip("\n") or None,
         public=record.flag("is_public", False),  # the provider's default, unlike Nova's
-        extra_specs=harvest.pairs(record.mapping("extra_specs"), "extra spec", name),
+        extra_specs=harvest.specs(record.mapping("extra_specs"), name),
     )
+    if record.fields.get("description") is None:  # older providers do not read it
+        harvest.unstated_descriptions.add(name)
     harvest.rxtx_factor(record, "rx_tx_factor", name)
     harvest.other_fields(record, _FLAVOR_FIELDS, "flavorctl does not know", name)
     return flavor
@@ -134,7 +137,9 @@ def _flavor(record: Record, harvest: Harvest) -> Flavor:
 
 def _aggregate(record: Record, harvest: Harvest) -> Aggregate:
     name = record.text("name")
-    metadata = harvest.pairs(record.mapping("metadata"), "metadata key", name)
+    metadata = harvest.metadata(record.mapping("metadata"), name)
+    if record.fields.get("metadata") is None:
+        harvest.unstated_metadata.add(name)
     zone = record.text("zone", metadata.pop("availability_zone", ""))
     harvest.other_fields(record, _AGGREGATE_FIELDS, "flavorctl does not know", name)
     return Aggregate(name, record.names("hosts"), metadata, zone or None)
@@ -147,21 +152,25 @@ def _grant(grants: list[_Instance], harvest: Harvest) -> None:
         with harvest.attempt("the grant", grant.address):
             if (name := names.get(grant.record.text("flavor_id"))) is None:
                 raise UnusableError("its flavor is not in this state")
-            projects.setdefault(name, set()).add(grant.record.text("tenant_id"))
+            if not (project := label_of(grant.record.fields, "tenant_id")):
+                harvest.unstated_projects.add(name)
+                raise UnusableError("it names no project")
+            projects.setdefault(name, set()).add(project)
     for name, flavor in harvest.flavors.items():
         if name in projects and flavor.public:
             harvest.leave("the grants of a public flavor", name)
         elif name in projects:
             harvest.flavors[name] = replace(flavor, projects=frozenset(projects[name]))
         elif not flavor.public:
-            harvest.leave("any grants made outside this state, which apply will revoke. These have none in it", name)
+            harvest.unstated_projects.add(name)
+            harvest.leave("any grants made outside this state. These flavors have `manage_projects: false`", name)
 
 
 def _projects(instances: list[_Instance]) -> dict[str, Project]:
     """Resources and data sources alike tell a project's name. Of its domain they tell only the id."""
     projects = {}
     for fields in (each.record.fields for each in instances if each.kind == _PROJECT):
-        identifier, name, domain = (label_of(fields, key, "") for key in ("id", "name", "domain_id"))
+        identifier, name, domain = (label_of(fields, key) for key in ("id", "name", "domain_id"))
         if identifier and name:
             projects[identifier] = Project(identifier, name, domain or "default", domain or "default")
     return projects

@@ -11,7 +11,7 @@ from flavorctl.catalog.units import MAX_SIZE, compress_hosts, expand_hosts, form
 from flavorctl.errors import InputError
 from flavorctl.findings import did_you_mean, listing, nearest
 from flavorctl.importers.hardware import bare_metal_class, group_alike, hardware_of, name_groups, total, workload_of
-from flavorctl.importers.layout import can_list
+from flavorctl.importers.naming import can_list
 from flavorctl.importers.sizes import WORKLOADS
 from flavorctl.model import Cloud
 from flavorctl.registry.names import check_resource_class

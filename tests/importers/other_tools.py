@@ -29,6 +29,10 @@ def save(folder, content, name="source"):
     return path
 
 
+def nova_conf(folder, *filters):
+    return "--nova-conf", save(folder, f"[filter_scheduler]\nenabled_filters = {','.join(filters)}", "nova.conf")
+
+
 def import_file(folder, form, path, *options):
     run = flavorctl("import", "--out", folder / "out", "--force", "--from", form, path, "--format", "json", *options)
     return Result(load_catalog(folder / "out"), run.json)

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from flavorctl.importers import compiled
 from flavorctl.importers.adopt import adopt
 from flavorctl.importers.source import Imported
 from flavorctl.model import Cloud, NumaCell, Project
@@ -103,12 +104,68 @@ def test_exclusive_classes_lists_and_pinned_projects_come_back(tmp_path, pinning
           m: {{vcpus: 1, ram: 512, disk: 1, node_class: general}}
         """,
     )
-    catalog, _ = imported(tmp_path, cloud)
+    catalog, _ = imported(tmp_path, cloud, FILTER.replace("ComputeFilter", "AggregateMultiTenancyIsolation"))
     gpu = catalog.tree.get("node_classes")["gpu"]
     assert (catalog.pinning, gpu["exclusive"], gpu["access_lists"]) == (pinning, True, ["gpu-users"])
     for name, declared in original.flavors.items():
         assert catalog.flavors[name].node_classes == declared.node_classes
     assert "extra_specs" not in catalog.root.read_text()
+
+
+def test_without_nova_conf_pins_that_need_a_filter_stay_raw_and_nothing_is_ignored(tmp_path):
+    _, cloud = applied(
+        tmp_path,
+        """
+        node_classes:
+          general: {hosts: ["gen-[01-03]"], pinning: aggregate}
+          gpu: {hosts: [gpu-01], projects: [ml]}
+        flavors:
+          m: {vcpus: 1, ram: 512, disk: 1, node_class: general}
+          g: {vcpus: 1, ram: 512, disk: 1, node_class: gpu}
+        """,
+    )
+    catalog, _ = imported(tmp_path, cloud)
+    assert list(catalog.node_classes) == ["gpu"] and "ignore" not in catalog.root.read_text()
+    assert catalog.tree.get("node_classes")["gpu"]["metadata"] == {f"filter_tenant_id_{ML}": ML}
+    assert catalog.tree.get("flavors")["m"]["extra_specs"] == {AGG + "node_class": "general"}
+
+
+@pytest.mark.parametrize("forbid", [True, False])
+@pytest.mark.parametrize("general", ["gen-01", "gen-01, gpu-01"])
+def test_an_isolated_class_forbids_its_trait_only_where_the_cloud_does(tmp_path, forbid, general):
+    _, cloud = applied(
+        tmp_path,
+        f"""
+        cloud: {{scheduler: {{enable_isolated_aggregate_filtering: true}}}}
+        node_classes:
+          general: {{hosts: [{general}]}}
+          gpu: {{hosts: [gpu-01], exclusive: true, forbid: {forbid}}}
+        flavors:
+          anywhere: {{vcpus: 1, ram: 512, disk: 1}}
+          m: {{vcpus: 1, ram: 512, disk: 1, node_class: general}}
+          g: {{vcpus: 1, ram: 512, disk: 1, node_class: gpu}}
+        """,
+    )
+    catalog, report = imported(tmp_path, cloud, ISOLATING)
+    assert (catalog.node_classes["gpu"].isolated, catalog.node_classes["gpu"].forbid) == (True, forbid)
+    assert "extra_specs" not in catalog.root.read_text() and catalog.flavors["m"].node_classes == ("general",)
+    assert ("exclusive-reached-by-image" in [fault["rule"] for fault in report["faults"]]) != forbid
+
+
+@pytest.mark.parametrize("set_by_hand", [(), ("big-01",)])
+def test_the_traits_that_flavorctl_gave_come_back_as_traits(tmp_path, set_by_hand):
+    _, cloud = applied(
+        tmp_path,
+        "node_classes: {gpu: {hosts: [gpu-01], traits: [CUSTOM_A]}}",
+        "aggregates: {rack: {hosts: [gen-01], traits: [CUSTOM_A, CUSTOM_B], metadata: {rack: a}}}",
+        "flavors: {f: {vcpus: 1, ram: 512, disk: 1, extra_specs: {'trait:CUSTOM_B': required}}}",
+    )
+    nodes = [node(one.host, traits=["CUSTOM_A"]) if one.host in set_by_hand else one for one in cloud.nodes]
+    catalog, _ = imported(tmp_path, replace(cloud, nodes=tuple(nodes)))
+    assert catalog.aggregates["gpu"].traits == ("CUSTOM_A",)
+    assert catalog.aggregates["rack"].traits == ("CUSTOM_A", "CUSTOM_B")
+    assert "flavorctl:trait" not in catalog.root.read_text()
+    assert catalog.unmanaged.traits == (("CUSTOM_A",) if set_by_hand else ())
 
 
 def test_bare_metal_classes_of_one_service_come_back(tmp_path):
@@ -244,6 +301,27 @@ def test_the_release_follows_the_microversion(tmp_path, microversion, metadata, 
     _, report = imported(tmp_path, cloud_of(aggregate("a", [], metadata), microversion=microversion), FILTER)
     assert report["release"] == release
     assert [doubt in note for note in report["notes"]] == ([True] if doubt else [])
+
+
+def test_a_release_that_the_cloud_contradicts_is_refused(tmp_path):
+    command = ("--snapshot", save(tmp_path, cloud_of(microversion="2.96")), "--release", "yoga")
+    assert "2024.1 or 2024.2" in flavorctl("import", "--out", tmp_path / "out", *command, status=1).err
+    assert "2024.1 or 2024.2" in flavorctl("init", tmp_path / "out", *command, status=1).err
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("number", [30, 60])
+def test_flavors_are_split_into_files_that_can_be_read_back(tmp_path, monkeypatch, number):
+    monkeypatch.setattr(compiled, "MAX_FILE_BYTES", 2000)
+    catalog, _ = imported(tmp_path, cloud_of(*(flavor(f"m1.{n}", description="é" * 90) for n in range(number))))
+    assert len(catalog.flavors) == number and max(path.stat().st_size for path in catalog.files) <= 2000
+
+
+def test_a_file_that_cannot_be_split_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(compiled, "MAX_FILE_BYTES", 2000)
+    snapshot = save(tmp_path, cloud_of(flavor("m1", description="x" * 3000)))
+    run = flavorctl("import", "--snapshot", snapshot, "--out", tmp_path / "out", status=1)
+    assert "larger than the limit" in run.err and not (tmp_path / "out").exists()
 
 
 def large_cloud():

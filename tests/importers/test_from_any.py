@@ -7,6 +7,7 @@ import pytest
 from flavorctl.importers import foreign
 from flavorctl.importers.formats import ALIASES, READERS
 from tests.driver import REPOSITORY, flavorctl
+from tests.importers import clouds
 from tests.importers.other_tools import import_file, imported, refusal
 
 ROW = {"Name": "a", "RAM": 512, "Disk": 1, "Ephemeral": 0, "VCPUs": 1, "Is Public": True, "Swap": 0, "Properties": {}}
@@ -67,3 +68,47 @@ def test_a_syntax_error_gives_its_line_and_quotes_nothing(tmp_path, form):
 
 def test_half_a_surrogate_pair_is_refused(tmp_path):
     assert "stands for no character" in refusal(tmp_path, "openstack", [ROW | {"Name": "\ud83d"}])
+
+
+TWO_MERGES = """
+    small: &small {name: a, vcpus: 1, cpus: 1, ram: 512}
+    large: &large {name: a, vcpus: 4, cpus: 4, ram: 4096}
+    first: &first {"site:tier": bronze, "site:early": x}
+    last: &last {"site:tier": gold}
+    mandatory: [{<<: *small, <<: *first, <<: *large, <<: *last}]
+    os_flavors: [{<<: *small, <<: *large, extra_specs: {<<: *first, <<: *last}}]
+"""
+
+
+def test_osism_takes_all_of_two_merges_and_the_last_wins(tmp_path):
+    """It pins PyYAML 6.0.3. tests/live/test_other_tools.py has OSISM itself read such a file."""
+    flavor = imported(tmp_path, "osism", TWO_MERGES).flavor("a")
+    assert (flavor.ram, flavor.extra_specs) == (4096, {"site:tier": "gold", "site:early": "x"})
+
+
+def test_for_ansible_the_last_merge_wins_and_what_depends_on_pyyamls_version_is_left_alone(tmp_path):
+    result = imported(tmp_path, "stackhpc", TWO_MERGES)
+    assert (result.flavor("a").ram, result.flavor("a").extra_specs) == (4096, {"site:tier": "gold"})
+    assert result.catalog.unmanaged.extra_specs == ("site:early",)
+
+
+def test_objects_with_two_merges_are_refused_as_kubectl_prints_none(tmp_path):
+    text = "kind: Hypervisor\nmetadata:\n  <<: {name: a}\n  <<: {name: b}\n"
+    assert "line 3 sets and line 4 sets again" in refusal(tmp_path, "hypervisor-crd", text)
+
+
+@pytest.mark.parametrize(("form", "key"), [("openstack", '"RAM"'), ("terraform", '"ram"')])
+def test_the_last_of_two_equal_keys_wins_in_json(tmp_path, form, key):
+    text = SAMPLES[form].replace(f"{key}: 512", f"{key}: 512, {key}: 1024")
+    assert imported(tmp_path, form, text).flavor("a").ram == 1024
+
+
+@pytest.mark.parametrize(("form", "field"), [("osism", "public"), ("stackhpc", "is_public")])
+def test_a_visibility_that_is_left_empty_does_not_make_a_flavor_public(tmp_path, form, field):
+    assert f"it has no {field}" in refusal(tmp_path, form, SAMPLES[form].replace("}", f", {field}: }}"))
+
+
+def test_no_release_is_declared_that_an_older_cloud_would_contradict(tmp_path):
+    imported(tmp_path, "osism", SAMPLES["osism"])
+    flavorctl("plan", tmp_path / "out", "--snapshot", clouds.save(tmp_path, clouds.cloud_of(microversion="2.90")))
+    assert imported(tmp_path, "osism", SAMPLES["osism"], "--release", "yoga").catalog.release.number == "yoga"

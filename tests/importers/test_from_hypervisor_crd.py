@@ -4,12 +4,13 @@ from fractions import Fraction
 import pytest
 import yaml
 
+from flavorctl.catalog.pinning import TENANT_FILTER
 from flavorctl.cloud.snapshot import dump_snapshot
 from flavorctl.importers.hypervisor_crd import cloud_of, drift, read_objects
 from flavorctl.importers.hypervisor_object import quantity
 from flavorctl.model import UNKNOWN_TRAITS, Aggregate, Cloud, Inventory, Node, NumaCell, Provider
 from tests.driver import REPOSITORY, errors, flavorctl, lint, write_catalog
-from tests.importers.other_tools import import_file, imported, refusal, save
+from tests.importers.other_tools import import_file, imported, nova_conf, refusal, save
 
 SAMPLE = REPOSITORY / "examples/hypervisors.yaml"
 GENERAL = yaml.safe_load(SAMPLE.read_text())["items"][0]
@@ -74,7 +75,8 @@ def test_an_older_operators_aggregates_are_names(tmp_path):
     old = hypervisor(labels={"topology.kubernetes.io/zone": "az-a"}, aggregates=["general", "az-a"])
     result = imported(tmp_path, "hypervisor-crd", old)
     assert result.catalog.aggregates["az-a"].availability_zone == "az-a"
-    assert result.left("any metadata of general")
+    assert result.left("any metadata of az-a, general")
+    assert not result.catalog.aggregates["general"].manage_metadata
 
 
 def test_the_architecture_has_three_places(tmp_path):
@@ -126,7 +128,7 @@ def test_bad_objects_are_refused_with_the_place(tmp_path, content, cause):
 
 
 def test_import_makes_classes_whose_members_are_the_operators(tmp_path):
-    result = import_file(tmp_path, "hypervisor-crd", SAMPLE)
+    result = import_file(tmp_path, "hypervisor-crd", SAMPLE, *nova_conf(tmp_path, TENANT_FILTER))
     classes, aggregates = result.catalog.node_classes, result.catalog.aggregates
     traits = {"general": "CUSTOM_GENERAL", "gpu": "CUSTOM_GPU", "arm": "CUSTOM_NODE_CLASS_ARM"}
     assert {name: each.trait for name, each in classes.items() if each.by_trait} == traits
@@ -142,7 +144,11 @@ def test_import_makes_classes_whose_members_are_the_operators(tmp_path):
 def test_hosts_with_other_projects_get_another_class_or_are_named(tmp_path):
     kept = {"allowedProjects": [PROJECT]}
     loose = [hypervisor(name, spec, aggregates=[]) for name, spec in (("open-1", {}), ("kept-1", kept))]
-    result = imported(tmp_path, "hypervisor-crd", listed(*loose, hypervisor("h1", kept), hypervisor("h2")))
+    objects = listed(*loose, hypervisor("h1", kept), hypervisor("h2"))
+    unsure = imported(tmp_path, "hypervisor-crd", objects)
+    assert not any(each.projects for each in unsure.catalog.aggregates.values())
+    assert unsure.left("allowed projects of h1, kept-1", "--nova-conf")
+    result = imported(tmp_path, "hypervisor-crd", objects, *nova_conf(tmp_path, TENANT_FILTER))
     pins = {tuple(each.hosts): [ref.id for ref in each.projects] for each in result.catalog.aggregates.values()}
     assert pins == {("open-1",): [], ("kept-1",): [PROJECT], ("h1", "h2"): []}
     assert result.left("allowed projects of h1")

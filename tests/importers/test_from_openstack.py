@@ -27,10 +27,16 @@ def test_what_the_list_lacks_is_named(tmp_path):
     rows = [row("a", **{"Is Public": False, "RXTX Factor": 2.0, "Colour": "red"}), row("b", RAM="lots")]
     result = imported(tmp_path, "openstack", rows)
     assert list(result.catalog.flavors) == ["a"] and not result.flavor("a").public
-    assert result.left("access lists", "revoke").startswith("a: ")
+    assert result.left("access lists").startswith("a: ")
+    assert result.catalog.unmanaged.flavors == ("b",)
     assert result.left("rxtx_factor").startswith("a: ")
     assert result.left("Colour").startswith("a: ")
     assert result.left("its RAM is not a whole number").startswith("b: ")
+
+
+def test_a_description_is_managed_where_the_list_has_the_column(tmp_path):
+    result = imported(tmp_path, "openstack", [row("a", Description=None), row("b", ID="8"), row("c", Properties=None)])
+    assert {name: each.manage_description for name, each in result.catalog.flavors.items()} == {"a": True, "b": False}
 
 
 def test_a_list_without_long_is_refused_as_it_would_strip_every_spec(tmp_path):

@@ -1,9 +1,8 @@
 import json
+import subprocess
+import sys
 
-import pytest
-
-from flavorctl.importers.foreign import Hidden
-from flavorctl.importers.templates import Variables
+from flavorctl.catalog.declared import Unmanaged
 from flavorctl.model import Flavor
 from tests.importers.other_tools import imported, refusal
 
@@ -102,47 +101,35 @@ def test_files_may_be_put_end_to_end_and_the_last_value_counts(tmp_path):
     assert result.left("line 8", "line 9") and result.left("projects of a public flavor")
 
 
-KNOWN = {"n": 3, "s": "4", "one": {"a": 1, "b": "{{ n }}"}, "two": {"a": 2}, "l": [1, "{{ s }}"]}
+def test_an_aggregate_is_imported_whatever_its_state_as_the_role_reads_none(tmp_path):
+    result = imported(tmp_path, "stackhpc", "os_host_aggregates: [{name: rack, hosts: [a], state: absent}]")
+    assert list(result.catalog.aggregates["rack"].hosts) == ["a"]
+    assert result.left("`state`").startswith("rack: ")
 
 
-@pytest.mark.parametrize(
-    ("template", "value"),
-    [
-        ("{{ one.b }}", 3),
-        ("{{one['a']}}-{{ l[1] }}", "1-4"),
-        ("{{ l + [n] }}", [1, "4", 3]),
-        ("{{ one | combine(two, {'c': true}) }}", {"a": 2, "b": 3, "c": True}),
-        ("{{ 1024 * s | int }}", 4096),
-        ("{{ 1 + 2 * s | int }}", 9),
-        ("{{ 2 * (n + 0.5) | int }}", 6),
-        ("{{ (n + 1) | string }}", "4"),
-        ("{{ n | default(9) }}", 3),
-        ({"kept": 1, "gone": "{{ omit }}"}, {"kept": 1}),
-    ],
-)
-def test_simple_expressions_are_followed(template, value):
-    assert Variables(KNOWN | {"x": template}, "file").resolve("x") == value
+def test_what_cannot_be_read_goes_under_unmanaged(tmp_path):
+    text = """
+        os_flavors:
+          - {name: a, vcpus: 1, ram: 512, extra_specs: {"site:own*": "{{ elsewhere }}", "site:shared": x}}
+          - {name: b, vcpus: 1, ram: 512, extra_specs: {"site:shared": "{{ elsewhere }}"}}
+          - {name: "c[1]", vcpus: 1, ram: "{{ elsewhere }}"}
+        os_host_aggregates:
+          - {name: zone, availability_zone: "{{ elsewhere }}"}
+    """
+    result = imported(tmp_path, "stackhpc", text)
+    assert result.catalog.unmanaged == Unmanaged(("b", "c[[]1]"), ("zone",), ("site:own[*]",))
+    assert list(result.catalog.flavors) == ["a"] and result.flavor("a").extra_specs == {"site:shared": "x"}
+    assert not [fault for fault in result.report["faults"] if fault["severity"] == "error"]
 
 
-@pytest.mark.parametrize(
-    "template",
-    [
-        "{{ lookup('env', 'HOME') }}",
-        "{{ n if s else 1 }}",
-        "{% if n %}1{% endif %}",
-        "{{ s * 9999999999 }}",
-        "{{ n // 0 }}",
-        "{{ one.__class__ }}",
-        "{{ one | combine(two, recursive=true) }}",
-        "{{ n",
-        "{{ }}",
-    ],
-)
-def test_all_else_is_left_to_ansible(template):
-    assert isinstance(Variables(KNOWN | {"x": template}, "file").resolve("x"), Hidden)
+def test_keys_have_the_types_that_ansible_gives_them(tmp_path):
+    text = """
+        ram: {2: 1024}
+        os_flavors: [{name: a, vcpus: 1, ram: "{{ ram[2] | default(1) }}", extra_specs: {010: a, "011": b}, 5: x}]
+    """
+    assert imported(tmp_path, "stackhpc", text).flavor("a") == Flavor("a", 1, 1024, extra_specs={"8": "a", "011": "b"})
 
 
-def test_references_may_not_go_round_or_expand_without_end(tmp_path):
-    assert "refers to itself" in refusal(tmp_path, "stackhpc", 'os_flavors: ["{{ os_flavors }}"]')
-    doubling = {f"v{n}": f"{{{{ v{n - 1} }}}}" * 10 if n else "x" * 10_000 for n in range(12)}
-    assert "templates expand to more than" in refusal(tmp_path, "stackhpc", doubling | {"os_flavors": "{{ v11 }}"})
+def test_jinja_is_loaded_for_this_format_alone():
+    code = "import sys, flavorctl.cli.import_; sys.exit('jinja2' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

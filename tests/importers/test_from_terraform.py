@@ -76,6 +76,7 @@ def test_a_catalog_is_for_one_region(tmp_path, monkeypatch):
         ({"format_version": "1.2", "planned_values": {}}, "is a plan"),
         ({"version": 3, "lineage": "x", "modules": []}, "not state of version 4"),
         (state({"type": "x"}), "is damaged"),
+        (state(resource("compute_flavor_v2", flavor("a"), mode="Managed")), "is damaged"),
         (state(resource("networking_network_v2", {})), "openstack_networking_network_v2"),
         ('resource "openstack_compute_flavor_v2" "a" {}', "show -json"),
     ],

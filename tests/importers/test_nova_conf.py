@@ -99,3 +99,14 @@ def test_later_files_win_however_they_are_saved(tmp_path, encoding):
     first = "[filter_scheduler]\r\nenabled_filters = A\r\nhost_subset_size = 2\r\n"
     conf = read(tmp_path, first, "[filter_scheduler]\nenabled_filters = B", encoding=encoding)
     assert conf.scheduler == {"enabled_filters": ["B"], "host_subset_size": 2}
+
+
+def test_an_option_in_capitals_is_named_and_not_copied(tmp_path):
+    conf = read(tmp_path, "[quota]\nDriver = nova.quota.UnifiedLimitsDriver\n[scheduler]\ndriver = filter_scheduler")
+    assert conf.quota_driver is None
+    assert [note.rpartition("it reads ")[2] for note in conf.notes if "it reads" in note] == ["[quota] driver"]
+
+
+def test_an_empty_file_does_not_pass_for_novas_defaults(tmp_path):
+    with pytest.raises(InputError, match="no section"):
+        read(tmp_path, "")

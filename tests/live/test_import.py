@@ -50,7 +50,7 @@ def test_a_cloud_made_by_hand_is_adopted_with_its_faults(lab, tmp_path):
 
     lab.forget_requests()
     converge(tmp_path, "--prune")
-    assert len(lab.writes()) == 1
+    assert len(lab.catalog_writes()) == 1
     assert lab.flavor_access("secret") == {lab.project_id("web"), lab.project_id("web", "Partners")}
 
 

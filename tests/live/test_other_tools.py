@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from benchmarks.peers import Ansible, OpenTofu, Osism
-from tests.driver import converge, flavorctl, write_catalog
+from tests.driver import LAB_CLOUD, converge, flavorctl, write_catalog
 from tests.importers.other_tools import import_file, save
 from tests.lab.programs import openstack_client
 
@@ -88,7 +88,10 @@ def test_osisms_flavor_file(lab, tmp_path):
         reference:
           - {field: disk, default: 10}
           - {field: disabled, default: false}
+        small: &small {cpus: 1, ram: 512, "site:early": x}
+        large: &large {ram: 4096}
         mandatory:
+          - {name: merged, <<: *small, <<: *large}
           - {name: a, cpus: 1, ram: 1024, flavorid: "42", "hw_rng:allowed": "true", "site:version": 1.10}
           - {name: b, cpus: 2, ram: 2048, disk: 0, public: false, swap: 512, "quota:cpu_shares": 010}
     """
@@ -104,6 +107,15 @@ def test_stackhpcs_variables_under_real_ansible(lab, tmp_path):
     text = """
         common: {"hw_rng:allowed": "true", "quota:cpu_shares": 010}
         gib: 1024
+        gb: 1.5
+        base: &base {name: m1.base, vcpus: 1, ram: 512, disk: 1}
+        merged:
+          <<: *base
+          <<:
+            name: "m1.{{ '%02d' | format(gb | round) }}"
+            vcpus: 2
+            disk: 1
+            ram: "{{ 1024 * gb | default(1) | int }}"
         small:
           name: m1.small
           vcpus: 1
@@ -111,7 +123,7 @@ def test_stackhpcs_variables_under_real_ansible(lab, tmp_path):
           disk: 10
           flavorid: 42
           extra_specs: "{{ common | combine({'site:version': 1.10}) }}"
-        openstack_flavors: ["{{ small }}"]
+        openstack_flavors: ["{{ small }}", "{{ merged }}"]
         openstack_host_aggregates:
           - {name: rack, availability_zone: az1, hosts: [gen-01, gen-02], metadata: {rack: "r{{ gib }}"}}
     """
@@ -124,7 +136,7 @@ def test_stackhpcs_variables_under_real_ansible(lab, tmp_path):
     play = {"hosts": "localhost", "gather_facts": False, "vars": python, "vars_files": [path.name], "tasks": tasks}
     ansible.save("site.yml", [play])
     ansible.apply()
-    assert adopt(tmp_path, "stackhpc", path, lab).report["left_behind"] == []
+    assert adopt(tmp_path, "stackhpc", path, lab).flavor("m1.02").ram == 1024
 
 
 def test_apply_leaves_membership_to_the_operator_and_agrees_with_its_patches(lab, tmp_path):
@@ -132,6 +144,7 @@ def test_apply_leaves_membership_to_the_operator_and_agrees_with_its_patches(lab
     lab.create_aggregate("general", hosts=["gen-01", "gen-03"])
     path = write_catalog(
         tmp_path,
+        LAB_CLOUD,
         """
         node_classes:
           general: {hosts: [gen-01, gen-02], manage_hosts: false}
