@@ -15,7 +15,7 @@ import yaml
 from flavorctl.apply.recheck import refuse_unless_allowed
 from flavorctl.cloud.snapshot import load_snapshot
 from flavorctl.errors import FlavorctlError
-from flavorctl.plan.guards import in_use_guards, with_server_counts
+from flavorctl.plan.rejudging import judged_again
 from flavorctl.plan.saved import changed_since, load_plan, still_differing
 from flavorctl.report.page import Page
 from flavorctl.report.plan import plan_json, write_plan
@@ -115,15 +115,27 @@ def test_a_damaged_snapshot(tmp_path, seed):
     survives(*command, "--snapshot", path)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_a_damaged_plan_is_refused_or_can_be_checked_and_shown(tmp_path, seed):
-    rng, cloud, path = random.Random(seed), load_snapshot(SNAPSHOT), tmp_path / "plan.json"
-    for _ in range(5):
-        path.write_text(json.dumps(mutated(json.loads((STORED / "plan-1.json").read_text()), rng)))
-        with suppress(FlavorctlError):
-            plan, page = load_plan(path), Page(80)
-            changed_since(plan, cloud), still_differing(plan, cloud), plan_json(plan, [])
-            list(in_use_guards(with_server_counts(plan.changes, cloud)))
-            write_plan(page, plan)
-            assert all(line.isprintable() for line in page.text().split("\n"))
-            refuse_unless_allowed(plan)
+@pytest.fixture(scope="module")
+def saved_plans(tmp_path_factory):
+    """The texts of one plan in both versions."""
+    path = tmp_path_factory.mktemp("saved") / "plan.json"
+    flavorctl("plan", CATALOG, "--snapshot", SNAPSHOT, "--prune", "--out", path)
+    return [(STORED / "plan-1.json").read_text(), path.read_text()]
+
+
+def test_a_damaged_plan_is_refused_or_can_be_judged_and_shown(tmp_path, saved_plans):
+    cloud, path, shown = load_snapshot(SNAPSHOT), tmp_path / "plan.json", 0
+    for seed in SEEDS:
+        rng = random.Random(seed)
+        for text in saved_plans * 2:
+            path.write_text(json.dumps(mutated(json.loads(text), rng)))
+            with suppress(FlavorctlError):
+                plan, page = load_plan(path), Page(80)
+                still_differing(plan, cloud)
+                plan = plan if changed_since(plan, cloud) else judged_again(plan, cloud)
+                plan_json(plan, [])
+                write_plan(page, plan)
+                assert all(line.isprintable() for line in page.text().split("\n")), f"seed {seed}"
+                shown += 1
+                refuse_unless_allowed(plan)
+    assert 0 < shown < 4 * len(SEEDS), "some damage is harmless, and some must be refused"
