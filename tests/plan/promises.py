@@ -41,8 +41,9 @@ class Promises:
         return reach
 
     def changes_hands(self, name):
-        old, new = (cloud.flavors[name].projects for cloud in (self.existing, self.desired))
-        return old and new and not old & new
+        """Whether no project may use a private flavor at both ends, though some may at one."""
+        old, new = (cloud.flavors[name] for cloud in (self.existing, self.desired))
+        return not (old.public or new.public or old.projects & new.projects) and old.projects != new.projects
 
     def keeps_zones(self, cloud):
         """Whether every host is in no zone, or in one that it has at an end."""

@@ -206,7 +206,8 @@ def worst_of(harms: Iterable[Harms]) -> Harms:
 
 
 def _keeps_users(route: Route) -> bool:
-    """A private flavor that passes from some projects to wholly other ones owes a host to neither in between."""
-    if route.new and route.old.projects and route.new.projects:
-        return not route.old.projects.isdisjoint(route.new.projects)
-    return True
+    """A private flavor whose grants are all given, all revoked or all exchanged owes no project a host in between."""
+    old, new = route.old, route.new
+    if new is None or old.public or new.public or old.projects == new.projects:
+        return True
+    return not old.projects.isdisjoint(new.projects)

@@ -18,8 +18,8 @@ _ADDING_ORDER = ("create_aggregate", "set_metadata", "join_copy", "add_host", "s
 _REMOVING_ORDER = ("set_traits", "remove_host", "leave_copy", "set_metadata", "delete_aggregate", *_ADDING_ORDER)
 
 # Work is counted in requests that are tried, and not timed, so that a plan is the same on every machine.
-_TRIES_FOR_A_SEARCH, _TRIES_FOR_A_PLAN = 1000, 20_000
-_TRIES_FOR_A_WRITE_IN_A_SEARCH, _TRIES_FOR_A_WRITE_IN_A_PLAN = 4, 20
+_TRIES_FOR_A_SEARCH, _TRIES_FOR_A_PLAN = 1000, 10_000
+_TRIES_FOR_A_WRITE_IN_A_SEARCH, _TRIES_FOR_A_WRITE_IN_A_PLAN = 4, 15
 _ATTEMPTS = 3
 _FEW_WRITES = 14
 """So many can be tried in every order."""
@@ -125,7 +125,7 @@ class Search:
         stuck = self._add_then_remove(start, writes, NO_HARM)
         if self._is_finished(stuck):
             return Order(stuck)
-        self._most_tries = self._tries + _TRIES_FOR_A_PLAN + _TRIES_FOR_A_WRITE_IN_A_PLAN * len(writes)
+        self._allow_more_tries()
         if len(writes) > _FEW_WRITES:
             start = self._order_parts_apart(start, stuck)
             writes = [write for write in writes if write.bits & ~start.done]
@@ -133,6 +133,9 @@ class Search:
             if end := self._find(start, writes, NO_HARM, self._is_finished):
                 return Order(end)
         return self._least_harmful(start, writes)
+
+    def _allow_more_tries(self) -> None:
+        self._most_tries = self._tries + _TRIES_FOR_A_PLAN + _TRIES_FOR_A_WRITE_IN_A_PLAN * len(self._hosts.writes)
 
     def _order_parts_apart(self, point: Point, stuck: Point) -> Point:
         """Order each independent part of the plan alone, and leave out those for which that fails."""
@@ -200,9 +203,11 @@ class Search:
                     seen.add((point.done, point.possible))
                     branches.append(self._next_points(point, groups, accepted))
                     furthest = max(furthest, point, key=lambda reached: reached.done.bit_count())
-            if not branches:  # every order was tried
+            if not branches and len(groups) == len(writes):  # every order was tried
                 break
-            groups.sort(key=lambda group: not any(write.bits & ~furthest.done for write in group))
+            undone = {write for write in writes if write.bits & ~furthest.done}
+            groups = [sorted(group, key=lambda write: write not in undone) for group in groups]
+            groups.sort(key=undone.isdisjoint)
         return None
 
     def _alike(self, writes: Sequence[HostWrite]) -> list[list[HostWrite]]:
@@ -238,6 +243,7 @@ class Search:
     def _least_harmful(self, start: Point, writes: Sequence[HostWrite]) -> Order:
         """Begin with an order that has harms, and search for one without each of them in turn, the worst first."""
         everyone = self._versions.all
+        self._allow_more_tries()
         order = self._with_needed_harms(self._pushed_through(start, writes), Harms(everyone, everyone, everyone))
 
         def improved(accepted: Harms) -> Order:
