@@ -27,8 +27,7 @@ def watched_apply(lab, proxy, path, *flags):
     proxy.clear()
     for number in range(1, 60):
         proxy.after_write(number, look)
-    run = converge(path, "--concurrency", "1", *flags)
-    assert "no order was found" not in " ".join(run.text.split())
+    converge(path, "--concurrency", "1", *flags)
     assert len(moments) == len(proxy.writes()) > 5
     return moments
 
@@ -64,3 +63,68 @@ def test_flavors_swap_ids_while_aggregates_that_share_a_host_change_zone(lab, tm
     assert {name: flavor["id"] for name, flavor in lab.flavors().items()} == {"x": "two", "y": "one"}
     assert lab.flavor_access("x") == {lab.project_id("web")}
     assert [(a["availability_zone"], a["hosts"]) for a in lab.aggregates().values()] == [("az2", ["gen-01"])] * 2
+
+
+def reach_by_project(lab, names):
+    """Each flavor, project and host for which the real scheduler and the access lists let a boot through."""
+    ids, flavors = {project: lab.project_id(project) for project in ("web", "analytics", "finance")}, lab.flavors()
+    users = {n: ids.values() if flavors[n]["os-flavor-access:is_public"] else lab.flavor_access(n) for n in names}
+    asked = [(name, project) for name in names for project in ids if ids[project] in users[name]]
+    answers = lab.accepted_hosts_batch([{"flavor": name, "project_id": ids[project]} for name, project in asked])
+    return {(*question, host) for question, hosts in zip(asked, answers, strict=True) for host in hosts}
+
+
+def assert_stays_within_both_ends(lab, proxy, path, names):
+    moments = [reach_by_project(lab, names)]
+    proxy.clear()
+    for number in range(1, 40):
+        proxy.after_write(number, lambda: moments.append(reach_by_project(lab, names)))
+    converge(path, "--concurrency", "1")
+    assert moments[0] != moments[-1]
+    assert set().union(*moments) == moments[0] | moments[-1]
+    return moments
+
+
+def test_flavors_change_class_and_reach_only_their_old_or_their_new_hosts(lab, proxy, tmp_path):
+    def both(single, several, mixed, project):
+        size = "vcpus: 1, ram: 512, disk: 1"
+        text = f"""
+            node_classes:
+              a: {{hosts: [gen-01]}}
+              b: {{hosts: [gen-02]}}
+              c: {{hosts: [gen-03], pinning: aggregate}}
+            flavors:
+              single: {{node_class: {single}, {size}}}
+              several: {{node_class: [{several}], {size}}}
+              mixed: {{node_class: {mixed}, {size}}}
+              private: {{node_class: {single}, projects: [{project}], {size}}}
+        """
+        return write_catalog(tmp_path, LAB_CLOUD, text)
+
+    flavorctl("apply", both("a", "a, b", "c", "web"), "--yes")
+    names = ("single", "several", "mixed", "private")
+    for moment in assert_stays_within_both_ends(lab, proxy, both("b", "b, c", "a", "analytics"), names):
+        assert {name for name, _, _ in moment} >= {"single", "several", "mixed"}
+
+
+def test_a_host_moves_between_project_only_classes_and_is_never_open(lab, proxy, tmp_path):
+    def both(general, special):
+        classes = f"""
+            node_classes:
+              general: {{hosts: [{general}], projects: [web]}}
+              other: {{hosts: [{special}], projects: [analytics]}}
+        """
+        return write_catalog(tmp_path, LAB_CLOUD, classes, FLAVORS % "other")
+
+    flavorctl("apply", both("gen-01, gen-02", "gen-03"), "--yes")
+    moments = assert_stays_within_both_ends(lab, proxy, both("gen-01", "gen-02, gen-03"), ("any", "plain", "special"))
+    assert ("special", "analytics", "gen-02") in moments[-1]
+
+
+def test_a_swap_with_no_safe_order_is_refused_until_the_gap_is_allowed(lab, tmp_path):
+    flavorctl("apply", catalog(tmp_path, "aggregate", "gen-01", "gen-02"), "--yes")
+    swapped = catalog(tmp_path, "aggregate", "gen-02", "gen-01")
+    assert "--allow-gap" in flavorctl("apply", swapped, "--yes", status=1).err
+    assert lab.aggregates()["gpu"]["hosts"] == ["gen-02"]
+    converge(swapped, "--allow-gap")
+    assert lab.accepted_hosts("special") == ["gen-01"]

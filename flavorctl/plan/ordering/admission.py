@@ -173,8 +173,9 @@ class Admission:
             if lists:
                 projects = self._projects(project.strip() for project in ",".join(lists).split(","))
         if config.limit_tenants_to_placement_aggregate:
+            # The prefilter compares the whole value, so a list of ids names nobody.
             confined, at_home = (
-                self._projects(value for key, value in metadata if key.startswith(TENANT_KEY))
+                self._projects(value for key, value in metadata if key.startswith(TENANT_KEY) and "," not in value)
                 for metadata in (state.metadata_anywhere, state.placement_metadata)
             )
             projects &= at_home if config.placement_aggregate_required_for_tenants else at_home | ~confined
