@@ -118,6 +118,13 @@ def test_replacing_an_aggregate_that_keeps_hosts_for_a_project_is_a_gap(tmp_path
     assert ("any", INTRUSION) in declared_gaps(plan, cloud)
 
 
+@pytest.mark.parametrize("pinning", ["traits", "aggregate"])
+def test_under_a_new_aggregate_name_such_a_class_loses_its_zone_safely(tmp_path, pinning):
+    kept = f"projects: [ml], {EXCLUSIVE}"
+    cloud = cloud_of(tmp_path, settings(pinning), classes(b_has=f"{kept}, availability_zone: az1"), FLAVORS)
+    assert not gaps(checked_plan(tmp_path, cloud, settings(pinning), classes(b_has=f"{kept}, aggregate: b2"), FLAVORS))
+
+
 def test_new_and_replaced_flavors_are_no_gap(tmp_path):
     cloud = cloud_of(tmp_path, LAB_CLOUD, classes(b_has=EXCLUSIVE), FLAVORS)
     flavors = FLAVORS.replace("512", "1024") + "      new: {node_class: a, vcpus: 1, ram: 512}"
