@@ -40,17 +40,13 @@ def planned_replaces(plan: Plan, existing: Cloud, unfinished: Unfinished) -> dic
     whole = as_if_finished(existing, list(unfinished_flavors(unfinished, plan, existing).values())).flavors
     replaced = {(change.kind, change.name): change.after or {} for change in plan.changes if change.action == "replace"}
     new_flavors = {step.name: step.flavor for step in plan.steps if step.flavor}
-    members: dict[str, set[str]] = {}
-    for step in plan.steps:
-        if step.op == "add_host":
-            members.setdefault(step.name, set()).add(str(step.host))
     entries: list[Entry] = []
     for step in plan.steps:
         if step.op == "delete_flavor" and step.name in new_flavors:
             entries.append(Replacement(whole[step.name], new_flavors[step.name]))
         elif step.op == "delete_aggregate" and (after := replaced.get(("aggregate", step.name))):
             metadata = unmanaged_keys(plan, "metadata", after["metadata"])
-            entries.append(Aggregate(step.name, frozenset(members.get(step.name, ())), metadata))
+            entries.append(Aggregate(step.name, metadata=metadata))
     return {subject_of(entry): entry for entry in entries}
 
 

@@ -94,8 +94,7 @@ def refuse_unless_finishing(plan: Plan, cloud: Cloud, unfinished: Unfinished) ->
         if state := after.get(("aggregate", saved.name)):
             deleted = not cloud.aggregates.get(saved.name, saved).availability_zone
             lost_keys = unmanaged_keys(plan, "metadata", saved.metadata).keys() - state["metadata"].keys()
-            known = saved.name in plan.settled_replaces.get("aggregates", ())
-            if (deleted and lost_keys) or (saved.hosts.difference(state.get("hosts", ())) and not known):
+            if deleted and lost_keys:
                 short.append(f"aggregate {saved.name}")
     if short:
         raise RefusedError(

@@ -22,7 +22,7 @@ class Replacement:
 class Unfinished(NamedTuple):
     flavors: Sequence[Replacement] = ()
     aggregates: Sequence[Aggregate] = ()
-    """Each with its members and its unmanaged metadata. The catalog has the rest."""
+    """Each with only its unmanaged metadata. The catalog has the rest."""
     flavors_in_file: Sequence[Replacement] = ()
     """From a recovery file. Other machines cannot see that file, so one of them may have pruned the flavor since."""
     file: str = ""
@@ -124,14 +124,12 @@ def _overtaken(entries: Iterable[Replacement], existing: Cloud) -> Iterator[str]
 
 
 def with_saved_aggregates(existing: Cloud, unfinished: Sequence[Aggregate]) -> Cloud:
-    """The cloud with the members and the unmanaged keys that replaced aggregates had."""
+    """The cloud with the unmanaged keys of replaced aggregates. One that has its zone has not been deleted yet."""
     aggregates = dict(existing.aggregates)
-    known_hosts = existing.idle_hosts | {node.host for node in existing.nodes}
     for saved in unfinished:
         live = aggregates.get(saved.name, Aggregate(saved.name))
-        # One that still has its zone was not deleted, so it can have lost members but no keys.
-        metadata = live.metadata if live.availability_zone else {**saved.metadata, **live.metadata}
-        aggregates[live.name] = replace(live, metadata=metadata, hosts=live.hosts | (saved.hosts & known_hosts))
+        if not live.availability_zone:
+            aggregates[live.name] = replace(live, metadata={**saved.metadata, **live.metadata})
     return replace(existing, aggregates=aggregates)
 
 

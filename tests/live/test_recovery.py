@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from flavorctl.apply.recovery import Recovery
-from tests.driver import REPOSITORY, converge, flavorctl, write_catalog
+from tests.driver import LAB_CLOUD, REPOSITORY, converge, flavorctl, write_catalog
 from tests.lab.client import OWN_FLAVORS, OWN_TRAITS, LabError
 from tests.live.processes import is_create, killed_at
 
@@ -71,6 +71,16 @@ def test_the_record_is_hidden_from_every_command_and_cannot_be_booted(lab, cut_s
 def test_a_flavor_that_the_catalog_has_dropped_stays_as_it_would_have(lab, cut_short, tmp_path):
     assert "cut short" in flavorctl("apply", write_catalog(tmp_path, OTHER), "--yes").out
     assert_rebuilt(lab, "other")
+
+
+def test_a_dropped_flavor_does_not_return_to_reserved_hosts_without_a_flag(lab, proxy, tmp_path):
+    classes = (LAB_CLOUD, "node_classes: {gpu: {hosts: [gpu-01], exclusive: true}}")
+    flavor = "flavors: {f: {vcpus: %d, ram: 512, disk: 1, node_class: gpu, projects: [web]}}"
+    flavorctl("apply", write_catalog(tmp_path, *classes, flavor % 1), "--yes")
+    proxy.inject(501, "POST", "/flavors$")
+    flavorctl("apply", write_catalog(tmp_path, *classes, flavor % 2), *FLAGS, status=1)
+    assert "--allow-exclusive" in flavorctl("apply", write_catalog(tmp_path, *classes), "--yes", status=1).err
+    assert "f" not in lab.flavors()
 
 
 @pytest.mark.parametrize("saved", [False, True])
@@ -160,17 +170,14 @@ def test_one_record_serves_twenty_replaces(lab, proxy, tmp_path):
     assert sum("-record-" in request.path or b"-record-" in request.body for request in proxy.requests) == 4
 
 
-def test_a_replaced_aggregate_keeps_its_unmanaged_metadata_and_members(lab, proxy, tmp_path):
+def test_a_replaced_aggregate_keeps_its_unmanaged_metadata_through_another_catalogs_apply(lab, proxy, tmp_path):
     lab.create_aggregate("a", hosts=["gen-01", "gen-02"], metadata={"ticket": "7"}, zone="z")
-    catalog = ("aggregates: {a: {manage_hosts: false}}", "unmanaged: {metadata: [ticket]}")
+    catalog = ("aggregates: {a: {hosts: [gen-01, gen-02]}}", "unmanaged: {metadata: [ticket]}")
     proxy.inject(400, "POST", "/os-aggregates$")
     flavorctl("apply", write_catalog(tmp_path, *catalog), *FLAGS, status=1)
     assert not lab.aggregates()
     assert "does not name it" in flavorctl("apply", write_catalog(tmp_path, OTHER), "--yes").out
-    proxy.hook = lambda request: 400 if b'"add_host": {"host": "gen-02"}' in request.body else None
-    flavorctl("apply", write_catalog(tmp_path, *catalog), "--yes", status=1)
-    proxy.clear()
-    converge(tmp_path)
+    converge(write_catalog(tmp_path, *catalog))
     rebuilt = lab.aggregates()["a"]
     assert (rebuilt["metadata"], sorted(rebuilt["hosts"])) == ({"ticket": "7"}, ["gen-01", "gen-02"])
     assert list(lab.flavors()) == ["other"]
