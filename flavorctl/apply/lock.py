@@ -159,7 +159,9 @@ class CloudLock:
 
     def another_apply_has_written(self) -> bool:
         """Whether one has, or is about to, since `wait_until_free` returned."""
-        if bookkeeping.read_markers(self._session) <= self._known_markers:
+        # A holder that was taken for dead may have woken, and writes under a marker that is known already.
+        has_woken = self._dead is not None and bookkeeping.read_lock(self._session) != self._dead
+        if not has_woken and bookkeeping.read_markers(self._session) <= self._known_markers:
             return False
         self._say("another apply has written to the cloud meanwhile, so the cloud is read again")
         return True
@@ -219,7 +221,7 @@ class CloudLock:
     def _take_over(self, dead: HeldLock) -> bool:
         self._session.login.renew_if_due()
         hurried = self._session.hurried(TAKEOVER_TIME / 2)
-        if bookkeeping.read_lock(hurried) not in (dead, None):
+        if bookkeeping.read_lock(hurried) != dead:
             return False
         _remove(hurried, dead.id)
         return True

@@ -191,6 +191,15 @@ def test_of_two_that_take_over_a_dead_lock_one_wins(lab, proxy, quick):
     assert not lab.flavors()
 
 
+def test_a_holder_that_was_taken_for_dead_and_ends_after_all_is_noticed(lab, quick):
+    with closing(new_lock()) as holder:
+        assert holder.acquire()
+        waiter = new_lock()
+        assert waiter.is_abandoned and not waiter.another_apply_has_written()
+    assert waiter.another_apply_has_written() and not waiter.acquire()
+    assert not lab.flavors()
+
+
 def test_a_lost_reply_to_the_create_of_the_lock_is_recognised(lab, proxy, tmp_path):
     proxy.inject(DROP_REPLY, "POST", "/flavors$", bookkeeping=True)
     assert "another apply" not in converge(write_catalog(tmp_path, FLAVOR)).err
