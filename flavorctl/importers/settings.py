@@ -24,6 +24,7 @@ class Settings:
     release: Release
     section: Block
     notes: tuple[str, ...]
+    may_filter_by_numa: bool = True
 
     @property
     def knows_scheduler(self) -> bool:
@@ -45,7 +46,8 @@ def cloud_settings(cloud: Cloud, conf: NovaConf | None, release: Release | None 
     if conf.quota_driver:
         section["quota_driver"] = conf.quota_driver
     section["scheduler"] = noted(Block(conf.scheduler), "As in nova.conf. What is left out takes Nova's default.")
-    return Settings(release, Block(section), (*doubts, *conf.notes))
+    by_numa = "NUMATopologyFilter" in conf.scheduler.get("enabled_filters", ())
+    return Settings(release, Block(section), (*doubts, *conf.notes), by_numa)
 
 
 def cloud_section(settings: Settings, pinning: str) -> Any:

@@ -42,7 +42,7 @@ _FLAVORS = (
 def starter(wishes: Sequence[Wish], settings: Settings, made_up: bool) -> tuple[str, Catalog]:
     """The catalog's text, and the catalog as read back from it. `made_up` hosts are examples, not a cloud's."""
     _check_apart(wishes)
-    classes = {wish.name: _class(wish) for wish in wishes}
+    classes = {wish.name: _class(wish, settings) for wish in wishes}
     sections: dict[str, Any] = {
         "version": 1,
         "cloud": cloud_section(settings, "traits"),
@@ -80,9 +80,10 @@ def _check_apart(wishes: Sequence[Wish]) -> None:
             raise InputError(f"{listing(shared)} would be in both {both}", "give each host one class")
 
 
-def _class(wish: Wish) -> Block:
+def _class(wish: Wish, settings: Settings) -> Block:
     fields = Block({"hosts": wish.hosts} | ({"exclusive": True} if wish.exclusive else {}), hardware=wish.hardware)
-    if wish.workload == "pinned" and "numa_cells" not in wish.hardware:
+    # NUMA cells decide nothing where the filter is known to be off.
+    if wish.workload == "pinned" and "numa_cells" not in wish.hardware and settings.may_filter_by_numa:
         fields["ignore"] = [noted("placement-unknown", _NO_CELLS)]
     return fields
 

@@ -137,3 +137,12 @@ def test_a_starter_only_adds_to_a_cloud_in_use(tmp_path):
 def test_a_bad_answer_is_explained_and_nothing_is_written(tmp_path, flags, message):
     assert message in flavorctl("init", tmp_path / "new", *flags, status=1).err
     assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("filters", ["ComputeFilter", "ComputeFilter,NUMATopologyFilter"])
+def test_a_pinned_class_gets_only_the_ignore_entry_that_it_needs(tmp_path, filters):
+    snapshot = save(tmp_path, cloud_of(nodes=[node("p1", vcpus=0, resources={"PCPU": 32})]))
+    (tmp_path / "nova.conf").write_text(f"[filter_scheduler]\nenabled_filters = {filters}")
+    flavorctl("init", tmp_path / "new", "--snapshot", snapshot, "--nova-conf", tmp_path / "nova.conf")
+    said = flavorctl("lint", tmp_path / "new", "--snapshot", snapshot).out
+    assert "unused-ignore" not in said and "placement-unknown" not in said

@@ -165,7 +165,18 @@ def test_apply_leaves_membership_to_the_operator_and_agrees_with_its_patches(lab
     flavorctl("plan", path, "--check", "--prune")
 
     flavorctl("snapshot", "--out", tmp_path / "cloud.json")
-    patches = flavorctl("render", path, "--format", "hypervisor-patches", "--snapshot", tmp_path / "cloud.json")
+    in_general = {"spec": {"aggregates": ["general"]}, "status": {"aggregates": ["general"]}}
+    objects = [
+        {"kind": "Hypervisor", "metadata": {"name": host}} | (in_general if host in members()["general"] else {})
+        for host in ("gen-01", "gen-02", "gen-03", "gpu-01")
+    ]
+    sources = (
+        "--snapshot",
+        tmp_path / "cloud.json",
+        "--hypervisors",
+        save(tmp_path, {"kind": "List", "items": objects}),
+    )
+    patches = flavorctl("render", path, "--format", "hypervisor-patches", *sources)
     specs = {each["metadata"]["name"]: each["spec"] for each in yaml.safe_load_all(patches.out)}
     assert specs["gpu-01"]["allowedProjects"] == [lab.project_id("ml-research")]
     for host, spec in specs.items():  # as the operator would
