@@ -26,3 +26,12 @@ def test_a_snapshot_names_servers_and_their_groups_only_when_asked(lab, tmp_path
     catalog = write_catalog(tmp_path, LAB_CLOUD, "flavors: {old: {vcpus: 1, ram: 512, disk: 1, retired: true}}")
     report = flavorctl("audit", catalog, "--snapshot", path).out
     assert f"- {server} (project web" in report and report.count(server) == 1
+
+
+def test_a_snapshot_that_could_not_be_read_again_does_not_replace_the_old_one(lab, tmp_path, monkeypatch):
+    path = tmp_path / "cloud.json"
+    flavorctl("snapshot", "--out", path)
+    old = path.read_bytes()
+    monkeypatch.setattr("flavorctl.codec.MAX_FILE_BYTES", len(old) // 2)
+    assert "the snapshot was not written" in flavorctl("snapshot", "--out", path, status=1).err
+    assert path.read_bytes() == old

@@ -8,7 +8,7 @@ CATALOG = """
       pinned: {hosts: [both], projects: [ml]}
     flavors:
       ours: {node_class: pinned, vcpus: 1, ram: 512, disk: 1, projects: [ml]}
-      theirs: {node_class: general, vcpus: 1, ram: 512, disk: 1, public: false, manage_projects: false}
+      theirs: {node_class: pinned, vcpus: 1, ram: 512, disk: 1, public: false, manage_projects: false}
 """
 
 
