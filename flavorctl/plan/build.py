@@ -36,8 +36,7 @@ def build_plan(
     # The apply that began a replace has judged whether that flavor may be public.
     declarations = replace(declarations, said_public=declarations.said_public | resumed.flavors)
     desired = desired_cloud(catalog, resumed.cloud, prune=prune)
-    # A replace that was cut short gives an aggregate its members back, even where others manage them.
-    changes = diff(existing, desired, declarations.foreign_members - resumed.aggregates)
+    changes = diff(existing, desired, declarations.foreign_members)
     if not (catalog.flavors or catalog.aggregates) and any(change.action == "delete" for change in changes):
         raise RefusedError(f"{catalog.root} has no flavors and no aggregates, and an empty catalog prunes nothing")
     if existing.servers is None and list_servers and guards.needs_servers(changes):

@@ -43,7 +43,9 @@ def unchecked(changes: Sequence[Change], existing: Cloud) -> Iterator[str]:
 def _moves_hosts(change: Change) -> bool:
     """Even an empty aggregate does if it names a project, which a prefilter may then confine to it."""
     after = change.after or {}
-    return change.action != "create" or bool(after["hosts"]) or any(k.startswith(TENANT_KEY) for k in after["metadata"])
+    if change.action != "create" or after.get("hosts"):  # a change has no hosts where they are someone else's job
+        return True
+    return any(key.startswith(TENANT_KEY) for key in after["metadata"])
 
 
 def _retires(change: Change) -> bool:

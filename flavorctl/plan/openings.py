@@ -52,7 +52,9 @@ def _says_it_is_open(node_class: ClassDefinition, reservation: Reservation) -> b
         return reservation.node_class is None and reservation.kind != "projects" and node_class.said_not_exclusive
     if reservation.kind == "projects":
         return node_class.said_open_to_projects
-    return node_class.said_not_exclusive or (reservation.kind == "isolation" and node_class.said_not_isolated)
+    if node_class.exclusive:
+        return reservation.kind == "isolation" and node_class.said_not_isolated
+    return node_class.said_not_exclusive
 
 
 class _Openings:

@@ -6,6 +6,7 @@ cloud's own records: isolated aggregates, tenant keys, forbidden traits and nega
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Literal
 
 from flavorctl.catalog.declared import ClassDefinition
@@ -97,10 +98,13 @@ def _by_forbidden_traits(
 ) -> Iterator[Reservation]:
     """A standard trait describes hardware, so forbidding one reserves nothing."""
     dropped: dict[str, bool] = {}
+    is_left_by_a_move = cache(partial(_is_left_by_a_change_of_class, declarations, before))
     for name, flavor in before.flavors.items():
         specs_after = after.flavors.get(name, flavor).extra_specs
         for key, value in flavor.extra_specs.items():
             if value == "forbidden" and key.startswith("trait:CUSTOM_"):
+                if key not in specs_after and declarations.flavor_classes.get(name) and is_left_by_a_move(key):
+                    continue
                 dropped[key] = dropped.get(key, False) or key not in specs_after
     classes = {each.trait: each for each in declarations.node_classes.values()}
     for key, is_dropped in sorted(dropped.items()):
@@ -112,6 +116,21 @@ def _by_forbidden_traits(
         source = f"the class {classes[trait].name}" if trait in classes else f"the trait {trait}"
         if was:
             yield Reservation("exclusion", source, was, kept, classes.get(trait), of_a_class)
+
+
+def _is_left_by_a_change_of_class(declarations: Declarations, before: Cloud, key: str) -> bool:
+    """A flavor that changes class forbids its old trait for one request, and an apply may have stopped there.
+
+    The flavors of other classes forbid an exclusive class's trait only if it is not isolated, and then all do.
+    """
+    trait = key.removeprefix("trait:")
+    own = next((each for each in declarations.node_classes.values() if each.trait == trait), None)
+    if own is None:
+        return trait.startswith(TRAIT_PREFIX) and "_OR_" in trait
+    if declarations.scheduler.enable_isolated_aggregate_filtering and not own.said_not_isolated:
+        return True
+    of_other_classes = (name for name, names in declarations.flavor_classes.items() if names and own.name not in names)
+    return any(key not in before.flavors[name].extra_specs for name in of_other_classes if name in before.flavors)
 
 
 def _by_matches(

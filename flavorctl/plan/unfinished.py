@@ -32,7 +32,6 @@ class Resumed(NamedTuple):
     cloud: Cloud
     """The cloud as if the replaces had ended."""
     flavors: frozenset[str]
-    aggregates: frozenset[str]
     notes: tuple[str, ...]
     settled: Mapping[str, tuple[str, ...]]
     """The "flavors" and "aggregates" whose replace the plan finishes or prunes, so that apply can drop their record."""
@@ -85,7 +84,6 @@ def resume(catalog: Catalog, existing: Cloud, unfinished: Unfinished | None, pru
     return Resumed(
         with_saved_aggregates(as_if_finished(existing, flavors), aggregates),
         flavor_names,
-        aggregate_names,
         tuple(notes),
         {kind: tuple(sorted(names)) for kind, names in settled.items() if names},
     )

@@ -37,7 +37,7 @@ def test_a_flavor_changes_class_in_one_request_and_a_rerun_drops_the_old_key(tmp
     assert requests(plan) == [("set_specs", {A: "forbidden", B: "required"}), ("unset_spec", A)]
     killed, _, _ = next(prefixes(plan, cloud, random.Random(0)))
     rerun = checked_plan(tmp_path, killed, *after)
-    assert (requests(rerun), plan.guards, gaps(rerun)) == ([("unset_spec", A)], (), [])
+    assert (requests(rerun), plan.guards, rerun.guards) == ([("unset_spec", A)], (), ())
 
 
 @pytest.mark.parametrize("pinning", ["traits", "aggregate", "both"])

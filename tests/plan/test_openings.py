@@ -63,7 +63,7 @@ def test_a_deleted_exclusive_is_refused_and_exclusive_false_is_not(tmp_path, tex
     assert not openings(plan) and effect(plan, "plain").gained == ("h2", "h3")
 
 
-@pytest.mark.parametrize("text", [ISOLATED, FORBIDDEN])
+@pytest.mark.parametrize("text", [ISOLATED, FORBIDDEN, ISOLATED.replace(EXCLUSIVE, EXCLUSIVE + "    isolate: false\n")])
 def test_a_deleted_exclusive_is_refused_before_any_flavor_could_use_it(tmp_path, text):
     assert openings(edited(tmp_path, text.replace(PLAIN, ""), EXCLUSIVE, ""))
 
