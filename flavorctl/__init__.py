@@ -1,3 +1,3 @@
 """OpenStack flavors and host aggregates as code, checked against what Nova's scheduler will do."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

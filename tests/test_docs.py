@@ -12,7 +12,7 @@ from flavorctl.cli.main import main
 from tests.driver import REPOSITORY, errors, flavorctl, lint
 from tests.picture import plan_output
 
-PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+PAGES = [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
