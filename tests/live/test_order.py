@@ -59,7 +59,7 @@ def test_flavors_swap_ids_while_aggregates_that_share_a_host_change_zone(lab, tm
 
     flavorctl("apply", both("az1", "one", "two"), "--yes")
     run = converge(both("az2", "two", "one"), "--allow-replace")
-    assert "replacing x;" in run.err
+    assert "replacing flavor x;" in run.err
     assert {name: flavor["id"] for name, flavor in lab.flavors().items()} == {"x": "two", "y": "one"}
     assert lab.flavor_access("x") == {lab.project_id("web")}
     assert [(a["availability_zone"], a["hosts"]) for a in lab.aggregates().values()] == [("az2", ["gen-01"])] * 2
