@@ -6,7 +6,7 @@ from dataclasses import replace
 from flavorctl.catalog.expect import check_cloud
 from flavorctl.cloud import quotas
 from flavorctl.cloud.read import read_cloud
-from flavorctl.cloud.servers import read_servers
+from flavorctl.cloud.servers import with_servers
 from flavorctl.cloud.session import Session
 from flavorctl.errors import RefusedError
 from flavorctl.findings import listing
@@ -36,7 +36,7 @@ def recheck(session: Session, plan: Plan, allowed: Collection[str]) -> tuple[Pla
     if stale:
         raise RefusedError(f"the cloud has changed since the plan was made: {listing(stale)}", "make a new plan")
     if guards.needs_servers(plan.changes):
-        cloud = replace(cloud, servers=read_servers(session))
+        cloud = with_servers(session, cloud)
     return replace(judged_again(plan, cloud), allowed=plan.allowed.union(allowed)), cloud
 
 

@@ -124,6 +124,7 @@ class ClassDefinition:
     said_not_exclusive: bool = False
     """The catalog says so in words, and does not merely lack a line. The same goes for the next two."""
     said_not_isolated: bool = False
+    """By `isolate: false`, by declaring the prefilter off, or by a pinning that has no trait to isolate by."""
     said_open_to_projects: bool = False
 
 

@@ -144,6 +144,12 @@ def _with_metadata(declared: DeclaredAggregate, generated: Generated) -> Declare
     )
 
 
+def isolating_traits(metadata: Mapping[str, str]) -> frozenset[str]:
+    """The traits that an aggregate's metadata demands of every request, under the isolation prefilter."""
+    demands = (key for key, value in metadata.items() if key.startswith("trait:") and value == "required")
+    return frozenset(key.removeprefix("trait:") for key in demands)
+
+
 def given_traits(metadata: Iterable[str]) -> set[str]:
     """The traits that an aggregate's metadata keys note as given by flavorctl."""
     return {key.removeprefix(GIVEN_TRAIT_KEY) for key in metadata if key.startswith(GIVEN_TRAIT_KEY)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -10,7 +11,7 @@ import click
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.release import with_release_of
 from flavorctl.cli import catalogs, options, output
-from flavorctl.cloud.servers import read_servers
+from flavorctl.cloud.servers import with_servers
 from flavorctl.cloud.session import Session
 from flavorctl.findings import Finding, has_errors
 from flavorctl.lint.boundaries import EXCLUSIVE_REACHED
@@ -76,7 +77,7 @@ def make_plan(
         prune=prune,
         allowed=flags,
         unfinished=unfinished,
-        list_servers=(lambda: read_servers(session)) if session else None,
+        with_servers=partial(with_servers, session) if session else None,
     )
     waived = {rule for guard in plan.guards if guard.flag in flags for rule in _GUARDED_RULES.get(guard.flag, ())}
     of_hosts = [

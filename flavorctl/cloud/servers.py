@@ -1,11 +1,18 @@
 """Read the servers and server groups of all projects."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 from flavorctl.cloud.session import Session, segment
 from flavorctl.errors import CloudError
-from flavorctl.model import Flavor, Server, ServerGroup
+from flavorctl.model import Cloud, Flavor, Server, ServerGroup
+
+
+def with_servers(session: Session, cloud: Cloud) -> Cloud:
+    """The cloud with the servers and server groups of all projects."""
+    servers, groups = session.together(lambda: read_servers(session), lambda: read_server_groups(session))
+    return replace(cloud, servers=servers, server_groups=groups)
 
 
 def read_servers(session: Session) -> tuple[Server, ...]:

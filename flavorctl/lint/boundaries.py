@@ -29,7 +29,7 @@ FOREIGN_FLAVOR = Rule(
     "warning",
     "A flavor that is only in the cloud can land on an exclusive class. This stops no apply, which could not mend "
     "it; plan refuses a change that lets such a flavor in.",
-    "pin the class with traits and set enable_isolated_aggregate_filtering, or add those flavors to the catalog",
+    "prune those flavors or add them to the catalog; isolation keeps out any that do not require the class's trait",
 )
 UNUSED_CLASS = Rule(
     "unused-class",

@@ -7,6 +7,7 @@ to the request, and any member of a project may upload an image.
 from collections.abc import Iterator
 
 from flavorctl.catalog.declared import NodeClass
+from flavorctl.catalog.pinning import isolating_traits
 from flavorctl.findings import Finding, Problem, Rule, listing
 from flavorctl.lint.survey import Survey
 from flavorctl.model import Flavor
@@ -34,12 +35,8 @@ def check(survey: Survey) -> Iterator[Finding]:
 
 def _let_in_by_an_image(survey: Survey, node_class: NodeClass) -> Iterator[str]:
     scheduler, hosts = survey.intended.scheduler, survey.hosts(node_class.name)
-    image = {
-        key: value
-        for aggregate in survey.cloud.aggregates.values()
-        for key, value in aggregate.metadata.items()
-        if key.startswith("trait:") and value == "required" and not hosts.isdisjoint(aggregate.hosts)
-    }
+    holders = (aggregate for aggregate in survey.cloud.aggregates.values() if not hosts.isdisjoint(aggregate.hosts))
+    image = {f"trait:{trait}": "required" for aggregate in holders for trait in isolating_traits(aggregate.metadata)}
     apart = {name for name in survey.catalog.node_classes if hosts.isdisjoint(survey.hosts(name))}
 
     def is_kept_off(flavor: Flavor) -> bool:

@@ -12,6 +12,7 @@ from flavorctl.catalog.pinning import (
     METADATA_FILTERS,
     TENANT_FILTER,
     TENANT_KEY,
+    isolating_traits,
 )
 from flavorctl.findings import Finding, Problem, Rule, Severity, nearest
 from flavorctl.lint.context import Context
@@ -139,7 +140,7 @@ def _aggregate_needs(aggregate: DeclaredAggregate, config: SchedulerConfig, matc
     for key, value in aggregate.metadata.items():
         if key in matched:
             continue  # it may be there only for flavors to match
-        if key.startswith("trait:") and value == "required":
+        if isolating_traits({key: value}):
             yield _Need(ISOLATION, aggregate, _off(f"{key} keeps no flavor out", key, "forbid the trait on flavors"))
         elif key == "instance_type":
             yield _Need(METADATA_FILTERS[key], aggregate, _off(f"{key} keeps no flavor out", key, "remove the key"))

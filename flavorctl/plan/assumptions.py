@@ -11,6 +11,7 @@ from flavorctl.catalog.pinning import (
     METADATA_FILTERS,
     TENANT_FILTER,
     TENANT_KEY,
+    isolating_traits,
 )
 from flavorctl.model import Cloud, SchedulerConfig
 from flavorctl.plan.declarations import Declarations
@@ -59,13 +60,13 @@ def _relied_on(cloud: Cloud) -> Iterator[str]:
     if any(key.startswith(AGGREGATE_SPEC) for flavor in cloud.flavors.values() for key in flavor.extra_specs):
         yield AGGREGATE_FILTER
     for aggregate in cloud.aggregates.values():
-        for key, value in aggregate.metadata.items():
+        for key in aggregate.metadata:
             if key.startswith(TENANT_KEY):
                 yield TENANT_FILTER
             elif key == "instance_type":
                 yield METADATA_FILTERS[key]
-            elif key.startswith("trait:") and value == "required":
-                yield ISOLATION
+        if isolating_traits(aggregate.metadata):
+            yield ISOLATION
 
 
 def condition(presumed: SchedulerConfig, default: SchedulerConfig) -> str:

@@ -9,7 +9,7 @@ from flavorctl.catalog.pinning import GIVEN_TRAIT_KEY
 from flavorctl.catalog.projects import Directory
 from flavorctl.errors import RefusedError
 from flavorctl.findings import Finding, Problem
-from flavorctl.model import Cloud, Server
+from flavorctl.model import Cloud
 from flavorctl.plan import guards
 from flavorctl.plan.access import ReservedClasses
 from flavorctl.plan.declarations import declarations_of
@@ -29,9 +29,9 @@ def build_plan(
     prune: bool = False,
     allowed: Iterable[str] = (),
     unfinished: Unfinished | None = None,
-    list_servers: Callable[[], tuple[Server, ...]] | None = None,
+    with_servers: Callable[[Cloud], Cloud] | None = None,
 ) -> tuple[Plan, list[Finding]]:
-    """The plan, and what would make it fail. `list_servers` is called only if a change needs them."""
+    """The plan, and what would make it fail. `with_servers` reads those, and is called only if a change needs them."""
     declarations, resumed = declarations_of(catalog), resume(catalog, existing, unfinished, prune)
     # The apply that began a replace has judged whether that flavor may be public.
     declarations = replace(declarations, said_public=declarations.said_public | resumed.flavors)
@@ -39,8 +39,8 @@ def build_plan(
     changes = diff(existing, desired, declarations.foreign_members)
     if not (catalog.flavors or catalog.aggregates) and any(change.action == "delete" for change in changes):
         raise RefusedError(f"{catalog.root} has no flavors and no aggregates, and an empty catalog prunes nothing")
-    if existing.servers is None and list_servers and guards.needs_servers(changes):
-        existing = replace(existing, servers=list_servers())
+    if existing.servers is None and with_servers and guards.needs_servers(changes):
+        existing = with_servers(existing)
     reserved = ReservedClasses(catalog, desired)
     changes = [
         replace(change, notes=(*_notes(change, resumed.flavors), *reserved.remaining_ways(change, existing)))

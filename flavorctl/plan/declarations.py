@@ -21,7 +21,7 @@ class Declarations:
     said_public: frozenset[str] = frozenset()
     """The flavors with `public: true`, as opposed to those that are public for lack of a line."""
     said_unpinned: frozenset[str] = frozenset()
-    """The flavors with `node_class: []`."""
+    """The flavors with `node_class: []` of their own. A profile's may show through where a line was lost."""
     said_without_metadata: frozenset[str] = frozenset()
     """The aggregates of no class that have `metadata: {}`."""
 
@@ -38,7 +38,9 @@ def declarations_of(catalog: Catalog) -> Declarations:
         frozenset(name for name, declared in catalog.flavors.items() if declared.retired),
         frozenset(name for name, declared in catalog.aggregates.items() if not declared.manage_hosts),
         said_public=_saying(catalog.flavors.values(), "public", True),
-        said_unpinned=_saying(catalog.flavors.values(), "node_class", []),
+        said_unpinned=frozenset(
+            name for name, declared in catalog.flavors.items() if declared.item.get("node_class") == []
+        ),
         said_without_metadata=_saying((a for a in catalog.aggregates.values() if not a.node_class), "metadata", {}),
     )
 

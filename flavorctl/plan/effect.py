@@ -83,7 +83,8 @@ def _no_host_guards(hostless: dict[str, list[str]]) -> Iterator[Guard]:
 def _intrusion_guards(intruders: dict[tuple[str, str], list[str]]) -> Iterator[Guard]:
     for (node_class, when), names in sorted(intruders.items()):
         message = f"{flavors_named(names)} would newly reach the exclusive class {node_class}{when}"
-        yield Guard("--allow-exclusive", message, "isolate the class, or declare the flavor with another node_class")
+        cure = "declare the flavor with another node_class, or isolate the class; after renaming a class, add --prune"
+        yield Guard("--allow-exclusive", message, cure)
 
 
 class _Judge:

@@ -41,15 +41,13 @@ def opening_guards(
     guards = [
         *openings.lapsed_reservations(),
         *openings.flavors_that_lack_a_spec([flavor for flavor in arriving if flavor.public or flavor.projects]),
-        *openings.flavors_public_by_default([flavor for flavor in arriving if flavor.public]),
+        *openings.flavors_public_by_default(),
         *openings.projects_no_longer_confined(effects),
     ]
     return list(dict.fromkeys(guards))
 
 
 def _says_it_is_open(node_class: ClassDefinition, reservation: Reservation) -> bool:
-    if reservation.node_class != node_class:
-        return reservation.node_class is None and reservation.kind != "projects" and node_class.said_not_exclusive
     if reservation.kind == "projects":
         return node_class.said_open_to_projects
     if node_class.exclusive:
@@ -68,37 +66,53 @@ class _Openings:
             config = replace(config, enable_isolated_aggregate_filtering=True)
         self._scheduler_before, self._scheduler_after = Scheduler(before, config), Scheduler(after, config)
         self._members_before, self._members = (hosts_by_class(declarations, end) for end in (before, after))
-        self._refused: set[str] = set()
-        """The hosts whose opening to other flavors has a guard already."""
         self._closed: dict[frozenset[str], bool] = {}
 
     def lapsed_reservations(self) -> Iterator[Guard]:
         """Hosts that lose what reserved them, whether or not a flavor is ready to use that."""
+        for reservation, hosts in self._opened_to_flavors.items():
+            verb = "isolated" if reservation.kind == "isolation" else "reserved"
+            names = [f.name for f in self._after.flavors.values() if not hosts.isdisjoint(self._gained(f))]
+            who = flavors_named(names) if names else "any flavor that names no node class"
+            message = f"{host_list(hosts)} would no longer be {verb} by {reservation.source}, which lets in {who}"
+            yield Guard(_FLAG, message, self._how_to_say(reservation, hosts))
         for reservation in self._reservations:
-            hosts = self._not_opened_in_words(reservation, reservation.hosts - reservation.kept)
             if not reservation.hosts and (own := reservation.node_class) and not _says_it_is_open(own, reservation):
                 message = f"the class {own.name} has no host at present, and those that join it would not be reserved"
-                yield Guard(_FLAG, message, self._how_to_say(reservation, hosts))
-            elif reservation.kind == "projects" and hosts:
+                yield Guard(_FLAG, message, self._how_to_say(reservation, frozenset()))
+            elif reservation.kind == "projects" and (hosts := self._lapsed_in_silence(reservation)):
                 message = f"{host_list(hosts)} would be open to every project, and no longer kept for those of "
                 yield Guard(_FLAG, message + reservation.source, self._how_to_say(reservation, hosts))
-            elif (hosts := hosts - self._refused) and self._is_closed(reservation):
-                self._refused |= hosts
-                verb = "isolated" if reservation.kind == "isolation" else "reserved"
-                names = [f.name for f in self._after.flavors.values() if not hosts.isdisjoint(self._gained(f))]
-                who = flavors_named(names) if names else "any flavor that names no node class"
-                message = f"{host_list(hosts)} would no longer be {verb} by {reservation.source}, which lets in {who}"
-                yield Guard(_FLAG, message, self._how_to_say(reservation, hosts))
+
+    @cached_property
+    def _opened_to_flavors(self) -> dict[Reservation, frozenset[str]]:
+        """Each host stands under the first reservation that it loses, as one lost line often ends several."""
+        opened: dict[Reservation, frozenset[str]] = {}
+        for reservation in self._reservations:
+            hosts = self._lapsed_in_silence(reservation).difference(*opened.values())
+            if hosts and reservation.kind != "projects" and self._is_closed(reservation):
+                opened[reservation] = hosts
+        return opened
+
+    def _lapsed_in_silence(self, reservation: Reservation) -> frozenset[str]:
+        return self._not_opened_in_words(reservation, reservation.hosts - reservation.kept)
 
     def flavors_that_lack_a_spec(self, flavors: Iterable[Flavor]) -> Iterator[Guard]:
         """Flavors that newly reach hosts which stay reserved, and that are not meant for those hosts."""
-        settled = self._refused | exclusive_hosts(self._declarations, self._after)
+        guarded_otherwise = exclusive_hosts(self._declarations, self._after).union(*self._opened_to_flavors.values())
         intruders: dict[tuple[Reservation, frozenset[str]], list[str]] = {}
         for flavor in flavors:
             own = (self._members[name] for name in self._declarations.flavor_classes.get(flavor.name, ()))
-            gained = self._gained(flavor).difference(settled, *own)
+            gained = self._gained(flavor).difference(guarded_otherwise, *own)
             for reservation in self._reservations if gained else ():
-                if hosts := self._intruded(flavor, reservation, gained & reservation.hosts & reservation.kept):
+                hosts = gained & reservation.hosts & reservation.kept
+                if not hosts or reservation.kind == "isolation" or self._reach_after(flavor) <= reservation.hosts:
+                    continue  # it asks for these very hosts
+                if reservation.kind == "projects":
+                    hosts = self._reached_by_a_removal(flavor, hosts)
+                else:
+                    hosts = self._reached_past_an_exclusion(flavor, reservation, hosts)
+                if hosts:
                     intruders.setdefault((reservation, hosts), []).append(flavor.name)
         for (reservation, hosts), names in intruders.items():
             message = f"{flavors_named(names)} would newly reach {host_list(hosts)}, reserved by {reservation.source}"
@@ -106,14 +120,17 @@ class _Openings:
             is_of_the_class = reservation.kind == "exclusion" and reservation.made_by_a_class
             yield Guard(_FLAG, message, self._how_to_say(reservation, hosts) if is_of_the_class else cure)
 
-    def _intruded(self, flavor: Flavor, reservation: Reservation, hosts: frozenset[str]) -> frozenset[str]:
-        if not hosts or self._reach_after(flavor) <= reservation.hosts:
-            return frozenset()
-        said_to_go_anywhere = flavor.name in self._declarations.said_unpinned
-        if reservation.kind == "exclusion" and (reservation.made_by_a_class or not said_to_go_anywhere):
-            return self._not_opened_in_words(reservation, hosts) if self._is_closed(reservation) else frozenset()
-        # Hosts that are only kept for projects take any flavor of theirs, so a new flavor opens nothing.
-        if reservation.kind != "projects" or said_to_go_anywhere or flavor.name not in self._before.flavors:
+    def _reached_past_an_exclusion(
+        self, flavor: Flavor, exclusion: Reservation, hosts: frozenset[str]
+    ) -> frozenset[str]:
+        is_said = flavor.name in self._declarations.said_unpinned and not exclusion.made_by_a_class
+        return (
+            self._not_opened_in_words(exclusion, hosts) if self._is_closed(exclusion) and not is_said else frozenset()
+        )
+
+    def _reached_by_a_removal(self, flavor: Flavor, hosts: frozenset[str]) -> frozenset[str]:
+        """Hosts that are only kept for projects take any flavor of theirs, so what the catalog adds opens nothing."""
+        if flavor.name in self._declarations.said_unpinned or flavor.name not in self._before.flavors:
             return frozenset()
         hosts -= possible_hosts(self._scheduler_with_nothing_removed.reach(self._with_no_spec_removed(flavor)))
         # A host that changes class, or whose class stops being exclusive, is meant to get other flavors.
@@ -121,23 +138,28 @@ class _Openings:
         lapsed = (other.hosts - other.kept for other in self._reservations if self._is_closed(other))
         return hosts.difference(*moved, *lapsed)
 
-    def flavors_public_by_default(self, flavors: Iterable[Flavor]) -> Iterator[Guard]:
+    def flavors_public_by_default(self) -> Iterator[Guard]:
         """A class's own flavors that are public only for lack of a line, where its other flavors are private."""
-        reserved = frozenset[str]().union(*(r.hosts & r.kept for r in self._reservations if self._is_closed(r)))
         arriving: dict[str, list[str]] = {}
-        for flavor in flavors:
-            for name in self._declarations.flavor_classes.get(flavor.name, ()):
-                hosts = self._members[name] & reserved
-                is_new_there = hosts & self._reach_after(flavor) and hosts.isdisjoint(self._reach_before(flavor.name))
-                if is_new_there and flavor.name not in self._declarations.said_public:
-                    arriving.setdefault(name, []).append(flavor.name)
-        for name, names in arriving.items():
-            others = self._other_flavors(name, names)
+        reserved = {name for name, each in self._declarations.node_classes.items() if self._stays_reserved(each)}
+        for name, classes in self._declarations.flavor_classes.items():
+            flavor, old = self._after.flavors.get(name), self._before.flavors.get(name)
+            if not (flavor and flavor.public) or name in self._declarations.said_public:
+                continue
+            for node_class in (
+                reserved.intersection(classes) if not old or old.extra_specs != flavor.extra_specs else ()
+            ):
+                if self._members_before[node_class].isdisjoint(self._reach_before(name)):
+                    arriving.setdefault(node_class, []).append(name)
+        for node_class, names in sorted(arriving.items()):
+            others = self._other_flavors(node_class, names)
             if others and not any(flavor.public for flavor in others):
-                message = (
-                    f"{flavors_named(names)} would be public, and all other flavors of the class {name} are private"
-                )
+                message = f"{flavors_named(names)} would be public, and the class {node_class} has only private flavors"
                 yield Guard(_FLAG, message, "name its `projects` or `access_lists`, or write `public: true`")
+
+    def _stays_reserved(self, node_class: ClassDefinition) -> bool:
+        was, will_be = (end.aggregates.get(node_class.aggregate) for end in (self._before, self._after))
+        return bool(was and will_be and (node_class.exclusive or (names_projects(was) and names_projects(will_be))))
 
     def _other_flavors(self, node_class: str, arriving: Sequence[str]) -> list[Flavor]:
         """The class's flavors in the catalog, and those in the cloud that reach no other hosts."""
@@ -181,30 +203,37 @@ class _Openings:
         return self._reach_after(flavor) - self._reach_before(flavor.name)
 
     def _is_closed(self, reservation: Reservation) -> bool:
-        """An exclusion reserves its hosts only if each flavor of the catalog that reached them reached no others."""
+        """An exclusion reserves its hosts only if each flavor that projects could boot on them reached no others.
+
+        Flavors outside the catalog do not count, since nothing of flavorctl's could have kept them off.
+        """
         hosts = reservation.hosts
         if reservation.kind == "exclusion" and hosts not in self._closed:
-            reaches = map(self._reach_before, self._declarations.flavor_classes)
+            flavors = (self._before.flavors.get(name) for name in self._declarations.flavor_classes)
+            reaches = (self._reach_before(f.name) for f in flavors if f and (f.public or f.projects))
             self._closed[hosts] = all(reach <= hosts or reach.isdisjoint(hosts) for reach in reaches)
         return reservation.kind != "exclusion" or self._closed[hosts]
 
     def _not_opened_in_words(self, reservation: Reservation, hosts: frozenset[str]) -> frozenset[str]:
-        if not hosts or reservation.aggregate in self._declarations.said_without_metadata:
-            return frozenset()
+        if not hosts:
+            return hosts
+        if reservation.aggregate in self._declarations.said_without_metadata:
+            hosts -= self._after.aggregates[str(reservation.aggregate)].hosts
         own = reservation.node_class
+        if own and _says_it_is_open(own, reservation):
+            hosts -= self._members[own.name]
         in_own_class = self._members[own.name] if own else frozenset()
-        for name, node_class in self._declarations.node_classes.items():
-            members = self._members[name]
+        for name, members in self._members.items():
             # Being in a class says nothing about an aggregate or trait that never was a class's. Joining one does.
             hosts -= (members if reservation.made_by_a_class else members - self._members_before[name]) - in_own_class
-            if _says_it_is_open(node_class, reservation):
-                hosts -= members
         return hosts
 
     def _how_to_say(self, reservation: Reservation, hosts: frozenset[str]) -> str:
         own = reservation.node_class
         if own is None and not reservation.made_by_a_class:
-            words = f"write `metadata: {{}}` on {reservation.aggregate}" if reservation.aggregate else None
+            left = self._after.aggregates.get(reservation.aggregate or "")
+            is_emptied = left and not left.metadata and hosts <= left.hosts
+            words = f"write `metadata: {{}}` on {reservation.aggregate}" if is_emptied else None
         elif own is None or not hosts <= self._members[own.name]:
             words = f"list {host_list(hosts)} in another class"
         elif reservation.kind == "projects":

@@ -35,7 +35,9 @@ def judged_again(plan: Plan, cloud: Cloud) -> Plan:
     judgement = judge(declarations, changes, cloud, desired)
     tripped = (*judgement.guards, *guards.gap_guards(gaps_in(plan.stages, declarations, cloud, desired)))
     if plan.declarations is None:  # what was found with the catalog at hand still counts
-        tripped = tuple(dict.fromkeys([*plan.guards, *tripped]))
+        known = {(guard.flag, guard.message) for guard in plan.guards}
+        new = (replace(guard, cure="make a new plan") for guard in tripped if (guard.flag, guard.message) not in known)
+        tripped = (*plan.guards, *new)
         notes = tuple(dict.fromkeys([*plan.notes, _PRESUMED]))
         return replace(plan, changes=tuple(changes), guards=tripped, notes=notes)
     return replace(plan, changes=tuple(changes), placement=judgement.placement, guards=tripped)

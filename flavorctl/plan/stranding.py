@@ -1,8 +1,10 @@
 """Running servers that a change leaves with nowhere to migrate or evacuate to.
 
-Nova schedules a move with the specs that the server booted with, its project, and the zone that it is bound to.
+Nova schedules a move with the specs that the server booted with, its project, the zone that it is bound to, and its
+server group.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -12,6 +14,8 @@ from flavorctl.plan.assumptions import condition, likely_configs, possible_hosts
 from flavorctl.plan.values import Guard
 from flavorctl.scheduler.engine import Scheduler
 from flavorctl.scheduler.request import Boot
+
+_ANTI_AFFINITY = "ServerGroupAntiAffinityFilter"
 
 
 class Stranded(NamedTuple):
@@ -29,13 +33,27 @@ def stranded_servers(servers: Iterable[Server], before: Cloud, after: Cloud, con
     """The servers that have a host besides their own before and none after, by cause, the most first."""
     configs = likely_configs(config, before, after)
     judges = [_Judge(Scheduler(before, one), Scheduler(after, one)) for one in configs]
+    barred = _barred_by_anti_affinity(before) if _ANTI_AFFINITY in config.enabled_filters else {}
     by_cause: dict[str, list[Server]] = {}
     for server in servers:
-        if server.host and (cause := judges[0].cause(server)):
-            when = "" if judges[-1].cause(server) else condition(*configs)
+        unusable = barred.get(server.id, frozenset()) | {server.host or ""}
+        if server.host and (cause := judges[0].cause(server, unusable)):
+            when = "" if judges[-1].cause(server, unusable) else condition(*configs)
             by_cause.setdefault(cause + when, []).append(server)
     found = (Stranded(tuple(group), cause) for cause, group in by_cause.items())
     return sorted(found, key=lambda stranded: (-len(stranded.servers), stranded.cause))
+
+
+def _barred_by_anti_affinity(cloud: Cloud) -> dict[str, frozenset[str]]:
+    """For each server in such a group, the hosts that already have as many of the group's servers as it allows."""
+    hosts = {server.id: server.host for server in cloud.servers or () if server.host}
+    barred: dict[str, frozenset[str]] = {}
+    for group in cloud.server_groups or ():
+        if group.policy == "anti-affinity":
+            used = Counter(hosts[member] for member in group.members if member in hosts)
+            full = frozenset(host for host, number in used.items() if number >= group.max_server_per_host)
+            barred |= dict.fromkeys(group.members, full)
+    return barred
 
 
 def stranding_guards(before: Cloud, after: Cloud, config: SchedulerConfig) -> Iterator[Guard]:
@@ -49,11 +67,12 @@ class _Judge:
         self._hosts: dict[int, frozenset[str]] = {}
         self._causes: dict[Hashable, str] = {}
 
-    def cause(self, server: Server) -> str | None:
+    def cause(self, server: Server, unusable: frozenset[str]) -> str | None:
+        """`unusable` are its own host and those that its group bars."""
         boot = Boot(server.flavor, server.project, server.zone, volume_backed=server.volume_backed)
-        if _has_other(now := self._possible(self._after, boot), server.host):
+        if not (now := self._possible(self._after, boot)) <= unusable:
             return None
-        if not _has_other(was := self._possible(self._before, boot), server.host):
+        if (was := self._possible(self._before, boot)) <= unusable:
             return None
         key = (was, now, server.zone, frozenset(server.flavor.extra_specs.items()))
         if key not in self._causes:
@@ -72,7 +91,3 @@ class _Judge:
             return explanation.outcome.refused
         main = max(explanation.rejections, key=lambda rejection: len(rejection.hosts & lost))
         return f"{listing(main.hosts & lost, 3)}: {main.message}"
-
-
-def _has_other(hosts: frozenset[str], own: str | None) -> bool:
-    return len(hosts) > (own in hosts)

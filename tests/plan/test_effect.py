@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from flavorctl.model import Flavor
+from flavorctl.model import Flavor, ServerGroup
 from flavorctl.plan.values import Effect
 from tests.driver import LAB_CLOUD
 from tests.plan.clouds import cloud_of, plan_of, with_server
@@ -141,3 +141,12 @@ def test_a_snapshot_without_servers_says_what_was_not_checked(tmp_path):
     cloud = replace(cloud_of(tmp_path, LAB_CLOUD, classes(), FLAVORS), servers=None)
     [note] = plan_of(tmp_path, cloud, LAB_CLOUD, classes(gpu="h3"), FLAVORS).notes
     assert "no servers" in note
+
+
+@pytest.mark.parametrize(("most", "stranded"), [(1, True), (2, False)])
+def test_an_anti_affinity_group_needs_a_spare_host(tmp_path, most, stranded):
+    cloud = cloud_of(tmp_path, LAB_CLOUD, classes("h1, h2, h3", "h4"), FLAVORS)
+    cloud = with_server(with_server(cloud, "small", "h1"), "small", "h2")
+    group = ServerGroup("g", "g", "anti-affinity", tuple(server.id for server in cloud.servers), most)
+    plan = plan_of(tmp_path, replace(cloud, server_groups=(group,)), LAB_CLOUD, classes("h1, h2", "h4"), FLAVORS)
+    assert [flag for flag, _ in guards(plan)] == ["--allow-stranding"] * stranded

@@ -208,3 +208,53 @@ def test_a_renamed_flavor_that_stays_behind_is_named_until_unmanaged_names_it(tm
     assert not edited(
         tmp_path, ISOLATED, "card:", "renamed:", "\nflavors:", "\nunmanaged: {flavors: [card]}\nflavors:"
     ).outside_flavors
+
+
+@pytest.mark.parametrize("lost", [["fpga"], ["fpga", "gpu"]])
+def test_a_lost_class_that_flavors_avoid_by_a_list(tmp_path, lost):
+    lines = {
+        name: f"  {name}: {{hosts: [{host}], exclusive: true}}\n" for name, host in (("gpu", "h2"), ("fpga", "h3"))
+    }
+    start = (
+        MATCHED[: MATCHED.index("node_classes")] + "flavors:\n" + PLAIN + "node_classes:\n  general: {hosts: [h1]}\n"
+    )
+    edits = [text for name in lost for text in (lines[name], "")]
+    assert len(openings(edited(tmp_path, start + "".join(lines.values()), *edits))) == len(lost)
+
+
+def test_exclusive_is_missed_when_isolate_false_goes_with_it(tmp_path):
+    both = EXCLUSIVE + "    isolate: false\n"
+    text = ISOLATED.replace(EXCLUSIVE, both)
+    assert openings(edited(tmp_path, text, both, ""))
+    assert openings(edited(tmp_path, text.replace(PLAIN, "").replace("[h1]", "[h1, h2]"), both, ""))
+
+
+def test_a_lost_declaration_of_the_tenant_prefilter_lets_no_project_loose(tmp_path):
+    line = "    limit_tenants_to_placement_aggregate: true\n"
+    text = ISOLATED.replace(PREFILTER, PREFILTER + line).replace("cloud:", "cloud:\n  release: bobcat")
+    text = text.replace("[hr]", "[hr, web]").replace(", projects: [ml]", "")
+    [guard] = openings(edited(tmp_path, text, line, ""))
+    assert "no longer confined" in guard.message
+
+
+def test_a_host_that_loses_one_of_two_isolating_traits_is_opened(tmp_path):
+    text = (
+        ISOLATED + 'aggregates: {a: {hosts: [h1], metadata: {"trait:CUSTOM_A": required, "trait:CUSTOM_B": required}}}'
+    )
+    [guard] = openings(edited(tmp_path, text, '"trait:CUSTOM_A": required, ', ""))
+    assert guard.cure == "put back the line that is missing"
+
+
+def test_a_flavor_for_admins_does_not_make_hosts_look_open(tmp_path):
+    assert openings(edited(tmp_path, RAW + "  admins: {vcpus: 1, ram: 512, public: false}\n", FORBIDS, ""))
+
+
+def test_no_cure_opens_more_hosts_than_the_change_does(tmp_path):
+    [guard] = openings(edited(tmp_path, RAW.replace("[h2]", "[h2, h3]"), "[h2, h3]", "[h2]"))
+    assert guard.cure == "put back the line that is missing"
+
+
+def test_a_forgotten_grant_is_caught_while_the_class_gets_other_hosts(tmp_path):
+    new = PLAIN + "  new: {vcpus: 1, ram: 512, node_class: gpu}\n"
+    [guard] = openings(edited(tmp_path, ISOLATED, PLAIN, new, "[h1]", "[h2]", "[h2, h3]", "[h1]", "[h4]", "[h3, h4]"))
+    assert "flavor new would be public" in guard.message
