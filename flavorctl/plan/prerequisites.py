@@ -1,10 +1,11 @@
-"""What Nova, Placement and Keystone demand of the order of writes, whatever the scheduler makes of it."""
+"""What Nova, Placement, Keystone and a rerun demand of the order of writes, whatever the scheduler makes of it."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
+from flavorctl.catalog.pinning import given_traits
 from flavorctl.model import Cloud
 from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.values import Step
@@ -35,7 +36,7 @@ def prerequisites(
     servers = existing.servers
     busy = {step.host for step in parted} if servers is None else {server.host for server in servers}
     edges = [*_definitions(parted), *_within_aggregates(parted), *zones.leave_first(knots)]
-    edges += zones.around_changes(busy, judged)
+    edges += [*zones.around_changes(busy, judged), *_withdrawn_traits_first(parted, existing, desired)]
     try:
         return Prerequisites(parted, _sorted(len(parted), [*edges, *zones.join_first(busy, judged)]), knots)
     except CycleError as error:
@@ -105,6 +106,24 @@ def _within_aggregates(steps: Sequence[Step]) -> Iterator[Edge]:
             yield number, deleted[step.name]
         elif step.op in ("add_host", "set_metadata") and step.name in created:
             yield created[step.name], number
+
+
+def _withdrawn_traits_first(steps: Sequence[Step], existing: Cloud, desired: Cloud) -> Iterator[Edge]:
+    """A host loses a trait that an aggregate no longer gives before it leaves that aggregate.
+
+    Once it has left, a rerun could not tell that the trait was flavorctl's to take off.
+    """
+    withdrawn = {name: given_traits(aggregate.metadata) for name, aggregate in existing.aggregates.items()}
+    for name in withdrawn.keys() & desired.aggregates.keys():
+        withdrawn[name] -= given_traits(desired.aggregates[name].metadata)
+    trait_steps: dict[str | None, list[int]] = {}
+    for number, step in enumerate(steps):
+        if step.op == "set_traits":
+            trait_steps.setdefault(step.host, []).append(number)
+    for number, step in enumerate(steps):
+        for first in trait_steps.get(step.host, ()) if step.op == "remove_host" else ():
+            if not withdrawn[step.name].isdisjoint(steps[first].values):
+                yield first, number
 
 
 class _Zones:

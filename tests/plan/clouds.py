@@ -21,9 +21,9 @@ def bare_cloud(hosts=("h1", "h2", "h3", "h4")):
     return Cloud(nodes=tuple(map(node, hosts)), projects=projects, traits=frozenset(), servers=())
 
 
-def settled(catalog, cloud):
+def settled(catalog, cloud, prune=False):
     """The cloud once the catalog is applied, as it would be read."""
-    desired = desired_cloud(catalog, cloud)
+    desired = desired_cloud(catalog, cloud, prune=prune)
     flavors = {name: replace(flavor, id=flavor.id or f"id-{name}") for name, flavor in desired.flavors.items()}
     nodes = tuple(replace(old, root=new.root) for old, new in zip(cloud.nodes, desired.nodes, strict=True))
     return replace(desired, flavors=flavors, nodes=nodes, owned_traits=frozenset())

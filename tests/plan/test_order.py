@@ -250,3 +250,14 @@ def test_the_default_zone_keeps_a_host_while_its_hosts_are_exchanged(tmp_path):
         ("r1", "remove_host"),
     ]
     assert not gaps(plan)
+
+
+@pytest.mark.parametrize("after", ["aggregates: {pool: {hosts: [h1]}}", "aggregates: {}"], ids=["kept", "pruned"])
+def test_a_host_loses_a_withdrawn_trait_before_it_leaves_the_aggregate_that_gave_it(tmp_path, after):
+    flavors = "flavors: {any: {vcpus: 1, ram: 512}}"
+    cloud = cloud_of(tmp_path, "aggregates: {pool: {hosts: [h1, h2], traits: [CUSTOM_FAST]}}", flavors)
+    plan = checked_plan(tmp_path, cloud, after, flavors)
+    assert [step.op for step in plan.steps if step.host == "h2"] == ["set_traits", "remove_host"]
+    for state, _, _ in prefixes(plan, cloud, random.Random(0)):
+        finished = settled(catalog_of(tmp_path, after, flavors), state, prune=True)
+        assert not any(node.root.traits for node in finished.nodes)
