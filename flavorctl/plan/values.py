@@ -144,7 +144,7 @@ class Plan:
     allowed: frozenset[str] = frozenset()
     """The guards' flags that were given when the plan was made."""
     notes: tuple[str, ...] = ()
-    """What holds for the whole plan, such as a gap that no order avoids."""
+    """What holds for the whole plan, such as a check that could not run."""
     unmanaged: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The flavors and aggregates that the catalog does not own, and that stay."""
     unmanaged_keys: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
