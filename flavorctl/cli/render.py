@@ -26,15 +26,20 @@ _PATCHES = "hypervisor-patches"
 )
 @options.snapshot
 @options.hypervisors
-def command(path: Path, output_format: str, snapshot: Path | None, hypervisors: Path | None) -> None:
+@click.option(
+    "--allow-exclusive", is_flag=True, help="Write patches that open reserved hosts, where the catalog does not say so."
+)
+def command(
+    path: Path, output_format: str, snapshot: Path | None, hypervisors: Path | None, allow_exclusive: bool
+) -> None:
     """Write a catalog as a design document or a shell script.
 
     markdown is the design document, and shell the `openstack` commands alone. hypervisor-patches is for clouds where
     the hypervisor operator owns membership: it needs --hypervisors, which shows what else each host has to keep, and
     --snapshot tells it the projects' ids.
     """
-    if (snapshot or hypervisors) and output_format != _PATCHES:
-        raise click.UsageError(f"--snapshot and --hypervisors go with --format {_PATCHES} only")
+    if (snapshot or hypervisors or allow_exclusive) and output_format != _PATCHES:
+        raise click.UsageError(f"--snapshot, --hypervisors and --allow-exclusive go with --format {_PATCHES} only")
     catalog = inputs.readable_catalog(path)
     if errors := [found for found in merged(lint(catalog)) if found.severity == "error"]:
         page = output.new_page(err=True)
@@ -42,11 +47,14 @@ def command(path: Path, output_format: str, snapshot: Path | None, hypervisors: 
         output.show(page, err=True)
         if output_format != "markdown":  # the document may be how one finds the cure; the others would do harm
             raise RefusedError(f"{catalog.root} has {tally(errors)}, so nothing was written")
-    text = _patches(catalog, snapshot, hypervisors) if output_format == _PATCHES else _FORMATS[output_format](catalog)
+    if output_format == _PATCHES:
+        text = _patches(catalog, snapshot, hypervisors, allow_exclusive)
+    else:
+        text = _FORMATS[output_format](catalog)
     click.echo(text, nl=False)
 
 
-def _patches(catalog: Catalog, snapshot: Path | None, hypervisors: Path | None) -> str:
+def _patches(catalog: Catalog, snapshot: Path | None, hypervisors: Path | None, allow_exclusive: bool) -> str:
     saved = read_saved(catalog, snapshot, hypervisors)
     if not saved.hypervisors:
         raise RefusedError(
@@ -54,6 +62,6 @@ def _patches(catalog: Catalog, snapshot: Path | None, hypervisors: Path | None) 
             " traits and allowed projects that the catalog does not name",
             "add --hypervisors FILE, from `kubectl get hypervisors -o yaml`",
         )
-    patches = hypervisor_patches(with_release_of(saved.cloud, catalog), saved.cloud, saved.hypervisors)
+    patches = hypervisor_patches(with_release_of(saved.cloud, catalog), saved.cloud, saved.hypervisors, allow_exclusive)
     output.remarks("warning", patches.warnings)
     return patches.text

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import yaml
 
-from flavorctl.catalog.declared import Catalog
+from flavorctl.catalog.declared import Catalog, NodeClass
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.nodes import declared_cloud, nodes_by_host
 from flavorctl.catalog.projects import Directory
@@ -49,7 +49,9 @@ class Patches(NamedTuple):
     warnings: list[str]
 
 
-def hypervisor_patches(catalog: Catalog, existing: Cloud, hypervisors: Sequence[Hypervisor]) -> Patches:
+def hypervisor_patches(
+    catalog: Catalog, existing: Cloud, hypervisors: Sequence[Hypervisor], allow_exclusive: bool = False
+) -> Patches:
     """`existing` is the cloud that `hypervisors` make, alone or over a snapshot."""
     objects = {each.node.host: each for each in hypervisors}
     _check_objects(catalog, objects)
@@ -65,7 +67,14 @@ def hypervisor_patches(catalog: Catalog, existing: Cloud, hypervisors: Sequence[
     if not patches:
         lacking = f": there is no object to patch for {listing(named)}" if named else ""
         raise RefusedError(f"no host gets a patch{lacking}", "list each class's hypervisors under `hosts`")
+    openings = _openings(catalog, patches, objects, existing)
+    if openings and not allow_exclusive:
+        raise RefusedError(
+            f"the patches would open reserved hosts: {'; '.join(openings)}",
+            "put each host back, list it in another class, or add --allow-exclusive",
+        )
     warnings = [
+        *openings,
         *_about(named - objects.keys(), "no patch for {}: with no Hypervisor object, its aggregates are left to apply"),
         *_about(frozen, "no patch for {}: Kubernetes refuses changes during termination"),
         *_doubts(catalog, patches, existing),
@@ -136,9 +145,50 @@ def _patches(
         own = [desired.aggregates.get(name, Aggregate(name)) for name in sorted(names)]
         traits = (nodes[host][0].root.traits & desired.owned_traits) | (before.wanted_traits - desired.owned_traits)
         pinned = tenants_of(each for each in own if each.name in catalog.aggregates)
-        projects = tenants_of(own) if pinned else before.allowed_projects  # an empty list would open the host to all
+        classes = _classes_listing(catalog, host)
+        said_open = bool(classes) and all(each.said_open_to_projects for each in classes)
+        # An empty list opens the host to all, so a line that is merely missing must not empty it.
+        projects = tenants_of(own) if pinned or said_open else before.allowed_projects
         # Sorted, as the operator compares this list with Placement's in order.
         yield Patch(host, own, sorted(trait for trait in traits if trait.startswith("CUSTOM_")), sorted(projects))
+
+
+def _classes_listing(catalog: Catalog, host: str) -> list[NodeClass]:
+    return [each for each in catalog.node_classes.values() if host in (catalog.aggregates[each.aggregate].hosts or ())]
+
+
+def _openings(
+    catalog: Catalog, patches: Sequence[Patch], objects: Mapping[str, Hypervisor], existing: Cloud
+) -> list[str]:
+    """The reserved hosts that would leave what reserves them, with no other class to say where they now belong."""
+    hosts: dict[str, list[str]] = {}
+    for patch in patches:
+        before, classes = objects[patch.host], _classes_listing(catalog, patch.host)
+        joins_a_class = any(each.aggregate not in before.wanted_aggregates for each in classes)
+        lost_traits = before.wanted_traits.difference(patch.traits)
+        left = before.wanted_aggregates | {
+            each.aggregate for each in catalog.node_classes.values() if each.trait in lost_traits
+        }
+        for name in sorted(left.difference(each.name for each in patch.aggregates)):
+            node_class = catalog.aggregates[name].node_class
+            # Being in a class says nothing about an aggregate that never was a class's. Joining one does.
+            is_said = bool(classes) if node_class else joins_a_class
+            if not is_said and (how := _how_reserved(catalog, name, existing, patch)):
+                what = f"the class {node_class}" if node_class else f"the aggregate {name}"
+                hosts.setdefault(f"{what}, which is {how}", []).append(patch.host)
+    return [f"{listing(names)} would leave {what}" for what, names in hosts.items()]
+
+
+def _how_reserved(catalog: Catalog, aggregate: str, existing: Cloud, patch: Patch) -> str | None:
+    """The cloud's metadata counts too, as the line that reserved the host may have been lost along with its name."""
+    declared, live = catalog.aggregates[aggregate], existing.aggregates.get(aggregate, Aggregate(aggregate))
+    if declared.node_class and catalog.node_classes[declared.node_class].exclusive:
+        return "exclusive"
+    if any(key.startswith("trait:") and value == "required" for key, value in live.metadata.items()):
+        return "isolated"
+    if (declared.projects or tenants_of([live])) and not tenants_of(patch.aggregates):
+        return "pinned to projects"
+    return None
 
 
 def _about(names: Sequence[str] | set[str], message: str) -> list[str]:
@@ -164,7 +214,11 @@ def _changes(patches: Sequence[Patch], objects: Mapping[str, Hypervisor]) -> Ite
             *(f"the trait {trait} is taken off" for trait in sorted(before.wanted_traits.difference(patch.traits))),
         ]
         if patch.projects and not tenants_of(patch.aggregates):
-            messages.append("allowedProjects is kept, though the catalog pins no project. Empty it with kubectl")
+            messages.append(
+                "allowedProjects is kept, though the catalog pins no project. `projects: []` on its class empties it"
+            )
+        if before.allowed_projects and not patch.projects:
+            messages.append("allowedProjects is emptied, which admits every project")
         if before.ignored:
             messages.append("lifecycleEnabled is false, so the operator will not act on the patch")
         for message in messages:

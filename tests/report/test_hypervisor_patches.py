@@ -172,3 +172,44 @@ def test_a_trait_that_the_catalog_has_withdrawn_is_taken_off(tmp_path):
     path = write_catalog(tmp_path, "aggregates: {gpu: {hosts: [gpu-a-01], manage_hosts: false}}")
     run = render(path, "--hypervisors", SAMPLE, "--snapshot", before_the_apply)
     assert specs(run)["gpu-a-01"]["customTraits"] == [] and "CUSTOM_GPU is taken off" in said(run)
+
+
+def render_reserved(tmp_path, catalog, *options, status=0, metadata=None):
+    """gpu-1 and gpu-2 are in the aggregate gpu, and admit one project."""
+    spec = {"aggregates": ["gpu"], "customTraits": ["CUSTOM_NODE_CLASS_GPU"], "allowedProjects": [PROJECT]}
+    shown = {"aggregates": [{"name": "gpu", "metadata": metadata or {}}]}
+    items = [{"kind": "Hypervisor", "metadata": {"name": f"gpu-{n}"}, "spec": spec, "status": shown} for n in (1, 2)]
+    saved = save(tmp_path, {"kind": "List", "items": items})
+    return render(write_catalog(tmp_path, LAB_CLOUD, catalog), "--hypervisors", saved, *options, status=status)
+
+
+@pytest.mark.parametrize(
+    ("fields", "metadata"),
+    [
+        ("exclusive: true", {}),
+        (f"projects: [{{id: {PROJECT}}}]", {}),
+        ("", {"trait:CUSTOM_NODE_CLASS_GPU": "required"}),
+        ("", {"filter_tenant_id": PROJECT}),
+    ],
+)
+def test_a_reserved_host_leaves_its_class_only_for_another_or_with_the_flag(tmp_path, fields, metadata):
+    lost = f"node_classes:\n  gpu: {{hosts: [gpu-1], manage_hosts: false, {fields}}}\n"
+    refused = render_reserved(tmp_path, lost, status=1, metadata=metadata)
+    assert "gpu-2 would leave the class gpu" in said(refused) and not refused.out
+    allowed = render_reserved(tmp_path, lost, "--allow-exclusive", metadata=metadata)
+    assert specs(allowed)["gpu-2"] == {"aggregates": [], "customTraits": [], "allowedProjects": [PROJECT]}
+    moved = render_reserved(tmp_path, lost + "  general: {hosts: [gpu-2], manage_hosts: false}", metadata=metadata)
+    assert specs(moved)["gpu-2"]["aggregates"] == ["general"]
+
+
+def test_a_host_cannot_drop_out_of_a_plain_aggregate_that_pins_it(tmp_path):
+    catalog = f"aggregates: {{gpu: {{hosts: [gpu-1], manage_hosts: false, metadata: {{filter_tenant_id: {PROJECT}}}}}}}"
+    refused = render_reserved(tmp_path, catalog, status=1, metadata={"filter_tenant_id": PROJECT})
+    assert "gpu-2 would leave the aggregate gpu" in said(refused)
+
+
+@pytest.mark.parametrize(("fields", "projects"), [("", [PROJECT]), ("projects: []", [])])
+def test_allowed_projects_are_emptied_only_where_the_class_says_so(tmp_path, fields, projects):
+    catalog = f"node_classes: {{gpu: {{hosts: [gpu-1, gpu-2], manage_hosts: false, {fields}}}}}"
+    run = render_reserved(tmp_path, catalog, metadata={"filter_tenant_id": PROJECT})
+    assert [spec["allowedProjects"] for spec in specs(run).values()] == [projects, projects]
