@@ -81,6 +81,11 @@ def _moving(server: Server, advice: str, commands: tuple[Command, ...], *, by_ad
         if by_admin:
             return Mending(f"{_OWNER_ONLY}, so it takes that user, with the admin role, to {advice}")
         advice += f". Run this with its owner's credentials, as {_OWNER_ONLY}"
+    return _leaving_its_host(server, advice, commands)
+
+
+def _leaving_its_host(server: Server, advice: str, commands: tuple[Command, ...]) -> Mending:
+    """A resize, migration or shelving. No API tells whether a PCI device is a GPU or a disk."""
     if server.flavor.extra_specs.get("pci_passthrough:alias"):
         advice += ". Its PCI devices stay on the old host, so first copy the data off any that is a disk"
     return Mending(advice, commands)
@@ -171,7 +176,7 @@ class Mender:
         if obstacle := shelving_obstacle(server):
             return Mending(f"{why}; {obstacle}. Ask its owner to move to a new server")
         advice = f"{why}; shelving it frees its host and keeps its root disk"
-        return Mending(advice, (("openstack", "server", "shelve", server.id),))
+        return _leaving_its_host(server, advice, (("openstack", "server", "shelve", server.id),))
 
     def _reference(self, flavor: Flavor) -> str:
         """The client tries a word as an id first, so a name that is another flavor's id would find that one."""

@@ -177,3 +177,18 @@ def test_the_notes_on_many_flavors_fit_on_a_screen():
     existing = Cloud(flavors=flavors, servers=tuple(Server(name, name, "web", f) for name, f in flavors.items()))
     *named, rest = resize_notes(existing, Cloud(flavors={"plain": PLAIN}))
     assert len(named) == 10 and rest.startswith("90 more servers")
+
+
+@pytest.mark.parametrize(
+    ("action", "specs", "where"),
+    [
+        ("resize", {}, {}),
+        ("migrate", {"trait:CUSTOM_NODE_CLASS_GENERAL": "required"}, {"name": "plain", "host": "gpu-1"}),
+        ("shelve", {"accel:device_profile": "fpga"}, {"name": "plain", "host": "gpu-1"}),
+    ],
+)
+def test_every_command_that_parts_a_server_from_its_pci_devices_says_so(first_fault, action, specs, where):
+    fault = first_fault(server_of(specs | {"pci_passthrough:alias": "nvme:1"}, **where))
+    assert f"server {action} " in fault["command"]
+    assert "Its PCI devices stay on the old host, so first copy the data off any that is a disk" in fault["cure"]
+    assert "PCI" not in first_fault(server_of(specs, **where))["cure"]
