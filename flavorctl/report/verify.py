@@ -34,7 +34,7 @@ def verify_json(verdict: Verdict) -> dict[str, Any]:
         "succeeded": verdict.succeeded,
         "run": verdict.run,
         "faults": verdict.faults,
-        "notes": verdict.notes,
+        "notes": verdict.all_notes,
     }
 
 
@@ -105,7 +105,7 @@ def _write_details(page: Page, verdict: Verdict, show_all: bool) -> None:
         if len(alike) > _MOST and not show_all:
             page.line((f"{len(alike) - _MOST:,} more not shown: --all shows them", "dim"))
     page.gap()
-    for note in verdict.notes:
+    for note in verdict.all_notes:
         page.paragraph(note, ("note: ", SEVERITY_STYLES["note"]), hang=2)
     for fault in verdict.faults:
         page.paragraph(fault, ("error: ", SEVERITY_STYLES["error"]), hang=2)

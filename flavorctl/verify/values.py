@@ -134,13 +134,20 @@ class Verdict:
         return check.prevented and not self.allow_skipped
 
     @property
+    def all_notes(self) -> tuple[str, ...]:
+        """A run can succeed with every check skipped, and must not then be taken for a proof."""
+        if self.checks and all(check.status == "skipped" for check in self.checks):
+            return (*self.notes, "nothing was checked, as every check was skipped")
+        return self.notes
+
+    @property
     def faults(self) -> list[str]:
         """What is wrong with the run as a whole."""
         faults = [f"{each.server} was not removed: {each.reason}" for each in self.leftovers]
         if self.interrupted:
             faults.append("the run was interrupted")
-        elif all(check.status == "skipped" for check in self.checks):
-            faults.append("nothing could be checked" + ("" if self.checks else ": the catalog has no flavors"))
+        elif not self.checks:
+            faults.append("nothing could be checked: the catalog has no flavors")
         elif prevented := sum(map(self.fails_for_being_skipped, self.checks)):
             faults.append(f"the cloud's state prevented {count(prevented, 'check')}; --allow-skipped accepts that")
         return faults

@@ -152,6 +152,7 @@ def test_quota_and_full_hosts_give_skips(lab, tmp_path):
     lab.forget_requests()
     known = verify(lab, path, "--flavor", "g1", status=1, others=1)["g1"]
     assert known["status"] == "skipped" and "needs 4GiB, with 2GiB left" in known["reason"]
+    assert verify(lab, path, "--flavor", "g1", "--allow-skipped", others=1)["g1"]["status"] == "skipped"
     assert not lab.writes()
     lab.set_limit("class:MEMORY_MB", 9000, project="admin")
     unforeseen = verify(lab, path, "--flavor", "g1", status=1, others=1)["g1"]
@@ -217,11 +218,18 @@ def test_hints_are_passed_on_and_a_failure_is_explained(lab, proxy, tmp_path):
     assert "probably not the real one" in verify(lab, path, status=1, others=1)["small"]["explanation"][0]
 
 
+def test_a_retired_flavor_fails_nothing_and_is_not_called_passed(lab, tmp_path):
+    flavors = "flavors: {old: {node_class: general, vcpus: 1, ram: 512, disk: 1, retired: true}}"
+    path = applied(lab, tmp_path, TWO_CLASSES, flavors)
+    run = flavorctl("verify", path, "--image", "tiny", "--yes", "--flavor", "old")
+    assert "it is retired" in run.out and "nothing was checked" in run.out and "passed" not in run.out
+
+
 def test_nothing_boots_unasked_or_on_bad_input(lab, tmp_path):
     path = applied(lab, tmp_path, TWO_CLASSES, ONE_FLAVOR)
     lab.forget_requests()
     lab.create_image("ubuntu:24.04", min_ram=1024)
-    assert "needs 1GiB of RAM" in flavorctl("verify", path, "--image", "ubuntu:24.04", "-y", status=1).out
+    assert "needs 1GiB of RAM" in flavorctl("verify", path, "--image", "ubuntu:24.04", "-y").out
     listed = flavorctl("verify", path, "--image", lab.image_id(), "--boot-from-volume", "--dry-run").out
     assert re.search("small +class general +gpu-01", listed) and "2 servers" in listed
     assert "add --yes" in flavorctl("verify", path, "--image", "tiny", status=1).err
@@ -249,7 +257,7 @@ def test_bare_metal_is_booted_only_when_asked(lab, proxy, tmp_path):
           silver: {node_class: silver, vcpus: 4, ram: 4096, disk: 10}
     """
     path = applied(lab, tmp_path, catalog, hosts=[{"name": "ironic", "ironic": machines}])
-    assert "bare metal" in verify(lab, path, status=1)["gold"]["reason"] and not boots(proxy)
+    assert "bare metal" in verify(lab, path)["gold"]["reason"] and not boots(proxy)
     gold = verify(lab, path, "--bare-metal", "--flavor", "gold")["gold"]
     assert statuses(gold) == {"class gold lands": "passed", "class silver refused": "passed"}
     assert json.loads(boots(proxy)[1].body)["server"]["hypervisor_hostname"] == gold["checks"][1]["aimed_at"]

@@ -8,6 +8,7 @@ from flavorctl.cloud.boot_inputs import Image
 from flavorctl.errors import InputError
 from flavorctl.model import Flavor, Server
 from flavorctl.report.junit import junit_xml
+from flavorctl.report.verify import verify_json
 from flavorctl.verify.checks import caveats, chosen_flavors, isolation_checks, plan_checks
 from flavorctl.verify.explanation import explained
 from flavorctl.verify.promises import Promises
@@ -93,10 +94,13 @@ def test_devices_in_use_are_no_room_but_a_lack_of_them_is_a_refusal(catalog):
         ("small", {"settings": replace(ADMIN, image=Image("id", "big", min_disk=9))}, "needs 9GiB of disk"),
     ],
 )
-def test_a_flavor_that_cannot_be_booted_is_skipped_and_the_run_is_no_success(catalog, flavor, given, reason):
+def test_a_flavor_that_cannot_be_booted_is_skipped_and_the_run_says_so(catalog, flavor, given, reason):
     (check,) = planned(catalog, flavor, **given)
     assert check.status == "skipped" and reason in check.reason
-    assert Verdict((check,)).faults == ["nothing could be checked"]
+    assert Verdict((check,)).succeeded == ("quota" not in given)
+    report = verify_json(Verdict((check,), allow_skipped=True))
+    assert report["succeeded"] and [result["status"] for result in report["results"]] == ["skipped"]
+    assert report["notes"] == ("nothing was checked, as every check was skipped",)
 
 
 @pytest.mark.parametrize("state", [{"enabled": False}, {"up": False}])
