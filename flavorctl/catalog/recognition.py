@@ -30,6 +30,15 @@ def top_level_keys(path: Path) -> frozenset[str]:
     return _unindented_keys(text)
 
 
+def is_blank(path: Path) -> bool:
+    """Whether the file is there, and has nothing but comments and YAML's document markers."""
+    try:
+        lines = read_text(path, MAX_FILE_BYTES).splitlines() if os.path.isfile(path) else None
+    except InputError:
+        return False
+    return lines is not None and all(line.partition("#")[0].strip() in ("", "---", "...") for line in lines)
+
+
 def is_catalog_root(path: Path) -> bool:
     """Whether a file is a catalog, and not other YAML that happens to have a `version`."""
     keys = top_level_keys(path)

@@ -7,10 +7,12 @@ from pathlib import Path
 
 from flavorctl.catalog.confinement import has_yaml_suffix, real_path, work_tree
 from flavorctl.catalog.includes import read_files, root_file, searched_folders
-from flavorctl.catalog.recognition import DISTINCTIVE_SECTIONS, is_catalog_root, top_level_keys
+from flavorctl.catalog.recognition import DISTINCTIVE_SECTIONS, is_blank, is_catalog_root, top_level_keys
 from flavorctl.errors import InputError
 
 _NEARBY_ROOTS = ("*.y*ml", "*/*.y*ml", "*/*/catalog.yaml")
+_NOT_IGNORED = ("ls-files", "--cached", "--others", "--exclude-standard")
+_STAGED_DELETIONS = ("diff", "--cached", "--name-only", "--no-renames", "--diff-filter=D")
 
 
 def including_roots(parts: Iterable[Path], include_roots: Sequence[Path] = ()) -> dict[Path, list[Path]]:
@@ -51,21 +53,39 @@ def find_roots(
 def all_roots(folders: Sequence[Path], include_roots: Sequence[Path] = ()) -> list[Path]:
     """Every catalog that git does not ignore below these folders, or with none in the current work tree."""
     folders = folders or [work_tree(Path.cwd()) or Path.cwd()]
-    files = sorted({_from_here(path) for folder in folders for path in _known_to_git(folder) if has_yaml_suffix(path)})
-    return find_roots((path for path in files if is_catalog_root(path) or _is_damaged_root(path)), include_roots)
+    known = (path for folder in folders for path in _listed_by_git(folder, *_NOT_IGNORED))
+    files = sorted({_from_here(path) for path in known if has_yaml_suffix(path)})
+    roots = find_roots((path for path in files if is_catalog_root(path) or _is_damaged_root(path)), include_roots)
+    for top in sorted({top for folder in folders if (top := work_tree(folder))}):
+        _refuse_includes_that_leave_git(top, roots, include_roots)
+    return roots
+
+
+def _refuse_includes_that_leave_git(top: Path, roots: Sequence[Path], include_roots: Sequence[Path]) -> None:
+    """After `git rm --cached`, lint would read a file that the commit lacks."""
+    leaving = [path for path in _listed_by_git(top, *_STAGED_DELETIONS) if has_yaml_suffix(path) and path.exists()]
+    staying = {real_path(root) for root in roots}.difference(map(real_path, leaving))
+    for part, includers in including_roots(leaving, include_roots).items():
+        if root := next((root for root in includers if real_path(root) in staying), None):
+            raise InputError(
+                f"{root} includes {_from_here(part)}, which the next commit removes from git",
+                "add the file to git again, or delete it from the work tree too",
+            )
 
 
 def _is_damaged_root(path: Path) -> bool:
-    """A catalog.yaml that has lost its `version`, or all but that, must not drop out of the checks."""
-    keys = top_level_keys(path) if path.name == "catalog.yaml" else frozenset()
-    return bool(keys & {*DISTINCTIVE_SECTIONS, "include", "cloud"}) or keys == {"version"}
+    """A catalog.yaml that has lost its `version`, all but that, or everything, must not drop out of the checks."""
+    if path.name != "catalog.yaml":
+        return False
+    keys = top_level_keys(path)
+    return bool(keys & {*DISTINCTIVE_SECTIONS, "include", "cloud"}) or keys == {"version"} or is_blank(path)
 
 
-def _known_to_git(folder: Path) -> list[Path]:
+def _listed_by_git(folder: Path, *arguments: str) -> list[Path]:
     if not folder.is_dir() or not (top := work_tree(folder)):
         raise InputError(f"{folder} is not a folder of a git work tree", "name the catalogs, and drop --all-catalogs")
     # In a hook, git's variables hold only for a command that is run at the top of the work tree.
-    command = ["git", "-C", str(top), "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    command = ["git", "-C", str(top), *arguments, "-z"]
     try:
         done = subprocess.run(command, capture_output=True, check=False)
     except OSError as error:

@@ -165,6 +165,10 @@ def test_all_catalogs_of_a_work_tree_are_linted(tmp_path, monkeypatch):
         "east/catalog.yaml": broken,
         ".deploy/west.yml": broken,
         "north/catalog.yaml": FLAVORS,
+        "emptied/catalog.yaml": "",
+        "commented/catalog.yaml": "---\n# version: 1\n",
+        "list/catalog.yaml": "- name: another tool's\n",
+        "empty.yaml": "",
         "ignored/catalog.yaml": broken,
         ".gitignore": "ignored\n",
         "compose.yaml": "version: '3'\ninclude: [x.yaml]\nservices: {}\n",
@@ -181,7 +185,25 @@ def test_all_catalogs_of_a_work_tree_are_linted(tmp_path, monkeypatch):
         return {os.path.relpath(one["file"], tmp_path) for one in errors(found)}
 
     monkeypatch.chdir(tmp_path / "sound")
-    assert failing() == {"east/catalog.yaml", ".deploy/west.yml", "north/catalog.yaml"}
+    damaged = {f"{folder}/catalog.yaml" for folder in ("east", "north", "emptied", "commented")}
+    assert failing() == {".deploy/west.yml", *damaged}
     assert failing("../east", ".") == {"east/catalog.yaml"}
     assert "not a folder" in flavorctl("lint", "--all-catalogs", "../south", status=1).err
     assert "--all-catalogs" in flavorctl("lint", status=2).err
+
+
+def test_an_included_file_cannot_leave_git_and_stay_in_the_work_tree(tmp_path, monkeypatch):
+    def git(*arguments):
+        subprocess.run(["git", "-c", "user.name=a", "-c", "user.email=a@example.org", *arguments], check=True)
+
+    monkeypatch.chdir(tmp_path)
+    write_catalog(tmp_path, "include: [part.yaml]")
+    (tmp_path / "part.yaml").write_text(FLAVORS)
+    git("init", "-q")
+    flavorctl("lint", "--all-catalogs")
+    git("add", ".")
+    git("commit", "-qm", "Add a catalog")
+    git("rm", "-q", "--cached", "part.yaml")
+    assert "catalog.yaml includes part.yaml" in flavorctl("lint", "--all-catalogs", status=1).err
+    git("rm", "-q", "--cached", "catalog.yaml")
+    flavorctl("lint", "--all-catalogs")
