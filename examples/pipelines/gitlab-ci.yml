@@ -10,9 +10,10 @@ variables:
   FLAVORCTL_SOURCE: git+https://git.example.org/flavorctl.git@COMMIT
 
 default:
-  image: python:3.12  # the container, and its temporary folder, end with the job
+  image: python:3.12
   before_script:
     - export JOB_TEMP="$(mktemp -d)"
+    - trap 'rm -rf "$JOB_TEMP"' EXIT  # `script` runs in this same shell, and `after_script` does not
     - python3 -m venv "$JOB_TEMP/venv"
     - source "$JOB_TEMP/venv/bin/activate"
     - pip install "$FLAVORCTL_SOURCE"

@@ -58,6 +58,13 @@ def run_job(work, scripts, **variables):
     return subprocess.run(command, cwd=work, env=environ, stdin=subprocess.DEVNULL).returncode
 
 
+@pytest.mark.parametrize("status", [0, 75])
+def test_a_gitlab_job_removes_its_temporary_folder_however_it_ends(tmp_path, status):
+    setup = [line for line in GITLAB["default"]["before_script"] if "venv" not in line and "pip" not in line]
+    job = [*setup, 'touch "$JOB_TEMP/snapshot.json"', 'test -f "$TMPDIR"/*/snapshot.json', f"exit {status}"]
+    assert run_job(tmp_path, job, TMPDIR=tmp_path) == status and not list(tmp_path.iterdir())
+
+
 def enlarge_a_flavor(work):
     flavors = work / "common/flavors.yaml"
     flavors.write_text(flavors.read_text().replace("vcpus: 4", "vcpus: 6"))
