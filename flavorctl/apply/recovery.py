@@ -31,6 +31,14 @@ def default_state_dir() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")) / "flavorctl"
 
 
+def recorded_replaces(cloud: Cloud) -> Unfinished:
+    """Those in the cloud's own records. Of two for one name, the later counts."""
+    records = [stored.record for stored in from_parts(cloud.recovery_records)]
+    flavors = {entry.new.name: entry for record in records for entry in record.replacements}
+    aggregates = {saved.name: saved for record in records for saved in record.aggregates}
+    return Unfinished(tuple(flavors.values()), tuple(aggregates.values()))
+
+
 class Recovery:
     def __init__(self, state_dir: Path | None, auth_url: str, region: str) -> None:
         digest = hashlib.sha256(f"{normal_url(auth_url)} {region}".encode(errors="replace")).hexdigest()[:12]
@@ -38,11 +46,9 @@ class Recovery:
         self.path = (state_dir or default_state_dir()) / f"recovery-{label}-{digest}.json"
 
     def unfinished(self, cloud: Cloud) -> Unfinished:
-        file, records = self._read_file(), [stored.record for stored in from_parts(cloud.recovery_records)]
-        flavors = {entry.new.name: entry for record in records for entry in record.replacements}
-        aggregates = {saved.name: saved for saved in file.aggregates}
-        aggregates |= {saved.name: saved for record in records for saved in record.aggregates}
-        return Unfinished(tuple(flavors.values()), tuple(aggregates.values()), file.replacements, str(self.path))
+        file, recorded = self._read_file(), recorded_replaces(cloud)
+        aggregates = {saved.name: saved for saved in (*file.aggregates, *recorded.aggregates)}
+        return Unfinished(recorded.flavors, tuple(aggregates.values()), file.replacements, str(self.path))
 
     def remove_file_if_settled(self, plan: Plan, existing: Cloud) -> None:
         """For after a plan has succeeded. The file stays while it knows of something that the cloud lacks."""

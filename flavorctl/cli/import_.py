@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from flavorctl.apply.recovery import recorded_replaces
 from flavorctl.cli import options, output
 from flavorctl.cloud.snapshot import load_snapshot
 from flavorctl.importers.adopt import adopt
@@ -14,7 +15,7 @@ from flavorctl.importers.compiled import ROOT
 from flavorctl.importers.folder import check_free, write_folder
 from flavorctl.importers.formats import ALIASES, READERS, read_other
 from flavorctl.importers.nova_conf import read_nova_conf
-from flavorctl.importers.source import Imported
+from flavorctl.importers.unfinished import with_replaces_finished
 from flavorctl.model import Cloud
 from flavorctl.registry.releases import Release
 from flavorctl.report.adoption import adoption_json, write_adoption
@@ -63,7 +64,8 @@ def command(
     if other:
         source = read_other(*other, cloud_options.region)
     else:
-        source = Imported(load_snapshot(snapshot) if snapshot else _read(cloud_options.connect()))
+        cloud = load_snapshot(snapshot) if snapshot else _read(cloud_options.connect())
+        source = with_replaces_finished(cloud, recorded_replaces(cloud))
     adoption = adopt(source, conf, release)
     paths = write_folder(out, adoption.files, force)
     if output_format == "json":
@@ -79,7 +81,8 @@ def _read(session: "Session") -> Cloud:
     from flavorctl.cloud.read import read_cloud
 
     cloud = read_cloud(session)
-    granted = {project for flavor in cloud.flavors.values() for project in flavor.projects}
+    flavors = (*cloud.flavors.values(), *(entry.new for entry in recorded_replaces(cloud).flavors))
+    granted = {project for flavor in flavors for project in flavor.projects}
     if missing := granted - cloud.projects.keys():  # deleted, or left off a list that Keystone cut short
         return replace(cloud, projects=read_projects(session, missing))
     return cloud

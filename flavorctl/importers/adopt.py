@@ -75,7 +75,7 @@ def adopt(source: Imported, conf: NovaConf | None = None, release: Release | Non
         files,
         catalog,
         faults=faults_of(ignored, remaining),
-        pending=(*lost_grants, *_copy_faults(layout.source.cloud), *_new(layout)),
+        pending=(*source.pending, *lost_grants, *_copy_faults(layout.source.cloud), *_new(layout)),
         left_behind=(*source.left_behind, *_left_behind(source.cloud, layout, concessions)),
         notes=(*source.notes, *settings.notes, *_notes(layout, conf)),
     )

@@ -12,7 +12,7 @@ from flavorctl.catalog.units import MAX_SIZE
 from flavorctl.errors import InputError
 from flavorctl.findings import listing, nearest
 from flavorctl.importers.foreign import Hidden, name_of, with_text_keys
-from flavorctl.importers.source import Imported
+from flavorctl.importers.source import Imported, every_name
 from flavorctl.model import Aggregate, Cloud, Flavor
 
 _MOST_NAMES = 20
@@ -124,6 +124,11 @@ class Harvest:
         self.leave(f"the {kind}, as {why}" + (". It is under `unmanaged`" if name else ""), name or place)
         if name:
             self.unmanaged.setdefault(f"{kind}s", {})[glob.escape(name)] = f"Not imported, as {why}."
+
+    def leave_all(self, kind: str) -> None:
+        """For a file that tells nothing of "flavors", or nothing of "aggregates"."""
+        self.unmanaged[kind] = every_name(kind)
+        self.leave(f"{kind}, of which the file tells nothing. All of them are under `unmanaged`")
 
     def add(self, found: Flavor | Aggregate) -> None:
         """A later one of the same name wins."""

@@ -8,7 +8,7 @@ from flavorctl.importers.hardware import group_alike, name_groups
 from flavorctl.importers.hypervisor_crd import cloud_of, disputed_aggregates, drift, read_objects, tenants_of
 from flavorctl.importers.hypervisor_object import Hypervisor
 from flavorctl.importers.naming import slug, unique
-from flavorctl.importers.source import Imported
+from flavorctl.importers.source import Imported, every_name
 from flavorctl.model import Node
 
 
@@ -30,6 +30,7 @@ def import_hypervisors(path: Path) -> Imported:
         group_by_hardware=True,
         host_classes=_class_names(hypervisors, allowed),
         allowed_projects=allowed,
+        unmanaged={"flavors": every_name("flavors")},
         notes=tuple(drift(hypervisors)),
     )
 
@@ -54,7 +55,7 @@ def _class_names(hypervisors: Sequence[Hypervisor], allowed: Mapping[str, frozen
 def _left_behind(
     hypervisors: Sequence[Hypervisor], unstated: set[str], allowed: Mapping[str, frozenset[str]]
 ) -> Iterator[str]:
-    yield "flavors, which Hypervisor objects do not hold"
+    yield "flavors, which Hypervisor objects do not hold. All of them are under `unmanaged`"
     yield (
         "disks, devices, huge pages, dedicated CPUs and reserved amounts, which the objects lack. Add them to each "
         "class's `hardware`: until then the disk is unknown, and the hosts count as having none of the rest"

@@ -34,7 +34,7 @@ def read_openstack_list(path: Path) -> Imported:
     if harvest.unstated_descriptions:
         harvest.leave("descriptions, which the file lacks. The flavors have `manage_description: false`")
     if rows:
-        harvest.leave("aggregates, which the file lacks. An import from the cloud itself brings all of these")
+        harvest.leave_all("aggregates")
     return harvest.imported(_CURE)
 
 

@@ -41,6 +41,8 @@ def read_osism(path: Path) -> Imported:
         harvest.leave("access lists, which OSISM lacks. These flavors have `manage_projects: false`", *private)
     harvest.unstated_descriptions.update(harvest.flavors)
     harvest.unmanaged["extra_specs"] = {WITHOUT_NAMESPACE: _WITHOUT_COLON}
+    if harvest.flavors:
+        harvest.leave_all("aggregates")
     if others := with_text_keys(root).keys() - {"reference", *_SECTIONS}:
         harvest.leave("sections that OSISM does not read", *others)
     for message in overridden:

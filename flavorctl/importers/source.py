@@ -7,6 +7,15 @@ from typing import Any
 from flavorctl.model import Cloud
 
 
+def every_name(kind: str) -> dict[str, str]:
+    """The `unmanaged` entry for "flavors" or "aggregates" where a file tells nothing of them."""
+    addition = "a flavor" if kind == "flavors" else "an aggregate or a node class"
+    return {
+        "*": f"The imported file tells nothing of {kind}, so this keeps apply --prune from deleting the cloud's. "
+        f"It also keeps apply from writing any: before you add {addition}, list only those to leave alone."
+    }
+
+
 @dataclass(frozen=True, slots=True)
 class Imported:
     cloud: Cloud
@@ -34,4 +43,6 @@ class Imported:
     """The aggregates whose metadata the source does not tell, or not for certain."""
     unmanaged: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """Patterns for each list of the catalog's `unmanaged`, each with the reason."""
+    pending: tuple[str, ...] = ()
+    """What the first plan will change because `cloud` is ahead of the real one."""
     notes: tuple[str, ...] = ()

@@ -34,9 +34,11 @@ def read_stackhpc(path: Path) -> Imported:
     harvest, variables = Harvest(path), Variables(given, name)
     for kind, names, take in (("flavor", _FLAVORS, _take_flavor), ("aggregate", _AGGREGATES, _take_aggregate)):
         if variable := next((each for each in names if each in given), None):
-            for number, entry in enumerate(_entries(variables.resolve(variable) or [], variable, harvest), 1):
+            for number, entry in enumerate(_entries(variables.resolve(variable) or [], variable, kind, harvest), 1):
                 with harvest.attempt_whole(kind, label_of(entry, "name"), f"entry {number} of {variable}"):
                     take(record_of(entry), harvest)
+        else:
+            harvest.leave_all(f"{kind}s")
     harvest.unstated_descriptions.update(harvest.flavors)  # the role passes none on
     if unused := given.keys() - variables.used:
         harvest.leave("no imported flavor or aggregate uses these variables", *unused)
@@ -45,10 +47,11 @@ def read_stackhpc(path: Path) -> Imported:
     return harvest.imported(_CURE, keep_ids=True)
 
 
-def _entries(entries: Any, name: str, harvest: Harvest) -> Iterator[Any]:
+def _entries(entries: Any, name: str, kind: str, harvest: Harvest) -> Iterator[Any]:
     """As Ansible's with_items goes through them: a list within the list is spread."""
     if isinstance(entries, Hidden):
         harvest.leave(f"all of {name}, which {entries.why}")
+        harvest.leave_all(f"{kind}s")
         return
     for entry in entries if isinstance(entries, list) else [entries]:
         yield from entry if isinstance(entry, list) else [entry]

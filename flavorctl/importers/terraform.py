@@ -61,6 +61,9 @@ def read_terraform(path: Path, region: str | None = None) -> Imported:
             "other resources, which a catalog does not manage",
             *(f"{kind} ({number:,})" for kind, number in others.items()),
         )
+    for kind, found in (("flavors", harvest.flavors), ("aggregates", harvest.aggregates)):
+        if not found:
+            harvest.leave_all(kind)
     return harvest.imported("give the state that manages your flavors", region=region, projects=_projects(instances))
 
 

@@ -133,3 +133,9 @@ def test_keys_have_the_types_that_ansible_gives_them(tmp_path):
 def test_jinja_is_loaded_for_this_format_alone():
     code = "import sys, flavorctl.cli.import_; sys.exit('jinja2' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_aggregates_that_cannot_be_read_are_all_unmanaged(tmp_path):
+    content = {"os_flavors": [{"name": "a", "vcpus": 1, "ram": 512}], "os_host_aggregates": "{{ elsewhere }}"}
+    unmanaged = imported(tmp_path, "stackhpc", content).catalog.unmanaged
+    assert (unmanaged.flavors, unmanaged.aggregates) == ((), ("*",))

@@ -88,3 +88,20 @@ def test_what_a_file_does_state_is_applied(lab, tmp_path):
     assert (flavors["private"]["extra_specs"], flavors["private"]["description"]) == ({"site:new": "y"}, "By hand")
     assert lab.flavor_access("private") == {lab.project_id("web")} and "odd" in flavors
     assert lab.aggregates()["rack"]["availability_zone"] == "az1"
+
+
+@pytest.mark.parametrize(
+    ("form", "content"),
+    [
+        *((form, FILES[form]) for form in ("openstack", "osism", "hypervisor-crd")),
+        ("stackhpc", {"os_flavors": FILES["stackhpc"]["os_flavors"]}),
+        ("terraform", {"version": 4, "resources": [resource("compute_aggregate_v2", name="rack")]}),
+    ],
+)
+def test_prune_spares_the_kind_that_the_file_tells_nothing_of(lab, tmp_path, form, content):
+    lab.create_flavor("private", public=False, **SIZES)
+    lab.create_aggregate("rack", hosts=["gen-01"], zone="az1")
+    lab.add_traits("nvme-01", "CUSTOM_FAST")
+    imported(tmp_path, form, content)
+    converge(tmp_path / "out", "--prune", "--allow-mass-prune")
+    assert list(lab.flavors()) == ["private"] and "rack" in lab.aggregates()

@@ -75,7 +75,7 @@ def test_opentofus_state_and_what_show_prints(lab, tmp_path):
     tofu.apply()
     stored = adopt(tmp_path, "opentofu", tofu.work / "terraform.tfstate", lab)
     assert [ref.name for ref in stored.catalog.flavors["private"].projects] == ["web"]
-    assert stored.report["left_behind"] == []
+    assert stored.report["left_behind"] == [stored.left("aggregates", "under `unmanaged`")]
     catalog = (tmp_path / "out/catalog.yaml").read_text()
     import_file(tmp_path, "terraform", save(tmp_path, tofu.run("tofu", "show", "-json").output))
     assert (tmp_path / "out/catalog.yaml").read_text() == catalog

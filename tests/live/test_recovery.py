@@ -49,6 +49,15 @@ def test_a_killed_replace_is_finished_on_another_runner_through_another_address(
     assert_rebuilt(lab)
 
 
+def test_an_import_takes_the_deleted_flavor_from_the_record(lab, cut_short, tmp_path):
+    flavorctl("snapshot", "--out", snapshot := tmp_path / "cloud.json")
+    for source in (("--snapshot", snapshot), ()):
+        run = flavorctl("import", "--out", tmp_path / "imported", "--force", *source)
+        assert "finish the replace of flavor f" in run.out
+    converge(tmp_path / "imported", "--prune")
+    assert_rebuilt(lab)
+
+
 def test_the_record_is_hidden_from_every_command_and_cannot_be_booted(lab, cut_short, tmp_path):
     lab.create_flavor("stray")
     snapshot = tmp_path / "cloud.json"

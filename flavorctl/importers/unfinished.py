@@ -1,0 +1,27 @@
+"""Import a cloud in which an apply has not finished a replace."""
+
+from flavorctl.errors import RefusedError
+from flavorctl.findings import listing
+from flavorctl.importers.source import Imported
+from flavorctl.model import Cloud
+from flavorctl.plan.unfinished import Unfinished, as_if_finished, is_incomplete
+
+
+def with_replaces_finished(cloud: Cloud, unfinished: Unfinished) -> Imported:
+    """A catalog that lacked a deleted flavor would have `apply --prune` give it up, so it is taken from the record.
+
+    The record of an aggregate has no hosts, so only the catalog that began its replace can finish it.
+    """
+    flavors = [entry for entry in unfinished.flavors if is_incomplete(entry, cloud)]
+    taken_ids = {flavor.id for flavor in cloud.flavors.values()}
+    with_zone = {name for name, aggregate in cloud.aggregates.items() if aggregate.availability_zone}
+    # An aggregate that still has its zone has not been deleted yet.
+    lost = [f"aggregate {saved.name}" for saved in unfinished.aggregates if saved.name not in with_zone]
+    lost += [f"flavor {e.new.name}" for e in flavors if e.new.name not in cloud.flavors and e.new.id in taken_ids]
+    if lost:
+        raise RefusedError(
+            f"a replace of {listing(lost)} has not ended, and an import cannot tell what it was to become",
+            "finish it first, with `flavorctl apply` of the catalog that began it",
+        )
+    pending = (f"finish the replace of flavor {entry.new.name}, imported as it was to become" for entry in flavors)
+    return Imported(as_if_finished(cloud, flavors), pending=tuple(pending))
