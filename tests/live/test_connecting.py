@@ -28,7 +28,7 @@ def use_variables(monkeypatch, tmp_path, **changed):
 
 def test_the_os_variables_choose_a_cloud(lab, catalog, monkeypatch, tmp_path):
     use_variables(monkeypatch, tmp_path)
-    assert "Plan for RegionOne: 1 to create" in flavorctl("plan", catalog).out
+    assert f"Plan for RegionOne at {os.environ['OS_AUTH_URL']} from {catalog}: 1 to" in flavorctl("plan", catalog).out
 
 
 def test_a_wrong_password_is_one_message(lab, catalog, monkeypatch, tmp_path):

@@ -26,7 +26,7 @@ HOSTS = {
 
 
 def test_the_real_scheduler_agrees_at_every_stage_and_old_servers_still_move(lab, tmp_path):
-    path = write_catalog(tmp_path, LAB_CLOUD + "  pinning: aggregate", CATALOG)
+    path = write_catalog(tmp_path, LAB_CLOUD + "  pinning: aggregate", CATALOG, "unmanaged: {flavors: [theirs]}")
 
     def stage(name, status=0):
         return flavorctl("migrate", path, "--to", "traits", "--stage", name, "--live", status=status)

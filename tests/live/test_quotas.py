@@ -52,7 +52,7 @@ def test_novas_own_quotas(lab, tmp_path):
 
     lab.nova("PUT", url, {"quota_set": {"cores": 50, "instances": 7}})
     assert changes(path) == changes(path, *snapshot(tmp_path)) == [("update", "quota")]
-    converge(catalog(tmp_path, "nova", "{project: web, cores: 0}"))  # below what is in use
+    converge(catalog(tmp_path, "nova", "{project: web, cores: 0}"), "--allow-in-use")
     kept = lab.nova("GET", url)["quota_set"]
     assert (kept["cores"], kept["instances"]) == (0, 7)
 

@@ -45,4 +45,4 @@ def test_an_unexpected_exception(lab, tmp_path, monkeypatch, broken, expected):
     monkeypatch.setattr(broken, lambda *_: {}["missing"])
     run = flavorctl("apply", write_catalog(tmp_path, FLAVORS), "--yes", "--record", tmp_path / "r", status=1)
     assert "unexpected KeyError" in run.out and statuses(tmp_path / "r") == [expected] * 3
-    assert list(lab.flavors()) == (["a", "b", "c"] if expected == "done" else [])
+    assert sorted(lab.flavors()) == (["a", "b", "c"] if expected == "done" else [])

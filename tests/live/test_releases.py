@@ -31,7 +31,7 @@ def test_a_cloud_that_stops_at_yogas_microversion(lab, tmp_path):
     assert (plan["changes"], mismatches(plan["findings"])) == ([], [])
 
     path.write_text(path.read_text().replace("release: yoga", "release: 2024.1"))
-    [warning] = mismatches(flavorctl("plan", path, "--check", "--format", "json").json["findings"])
-    assert (warning["severity"], warning["suggestion"]) == ("warning", "set cloud.release to yoga")
-    assert "2.90" in warning["message"]
-    assert mismatches(lint(path, "--snapshot", snapshot)) == [warning]
+    [error] = mismatches(flavorctl("plan", path, "--format", "json", status=1).json["findings"])
+    assert (error["severity"], error["suggestion"]) == ("error", "set cloud.release to yoga")
+    assert "2.90" in error["message"]
+    assert mismatches(lint(path, "--snapshot", snapshot)) == [error]

@@ -179,3 +179,14 @@ def test_a_stage_that_leaves_a_host_too_many_states_is_a_gap(tmp_path):
     at_once = [step for step in steps_of(diff(cloud, desired), cloud, desired) if step.op == "set_metadata"]
     assert "cannot tell" in judged([at_once], catalog, cloud)[0]
     assert not judged(build_plan(catalog, cloud)[0].stages, catalog, cloud)
+
+
+def test_a_host_leaves_a_class_before_that_becomes_reserved_so_that_a_rerun_needs_no_flag(tmp_path):
+    flavors = "flavors: {plain: {vcpus: 1, ram: 512}, own: {vcpus: 1, ram: 512, node_class: a, projects: [web]}}"
+    cloud = cloud_of(tmp_path, LAB_CLOUD, "node_classes: {a: {hosts: [h1, h2]}}", flavors)
+    after = (LAB_CLOUD, "node_classes: {a: {hosts: [h2], projects: [web]}}", flavors)
+    plan = checked_plan(tmp_path, cloud, *after)
+    assert len(plan.steps) == 3 and not plan.guards
+    for seed in range(3):
+        for stopped, _, _ in prefixes(plan, cloud, random.Random(seed)):
+            assert not checked_plan(tmp_path, stopped, *after).guards

@@ -15,6 +15,7 @@ from flavorctl.catalog.pinning import TENANT_KEY
 from flavorctl.plan.ordering.relevance import LONGEST_VALUE, Relevance
 from flavorctl.plan.ordering.versions import positions
 from flavorctl.plan.prerequisites import ZONE
+from flavorctl.plan.reservations import is_isolated, names_projects
 from flavorctl.plan.values import Step
 from flavorctl.registry.names import fold
 from flavorctl.scheduler.fleet import union
@@ -29,7 +30,7 @@ _MOST_PARTS_COMBINED = 3
 class Part(NamedTuple):
     values: Values
     adds: bool
-    """It gives hosts something, and takes nothing from them that a flavor may still match."""
+    """It is tried first. Nearly always it gives hosts something, and takes nothing that a flavor may still match."""
 
 
 @dataclass(eq=False)
@@ -110,11 +111,16 @@ class HostWrites:
         if step.kind != "aggregate" or step.name not in self._relevance.aggregates:
             return []
         if step.host:
-            return [Part({}, step.op in _JOINING)]
+            return [Part({}, step.op in _JOINING or (step.op == "remove_host" and self._becomes_reserved(step.name)))]
         old = self._old_metadata(step.name)
         if step.op == "delete_aggregate":
             return [Part(dict.fromkeys(old), False)] if old else []
         return list(self._metadata_parts({ZONE: step.target} if step.target else step.values, old))
+
+    def _becomes_reserved(self, name: str) -> bool:
+        """Departing hosts best leave before that. To a rerun, they would otherwise look like reserved hosts."""
+        was, will_be = (end.aggregates.get(name) for end in (self._relevance.before, self._relevance.after))
+        return bool(was and will_be and any(test(will_be) and not test(was) for test in (is_isolated, names_projects)))
 
     def _metadata_parts(self, values: Values, old: Mapping[str, str]) -> Iterator[Part]:
         read = {fold(key) for key in values if self._relevance.is_read(key)}

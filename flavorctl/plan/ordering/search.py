@@ -14,7 +14,7 @@ from flavorctl.plan.ordering.versions import positions
 from flavorctl.scheduler.fleet import union
 
 # Unless the scheduler objects, a host gets a class's restrictions before its trait, and loses them after it.
-_ADDING_ORDER = ("create_aggregate", "set_metadata", "join_copy", "add_host", "set_traits")
+_ADDING_ORDER = ("remove_host", "create_aggregate", "set_metadata", "join_copy", "add_host", "set_traits")
 _REMOVING_ORDER = ("set_traits", "remove_host", "leave_copy", "set_metadata", "delete_aggregate", *_ADDING_ORDER)
 
 # Work is counted in requests that are tried, and not timed, so that a plan is the same on every machine.
