@@ -18,9 +18,9 @@ install: .venv/installed
 demo: .venv/installed
 	$(BIN)/flavorctl plan catalogs/reference --snapshot examples/snapshot.json
 
-# Every test. Installs and starts the lab.
+# Every test, in two processes. Each starts a lab of its own, which is installed on first use.
 test: .venv/installed-dev
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 test-quick: .venv/installed-dev
 	$(BIN)/python -m pytest -m "not lab and not installs"

@@ -12,6 +12,7 @@ from flavorctl.errors import RefusedError
 from flavorctl.findings import listing
 from flavorctl.model import Cloud
 from flavorctl.plan import guards
+from flavorctl.plan.effect import changes_hosts
 from flavorctl.plan.rejudging import judged_again
 from flavorctl.plan.saved import changed_since
 from flavorctl.plan.values import Plan
@@ -36,7 +37,7 @@ def recheck(session: Session, plan: Plan, allowed: Collection[str]) -> tuple[Pla
     if stale:
         raise RefusedError(f"the cloud has changed since the plan was made: {listing(stale)}", "make a new plan")
     if guards.needs_servers(plan.changes):
-        cloud = with_servers(session, cloud)
+        cloud = with_servers(session, cloud, groups_too=changes_hosts(plan.changes))
     return replace(judged_again(plan, cloud), allowed=plan.allowed.union(allowed)), cloud
 
 

@@ -9,8 +9,10 @@ from flavorctl.errors import CloudError
 from flavorctl.model import Cloud, Flavor, Server, ServerGroup
 
 
-def with_servers(session: Session, cloud: Cloud) -> Cloud:
-    """The cloud with the servers and server groups of all projects."""
+def with_servers(session: Session, cloud: Cloud, groups_too: bool) -> Cloud:
+    """The cloud with the servers of all projects."""
+    if not groups_too:
+        return replace(cloud, servers=read_servers(session))
     servers, groups = session.together(lambda: read_servers(session), lambda: read_server_groups(session))
     return replace(cloud, servers=servers, server_groups=groups)
 

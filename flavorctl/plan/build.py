@@ -14,6 +14,7 @@ from flavorctl.plan import guards
 from flavorctl.plan.access import ReservedClasses
 from flavorctl.plan.declarations import declarations_of
 from flavorctl.plan.diff import diff, steps_of
+from flavorctl.plan.effect import changes_hosts
 from flavorctl.plan.judging import judge
 from flavorctl.plan.order import order_steps
 from flavorctl.plan.preflight import ZONE_KNOT, preflight
@@ -29,7 +30,7 @@ def build_plan(
     prune: bool = False,
     allowed: Iterable[str] = (),
     unfinished: Unfinished | None = None,
-    with_servers: Callable[[Cloud], Cloud] | None = None,
+    with_servers: Callable[[Cloud, bool], Cloud] | None = None,
 ) -> tuple[Plan, list[Finding]]:
     """The plan, and what would make it fail. `with_servers` reads those, and is called only if a change needs them."""
     declarations, resumed = declarations_of(catalog), resume(catalog, existing, unfinished, prune)
@@ -40,7 +41,7 @@ def build_plan(
     if not (catalog.flavors or catalog.aggregates) and any(change.action == "delete" for change in changes):
         raise RefusedError(f"{catalog.root} has no flavors and no aggregates, and an empty catalog prunes nothing")
     if existing.servers is None and with_servers and guards.needs_servers(changes):
-        existing = with_servers(existing)
+        existing = with_servers(existing, changes_hosts(changes))  # groups bear only on stranding
     reserved = ReservedClasses(catalog, desired)
     changes = [
         replace(change, notes=(*_notes(change, resumed.flavors), *reserved.remaining_ways(change, existing)))
