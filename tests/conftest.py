@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -11,6 +12,13 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "lab_root" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.lab)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def signals_are_heard():
+    """A shell's background job ignores SIGINT, `nohup` ignores SIGHUP, and a test's child processes inherit both."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(autouse=True)
