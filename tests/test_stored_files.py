@@ -80,3 +80,14 @@ def test_a_snapshot_that_powershell_saved(tmp_path):
     text = (STORED / "snapshot-1.json").read_text()
     (tmp_path / "cloud.json").write_text(text, encoding="utf-16", newline="\r\n")
     assert load_snapshot(tmp_path / "cloud.json") == load_snapshot(STORED / "snapshot-1.json")
+
+
+def test_a_record_still_says_all_that_the_stored_one_does(lab, tmp_path, monkeypatch):
+    monkeypatch.chdir(STORED)
+    flavorctl("apply", "record-1.yaml", "--yes", "--record", tmp_path / "record.json")
+    stored = json.loads((STORED / "record-1.json").read_text())
+    record = json.loads((tmp_path / "record.json").read_text())
+    assert record.keys() >= stored.keys()
+    for differs_from_run_to_run in ("auth_url", "started", "finished"):
+        del stored[differs_from_run_to_run]
+    assert holds(record, stored)
