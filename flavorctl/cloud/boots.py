@@ -12,7 +12,7 @@ from flavorctl.errors import CloudError
 _ATTEMPTS = 3
 _TURNED_AWAY = (401, 429, 503)  # these come before Nova does anything
 _LOOK_FOR = 5.0
-"""Seconds that a server is given to show itself after a request whose reply was lost."""
+"""Seconds that a server is given to show itself after a request whose reply was lost, or to show its fault."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,6 +133,11 @@ def settled(session: Session, server_id: str, timeout: float, stop: threading.Ev
         server = look(session, server_id)
         if server is None or server.status not in ("BUILD", "UNKNOWN"):
             break
+    # Nova saves the status first and the fault after it (set_vm_state_and_notify in scheduler/utils.py).
+    for _ in _polls(_LOOK_FOR, stop):
+        if server is None or server.status != "ERROR" or server.fault:
+            break
+        server = look(session, server_id)
     return server
 
 

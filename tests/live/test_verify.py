@@ -1,9 +1,11 @@
 import json
 import re
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
+from contextlib import closing
 from xml.etree import ElementTree
 
 import pytest
@@ -202,6 +204,24 @@ def test_a_refusal_by_a_host_that_filled_up_meanwhile_does_not_count(lab, proxy,
     proxy.hook = fill_it_first
     refusal = verify(lab, path, "--flavor", "small", others=1, status=1)["small"]["checks"][1]
     assert (refusal["status"], refusal["reason"]) == ("skipped", "no room: gpu-01 has filled up")
+
+
+def test_a_refusal_counts_although_nova_stores_the_fault_after_the_status(lab, proxy, tmp_path):
+    path, seen = applied(lab, tmp_path, TWO_CLASSES, ONE_FLAVOR), set()
+
+    def withhold_the_fault_from_the_first_look(request):
+        """Puts Nova's database back to the moment between its two writes."""
+        if request.method == "GET" and re.search("/servers/[0-9a-f-]{36}$", request.path):
+            first, server = request.path not in seen, request.path[-36:]
+            seen.add(request.path)
+            while first and not ((body := lab.nova("GET", f"/servers/{server}")["server"]).get("fault")):
+                if body["status"] == "ACTIVE":
+                    return
+            with closing(sqlite3.connect(lab.root / "nova_cell0.db")) as database, database:
+                database.execute("UPDATE instance_faults SET deleted = ? WHERE instance_uuid = ?", (first, server))
+
+    proxy.hook = withhold_the_fault_from_the_first_look
+    assert set(statuses(verify(lab, path)["small"]).values()) == {"passed"}
 
 
 def test_hints_are_passed_on_and_a_failure_is_explained(lab, proxy, tmp_path):
