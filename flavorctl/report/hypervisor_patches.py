@@ -20,6 +20,7 @@ from flavorctl.findings import listing
 from flavorctl.importers.hypervisor_crd import API_VERSION, tenants_of
 from flavorctl.importers.hypervisor_object import Hypervisor
 from flavorctl.model import Aggregate, Cloud
+from flavorctl.plan.reservations import is_isolated
 
 _ANNOTATION = "nova.openstack.cloud.sap"
 _OBJECT_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
@@ -171,9 +172,9 @@ def _openings(
         }
         for name in sorted(left.difference(each.name for each in patch.aggregates)):
             node_class = catalog.aggregates[name].node_class
-            # Being in a class says nothing about an aggregate that never was a class's. Joining one does.
-            is_said = bool(classes) if node_class else joins_a_class
-            if not is_said and (how := _how_reserved(catalog, name, existing, patch)):
+            # A host may leave a class if any other class lists it, and a plain aggregate only as it joins a class.
+            is_intended = bool(classes) if node_class else joins_a_class
+            if not is_intended and (how := _how_reserved(catalog, name, existing, patch)):
                 what = f"the class {node_class}" if node_class else f"the aggregate {name}"
                 hosts.setdefault(f"{what}, which is {how}", []).append(patch.host)
     return [f"{listing(names)} would leave {what}" for what, names in hosts.items()]
@@ -184,7 +185,7 @@ def _how_reserved(catalog: Catalog, aggregate: str, existing: Cloud, patch: Patc
     declared, live = catalog.aggregates[aggregate], existing.aggregates.get(aggregate, Aggregate(aggregate))
     if declared.node_class and catalog.node_classes[declared.node_class].exclusive:
         return "exclusive"
-    if any(key.startswith("trait:") and value == "required" for key, value in live.metadata.items()):
+    if is_isolated(live):
         return "isolated"
     if (declared.projects or tenants_of([live])) and not tenants_of(patch.aggregates):
         return "pinned to projects"
