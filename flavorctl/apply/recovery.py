@@ -32,7 +32,7 @@ def default_state_dir() -> Path:
 
 
 def recorded_replaces(cloud: Cloud) -> Unfinished:
-    """Those in the cloud's own records. Of two for one name, the later counts."""
+    """The unfinished replaces in the cloud's recovery records. If two have the same name, the later one counts."""
     records = [stored.record for stored in from_parts(cloud.recovery_records)]
     flavors = {entry.new.name: entry for record in records for entry in record.replacements}
     aggregates = {saved.name: saved for record in records for saved in record.aggregates}

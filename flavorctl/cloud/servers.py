@@ -10,7 +10,7 @@ from flavorctl.model import Cloud, Flavor, Server, ServerGroup
 
 
 def with_servers(session: Session, cloud: Cloud, groups_too: bool) -> Cloud:
-    """The cloud with the servers of all projects."""
+    """The cloud with the servers of all projects and, if `groups_too`, their server groups."""
     if not groups_too:
         return replace(cloud, servers=read_servers(session))
     servers, groups = session.together(lambda: read_servers(session), lambda: read_server_groups(session))

@@ -221,6 +221,6 @@ def _notes(layout: Layout, conf: NovaConf | None) -> Iterator[str]:
         ]
         more = f", and {listing(isolating)} cannot be recognised as exclusive" if isolating else ""
         yield (
-            "without --nova-conf the scheduler's filters are unknown, so some checks can only warn, pins by aggregate "
-            f"and by project stay plain specs and metadata{more}"
+            "without --nova-conf the scheduler's filters are unknown, so some checks can only warn. Flavors and "
+            f"projects that are tied to an aggregate keep their plain extra specs and metadata{more}"
         )

@@ -44,5 +44,5 @@ class Imported:
     unmanaged: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """Patterns for each list of the catalog's `unmanaged`, each with the reason."""
     pending: tuple[str, ...] = ()
-    """What the first plan will change because `cloud` is ahead of the real one."""
+    """What the first plan will change, where `cloud` shows an unfinished replace as finished."""
     notes: tuple[str, ...] = ()

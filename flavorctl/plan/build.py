@@ -41,7 +41,8 @@ def build_plan(
     if not (catalog.flavors or catalog.aggregates) and any(change.action == "delete" for change in changes):
         raise RefusedError(f"{catalog.root} has no flavors and no aggregates, and an empty catalog prunes nothing")
     if existing.servers is None and with_servers and guards.needs_servers(changes):
-        existing = with_servers(existing, changes_hosts(changes))  # groups bear only on stranding
+        # Server groups are needed only to tell whether a change of hosts strands a server.
+        existing = with_servers(existing, changes_hosts(changes))
     reserved = ReservedClasses(catalog, desired)
     changes = [
         replace(change, notes=(*_notes(change, resumed.flavors), *reserved.remaining_ways(change, existing)))

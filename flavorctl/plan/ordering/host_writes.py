@@ -30,7 +30,8 @@ _MOST_PARTS_COMBINED = 3
 class Part(NamedTuple):
     values: Values
     adds: bool
-    """It is tried first. Nearly always it gives hosts something, and takes nothing that a flavor may still match."""
+    """Whether it is tried before the removals: it gives hosts something and takes nothing that a flavor may still
+    match, or it takes a host out of an aggregate that is about to be reserved."""
 
 
 @dataclass(eq=False)
@@ -118,7 +119,11 @@ class HostWrites:
         return list(self._metadata_parts({ZONE: step.target} if step.target else step.values, old))
 
     def _becomes_reserved(self, name: str) -> bool:
-        """Departing hosts best leave before that. To a rerun, they would otherwise look like reserved hosts."""
+        """Whether the plan newly isolates an aggregate, or reserves it for projects.
+
+        Hosts that leave such an aggregate should leave first. If the apply were cut short after the reservation, a
+        rerun would take their departure for the opening of reserved hosts.
+        """
         was, will_be = (end.aggregates.get(name) for end in (self._relevance.before, self._relevance.after))
         return bool(was and will_be and any(test(will_be) and not test(was) for test in (is_isolated, names_projects)))
 
