@@ -18,9 +18,9 @@ from flavorctl.errors import RefusedError
 from flavorctl.findings import has_errors
 from flavorctl.lint.run import lint_files
 from flavorctl.model import Flavor
+from flavorctl.nova.request import Boot
+from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.plan.unfinished import Unfinished
-from flavorctl.scheduler.engine import Scheduler
-from flavorctl.scheduler.request import Boot
 from tests.plan.clouds import PROJECTS, bare_cloud, settled
 from tests.plan.nova import write
 

@@ -10,7 +10,7 @@ from flavorctl.cloud.failures import PassingError, persist
 from flavorctl.cloud.session import Session
 from flavorctl.errors import CloudError
 from flavorctl.model import Flavor
-from flavorctl.registry.releases import Release
+from flavorctl.nova.releases import Release
 
 # How many seconds the first attempts wait for a reply. Later ones wait as long as any request, for a slow cloud's sake.
 FIRST_TIMEOUTS = (5.0, 15.0)

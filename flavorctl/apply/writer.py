@@ -16,10 +16,10 @@ from flavorctl.cloud import aggregates, flavors, quotas
 from flavorctl.cloud.session import Session
 from flavorctl.errors import CloudError
 from flavorctl.model import Cloud, Flavor
+from flavorctl.nova.releases import DEFAULT_RELEASE, Release, find_release
 from flavorctl.plan.diff import flavor_steps
 from flavorctl.plan.unfinished import Replacement
 from flavorctl.plan.values import Plan, Step
-from flavorctl.registry.releases import DEFAULT_RELEASE, Release, find_release
 
 DELETES = ("delete_flavor", "delete_aggregate")
 _REFUSALS = (400, 403, 409, 413)

@@ -12,8 +12,8 @@ from flavorctl.catalog.document import Item
 from flavorctl.catalog.ignores import NO_IGNORES, Ignores
 from flavorctl.findings import Finding, Location, Problem, finding
 from flavorctl.model import Flavor, Node, QuotaDriver, SchedulerConfig
-from flavorctl.registry.keys import CustomKey
-from flavorctl.registry.releases import Release
+from flavorctl.nova.keys.known import CustomKey
+from flavorctl.nova.releases import Release
 
 Pinning = Literal["traits", "aggregate", "both"]
 

@@ -19,8 +19,8 @@ from flavorctl.catalog.pinning import (
     tenant_metadata,
 )
 from flavorctl.catalog.projects import Directory
-from flavorctl.catalog.units import MAX_SIZE
 from flavorctl.model import Aggregate, Cloud, Flavor, Node, Quotas
+from flavorctl.units import MAX_SIZE
 
 # What Keystone's unified limits call Nova's three quotas. PCPU is counted apart from VCPU there.
 LIMIT_NAMES = {"cores": "class:VCPU", "ram": "class:MEMORY_MB", "instances": "servers"}

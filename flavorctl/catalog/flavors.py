@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from flavorctl.catalog import scs_names
 from flavorctl.catalog.declared import DeclaredFlavor, NodeClass, Origin, ProjectRef
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.ignores import read_ignores
@@ -11,7 +12,6 @@ from flavorctl.catalog.reading import Reader
 from flavorctl.catalog.schema import INVALID_FIELD, MISSING_FIELD, ItemPath
 from flavorctl.findings import Problem, Rule
 from flavorctl.model import Flavor
-from flavorctl.registry import scs
 
 CLASS_LIST = Rule(
     "class-list",
@@ -98,7 +98,7 @@ def _read_flavor(
 def _with_scs_name(declared: DeclaredFlavor) -> DeclaredFlavor:
     """The flavor with what its SCS name says, wherever the catalog says nothing."""
     flavor = declared.flavor
-    name = scs.parse_name(flavor.extra_specs.get(scs.NAME_KEY, flavor.name))
+    name = scs_names.parse_name(flavor.extra_specs.get(scs_names.NAME_KEY, flavor.name))
     if name is None:
         return declared
     origin = Origin(declared.item, "its SCS name", generated=True)

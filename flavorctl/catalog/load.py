@@ -12,7 +12,7 @@ from flavorctl.catalog.flavors import read_flavors
 from flavorctl.catalog.includes import read_files, root_file
 from flavorctl.catalog.reading import UNDEFINED_NAME, Reader
 from flavorctl.catalog.schema import ItemPath, conform
-from flavorctl.registry.releases import Release
+from flavorctl.nova.releases import Release
 
 
 def load_catalog(

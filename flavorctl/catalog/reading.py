@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from flavorctl.catalog.declared import ProjectRef
 from flavorctl.catalog.document import LIMIT_EXCEEDED, Item
+from flavorctl.catalog.patterns import compile_pattern
 from flavorctl.catalog.schema import INVALID_FIELD
-from flavorctl.catalog.units import MAX_HOSTS, TooManyHostsError, expand_hosts, parse_size
 from flavorctl.errors import InputError
 from flavorctl.findings import MOST_SUGGESTIONS, Finding, Rule, finding, listing, nearest
-from flavorctl.registry.patterns import compile_pattern
+from flavorctl.units import MAX_HOSTS, TooManyHostsError, expand_hosts, parse_size
 
 UNDEFINED_NAME = Rule(
     "undefined-name",

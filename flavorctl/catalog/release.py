@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.model import Cloud
-from flavorctl.registry.releases import Release, find_release, releases_offering
+from flavorctl.nova.releases import Release, find_release, releases_offering
 
 
 def declared_release(catalog: Catalog) -> Release | None:

@@ -8,8 +8,8 @@ from flavorctl.catalog.document import Item
 from flavorctl.catalog.ignores import read_ignores
 from flavorctl.catalog.reading import Reader
 from flavorctl.model import SchedulerConfig
-from flavorctl.registry.keys import CustomKey
-from flavorctl.registry.releases import DEFAULT_RELEASE, RELEASES, Release, find_release
+from flavorctl.nova.keys.known import CustomKey
+from flavorctl.nova.releases import DEFAULT_RELEASE, RELEASES, Release, find_release
 
 
 def read_release(tree: Item, reader: Reader) -> Release:

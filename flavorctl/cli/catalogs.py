@@ -5,7 +5,7 @@ from pathlib import Path
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.load import load_catalog
 from flavorctl.cli import options
-from flavorctl.registry.releases import Release
+from flavorctl.nova.releases import Release
 
 
 def load(path: Path, release: Release | None = None) -> Catalog:

@@ -9,16 +9,16 @@ import click
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.nodes import class_nodes, declared_hardware, with_hardware
 from flavorctl.catalog.projects import Directory
-from flavorctl.catalog.units import format_size
 from flavorctl.cli import inputs, options, output, sources
 from flavorctl.errors import InputError
 from flavorctl.findings import count, did_you_mean, listing, nearest
+from flavorctl.lint.hints import check_hints, parse_hints
 from flavorctl.model import Flavor
-from flavorctl.registry.hints import check_hints, parse_hints
+from flavorctl.nova.request import Boot
+from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.report.explain import Account, explain_json, write_explanation
 from flavorctl.scheduler.cures import Advisor, host_list
-from flavorctl.scheduler.engine import Scheduler
-from flavorctl.scheduler.request import Boot
+from flavorctl.units import format_size
 
 
 def _properties(_context: click.Context, _parameter: click.Parameter, pairs: Sequence[str]) -> Mapping[str, str]:

@@ -14,10 +14,10 @@ from flavorctl.importers.adopt import adopt
 from flavorctl.importers.compiled import ROOT
 from flavorctl.importers.folder import check_free, write_folder
 from flavorctl.importers.formats import ALIASES, READERS, read_other
-from flavorctl.importers.nova_conf import read_nova_conf
 from flavorctl.importers.unfinished import with_replaces_finished
 from flavorctl.model import Cloud
-from flavorctl.registry.releases import Release
+from flavorctl.nova.releases import Release
+from flavorctl.nova.settings.nova_conf import read_nova_conf
 from flavorctl.report.adoption import adoption_json, write_adoption
 
 if TYPE_CHECKING:

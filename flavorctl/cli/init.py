@@ -15,14 +15,14 @@ from flavorctl.errors import InputError
 from flavorctl.findings import count, listing
 from flavorctl.importers.compiled import ROOT
 from flavorctl.importers.folder import check_free, write_folder
-from flavorctl.importers.nova_conf import read_nova_conf
 from flavorctl.importers.settings import cloud_settings
 from flavorctl.importers.sizes import WORKLOADS
 from flavorctl.importers.starter import starter
 from flavorctl.importers.wishes import DEFAULTS, FIELDS, Wish, make_wish, parse_wish, usual_workload, wishes_of
 from flavorctl.lint.run import lint, merged
 from flavorctl.model import Cloud
-from flavorctl.registry.releases import Release
+from flavorctl.nova.releases import Release
+from flavorctl.nova.settings.nova_conf import read_nova_conf
 from flavorctl.report.adoption import write_list
 
 _STARTER = ("general", "gpu,exclusive")

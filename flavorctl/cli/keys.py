@@ -5,7 +5,7 @@ import click
 from flavorctl.cli import options, output
 from flavorctl.errors import InputError
 from flavorctl.findings import did_you_mean, nearest
-from flavorctl.registry.keys import all_keys, find_keys
+from flavorctl.nova.keys.known import all_keys, find_keys
 from flavorctl.report import reference
 
 

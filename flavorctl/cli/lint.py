@@ -11,7 +11,7 @@ from flavorctl.cli import catalogs, inputs, options, output
 from flavorctl.findings import Finding, count
 from flavorctl.lint.reference import all_rules
 from flavorctl.lint.run import in_order, lint, merged
-from flavorctl.registry.releases import Release
+from flavorctl.nova.releases import Release
 from flavorctl.report.annotations import github_command, sarif
 from flavorctl.report.findings import findings_json, tally, write_findings
 

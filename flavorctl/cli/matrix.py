@@ -12,9 +12,9 @@ from flavorctl.cli import inputs, options, output, sources
 from flavorctl.errors import InputError
 from flavorctl.findings import listing
 from flavorctl.model import Cloud, SchedulerConfig
+from flavorctl.nova.request import Boot
+from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.report.matrix import matrix_json, write_matrix
-from flavorctl.scheduler.engine import Scheduler
-from flavorctl.scheduler.request import Boot
 
 
 @click.command("matrix")

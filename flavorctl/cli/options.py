@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from flavorctl.registry.releases import RELEASES, Release, find_release
+from flavorctl.nova.releases import RELEASES, Release, find_release
 
 if TYPE_CHECKING:
     from flavorctl.cloud.session import Session

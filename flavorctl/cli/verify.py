@@ -17,8 +17,8 @@ from flavorctl.cloud.servers import read_server_groups, read_servers
 from flavorctl.cloud.session import Session
 from flavorctl.errors import CloudError, RefusedError
 from flavorctl.files import write_durably
+from flavorctl.lint.hints import check_hints, parse_hints
 from flavorctl.model import Project
-from flavorctl.registry.hints import check_hints, parse_hints
 from flavorctl.report.junit import junit_xml
 from flavorctl.report.page import SEVERITY_STYLES
 from flavorctl.report.verify import cleanup_json, verify_json, write_boots, write_cleanup, write_verdict

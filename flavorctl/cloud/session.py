@@ -16,7 +16,7 @@ from urllib.parse import parse_qs, quote, urlencode, urlsplit
 from flavorctl.cloud.failures import ATTEMPTS, PASSING_STATUSES, PassingError, log, persist, translated
 from flavorctl.cloud.login import Login
 from flavorctl.errors import CloudError
-from flavorctl.registry.releases import version_tuple
+from flavorctl.nova.releases import version_tuple
 
 T = TypeVar("T")
 R = TypeVar("R")

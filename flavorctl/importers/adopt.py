@@ -13,15 +13,15 @@ from flavorctl.importers.faults import Fault, faults_of, ignore_errors
 from flavorctl.importers.hardware import group_alike, name_groups
 from flavorctl.importers.layout import Layout
 from flavorctl.importers.naming import can_list, unique
-from flavorctl.importers.nova_conf import NovaConf
 from flavorctl.importers.settings import Settings, cloud_settings
 from flavorctl.importers.source import Imported
 from flavorctl.importers.yaml_text import document, noted
 from flavorctl.model import Cloud, Node
+from flavorctl.nova.releases import Release
+from flavorctl.nova.settings.nova_conf import NovaConf
 from flavorctl.plan.diff import diff
 from flavorctl.plan.state import States
 from flavorctl.plan.values import Change
-from flavorctl.registry.releases import Release
 
 _NO_SUCH_TRAIT = (
     "Placement lacks this trait, so no flavor that names it can boot. Remove the line, and apply creates it."

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from flavorctl.catalog.units import format_size
 from flavorctl.importers.naming import slug, unique
 from flavorctl.model import UNKNOWN_RESOURCES, Inventory, Node, NumaCell, Provider
-from flavorctl.scheduler.candidates import providers
+from flavorctl.nova.scheduler.placement.candidates import providers
+from flavorctl.units import format_size
 
 # Machines of one model differ a little in what firmware and the kernel leave of their memory and disk.
 _TOLERANCE = 0.02

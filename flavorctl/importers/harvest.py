@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from flavorctl.catalog.units import MAX_SIZE
 from flavorctl.errors import InputError
 from flavorctl.findings import listing, nearest
 from flavorctl.importers.foreign import Hidden, name_of, with_text_keys
 from flavorctl.importers.source import Imported, every_name
 from flavorctl.model import Aggregate, Cloud, Flavor
+from flavorctl.units import MAX_SIZE
 
 _MOST_NAMES = 20
 _WHOLE = re.compile(r"\s*([0-9]{1,10})(\.0*)?\s*")

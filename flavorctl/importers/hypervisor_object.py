@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from flavorctl.catalog.units import MAX_SIZE
 from flavorctl.errors import InputError
 from flavorctl.files import MIB
 from flavorctl.model import (
@@ -21,6 +20,7 @@ from flavorctl.model import (
     NumaCell,
     Provider,
 )
+from flavorctl.units import MAX_SIZE
 
 _QUANTITY = re.compile(
     r"\+?([0-9]{1,30}\.?[0-9]{0,30}|\.[0-9]{1,30})(?:[eE]([+-]?[0-9]{1,2})|([KMGTPE]i|[numkMGTPE]))?"

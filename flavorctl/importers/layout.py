@@ -11,7 +11,6 @@ from flavorctl.catalog.declared import ProjectRef
 from flavorctl.catalog.nodes import nodes_by_host
 from flavorctl.catalog.pinning import GIVEN_TRAIT_KEY, TENANT_KEY, given_traits
 from flavorctl.catalog.projects import Directory
-from flavorctl.catalog.units import compress_hosts, format_size
 from flavorctl.importers.classes import CUSTOM_TRAIT, Guess
 from flavorctl.importers.compiled import ROOT, Classes, fits_in_a_file
 from flavorctl.importers.hardware import bare_metal_class, hardware_of
@@ -20,8 +19,9 @@ from flavorctl.importers.settings import Settings, cloud_section
 from flavorctl.importers.sharing import Holder, Profile, find_access_lists, find_profiles
 from flavorctl.importers.source import Imported
 from flavorctl.importers.yaml_text import Block, document, noted
+from flavorctl.lint.keys.extra_specs import UNDECLARED_KEY, VENDOR_KEY, check_specs
 from flavorctl.model import Aggregate, Flavor, Node
-from flavorctl.registry.specs import UNDECLARED_KEY, VENDOR_KEY, check_specs
+from flavorctl.units import compress_hosts, format_size
 
 _MOST_IN_ONE_FILE = 40
 _FEWEST_FOR_A_FILE = 5

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from flavorctl.errors import InputError
-from flavorctl.importers.nova_conf import NovaConf
 from flavorctl.importers.yaml_text import Block, noted
+from flavorctl.lint.filters import check_filter
+from flavorctl.lint.keys.extra_specs import check_specs
+from flavorctl.lint.keys.metadata import check_metadata
 from flavorctl.model import Cloud
-from flavorctl.registry.filters import check_filter
-from flavorctl.registry.metadata import check_metadata
-from flavorctl.registry.releases import DEFAULT_RELEASE, Release, releases_offering
-from flavorctl.registry.specs import check_specs
+from flavorctl.nova.releases import DEFAULT_RELEASE, Release, releases_offering
+from flavorctl.nova.settings.nova_conf import NovaConf
 
 _NO_SCHEDULER = (
     "No API shows the scheduler's filters, so a check that depends on them can only warn. Copy them from nova.conf "

@@ -5,7 +5,6 @@ from typing import Any
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.pinning import class_trait
-from flavorctl.catalog.units import expand_hosts, format_size
 from flavorctl.errors import InputError
 from flavorctl.findings import listing
 from flavorctl.importers.compiled import ROOT, load_texts
@@ -14,6 +13,7 @@ from flavorctl.importers.settings import Settings, cloud_section
 from flavorctl.importers.sizes import WORKLOADS, Size, sizes_for
 from flavorctl.importers.wishes import Wish
 from flavorctl.importers.yaml_text import Block, document, noted
+from flavorctl.units import expand_hosts, format_size
 
 _SIZE_NAMES = ("small", "medium", "large", "xlarge")
 _STEPS = (

@@ -7,7 +7,7 @@ from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.findings import Finding, Problem, Rule, finding, listing, nearest
 from flavorctl.lint.mechanisms import pinning_field
 from flavorctl.lint.survey import Survey
-from flavorctl.registry.guest_specs import whole_number
+from flavorctl.nova.guest.specs import whole_number
 from flavorctl.scheduler.cures import host_list
 
 ZEROS = Rule(

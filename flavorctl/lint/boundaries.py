@@ -8,8 +8,8 @@ from flavorctl.catalog.declared import Declared, DeclaredFlavor, NodeClass
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.findings import Finding, Problem, Rule, listing
 from flavorctl.lint.survey import Survey
+from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.scheduler.cures import host_list
-from flavorctl.scheduler.outcome import Outcome
 
 OUTSIDE_CLASS = Rule(
     "outside-class",

@@ -7,7 +7,7 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.nodes import class_hosts
 from flavorctl.model import Cloud
-from flavorctl.scheduler.engine import Scheduler
+from flavorctl.nova.scheduler.engine import Scheduler
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from flavorctl.catalog.declared import NodeClass
 from flavorctl.findings import Finding, Rule, finding, listing
 from flavorctl.lint.survey import Survey
 from flavorctl.model import Node
-from flavorctl.scheduler.candidates import providers
+from flavorctl.nova.request import BASE_CLASSES, PLACEMENT_KEY
+from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.scheduler.cures import host_list
-from flavorctl.scheduler.request import BASE_CLASSES, PLACEMENT_KEY
 
 HARDWARE_DIFFERS = Rule(
     "hardware-differs",

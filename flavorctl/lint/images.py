@@ -11,7 +11,7 @@ from flavorctl.catalog.pinning import isolating_traits
 from flavorctl.findings import Finding, Problem, Rule, listing
 from flavorctl.lint.survey import Survey
 from flavorctl.model import Flavor
-from flavorctl.scheduler.request import Boot
+from flavorctl.nova.request import Boot
 
 REACHED_BY_IMAGE = Rule(
     "exclusive-reached-by-image",

@@ -16,10 +16,10 @@ from flavorctl.catalog.pinning import (
 )
 from flavorctl.findings import Finding, Problem, Rule, Severity, nearest
 from flavorctl.lint.context import Context
+from flavorctl.lint.filters import check_filter
 from flavorctl.model import SchedulerConfig
-from flavorctl.registry.filters import check_filter
-from flavorctl.registry.guest import ALIAS, read_guest
-from flavorctl.registry.keys import lookup
+from flavorctl.nova.guest.constraints import ALIAS, read_guest
+from flavorctl.nova.keys.known import lookup
 
 FILTER_OFF = Rule(
     "filter-off",

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from flavorctl.catalog.declared import Catalog, Declared, matches
 from flavorctl.findings import Finding, Location, Problem, Rule, finding
-from flavorctl.registry import names
+from flavorctl.lint.keys import syntax
 
 NAME_COLLISION = Rule(
     "name-collision",
@@ -26,14 +26,14 @@ _Named = tuple[str, Location, tuple[str, str]]
 def check(catalog: Catalog) -> Iterator[Finding]:
     for declared in catalog.flavors.values():
         flavor = declared.flavor
-        yield from _placed(declared, None, names.check_flavor_name(flavor.name))
-        yield from _placed(declared, "id", names.check_flavor_id(flavor.id) if flavor.id is not None else ())
-        yield from _placed(declared, "description", names.check_description(flavor.description or ""))
+        yield from _placed(declared, None, syntax.check_flavor_name(flavor.name))
+        yield from _placed(declared, "id", syntax.check_flavor_id(flavor.id) if flavor.id is not None else ())
+        yield from _placed(declared, "description", syntax.check_description(flavor.description or ""))
         yield from _unmanaged(declared, catalog.unmanaged.flavors, catalog.unmanaged.extra_specs)
     for aggregate in catalog.aggregates.values():
         zone = aggregate.availability_zone
-        yield from _placed(aggregate, "aggregate", names.check_aggregate_name(aggregate.name))
-        yield from _placed(aggregate, "availability_zone", names.check_zone(zone) if zone else ())
+        yield from _placed(aggregate, "aggregate", syntax.check_aggregate_name(aggregate.name))
+        yield from _placed(aggregate, "availability_zone", syntax.check_zone(zone) if zone else ())
         yield from _unmanaged(aggregate, catalog.unmanaged.aggregates, catalog.unmanaged.metadata)
     yield from _all_collisions(catalog)
 
@@ -70,7 +70,7 @@ def _collisions(what: str, named: Iterable[_Named]) -> Iterator[Finding]:
     seen: dict[str, _Named] = {}
     for entry in named:
         text, where, subject = entry
-        first = seen.setdefault(names.fold(text), entry)
+        first = seen.setdefault(syntax.fold(text), entry)
         if first is not entry:
             clash = "is used twice" if text == first[0] else f"is the same as {first[0]} to MySQL"
             related = (("the other is here", first[1]),)

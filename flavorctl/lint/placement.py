@@ -9,11 +9,11 @@ from flavorctl.findings import Finding, Problem, Rule, Severity, finding, listin
 from flavorctl.lint import baremetal, boundaries, hardware, images, tenancy, unpinned
 from flavorctl.lint.context import Context
 from flavorctl.lint.survey import Survey
-from flavorctl.registry.guest import ALIAS
-from flavorctl.scheduler import operators
+from flavorctl.nova import operators
+from flavorctl.nova.guest.constraints import ALIAS
+from flavorctl.nova.request import PLACEMENT_KEY, Boot
+from flavorctl.nova.scheduler.outcome import Outcome, Rejection
 from flavorctl.scheduler.cures import Cause, exclusion_cure, sentence
-from flavorctl.scheduler.outcome import Outcome, Rejection
-from flavorctl.scheduler.request import PLACEMENT_KEY, Boot
 
 NO_HOST = Rule(
     "no-host",

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from flavorctl.catalog.declared import Catalog, DeclaredFlavor
+from flavorctl.catalog.patterns import SLOW_PATTERN, matches_whole
 from flavorctl.findings import Finding, Problem, Rule, finding
-from flavorctl.registry.patterns import SLOW_PATTERN, matches_whole
 
 NODE_CLASS_REQUIRED = Rule(
     "node-class-required",

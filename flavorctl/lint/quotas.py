@@ -8,13 +8,13 @@ from flavorctl.catalog.declared import Catalog, DeclaredQuota, NodeClass
 from flavorctl.catalog.desired import LIMIT_NAMES
 from flavorctl.catalog.nodes import class_nodes
 from flavorctl.catalog.projects import Directory
-from flavorctl.catalog.units import format_size
 from flavorctl.findings import Finding, Location, Rule, count, finding, listing, nearest
 from flavorctl.lint.context import Context
 from flavorctl.model import Flavor, Node, Quotas
-from flavorctl.scheduler.candidates import providers
+from flavorctl.nova.request import BASE_CLASSES, Boot, resource_request
+from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.scheduler.capacity_stock import Stock, stocks
-from flavorctl.scheduler.request import BASE_CLASSES, Boot, resource_request
+from flavorctl.units import format_size
 
 NOT_ENFORCED = Rule(
     "quota-not-enforced",

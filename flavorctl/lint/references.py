@@ -10,10 +10,10 @@ from flavorctl.catalog.release import declared_release
 from flavorctl.errors import InputError
 from flavorctl.findings import MOST_SUGGESTIONS, Finding, Problem, Rule, finding, listing, nearest
 from flavorctl.lint.context import Context
+from flavorctl.lint.keys.syntax import MAX_LENGTH, VALUE_SYNTAX
 from flavorctl.lint.mechanisms import pinning_field
 from flavorctl.model import Cloud
-from flavorctl.registry.names import MAX_LENGTH, VALUE_SYNTAX
-from flavorctl.registry.releases import releases_offering
+from flavorctl.nova.releases import releases_offering
 
 UNKNOWN_HOST = Rule(
     "unknown-host",

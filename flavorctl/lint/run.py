@@ -7,12 +7,13 @@ from functools import cache
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.release import declared_release
 from flavorctl.findings import Finding, Rule, finding, has_errors, listing
-from flavorctl.lint import cortex, keys, mechanisms, names, placement, policy, quotas, references, scs, settings
+from flavorctl.lint import cortex, mechanisms, names, placement, policy, quotas, references, scs, settings
 from flavorctl.lint.context import Context
 from flavorctl.lint.ignoring import UNUSED_IGNORE, Ignoring
+from flavorctl.lint.keys import run
 from flavorctl.lint.reference import all_rules, rules_by_module
 from flavorctl.model import Cloud
-from flavorctl.registry.releases import RELEASES, Release
+from flavorctl.nova.releases import RELEASES, Release
 
 NOT_CHECKED = Rule(
     "not-checked",
@@ -22,7 +23,7 @@ NOT_CHECKED = Rule(
 )
 
 FILE_CHECKS: tuple[Callable[[Catalog], Iterable[Finding]], ...] = (
-    keys.check,
+    run.check,
     names.check,
     settings.check,
     policy.check,

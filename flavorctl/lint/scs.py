@@ -3,20 +3,20 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from flavorctl.catalog import scs_names
 from flavorctl.catalog.declared import DeclaredFlavor
-from flavorctl.catalog.units import format_size
+from flavorctl.catalog.scs_names import ScsName, parse_name
 from flavorctl.findings import Finding, Problem, Rule, finding, listing
 from flavorctl.lint.context import Context
 from flavorctl.model import UNKNOWN_TRAITS, Flavor, Node
-from flavorctl.registry import scs
-from flavorctl.registry.scs import ScsName, parse_name
-from flavorctl.scheduler.request import BASE_CLASSES, Boot, Request, resource_request
+from flavorctl.nova.request import BASE_CLASSES, Boot, Request, resource_request
+from flavorctl.units import format_size
 
 SCS_NAME = Rule(
     "scs-name",
     "error",
     "With policy.scs: a name starts with SCS- and breaks the standard's syntax.",
-    f"write {scs.FORM}",
+    f"write {scs_names.FORM}",
 )
 SCS_OVERPROMISE = Rule(
     "scs-overpromise",
@@ -51,7 +51,7 @@ def check(context: Context) -> Iterator[Finding]:
                 yield from map(declared.finding, _problems(name, declared, reached))
     offered = {text for flavor in context.desired.flavors.values() if flavor.public for text in _names(flavor)}
     damaged = {name for name, declared in catalog.flavors.items() if declared.damaged}
-    if missing := set(scs.MANDATORY) - offered - damaged:
+    if missing := set(scs_names.MANDATORY) - offered - damaged:
         message = f"no public flavor is the mandatory {listing(missing, len(missing))}"
         yield finding(SCS_MANDATORY, catalog.locate("policy", "scs"), message)
 
@@ -60,7 +60,7 @@ def _names(flavor: Flavor) -> dict[str, str | None]:
     """Each SCS name that the flavor goes by, with the spec that gives it. The colon form only repeats another."""
     specs = flavor.extra_specs.items()
     aliases = {value: key for key, value in specs if re.fullmatch(r"scs:name-v\d+", key) and ":" not in value}
-    return aliases | ({flavor.name: None} if flavor.name.startswith(scs.PREFIX) else {})
+    return aliases | ({flavor.name: None} if flavor.name.startswith(scs_names.PREFIX) else {})
 
 
 def _problems(name: ScsName, declared: DeclaredFlavor, nodes: Sequence[Node]) -> Iterator[Problem]:
@@ -84,13 +84,13 @@ def _sizes(name: ScsName, flavor: Flavor) -> Iterator[Problem]:
         message = f"{name.text} stands for {field}: {amounts[0]}, and the flavor has {amounts[1]}"
         if given < promised:
             yield Problem(SCS_OVERPROMISE, message, f"leave {field} out: the name gives it", field, "field")
-        elif given > promised and name.text in scs.MANDATORY:
+        elif given > promised and name.text in scs_names.MANDATORY:
             yield Problem(SCS_MANDATORY, message, "a mandatory flavor's sizes must match exactly", field, "field")
 
 
 def _specs(name: ScsName, flavor: Flavor) -> Iterator[Problem]:
     for key, promised in name.specs.items():
-        ranks = list((scs.CPU_TYPES if key == "scs:cpu-type" else scs.DISK_TYPES).values())
+        ranks = list((scs_names.CPU_TYPES if key == "scs:cpu-type" else scs_names.DISK_TYPES).values())
         given = flavor.extra_specs.get(key)
         if given in ranks and promised in ranks and ranks.index(given) < ranks.index(promised):
             yield Problem(SCS_OVERPROMISE, f"{name.text} promises {promised}, and {key} is {given}", None, key, "value")

@@ -11,14 +11,14 @@ from flavorctl.catalog.nodes import class_nodes
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.findings import Problem
 from flavorctl.lint.context import Context
+from flavorctl.lint.keys.extra_specs import check_specs
 from flavorctl.lint.mechanisms import intended_config
 from flavorctl.model import Cloud, Flavor, Node, SchedulerConfig
-from flavorctl.registry.guest import check_boot
-from flavorctl.registry.specs import check_specs
-from flavorctl.scheduler.candidates import providers
+from flavorctl.nova.guest.constraints import check_boot
+from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.nova.scheduler.outcome import Outcome
+from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.scheduler.cures import Advisor
-from flavorctl.scheduler.engine import Scheduler
-from flavorctl.scheduler.outcome import Outcome
 
 _UNLISTED = "<any host>"
 

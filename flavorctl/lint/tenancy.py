@@ -10,8 +10,8 @@ from flavorctl.findings import Finding, Problem, Rule, listing
 from flavorctl.lint.mechanisms import pinning_field
 from flavorctl.lint.survey import Survey
 from flavorctl.model import Aggregate
+from flavorctl.nova.request import Boot
 from flavorctl.scheduler.cures import host_list, sentence
-from flavorctl.scheduler.request import Boot
 
 PROJECT_NO_HOST = Rule(
     "project-no-host",

@@ -7,10 +7,10 @@ from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor
 from flavorctl.catalog.pinning import AGGREGATE_SPEC, TENANT_KEY
 from flavorctl.findings import Finding, Problem, Rule, listing
 from flavorctl.lint.survey import Survey
-from flavorctl.registry.guest import ALIAS
-from flavorctl.scheduler import operators
+from flavorctl.nova import operators
+from flavorctl.nova.guest.constraints import ALIAS
+from flavorctl.nova.request import BASE_CLASSES, PLACEMENT_KEY
 from flavorctl.scheduler.cures import host_list
-from flavorctl.scheduler.request import BASE_CLASSES, PLACEMENT_KEY
 
 UNPINNED_FLAVOR = Rule(
     "unpinned-flavor",

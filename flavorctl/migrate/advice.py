@@ -11,10 +11,10 @@ from flavorctl.findings import count, listing
 from flavorctl.migrate import proof
 from flavorctl.migrate.work import Stage
 from flavorctl.model import Cloud
+from flavorctl.nova.keys.known import RENAMED
+from flavorctl.nova.request import Boot
+from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.plan.assumptions import possible_hosts
-from flavorctl.registry.keys import RENAMED
-from flavorctl.scheduler.engine import Scheduler
-from flavorctl.scheduler.request import Boot
 
 
 def caveats(old: Catalog, new: Catalog, stage: Stage, existing: Cloud | None, base: Cloud) -> Iterator[str]:

@@ -15,7 +15,7 @@ from flavorctl.files import decode, write_together
 from flavorctl.findings import Location
 from flavorctl.migrate.edits import Edit, edited
 from flavorctl.migrate.unified import unified_diff
-from flavorctl.registry.releases import Release
+from flavorctl.nova.releases import Release
 
 # Python's "utf-16" writes this machine's byte order, which need not be the file's.
 _MARKED = {

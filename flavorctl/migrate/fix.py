@@ -9,12 +9,12 @@ from flavorctl.catalog.confinement import work_tree
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.roots import including_roots
 from flavorctl.findings import Finding, Location, listing
+from flavorctl.lint.keys.syntax import fold
 from flavorctl.lint.run import lint
 from flavorctl.migrate.draft import Draft, Place, place_of
 from flavorctl.migrate.edits import Replace
 from flavorctl.migrate.layout import Layout, Node
 from flavorctl.migrate.side_effects import side_effects
-from flavorctl.registry.names import fold
 
 # One cure can uncover another, as a mended key does its value. Real chains are two or three long.
 _MOST_ROUNDS = 10

@@ -10,15 +10,15 @@ from collections.abc import Iterator, Mapping
 from flavorctl.catalog.declared import Catalog, matches
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.findings import listing
+from flavorctl.lint.keys.syntax import custom_name
 from flavorctl.migrate import specs
 from flavorctl.migrate.classes import bare_metal_hosts
 from flavorctl.migrate.edits import Add, Edit
 from flavorctl.migrate.specs import Move
 from flavorctl.migrate.work import Note, Stage, Work, entangled
 from flavorctl.model import Cloud
-from flavorctl.registry.keys import lookup
-from flavorctl.registry.names import custom_name
-from flavorctl.scheduler import operators
+from flavorctl.nova import operators
+from flavorctl.nova.keys.known import lookup
 
 _LONGEST_NAME = 240  # Nova's 255 for a key, less "trait:" and a number
 _WORDS = {

@@ -14,9 +14,9 @@ from flavorctl.catalog.desired import custom_traits_named, desired_cloud
 from flavorctl.catalog.hardware import UNKNOWN_NODE, named
 from flavorctl.catalog.pinning import AGGREGATE_FILTER
 from flavorctl.model import Cloud, Node, SchedulerConfig
+from flavorctl.nova.keys.known import RENAMED
+from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.plan.assumptions import likely_configs, possible_hosts
-from flavorctl.registry.keys import RENAMED
-from flavorctl.scheduler.engine import Scheduler
 
 UNLISTED = "<hosts not in the catalog>"
 

@@ -4,9 +4,9 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.migrate import specs
 from flavorctl.migrate.specs import Move
 from flavorctl.migrate.work import Stage, Work
-from flavorctl.registry.guest_specs import is_true
-from flavorctl.registry.keys import RENAMED, lookup
-from flavorctl.registry.records import BOOLEAN
+from flavorctl.nova.guest.specs import is_true
+from flavorctl.nova.keys.known import RENAMED, lookup
+from flavorctl.nova.keys.records import BOOLEAN
 
 
 def move_renamed(work: Work, stage: Stage) -> Work:

@@ -9,7 +9,6 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import custom_traits_named, desired_cloud
 from flavorctl.catalog.pinning import AGGREGATE_FILTER
 from flavorctl.catalog.roots import including_roots
-from flavorctl.catalog.units import compress_hosts
 from flavorctl.errors import RefusedError
 from flavorctl.findings import count, listing
 from flavorctl.lint.run import lint_files
@@ -20,8 +19,9 @@ from flavorctl.migrate.pins import move_pins
 from flavorctl.migrate.renames import move_renamed
 from flavorctl.migrate.work import Note, Stage, Work
 from flavorctl.model import Cloud
+from flavorctl.nova.keys.known import RENAMED
 from flavorctl.plan.stranding import stranded_servers
-from flavorctl.registry.keys import RENAMED
+from flavorctl.units import compress_hosts
 
 Target = Literal["traits", "renamed-keys"]
 

@@ -9,11 +9,11 @@ from flavorctl.catalog.nodes import class_hosts
 from flavorctl.catalog.projects import Directory
 from flavorctl.findings import listing
 from flavorctl.model import Cloud, Flavor
+from flavorctl.nova.request import Boot
+from flavorctl.nova.resizing import may_use
+from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.plan.assumptions import in_service, likely_configs, possible_hosts
-from flavorctl.plan.resizing import may_use
 from flavorctl.plan.values import EVERY_PROJECT, Change
-from flavorctl.scheduler.engine import Scheduler
-from flavorctl.scheduler.request import Boot
 
 Admissions = tuple[tuple[str, frozenset[str]], ...]
 """Project ids, or EVERY_PROJECT, each with some hosts."""

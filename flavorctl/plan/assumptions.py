@@ -14,8 +14,8 @@ from flavorctl.catalog.pinning import (
     isolating_traits,
 )
 from flavorctl.model import Cloud, SchedulerConfig
+from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.plan.declarations import Declarations
-from flavorctl.scheduler.outcome import Outcome
 
 
 def both_ends(declarations: Declarations, existing: Cloud, desired: Cloud) -> tuple[Cloud, Cloud]:

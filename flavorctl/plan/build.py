@@ -10,6 +10,7 @@ from flavorctl.catalog.projects import Directory
 from flavorctl.errors import RefusedError
 from flavorctl.findings import Finding, Problem
 from flavorctl.model import Cloud
+from flavorctl.nova.resizing import resize_notes
 from flavorctl.plan import guards
 from flavorctl.plan.access import ReservedClasses
 from flavorctl.plan.declarations import declarations_of
@@ -18,7 +19,6 @@ from flavorctl.plan.effect import changes_hosts
 from flavorctl.plan.judging import judge
 from flavorctl.plan.order import order_steps
 from flavorctl.plan.preflight import ZONE_KNOT, preflight
-from flavorctl.plan.resizing import resize_notes
 from flavorctl.plan.unfinished import Unfinished, resume
 from flavorctl.plan.values import Change, Effect, Plan, Step
 

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
+from flavorctl.lint.keys.syntax import fold
 from flavorctl.model import Aggregate, Cloud, Flavor
 from flavorctl.plan.state import States, needs_replacing
 from flavorctl.plan.values import Action, Change, Kind, Op, Step
-from flavorctl.registry.names import fold
 
 
 def diff(existing: Cloud, desired: Cloud, foreign_members: Collection[str] = ()) -> list[Change]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.findings import Finding, Problem, Rule, count, listing
+from flavorctl.lint.keys.syntax import fold
 from flavorctl.model import Aggregate, Cloud
 from flavorctl.plan.values import Change
-from flavorctl.registry.names import fold
 
 TURNS_PUBLIC = Rule(
     "turns-public",

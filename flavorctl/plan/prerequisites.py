@@ -6,10 +6,10 @@ from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from flavorctl.catalog.pinning import given_traits
+from flavorctl.lint.keys.syntax import fold
 from flavorctl.model import Cloud
 from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.values import Step
-from flavorctl.registry.names import fold
 
 ZONE = "availability_zone"
 

@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from flavorctl.catalog.projects import Directory
-from flavorctl.catalog.units import format_size
 from flavorctl.model import Cloud, SchedulerConfig, Server
+from flavorctl.nova.request import Boot, resource_request
 from flavorctl.plan.values import Change, Guard
-from flavorctl.scheduler.request import Boot, resource_request
+from flavorctl.units import format_size
 
 
 def lowered_limits(change: Change) -> dict[str, int]:

@@ -8,6 +8,7 @@ from flavorctl.catalog.pinning import AGGREGATE_SPEC, DEFAULT_CLASS_KEY, class_t
 from flavorctl.errors import RefusedError
 from flavorctl.findings import listing
 from flavorctl.model import Aggregate, Cloud, Flavor, Node, SchedulerConfig
+from flavorctl.nova.releases import DEFAULT_RELEASE, find_release
 from flavorctl.plan import guards
 from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.judging import judge
@@ -15,7 +16,6 @@ from flavorctl.plan.order import gaps_in
 from flavorctl.plan.preflight import ZONE_IN_USE, zones_in_use
 from flavorctl.plan.reservations import is_isolated
 from flavorctl.plan.values import Change, Plan, State, differences
-from flavorctl.registry.releases import DEFAULT_RELEASE, find_release
 
 _PRESUMED = (
     "this plan was saved without its catalog's classes and settings, so it is judged under those that the cloud's "

@@ -14,8 +14,8 @@ from flavorctl.catalog.declared import ClassDefinition
 from flavorctl.catalog.nodes import class_nodes
 from flavorctl.catalog.pinning import AGGREGATE_SPEC, DEFAULT_CLASS_KEY, TENANT_KEY, TRAIT_PREFIX, isolating_traits
 from flavorctl.model import Aggregate, Cloud
+from flavorctl.nova.operators import matches
 from flavorctl.plan.declarations import Declarations
-from flavorctl.scheduler.operators import matches
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,9 +8,9 @@ from flavorctl import codec
 from flavorctl.catalog.declared import matches
 from flavorctl.errors import InputError
 from flavorctl.model import Cloud
+from flavorctl.nova.releases import find_release
 from flavorctl.plan.state import States
 from flavorctl.plan.values import Change, Kind, Plan, State, Step, differences
-from flavorctl.registry.releases import find_release
 
 VERSION = 2
 """Version 1 holds `placement` in place of `declarations`, and opens as it is."""

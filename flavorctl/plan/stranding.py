@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from flavorctl.findings import count, listing
 from flavorctl.model import Cloud, SchedulerConfig, Server
+from flavorctl.nova.request import Boot
+from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.plan.assumptions import condition, likely_configs, possible_hosts
 from flavorctl.plan.values import Guard
-from flavorctl.scheduler.engine import Scheduler
-from flavorctl.scheduler.request import Boot
 
 _ANTI_AFFINITY = "ServerGroupAntiAffinityFilter"
 

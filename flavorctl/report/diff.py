@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
-from flavorctl.catalog.units import compress_hosts, format_size
 from flavorctl.findings import count, listing
 from flavorctl.plan.values import EVERY_PROJECT, Change, Difference, Effect, Plan, differences
+from flavorctl.units import compress_hosts, format_size
 
 SIGNS = {"create": "+", "update": "~", "replace": "!", "delete": "-"}
 

@@ -8,13 +8,13 @@ from itertools import groupby
 from typing import Any
 
 from flavorctl.catalog.declared import DeclaredFlavor, Origin
-from flavorctl.catalog.units import compress_hosts
 from flavorctl.findings import Problem, count
 from flavorctl.model import Node
+from flavorctl.nova.request import Boot
+from flavorctl.nova.scheduler.outcome import Explanation, Rejection, Stage
 from flavorctl.report.page import SEVERITY_STYLES, Page
 from flavorctl.scheduler.cures import Advisor, Cause, Cure, exclusion_cure, host_list, out_of_service, sentence
-from flavorctl.scheduler.outcome import Explanation, Rejection, Stage
-from flavorctl.scheduler.request import Boot
+from flavorctl.units import compress_hosts
 
 _MOST_REASONS = 8
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from flavorctl.findings import Rule
-from flavorctl.registry.keys import Key, validation
-from flavorctl.registry.releases import DEFAULT_RELEASE, release_label
+from flavorctl.nova.keys.known import Key, validation
+from flavorctl.nova.releases import DEFAULT_RELEASE, release_label
 from flavorctl.report import markdown
 from flavorctl.report.page import SEVERITY_STYLES, Page
 

@@ -12,7 +12,7 @@ from flavorctl.catalog.pinning import (
     TENANT_FILTER,
     TENANT_KEY,
 )
-from flavorctl.scheduler.request import Boot, resource_request
+from flavorctl.nova.request import Boot, resource_request
 
 _METADATA_NEEDS = {TENANT_KEY: TENANT_FILTER, **METADATA_FILTERS, "trait:": ISOLATION}
 

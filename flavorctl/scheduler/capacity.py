@@ -9,10 +9,10 @@ from typing import Literal, NamedTuple
 from flavorctl.catalog.declared import Catalog, NodeClass
 from flavorctl.catalog.nodes import class_nodes, unclassed_nodes
 from flavorctl.model import Cloud, Node
+from flavorctl.nova.request import Boot, Request, resource_request
+from flavorctl.nova.scheduler.engine import Outcome, Scheduler
 from flavorctl.scheduler.capacity_node import LIMIT_FILTERS, Packer, Room, rooms
 from flavorctl.scheduler.capacity_stock import Stock, stocks
-from flavorctl.scheduler.engine import Outcome, Scheduler
-from flavorctl.scheduler.request import Boot, Request, resource_request
 
 
 @dataclass(frozen=True, slots=True)

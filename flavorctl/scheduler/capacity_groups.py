@@ -8,8 +8,8 @@ from itertools import combinations
 from typing import NamedTuple
 
 from flavorctl.model import Inventory, Node, Provider
-from flavorctl.scheduler.candidates import candidates, fits, providers, room
-from flavorctl.scheduler.request import Group, Request
+from flavorctl.nova.request import Group, Request
+from flavorctl.nova.scheduler.placement.candidates import candidates, fits, providers, room
 
 DEVICE_LAYOUT = "device layout"
 

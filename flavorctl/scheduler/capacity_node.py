@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from flavorctl.model import Cloud, Node, SchedulerConfig, Server
-from flavorctl.registry.guest import Guest, read_guest
-from flavorctl.registry.guest_specs import whole_number
-from flavorctl.scheduler.candidates import providers, room
+from flavorctl.nova.guest.constraints import Guest, read_guest
+from flavorctl.nova.guest.specs import whole_number
+from flavorctl.nova.request import Request
+from flavorctl.nova.scheduler.numa_fitting import HostState, empty_state, fit_guest
+from flavorctl.nova.scheduler.placement.candidates import providers, room
 from flavorctl.scheduler.capacity_groups import Bound, placement_bound
-from flavorctl.scheduler.cells import HostState, empty_state, fit_guest
-from flavorctl.scheduler.request import Request
 
 SERVER_LIMIT = "max_instances_per_host"
 LIMIT_FILTERS = ("NumInstancesFilter", "AggregateNumInstancesFilter")

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from flavorctl.model import Node
-from flavorctl.scheduler.candidates import providers, room
+from flavorctl.nova.scheduler.placement.candidates import providers, room
 
 _FIRST = ("VCPU", "PCPU", "MEMORY_MB", "DISK_GB")
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.findings import did_you_mean, listing, nearest
 from flavorctl.model import Cloud
-from flavorctl.registry.guest import ALIAS
-from flavorctl.registry.guest_cells import NODES
-from flavorctl.registry.slips import slip_for
-from flavorctl.scheduler.candidates import providers
-from flavorctl.scheduler.outcome import Rejection
-from flavorctl.scheduler.request import BASE_CLASSES, Boot
+from flavorctl.nova.guest.cells import NODES
+from flavorctl.nova.guest.constraints import ALIAS
+from flavorctl.nova.request import BASE_CLASSES, Boot
+from flavorctl.nova.scheduler.outcome import Rejection
+from flavorctl.nova.scheduler.placement.candidates import providers
+from flavorctl.spelling import slip_for
 
 _NEAR = 0.85
 

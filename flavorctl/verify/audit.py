@@ -6,7 +6,7 @@ from typing import Literal
 
 from flavorctl.findings import Severity, count, listing
 from flavorctl.model import Flavor, Server
-from flavorctl.plan.resizing import may_use, security_of
+from flavorctl.nova.resizing import may_use, security_of
 from flavorctl.verify.mending import Mender, Mending
 from flavorctl.verify.promises import Promises, differences
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from flavorctl.findings import count
+from flavorctl.nova.request import Boot
 from flavorctl.scheduler.cures import summarise
-from flavorctl.scheduler.request import Boot
 from flavorctl.verify.promises import Promises
 from flavorctl.verify.room import uses_unseen_hardware
 from flavorctl.verify.values import Check

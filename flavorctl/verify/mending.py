@@ -11,8 +11,8 @@ from itertools import cycle
 from typing import NamedTuple
 
 from flavorctl.model import Flavor, Node, Server
-from flavorctl.plan.diff import diff
-from flavorctl.plan.resizing import (
+from flavorctl.nova.request import Boot, resource_request
+from flavorctl.nova.resizing import (
     may_use,
     migration_obstacle,
     resize_obstacle,
@@ -20,7 +20,7 @@ from flavorctl.plan.resizing import (
     shelving_obstacle,
     why_no_resize,
 )
-from flavorctl.scheduler.request import Boot, resource_request
+from flavorctl.plan.diff import diff
 from flavorctl.verify.promises import SIZES, Promises, past_access_list
 from flavorctl.verify.room import has_room
 

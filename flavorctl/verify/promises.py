@@ -11,11 +11,11 @@ from flavorctl.catalog.nodes import class_nodes, declared_hardware, with_hardwar
 from flavorctl.catalog.pinning import AGGREGATE_SPEC, TENANT_FILTER, TENANT_KEY
 from flavorctl.catalog.projects import Directory
 from flavorctl.catalog.release import with_release_of
-from flavorctl.catalog.units import format_size
 from flavorctl.findings import listing
 from flavorctl.model import Cloud, Flavor, Node
-from flavorctl.scheduler.engine import Scheduler
-from flavorctl.scheduler.request import Boot
+from flavorctl.nova.request import Boot
+from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.units import format_size
 
 SIZES = {"vcpus": None, "ram": "MiB", "disk": "GiB", "ephemeral": "GiB", "swap": "MiB"}
 

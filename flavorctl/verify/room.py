@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from flavorctl.model import Flavor, Node
-from flavorctl.registry.guest import read_guest
-from flavorctl.scheduler.candidates import candidates, providers, room
-from flavorctl.scheduler.request import BASE_CLASSES, Group, Request
+from flavorctl.nova.guest.constraints import read_guest
+from flavorctl.nova.request import BASE_CLASSES, Group, Request
+from flavorctl.nova.scheduler.placement.candidates import candidates, providers, room
 
 
 def has_room(node: Node, request: Request, *, empty: bool = False) -> bool:

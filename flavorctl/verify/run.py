@@ -13,7 +13,7 @@ from flavorctl.cloud.boot_inputs import with_present_usage
 from flavorctl.cloud.boots import DeclinedError, Order, Sighting
 from flavorctl.cloud.session import Session
 from flavorctl.errors import CloudError
-from flavorctl.registry.hints import request_hints
+from flavorctl.lint.hints import request_hints
 from flavorctl.verify.explanation import explained
 from flavorctl.verify.leftovers import REMOVAL_TIMEOUT, run_tag, server_tags
 from flavorctl.verify.pacing import paced

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from flavorctl.cloud.boot_inputs import Image
 from flavorctl.findings import count
 from flavorctl.model import Node
-from flavorctl.scheduler.request import Boot, Request
+from flavorctl.nova.request import Boot, Request
 
 Status = Literal["planned", "passed", "failed", "skipped"]
 

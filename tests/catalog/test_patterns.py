@@ -9,8 +9,8 @@ import warnings
 
 import pytest
 
-from flavorctl.registry import patterns
-from flavorctl.registry.patterns import matches_whole
+from flavorctl.catalog import patterns
+from flavorctl.catalog.patterns import matches_whole
 from tests.driver import REPOSITORY, errors, lint, write_catalog
 
 SIZE = "vcpus: 1, ram: 512, disk: 1"

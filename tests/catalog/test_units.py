@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from flavorctl.catalog.units import compress_hosts, expand_hosts, format_size, parse_size
+from flavorctl.units import compress_hosts, expand_hosts, format_size, parse_size
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 
 from flavorctl.catalog.schema import catalog_schema
 from flavorctl.errors import InputError
-from flavorctl.importers.nova_conf import read_nova_conf
+from flavorctl.nova.settings.nova_conf import read_nova_conf
 from tests.importers.clouds import cloud_of, imported
 
 SECRETS = """\

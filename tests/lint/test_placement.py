@@ -5,7 +5,7 @@ import pytest
 from flavorctl.catalog.load import load_catalog
 from flavorctl.cloud.snapshot import dump_snapshot
 from flavorctl.lint.run import lint
-from flavorctl.scheduler.engine import Scheduler
+from flavorctl.nova.scheduler.engine import Scheduler
 from tests.driver import REFERENCE, flavorctl, write_catalog
 from tests.lint.placing import (
     AGG,

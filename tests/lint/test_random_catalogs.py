@@ -8,11 +8,11 @@ import pytest
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.lint.run import lint
 from flavorctl.model import Flavor
+from flavorctl.nova.request import Boot
+from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.nova.scheduler.outcome import Kind, Rejection
 from flavorctl.scheduler.cures import Advisor
-from flavorctl.scheduler.engine import Scheduler
-from flavorctl.scheduler.outcome import Kind, Rejection
 from flavorctl.scheduler.proposals import Names, propose
-from flavorctl.scheduler.request import Boot
 from tests.driver import catalog_of
 from tests.lint.placing import AGG, FILTER, TENANTS, flavors, scheduler, specs
 

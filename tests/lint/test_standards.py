@@ -2,7 +2,7 @@
 
 import pytest
 
-from flavorctl.registry.scs import parse_name
+from flavorctl.catalog.scs_names import parse_name
 from tests.driver import REPOSITORY, catalog_of, flavorctl, lint, write_catalog
 
 SCS = "policy: {scs: true, ignore: [scs-mandatory]}\ncloud: {scheduler: {}}"

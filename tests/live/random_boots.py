@@ -4,7 +4,7 @@ Each is drawn with one host in mind and mostly asks for what that host has, as w
 """
 
 from flavorctl.model import Flavor
-from flavorctl.scheduler.request import Boot
+from flavorctl.nova.request import Boot
 from tests.live.random_clouds import ALIASES, CUSTOM_TRAITS, DEVICE_CLASSES, METADATA, POLICIES, PROJECTS, some
 
 AGG = "aggregate_instance_extra_specs:"

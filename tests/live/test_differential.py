@@ -15,10 +15,10 @@ from flavorctl.cloud.connect import connect
 from flavorctl.cloud.read import read_cloud
 from flavorctl.cloud.servers import read_server_groups, read_servers
 from flavorctl.model import Flavor, SchedulerConfig
-from flavorctl.scheduler.engine import Scheduler
-from flavorctl.scheduler.hints import GROUP_FILTERS
-from flavorctl.scheduler.placement import MISCOUNTED
-from flavorctl.scheduler.request import Boot
+from flavorctl.nova.request import Boot
+from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.nova.scheduler.filters.hints import GROUP_FILTERS
+from flavorctl.nova.scheduler.placement.stage import MISCOUNTED
 from tests.lab.client import Accepted, LabError
 from tests.live.random_boots import random_boot
 from tests.live.random_clouds import (

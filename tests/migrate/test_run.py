@@ -8,7 +8,7 @@ from flavorctl.catalog.load import load_catalog
 from flavorctl.migrate import renames, run
 from flavorctl.migrate.run import Request, migrate
 from flavorctl.model import Aggregate, Flavor, Server
-from flavorctl.scheduler.engine import Scheduler
+from flavorctl.nova.scheduler.engine import Scheduler
 from tests.driver import LAB_CLOUD, catalog_of, flavorctl, write_catalog
 
 SIZE = "vcpus: 1, ram: 512, disk: 1"

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.pinning import TENANT_KEY
+from flavorctl.nova.request import Boot
+from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.declarations import declarations_of
 from flavorctl.plan.diff import diff, steps_of
 from flavorctl.plan.order import gaps_in
 from flavorctl.plan.unfinished import Replacement, Unfinished
-from flavorctl.scheduler.engine import Scheduler
-from flavorctl.scheduler.request import Boot
 from tests.plan.clouds import PROJECTS
 from tests.plan.nova import RefusedWriteError, interleaving, write
 

@@ -5,14 +5,14 @@ from collections import Counter
 from dataclasses import replace
 
 from flavorctl.model import Aggregate, Flavor, SchedulerConfig
+from flavorctl.nova.request import Boot
+from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.ordering.admission import Admission, fitting_versions
 from flavorctl.plan.ordering.host_writes import HostWrites
 from flavorctl.plan.ordering.relevance import Relevance
 from flavorctl.plan.ordering.routes import Route
 from flavorctl.plan.ordering.versions import Versions
-from flavorctl.scheduler.engine import Scheduler
-from flavorctl.scheduler.request import Boot
 from tests.plan.clouds import PROJECTS, bare_cloud
 
 TRAITS = ("CUSTOM_NODE_CLASS_A", "CUSTOM_NODE_CLASS_B", "STORAGE_DISK_SSD")

@@ -36,7 +36,7 @@ def test_a_moved_host_is_lost_by_one_class_and_gained_by_the_other(tmp_path, set
 
 
 def test_the_model_is_asked_only_about_what_changes(tmp_path, monkeypatch):
-    from flavorctl.scheduler.engine import Scheduler
+    from flavorctl.nova.scheduler.engine import Scheduler
 
     asked, reach = set(), Scheduler.reach
     monkeypatch.setattr(Scheduler, "reach", lambda self, flavor: asked.add(flavor.name) or reach(self, flavor))

@@ -5,9 +5,9 @@ import re
 import subprocess
 from pathlib import Path
 
-from flavorctl.registry.keys import all_keys
-from flavorctl.registry.records import NOVA
-from flavorctl.registry.standard import standard_resource_classes, standard_traits
+from flavorctl.nova.keys.known import all_keys
+from flavorctl.nova.keys.records import NOVA
+from flavorctl.nova.standard_names import standard_resource_classes, standard_traits
 from tests.lab import supervise
 
 FILLING = {"n": "1", "group": "", "class": "VCPU", "trait": "CUSTOM_X", "key": "pool", "path": ":a", "name": "Size"}

@@ -4,14 +4,14 @@ import re
 
 import pytest
 
-from flavorctl.registry import names
-from flavorctl.registry.expressions import check_expression
-from flavorctl.registry.filters import FILTERS, WEIGHERS
-from flavorctl.registry.hints import parse_hints, request_hints
-from flavorctl.registry.keys import lookup
-from flavorctl.registry.records import NOVA
-from flavorctl.registry.releases import DEFAULT_RELEASE as RELEASE
-from flavorctl.registry.specs import check_specs, nova_accepts
+from flavorctl.lint.filters import FILTERS, WEIGHERS
+from flavorctl.lint.hints import parse_hints, request_hints
+from flavorctl.lint.keys import syntax
+from flavorctl.lint.keys.expressions import check_expression
+from flavorctl.lint.keys.extra_specs import check_specs, nova_accepts
+from flavorctl.nova.keys.known import lookup
+from flavorctl.nova.keys.records import NOVA
+from flavorctl.nova.releases import DEFAULT_RELEASE as RELEASE
 from tests.lab import supervise
 from tests.registry.probes import ask_nova, described, example, flavor_keys, probes, registered
 
@@ -39,11 +39,11 @@ NOVA_TOO_LOOSE_KEYS = {
 TEXTS = ["a", "a b", " a", "a ", "", "a/b,c", "a:b", "é", "a\tb", "a\nb", "a\u00a0b", "a\u00a0", "a\u200bb", "a\u2028b"]
 TEXTS += ["\U0001f600", "a" * 255, "a" * 256, "1.5_x-y"]
 NAME_CHECKS = {
-    "name": names.check_flavor_name,
-    "id": names.check_flavor_id,
-    "description": names.check_description,
-    "aggregate": names.check_aggregate_name,
-    "zone": names.check_zone,
+    "name": syntax.check_flavor_name,
+    "id": syntax.check_flavor_id,
+    "description": syntax.check_description,
+    "aggregate": syntax.check_aggregate_name,
+    "zone": syntax.check_zone,
 }
 UUID = "0a1b2c3d-0000-4000-8000-0123456789ab"
 HINTS = [f"group={UUID}", f"same_host={UUID}", f"different_host={UUID},{UUID[:-1]}c", "build_near_host_ip=10.0.0.1"]
@@ -144,7 +144,7 @@ def test_names_keys_and_hints_follow_the_api_schemas(nova):
     differing = []
     for (schema, document), fits in zip(DOCUMENTS, nova["fits"], strict=True):
         if schema == "specs":
-            passes = names.check_key_syntax(*document) is None
+            passes = syntax.check_key_syntax(*document) is None
         else:
             passes = schema == "hints" or not NAME_CHECKS[schema](document)
         if passes != fits:
@@ -163,4 +163,4 @@ def test_flagged_expressions_never_match_or_raise_in_the_real_filter(nova):
 
 
 def test_custom_name_is_novas_normalisation(nova):
-    assert [names.custom_name(text) for text in CLASSES] == nova["classes"]
+    assert [syntax.custom_name(text) for text in CLASSES] == nova["classes"]

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from flavorctl.registry.filters import FILTERS, OPTIONS, WEIGHERS, check_option
-from flavorctl.registry.releases import RELEASES
-from flavorctl.registry.specs import nova_accepts
+from flavorctl.lint.filters import FILTERS, OPTIONS, WEIGHERS, check_option
+from flavorctl.lint.keys.extra_specs import nova_accepts
+from flavorctl.nova.releases import RELEASES
 from tests.lab import supervise
 from tests.registry.probes import ask_nova, described, flavor_keys, probes, registered
 

@@ -3,8 +3,8 @@ import random
 import pytest
 
 from flavorctl.model import Flavor
-from flavorctl.registry.guest import READ_AT_BOOT, check_boot, read_guest
-from flavorctl.scheduler.request import Boot, resource_request
+from flavorctl.nova.guest.constraints import READ_AT_BOOT, check_boot, read_guest
+from flavorctl.nova.request import Boot, resource_request
 from tests.scheduler.clouds import ask_nova
 
 DEDICATED, MIXED = {"hw:cpu_policy": "dedicated"}, {"hw:cpu_policy": "mixed"}

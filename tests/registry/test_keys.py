@@ -1,7 +1,7 @@
 import pytest
 
-from flavorctl.registry.keys import RENAMED, all_keys, find_keys, lookup, validation
-from flavorctl.registry.releases import DEFAULT_RELEASE
+from flavorctl.nova.keys.known import RENAMED, all_keys, find_keys, lookup, validation
+from flavorctl.nova.releases import DEFAULT_RELEASE
 
 
 def test_each_key_is_listed_once_and_described():

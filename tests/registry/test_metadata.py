@@ -1,8 +1,8 @@
 import pytest
 
-from flavorctl.registry.keys import CustomKey
-from flavorctl.registry.metadata import check_metadata
-from flavorctl.registry.releases import find_release
+from flavorctl.lint.keys.metadata import check_metadata
+from flavorctl.nova.keys.known import CustomKey
+from flavorctl.nova.releases import find_release
 
 
 def check(metadata, release="2026.2", custom=()):

@@ -1,26 +1,26 @@
 import pytest
 
-from flavorctl.registry import names
+from flavorctl.lint.keys import syntax
 
 
 @pytest.mark.parametrize(("left", "right"), [("a", "A"), ("e", "É"), ("foo", "foo  "), ("strase", "Straße")])
 def test_texts_that_mysql_takes_for_one(left, right):
-    assert names.fold(left) == names.fold(right)
+    assert syntax.fold(left) == syntax.fold(right)
 
 
 @pytest.mark.parametrize(("left", "right"), [("a", " a"), ("a.b", "a-b"), ("strasse", "straße")])
 def test_texts_that_it_tells_apart(left, right):
-    assert names.fold(left) != names.fold(right)
+    assert syntax.fold(left) != syntax.fold(right)
 
 
 @pytest.mark.parametrize(
     ("check", "good", "bad", "field"),
     [
-        (names.check_flavor_name, "m1 é/x:y", ["", " a", "a\n", "\U0001f680", "a" * 256], "name"),
-        (names.check_aggregate_name, "rack a", ["a ", "a\tb"], "name"),
-        (names.check_flavor_id, "a 1.b_c-d", ["a/b", "é", "a ", "a\n", "detail", "..", ""], "id"),
-        (names.check_zone, "az 1", ["az:1", ""], "availability_zone"),
-        (names.check_description, "folded text\n", ["two\nlines", "a" * 65536], "description"),
+        (syntax.check_flavor_name, "m1 é/x:y", ["", " a", "a\n", "\U0001f680", "a" * 256], "name"),
+        (syntax.check_aggregate_name, "rack a", ["a ", "a\tb"], "name"),
+        (syntax.check_flavor_id, "a 1.b_c-d", ["a/b", "é", "a ", "a\n", "detail", "..", ""], "id"),
+        (syntax.check_zone, "az 1", ["az:1", ""], "availability_zone"),
+        (syntax.check_description, "folded text\n", ["two\nlines", "a" * 65536], "description"),
     ],
 )
 def test_fields(check, good, bad, field):
@@ -30,13 +30,13 @@ def test_fields(check, good, bad, field):
 
 
 def test_declared_traits_and_classes():
-    assert names.check_trait("HW_CPU_X86_AVX2") == names.check_resource_class("CUSTOM_A_1") == []
-    assert names.check_trait("hw_cpu_x86_avx2")[0].replacement == "HW_CPU_X86_AVX2"
-    assert names.check_trait("VGPU")[0].rule.id == "unknown-trait"
-    assert names.check_resource_class("MIG_1G")[0].suggestion == "did you mean CUSTOM_MIG_1G?"
-    assert names.check_resource_class("CUSTOM_" + "A" * 255)[0].rule.id == "unknown-resource-class"
+    assert syntax.check_trait("HW_CPU_X86_AVX2") == syntax.check_resource_class("CUSTOM_A_1") == []
+    assert syntax.check_trait("hw_cpu_x86_avx2")[0].replacement == "HW_CPU_X86_AVX2"
+    assert syntax.check_trait("VGPU")[0].rule.id == "unknown-trait"
+    assert syntax.check_resource_class("MIG_1G")[0].suggestion == "did you mean CUSTOM_MIG_1G?"
+    assert syntax.check_resource_class("CUSTOM_" + "A" * 255)[0].rule.id == "unknown-resource-class"
 
 
 def test_custom_name():
-    assert names.custom_name("gpu--a100.large") == "CUSTOM_GPU_A100_LARGE"
-    assert names.custom_name("CUSTOM_X") == "CUSTOM_CUSTOM_X"
+    assert syntax.custom_name("gpu--a100.large") == "CUSTOM_GPU_A100_LARGE"
+    assert syntax.custom_name("CUSTOM_X") == "CUSTOM_CUSTOM_X"

@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
-from flavorctl.registry.keys import CustomKey, lookup
-from flavorctl.registry.records import NOVA
-from flavorctl.registry.releases import DEFAULT_RELEASE, find_release
-from flavorctl.registry.specs import check_specs, nova_accepts, silent_misspelling
+from flavorctl.lint.keys.extra_specs import check_specs, nova_accepts, silent_misspelling
+from flavorctl.nova.keys.known import CustomKey, lookup
+from flavorctl.nova.keys.records import NOVA
+from flavorctl.nova.releases import DEFAULT_RELEASE, find_release
 from tests.registry.probes import example, flavor_keys
 
 AGG = "aggregate_instance_extra_specs:"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from flavorctl.model import DEFAULT_FILTERS, Aggregate, Cloud, Flavor, Inventory, Node, Provider, SchedulerConfig
-from flavorctl.scheduler.engine import Scheduler
+from flavorctl.nova.scheduler.engine import Scheduler
 from tests.lab import supervise
 
 AGG = "aggregate_instance_extra_specs:"

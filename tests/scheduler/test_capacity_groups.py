@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import cache
 
 from flavorctl.model import Flavor, Inventory, Node, Provider
-from flavorctl.scheduler.candidates import candidates
+from flavorctl.nova.request import Boot, resource_request
+from flavorctl.nova.scheduler.placement.candidates import candidates
 from flavorctl.scheduler.capacity_groups import placement_bound
-from flavorctl.scheduler.request import Boot, resource_request
 
 ROOT = Provider("root", {"VCPU": Inventory(8, 8, ratio=4.0), "MEMORY_MB": Inventory(64, 64)})
 

@@ -3,8 +3,8 @@ import random
 import pytest
 
 from flavorctl.model import NumaCell, PciPool
-from flavorctl.registry.guest import read_guest
-from flavorctl.scheduler.cells import empty_state, fit_guest
+from flavorctl.nova.guest.constraints import read_guest
+from flavorctl.nova.scheduler.numa_fitting import empty_state, fit_guest
 from tests.live import random_boots, random_clouds
 from tests.scheduler.clouds import ask_nova, cloud, flavor, node, scheduler, verdict
 

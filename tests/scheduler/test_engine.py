@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from flavorctl.model import UNKNOWN_DRIVER_TRAITS, UNKNOWN_RESOURCES, UNKNOWN_TRAITS, PciPool, SchedulerConfig
-from flavorctl.scheduler.engine import Scheduler
-from flavorctl.scheduler.request import Boot
+from flavorctl.nova.request import Boot
+from flavorctl.nova.scheduler.engine import Scheduler
 from tests.live.random_boots import random_boot
 from tests.live.random_clouds import ALIASES, PROJECTS, numa_cells, random_config, random_world, some
 from tests.scheduler.clouds import aggregate, cloud, flavor, machine, node, provider, scheduler

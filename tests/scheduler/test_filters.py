@@ -1,9 +1,9 @@
 import pytest
 
+from flavorctl.lint.filters import FILTERS
 from flavorctl.model import Server, ServerGroup
-from flavorctl.registry.filters import FILTERS
-from flavorctl.scheduler.operators import matches
-from flavorctl.scheduler.request import Boot
+from flavorctl.nova.operators import matches
+from flavorctl.nova.request import Boot
 from tests.scheduler.clouds import AGG, SPECS_FILTER, aggregate, cloud, flavor, node, scheduler, verdict
 
 GPUS = cloud("gpu plain", aggregate("gpus", "gpu", {"gpu": "true", "class": "gpu"}))

@@ -1,8 +1,8 @@
 import pytest
 
 from flavorctl.model import Inventory, Node
-from flavorctl.scheduler.candidates import candidates, largest_amount
-from flavorctl.scheduler.request import Boot, resource_request
+from flavorctl.nova.request import Boot, resource_request
+from flavorctl.nova.scheduler.placement.candidates import candidates, largest_amount
 from tests.scheduler.clouds import cloud, flavor, machine, node, provider, scheduler, verdict
 
 CARDS = (provider("card0", ["CUSTOM_A100"], VGPU=7), provider("card1", VGPU=7))

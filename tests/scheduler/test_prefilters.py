@@ -1,4 +1,4 @@
-from flavorctl.scheduler.request import Boot
+from flavorctl.nova.request import Boot
 from tests.scheduler.clouds import aggregate, cloud, flavor, node, scheduler, verdict
 
 TENANT_FILTER = "AggregateMultiTenancyIsolation"

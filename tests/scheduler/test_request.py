@@ -1,5 +1,5 @@
 from flavorctl.model import SchedulerConfig
-from flavorctl.scheduler.request import Boot, resource_request
+from flavorctl.nova.request import Boot, resource_request
 from tests.scheduler.clouds import flavor
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from flavorctl.model import UNKNOWN_DRIVER_TRAITS, UNKNOWN_RESOURCES, UNKNOWN_TRAITS, Node, SchedulerConfig
-from flavorctl.scheduler.engine import Scheduler
-from flavorctl.scheduler.request import Boot
+from flavorctl.nova.request import Boot
+from flavorctl.nova.scheduler.engine import Scheduler
 from tests.scheduler.clouds import AGG, SPECS_FILTER, aggregate, cloud, flavor, node, provider, scheduler, verdict
 
 BLANK = frozenset({UNKNOWN_RESOURCES, UNKNOWN_TRAITS})

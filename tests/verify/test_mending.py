@@ -9,7 +9,7 @@ import pytest
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.cloud.snapshot import dump_snapshot
 from flavorctl.model import Cloud, Flavor, Server
-from flavorctl.plan.resizing import resize_notes, resize_obstacle
+from flavorctl.nova.resizing import resize_notes, resize_obstacle
 from tests.driver import LAB_CLOUD, catalog_of, flavorctl, write_catalog
 
 HARDWARE = """{vcpus: 8, ram: 16GiB, disk: 900, traits: [COMPUTE_SECURITY_TPM_2_0, COMPUTE_SECURITY_TPM_TIS,

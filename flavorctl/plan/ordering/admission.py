@@ -14,15 +14,15 @@ from functools import cache
 
 from flavorctl.catalog.pinning import AGGREGATE_FILTER, METADATA_FILTERS, TENANT_FILTER, TENANT_KEY
 from flavorctl.model import Flavor, SchedulerConfig
+from flavorctl.nova.guest.specs import whole_number
+from flavorctl.nova.operators import matches
+from flavorctl.nova.request import Boot, resource_request
+from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.nova.scheduler.node_index import union
 from flavorctl.plan.ordering.host_writes import Metadata, NodeState
 from flavorctl.plan.ordering.relevance import Relevance
 from flavorctl.plan.ordering.versions import Versions
 from flavorctl.plan.prerequisites import ZONE
-from flavorctl.registry.guest_specs import whole_number
-from flavorctl.scheduler.engine import Scheduler
-from flavorctl.scheduler.fleet import union
-from flavorctl.scheduler.operators import matches
-from flavorctl.scheduler.request import Boot, resource_request
 
 ALL_PROJECTS, UNNAMED_PROJECT = -1, 1
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from flavorctl.model import Flavor
+from flavorctl.nova.scheduler.node_index import union
 from flavorctl.plan.effect import flavors_named
 from flavorctl.plan.ordering.host_writes import HostWrites
 from flavorctl.plan.ordering.judge import Harms, Judge, worst_of
@@ -10,7 +11,6 @@ from flavorctl.plan.ordering.relevance import Relevance
 from flavorctl.plan.ordering.routes import Route, versions_after
 from flavorctl.plan.ordering.versions import Versions
 from flavorctl.plan.values import Step
-from flavorctl.scheduler.fleet import union
 
 _MOST_STATES_OF_A_NODE = 4096
 

@@ -12,13 +12,13 @@ from itertools import combinations
 from typing import NamedTuple
 
 from flavorctl.catalog.pinning import TENANT_KEY
+from flavorctl.lint.keys.syntax import fold
+from flavorctl.nova.scheduler.node_index import union
 from flavorctl.plan.ordering.relevance import LONGEST_VALUE, Relevance
 from flavorctl.plan.ordering.versions import positions
 from flavorctl.plan.prerequisites import ZONE
 from flavorctl.plan.reservations import is_isolated, names_projects
 from flavorctl.plan.values import Step
-from flavorctl.registry.names import fold
-from flavorctl.scheduler.fleet import union
 
 Values = Mapping[str, str | None]
 Metadata = frozenset[tuple[str, str]]

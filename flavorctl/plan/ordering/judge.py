@@ -6,12 +6,12 @@ from functools import cache
 from typing import NamedTuple
 
 from flavorctl.model import SchedulerConfig
+from flavorctl.nova.scheduler.node_index import union
 from flavorctl.plan.ordering.admission import UNNAMED_PROJECT, Admission, fitting_versions, isolating_traits
 from flavorctl.plan.ordering.host_writes import HostWrite, HostWrites
 from flavorctl.plan.ordering.relevance import Relevance
 from flavorctl.plan.ordering.routes import Route
 from flavorctl.plan.ordering.versions import Versions
-from flavorctl.scheduler.fleet import union
 
 
 class Harms(NamedTuple):

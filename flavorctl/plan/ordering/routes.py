@@ -5,13 +5,13 @@ from dataclasses import replace
 from itertools import accumulate, groupby, pairwise, product
 
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
+from flavorctl.lint.keys.syntax import fold
 from flavorctl.model import Flavor
+from flavorctl.nova.request import PLACEMENT_KEY
 from flavorctl.plan.diff import flavor_steps
 from flavorctl.plan.ordering.relevance import LONGEST_VALUE, Relevance
 from flavorctl.plan.state import needs_replacing
 from flavorctl.plan.values import Step
-from flavorctl.registry.names import fold
-from flavorctl.scheduler.request import PLACEMENT_KEY
 
 Specs = Mapping[str, str]
 

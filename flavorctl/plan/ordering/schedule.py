@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from flavorctl.nova.scheduler.node_index import union
 from flavorctl.plan.ordering.host_writes import HostWrite, HostWrites, add_needs
 from flavorctl.plan.ordering.judge import Harms, Judge, worst_of
 from flavorctl.plan.ordering.relevance import Relevance
@@ -13,7 +14,6 @@ from flavorctl.plan.ordering.search import NO_HARM, Order, Point, Search
 from flavorctl.plan.ordering.versions import Versions
 from flavorctl.plan.prerequisites import Prerequisites
 from flavorctl.plan.values import Step
-from flavorctl.scheduler.fleet import union
 
 # A stage ends before it could leave one node in more states than this.
 _MOST_STATES_IN_A_STAGE = 32

@@ -8,10 +8,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from flavorctl.nova.scheduler.node_index import union
 from flavorctl.plan.ordering.host_writes import HostWrite
 from flavorctl.plan.ordering.judge import Harms, Judge
 from flavorctl.plan.ordering.versions import positions
-from flavorctl.scheduler.fleet import union
 
 # Unless the scheduler objects, a host gets a class's restrictions before its trait, and loses them after it.
 _ADDING_ORDER = ("remove_host", "create_aggregate", "set_metadata", "join_copy", "add_host", "set_traits")

@@ -9,8 +9,8 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
 from flavorctl.model import Flavor
+from flavorctl.nova.scheduler.node_index import union
 from flavorctl.plan.ordering.routes import Route
-from flavorctl.scheduler.fleet import union
 
 Key = TypeVar("Key", bound=Hashable)
 

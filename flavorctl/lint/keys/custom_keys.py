@@ -1,0 +1,57 @@
+"""The keys that a catalog declares under `custom_keys`."""
+
+import re
+from fnmatch import fnmatchcase
+
+from flavorctl.catalog.patterns import SLOW_PATTERN, matches_whole
+from flavorctl.findings import Problem
+from flavorctl.lint.keys.values import INVALID_VALUE, wrong_choice
+from flavorctl.nova.keys.known import CustomKey
+from flavorctl.nova.keys.records import choice
+from flavorctl.spelling import slip_for, squash
+
+
+def declaration(key: str, custom: tuple[CustomKey, ...]) -> CustomKey | None:
+    """The entry that names the key, or else the longest pattern that covers it."""
+    covering = [entry for entry in custom if entry.key == key or fnmatchcase(key, entry.key)]
+    return max(covering, key=lambda entry: (entry.key == key, len(entry.key)), default=None)
+
+
+def check_declared_value(key: str, value: str, entry: CustomKey) -> Problem | None:
+    """With both `values` and `pattern`, a value may satisfy either."""
+    if value in entry.values:
+        return None
+    if entry.pattern is None:
+        return wrong_choice(key, value, choice(*entry.values)) if entry.values else None
+    if verdict := matches_whole(entry.pattern, value):
+        return None
+    if verdict is None:
+        message = f"{key}={value!r} was not checked, as the pattern of {entry.key} in custom_keys takes too long on it"
+        return Problem(SLOW_PATTERN, message, key=key, part="value")
+    message = f"{key}={value!r} does not match {entry.pattern}, its pattern in custom_keys"
+    return Problem(INVALID_VALUE, message, "correct the value, or widen the pattern", key, "value")
+
+
+def declared_near(key: str, custom: tuple[CustomKey, ...]) -> str | None:
+    """The declared key that an undeclared one is a slip for."""
+    namespace, colon, name = key.rpartition(":")
+    for entry in custom:
+        its_namespace, its_colon, its_name = entry.key.rpartition(":")
+        if not _is_pattern(entry.key):
+            if squash(key) == squash(entry.key):
+                return entry.key
+            if slip_for(namespace, [its_namespace], 4) is not None and slip_for(name, [its_name], 4):
+                return entry.key
+            continue
+        # Only the fixed start of a pattern can be misspelt.
+        start = re.split(r"[*?\[]", entry.key)[0]
+        candidates = [start + key[len(start) :]] if squash(key[: len(start)]) == squash(start) else []
+        if colon and its_colon and not _is_pattern(its_namespace) and slip_for(namespace, [its_namespace]):
+            candidates.append(f"{its_namespace}:{name}")
+        if meant := next((candidate for candidate in candidates if fnmatchcase(candidate, entry.key)), None):
+            return meant
+    return None
+
+
+def _is_pattern(text: str) -> bool:
+    return any(char in text for char in "*?[")

@@ -1,0 +1,242 @@
+"""Checking a flavor's extra specs one key at a time."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+
+from flavorctl.findings import Problem, Rule, did_you_mean
+from flavorctl.lint.keys.custom_keys import check_declared_value, declaration, declared_near
+from flavorctl.lint.keys.misspellings import best_guess, near_miss, slip_in_known
+from flavorctl.lint.keys.syntax import check_collisions, check_key_syntax, check_placement_key, check_value_syntax, fold
+from flavorctl.lint.keys.values import check_value, passes_validator
+from flavorctl.nova.keys.known import CustomKey, Key, lookup, nova_namespace
+from flavorctl.nova.keys.records import INTEGER
+from flavorctl.nova.keys.scheduling import AGGREGATE_PREFIX
+from flavorctl.nova.releases import DEFAULT_RELEASE, RELEASES, Release, release_label
+from flavorctl.nova.standard_names import RESOURCE_CLASS, TRAIT, first_release, surely_known
+from flavorctl.spelling import squash
+
+MISSPELT_KEY = Rule(
+    "misspelt-key",
+    "error",
+    "A near miss of a known or declared key. Nova stores most of these without a word, and never acts on them.",
+    "correct the key, or declare it under custom_keys if it is the site's own",
+)
+UNKNOWN_KEY = Rule(
+    "unknown-key",
+    "error",
+    "A key in one of Nova's namespaces that nothing is known to read.",
+    "remove it, or declare it under custom_keys if something at this site reads it",
+)
+UNDECLARED_KEY = Rule(
+    "undeclared-key",
+    "warning",
+    "A key in a namespace that is not Nova's. Until it is declared, a slip in it cannot be caught.",
+    "declare it under custom_keys",
+)
+BARE_KEY = Rule(
+    "bare-key",
+    "warning",
+    "A key with no namespace. AggregateInstanceExtraSpecsFilter takes it as a demand on aggregate metadata.",
+    "give it a namespace",
+)
+UNAVAILABLE_KEY = Rule(
+    "unavailable-key",
+    "error",
+    "A key that the declared release no longer reads, or does not read yet.",
+    "remove it, or correct cloud.release",
+)
+DEPRECATED_KEY = Rule(
+    "deprecated-key",
+    "warning",
+    "A key that the declared release still reads and has marked for removal.",
+    "stop relying on it before an upgrade",
+)
+DEAD_KEY = Rule(
+    "dead-key",
+    "error",
+    "A key that Nova's validator takes or once took, although nothing reads it.",
+    "remove it",
+)
+VENDOR_KEY = Rule(
+    "vendor-key",
+    "note",
+    "A key in one of Nova's namespaces that only a vendor's fork reads.",
+    "declare it under custom_keys if the cloud runs that fork, or else remove it",
+)
+NEWER_TRAIT = Rule(
+    "newer-trait",
+    "warning",
+    "A standard trait that is newer than the declared release. If Placement lacks it, no host is ever found.",
+    "look for it in `openstack trait list`, or use a custom trait",
+)
+
+_IMAGE_ONLY = (
+    "hw[:_](architecture|machine_type|firmware_type|(disk|cdrom|input)_bus|(vif|scsi|video|rng|pointer)_model"
+    "|qemu_guest_agent|video_ram|vm_mode)"
+)
+
+
+def check_specs(specs: Mapping[str, str], release: Release, custom: tuple[CustomKey, ...] = ()) -> list[Problem]:
+    """What is wrong with each key and value by itself. Conflicts between keys are registry.guest's."""
+    problems = [found for key, value in specs.items() for found in _check_spec(key, value, release, custom)]
+    return without_clashes(problems, specs) + check_collisions(specs)
+
+
+def without_clashes(problems: list[Problem], existing: Mapping[str, str]) -> list[Problem]:
+    """The problems, less any replacement that would give the object the same key twice."""
+    taken: set[str] = set()
+    kept = []
+    for problem in problems:
+        if problem.part == "key" and problem.replacement is not None:
+            new = fold(problem.replacement)
+            if new in taken or any(fold(key) == new for key in existing if key != problem.key):
+                cure = f"keep only one {problem.replacement}, spelt that way"
+                problem = problem._replace(suggestion=cure, replacement=None)
+            taken.add(new)
+        kept.append(problem)
+    return kept
+
+
+@lru_cache(maxsize=65536)
+def nova_accepts(key: str, value: str, release: Release) -> bool:
+    """Whether every installation of that release takes the spec at microversion 2.86 (validators.validate)."""
+    # The validator leaves the dot unescaped, and takes any digits after it.
+    known = lookup(re.sub(r"\A(hw:numa_(?:cpus|mem)).\d+\Z", r"\1.0", key))
+    if known is None or not known.validated_in(release):
+        return nova_namespace(key, release) is None
+    if known.namespace == "resources":
+        sure = surely_known(key.partition(":")[2], RESOURCE_CLASS, release.nova)
+        return sure and passes_validator(INTEGER, value, release)
+    if known.namespace == "trait" and not surely_known(key.partition(":")[2], TRAIT, release.nova):
+        return False
+    return passes_validator(known.value, value, release)
+
+
+def silent_misspelling(key: str, release: Release = DEFAULT_RELEASE) -> str | None:
+    """A slip in the key's own name that Nova would store without complaint, or None if it refuses such slips.
+
+    A slip in the namespace, as in `HW:cpu_policy`, is stored whatever the key.
+    """
+    start = key.rfind(":") + 1
+    swaps = (key[:i] + key[i + 1] + key[i] + key[i + 2 :] for i in range(len(key) - 2, start - 1, -1))
+    slip = next((swapped for swapped in swaps if swapped != key), key + key[-1:])
+    value = "required" if key.startswith("trait") else "1"
+    known = lookup(key)
+    # A key that the validator refuses is written below 2.86, where nothing is checked.
+    unchecked = known is None or not known.validated_in(release)
+    return slip if unchecked or nova_accepts(slip, value, release) else None
+
+
+def misspelt(key: str, meant: str, certain: bool, effect: str = "nothing reads") -> Problem:
+    return Problem(MISSPELT_KEY, f"{effect} {key}", f"did you mean {meant}?", key, "key", meant if certain else None)
+
+
+def check_lifetime(key: str, known: Key, release: Release) -> Problem | None:
+    """Whether that release reads the key, and will go on doing so."""
+    if release.nova < known.first:
+        message = f"{key} is new in {release_label(known.first)}, and the release is {release_label(release.nova)}"
+        return Problem(UNAVAILABLE_KEY, message, key=key)
+    if known.removed is not None and release.nova >= known.removed:
+        cure = f"use {known.replacement}" if known.replacement else "remove it: nothing takes its place"
+        message = f"{key} was removed in {release_label(known.removed)}"
+        return Problem(UNAVAILABLE_KEY, message, cure, key, replacement=known.replacement)
+    if known.deprecated is None or release.nova < known.deprecated:
+        return None
+    message = f"{key} has been deprecated since {release_label(known.deprecated)}"
+    if known.removed is not None:
+        message += f" and is gone from {release_label(known.removed)}"
+    if ":" not in key:
+        message += ", and AggregateInstanceExtraSpecsFilter takes it as a demand on metadata"
+    stages = f"add {known.replacement} beside it, and remove it in a later step; `flavorctl migrate` does both"
+    return Problem(DEPRECATED_KEY, message, stages if known.replacement else None, key)
+
+
+@lru_cache(maxsize=65536)
+def _check_spec(key: str, value: str, release: Release, custom: tuple[CustomKey, ...]) -> tuple[Problem, ...]:
+    if syntax := check_key_syntax(key) or check_value_syntax(key, value):
+        return (syntax,)
+    return tuple(problem for problem in _problems(key, value, release, custom) if problem)
+
+
+def _problems(key: str, value: str, release: Release, custom: tuple[CustomKey, ...]) -> Iterator[Problem | None]:
+    known, declared = lookup(key), declaration(key, custom)
+    # A pattern such as hw:* must not turn off the checks of Nova's own keys.
+    if declared and (declared.key == key or known is None or known.fork):
+        yield check_declared_value(key, value, declared)
+        if ":" not in key:
+            yield _bare(key)
+        elif known and known.namespace in ("resources", "trait", AGGREGATE_PREFIX[:-1]):
+            yield check_value(key, value, known.value, release)
+    elif known:
+        yield from _check_known(key, value, known, release)
+        yield check_declared_value(key, value, declared) if declared else None
+    else:
+        # The value matters only as a sign of what kind of key was meant, and flavors differ in it.
+        sign = value if value in ("required", "forbidden") else "1" if value.isdigit() else ""
+        problem = _check_unknown(key, sign, release, custom)
+        yield problem
+        # So that one run, and one fix, mends both halves.
+        if problem.replacement and (meant := lookup(problem.replacement)):
+            found = check_value(problem.replacement, value, meant.value, release)
+            yield found and found._replace(key=key)
+
+
+def _check_known(key: str, value: str, known: Key, release: Release) -> Iterator[Problem | None]:
+    if meant := slip_in_known(key):
+        grouped = known.namespace in ("resources", "trait")
+        yield misspelt(
+            key, meant, True, "Nova makes a request group of the extra s in" if grouped else "no host matches"
+        )
+    elif known.namespace in ("resources", "trait"):
+        wrong_names = check_placement_key(key)
+        yield wrong_names[0] if wrong_names else _check_trait_age(key, release)
+    elif known.dead:
+        cure = f"use {known.replacement}" if known.replacement else None
+        if known.namespace == "capabilities":
+            yield Problem(DEAD_KEY, f"the scheduler has no {key} for any host, so none matches", cure, key)
+        else:
+            message = f"nothing reads {key}, although some releases' validators take it"
+            yield Problem(DEAD_KEY, message, cure, key, replacement=known.replacement)
+    elif lifetime := check_lifetime(key, known, release):
+        yield lifetime
+    elif ":" not in key and key != "group_policy":
+        yield _bare(key)
+    elif known.fork and nova_namespace(key, release):
+        yield Problem(VENDOR_KEY, f"only {known.owner}'s fork of Nova reads {key}", key=key)
+    yield check_value(key, value, known.value, release)
+
+
+def _check_trait_age(key: str, release: Release) -> Problem | None:
+    name = key.partition(":")[2]
+    # The newest release is installed with the newest os-traits in practice, although it allows an older one.
+    if (first := min(first_release(name), RELEASES[-1].nova)) <= release.nova:
+        return None
+    message = f"trait {name} came with {release_label(first)}, so {release_label(release.nova)} may not know it"
+    return Problem(NEWER_TRAIT, message, key=key)
+
+
+@lru_cache(maxsize=16384)
+def _check_unknown(key: str, value: str, release: Release, custom: tuple[CustomKey, ...]) -> Problem:
+    if meant := declared_near(key, custom):
+        return misspelt(key, meant, squash(meant) == squash(key), "custom_keys does not declare")
+    if image := re.fullmatch(_IMAGE_ONLY, key):
+        message = f"{key} does nothing on a flavor: hw_{image[1]} is an image property"
+        return Problem(UNKNOWN_KEY, message, "set it on the image", key)
+    if miss := near_miss(key, value):
+        return misspelt(key, *miss)
+    if namespace := nova_namespace(key, release):
+        guess = best_guess(key)
+        cure = did_you_mean(guess, UNKNOWN_KEY.cure)
+        if not guess and namespace == "hw" and key != "hw:":
+            cure += f"; to match aggregate metadata, write {AGGREGATE_PREFIX}{key}"
+        return Problem(UNKNOWN_KEY, f"Nova's {namespace}: namespace has no key {key}", cure, key)
+    if ":" not in key:
+        return _bare(key)
+    return Problem(UNDECLARED_KEY, f"{key} is not a known key, and custom_keys does not declare it", key=key)
+
+
+def _bare(key: str) -> Problem:
+    message = f"{key} has no namespace, so AggregateInstanceExtraSpecsFilter takes it as a demand on metadata"
+    cure = f"write {AGGREGATE_PREFIX}{key} to match aggregates, or give a label a namespace, as in site:{key}"
+    return Problem(BARE_KEY, message, cure, key)

@@ -1,0 +1,40 @@
+"""Check extra specs and metadata against the key registry, and each flavor's specs against each other."""
+
+from collections.abc import Iterator
+
+from flavorctl.catalog.declared import Catalog, Declared, Origin
+from flavorctl.catalog.scs_names import NAME_KEY
+from flavorctl.findings import Finding, Problem, Rule
+from flavorctl.lint.keys.extra_specs import check_specs
+from flavorctl.lint.keys.metadata import check_metadata
+from flavorctl.nova.guest.constraints import check_boot
+
+ZERO_DISK = Rule(
+    "zero-disk",
+    "note",
+    "A flavor has no root disk. By Nova's default policy, members can then boot it from a volume only.",
+    "give it a disk, unless it is meant for boot from volume",
+)
+
+
+def check(catalog: Catalog) -> Iterator[Finding]:
+    release, custom = catalog.release, catalog.custom_keys
+    for declared in catalog.flavors.values():
+        flavor = declared.flavor
+        yield from map(declared.finding, check_specs(flavor.extra_specs, release, custom))
+        if declared.damaged or declared.retired:
+            continue
+        yield from map(declared.finding, check_boot(flavor))
+        if not flavor.disk and not (catalog.policy.scs and NAME_KEY in flavor.extra_specs):  # SCS names say so
+            problem = Problem(ZERO_DISK, "with no disk, members can boot it from a volume only", None, "disk", "field")
+            yield declared.finding(problem)
+    for aggregate in catalog.aggregates.values():
+        yield from map(aggregate.finding, check_metadata(aggregate.metadata, release, custom))
+    used = {profile for declared in catalog.flavors.values() for profile in declared.item.texts("profiles")}
+    for name, item in catalog.tree.entries("profiles").items():
+        if name not in used:  # the others have been checked in their flavors
+            specs = item.entries("extra_specs")
+            profile = Declared(
+                kind="profile", name=name, item=item, fields={}, keys={k: Origin(v) for k, v in specs.items()}
+            )
+            yield from map(profile.finding, check_specs(item.get("extra_specs", {}), release, custom))

@@ -1,0 +1,202 @@
+"""What the compute and Placement APIs take as a name, and which names the database cannot tell apart."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+
+from flavorctl.findings import Problem, Rule
+from flavorctl.nova.standard_names import RESOURCE_CLASS, TRAIT, Vocabulary, cure_name, is_valid_name
+
+INVALID_NAME = Rule(
+    "invalid-name",
+    "error",
+    "A name, id, zone or description that the compute API refuses, or would store in another form.",
+    "use printable characters only, with no blank at either end",
+)
+UNKNOWN_TRAIT = Rule(
+    "unknown-trait",
+    "error",
+    "A trait that is neither a standard one nor of the form CUSTOM_NAME. Placement cannot hold it.",
+    "use a standard trait, or CUSTOM_ followed by capitals, digits and underscores",
+)
+UNKNOWN_RESOURCE_CLASS = Rule(
+    "unknown-resource-class",
+    "error",
+    "A resource class that is neither a standard one nor of the form CUSTOM_NAME. The scheduler drops it in silence.",
+    "use a standard class, or CUSTOM_ followed by capitals, digits and underscores",
+)
+KEY_SYNTAX = Rule(
+    "key-syntax",
+    "error",
+    "An extra spec or metadata key that the API refuses, or one with a blank at an end, which nothing trims.",
+    "use 1 to 255 of the ASCII letters, digits, blank and - _ : .",
+)
+VALUE_SYNTAX = Rule(
+    "value-syntax",
+    "error",
+    "A value that is too long for the API, or has a character that Nova's MySQL tables cannot store.",
+    "use at most 255 characters, and no emoji or other 4-byte character",
+)
+KEY_COLLISION = Rule(
+    "key-collision",
+    "error",
+    "Two keys of one object differ only in case or trailing blanks. MySQL takes them for one, and the write fails.",
+    "keep one of the two",
+)
+
+MAX_LENGTH = 255
+_MAX_DESCRIPTION = 65535
+_LAST_3_BYTE = "\uffff"
+
+
+def fold(text: str) -> str:
+    """The text as MySQL's utf8_general_ci compares it: without case, accents or trailing blanks."""
+    if text.isascii():
+        return text.lower().rstrip(" ")
+    # The collation maps one character to one, so a sharp s equals one s and not casefold's two.
+    letters = unicodedata.normalize("NFD", text).lower().replace("ß", "s").casefold()
+    return "".join(char for char in letters if not unicodedata.combining(char)).rstrip(" ")
+
+
+def custom_name(text: str) -> str:
+    """The resource class or trait that Nova makes of an Ironic node's text (utils.normalize_rc_name)."""
+    return "CUSTOM_" + re.sub("[^0-9A-Za-z]+", "_", text).upper()
+
+
+def check_flavor_name(text: str) -> list[Problem]:
+    return _check_name(text, "name", "flavor name")
+
+
+def check_aggregate_name(text: str) -> list[Problem]:
+    return _check_name(text, "name", "aggregate name")
+
+
+def check_zone(text: str) -> list[Problem]:
+    if ":" in text:
+        message = f"zone {text!r} has a colon, which a boot request reads as ZONE:HOST"
+        return [Problem(INVALID_NAME, message, "use a name with no colon", "availability_zone", "field")]
+    return _check_name(text, "availability_zone", "zone")
+
+
+def check_flavor_id(text: str) -> list[Problem]:
+    cure = "use 1 to 255 of the ASCII letters, digits, inner blanks and . _ -"
+    if stray := re.search("[^a-zA-Z0-9. _-]", text):
+        message = f"flavor id {text!r} has {_character(stray[0])}, which Nova does not take in an id"
+        return [Problem(INVALID_NAME, message, cure, "id", "field")]
+    if text in ("detail", ".", ".."):
+        message = f"a flavor with the id {text!r} cannot be fetched, as /flavors/{text} means something else"
+        return [Problem(INVALID_NAME, message, "choose another id, or leave it out to get a UUID", "id", "field")]
+    return [problem._replace(suggestion=cure) for problem in _check_name(text, "id", "flavor id")]
+
+
+def check_description(text: str) -> list[Problem]:
+    if len(text) > _MAX_DESCRIPTION:
+        message = f"the description has {len(text):,} characters, and Nova takes {_MAX_DESCRIPTION:,}"
+        return [Problem(INVALID_NAME, message, "shorten it", "description", "field")]
+    # The API's pattern ends in $, which lets one final newline through: a folded YAML scalar has just that.
+    stray = _unprintable(text.removesuffix("\n"))
+    if stray is None:
+        return []
+    cure = "write it on one line, or fold it with >-" if stray == "\n" else "remove that character"
+    message = f"the description has {_character(stray)}, which Nova refuses"
+    return [Problem(INVALID_NAME, message, cure, "description", "field")]
+
+
+def check_trait(name: str) -> list[Problem]:
+    return _check_placement_name(name, TRAIT, UNKNOWN_TRAIT)
+
+
+def check_resource_class(name: str) -> list[Problem]:
+    return _check_placement_name(name, RESOURCE_CLASS, UNKNOWN_RESOURCE_CLASS)
+
+
+def check_placement_key(key: str) -> list[Problem]:
+    """Problems of the name in a `trait:NAME` or `resources:NAME` key, with the cure as a whole key."""
+    prefix, _, name = key.partition(":")
+    is_trait = prefix.startswith("trait")
+    rule, vocabulary = (UNKNOWN_TRAIT, TRAIT) if is_trait else (UNKNOWN_RESOURCE_CLASS, RESOURCE_CLASS)
+    return [
+        found._replace(key=key, part="key") for found in _check_placement_name(name, vocabulary, rule, prefix + ":")
+    ]
+
+
+@lru_cache(maxsize=16384)
+def check_key_syntax(key: str) -> Problem | None:
+    """What the API's schema (parameter_types.metadata) has against an extra spec or metadata key."""
+    if not key:
+        return Problem(KEY_SYNTAX, "a key is empty", key=key)
+    if len(key) > MAX_LENGTH:
+        return Problem(KEY_SYNTAX, f"key {key[:30]}... has {len(key):,} characters, and Nova takes 255", key=key)
+    if key.strip() not in (key, ""):
+        message = f"key {key!r} has white space at an end, so it is not {key.strip()!r}"
+        return Problem(KEY_SYNTAX, message, "remove the white space", key, replacement=key.strip())
+    if stray := re.search("[^a-zA-Z0-9_:. -]", key):
+        cure = "write KEY: VALUE, with a blank after the colon, in place of KEY=VALUE" if stray[0] == "=" else None
+        return Problem(KEY_SYNTAX, f"key {key!r} has {_character(stray[0])}, which Nova refuses in a key", cure, key)
+    return None
+
+
+def check_value_syntax(key: str, value: str) -> Problem | None:
+    if len(value) > MAX_LENGTH:
+        message = f"the value of {key} has {len(value):,} characters, and Nova takes 255"
+        return Problem(VALUE_SYNTAX, message, "shorten it", key, "value")
+    if not value.isascii() and max(value) > _LAST_3_BYTE:
+        message = f"the value of {key} has {_character(max(value))}, which Nova cannot store on MySQL"
+        return Problem(VALUE_SYNTAX, message, "remove that character", key, "value")
+    return None
+
+
+def check_collisions(keys: Iterable[str]) -> list[Problem]:
+    """One problem for each key that the database takes for an earlier one."""
+    first: dict[str, str] = {}
+    return [
+        Problem(KEY_COLLISION, f"keys {other!r} and {key!r} collide on MySQL, which takes them for one", key=key)
+        for key in keys
+        if (other := first.setdefault(fold(key), key)) != key
+    ]
+
+
+def _check_name(text: str, field: str, noun: str) -> list[Problem]:
+    """By parameter_types.name, less its leniency towards a final newline."""
+    if not text:
+        message, cure = f"the {noun} is empty", "give it 1 to 255 characters"
+    elif len(text) > MAX_LENGTH:
+        message, cure = f"{noun} {text[:30]!r}... has {len(text):,} characters, and Nova takes 255", "shorten it"
+    elif text != text.strip():
+        message, cure = f"{noun} {text!r} has white space at an end", "remove the white space"
+    elif stray := _unprintable(text):
+        message, cure = f"{noun} {text!r} has {_character(stray)}, which Nova refuses", "remove that character"
+    else:
+        return []
+    return [Problem(INVALID_NAME, message, cure, field, "field")]
+
+
+def _check_placement_name(name: str, vocabulary: Vocabulary, rule: Rule, prefix: str = "") -> list[Problem]:
+    if len(name) > MAX_LENGTH:
+        message = f"{vocabulary.noun} {name[:30]}... has {len(name):,} characters, and Placement takes 255"
+        return [Problem(rule, message, "shorten it", name, "value")]
+    if is_valid_name(name, vocabulary):
+        return []
+    cure, certain = cure_name(name, vocabulary)
+    message = f"{name!r} is neither a standard {vocabulary.noun} nor a valid custom one"
+    suggestion = f"did you mean {prefix}{cure}?" if cure else None
+    return [Problem(rule, message, suggestion, name, "value", f"{prefix}{cure}" if certain else None)]
+
+
+def _unprintable(text: str) -> str | None:
+    """The first character that parameter_types._is_printable refuses. Nova's table ends with the 3-byte ones."""
+    if text.isascii() and text.isprintable():
+        return None
+    for char in text:
+        if char > _LAST_3_BYTE or not (char.isprintable() or unicodedata.category(char) == "Zs"):
+            return char
+    return None
+
+
+def _character(char: str) -> str:
+    if char == "\n":
+        return "a line break"
+    if char.isascii():
+        return repr(char)
+    return f"U+{ord(char):04X} ({unicodedata.name(char, 'unnamed').lower()})"

@@ -1,0 +1,185 @@
+"""Whether a known key's value does what it says."""
+
+import re
+
+from flavorctl.findings import Problem, Rule, did_you_mean, nearest
+from flavorctl.lint.keys.expressions import check_expression
+from flavorctl.nova.guest.specs import whole_number
+from flavorctl.nova.keys.records import Value
+from flavorctl.nova.releases import Release, release_label
+from flavorctl.spelling import squash
+
+INVALID_VALUE = Rule(
+    "invalid-value",
+    "error",
+    "A value that its key does not take. Nova refuses it, ignores it, or fails when a server boots.",
+    "see `flavorctl keys KEY` for the values",
+)
+DOUBTFUL_VALUE = Rule(
+    "doubtful-value",
+    "warning",
+    "A value that Nova takes, and that may not mean what it seems to.",
+    "write it in the usual form",
+)
+
+# oslo's strutils.bool_from_string
+_TRUE = ("true", "t", "yes", "y", "on", "1")
+_FALSE = ("false", "f", "no", "n", "off", "0")
+_OTHER_WORDS = {
+    "true": ("required", "dedicated"),
+    "yes": ("required",),
+    "false": ("forbidden", "disabled"),
+    "no": ("forbidden",),
+    "pinned": ("dedicated",),
+    "2": ("2.0",),
+}
+_KIB = {"K": 1, "M": 1 << 10, "G": 1 << 20, "T": 1 << 30}
+# Of x86, Arm and POWER, in KiB.
+_PAGE_SIZES = (4, 16, 64, 2 << 10, 16 << 10, 32 << 10, 512 << 10, 1 << 20, 16 << 20)
+
+
+def parse_boolean(value: str) -> bool | None:
+    word = value.strip().lower()
+    return True if word in _TRUE else False if word in _FALSE else None
+
+
+def passes_validator(expected: Value, value: str, release: Release) -> bool:
+    """As Nova's ExtraSpecValidator.validate."""
+    if expected.kind == "boolean":
+        return parse_boolean(value) is not None
+    if expected.kind == "integer":
+        return _in_range(expected, whole_number(value))
+    if expected.kind == "choice":
+        too_new = dict(expected.newer).get(value, 0) > release.nova
+        return value in expected.choices and value not in expected.refused and not too_new
+    return expected.pattern is None or re.fullmatch(expected.pattern, value) is not None
+
+
+def check_value(key: str, value: str, expected: Value, release: Release) -> Problem | None:
+    match expected.kind:
+        case "expression":
+            return check_expression(key, value)
+        case "choice":
+            return _check_choice(key, value, expected, release)
+        case "integer":
+            return _check_integer(key, value, expected)
+        case "pages":
+            return _check_page_size(key, value, expected)
+        case "cpus":
+            return _check_cpus(key, value, expected)
+        case "aliases":
+            return _check_aliases(key, value, expected)
+        case "number" if not re.fullmatch(r"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*", value):
+            return wrong_value(key, value, expected)
+        case "boolean" if parse_boolean(value) is None:
+            word = {"enable": "true", "enabled": "true", "disable": "false", "disabled": "false"}.get(value.lower())
+            return wrong_value(key, value, expected, word or nearest(value, ("true", "false"), 0.7))
+        case "pattern" if not passes_validator(expected, value, release):
+            tidy = "".join(value.split())
+            return wrong_value(key, value, expected, tidy if passes_validator(expected, tidy, release) else None)
+    return None
+
+
+def wrong_value(key: str, value: str, expected: Value, meant: str | None = None, certain: bool = False) -> Problem:
+    cure = did_you_mean(meant, f"use {expected}")
+    message = f"{key} takes {expected}, not {value!r}" if meant else f"{key} does not take {value!r}"
+    return Problem(INVALID_VALUE, message, cure, key, "value", meant if certain else None)
+
+
+def wrong_choice(key: str, value: str, expected: Value) -> Problem:
+    """For a value that is not among the choices."""
+    alike = [word for word in expected.choices if squash(word) == squash(value) and not squash(value).isdigit()]
+    alike = alike or [word for word in expected.choices if word == value.strip()]
+    if len(alike) == 1:
+        return wrong_value(key, value, expected, alike[0], certain=True)
+    other = next((word for word in _OTHER_WORDS.get(value.lower(), ()) if word in expected.choices), None)
+    return wrong_value(key, value, expected, other or nearest(value, expected.choices, 0.7), other == "2.0")
+
+
+def _in_range(expected: Value, number: int | None) -> bool:
+    return (
+        number is not None
+        and (expected.minimum is None or number >= expected.minimum)
+        and (expected.maximum is None or number <= expected.maximum)
+    )
+
+
+def _check_choice(key: str, value: str, expected: Value, release: Release) -> Problem | None:
+    if value not in expected.choices:
+        return wrong_choice(key, value, expected)
+    first = dict(expected.newer).get(value, 0)
+    if first <= release.nova:
+        return None
+    message = f"{key}={value} is new in {release_label(first)}, and the release is {release_label(release.nova)}"
+    return Problem(INVALID_VALUE, message, "choose another value, or correct cloud.release", key, "value")
+
+
+def _check_integer(key: str, value: str, expected: Value) -> Problem | None:
+    number = whole_number(value)
+    if number is not None and number < 0 and key.startswith("resources"):
+        message = f"{key}={value} is negative, so the scheduler drops it and the server boots without it"
+        return Problem(INVALID_VALUE, message, "give the amount, or 0 to ask for none", key, "value")
+    if not _in_range(expected, number):
+        whole = re.fullmatch(r"([0-9]+)\.0+", value)
+        meant = whole[1] if whole and _in_range(expected, int(whole[1])) else None
+        return wrong_value(key, value, expected, meant, certain=len(value.partition(".")[2]) == 1)
+    if value != str(number):
+        return Problem(DOUBTFUL_VALUE, f"Nova reads {key}={value!r} as {number}", f"write {number}", key, "value")
+    return None
+
+
+def _check_page_size(key: str, value: str, expected: Value) -> Problem | None:
+    """By hardware._get_numa_pagesize_constraint."""
+    words = ("small", "large", "any")
+    if value in words:
+        return None
+    size = re.fullmatch(r"(?ai)\s*(\d+)\s*(?:([KMGT])(i?))?(b|bit)?\s*", value)
+    if size is None:
+        meant = "large" if value.lower().startswith("huge") else nearest(value.strip(), words, 0.7)
+        return wrong_value(key, value, expected, meant, meant == value.strip().lower())
+    number, prefix, binary, unit = size.groups("")
+    kib = int(number) * _KIB[prefix.upper()] if prefix else int(number) / 1024 if unit else int(number)
+    meant = number + prefix.upper() + binary.lower() + "B" * bool(prefix or unit)
+    if value != meant:
+        bits = unit in ("b", "bit") and value == meant[:-1] + unit
+        effect = f"counts bits, which makes pages of {kib / 8:g} KiB" if bits else "is not a size that Nova can read"
+        certain = meant if kib in _PAGE_SIZES else None
+        return Problem(INVALID_VALUE, f"{key}={value} {effect}", f"did you mean {meant}?", key, "value", certain)
+    if kib in _PAGE_SIZES:
+        return None
+    possible = kib >= 4 and kib == int(kib) and int(kib).bit_count() == 1
+    guess = {"1": "1GB", "2": "2MB", "1024": "1GB", "4096": "4KB", "2097152": "2MB", "1073741824": "1GB"}.get(value)
+    cure = f"did you mean {guess}? A bare number is in KiB" if guess else "x86 hosts have 4KB, 2MB and 1GB"
+    message = (
+        f"{key}={value} asks for pages of {kib:,.10g} KiB, which {'few hosts have' if possible else 'no host has'}"
+    )
+    return Problem(DOUBTFUL_VALUE if possible else INVALID_VALUE, message, cure, key, "value")
+
+
+def _check_cpus(key: str, value: str, expected: Value) -> Problem | None:
+    """By hardware.parse_cpu_spec, within what the validator takes."""
+    form = r"(?a)\^?\d+(-\d+)?(,\^?\d+(-\d+)?)*"
+    if not re.fullmatch(form, value):
+        tidy = re.sub(r"\s*([-,^])\s*", r"\1", value).strip().strip(",")
+        return wrong_value(key, value, expected, tidy if re.fullmatch(form, tidy) else None, certain=True)
+    for start, end in re.findall(r"(\d+)-(\d+)", value):
+        if int(start) > int(end):
+            message = f"{key} has the reversed range {start}-{end}, on which every boot fails"
+            return Problem(INVALID_VALUE, message, f"did you mean {end}-{start}?", key, "value")
+    return None
+
+
+def _check_aliases(key: str, value: str, expected: Value) -> Problem | None:
+    """By pci.request._translate_alias_to_requests."""
+    entries = [entry.strip() for entry in value.split(",")]
+    pairs = [re.fullmatch(r"([^:]+):([0-9]+)", entry) for entry in entries]
+    if not all(pairs):
+        meant = ",".join(entry if ":" in entry else f"{entry}:1" for entry in entries if entry)
+        meant = re.sub(r":\s+", ":", meant)
+        sound = re.fullmatch(r"[^:,]+:[0-9]+(,[^:,]+:[0-9]+)*", meant)
+        return wrong_value(key, value, expected, meant if sound else None)
+    for pair in pairs:
+        if pair and int(pair[2]) == 0:
+            message = f"{key} asks for 0 devices of {pair[1]!r}, so the server gets none"
+            return Problem(INVALID_VALUE, message, "give a count of 1 or more, or leave the alias out", key, "value")
+    return None

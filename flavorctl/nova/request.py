@@ -1,0 +1,171 @@
+"""A boot request, and what it asks of Placement (ResourceRequest in Nova's scheduler/utils.py)."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from flavorctl.model import Flavor, SchedulerConfig
+from flavorctl.nova.guest.constraints import Guest, read_guest
+from flavorctl.nova.guest.specs import whole_number
+
+BASE_CLASSES = frozenset({"VCPU", "PCPU", "MEMORY_MB", "DISK_GB"})
+PLACEMENT_KEY = re.compile(r"(resources|trait)([a-zA-Z0-9_-]{1,64})?:(.*)")
+
+
+@dataclass(frozen=True, slots=True)
+class Boot:
+    flavor: Flavor
+    project: str | None = None
+    """An id. None is an admin, in a project that no aggregate names."""
+    zone: str | None = None
+    host: str | None = None
+    """A compute service's host, as in the API's `host` field: every stage still runs."""
+    image_properties: Mapping[str, str] = field(default_factory=dict)
+    """Also the image's `id` and `disk_format`. Empty stands for an image that suits the flavor and asks for nothing."""
+    hints: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    volume_backed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """A request group. One provider serves a numbered group; the unnumbered one takes a provider for each class."""
+
+    suffix: str = ""
+    resources: Mapping[str, int] = field(default_factory=dict)
+    required: frozenset[str] = frozenset()
+    forbidden: frozenset[str] = frozenset()
+    sources: Mapping[str, str] = field(default_factory=dict)
+    """The extra spec or flavor field (vcpus, ram, disk) behind each class and trait. An image's traits have none."""
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    guest: Guest
+    """Its `refusals` say why Nova would not get as far as asking."""
+    groups: tuple[Group, ...]
+    """The unnumbered group comes first, unless it is empty."""
+    group_policy: str | None = None
+    root_traits: Mapping[str, str] = field(default_factory=dict)
+    """Traits that the root provider must have, each with the key that implies it."""
+    fallback: "Request | None" = None
+    """The second query of a dedicated guest, for VCPU in place of PCPU. A host may answer either."""
+
+    @property
+    def resources(self) -> dict[str, int]:
+        """The amount of each class over all groups: what a server takes, and what unified limits count."""
+        total: Counter[str] = Counter()
+        for group in self.groups:
+            total.update(group.resources)
+        return dict(total)
+
+    @property
+    def required_traits(self) -> frozenset[str]:
+        """Those of all groups, which is what opens an isolated aggregate. Root traits do not count."""
+        return frozenset().union(*(group.required for group in self.groups))
+
+    @property
+    def forbidden_traits(self) -> frozenset[str]:
+        return frozenset().union(*(group.forbidden for group in self.groups))
+
+
+def resource_request(boot: Boot, config: SchedulerConfig | None = None) -> Request:
+    """The groups of resources and traits that Nova asks Placement for."""
+    config = config or SchedulerConfig()
+    specs = boot.flavor.extra_specs
+    guest = read_guest(boot.flavor, boot.image_properties, config.nova)
+    policy = specs["group_policy"] if specs.get("group_policy") in ("none", "isolate") else None
+    root_traits = dict(guest.root_traits)
+    if specs.get("accel:device_profile"):
+        root_traits["COMPUTE_ACCELERATORS"] = "accel:device_profile"
+    fallback = None
+    if guest.pinning.stated_policy == "dedicated" and not config.disable_fallback_pcpu_query:
+        fallback = Request(guest, _groups(boot, guest, translate_pinning=False), policy, root_traits)
+    return Request(guest, _groups(boot, guest, translate_pinning=True), policy, root_traits, fallback)
+
+
+class _Draft:
+    def __init__(self) -> None:
+        self.resources: dict[str, int] = {}
+        self.traits: dict[str, set[str]] = {"required": set(), "forbidden": set()}
+        self.sources: dict[str, str] = {}
+
+    def ask(self, name: str, amount: int, source: str) -> None:
+        self.resources[name] = amount
+        self.sources[name] = source
+
+    def demand(self, trait: str, how: str, source: str | None) -> None:
+        self.traits[how].add(trait)
+        if source:
+            self.sources.setdefault(trait, source)
+
+    def finish(self, suffix: str) -> Group:
+        resources = {name: amount for name, amount in self.resources.items() if amount}
+        required, forbidden = (frozenset(self.traits[how]) for how in ("required", "forbidden"))
+        return Group(suffix, resources, required, forbidden, self.sources)
+
+
+def _groups(boot: Boot, guest: Guest, translate_pinning: bool) -> tuple[Group, ...]:
+    drafts = _stated_groups(boot.flavor)
+    main = drafts[""]
+    for name, value in boot.image_properties.items():
+        if name.startswith("trait:") and value == "required":
+            main.demand(name.removeprefix("trait:"), "required", None)
+    if translate_pinning:
+        _add_pinning(main, boot.flavor, guest)
+    _add_sizes(main, boot, stated={name for draft in drafts.values() for name in draft.resources})
+    if guest.encrypted_memory:
+        main.ask("MEM_ENCRYPTION_CONTEXT", 1, "hw:mem_encryption")
+    for label, amount in Counter(re.sub("[^0-9A-Za-z]+", "_", f"_{label}").upper() for label in guest.pmem).items():
+        main.ask(f"CUSTOM_PMEM_NAMESPACE{label}", amount, "hw:pmem")
+    for trait, key in guest.traits.items():
+        main.demand(trait, "required", key if key in boot.flavor.extra_specs else None)
+    groups = (drafts[suffix].finish(suffix) for suffix in sorted(drafts))
+    return tuple(group for group in groups if group.resources or group.required or group.forbidden)
+
+
+def _stated_groups(flavor: Flavor) -> defaultdict[str, _Draft]:
+    """Nova drops, with a line in its log, whatever it cannot read here."""
+    drafts: defaultdict[str, _Draft] = defaultdict(_Draft)
+    for key, value in flavor.extra_specs.items():
+        if not (match := PLACEMENT_KEY.match(key)):
+            continue
+        kind, suffix, name = match.groups("")
+        if kind == "trait":
+            if value in ("required", "forbidden"):
+                drafts[suffix].demand(name, value, key)
+        elif (amount := whole_number(value)) is not None and amount >= 0 and _is_class(name):
+            drafts[suffix].ask(name, amount, key)
+    return drafts
+
+
+def _is_class(name: str) -> bool:
+    if name in BASE_CLASSES or name.startswith("CUSTOM_"):
+        return True
+    import os_resource_classes  # slow to import, and most catalogs never get here
+
+    return name in os_resource_classes.STANDARDS
+
+
+def _add_pinning(main: _Draft, flavor: Flavor, guest: Guest) -> None:
+    pinning = guest.pinning
+    if pinning.stated_policy in ("dedicated", "mixed"):
+        pinned = flavor.vcpus if pinning.stated_policy == "dedicated" else pinning.pinned.bit_count()
+        main.ask("PCPU", pinned + pinning.emulator_cpu, "vcpus")
+        if pinning.stated_policy == "mixed":
+            main.ask("VCPU", flavor.vcpus - pinned, "vcpus")
+    if how := {"require": "required", "isolate": "forbidden"}.get(pinning.stated_thread_policy or ""):
+        key = "hw:cpu_thread_policy"
+        main.demand("HW_CPU_HYPERTHREADING", how, key if key in flavor.extra_specs else None)
+
+
+def _add_sizes(main: _Draft, boot: Boot, stated: set[str]) -> None:
+    """A class that any group states, even as 0, is not taken from the flavor's size."""
+    flavor = boot.flavor
+    if not stated & {"VCPU", "PCPU"}:
+        main.ask("VCPU", flavor.vcpus, "vcpus")
+    if "MEMORY_MB" not in stated:
+        main.ask("MEMORY_MB", flavor.ram, "ram")
+    if "DISK_GB" not in stated:
+        root = 0 if boot.volume_backed else flavor.disk
+        main.ask("DISK_GB", root + flavor.ephemeral + -(-flavor.swap // 1024), "disk")

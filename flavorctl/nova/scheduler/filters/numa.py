@@ -1,0 +1,237 @@
+"""NUMATopologyFilter and PciPassthroughFilter."""
+
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from itertools import repeat
+from typing import NamedTuple
+
+from flavorctl.findings import count
+from flavorctl.model import UNKNOWN_CELL_DETAILS, Node, PciPool
+from flavorctl.nova.guest.cells import NODES, PAGE_SIZE, GuestCell
+from flavorctl.nova.guest.constraints import ALIAS, DeviceRequest, Guest
+from flavorctl.nova.guest.cpus import POLICY, THREAD_POLICY, Pinning
+from flavorctl.nova.request import Request
+from flavorctl.nova.scheduler.node_index import Doubt, Fleet, Mark, Reject, union
+from flavorctl.nova.scheduler.numa_fitting import (
+    SMALL_PAGE,
+    HostState,
+    attempts_needed,
+    cpu_shortage,
+    empty_state,
+    fit_guest,
+    fit_pages,
+    is_uneven,
+    take_devices,
+)
+from flavorctl.nova.scheduler.outcome import Rejection
+from flavorctl.nova.scheduler.placement.candidates import count_candidates
+
+_UNKNOWN_DEVICES = "its PCI devices are not known"
+
+
+def _pools(node: Node) -> tuple[PciPool, ...] | None:
+    return node.pci
+
+
+def check_devices(fleet: Fleet, devices: tuple[DeviceRequest, ...]) -> Iterator[Mark]:
+    wanted: Counter[str] = Counter()
+    for device in devices:
+        wanted[device.alias] += device.amount
+    for pools, nodes in fleet.split(_pools).items():
+        if pools is None:
+            yield Doubt(nodes, _UNKNOWN_DEVICES)
+        elif take_devices(HostState((), pools), devices, (), {}) is None:
+            held = {alias: sum(pool.count for pool in pools if pool.alias == alias) for alias in wanted}
+            alias = min(wanted, key=lambda name: held[name] - max(wanted[name], 1))
+            message = f"{count(held[alias], 'PCI device')} of alias {alias}, and the flavor asks for {wanted[alias]}"
+            found = (str(held[alias]),)
+            yield Reject(
+                nodes, Rejection("pci", message, ALIAS, None, alias, str(wanted[alias]), found, (), held[alias])
+            )
+
+
+class _Fit(NamedTuple):
+    """How a guest fares on some nodes."""
+
+    nodes: int
+    state: HostState
+    attempts: int
+    """The allocation candidates that a node needs for the filter to pass it. 0 is no number of them."""
+    doubt: str | None = None
+
+
+def numa_marks(fleet: Fleet, request: Request, specs: Container[str]) -> Iterator[Mark]:
+    """`specs` are the flavor's keys, of which a rejection names one."""
+    guest = request.guest
+    if not guest.cells:
+        return
+    keys = tuple(key for key in (NODES, PAGE_SIZE, POLICY, "resources:PCPU", THREAD_POLICY, "hw:pmem") if key in specs)
+    yield Doubt(fleet.where(_cells_unknown), "its NUMA cells are not known")
+    plain = not guest.pinning.pinned and guest.page_size in (None, "small", "any", SMALL_PAGE)
+    coarse = 0 if plain else fleet.where(_details_unknown)
+    yield Doubt(coarse, "the huge pages and dedicated CPUs of its NUMA cells are not known")
+    for fit in fleet.once(_misfits, guest.pinning, guest.cells, guest.page_size, guest.devices):
+        if len(fit.state.cells) >= len(guest.cells):
+            fit = fit._replace(nodes=fit.nodes & ~coarse)
+        if fit.doubt:
+            yield Doubt(fit.nodes, fit.doubt)
+            continue
+        nodes = _with_fewer_candidates(fleet, request, fit) if fit.attempts else fit.nodes
+        vague = nodes & fleet.where(_providers_unknown) if fit.attempts else 0
+        yield Doubt(vague, "whether Nova finds NUMA cells for the guest depends on providers that are not known")
+        yield Reject(nodes & ~vague, partial(_why, fit.state, guest, keys))
+
+
+def _with_fewer_candidates(fleet: Fleet, request: Request, fit: _Fit) -> int:
+    queries = [request, request.fallback] if request.fallback else [request]
+    return union(
+        1 << index
+        for index, node in enumerate(fleet.nodes)
+        if fit.nodes >> index & 1 and sum(count_candidates(node, one, fit.attempts) for one in queries) < fit.attempts
+    )
+
+
+def _providers_unknown(node: Node) -> bool:
+    return bool(node.unknown)
+
+
+def _details_unknown(node: Node) -> bool:
+    return UNKNOWN_CELL_DETAILS in node.unknown
+
+
+def _cells_unknown(node: Node) -> bool:
+    return node.numa_cells is None
+
+
+def _state(node: Node) -> tuple[HostState | None, bool]:
+    return None if node.numa_cells is None else empty_state(node), node.pci is not None
+
+
+class _Family(NamedTuple):
+    """Hosts that differ only in the RAM of their cells, as machines of one model do by a few MiB."""
+
+    nodes: int
+    least: HostState
+    most: HostState
+    pools_known: bool
+    halves: "tuple[_Family, ...]" = ()
+    """Asked only where the least and the most RAM give different answers."""
+
+
+def _with_ram(state: HostState, sizes: Iterable[int]) -> HostState:
+    cells = (
+        cell._replace(ram=ram, pages=((SMALL_PAGE, cell.pages[0][1] + (ram - cell.ram) * 1024), *cell.pages[1:]))
+        for cell, ram in zip(state.cells, sizes, strict=False)
+    )
+    return replace(state, cells=tuple(cells))
+
+
+def _families(fleet: Fleet) -> list[_Family]:
+    alike: defaultdict[tuple[HostState, bool], dict[HostState, int]] = defaultdict(dict)
+    for (state, pools_known), nodes in fleet.split(_state).items():
+        if state is not None:
+            # Where cells differ in their huge pages, more RAM can change which size a guest settles on.
+            uneven = len({cell.pages[1:] for cell in state.cells}) > 1
+            alike[state if uneven else _with_ram(state, repeat(0)), pools_known][state] = nodes
+    return [
+        _family(sorted(members.items(), key=lambda item: [cell.ram for cell in item[0].cells]), pools_known)
+        for (_, pools_known), members in alike.items()
+    ]
+
+
+def _family(members: list[tuple[HostState, int]], pools_known: bool) -> _Family:
+    state, nodes = members[0]
+    if len(members) == 1:
+        return _Family(nodes, state, state, pools_known)
+    low, high = _family(members[: len(members) // 2], pools_known), _family(members[len(members) // 2 :], pools_known)
+    least = _with_ram(state, (min(a.ram, b.ram) for a, b in zip(low.least.cells, high.least.cells, strict=True)))
+    most = _with_ram(state, (max(a.ram, b.ram) for a, b in zip(low.most.cells, high.most.cells, strict=True)))
+    return _Family(low.nodes | high.nodes, least, most, pools_known, (low, high))
+
+
+def _misfits(
+    fleet: Fleet,
+    pinning: Pinning,
+    cells: tuple[GuestCell, ...],
+    page_size: int | str | None,
+    devices: tuple[DeviceRequest, ...],
+) -> list[_Fit]:
+    """The nodes with known cells on which a guest does not simply fit."""
+    guest, aliases = Guest(pinning, cells, page_size, devices), fleet.config.pci_aliases
+    families, misfits = list(fleet.once(_families)), []
+    while families:
+        family = families.pop()
+        found = _verdict(family.most, guest, family.pools_known, aliases)
+        # For an uneven guest the order of the host's cells matters, and their RAM decides that.
+        if family.halves and (is_uneven(guest) or _verdict(family.least, guest, family.pools_known, aliases) != found):
+            families += family.halves
+        elif found != (1, None):
+            misfits.append(_Fit(family.nodes, family.most, *found))
+    return misfits
+
+
+def _verdict(
+    state: HostState, guest: Guest, pools_known: bool, aliases: Mapping[str, str] | None
+) -> tuple[int, str | None]:
+    """The attempts that it takes to fit the guest, or why that is not known."""
+    if not pools_known and guest.devices:
+        return 0, _UNKNOWN_DEVICES if attempts_needed(state, replace(guest, devices=()), {}) else None
+    # Where the aliases' policies or the cells' sockets are unknown, the two extremes may still agree.
+    strict, lax = ({device.alias: policy for device in guest.devices} for policy in ("required", "preferred"))
+    attempts = attempts_needed(state, guest, aliases or strict)
+    if guest.devices and attempts != attempts_needed(_one_socket(state), guest, aliases or lax):
+        return (
+            0,
+            f"{'the sockets of its NUMA cells are' if aliases else 'the numa_policy of the PCI alias is'} not known",
+        )
+    return attempts, None
+
+
+def _one_socket(state: HostState) -> HostState:
+    if all(cell.socket is not None for cell in state.cells):
+        return state
+    return replace(state, cells=tuple(cell._replace(socket=0) for cell in state.cells))
+
+
+def _why(state: HostState, guest: Guest, keys: tuple[str, ...], _nodes: int) -> Rejection:
+    def blaming(message: str, *preferred: str, wanted: object = None, found: object = None) -> Rejection:
+        key = next((key for key in (*preferred, *keys) if key in keys), None)
+        values = () if found is None else (str(found),)
+        return Rejection("numa", message, key, wanted=None if wanted is None else str(wanted), found=values)
+
+    have, want = len(state.cells), len(guest.cells)
+    if have < want:
+        message = f"{count(have, 'NUMA cell')}, and the guest needs {want}" if have else "reports no NUMA topology"
+        return blaming(message, wanted=want, found=have)
+    if guest.devices and fit_guest(state, replace(guest, devices=())):
+        message = "the NUMA cells that can hold the guest do not have its PCI devices near enough"
+        return Rejection("pci", message, ALIAS, subject=guest.devices[0].alias)
+    for index, wanted in enumerate(guest.cells):
+        if not any(fit_pages(cell, guest, wanted, guest.page_size) for cell in state.cells):
+            size = guest.page_size or "small"
+            pages = (
+                f"{size} KiB pages"
+                if isinstance(size, int)
+                else "pages of any size"
+                if size == "any"
+                else f"{size} pages"
+            )
+            return blaming(f"no NUMA cell can back {wanted.ram} MiB with {pages}", PAGE_SIZE, wanted=wanted.ram)
+        shortages = {cpu_shortage(state, cell, guest, index) for cell in state.cells}
+        if shortages == {"dedicated"}:
+            need = wanted.pinned_cpus + (guest.pinning.emulator_cpu and index == 0)
+            most = max(cell.dedicated_cpus for cell in state.cells)
+            message = f"no NUMA cell can pin {count(need, 'CPU')}: the largest has {most} dedicated"
+            return blaming(message, POLICY, "resources:PCPU", wanted=need, found=most)
+        if shortages == {"shared"}:
+            most = max(cell.shared_cpus for cell in state.cells)
+            message = f"no NUMA cell can take {count(wanted.shared_cpus, 'shared vCPU')}: the largest has {most}"
+            return blaming(message, wanted=wanted.shared_cpus, found=most)
+        if "threads" in shortages and None not in shortages:
+            policy = guest.pinning.thread_policy
+            return blaming(f"its cores do not suit the thread policy {policy}", THREAD_POLICY, wanted=policy)
+    if is_uneven(guest):
+        return blaming("Nova finds no way to lay the guest's unequal cells on its NUMA cells")
+    return blaming(f"too few of its NUMA cells have both the CPUs and the RAM for the guest's {count(want, 'cell')}")

@@ -1,0 +1,1 @@
+"""The query that the scheduler sends to Placement, and the nodes that Placement answers with."""

@@ -1,0 +1,181 @@
+"""Which nodes offer one resource class or one trait: the questions that a Placement query is made of."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from flavorctl.findings import listing
+from flavorctl.model import UNKNOWN_DRIVER_TRAITS, UNKNOWN_TRAITS, Inventory, Node
+from flavorctl.nova.request import BASE_CLASSES
+from flavorctl.nova.scheduler.node_index import Doubt, Fleet, Mark, Reject, union
+from flavorctl.nova.scheduler.outcome import Rejection
+from flavorctl.nova.scheduler.placement.candidates import fits, largest_amount, providers
+
+Places = frozenset[int]
+"""Positions in a node's tree, where 0 is the root."""
+
+_FIELDS = ("vcpus", "ram", "disk")
+_UNITS = {"MEMORY_MB": "MiB of RAM", "DISK_GB": "GiB of disk", "VCPU": "vCPUs", "PCPU": "dedicated CPUs"}
+_NOWHERE: Places = frozenset()
+
+
+def blame(source: str | None) -> dict[str, Any]:
+    """A group's source as the fields of a Rejection."""
+    return {"field": source} if source in _FIELDS else {"key": source}
+
+
+def inventories(node: Node, name: str) -> tuple[Inventory | None, ...]:
+    """A class's inventory on each provider, cleared of the usage that would tell like nodes apart."""
+    found = (provider.inventories.get(name) for provider in providers(node))
+    return tuple(one if one is None or not one.used or one.total == 1 else _unused(one) for one in found)
+
+
+def _unused(one: Inventory) -> Inventory:
+    return Inventory(one.total, one.max_unit, one.reserved, one.ratio, one.min_unit, one.step_size)
+
+
+def unknown_class(fleet: Fleet, name: str) -> int:
+    return fleet.where(Node.may_have_more, name)
+
+
+def _unknown(node: Node) -> frozenset[str]:
+    return node.unknown
+
+
+def unknown_trait(fleet: Fleet, trait: str) -> int:
+    """The nodes that may have a trait without listing it."""
+    if trait in fleet.cloud.owned_traits:
+        return 0
+    words = {UNKNOWN_TRAITS, UNKNOWN_DRIVER_TRAITS} if trait.startswith(("COMPUTE_", "OWNER_")) else {UNKNOWN_TRAITS}
+    return union(nodes for unknown, nodes in fleet.split(_unknown).items() if unknown & words)
+
+
+def _suppliers(node: Node, name: str) -> Places:
+    places = frozenset(index for index, provider in enumerate(providers(node)) if name in provider.inventories)
+    # However little is known of a hypervisor, its CPUs, RAM and disk are on its root.
+    return frozenset({0}) if not places and name in BASE_CLASSES and node.may_have_more(name) else places
+
+
+def class_places(fleet: Fleet, name: str) -> Mapping[Places, int]:
+    return fleet.split(_suppliers, name)
+
+
+def _traits(node: Node) -> tuple[frozenset[str], ...]:
+    return tuple(provider.traits for provider in providers(node))
+
+
+def _trait_index(fleet: Fleet) -> Mapping[str, Mapping[Places, int]]:
+    index: defaultdict[str, defaultdict[Places, int]] = defaultdict(lambda: defaultdict(int))
+    root = frozenset({0})
+    for tree, nodes in fleet.split(_traits).items():
+        below: frozenset[str] = frozenset().union(*tree[1:])
+        for trait in tree[0] - below:
+            index[trait][root] |= nodes
+        for trait in below:
+            index[trait][frozenset(place for place, traits in enumerate(tree) if trait in traits)] |= nodes
+    return index
+
+
+def trait_places(fleet: Fleet, trait: str) -> Mapping[Places, int]:
+    """The nodes, by which of their providers list a trait."""
+    places = dict(fleet.once(_trait_index).get(trait, {}))
+    if without := fleet.all & ~union(places.values()):
+        places[_NOWHERE] = without
+    return places
+
+
+def fit_places(fleet: Fleet, name: str, amount: int) -> Mapping[Places, int]:
+    """The nodes, by which of their providers can give an amount."""
+    places: defaultdict[Places, int] = defaultdict(int)
+    for tree, nodes in fleet.split(inventories, name).items():
+        places[frozenset([place for place, one in enumerate(tree) if one and fits(one, amount)])] |= nodes
+    return places
+
+
+def _classes(node: Node) -> frozenset[str]:
+    return frozenset(name for provider in providers(node) for name in provider.inventories)
+
+
+def classes_on_offer(fleet: Fleet, nodes: int) -> tuple[str, ...]:
+    return tuple(sorted({name for names, part in fleet.split(_classes).items() if part & nodes for name in names}))
+
+
+def _trait_doubt(nodes: int, trait: str) -> Doubt:
+    return Doubt(nodes, f"it is not known whether it has the trait {trait}")
+
+
+def check_root_trait(fleet: Fleet, trait: str, source: str | None) -> Iterator[Mark]:
+    lacking = union(nodes for places, nodes in trait_places(fleet, trait).items() if 0 not in places)
+    unknown = lacking & unknown_trait(fleet, trait)
+    message = f"no trait {trait}, which {source or 'the image'} implies"
+    yield Reject(lacking & ~unknown, Rejection("missing-trait", message, source, subject=trait, wanted=trait))
+    yield _trait_doubt(unknown, trait)
+
+
+def check_class(fleet: Fleet, name: str, source: str) -> Iterator[Mark]:
+    def why(nodes: int) -> Rejection:
+        found = classes_on_offer(fleet, nodes)
+        message = f"no inventory of {name}"
+        return Rejection("missing-class", message, subject=name, wanted=name, found=found, **blame(source))
+
+    yield Reject(class_places(fleet, name).get(_NOWHERE, 0) & ~unknown_class(fleet, name), why)
+
+
+def check_amount(fleet: Fleet, name: str, amount: int, source: str) -> Iterator[Mark]:
+    def why(nodes: int) -> Rejection:
+        parts = (part & nodes for part in fleet.split(inventories, name).values())
+        largest = max(largest_amount(fleet.sample(part), name) for part in parts if part)
+        unit = _UNITS.get(name, f"of {name}")
+        if largest >= amount:
+            message = f"{amount} {unit} is below the inventory's min_unit or not a multiple of its step_size"
+        else:
+            message = f"{amount} {unit} is too much: the most that fits is {largest}"
+        found = (str(largest),)
+        return Rejection(
+            "amount", message, subject=name, wanted=str(amount), found=found, largest=largest, **blame(source)
+        )
+
+    short, unknown = fleet.once(fit_places, name, amount).get(_NOWHERE, 0), unknown_class(fleet, name)
+    yield Reject(short & ~unknown, why)
+    yield Doubt(short & unknown, f"its inventory of {name} is not known")
+
+
+def _unknown_devices(fleet: Fleet, classes: frozenset[str]) -> int:
+    """The nodes on which a provider that is not listed may serve a group."""
+    return union(unknown_class(fleet, name) for name in classes - BASE_CLASSES)
+
+
+def check_required(fleet: Fleet, trait: str, classes: frozenset[str], source: str | None) -> Iterator[Mark]:
+    """A group sees a trait only on a provider that supplies one of its classes."""
+    places = trait_places(fleet, trait)
+    seen = union(
+        nodes & holders
+        for marked, nodes in places.items()
+        for name in classes
+        for supplying, holders in class_places(fleet, name).items()
+        if marked & supplying
+    )
+    absent = places.get(_NOWHERE, 0)
+    unlisted = _unknown_devices(fleet, classes) & ~(absent if trait in fleet.cloud.owned_traits else 0)
+    unknown = (unknown_trait(fleet, trait) | unlisted) & ~seen
+    implied = "" if source and source.startswith("trait") else f", which {source or 'the image'} implies"
+    missing = Rejection("missing-trait", f"no trait {trait}{implied}", source, subject=trait, wanted=trait)
+    yield Reject(absent & ~unknown, missing)
+    message = f"the trait {trait} is not on a provider that supplies {listing(classes)}"
+    elsewhere = Rejection("trait-elsewhere", message, source, subject=trait, wanted=trait)
+    yield Reject(fleet.all & ~(seen | absent | unknown), elsewhere)
+    yield _trait_doubt(unknown, trait)
+
+
+def check_forbidden(fleet: Fleet, trait: str, classes: frozenset[str], source: str | None) -> Iterator[Mark]:
+    """A forbidden trait rules a node out where every provider of one of the group's classes has it."""
+    barred = union(
+        nodes & holders & ~_unknown_devices(fleet, frozenset({name}))
+        for marked, nodes in trait_places(fleet, trait).items()
+        for name in classes
+        for supplying, holders in class_places(fleet, name).items()
+        if supplying and supplying <= marked
+    )
+    message = f"has the trait {trait}, which {source} forbids" if source else f"has the forbidden trait {trait}"
+    yield Reject(barred, Rejection("forbidden-trait", message, source, subject=trait, found=(trait,)))
+    yield _trait_doubt(unknown_trait(fleet, trait) & ~barred, trait)

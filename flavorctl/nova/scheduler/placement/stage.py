@@ -1,0 +1,139 @@
+"""The Placement stage: the query's own faults, then each class and trait, then all the groups together."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from flavorctl.nova.request import BASE_CLASSES, Group, Request
+from flavorctl.nova.scheduler.filters.numa import check_devices
+from flavorctl.nova.scheduler.node_index import Doubt, Fleet, Mark, Reject, Step, refine, union
+from flavorctl.nova.scheduler.outcome import Rejection
+from flavorctl.nova.scheduler.placement import providers
+from flavorctl.nova.scheduler.placement.candidates import candidates, may_be_miscounted
+
+MISCOUNTED = (
+    "Placement may miscount a class that both the unnumbered and a numbered group ask for: number both groups, or set "
+    "group_policy: none"
+)
+
+
+def placement_step(fleet: Fleet, request: Request) -> Step:
+    queries = [request, request.fallback] if request.fallback else [request]
+    # Nova trips over a refused fallback query even where the first one had candidates.
+    if fault := next((fault for query in queries for fault in _bad_query(fleet, query)), None):
+        return Step("Placement", (Reject(fleet.all, fault),))
+    marks: list[Mark] = []
+    for trait, key in request.root_traits.items():
+        marks += fleet.marks(providers.check_root_trait, trait, key)
+    first = _query(fleet, request)
+    marks += _either(first, _query(fleet, request.fallback)) if request.fallback else first
+    if fleet.config.pci_in_placement and request.guest.devices:
+        marks += fleet.marks(check_devices, request.guest.devices)
+        if request.group_policy == "isolate" and sum(device.amount for device in request.guest.devices) > 1:
+            marks.append(Doubt(fleet.all, "it is not known whether its PCI devices have a provider each to isolate"))
+    if "COMPUTE_ACCELERATORS" in request.root_traits:
+        marks.append(Doubt(fleet.all, "the devices of a Cyborg profile (accel:device_profile) are not simulated"))
+    return Step("Placement", tuple(marks))
+
+
+def _bad_query(fleet: Fleet, request: Request) -> Iterator[Rejection]:
+    """What Placement answers with 400 (placement/lib.py). The user is told only that there is no valid host."""
+    if not request.groups:
+        yield Rejection("empty-group", "Placement refuses a request for no resources at all")
+    for group in request.groups:
+        yield from _bad_group(fleet, group)
+    numbered = [group for group in request.groups if group.suffix]
+    if len(numbered) > 1 and not request.group_policy:
+        message = f"Placement refuses {len(numbered)} numbered groups without a group_policy of none or isolate"
+        yield Rejection("no-group-policy", message, min(numbered[1].sources.values()), subject="group_policy")
+
+
+def _bad_group(fleet: Fleet, group: Group) -> Iterator[Rejection]:
+    known_traits, known_classes = fleet.cloud.traits, fleet.cloud.resource_classes
+    traits = sorted(group.required | group.forbidden)
+    for trait in traits:
+        key = group.sources.get(trait)
+        if known_traits is not None and trait not in known_traits:
+            message = f"Placement refuses the request, as it has no trait {trait}"
+            yield Rejection("unknown-trait", message, key, subject=trait, wanted=trait)
+        if trait in group.required and trait in group.forbidden:
+            message = f"Placement refuses the request, as {trait} is both required and forbidden"
+            yield Rejection("trait-conflict", message, key, subject=trait)
+    for name in group.resources:
+        if known_classes is not None and name not in known_classes and name not in BASE_CLASSES:
+            message = f"Placement refuses the request, as it has no resource class {name}"
+            found = providers.classes_on_offer(fleet, fleet.all)
+            yield Rejection("unknown-class", message, group.sources[name], subject=name, wanted=name, found=found)
+    if not group.resources:
+        which = f"group {group.suffix}" if group.suffix else "the unnumbered group"
+        message = f"Placement refuses the request, as {which} has traits but no resources"
+        yield Rejection("empty-group", message, group.sources.get(traits[0]), subject=traits[0])
+
+
+def _query(fleet: Fleet, request: Request) -> list[Mark]:
+    """Amounts come after traits, so that "the most that fits" speaks of the hosts that the flavor is meant for."""
+    marks: list[Mark] = []
+    for group in request.groups:
+        classes = frozenset(group.resources)
+        for name in group.resources:
+            marks += fleet.marks(providers.check_class, name, group.sources[name])
+        for trait in sorted(group.required):
+            marks += fleet.marks(providers.check_required, trait, classes, group.sources.get(trait))
+        for trait in sorted(group.forbidden):
+            marks += fleet.marks(providers.check_forbidden, trait, classes, group.sources.get(trait))
+    for group in request.groups:
+        for name, amount in group.resources.items():
+            marks += fleet.marks(providers.check_amount, name, amount, group.sources[name])
+    return [*marks, *_together(fleet, request, fleet.all & ~_rejected(marks))]
+
+
+def _rejected(marks: Iterable[Mark]) -> int:
+    return union(mark.nodes for mark in marks if isinstance(mark, Reject))
+
+
+def _together(fleet: Fleet, request: Request, nodes: int) -> Iterator[Mark]:
+    """Search for a candidate where the parts could get in each other's way, once for each kind of node."""
+    asked = Counter(name for group in request.groups for name in group.resources)
+    if len(request.groups) == 1:
+        # With one group, the checks so far are the whole answer wherever the root supplies everything.
+        places = (providers.class_places(fleet, name).items() for name in asked)
+        nodes &= union(part for split in places for supplying, part in split if any(supplying))
+    if not nodes:
+        return
+    traits = request.required_traits | request.forbidden_traits
+    partitions = [providers.trait_places(fleet, trait).values() for trait in traits]
+    for group in request.groups:
+        partitions += [fleet.once(providers.fit_places, *item).values() for item in group.resources.items()]
+    partitions += [fleet.split(providers.inventories, name).values() for name, times in asked.items() if times > 1]
+    kinds = list(refine([nodes], *partitions))
+    stuck = union(part for part in kinds if not any(candidates(fleet.sample(part), request)))
+    if shaky := union(part for part in kinds if not part & stuck and may_be_miscounted(fleet.sample(part), request)):
+        yield Doubt(shaky, MISCOUNTED)
+    unknown = union(providers.unknown_class(fleet, name) for name in asked)
+    unknown |= union(providers.unknown_trait(fleet, trait) for trait in request.required_traits)
+    if stuck & unknown:
+        yield Doubt(stuck & unknown, "not all of its resource providers and traits are known")
+    if stuck & ~unknown:
+        yield Reject(stuck & ~unknown, _no_arrangement(request))
+
+
+def _no_arrangement(request: Request) -> Rejection:
+    numbered = [group for group in request.groups if group.suffix]
+    if len(numbered) > 1 and request.group_policy == "isolate":
+        message = f"no {len(numbered)} separate providers can serve the numbered groups, as group_policy=isolate asks"
+        return Rejection("groups", message, "group_policy", subject="group_policy", wanted="isolate")
+    if numbered:
+        message = "the groups do not fit together: each numbered group needs one provider with all that it asks for"
+        return Rejection("groups", message, min(numbered[-1].sources.values()))
+    message = "the providers that have room for the resources do not have the right traits"
+    keys = [key for key in request.groups[0].sources.values() if key.startswith("trait")]
+    return Rejection("groups", message, min(keys, default=None))
+
+
+def _either(first: list[Mark], second: list[Mark]) -> Iterator[Mark]:
+    """The verdict of two queries whose candidates are merged, in the words of the first where it has any."""
+    rejected = _rejected(first) & _rejected(second)
+    unsure = union(mark.nodes for mark in first) & union(mark.nodes for mark in second) & ~rejected
+    for mark in first:
+        if nodes := mark.nodes & (rejected if isinstance(mark, Reject) else unsure):
+            yield mark._replace(nodes=nodes)
+    yield from (Doubt(mark.nodes & unsure, mark.reason) for mark in second if isinstance(mark, Doubt))

@@ -1,0 +1,1 @@
+"""The options of nova.conf that decide where a server lands."""

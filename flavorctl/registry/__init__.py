@@ -1,1 +1,0 @@
-"""What Nova and its neighbours read, as data per release, and the checks of single keys against it."""
