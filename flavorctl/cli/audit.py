@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
+from flavorctl.audit.servers import audit
 from flavorctl.cli import inputs, options, output
 from flavorctl.cloud.servers import read_servers
 from flavorctl.errors import InputError
+from flavorctl.explain.promises import Promises
 from flavorctl.report.audit import audit_json, write_audit
-from flavorctl.verify.audit import audit
-from flavorctl.verify.promises import Promises
 
 
 @click.command("audit")

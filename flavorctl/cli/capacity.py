@@ -6,7 +6,7 @@ import click
 
 from flavorctl.cli import inputs, options, output, sources
 from flavorctl.report.capacity import capacity_json, write_capacity
-from flavorctl.scheduler.capacity import capacity, needs_servers
+from flavorctl.simulate.capacity import capacity, needs_servers
 
 
 @click.command("capacity")

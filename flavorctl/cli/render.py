@@ -10,10 +10,10 @@ from flavorctl.cli import inputs, options, output
 from flavorctl.cli.saved_hosts import read_saved
 from flavorctl.errors import RefusedError
 from flavorctl.lint.run import lint, merged
+from flavorctl.render.hypervisor_patches import hypervisor_patches
+from flavorctl.render.shell_script import script
 from flavorctl.report.design import design_document
 from flavorctl.report.findings import tally, write_findings
-from flavorctl.report.hypervisor_patches import hypervisor_patches
-from flavorctl.report.shell import script
 
 _FORMATS = {"markdown": design_document, "shell": script}
 _PATCHES = "hypervisor-patches"

@@ -10,9 +10,9 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.cli import inputs, output
 from flavorctl.files import read_text
 from flavorctl.findings import listing
+from flavorctl.hypervisor_crd.cloud import API_GROUP, cloud_of, drift, over_snapshot, read_objects
+from flavorctl.hypervisor_crd.objects import Hypervisor
 from flavorctl.importers.foreign import STDIN, name_of, text_of
-from flavorctl.importers.hypervisor_crd import API_GROUP, cloud_of, drift, over_snapshot, read_objects
-from flavorctl.importers.hypervisor_object import Hypervisor
 from flavorctl.model import Cloud
 
 

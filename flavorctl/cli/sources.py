@@ -16,7 +16,7 @@ from flavorctl.catalog.release import with_release_of
 from flavorctl.cli import inputs, options, output
 from flavorctl.cli.saved_hosts import read_saved
 from flavorctl.findings import listing
-from flavorctl.importers.hypervisor_crd import tenants_of, without_sizes
+from flavorctl.hypervisor_crd.cloud import tenants_of, without_sizes
 from flavorctl.model import Cloud
 
 

@@ -16,16 +16,16 @@ from flavorctl.cloud.boot_inputs import find_image, find_network, read_quota_lef
 from flavorctl.cloud.servers import read_server_groups, read_servers
 from flavorctl.cloud.session import Session
 from flavorctl.errors import CloudError, RefusedError
+from flavorctl.explain.promises import Promises
 from flavorctl.files import write_durably
 from flavorctl.lint.hints import check_hints, parse_hints
 from flavorctl.model import Project
 from flavorctl.report.junit import junit_xml
 from flavorctl.report.page import SEVERITY_STYLES
 from flavorctl.report.verify import cleanup_json, verify_json, write_boots, write_cleanup, write_verdict
+from flavorctl.simulate.room_for_one import uses_unseen_hardware
 from flavorctl.verify import leftovers
 from flavorctl.verify.checks import caveats, chosen_flavors, isolation_checks, plan_checks
-from flavorctl.verify.promises import Promises
-from flavorctl.verify.room import uses_unseen_hardware
 from flavorctl.verify.run import Runner
 from flavorctl.verify.values import Settings, Verdict
 

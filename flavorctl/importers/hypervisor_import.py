@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from flavorctl.findings import listing
+from flavorctl.hypervisor_crd.cloud import cloud_of, disputed_aggregates, drift, read_objects, tenants_of
+from flavorctl.hypervisor_crd.objects import Hypervisor
 from flavorctl.importers.hardware import group_alike, name_groups
-from flavorctl.importers.hypervisor_crd import cloud_of, disputed_aggregates, drift, read_objects, tenants_of
-from flavorctl.importers.hypervisor_object import Hypervisor
 from flavorctl.importers.naming import slug, unique
 from flavorctl.importers.source import Imported, every_name
 from flavorctl.model import Node

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from flavorctl.catalog.declared import DeclaredFlavor, NodeClass
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
+from flavorctl.explain.fixes import host_list
 from flavorctl.findings import Finding, Problem, Rule, finding, listing, nearest
 from flavorctl.lint.mechanisms import pinning_field
 from flavorctl.lint.survey import Survey
 from flavorctl.nova.guest.specs import whole_number
-from flavorctl.scheduler.cures import host_list
 
 ZEROS = Rule(
     "bare-metal-zeros",

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from flavorctl.catalog.declared import Declared, DeclaredFlavor, NodeClass
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
+from flavorctl.explain.fixes import host_list
 from flavorctl.findings import Finding, Problem, Rule, listing
 from flavorctl.lint.survey import Survey
 from flavorctl.nova.scheduler.outcome import Outcome
-from flavorctl.scheduler.cures import host_list
 
 OUTSIDE_CLASS = Rule(
     "outside-class",

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from flavorctl.catalog.declared import NodeClass
+from flavorctl.explain.fixes import host_list
 from flavorctl.findings import Finding, Rule, finding, listing
 from flavorctl.lint.survey import Survey
 from flavorctl.model import Node
 from flavorctl.nova.request import BASE_CLASSES, PLACEMENT_KEY
 from flavorctl.nova.scheduler.placement.candidates import providers
-from flavorctl.scheduler.cures import host_list
 
 HARDWARE_DIFFERS = Rule(
     "hardware-differs",

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor, matches
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
+from flavorctl.explain.fixes import Cause, exclusion_cure, sentence
 from flavorctl.findings import Finding, Problem, Rule, Severity, finding, listing
 from flavorctl.lint import baremetal, boundaries, hardware, images, tenancy, unpinned
 from flavorctl.lint.context import Context
@@ -13,7 +14,6 @@ from flavorctl.nova import operators
 from flavorctl.nova.guest.constraints import ALIAS
 from flavorctl.nova.request import PLACEMENT_KEY, Boot
 from flavorctl.nova.scheduler.outcome import Outcome, Rejection
-from flavorctl.scheduler.cures import Cause, exclusion_cure, sentence
 
 NO_HOST = Rule(
     "no-host",

@@ -13,7 +13,7 @@ from flavorctl.lint.context import Context
 from flavorctl.model import Flavor, Node, Quotas
 from flavorctl.nova.request import BASE_CLASSES, Boot, resource_request
 from flavorctl.nova.scheduler.placement.candidates import providers
-from flavorctl.scheduler.capacity_stock import Stock, stocks
+from flavorctl.simulate.resource_totals import Stock, stocks
 from flavorctl.units import format_size
 
 NOT_ENFORCED = Rule(

@@ -9,6 +9,7 @@ from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor, NodeCl
 from flavorctl.catalog.hardware import UNKNOWN_NODE, named
 from flavorctl.catalog.nodes import class_nodes
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
+from flavorctl.explain.fixes import Advisor
 from flavorctl.findings import Problem
 from flavorctl.lint.context import Context
 from flavorctl.lint.keys.extra_specs import check_specs
@@ -18,7 +19,6 @@ from flavorctl.nova.guest.constraints import check_boot
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.nova.scheduler.placement.candidates import providers
-from flavorctl.scheduler.cures import Advisor
 
 _UNLISTED = "<any host>"
 

@@ -12,6 +12,7 @@ from functools import cached_property
 
 from flavorctl.catalog.declared import ClassDefinition
 from flavorctl.catalog.pinning import AGGREGATE_SPEC, TENANT_KEY
+from flavorctl.explain.fixes import host_list
 from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.plan.assumptions import likely_configs, possible_hosts
@@ -19,7 +20,6 @@ from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.effect import flavors_named
 from flavorctl.plan.reservations import Reservation, exclusive_hosts, hosts_by_class, hosts_where, names_projects
 from flavorctl.plan.values import Effect, Guard
-from flavorctl.scheduler.cures import host_list
 
 _FLAG = "--allow-exclusive"
 

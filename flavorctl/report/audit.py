@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from flavorctl.audit.servers import SEVERITIES, Audit, Fault
 from flavorctl.findings import count, listing
 from flavorctl.report.page import SEVERITY_STYLES, Page
-from flavorctl.verify.audit import SEVERITIES, Audit, Fault
 
 _MOST_GROUPS = 5
 _MOST_SERVERS = 3

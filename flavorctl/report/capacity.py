@@ -6,8 +6,8 @@ from typing import Any
 from flavorctl.findings import count, listing
 from flavorctl.report.diff import host_ranges
 from flavorctl.report.page import Page, Part
-from flavorctl.scheduler.capacity import ClassCapacity, Fit
-from flavorctl.scheduler.capacity_stock import Stock
+from flavorctl.simulate.capacity import ClassCapacity, Fit
+from flavorctl.simulate.resource_totals import Stock
 
 _MOST_ROWS = 20
 _MIB = {"MEMORY_MB": 1, "DISK_GB": 1024}

@@ -10,11 +10,10 @@ from flavorctl.catalog.pinning import AGGREGATE_FILTER, AGGREGATE_SPEC, GIVEN_TR
 from flavorctl.lint.keys.extra_specs import silent_misspelling
 from flavorctl.model import DEFAULT_FILTERS
 from flavorctl.nova.scheduler.engine import Scheduler
-from flavorctl.report import shell
+from flavorctl.render import advice, shell_script
 from flavorctl.report.diagram import flowchart
 from flavorctl.report.markdown import code, fence, table, text
 from flavorctl.report.page import visible
-from flavorctl.scheduler import advice
 from flavorctl.units import compress_hosts, format_size
 
 _WEIGHTS = ("ram_weight_multiplier", "cpu_weight_multiplier", "disk_weight_multiplier")
@@ -89,7 +88,7 @@ def _flavor_row(declared: DeclaredFlavor) -> tuple[str, ...]:
 def _commands(catalog: Catalog) -> Iterator[str]:
     yield "## Commands that build it"
     yield "`flavorctl render --format shell` prints this script alone."
-    yield fence(shell.script(catalog).rstrip("\n").split("\n"), "bash")
+    yield fence(shell_script.script(catalog).rstrip("\n").split("\n"), "bash")
 
 
 def _nova_conf(catalog: Catalog) -> Iterator[str]:
@@ -160,12 +159,14 @@ def _tests(catalog: Catalog) -> Iterator[str]:
         any_may_use_it = declared.flavor.public or not declared.manage_projects
         project = next((p for p in pinned if any_may_use_it or p in declared.projects), None)
         scope = (
-            f" {shell.option('os-project-name' if project.name else 'os-project-id', project.name or project.id)}"
+            f" {shell_script.option('os-project-name' if project.name else 'os-project-id', project.name or project.id)}"
             if project
             else ""
         )
         server = "placement-test-" + re.sub(r"[^\w.-]", "-", visible(declared.name), flags=re.ASCII)
-        create = f'server create {shell.option("flavor", declared.name)} --image="$IMAGE" --nic none --wait {server}'
+        create = (
+            f'server create {shell_script.option("flavor", declared.name)} --image="$IMAGE" --nic none --wait {server}'
+        )
         show = f"server show -c status -c OS-EXT-SRV-ATTR:host -c fault {server}"
         yield fence((f"openstack{scope} {create}", f"openstack{scope} {show}"), "bash")
 

@@ -8,12 +8,12 @@ from itertools import groupby
 from typing import Any
 
 from flavorctl.catalog.declared import DeclaredFlavor, Origin
+from flavorctl.explain.fixes import Advisor, Cause, Cure, exclusion_cure, host_list, out_of_service, sentence
 from flavorctl.findings import Problem, count
 from flavorctl.model import Node
 from flavorctl.nova.request import Boot
 from flavorctl.nova.scheduler.outcome import Explanation, Rejection, Stage
 from flavorctl.report.page import SEVERITY_STYLES, Page
-from flavorctl.scheduler.cures import Advisor, Cause, Cure, exclusion_cure, host_list, out_of_service, sentence
 from flavorctl.units import compress_hosts
 
 _MOST_REASONS = 8

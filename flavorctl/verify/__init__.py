@@ -1,1 +1,1 @@
-"""Prove placement on a live cloud: boot test servers, and audit the running ones."""
+"""Prove placement on a live cloud by booting test servers."""

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from flavorctl.explain.fixes import summarise
+from flavorctl.explain.promises import Promises
 from flavorctl.findings import count
 from flavorctl.nova.request import Boot
-from flavorctl.scheduler.cures import summarise
-from flavorctl.verify.promises import Promises
-from flavorctl.verify.room import uses_unseen_hardware
+from flavorctl.simulate.room_for_one import uses_unseen_hardware
 from flavorctl.verify.values import Check
 
 _OPTIONS = {

@@ -13,12 +13,12 @@ from flavorctl.cloud.boot_inputs import with_present_usage
 from flavorctl.cloud.boots import DeclinedError, Order, Sighting
 from flavorctl.cloud.session import Session
 from flavorctl.errors import CloudError
+from flavorctl.explain.promises import Promises
 from flavorctl.lint.hints import request_hints
+from flavorctl.simulate.room_for_one import free, has_room
 from flavorctl.verify.explanation import explained
 from flavorctl.verify.leftovers import REMOVAL_TIMEOUT, run_tag, server_tags
 from flavorctl.verify.pacing import paced
-from flavorctl.verify.promises import Promises
-from flavorctl.verify.room import free, has_room
 from flavorctl.verify.values import Attempt, Check, Leftover, Settings, Verdict
 
 NO_VALID_HOST = "No valid host was found"

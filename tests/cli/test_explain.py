@@ -5,10 +5,10 @@ import pytest
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.load import load_catalog
 from flavorctl.cloud.snapshot import dump_snapshot
+from flavorctl.explain.fixes import summarise
 from flavorctl.model import Flavor
 from flavorctl.nova.request import Boot
 from flavorctl.nova.scheduler.engine import Scheduler
-from flavorctl.scheduler.cures import summarise
 from tests.driver import LAB_CLOUD, REFERENCE, flavorctl, write_catalog
 
 SERVER = "0b5e0a3c-8f0e-4c58-9a53-0d0d5a3f6c11"

@@ -6,8 +6,8 @@ import yaml
 
 from flavorctl.catalog.pinning import TENANT_FILTER
 from flavorctl.cloud.snapshot import dump_snapshot
-from flavorctl.importers.hypervisor_crd import cloud_of, drift, read_objects
-from flavorctl.importers.hypervisor_object import quantity
+from flavorctl.hypervisor_crd.cloud import cloud_of, drift, read_objects
+from flavorctl.hypervisor_crd.objects import quantity
 from flavorctl.model import UNKNOWN_TRAITS, Aggregate, Cloud, Inventory, Node, NumaCell, Provider
 from tests.driver import REPOSITORY, errors, flavorctl, lint, write_catalog
 from tests.importers.other_tools import import_file, imported, nova_conf, refusal, save

@@ -6,13 +6,13 @@ from typing import get_args
 import pytest
 
 from flavorctl.catalog.desired import desired_cloud
+from flavorctl.explain.fixes import Advisor
+from flavorctl.explain.proposals import Names, propose
 from flavorctl.lint.run import lint
 from flavorctl.model import Flavor
 from flavorctl.nova.request import Boot
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.outcome import Kind, Rejection
-from flavorctl.scheduler.cures import Advisor
-from flavorctl.scheduler.proposals import Names, propose
 from tests.driver import catalog_of
 from tests.lint.placing import AGG, FILTER, TENANTS, flavors, scheduler, specs
 

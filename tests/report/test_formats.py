@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 
 from flavorctl.cloud.snapshot import dump_snapshot
 from flavorctl.model import Aggregate, Cloud, Flavor
-from flavorctl.report.shell import quote
+from flavorctl.render.shell_script import quote
 from tests.driver import REFERENCE, REPOSITORY, flavorctl, write_catalog
 
 SNAPSHOT = REPOSITORY / "examples/snapshot.json"

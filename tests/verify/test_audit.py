@@ -3,12 +3,12 @@ from dataclasses import replace
 
 import pytest
 
+from flavorctl.audit.servers import audit
 from flavorctl.catalog.desired import desired_cloud
+from flavorctl.explain.promises import Promises
 from flavorctl.model import Cloud, Flavor, Server
 from flavorctl.report.audit import write_audit
 from flavorctl.report.page import Page
-from flavorctl.verify.audit import audit
-from flavorctl.verify.promises import Promises
 from tests.driver import LAB_CLOUD, catalog_of
 
 CATALOG = """

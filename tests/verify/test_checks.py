@@ -6,12 +6,12 @@ import pytest
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.cloud.boot_inputs import Image
 from flavorctl.errors import InputError
+from flavorctl.explain.promises import Promises
 from flavorctl.model import Flavor, Server
 from flavorctl.report.junit import junit_xml
 from flavorctl.report.verify import verify_json
 from flavorctl.verify.checks import caveats, chosen_flavors, isolation_checks, plan_checks
 from flavorctl.verify.explanation import explained
-from flavorctl.verify.promises import Promises
 from flavorctl.verify.values import Check, Settings, Verdict
 from tests.driver import LAB_CLOUD, catalog_of
 

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from flavorctl.audit.remediation import Mender, Mending
+from flavorctl.explain.promises import Promises, differences
 from flavorctl.findings import Severity, count, listing
 from flavorctl.model import Flavor, Server
 from flavorctl.nova.resizing import may_use, security_of
-from flavorctl.verify.mending import Mender, Mending
-from flavorctl.verify.promises import Promises, differences
 
 Kind = Literal[
     "exclusive-host", "wrong-class", "pinned-host", "no-access", "retired-flavor", "flavor-gone", "stale-flavor"

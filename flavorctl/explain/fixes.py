@@ -6,11 +6,11 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from flavorctl.catalog.declared import DeclaredFlavor
+from flavorctl.explain.proposals import Names, names_in, propose
 from flavorctl.findings import count, listing
 from flavorctl.nova.request import Boot
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.outcome import Explanation, Rejection
-from flavorctl.scheduler.proposals import Names, names_in, propose
 from flavorctl.units import compress_hosts
 
 # A flavor that fails in one of these ways wants a kind of host, which one of the barriers may have taken away.

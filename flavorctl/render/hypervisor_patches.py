@@ -17,8 +17,8 @@ from flavorctl.catalog.nodes import declared_cloud, nodes_by_host
 from flavorctl.catalog.projects import Directory
 from flavorctl.errors import RefusedError
 from flavorctl.findings import listing
-from flavorctl.importers.hypervisor_crd import API_VERSION, tenants_of
-from flavorctl.importers.hypervisor_object import Hypervisor
+from flavorctl.hypervisor_crd.cloud import API_VERSION, tenants_of
+from flavorctl.hypervisor_crd.objects import Hypervisor
 from flavorctl.model import Aggregate, Cloud
 from flavorctl.plan.reservations import is_isolated
 

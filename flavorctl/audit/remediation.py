@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import cycle
 from typing import NamedTuple
 
+from flavorctl.explain.promises import SIZES, Promises, past_access_list
 from flavorctl.model import Flavor, Node, Server
 from flavorctl.nova.request import Boot, resource_request
 from flavorctl.nova.resizing import (
@@ -21,8 +22,7 @@ from flavorctl.nova.resizing import (
     why_no_resize,
 )
 from flavorctl.plan.diff import diff
-from flavorctl.verify.promises import SIZES, Promises, past_access_list
-from flavorctl.verify.room import has_room
+from flavorctl.simulate.room_for_one import has_room
 
 Command = tuple[str, ...]
 

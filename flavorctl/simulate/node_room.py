@@ -11,7 +11,7 @@ from flavorctl.nova.guest.specs import whole_number
 from flavorctl.nova.request import Request
 from flavorctl.nova.scheduler.numa_fitting import HostState, empty_state, fit_guest
 from flavorctl.nova.scheduler.placement.candidates import providers, room
-from flavorctl.scheduler.capacity_groups import Bound, placement_bound
+from flavorctl.simulate.placement_room import Bound, placement_bound
 
 SERVER_LIMIT = "max_instances_per_host"
 LIMIT_FILTERS = ("NumInstancesFilter", "AggregateNumInstancesFilter")

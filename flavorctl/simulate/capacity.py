@@ -11,8 +11,8 @@ from flavorctl.catalog.nodes import class_nodes, unclassed_nodes
 from flavorctl.model import Cloud, Node
 from flavorctl.nova.request import Boot, Request, resource_request
 from flavorctl.nova.scheduler.engine import Outcome, Scheduler
-from flavorctl.scheduler.capacity_node import LIMIT_FILTERS, Packer, Room, rooms
-from flavorctl.scheduler.capacity_stock import Stock, stocks
+from flavorctl.simulate.node_room import LIMIT_FILTERS, Packer, Room, rooms
+from flavorctl.simulate.resource_totals import Stock, stocks
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,1 @@
+"""How many more servers fit on the hosts as they are used now."""
