@@ -11,15 +11,15 @@ from flavorctl.cloud.session import Session
 from flavorctl.errors import RefusedError
 from flavorctl.findings import listing
 from flavorctl.model import Cloud
-from flavorctl.plan import guards
 from flavorctl.plan.effect import changes_hosts
+from flavorctl.plan.guards import flags
 from flavorctl.plan.rejudging import judged_again
 from flavorctl.plan.saved import changed_since
 from flavorctl.plan.values import Plan
 
 
 def refuse_unless_allowed(plan: Plan) -> None:
-    if blocking := guards.blocking(plan.guards, plan.allowed):
+    if blocking := flags.blocking(plan.guards, plan.allowed):
         reasons = "\n".join(f"{guard.message} ({guard.flag})" for guard in blocking)
         flags = " ".join(dict.fromkeys(guard.flag for guard in blocking))
         cures = [*dict.fromkeys(guard.cure for guard in blocking if guard.cure), f"if this is meant, add {flags}"]
@@ -36,7 +36,7 @@ def recheck(session: Session, plan: Plan, allowed: Collection[str]) -> tuple[Pla
     stale += {f"project {s.target} is gone" for s in plan.steps if s.op == "grant" and s.target not in cloud.projects}
     if stale:
         raise RefusedError(f"the cloud has changed since the plan was made: {listing(stale)}", "make a new plan")
-    if guards.needs_servers(plan.changes):
+    if flags.needs_servers(plan.changes):
         cloud = with_servers(session, cloud, groups_too=changes_hosts(plan.changes))
     return replace(judged_again(plan, cloud), allowed=plan.allowed.union(allowed)), cloud
 

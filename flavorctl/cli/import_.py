@@ -10,11 +10,11 @@ import click
 from flavorctl.apply.recovery import recorded_replaces
 from flavorctl.cli import options, output
 from flavorctl.cloud.snapshot import load_snapshot
-from flavorctl.importers.adopt import adopt
-from flavorctl.importers.compiled import ROOT
+from flavorctl.importers.adopt.confirmation import ROOT
+from flavorctl.importers.adopt.run import adopt
+from flavorctl.importers.adopt.unfinished import with_replaces_finished
 from flavorctl.importers.folder import check_free, write_folder
-from flavorctl.importers.formats import ALIASES, READERS, read_other
-from flavorctl.importers.unfinished import with_replaces_finished
+from flavorctl.importers.formats.readers import ALIASES, READERS, read_other
 from flavorctl.model import Cloud
 from flavorctl.nova.releases import Release
 from flavorctl.nova.settings.nova_conf import read_nova_conf

@@ -13,12 +13,20 @@ from flavorctl.cli import options, output
 from flavorctl.cloud.snapshot import load_snapshot
 from flavorctl.errors import InputError
 from flavorctl.findings import count, listing
-from flavorctl.importers.compiled import ROOT
+from flavorctl.importers.adopt.confirmation import ROOT
 from flavorctl.importers.folder import check_free, write_folder
 from flavorctl.importers.settings import cloud_settings
-from flavorctl.importers.sizes import WORKLOADS
-from flavorctl.importers.starter import starter
-from flavorctl.importers.wishes import DEFAULTS, FIELDS, Wish, make_wish, parse_wish, usual_workload, wishes_of
+from flavorctl.importers.starter.catalog import starter
+from flavorctl.importers.starter.class_options import (
+    DEFAULTS,
+    FIELDS,
+    Wish,
+    make_wish,
+    parse_wish,
+    usual_workload,
+    wishes_of,
+)
+from flavorctl.importers.starter.sizes import WORKLOADS
 from flavorctl.lint.run import lint, merged
 from flavorctl.model import Cloud
 from flavorctl.nova.releases import Release

@@ -81,7 +81,7 @@ def _lint(catalog: Catalog, snapshot: Path | None, release: Release | None = Non
 
 def _fix(roots: list[Path], snapshot: Path | None, write: bool) -> tuple[list[Finding], str]:
     """The findings in the files as this leaves them, and the diff if it does not write."""
-    from flavorctl.migrate.fix import fix
+    from flavorctl.lint.fix.run import fix
     from flavorctl.report.migration import write_fixes
 
     fixed = fix(roots, lambda catalog: _lint(catalog, snapshot), options.given_include_roots())

@@ -12,7 +12,7 @@ from flavorctl.files import read_text
 from flavorctl.findings import listing
 from flavorctl.hypervisor_crd.cloud import API_GROUP, cloud_of, drift, over_snapshot, read_objects
 from flavorctl.hypervisor_crd.objects import Hypervisor
-from flavorctl.importers.foreign import STDIN, name_of, text_of
+from flavorctl.importers.formats.documents import STDIN, name_of, text_of
 from flavorctl.model import Cloud
 
 

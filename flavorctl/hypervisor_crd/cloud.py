@@ -12,7 +12,7 @@ from flavorctl.catalog.pinning import TENANT_KEY
 from flavorctl.errors import InputError
 from flavorctl.findings import listing
 from flavorctl.hypervisor_crd.objects import Fields, Hypervisor, read_hypervisor
-from flavorctl.importers.foreign import name_of, parse_yaml, text_of
+from flavorctl.importers.formats.documents import name_of, parse_yaml, text_of
 from flavorctl.model import Aggregate, Cloud, Node
 
 API_GROUP = "kvm.cloud.sap"

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from flavorctl.catalog.editing.yaml_text import Block, noted
 from flavorctl.errors import InputError
-from flavorctl.importers.yaml_text import Block, noted
 from flavorctl.lint.filters import check_filter
 from flavorctl.lint.keys.extra_specs import check_specs
 from flavorctl.lint.keys.metadata import check_metadata

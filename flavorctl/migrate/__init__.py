@@ -1,1 +1,1 @@
-"""Change a catalog's files in place: staged migrations, and the cures of `lint --fix`."""
+"""Move a catalog from aggregate keys to traits, or to Nova's new key names, in safe stages."""

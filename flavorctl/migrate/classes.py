@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from flavorctl.catalog.declared import Catalog, NodeClass, matches
 from flavorctl.catalog.document import Item
+from flavorctl.catalog.editing.edits import Add, Edit, Replace
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.findings import listing
-from flavorctl.migrate.edits import Add, Edit, Replace
 from flavorctl.migrate.work import Note, Stage, Work, entangled
 from flavorctl.model import Cloud
 

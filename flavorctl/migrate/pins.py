@@ -8,12 +8,12 @@ import itertools
 from collections.abc import Iterator, Mapping
 
 from flavorctl.catalog.declared import Catalog, matches
+from flavorctl.catalog.editing.edits import Add, Edit
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.findings import listing
 from flavorctl.lint.keys.syntax import custom_name
 from flavorctl.migrate import specs
 from flavorctl.migrate.classes import bare_metal_hosts
-from flavorctl.migrate.edits import Add, Edit
 from flavorctl.migrate.specs import Move
 from flavorctl.migrate.work import Note, Stage, Work, entangled
 from flavorctl.model import Cloud

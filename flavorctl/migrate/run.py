@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import custom_traits_named, desired_cloud
+from flavorctl.catalog.editing.draft import Draft, shown
 from flavorctl.catalog.pinning import AGGREGATE_FILTER
 from flavorctl.catalog.roots import including_roots
 from flavorctl.errors import RefusedError
@@ -14,13 +15,12 @@ from flavorctl.findings import count, listing
 from flavorctl.lint.run import lint_files
 from flavorctl.migrate import advice, proof
 from flavorctl.migrate.classes import move_classes
-from flavorctl.migrate.draft import Draft, shown
 from flavorctl.migrate.pins import move_pins
 from flavorctl.migrate.renames import move_renamed
 from flavorctl.migrate.work import Note, Stage, Work
 from flavorctl.model import Cloud
 from flavorctl.nova.keys.known import RENAMED
-from flavorctl.plan.stranding import stranded_servers
+from flavorctl.plan.guards.stranding import stranded_servers
 from flavorctl.units import compress_hosts
 
 Target = Literal["traits", "renamed-keys"]

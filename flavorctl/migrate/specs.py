@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from flavorctl.catalog.declared import Catalog, matches
 from flavorctl.catalog.document import Item
+from flavorctl.catalog.editing.draft import place_of
+from flavorctl.catalog.editing.edits import Add, AddBeside, Edit, Remove
 from flavorctl.catalog.schema import ItemPath
 from flavorctl.findings import listing
-from flavorctl.migrate.draft import place_of
-from flavorctl.migrate.edits import Add, AddBeside, Edit, Remove
 from flavorctl.migrate.work import Note, Work, entangled
 
 

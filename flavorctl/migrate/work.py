@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.document import Item
+from flavorctl.catalog.editing.draft import Draft, file_of
+from flavorctl.catalog.editing.edits import Edit
+from flavorctl.catalog.editing.meaning import describe, differences, meaning
 from flavorctl.catalog.schema import ItemPath
 from flavorctl.errors import RefusedError
-from flavorctl.migrate.draft import Draft, file_of
-from flavorctl.migrate.edits import Edit
-from flavorctl.migrate.meaning import describe, differences, meaning
 
 Stage = Literal["expand", "contract"]
 

@@ -11,13 +11,13 @@ from flavorctl.errors import RefusedError
 from flavorctl.findings import Finding, Problem
 from flavorctl.model import Cloud
 from flavorctl.nova.resizing import resize_notes
-from flavorctl.plan import guards
 from flavorctl.plan.access import ReservedClasses
 from flavorctl.plan.declarations import declarations_of
 from flavorctl.plan.diff import diff, steps_of
 from flavorctl.plan.effect import changes_hosts
+from flavorctl.plan.guards import flags
 from flavorctl.plan.judging import judge
-from flavorctl.plan.order import order_steps
+from flavorctl.plan.ordering.stages import order_steps
 from flavorctl.plan.preflight import ZONE_KNOT, preflight
 from flavorctl.plan.unfinished import Unfinished, resume
 from flavorctl.plan.values import Change, Effect, Plan, Step
@@ -40,13 +40,13 @@ def build_plan(
     changes = diff(existing, desired, declarations.foreign_members)
     if not (catalog.flavors or catalog.aggregates) and any(change.action == "delete" for change in changes):
         raise RefusedError(f"{catalog.root} has no flavors and no aggregates, and an empty catalog prunes nothing")
-    if existing.servers is None and with_servers and guards.needs_servers(changes):
+    if existing.servers is None and with_servers and flags.needs_servers(changes):
         # Server groups are needed only to tell whether a change of hosts strands a server.
         existing = with_servers(existing, changes_hosts(changes))
     reserved = ReservedClasses(catalog, desired)
     changes = [
         replace(change, notes=(*_notes(change, resumed.flavors), *reserved.remaining_ways(change, existing)))
-        for change in guards.with_server_counts(changes, existing)
+        for change in flags.with_server_counts(changes, existing)
     ]
     ordering = order_steps(steps_of(changes, existing, desired), declarations, existing, desired)
     judgement = judge(declarations, changes, existing, desired)
@@ -58,10 +58,10 @@ def build_plan(
         changes=tuple(changes),
         stages=_with_trait_notes_dropped_last(ordering.stages),
         placement=judgement.placement,
-        guards=(*judgement.guards, *guards.gap_guards(ordering.gaps)),
+        guards=(*judgement.guards, *flags.gap_guards(ordering.gaps)),
         allowed=frozenset(allowed),
         notes=(
-            *guards.unchecked(changes, existing),
+            *flags.unchecked(changes, existing),
             *resumed.notes,
             *resize_notes(existing, desired),
             *reserved.outside_notes(outside_flavors),

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from flavorctl.catalog.pinning import TENANT_KEY
 from flavorctl.model import Cloud, SchedulerConfig
-from flavorctl.plan import guards
 from flavorctl.plan.assumptions import both_ends, in_service
 from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.effect import changes_hosts, concerned_flavors, placement_effect
-from flavorctl.plan.openings import opening_guards
-from flavorctl.plan.quota_use import quota_guards
+from flavorctl.plan.guards import flags
+from flavorctl.plan.guards.openings import opening_guards
+from flavorctl.plan.guards.quota_use import quota_guards
+from flavorctl.plan.guards.stranding import stranding_guards
 from flavorctl.plan.reservations import reservations
-from flavorctl.plan.stranding import stranding_guards
 from flavorctl.plan.values import Change, Effect, Guard
 
 
@@ -24,7 +24,7 @@ class Judgement(NamedTuple):
 
 def judge(declarations: Declarations, changes: Sequence[Change], existing: Cloud, desired: Cloud) -> Judgement:
     """The changes have their counts of servers. The gaps in their order are judged apart."""
-    tripped = [*guards.change_guards(changes, existing), *quota_guards(changes, existing, declarations.scheduler)]
+    tripped = [*flags.change_guards(changes, existing), *quota_guards(changes, existing, declarations.scheduler)]
     names = concerned_flavors(changes, existing, desired)
     if not (names or changes_hosts(changes)):
         return Judgement((), tuple(tripped))

@@ -9,10 +9,10 @@ from flavorctl.errors import RefusedError
 from flavorctl.findings import listing
 from flavorctl.model import Aggregate, Cloud, Flavor, Node, SchedulerConfig
 from flavorctl.nova.releases import DEFAULT_RELEASE, find_release
-from flavorctl.plan import guards
 from flavorctl.plan.declarations import Declarations
+from flavorctl.plan.guards import flags
 from flavorctl.plan.judging import judge
-from flavorctl.plan.order import gaps_in
+from flavorctl.plan.ordering.stages import gaps_in
 from flavorctl.plan.preflight import ZONE_IN_USE, zones_in_use
 from flavorctl.plan.reservations import is_isolated
 from flavorctl.plan.values import Change, Plan, State, differences
@@ -30,10 +30,10 @@ def judged_again(plan: Plan, cloud: Cloud) -> Plan:
         raise RefusedError(
             f"the cloud has changed since the plan was made: {listing(in_use.values())}", ZONE_IN_USE.cure
         )
-    changes = guards.with_server_counts(plan.changes, cloud)
+    changes = flags.with_server_counts(plan.changes, cloud)
     declarations = plan.declarations or _presumed(plan, desired)
     judgement = judge(declarations, changes, cloud, desired)
-    tripped = (*judgement.guards, *guards.gap_guards(gaps_in(plan.stages, declarations, cloud, desired)))
+    tripped = (*judgement.guards, *flags.gap_guards(gaps_in(plan.stages, declarations, cloud, desired)))
     if plan.declarations is None:  # what was found with the catalog at hand still counts
         known = {(guard.flag, guard.message) for guard in plan.guards}
         new = (replace(guard, cure="make a new plan") for guard in tripped if (guard.flag, guard.message) not in known)

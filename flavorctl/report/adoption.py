@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from flavorctl.findings import count
-from flavorctl.importers.adopt import Adoption
-from flavorctl.importers.faults import Fault
+from flavorctl.importers.adopt.existing_faults import Fault
+from flavorctl.importers.adopt.run import Adoption
 from flavorctl.report.page import SEVERITY_STYLES, Page
 
 _MOST_OF_A_RULE = 5

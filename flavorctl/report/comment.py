@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from flavorctl.findings import Finding, count, has_errors, listing
-from flavorctl.plan.guards import blocking
+from flavorctl.plan.guards.flags import blocking
 from flavorctl.plan.values import Change, Plan
 from flavorctl.report import diff, markdown
 from flavorctl.report.findings import tally

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from flavorctl.catalog.editing.draft import shown
 from flavorctl.findings import count, listing
-from flavorctl.migrate.draft import shown
-from flavorctl.migrate.fix import Fixed
+from flavorctl.lint.fix.run import Fixed
 from flavorctl.migrate.run import Migration, shift_lines
 from flavorctl.migrate.work import Note
 from flavorctl.report.page import Page

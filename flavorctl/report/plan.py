@@ -7,7 +7,7 @@ from typing import Any
 
 from flavorctl import codec
 from flavorctl.findings import Finding, count, listing
-from flavorctl.plan.guards import blocking
+from flavorctl.plan.guards.flags import blocking
 from flavorctl.plan.values import Change, Plan, differences
 from flavorctl.report import diff
 from flavorctl.report.findings import findings_json

@@ -2,8 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from flavorctl.importers import compiled
-from flavorctl.importers.adopt import adopt
+from flavorctl.importers.adopt.run import adopt
 from flavorctl.importers.source import Imported
 from flavorctl.model import Cloud, NumaCell, Project
 from tests.driver import errors, flavorctl, lint

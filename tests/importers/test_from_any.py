@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from flavorctl.importers import foreign
-from flavorctl.importers.formats import ALIASES, READERS
+from flavorctl.importers.formats.readers import ALIASES, READERS
 from tests.driver import REPOSITORY, flavorctl
 from tests.importers import clouds
 from tests.importers.other_tools import import_file, imported, refusal

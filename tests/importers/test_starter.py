@@ -6,7 +6,7 @@ import pytest
 
 from flavorctl.catalog.load import load_catalog
 from flavorctl.cli import init
-from flavorctl.importers.sizes import WORKLOADS, sizes_for
+from flavorctl.importers.starter.sizes import WORKLOADS, sizes_for
 from flavorctl.model import Inventory, Node, Provider
 from tests.driver import REPOSITORY, flavorctl
 from tests.importers.clouds import NODES, aggregate, cloud_of, flavor, machine, node, save

@@ -4,9 +4,9 @@ import jinja2
 import pytest
 
 from flavorctl.errors import InputError
-from flavorctl.importers import templates
-from flavorctl.importers.foreign import Hidden, Verbatim
-from flavorctl.importers.templates import Variables
+from flavorctl.importers.formats.ansible import templates
+from flavorctl.importers.formats.ansible.templates import Variables
+from flavorctl.importers.formats.documents import Hidden, Verbatim
 
 KNOWN = {
     "n": 3,

@@ -1,7 +1,7 @@
 import pytest
 
 from flavorctl.errors import RefusedError
-from flavorctl.importers.unfinished import with_replaces_finished
+from flavorctl.importers.adopt.unfinished import with_replaces_finished
 from flavorctl.model import Aggregate, Cloud, Flavor
 from flavorctl.plan.unfinished import Replacement, Unfinished
 

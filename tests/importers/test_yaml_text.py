@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from flavorctl.catalog.document import parse
-from flavorctl.importers.yaml_text import WIDTH, Block, document, noted
+from flavorctl.catalog.editing.yaml_text import WIDTH, Block, document, noted
 from tests.importers.clouds import AWKWARD
 
 

@@ -4,9 +4,9 @@ import subprocess
 import pytest
 
 from flavorctl.catalog.document import parse
+from flavorctl.catalog.editing.draft import Draft
+from flavorctl.catalog.editing.edits import Replace
 from flavorctl.errors import RefusedError
-from flavorctl.migrate.draft import Draft
-from flavorctl.migrate.edits import Replace
 
 TEXT = "é😀: {ü: 1, key: old}\r\n# ç\r\nlast: 1"
 

@@ -6,9 +6,9 @@ import re
 import pytest
 
 from flavorctl.catalog.document import parse
+from flavorctl.catalog.editing import splices
+from flavorctl.catalog.editing.edits import Add, AddBeside, Remove, Replace, edited
 from flavorctl.errors import RefusedError
-from flavorctl.migrate import splices
-from flavorctl.migrate.edits import Add, AddBeside, Remove, Replace, edited
 
 
 def tree(text):

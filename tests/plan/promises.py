@@ -12,7 +12,7 @@ from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.declarations import declarations_of
 from flavorctl.plan.diff import diff, steps_of
-from flavorctl.plan.order import gaps_in
+from flavorctl.plan.ordering.stages import gaps_in
 from flavorctl.plan.unfinished import Replacement, Unfinished
 from tests.plan.clouds import PROJECTS
 from tests.plan.nova import RefusedWriteError, interleaving, write

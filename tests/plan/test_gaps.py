@@ -10,8 +10,8 @@ from flavorctl.model import Aggregate, Flavor
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.declarations import declarations_of
 from flavorctl.plan.diff import diff, steps_of
-from flavorctl.plan.order import gaps_in
 from flavorctl.plan.ordering import search
+from flavorctl.plan.ordering.stages import gaps_in
 from flavorctl.plan.values import Step
 from tests.driver import LAB_CLOUD, catalog_of
 from tests.plan.clouds import bare_cloud, cloud_of, settled

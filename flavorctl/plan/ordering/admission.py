@@ -20,9 +20,9 @@ from flavorctl.nova.request import Boot, resource_request
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.node_index import union
 from flavorctl.plan.ordering.host_writes import Metadata, NodeState
+from flavorctl.plan.ordering.prerequisites import ZONE
 from flavorctl.plan.ordering.relevance import Relevance
 from flavorctl.plan.ordering.versions import Versions
-from flavorctl.plan.prerequisites import ZONE
 
 ALL_PROJECTS, UNNAMED_PROJECT = -1, 1
 

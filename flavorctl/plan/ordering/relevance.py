@@ -14,7 +14,7 @@ from flavorctl.model import Aggregate, Cloud
 from flavorctl.nova.request import PLACEMENT_KEY
 from flavorctl.plan.assumptions import both_ends, exclusive_nodes, likely_configs
 from flavorctl.plan.declarations import Declarations
-from flavorctl.plan.prerequisites import ZONE
+from flavorctl.plan.ordering.prerequisites import ZONE
 
 LONGEST_VALUE = 255
 """Of an extra spec or a metadata key."""

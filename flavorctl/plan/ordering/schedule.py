@@ -8,11 +8,11 @@ from typing import NamedTuple
 from flavorctl.nova.scheduler.node_index import union
 from flavorctl.plan.ordering.host_writes import HostWrite, HostWrites, add_needs
 from flavorctl.plan.ordering.judge import Harms, Judge, worst_of
+from flavorctl.plan.ordering.prerequisites import Prerequisites
 from flavorctl.plan.ordering.relevance import Relevance
 from flavorctl.plan.ordering.routes import Route, usual_route, widest_route
 from flavorctl.plan.ordering.search import NO_HARM, Order, Point, Search
 from flavorctl.plan.ordering.versions import Versions
-from flavorctl.plan.prerequisites import Prerequisites
 from flavorctl.plan.values import Step
 
 # A stage ends before it could leave one node in more states than this.

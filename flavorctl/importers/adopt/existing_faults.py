@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.findings import Finding, Severity
-from flavorctl.importers.compiled import load_texts
-from flavorctl.importers.layout import IgnoreKey, Layout, Owner
+from flavorctl.importers.adopt.confirmation import load_texts
+from flavorctl.importers.adopt.layout import IgnoreKey, Layout, Owner
 from flavorctl.lint.boundaries import CLASS_FIELD
 from flavorctl.lint.run import lint, lint_hosts, merged
 from flavorctl.model import Cloud

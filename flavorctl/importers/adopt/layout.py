@@ -8,17 +8,17 @@ from functools import cached_property
 from typing import Any
 
 from flavorctl.catalog.declared import ProjectRef
+from flavorctl.catalog.editing.yaml_text import Block, document, noted
 from flavorctl.catalog.nodes import nodes_by_host
 from flavorctl.catalog.pinning import GIVEN_TRAIT_KEY, TENANT_KEY, given_traits
 from flavorctl.catalog.projects import Directory
-from flavorctl.importers.classes import CUSTOM_TRAIT, Guess
-from flavorctl.importers.compiled import ROOT, Classes, fits_in_a_file
+from flavorctl.importers.adopt.confirmation import ROOT, Classes, fits_in_a_file
+from flavorctl.importers.adopt.node_classes import CUSTOM_TRAIT, Guess
+from flavorctl.importers.adopt.sharing import Holder, Profile, find_access_lists, find_profiles
 from flavorctl.importers.hardware import bare_metal_class, hardware_of
 from flavorctl.importers.naming import can_list, family, natural, slug
 from flavorctl.importers.settings import Settings, cloud_section
-from flavorctl.importers.sharing import Holder, Profile, find_access_lists, find_profiles
 from flavorctl.importers.source import Imported
-from flavorctl.importers.yaml_text import Block, document, noted
 from flavorctl.lint.keys.extra_specs import UNDECLARED_KEY, VENDOR_KEY, check_specs
 from flavorctl.model import Aggregate, Flavor, Node
 from flavorctl.units import compress_hosts, format_size

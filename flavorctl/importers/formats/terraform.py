@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from flavorctl.errors import InputError
 from flavorctl.findings import count, listing
-from flavorctl.importers.foreign import name_of, read_json
-from flavorctl.importers.harvest import Harvest, Record, UnusableError, label_of
+from flavorctl.importers.formats.collection import Harvest, Record, UnusableError, label_of
+from flavorctl.importers.formats.documents import name_of, read_json
 from flavorctl.importers.source import Imported
 from flavorctl.model import Aggregate, Flavor, Project
 

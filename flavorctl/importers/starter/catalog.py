@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from flavorctl.catalog.declared import Catalog
+from flavorctl.catalog.editing.yaml_text import Block, document, noted
 from flavorctl.catalog.pinning import class_trait
 from flavorctl.errors import InputError
 from flavorctl.findings import listing
-from flavorctl.importers.compiled import ROOT, load_texts
+from flavorctl.importers.adopt.confirmation import ROOT, load_texts
 from flavorctl.importers.naming import slug
 from flavorctl.importers.settings import Settings, cloud_section
-from flavorctl.importers.sizes import WORKLOADS, Size, sizes_for
-from flavorctl.importers.wishes import Wish
-from flavorctl.importers.yaml_text import Block, document, noted
+from flavorctl.importers.starter.class_options import Wish
+from flavorctl.importers.starter.sizes import WORKLOADS, Size, sizes_for
 from flavorctl.units import expand_hosts, format_size
 
 _SIZE_NAMES = ("small", "medium", "large", "xlarge")

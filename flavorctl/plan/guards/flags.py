@@ -7,7 +7,7 @@ from dataclasses import replace
 from flavorctl.catalog.pinning import TENANT_KEY
 from flavorctl.findings import count, listing
 from flavorctl.model import Cloud
-from flavorctl.plan.quota_use import lowered_limits
+from flavorctl.plan.guards.quota_use import lowered_limits
 from flavorctl.plan.values import Change, Guard
 
 # Each flag, with what it allows.

@@ -9,11 +9,11 @@ from typing import Any
 
 import yaml
 
+from flavorctl.catalog.editing import splices
+from flavorctl.catalog.editing.layout import Entry, Layout, Node
+from flavorctl.catalog.editing.splices import Data, NewEntry, Splice
 from flavorctl.errors import RefusedError
 from flavorctl.findings import Location
-from flavorctl.migrate import splices
-from flavorctl.migrate.layout import Entry, Layout, Node
-from flavorctl.migrate.splices import Data, NewEntry, Splice
 
 _BY_HAND = "make this change by hand, or write that part in plain block style and try again"
 

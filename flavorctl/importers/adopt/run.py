@@ -6,16 +6,16 @@ from dataclasses import dataclass, field, replace
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud, is_blazars
+from flavorctl.catalog.editing.yaml_text import document, noted
 from flavorctl.findings import count, listing
-from flavorctl.importers.classes import guess_classes
-from flavorctl.importers.compiled import ROOT, Classes, confirm, load_texts
-from flavorctl.importers.faults import Fault, faults_of, ignore_errors
+from flavorctl.importers.adopt.confirmation import ROOT, Classes, confirm, load_texts
+from flavorctl.importers.adopt.existing_faults import Fault, faults_of, ignore_errors
+from flavorctl.importers.adopt.layout import Layout
+from flavorctl.importers.adopt.node_classes import guess_classes
 from flavorctl.importers.hardware import group_alike, name_groups
-from flavorctl.importers.layout import Layout
 from flavorctl.importers.naming import can_list, unique
 from flavorctl.importers.settings import Settings, cloud_settings
 from flavorctl.importers.source import Imported
-from flavorctl.importers.yaml_text import document, noted
 from flavorctl.model import Cloud, Node
 from flavorctl.nova.releases import Release
 from flavorctl.nova.settings.nova_conf import NovaConf

@@ -10,7 +10,7 @@ from typing import Any
 
 from flavorctl.errors import InputError
 from flavorctl.findings import listing, nearest
-from flavorctl.importers.foreign import Hidden, name_of, with_text_keys
+from flavorctl.importers.formats.documents import Hidden, name_of, with_text_keys
 from flavorctl.importers.source import Imported, every_name
 from flavorctl.model import Aggregate, Cloud, Flavor
 from flavorctl.units import MAX_SIZE

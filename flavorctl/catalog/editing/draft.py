@@ -9,12 +9,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from flavorctl.catalog.declared import Catalog
+from flavorctl.catalog.editing.edits import Edit, edited
+from flavorctl.catalog.editing.unified_diff import unified_diff
 from flavorctl.catalog.load import load_catalog
 from flavorctl.errors import InputError, RefusedError
 from flavorctl.files import decode, write_together
 from flavorctl.findings import Location
-from flavorctl.migrate.edits import Edit, edited
-from flavorctl.migrate.unified import unified_diff
 from flavorctl.nova.releases import Release
 
 # Python's "utf-16" writes this machine's byte order, which need not be the file's.

@@ -11,7 +11,7 @@ from flavorctl.errors import InputError
 from flavorctl.findings import did_you_mean, listing, nearest
 from flavorctl.importers.hardware import bare_metal_class, group_alike, hardware_of, name_groups, total, workload_of
 from flavorctl.importers.naming import can_list
-from flavorctl.importers.sizes import WORKLOADS
+from flavorctl.importers.starter.sizes import WORKLOADS
 from flavorctl.lint.keys.syntax import check_resource_class
 from flavorctl.model import Cloud
 from flavorctl.units import MAX_SIZE, compress_hosts, expand_hosts, format_size, parse_size

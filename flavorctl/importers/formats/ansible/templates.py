@@ -18,8 +18,8 @@ from jinja2 import nodes
 
 from flavorctl.catalog.document import MAX_DEPTH
 from flavorctl.errors import InputError
-from flavorctl.importers.foreign import Hidden, Verbatim
-from flavorctl.importers.template_functions import Sandbox, UnknownValueError, check_size, combine
+from flavorctl.importers.formats.ansible.functions import Sandbox, UnknownValueError, check_size, combine
+from flavorctl.importers.formats.documents import Hidden, Verbatim
 
 MAX_STEPS = 1_000_000
 """For a whole file. A step is one expression, one member of a list or mapping, or a stretch of text."""

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from flavorctl.errors import InputError
-from flavorctl.importers.foreign import Hidden, name_of, parse_yaml, text_of, with_text_keys
-from flavorctl.importers.harvest import Harvest, Record, UnusableError, label_of, record_of
+from flavorctl.importers.formats.collection import Harvest, Record, UnusableError, label_of, record_of
+from flavorctl.importers.formats.documents import Hidden, name_of, parse_yaml, text_of, with_text_keys
 from flavorctl.importers.source import Imported
 from flavorctl.model import Aggregate, Flavor
 
@@ -21,7 +21,9 @@ _AGGREGATE_FIELDS = ("name", "availability_zone", "hosts", "metadata", "state")
 
 
 def read_stackhpc(path: Path) -> Imported:
-    from flavorctl.importers.templates import Variables  # Jinja2 is slow to load, and no other format needs it
+    from flavorctl.importers.formats.ansible.templates import (
+        Variables,  # Jinja2 is slow to load, and no other format needs it
+    )
 
     name, text = name_of(path), text_of(path)
     if text.lstrip().startswith("$ANSIBLE_VAULT;"):

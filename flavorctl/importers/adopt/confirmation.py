@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from flavorctl.catalog.declared import Catalog
+from flavorctl.catalog.editing.yaml_text import document
 from flavorctl.catalog.load import load_catalog
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.catalog.recognition import MAX_FILE_BYTES
 from flavorctl.errors import InputError
 from flavorctl.files import MIB
-from flavorctl.importers.classes import Guess, Members
+from flavorctl.importers.adopt.node_classes import Guess, Members
 from flavorctl.importers.naming import can_list
-from flavorctl.importers.yaml_text import document
 from flavorctl.model import Cloud
 from flavorctl.units import compress_hosts
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from flavorctl.importers.hypervisor_import import import_hypervisors
-from flavorctl.importers.openstack_list import read_openstack_list
-from flavorctl.importers.osism import read_osism
+from flavorctl.importers.formats.hypervisors import import_hypervisors
+from flavorctl.importers.formats.openstack_list import read_openstack_list
+from flavorctl.importers.formats.osism import read_osism
+from flavorctl.importers.formats.stackhpc import read_stackhpc
+from flavorctl.importers.formats.terraform import read_terraform
 from flavorctl.importers.source import Imported
-from flavorctl.importers.stackhpc import read_stackhpc
-from flavorctl.importers.terraform import read_terraform
 
 READERS: dict[str, Callable[[Path], Imported]] = {
     "hypervisor-crd": import_hypervisors,

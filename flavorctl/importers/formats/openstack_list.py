@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from flavorctl.errors import InputError
-from flavorctl.importers.foreign import name_of, read_json
-from flavorctl.importers.harvest import Harvest, Record, UnusableError, label_of, record_of
+from flavorctl.importers.formats.collection import Harvest, Record, UnusableError, label_of, record_of
+from flavorctl.importers.formats.documents import name_of, read_json
 from flavorctl.importers.source import Imported
 from flavorctl.model import Flavor
 

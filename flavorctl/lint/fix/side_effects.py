@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.document import Item
+from flavorctl.catalog.editing.draft import Place, place_of
+from flavorctl.catalog.editing.meaning import describe, differences, meaning, uses
 from flavorctl.catalog.schema import ItemPath
 from flavorctl.findings import Finding, listing
-from flavorctl.migrate.draft import Place, place_of
-from flavorctl.migrate.meaning import describe, differences, meaning, uses
 
 _LIKE = {"profiles": "flavors", "node_classes": "aggregates"}
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from flavorctl.migrate.layout import Entry, Layout, Node
+from flavorctl.catalog.editing.layout import Entry, Layout, Node
 
 Data: TypeAlias = "str | bool | tuple[Data, ...] | Mapping[str, Data]"
 NewEntry: TypeAlias = "tuple[str | None, Data]"

@@ -1,0 +1,1 @@
+"""Turn a cloud into a catalog whose first plan is empty."""

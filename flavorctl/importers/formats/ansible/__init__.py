@@ -1,0 +1,1 @@
+"""Fill in the Jinja templates of an Ansible variables file."""

@@ -1,0 +1,1 @@
+"""The changes that apply refuses unless a flag allows them."""
