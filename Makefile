@@ -27,7 +27,7 @@ test-quick: .venv/installed-dev
 
 # The scheduler model against the real scheduler, on 10,000 cases.
 test-long: .venv/installed-dev
-	FLAVORCTL_CASES=10000 $(BIN)/python -m pytest tests/live/test_differential.py
+	FLAVORCTL_CASES=10000 $(BIN)/python -m pytest tests/nova/scheduler/test_differential.py
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -14,8 +14,8 @@ from flavorctl.model import Aggregate, Cloud, Flavor
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.saved import dump_plan, load_plan
 from flavorctl.plan.unfinished import Replacement, Unfinished
+from tests.builders.random_catalogs import random_pair
 from tests.driver import catalog_of
-from tests.plan.random_catalogs import random_pair
 
 OLD = Flavor("f", 1, 512, id="kept", extra_specs={"audit:by": "me"})
 NEW = replace(OLD, vcpus=2)

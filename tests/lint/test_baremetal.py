@@ -2,8 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.driver import REPOSITORY, lint
-from tests.lint.placing import (
+from tests.builders.lint_cases import (
     AGG,
     FILTER,
     TENANTS,
@@ -18,6 +17,7 @@ from tests.lint.placing import (
     spec,
     specs,
 )
+from tests.driver import REPOSITORY, lint
 
 ZEROS = {"resources:VCPU": 0, "resources:MEMORY_MB": 0, "resources:DISK_GB": 0}
 ONE = {"resources:CUSTOM_HV_M1024": 1}

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from flavorctl.model import Flavor
-from tests.lint.placing import (
+from tests.builders.lint_cases import (
     AGG,
     FILTER,
     classes,

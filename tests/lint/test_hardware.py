@@ -1,6 +1,6 @@
 import pytest
 
-from tests.lint.placing import cloud_of, flavors, found, marked, only, spec
+from tests.builders.lint_cases import cloud_of, flavors, found, marked, only, spec
 
 SIZES = "vcpus: 16, ram: 64GiB, disk: 500"
 

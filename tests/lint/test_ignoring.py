@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.builders.clouds_to_adopt import cloud_of, flavor, save
 from tests.driver import flavorctl, lint, write_catalog
-from tests.importers.clouds import cloud_of, flavor, save
 
 SIZE = "vcpus: 1, ram: 512, disk: 1"
 TYPO = "{rule: misspelt-key, key: 'hw:cpu_polcy'}"

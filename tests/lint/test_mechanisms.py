@@ -1,6 +1,6 @@
 import pytest
 
-from tests.lint.placing import (
+from tests.builders.lint_cases import (
     AGG,
     FILTER,
     TENANTS,

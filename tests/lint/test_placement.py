@@ -6,8 +6,7 @@ from flavorctl.catalog.load import load_catalog
 from flavorctl.cloud.snapshot import dump_snapshot
 from flavorctl.lint.run import lint
 from flavorctl.nova.scheduler.engine import Scheduler
-from tests.driver import REFERENCE, flavorctl, write_catalog
-from tests.lint.placing import (
+from tests.builders.lint_cases import (
     AGG,
     FILTER,
     HARDWARE,
@@ -23,6 +22,7 @@ from tests.lint.placing import (
     spec,
     specs,
 )
+from tests.driver import REFERENCE, flavorctl, write_catalog
 
 GPU_AGGREGATE = "aggregates: {gpus: {hosts: [gpu-01], metadata: {gpu: true}}, rest: {hosts: [gen-01]}}"
 TWO_GROUPS = {"resources1:VGPU": 1, "resources2:VGPU": 1}

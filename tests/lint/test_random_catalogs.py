@@ -13,8 +13,8 @@ from flavorctl.model import Flavor
 from flavorctl.nova.request import Boot
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.outcome import Kind, Rejection
+from tests.builders.lint_cases import AGG, FILTER, TENANTS, flavors, scheduler, specs
 from tests.driver import catalog_of
-from tests.lint.placing import AGG, FILTER, TENANTS, flavors, scheduler, specs
 
 CELLS = "dedicated_cpus: 16, numa_cells: 2, huge_pages: {1GiB: 8}, pci: [{alias: nic, numa_cell: 0}]"
 EXTRAS = ["", CELLS, "devices: [{resources: {VGPU: 2}, count: 2}]", "traits: [STORAGE_DISK_SSD], numa_cells: 0"]

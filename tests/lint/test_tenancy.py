@@ -1,6 +1,17 @@
 import pytest
 
-from tests.lint.placing import FILTER, TENANTS, classes, flavors, found, kinds, marked, no_errors, only, scheduler
+from tests.builders.lint_cases import (
+    FILTER,
+    TENANTS,
+    classes,
+    flavors,
+    found,
+    kinds,
+    marked,
+    no_errors,
+    only,
+    scheduler,
+)
 
 PINNED = classes(gpu="projects: [ml]")
 BOTH = flavors(m="node_class: general", g="node_class: gpu")

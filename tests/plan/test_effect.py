@@ -4,8 +4,8 @@ import pytest
 
 from flavorctl.model import Flavor, ServerGroup
 from flavorctl.plan.values import Effect
+from tests.builders.plans import cloud_of, plan_of, with_server
 from tests.driver import LAB_CLOUD
-from tests.plan.clouds import cloud_of, plan_of, with_server
 
 FLAVORS = """
     flavors:

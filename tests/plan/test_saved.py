@@ -4,8 +4,8 @@ from flavorctl import codec
 from flavorctl.cloud.snapshot import dump_snapshot
 from flavorctl.plan.rejudging import judged_again
 from flavorctl.plan.saved import dump_plan, load_plan
+from tests.builders.plans import bare_cloud, plan_of
 from tests.driver import REFERENCE, REPOSITORY, flavorctl, write_catalog
-from tests.plan.clouds import bare_cloud, plan_of
 
 SNAPSHOT = REPOSITORY / "examples/snapshot.json"
 FLAVORS = "flavors:\n" + "".join(f"  f{number}: {{vcpus: 1, ram: 512, disk: 1}}\n" for number in range(20))

@@ -1,0 +1,118 @@
+"""What holds for every format of `import --from`."""
+
+import json
+
+import pytest
+
+from flavorctl.importers.formats.readers import ALIASES, READERS
+from tests.builders import clouds_to_adopt
+from tests.builders.other_tools import import_file, imported, refusal
+from tests.driver import REPOSITORY, flavorctl
+
+ROW = {"Name": "a", "RAM": 512, "Disk": 1, "Ephemeral": 0, "VCPUs": 1, "Is Public": True, "Swap": 0, "Properties": {}}
+RESOURCE = {"mode": "managed", "type": "openstack_compute_flavor_v2", "name": "a"}
+INSTANCES = [{"attributes": {"name": "a", "vcpus": 1, "ram": 512}}]
+SAMPLES = {
+    "openstack": json.dumps([ROW], indent=1),
+    "stackhpc": "os_flavors:\n- {name: a, vcpus: 1, ram: 512, disk: 1}\n",
+    "osism": "mandatory:\n- {name: a, cpus: 1, ram: 512}\n",
+    "terraform": json.dumps({"version": 4, "resources": [RESOURCE | {"instances": INSTANCES}]}, indent=1),
+    "hypervisor-crd": (REPOSITORY / "examples/hypervisors.yaml").read_text(),
+}
+YAML_FORMATS = ["stackhpc", "osism", "hypervisor-crd"]
+
+
+@pytest.mark.parametrize(("form", "actual"), [(a, b) for a in READERS for b in READERS if a != b])
+def test_a_file_of_another_format_is_refused_with_a_cure(tmp_path, form, actual):
+    message = refusal(tmp_path, form, SAMPLES[actual])
+    assert "source" in message and "cure:" in message
+
+
+@pytest.mark.parametrize(("alias", "form"), ALIASES.items())
+def test_an_alias_reads_the_same(tmp_path, alias, form):
+    assert imported(tmp_path, alias.upper(), SAMPLES[form]).report == imported(tmp_path, form, SAMPLES[form]).report
+
+
+@pytest.mark.parametrize("form", READERS)
+def test_utf_16_with_crlf_and_standard_input_read_the_same(tmp_path, form):
+    imported(tmp_path, form, SAMPLES[form])
+    clean = (tmp_path / "out/catalog.yaml").read_text()
+    (tmp_path / "windows").write_bytes(SAMPLES[form].replace("\n", "\r\n").encode("utf-16"))
+    import_file(tmp_path, form, tmp_path / "windows")
+    flavorctl("import", "--out", tmp_path / "piped", "--from", form, "-", stdin=SAMPLES[form])
+    assert (tmp_path / "out/catalog.yaml").read_text() == (tmp_path / "piped/catalog.yaml").read_text() == clean
+
+
+@pytest.mark.parametrize("form", READERS)
+def test_an_empty_deep_or_large_file_is_refused(tmp_path, monkeypatch, form):
+    assert "is empty" in refusal(tmp_path, form, "\n")
+    assert "nested more than 32 levels" in refusal(tmp_path, form, "[" * 40 + "]" * 40)
+    assert " nest" in refusal(tmp_path, form, "[" * 100_000 + "]" * 100_000)
+    monkeypatch.setattr(foreign, "MAX_FILE_BYTES", 10)
+    assert "larger than the limit" in refusal(tmp_path, form, SAMPLES[form])
+    piped = flavorctl("import", "--out", tmp_path / "out", "--from", form, "-", stdin=SAMPLES[form], status=1)
+    assert "larger than the limit" in piped.err
+
+
+def test_aliases_may_not_expand_without_end(tmp_path):
+    lines = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}' if n else 'x'] * 10)}]" for n in range(9)]
+    assert "aliases expand to more than" in refusal(tmp_path, "stackhpc", "\n".join(lines))
+
+
+@pytest.mark.parametrize("form", YAML_FORMATS)
+def test_a_syntax_error_gives_its_line_and_quotes_nothing(tmp_path, form):
+    message = refusal(tmp_path, form, "a: 1\npassword: hunter2: [\n")
+    assert "source:2:" in message and "hunter2" not in message
+
+
+def test_half_a_surrogate_pair_is_refused(tmp_path):
+    assert "stands for no character" in refusal(tmp_path, "openstack", [ROW | {"Name": "\ud83d"}])
+
+
+TWO_MERGES = """
+    small: &small {name: a, vcpus: 1, cpus: 1, ram: 512}
+    large: &large {name: a, vcpus: 4, cpus: 4, ram: 4096}
+    first: &first {"site:tier": bronze, "site:early": x}
+    last: &last {"site:tier": gold}
+    mandatory: [{<<: *small, <<: *first, <<: *large, <<: *last}]
+    os_flavors: [{<<: *small, <<: *large, extra_specs: {<<: *first, <<: *last}}]
+"""
+
+
+def test_osism_takes_all_of_two_merges_and_the_last_wins(tmp_path):
+    """It pins PyYAML 6.0.3. tests/live/test_other_tools.py has OSISM itself read such a file."""
+    flavor = imported(tmp_path, "osism", TWO_MERGES).flavor("a")
+    assert (flavor.ram, flavor.extra_specs) == (4096, {"site:tier": "gold", "site:early": "x"})
+
+
+def test_for_ansible_the_last_merge_wins_and_what_depends_on_pyyamls_version_is_left_alone(tmp_path):
+    result = imported(tmp_path, "stackhpc", TWO_MERGES)
+    assert (result.flavor("a").ram, result.flavor("a").extra_specs) == (4096, {"site:tier": "gold"})
+    assert result.catalog.unmanaged.extra_specs == ("site:early",)
+
+
+def test_objects_with_two_merges_are_refused_as_kubectl_prints_none(tmp_path):
+    text = "kind: Hypervisor\nmetadata:\n  <<: {name: a}\n  <<: {name: b}\n"
+    assert "line 3 sets and line 4 sets again" in refusal(tmp_path, "hypervisor-crd", text)
+
+
+@pytest.mark.parametrize(("form", "key"), [("openstack", '"RAM"'), ("terraform", '"ram"')])
+def test_the_last_of_two_equal_keys_wins_in_json(tmp_path, form, key):
+    text = SAMPLES[form].replace(f"{key}: 512", f"{key}: 512, {key}: 1024")
+    assert imported(tmp_path, form, text).flavor("a").ram == 1024
+
+
+@pytest.mark.parametrize(("form", "field"), [("osism", "public"), ("stackhpc", "is_public")])
+def test_a_visibility_that_is_left_empty_does_not_make_a_flavor_public(tmp_path, form, field):
+    assert f"it has no {field}" in refusal(tmp_path, form, SAMPLES[form].replace("}", f", {field}: }}"))
+
+
+def test_no_release_is_declared_that_an_older_cloud_would_contradict(tmp_path):
+    imported(tmp_path, "osism", SAMPLES["osism"])
+    flavorctl(
+        "plan",
+        tmp_path / "out",
+        "--snapshot",
+        clouds_to_adopt.save(tmp_path, clouds_to_adopt.cloud_of(microversion="2.90")),
+    )
+    assert imported(tmp_path, "osism", SAMPLES["osism"], "--release", "yoga").catalog.release.number == "yoga"

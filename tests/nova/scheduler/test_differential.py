@@ -1,0 +1,183 @@
+"""The model beside the lab's real scheduler, on random clouds, settings and requests.
+
+FLAVORCTL_CASES is the number of requests, and FLAVORCTL_SEED the seed of the first cloud.
+"""
+
+import itertools
+import os
+import random
+from collections import Counter
+from dataclasses import asdict, replace
+
+import pytest
+
+from flavorctl.cloud.connect import connect
+from flavorctl.cloud.read import read_cloud
+from flavorctl.cloud.servers import read_server_groups, read_servers
+from flavorctl.model import Flavor, SchedulerConfig
+from flavorctl.nova.request import Boot
+from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.nova.scheduler.filters.hints import GROUP_FILTERS
+from flavorctl.nova.scheduler.placement.stage import MISCOUNTED
+from tests.builders.random_boots import random_boot
+from tests.builders.random_clouds import (
+    CUSTOM_TRAITS,
+    World,
+    add_cells,
+    nova_conf,
+    random_config,
+    random_world,
+    with_hidden_hardware,
+)
+from tests.lab.client import Accepted, LabError
+
+SETTINGS_PER_CLOUD, BOOTS_PER_SETTINGS = 10, 10
+CASES, FIRST_SEED = int(os.environ.get("FLAVORCTL_CASES", "500")), int(os.environ.get("FLAVORCTL_SEED", "0"))
+SEEDS = range(FIRST_SEED, FIRST_SEED - (-CASES // (SETTINGS_PER_CLOUD * BOOTS_PER_SETTINGS)))
+
+
+@pytest.fixture(scope="module")
+def tally():
+    return {"cases": Counter(), "stages": Counter(), "reasons": Counter(), "left open": Counter()}
+
+
+def build(lab, rng, world):
+    """Set the world up in the lab, and read it back as flavorctl would."""
+    node_names = lab.reset(hosts=world.shapes)
+    for trait in CUSTOM_TRAITS:
+        lab.placement("PUT", f"/traits/{trait}")
+    for aggregate in world.aggregates:
+        lab.create_aggregate(**aggregate)
+    # With no prefilter and no filter but the groups', nothing keeps the two servers from their hosts.
+    groups_only = {"enabled_filters": list(GROUP_FILTERS.values())}
+    lab.configure(scheduler={"enable_isolated_aggregate_filtering": False}, filter_scheduler=groups_only)
+    lab.create_flavor("seed", vcpus=1, ram=1, disk=1)
+    world.groups = [lab.create_server_group(policy) for policy in ("affinity", "anti-affinity", "soft-affinity")]
+    for host, group in zip(("big0", "big1"), world.groups, strict=False):
+        server = lab.boot("seed", host=host, hints={"group": group})
+        assert server["status"] == "ACTIVE"
+        world.servers.append(server["id"])
+    lose_a_copy(lab, rng.choice([host for host in node_names if host != "metal"]), rng)
+    for host in world.disabled:
+        lab.update_service(host, status="disabled")
+    for host in world.down:
+        lab.update_service(host, forced_down=True)
+    session = connect()
+    cloud = replace(read_cloud(session), servers=read_servers(session), server_groups=read_server_groups(session))
+    return with_hidden_hardware(cloud, world, node_names)
+
+
+def lose_a_copy(lab, host, rng):
+    """Leave a host out of Placement's copy of some of its aggregates, as a failed add_host does."""
+    path = f"/resource_providers/{lab.provider(host)}/aggregates"
+    body = lab.placement("GET", path)
+    names = {aggregate["uuid"]: name for name, aggregate in lab.aggregates().items()}
+    kept = [uuid for uuid in sorted(body["aggregates"], key=names.get) if rng.random() < 0.5]
+    lab.placement("PUT", path, body | {"aggregates": kept})
+
+
+def question(boot):
+    flavor = {name: value for name, value in asdict(boot.flavor).items() if name != "projects"}
+    hints = {name: values[0] if name == "group" else values for name, values in boot.hints.items()}
+    asked = {name: getattr(boot, name) for name in ("zone", "host", "image_properties", "volume_backed")}
+    return {"flavor": flavor, "project_id": boot.project, "hints": hints, **asked}
+
+
+def answers(lab, boots):
+    """Two bugs of Nova's end a request with an exception that the oracle passes on. A server would go to ERROR."""
+    try:
+        return lab.accepted_hosts_batch([question(boot) for boot in boots])
+    except LabError as error:
+        if len(boots) > 1:
+            return [answer for boot in boots for answer in answers(lab, [boot])]
+        if "alloc_reqs.extend(alloc_reqs_fallback)" in str(error):  # Placement refused the query for VCPU
+            return [Accepted([], [])]
+        if "in _compare_maxphysaddr_bits" in str(error):
+            return [Accepted([], [], "AttributeError")]
+        raise
+
+
+def record(tally, cloud, explanation, answer):
+    # "All" leaves out the hosts that take no request whatever, or nearly every case would count as telling.
+    able = {node.host for node in cloud.nodes if node.enabled and node.up and node.host != "metal"}
+    tally["cases"][
+        "refused" if answer.refused else "none" if not answer else "all" if able <= set(answer) else "some"
+    ] += 1
+    tally["stages"].update(stage.name for stage in explanation.stages if stage.rejections)
+    tally["reasons"].update({rejection.kind for rejection in explanation.rejections})
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_model_names_the_hosts_that_nova_accepts(lab, tally, seed):
+    rng = random.Random(seed)
+    world = random_world(rng)
+    cloud = build(lab, rng, world)
+    disagreements = []
+    for _ in range(SETTINGS_PER_CLOUD):
+        config = random_config(rng, world)
+        lab.configure(**nova_conf(config))
+        scheduler = Scheduler(cloud, config)
+        boots = [random_boot(rng, world, config) for _ in range(BOOTS_PER_SETTINGS)]
+        for boot, answer in zip(boots, answers(lab, boots), strict=True):
+            outcome, explanation = scheduler.place(boot), scheduler.explain(boot)
+            record(tally, cloud, explanation, answer)
+            if set(outcome.undecided.values()) == {MISCOUNTED}:  # Placement's own answer turns on its row ids there
+                tally["left open"].update([boot.flavor.name])
+                assert outcome.hosts <= set(answer) <= outcome.hosts | outcome.undecided.keys(), boot
+                continue
+            ours = (sorted(outcome.hosts), sorted(outcome.nodes), bool(outcome.refused), dict(outcome.undecided))
+            if ours != (answer, answer.nodes, bool(answer.refused), {}) or explanation.stages[-1].hosts != set(answer):
+                reasons = [(sorted(rejection.hosts), rejection.message) for rejection in explanation.rejections]
+                disagreements.append(f"{boot}\n{config}\nNova: {answer} {answer.refused}\nmodel: {outcome}\n{reasons}")
+    assert not disagreements, "\n\n".join(disagreements)
+
+
+def test_the_model_follows_novas_search_for_unequal_guest_cells(lab):
+    """Too rare among the random requests: the answer can turn on how many candidates Placement gives a host."""
+    rng = random.Random(1)
+    world = World(
+        [{"name": f"h{index}", "traits": [], "children": [{"VGPU": 1}] * 3} for index in range(8)], [], [], []
+    )
+    for shape in world.shapes:
+        add_cells(rng, shape)
+    node_names = lab.reset(hosts=world.shapes)
+    lab.configure(filter_scheduler={"enabled_filters": ["NUMATopologyFilter"]})
+    cloud = with_hidden_hardware(read_cloud(connect()), world, node_names)
+    scheduler = Scheduler(cloud, SchedulerConfig(declared=True, enabled_filters=("NUMATopologyFilter",)))
+    ways = [{"resources:PCPU": "6"}, {"hw:cpu_policy": "dedicated"}, {}, {"resources:VGPU": "1"}]
+    boots = []
+    for way, (first, second) in itertools.product(ways, [("0", "1-5"), ("0-4", "5"), ("0-1", "2-5")]):
+        layout = {"hw:numa_cpus.0": first, "hw:numa_cpus.1": second, "hw:numa_mem.0": "512", "hw:numa_mem.1": "1536"}
+        boots.append(Boot(Flavor("f", 6, 2048, 1, extra_specs={"hw:numa_nodes": "2"} | layout | way)))
+    theirs = answers(lab, boots)
+    assert [sorted(scheduler.place(boot).hosts) for boot in boots] == theirs
+    assert theirs[6:9] != theirs[9:12], "three devices, and so three candidates, should change an answer"
+
+
+@pytest.mark.lab
+def test_most_cases_tell_hosts_apart(tally, capsys):
+    cases = tally["cases"]
+    if cases.total() < 500:
+        pytest.skip("needs at least 500 cases from the test above")
+    with capsys.disabled():
+        print(f"\n{cases.total()} cases, by the hosts that Nova accepts: {dict(cases.most_common())}")
+        print(f"cases in which a stage removed hosts: {dict(tally['stages'].most_common())}")
+        print(f"cases in which a reason came up: {dict(tally['reasons'].most_common())}")
+        print(f"cases in which Placement may miscount, so that a host is undecided: {tally['left open'].total()}")
+    assert tally["left open"].total() <= cases.total() / 200
+    assert cases["some"] > cases.total() / 2
+    assert tally["reasons"].keys() >= {
+        *("tenant", "zone", "disabled", "isolated", "missing-class", "missing-trait", "forbidden-trait", "amount"),
+        *(
+            "groups",
+            "down",
+            "missing-metadata",
+            "metadata",
+            "capability",
+            "flavor-name",
+            "image",
+            "numa",
+            "pci",
+            "hint",
+        ),
+    }

@@ -1,0 +1,112 @@
+import pytest
+
+from flavorctl.catalog.schema import catalog_schema
+from flavorctl.errors import InputError
+from flavorctl.nova.settings.nova_conf import read_nova_conf
+from tests.builders.clouds_to_adopt import cloud_of, imported
+
+SECRETS = """\
+[DEFAULT]
+transport_url = rabbit://nova:hunter2$x@rabbit/
+password = hunter2
+[database]
+connection = mysql://nova:hunter2@db/nova
+"""
+
+
+def read(folder, *texts, encoding="utf-8"):
+    paths = [folder / f"{number}.conf" for number in range(len(texts))]
+    for path, text in zip(paths, texts, strict=True):
+        path.write_bytes(text.encode(encoding))
+    return read_nova_conf(paths)
+
+
+def test_only_the_schedulers_options_and_the_quota_driver_are_copied(tmp_path):
+    conf = f"""{SECRETS}
+[Filter_Scheduler]
+enabled_filters = ComputeFilter,
+  NUMATopologyFilter,
+ram_weight_multiplier = -1
+host_subset_size = 2
+host_subset_size = 3
+image_properties_default_architecture =
+[scheduler]
+limit_tenants_to_placement_aggregate = On
+workers = 8
+[quota]
+driver = nova.quota.UnifiedLimitsDriver
+[pci]
+alias = {{"name": "a100", "vendor_id": "hunter2"}}
+alias = {{"name": "nic",
+  "numa_policy": "socket"}}
+[DEFAULT]
+pci_alias = {{"name": "old"}}
+"""
+    catalog, report = imported(tmp_path, cloud_of(), conf)
+    assert catalog.tree.get("cloud")["scheduler"] == {
+        "enabled_filters": ["ComputeFilter", "NUMATopologyFilter"],
+        "limit_tenants_to_placement_aggregate": True,
+        "ram_weight_multiplier": -1,
+        "host_subset_size": 3,
+        "pci_aliases": {"old": "legacy", "a100": "legacy", "nic": "socket"},
+    }
+    assert catalog.quota_driver == "unified_limits"
+    assert "hunter2" not in catalog.root.read_text() + str(report)
+
+
+def test_every_option_of_the_schema_can_be_copied(tmp_path):
+    options = catalog_schema()["properties"]["cloud"]["properties"]["scheduler"]["properties"]
+    lines = [f"{schema['description'].split()[0]}\n{name} = 1" for name, schema in options.items()]
+    catalog, _ = imported(tmp_path, cloud_of(), "\n".join([*lines, "[pci]", 'alias = {"name": "a"}']))
+    assert catalog.tree.get("cloud")["scheduler"].keys() == options.keys()
+
+
+def test_a_dollar_is_filled_in_from_copied_options(tmp_path):
+    text = "[DEFAULT]\ndefault_availability_zone = az1\ndefault_schedule_zone = ${default_availability_zone}$$\\$"
+    assert read(tmp_path, text).scheduler["default_schedule_zone"] == "az1$$"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("hunter2", "line 6 of .* is not nova.conf syntax"),
+        ("[hunter2", "line 6 of .* is not nova.conf syntax"),
+        ("[DEFAULT]\ndefault_schedule_zone = $password", "default_schedule_zone takes its value, with"),
+        ("[DEFAULT]\ndefault_schedule_zone = ${database.connection}", "default_schedule_zone takes its value, with"),
+        ("[DEFAULT]\ndefault_schedule_zone = az\n  password = hunter2", "default_schedule_zone is not a name"),
+        ("[filter_scheduler]\nenabled_filters = A,\n  password = hunter2", "enabled_filters is not a list of names"),
+        ("[filter_scheduler]\nhost_subset_size = hunter2", "host_subset_size is not a whole number"),
+        ("[filter_scheduler]\nhost_subset_size = 0", "host_subset_size is not a whole number"),
+        ("[filter_scheduler]\nram_weight_multiplier = nan", "ram_weight_multiplier is not a number"),
+        ("[scheduler]\nimage_metadata_prefilter = true # hunter2", "image_metadata_prefilter is not true or false"),
+        ("[pci]\nalias = hunter2", "alias of nova.conf is not a JSON object"),
+    ],
+)
+def test_a_fault_is_named_without_quoting_the_file(tmp_path, text, message):
+    with pytest.raises(InputError, match=message) as raised:
+        read(tmp_path, SECRETS + text)
+    assert "hunter2" not in f"{raised.value.message} {raised.value.cure}"
+
+
+def test_an_option_that_nova_does_not_read_is_named_and_not_copied(tmp_path):
+    conf = read(tmp_path, "[DEFAULT]\nscheduler_default_filters = A\n[scheduler]\nenabled_filters = B")
+    assert conf.scheduler == {}
+    assert sum("it reads [filter_scheduler] enabled_filters" in note for note in conf.notes) == 2
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_later_files_win_however_they_are_saved(tmp_path, encoding):
+    first = "[filter_scheduler]\r\nenabled_filters = A\r\nhost_subset_size = 2\r\n"
+    conf = read(tmp_path, first, "[filter_scheduler]\nenabled_filters = B", encoding=encoding)
+    assert conf.scheduler == {"enabled_filters": ["B"], "host_subset_size": 2}
+
+
+def test_an_option_in_capitals_is_named_and_not_copied(tmp_path):
+    conf = read(tmp_path, "[quota]\nDriver = nova.quota.UnifiedLimitsDriver\n[scheduler]\ndriver = filter_scheduler")
+    assert conf.quota_driver is None
+    assert [note.rpartition("it reads ")[2] for note in conf.notes if "it reads" in note] == ["[quota] driver"]
+
+
+def test_an_empty_file_does_not_pass_for_novas_defaults(tmp_path):
+    with pytest.raises(InputError, match="no section"):
+        read(tmp_path, "")

@@ -1,0 +1,100 @@
+"""The order's own checks of aggregates and traits must agree with the scheduler model."""
+
+import random
+from collections import Counter
+from dataclasses import replace
+
+from flavorctl.model import Aggregate, Flavor, SchedulerConfig
+from flavorctl.nova.request import Boot
+from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.plan.declarations import Declarations
+from flavorctl.plan.ordering.admission import Admission, fitting_versions
+from flavorctl.plan.ordering.host_writes import HostWrites
+from flavorctl.plan.ordering.relevance import Relevance
+from flavorctl.plan.ordering.routes import Route
+from flavorctl.plan.ordering.versions import Versions
+from tests.builders.plans import PROJECTS, bare_cloud
+
+TRAITS = ("CUSTOM_NODE_CLASS_A", "CUSTOM_NODE_CLASS_B", "STORAGE_DISK_SSD")
+FILTERS = (
+    "AggregateInstanceExtraSpecsFilter",
+    "AggregateMultiTenancyIsolation",
+    "AggregateTypeAffinityFilter",
+    "AggregateNumInstancesFilter",
+    "AggregateIoOpsFilter",
+)
+METADATA = {
+    "tier": ("gold", "silver", "gold, silver"),
+    "group_policy": ("none,isolate",),
+    "filter_tenant_id": ("web", "web,ml"),
+    "filter_tenant_id_2": ("ml", "hr"),
+    "instance_type": ("f0", "f1, f2"),
+    "max_instances_per_host": ("0", "5", "many"),
+    "max_io_ops_per_host": ("0", "5"),
+} | {f"trait:{trait}": ("required", "required", "forbidden") for trait in TRAITS}
+SPECS = {
+    "aggregate_instance_extra_specs:tier": ("gold", "s!= gold", "<or> silver <or> tin"),
+    "group_policy": ("none",),
+} | {f"trait:{trait}": ("required", "forbidden") for trait in TRAITS}
+
+
+def some(rng, things, share):
+    return [thing for thing in things if rng.random() < share]
+
+
+def keys(rng, choices, share):
+    return {key: rng.choice(choices[key]) for key in some(rng, choices, share)}
+
+
+def random_cloud(rng):
+    cloud = bare_cloud()
+    hosts = [node.host for node in cloud.nodes]
+    aggregates = {
+        name: Aggregate(name, frozenset(some(rng, hosts, 0.4)), keys(rng, METADATA, 0.15), rng.choice((None, "az1")))
+        for name in ("x", "y", "z")
+    }
+    nodes = []
+    for node in cloud.nodes:
+        copies = some(rng, [name for name in aggregates if node.host in aggregates[name].hosts], 0.9)
+        root = replace(node.root, traits=frozenset(some(rng, TRAITS, 0.6)), aggregates=frozenset(copies))
+        nodes.append(replace(node, root=root))
+    flavors = {}
+    for name in ("f0", "f1", "f2", "f3"):
+        public = rng.random() < 0.6
+        grants = frozenset(() if public else some(rng, PROJECTS, 0.4))
+        flavors[name] = Flavor(name, 1, 512, public=public, projects=grants, extra_specs=keys(rng, SPECS, 0.25))
+    return replace(cloud, aggregates=aggregates, nodes=tuple(nodes), flavors=flavors, traits=frozenset(TRAITS))
+
+
+def random_config(rng):
+    return SchedulerConfig(
+        declared=True,
+        nova=rng.choice((29, 34)),
+        enabled_filters=("ComputeFilter", *some(rng, FILTERS, 0.7)),
+        enable_isolated_aggregate_filtering=rng.random() < 0.6,
+        limit_tenants_to_placement_aggregate=rng.random() < 0.4,
+        placement_aggregate_required_for_tenants=rng.random() < 0.2,
+        default_schedule_zone=rng.choice((None, None, None, "az1")),
+    )
+
+
+def test_each_node_takes_the_flavors_and_projects_that_the_model_says():
+    answers = Counter()
+    for seed in range(200):
+        rng = random.Random(seed)
+        cloud, config = random_cloud(rng), random_config(rng)
+        relevance, scheduler = Relevance(Declarations(config), cloud, cloud), Scheduler(cloud, config)
+        versions = Versions([Route(flavor, flavor) for flavor in cloud.flavors.values()])
+        admission, hosts = Admission(versions, relevance, config), HostWrites((), relevance, in_parts=False)
+        for index, fits in enumerate(fitting_versions(versions, relevance)):
+            host = cloud.nodes[index].host
+            admitted, projects = admission.of(hosts.state(index, 0)[0])
+            for route in versions.routes:
+                flavor, taken = route.old, bool(admitted & fits & versions.of(route))
+                assert taken == (host in scheduler.reach(flavor).hosts), (seed, host, flavor)
+                answers[taken] += 1
+                for project in (PROJECTS if flavor.public else flavor.projects) if taken else ():
+                    only_for_it = admission.users(replace(flavor, public=False, projects=frozenset({project})))
+                    placed = scheduler.place(Boot(flavor, project=project)).hosts
+                    assert bool(projects & only_for_it) == (host in placed), (seed, host, project)
+    assert min(answers[True], answers[False]) > 300
