@@ -1,13 +1,10 @@
 """Rules, what they find, and where."""
 
-import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 Severity = Literal["error", "warning", "note"]
-
-MOST_SUGGESTIONS = 20  # each compares with every known name, and a wrong cloud or file makes every name unknown
 
 
 class Rule(NamedTuple):
@@ -89,27 +86,3 @@ def finding(
 
 def has_errors(findings: Iterable[Finding]) -> bool:
     return any(found.severity == "error" for found in findings)
-
-
-def nearest(word: str, known: Iterable[str], cutoff: float = 0.75) -> str | None:
-    """The known word that `word` is most likely a slip for. Case is ignored."""
-    by_folded = {candidate.casefold(): candidate for candidate in sorted(known)}
-    matches = difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=cutoff)
-    return by_folded[matches[0]] if matches else None
-
-
-def did_you_mean(near: str | None, otherwise: str) -> str:
-    """The cure for a slip: the word that was probably meant, if there is one."""
-    return f"did you mean {near}?" if near else otherwise
-
-
-def listing(names: Iterable[str], most: int = 5) -> str:
-    """Sorted names for a message: "a, b, c and 4 more"."""
-    ordered = sorted(names)
-    more = f" and {len(ordered) - most} more" if len(ordered) > most else ""
-    return ", ".join(ordered[:most]) + more
-
-
-def count(number: int, noun: str, plural: str | None = None) -> str:
-    """A number with its noun: "1 host", "2 hosts"."""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -4,6 +4,7 @@ findings.nearest picks the best suggestion for a word that is already known to b
 whether it is wrong at all, so they are far stricter: `hpc` and `sw` are not slips for `hw`.
 """
 
+import difflib
 import re
 from collections.abc import Iterable
 from functools import lru_cache
@@ -45,3 +46,18 @@ def slip_for(word: str, known: Iterable[str], shortest: int = 5) -> str | None:
         if distance <= most and (best is None or (distance, candidate) < best):
             best = (distance, candidate)
     return best[1] if best else None
+
+
+MOST_SUGGESTIONS = 20  # each compares with every known name, and a wrong cloud or file makes every name unknown
+
+
+def nearest(word: str, known: Iterable[str], cutoff: float = 0.75) -> str | None:
+    """The known word that `word` is most likely a slip for. Case is ignored."""
+    by_folded = {candidate.casefold(): candidate for candidate in sorted(known)}
+    matches = difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=cutoff)
+    return by_folded[matches[0]] if matches else None
+
+
+def did_you_mean(near: str | None, otherwise: str) -> str:
+    """The cure for a slip: the word that was probably meant, if there is one."""
+    return f"did you mean {near}?" if near else otherwise

@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from flavorctl.units import compress_hosts, expand_hosts, format_size, parse_size
+from flavorctl.hostlist import compress_hosts, expand_hosts
+from flavorctl.units import format_size, parse_size
 
 
 @pytest.mark.parametrize(

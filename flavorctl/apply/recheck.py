@@ -9,8 +9,8 @@ from flavorctl.cloud.read import read_cloud
 from flavorctl.cloud.servers import with_servers
 from flavorctl.cloud.session import Session
 from flavorctl.errors import RefusedError
-from flavorctl.findings import listing
 from flavorctl.model import Cloud
+from flavorctl.phrases import listing
 from flavorctl.plan.effect import changes_hosts
 from flavorctl.plan.guards import flags
 from flavorctl.plan.rejudging import judged_again

@@ -13,8 +13,8 @@ from flavorctl.apply.records import from_parts
 from flavorctl.catalog.declared import matches
 from flavorctl.catalog.expect import normal_url
 from flavorctl.errors import InputError, RefusedError
-from flavorctl.findings import listing
 from flavorctl.model import Aggregate, Cloud
+from flavorctl.phrases import listing
 from flavorctl.plan.unfinished import Replacement, Unfinished, is_incomplete, is_unfinished
 from flavorctl.plan.values import Plan
 

@@ -6,9 +6,10 @@ from typing import Literal
 
 from flavorctl.audit.remediation import Mender, Mending
 from flavorctl.explain.promises import Promises, differences
-from flavorctl.findings import Severity, count, listing
+from flavorctl.findings import Severity
 from flavorctl.model import Flavor, Server
 from flavorctl.nova.resizing import may_use, security_of
+from flavorctl.phrases import count, listing
 
 Kind = Literal[
     "exclusive-host", "wrong-class", "pinned-host", "no-access", "retired-flavor", "flavor-gone", "stale-flavor"

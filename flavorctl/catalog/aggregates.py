@@ -10,8 +10,8 @@ from flavorctl.catalog.ignores import read_ignores
 from flavorctl.catalog.pinning import DEFAULT_CLASS_KEY, ISOLATION, class_trait
 from flavorctl.catalog.reading import Reader
 from flavorctl.findings import finding
-from flavorctl.lint.keys.syntax import custom_name
-from flavorctl.model import SchedulerConfig
+from flavorctl.nova.names import custom_name
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 
 MAX_PROVIDERS = 500_000
 

@@ -11,9 +11,10 @@ from typing import Literal, NamedTuple
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.ignores import NO_IGNORES, Ignores
 from flavorctl.findings import Finding, Location, Problem, finding
-from flavorctl.model import Flavor, Node, QuotaDriver, SchedulerConfig
+from flavorctl.model import Flavor, Node, QuotaDriver
 from flavorctl.nova.keys.known import CustomKey
 from flavorctl.nova.releases import Release
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 
 Pinning = Literal["traits", "aggregate", "both"]
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor, NodeClass, Origin
-from flavorctl.lint.keys.syntax import custom_name
-from flavorctl.model import SchedulerConfig
+from flavorctl.nova.names import custom_name
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 
 TRAIT_PREFIX = "CUSTOM_NODE_CLASS_"
 DEFAULT_CLASS_KEY = "node_class"

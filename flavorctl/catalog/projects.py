@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 
 from flavorctl.catalog.declared import Catalog, ProjectRef
 from flavorctl.errors import InputError
-from flavorctl.findings import MOST_SUGGESTIONS, did_you_mean, listing, nearest
 from flavorctl.model import Project
+from flavorctl.phrases import listing
+from flavorctl.spelling import MOST_SUGGESTIONS, did_you_mean, nearest
 
 
 def project_refs(catalog: Catalog) -> list[ProjectRef]:

@@ -8,8 +8,11 @@ from flavorctl.catalog.document import LIMIT_EXCEEDED, Item
 from flavorctl.catalog.patterns import compile_pattern
 from flavorctl.catalog.schema import INVALID_FIELD
 from flavorctl.errors import InputError
-from flavorctl.findings import MOST_SUGGESTIONS, Finding, Rule, finding, listing, nearest
-from flavorctl.units import MAX_HOSTS, TooManyHostsError, expand_hosts, parse_size
+from flavorctl.findings import Finding, Rule, finding
+from flavorctl.hostlist import MAX_HOSTS, TooManyHostsError, expand_hosts
+from flavorctl.phrases import listing
+from flavorctl.spelling import MOST_SUGGESTIONS, nearest
+from flavorctl.units import parse_size
 
 UNDEFINED_NAME = Rule(
     "undefined-name",

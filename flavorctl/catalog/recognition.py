@@ -8,7 +8,7 @@ from flavorctl.catalog.document import Item, parse
 from flavorctl.catalog.schema import looks_like_flavor
 from flavorctl.errors import InputError
 from flavorctl.files import MIB, read_text
-from flavorctl.findings import nearest
+from flavorctl.spelling import nearest
 
 MAX_FILE_BYTES = 16 * MIB
 

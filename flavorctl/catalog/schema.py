@@ -10,7 +10,9 @@ from typing import Any
 import jsonschema
 
 from flavorctl.catalog.document import Item
-from flavorctl.findings import Finding, Rule, did_you_mean, finding, listing, nearest
+from flavorctl.findings import Finding, Rule, finding
+from flavorctl.phrases import listing
+from flavorctl.spelling import did_you_mean, nearest
 
 UNKNOWN_FIELD = Rule(
     "unknown-field", "error", "A field that the catalog format does not have.", "correct its name or its indentation"

@@ -7,9 +7,9 @@ from flavorctl.catalog.declared import DeclaredQuota, Policy, Unmanaged
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.ignores import read_ignores
 from flavorctl.catalog.reading import Reader
-from flavorctl.model import SchedulerConfig
 from flavorctl.nova.keys.known import CustomKey
 from flavorctl.nova.releases import DEFAULT_RELEASE, RELEASES, Release, find_release
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 
 
 def read_release(tree: Item, reader: Reader) -> Release:

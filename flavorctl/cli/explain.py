@@ -12,12 +12,13 @@ from flavorctl.catalog.projects import Directory
 from flavorctl.cli import inputs, options, output, sources
 from flavorctl.errors import InputError
 from flavorctl.explain.fixes import Advisor, host_list
-from flavorctl.findings import count, did_you_mean, listing, nearest
 from flavorctl.lint.hints import check_hints, parse_hints
 from flavorctl.model import Flavor
 from flavorctl.nova.request import Boot
 from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.phrases import count, listing
 from flavorctl.report.explain import Account, explain_json, write_explanation
+from flavorctl.spelling import did_you_mean, nearest
 from flavorctl.units import format_size
 
 

@@ -12,7 +12,6 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.cli import options, output
 from flavorctl.cloud.snapshot import load_snapshot
 from flavorctl.errors import InputError
-from flavorctl.findings import count, listing
 from flavorctl.importers.adopt.confirmation import ROOT
 from flavorctl.importers.folder import check_free, write_folder
 from flavorctl.importers.settings import cloud_settings
@@ -31,6 +30,7 @@ from flavorctl.lint.run import lint, merged
 from flavorctl.model import Cloud
 from flavorctl.nova.releases import Release
 from flavorctl.nova.settings.nova_conf import read_nova_conf
+from flavorctl.phrases import count, listing
 from flavorctl.report.adoption import write_list
 
 _STARTER = ("general", "gpu,exclusive")

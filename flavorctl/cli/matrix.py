@@ -10,10 +10,11 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.projects import Directory
 from flavorctl.cli import inputs, options, output, sources
 from flavorctl.errors import InputError
-from flavorctl.findings import listing
-from flavorctl.model import Cloud, SchedulerConfig
+from flavorctl.model import Cloud
 from flavorctl.nova.request import Boot
 from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.nova.settings.scheduler import SchedulerConfig
+from flavorctl.phrases import listing
 from flavorctl.report.matrix import matrix_json, write_matrix
 
 

@@ -4,9 +4,9 @@ import click
 
 from flavorctl.cli import options, output
 from flavorctl.errors import InputError
-from flavorctl.findings import did_you_mean, nearest
 from flavorctl.lint.reference import all_rules
 from flavorctl.report import reference
+from flavorctl.spelling import did_you_mean, nearest
 
 
 @click.command("rules")

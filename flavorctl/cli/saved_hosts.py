@@ -9,11 +9,11 @@ import click
 from flavorctl.catalog.declared import Catalog
 from flavorctl.cli import inputs, output
 from flavorctl.files import read_text
-from flavorctl.findings import listing
 from flavorctl.hypervisor_crd.cloud import API_GROUP, cloud_of, drift, over_snapshot, read_objects
 from flavorctl.hypervisor_crd.objects import Hypervisor
 from flavorctl.importers.formats.documents import STDIN, name_of, text_of
 from flavorctl.model import Cloud
+from flavorctl.phrases import listing
 
 
 class Saved(NamedTuple):

@@ -8,7 +8,7 @@ from flavorctl.cli import options, output
 from flavorctl.cloud.read import read_everything
 from flavorctl.cloud.snapshot import dump_snapshot, without_server_names
 from flavorctl.files import write_durably
-from flavorctl.findings import count
+from flavorctl.phrases import count
 
 
 @click.command("snapshot")

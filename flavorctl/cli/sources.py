@@ -15,9 +15,9 @@ from flavorctl.catalog.projects import project_refs
 from flavorctl.catalog.release import with_release_of
 from flavorctl.cli import inputs, options, output
 from flavorctl.cli.saved_hosts import read_saved
-from flavorctl.findings import listing
 from flavorctl.hypervisor_crd.cloud import tenants_of, without_sizes
 from flavorctl.model import Cloud
+from flavorctl.phrases import listing
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from typing import Any
 
 from flavorctl.cloud.session import Service, Session, segment
 from flavorctl.errors import InputError
-from flavorctl.findings import count, listing
 from flavorctl.model import Node, Provider
+from flavorctl.phrases import count, listing
 
 _LIMITS = {
     "instances": ("maxTotalInstances", "totalInstancesUsed"),

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from flavorctl.catalog.declared import DeclaredFlavor
 from flavorctl.explain.proposals import Names, names_in, propose
-from flavorctl.findings import count, listing
+from flavorctl.hostlist import compress_hosts
 from flavorctl.nova.request import Boot
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.outcome import Explanation, Rejection
-from flavorctl.units import compress_hosts
+from flavorctl.phrases import count, listing
 
 # A flavor that fails in one of these ways wants a kind of host, which one of the barriers may have taken away.
 _WANTS = ("missing-class", "missing-trait", "missing-metadata", "metadata", "capability")

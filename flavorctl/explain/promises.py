@@ -11,10 +11,10 @@ from flavorctl.catalog.nodes import class_nodes, declared_hardware, with_hardwar
 from flavorctl.catalog.pinning import AGGREGATE_SPEC, TENANT_FILTER, TENANT_KEY
 from flavorctl.catalog.projects import Directory
 from flavorctl.catalog.release import with_release_of
-from flavorctl.findings import listing
 from flavorctl.model import Cloud, Flavor, Node
 from flavorctl.nova.request import Boot
 from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.phrases import listing
 from flavorctl.units import format_size
 
 SIZES = {"vcpus": None, "ram": "MiB", "disk": "GiB", "ephemeral": "GiB", "swap": "MiB"}

@@ -5,14 +5,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
-from flavorctl.findings import did_you_mean, listing, nearest
 from flavorctl.model import Cloud
 from flavorctl.nova.guest.cells import NODES
 from flavorctl.nova.guest.constraints import ALIAS
 from flavorctl.nova.request import BASE_CLASSES, Boot
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.nova.scheduler.placement.candidates import providers
-from flavorctl.spelling import slip_for
+from flavorctl.phrases import listing
+from flavorctl.spelling import did_you_mean, nearest, slip_for
 
 _NEAR = 0.85
 

@@ -10,10 +10,10 @@ from flavorctl.catalog.hardware import supplemented
 from flavorctl.catalog.nodes import nodes_by_host
 from flavorctl.catalog.pinning import TENANT_KEY
 from flavorctl.errors import InputError
-from flavorctl.findings import listing
 from flavorctl.hypervisor_crd.objects import Fields, Hypervisor, read_hypervisor
 from flavorctl.importers.formats.documents import name_of, parse_yaml, text_of
 from flavorctl.model import Aggregate, Cloud, Node
+from flavorctl.phrases import listing
 
 API_GROUP = "kvm.cloud.sap"
 API_VERSION = f"{API_GROUP}/v1"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from flavorctl.errors import RefusedError
 from flavorctl.files import write_together
-from flavorctl.findings import listing
+from flavorctl.phrases import listing
 
 
 def check_free(folder: Path, names: Iterable[str]) -> None:

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from flavorctl.catalog.declared import DeclaredFlavor, NodeClass
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.explain.fixes import host_list
-from flavorctl.findings import Finding, Problem, Rule, finding, listing, nearest
+from flavorctl.findings import Finding, Problem, Rule, finding
 from flavorctl.lint.mechanisms import pinning_field
 from flavorctl.lint.survey import Survey
 from flavorctl.nova.guest.specs import whole_number
+from flavorctl.phrases import listing
+from flavorctl.spelling import nearest
 
 ZEROS = Rule(
     "bare-metal-zeros",

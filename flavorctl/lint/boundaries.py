@@ -7,9 +7,10 @@ from dataclasses import replace
 from flavorctl.catalog.declared import Declared, DeclaredFlavor, NodeClass
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.explain.fixes import host_list
-from flavorctl.findings import Finding, Problem, Rule, listing
+from flavorctl.findings import Finding, Problem, Rule
 from flavorctl.lint.survey import Survey
 from flavorctl.nova.scheduler.outcome import Outcome
+from flavorctl.phrases import listing
 
 OUTSIDE_CLASS = Rule(
     "outside-class",

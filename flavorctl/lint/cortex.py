@@ -8,8 +8,9 @@ from collections.abc import Iterator
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
-from flavorctl.findings import Finding, Problem, Rule, listing
+from flavorctl.findings import Finding, Problem, Rule
 from flavorctl.model import Flavor
+from flavorctl.phrases import listing
 
 CORTEX_HYPERVISOR_TYPE = Rule(
     "cortex-hypervisor-type",

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from flavorctl.findings import Problem, Rule, nearest
+from flavorctl.findings import Problem, Rule
 from flavorctl.nova.releases import Release, release_label
-from flavorctl.spelling import slip_for
+from flavorctl.spelling import nearest, slip_for
 
 UNKNOWN_FILTER = Rule(
     "unknown-filter",

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from flavorctl.catalog.declared import NodeClass
 from flavorctl.explain.fixes import host_list
-from flavorctl.findings import Finding, Rule, finding, listing
+from flavorctl.findings import Finding, Rule, finding
 from flavorctl.lint.survey import Survey
 from flavorctl.model import Node
 from flavorctl.nova.request import BASE_CLASSES, PLACEMENT_KEY
 from flavorctl.nova.scheduler.placement.candidates import providers
+from flavorctl.phrases import listing
 
 HARDWARE_DIFFERS = Rule(
     "hardware-differs",

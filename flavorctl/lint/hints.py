@@ -5,8 +5,9 @@ import re
 from collections.abc import Mapping, Sequence
 
 from flavorctl.errors import InputError
-from flavorctl.findings import Problem, Rule, nearest
-from flavorctl.model import DEFAULT_FILTERS, SchedulerConfig
+from flavorctl.findings import Problem, Rule
+from flavorctl.nova.settings.scheduler import DEFAULT_FILTERS, SchedulerConfig
+from flavorctl.spelling import nearest
 
 UNKNOWN_HINT = Rule(
     "unknown-hint",

@@ -8,10 +8,11 @@ from collections.abc import Iterator
 
 from flavorctl.catalog.declared import NodeClass
 from flavorctl.catalog.pinning import isolating_traits
-from flavorctl.findings import Finding, Problem, Rule, listing
+from flavorctl.findings import Finding, Problem, Rule
 from flavorctl.lint.survey import Survey
 from flavorctl.model import Flavor
 from flavorctl.nova.request import Boot
+from flavorctl.phrases import listing
 
 REACHED_BY_IMAGE = Rule(
     "exclusive-reached-by-image",

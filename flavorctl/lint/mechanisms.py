@@ -14,12 +14,13 @@ from flavorctl.catalog.pinning import (
     TENANT_KEY,
     isolating_traits,
 )
-from flavorctl.findings import Finding, Problem, Rule, Severity, nearest
+from flavorctl.findings import Finding, Problem, Rule, Severity
 from flavorctl.lint.context import Context
 from flavorctl.lint.filters import check_filter
-from flavorctl.model import SchedulerConfig
 from flavorctl.nova.guest.constraints import ALIAS, read_guest
 from flavorctl.nova.keys.known import lookup
+from flavorctl.nova.settings.scheduler import SchedulerConfig
+from flavorctl.spelling import nearest
 
 FILTER_OFF = Rule(
     "filter-off",

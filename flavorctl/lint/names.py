@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from flavorctl.catalog.declared import Catalog, Declared, matches
 from flavorctl.findings import Finding, Location, Problem, Rule, finding
 from flavorctl.lint.keys import syntax
+from flavorctl.nova.names import fold
 
 NAME_COLLISION = Rule(
     "name-collision",
@@ -70,7 +71,7 @@ def _collisions(what: str, named: Iterable[_Named]) -> Iterator[Finding]:
     seen: dict[str, _Named] = {}
     for entry in named:
         text, where, subject = entry
-        first = seen.setdefault(syntax.fold(text), entry)
+        first = seen.setdefault(fold(text), entry)
         if first is not entry:
             clash = "is used twice" if text == first[0] else f"is the same as {first[0]} to MySQL"
             related = (("the other is here", first[1]),)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor, matches
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.explain.fixes import Cause, exclusion_cure, sentence
-from flavorctl.findings import Finding, Problem, Rule, Severity, finding, listing
+from flavorctl.findings import Finding, Problem, Rule, Severity, finding
 from flavorctl.lint import baremetal, boundaries, hardware, images, tenancy, unpinned
 from flavorctl.lint.context import Context
 from flavorctl.lint.survey import Survey
@@ -14,6 +14,7 @@ from flavorctl.nova import operators
 from flavorctl.nova.guest.constraints import ALIAS
 from flavorctl.nova.request import PLACEMENT_KEY, Boot
 from flavorctl.nova.scheduler.outcome import Outcome, Rejection
+from flavorctl.phrases import listing
 
 NO_HOST = Rule(
     "no-host",

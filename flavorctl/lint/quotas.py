@@ -8,12 +8,14 @@ from flavorctl.catalog.declared import Catalog, DeclaredQuota, NodeClass
 from flavorctl.catalog.desired import LIMIT_NAMES
 from flavorctl.catalog.nodes import class_nodes
 from flavorctl.catalog.projects import Directory
-from flavorctl.findings import Finding, Location, Rule, count, finding, listing, nearest
+from flavorctl.findings import Finding, Location, Rule, finding
 from flavorctl.lint.context import Context
 from flavorctl.model import Flavor, Node, Quotas
 from flavorctl.nova.request import BASE_CLASSES, Boot, resource_request
 from flavorctl.nova.scheduler.placement.candidates import providers
+from flavorctl.phrases import count, listing
 from flavorctl.simulate.resource_totals import Stock, stocks
+from flavorctl.spelling import nearest
 from flavorctl.units import format_size
 
 NOT_ENFORCED = Rule(

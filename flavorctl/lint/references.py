@@ -8,12 +8,15 @@ from flavorctl.catalog.pinning import TENANT_KEY
 from flavorctl.catalog.projects import Directory, project_refs
 from flavorctl.catalog.release import declared_release
 from flavorctl.errors import InputError
-from flavorctl.findings import MOST_SUGGESTIONS, Finding, Problem, Rule, finding, listing, nearest
+from flavorctl.findings import Finding, Problem, Rule, finding
 from flavorctl.lint.context import Context
-from flavorctl.lint.keys.syntax import MAX_LENGTH, VALUE_SYNTAX
+from flavorctl.lint.keys.syntax import VALUE_SYNTAX
 from flavorctl.lint.mechanisms import pinning_field
 from flavorctl.model import Cloud
+from flavorctl.nova.names import MAX_LENGTH
 from flavorctl.nova.releases import releases_offering
+from flavorctl.phrases import listing
+from flavorctl.spelling import MOST_SUGGESTIONS, nearest
 
 UNKNOWN_HOST = Rule(
     "unknown-host",

@@ -6,7 +6,7 @@ from functools import cache
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.release import declared_release
-from flavorctl.findings import Finding, Rule, finding, has_errors, listing
+from flavorctl.findings import Finding, Rule, finding, has_errors
 from flavorctl.lint import cortex, mechanisms, names, placement, policy, quotas, references, scs, settings
 from flavorctl.lint.context import Context
 from flavorctl.lint.ignoring import UNUSED_IGNORE, Ignoring
@@ -14,6 +14,7 @@ from flavorctl.lint.keys import run
 from flavorctl.lint.reference import all_rules, rules_by_module
 from flavorctl.model import Cloud
 from flavorctl.nova.releases import RELEASES, Release
+from flavorctl.phrases import listing
 
 NOT_CHECKED = Rule(
     "not-checked",

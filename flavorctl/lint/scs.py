@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from flavorctl.catalog import scs_names
 from flavorctl.catalog.declared import DeclaredFlavor
 from flavorctl.catalog.scs_names import ScsName, parse_name
-from flavorctl.findings import Finding, Problem, Rule, finding, listing
+from flavorctl.findings import Finding, Problem, Rule, finding
 from flavorctl.lint.context import Context
 from flavorctl.model import UNKNOWN_TRAITS, Flavor, Node
 from flavorctl.nova.request import BASE_CLASSES, Boot, Request, resource_request
+from flavorctl.phrases import listing
 from flavorctl.units import format_size
 
 SCS_NAME = Rule(

@@ -7,11 +7,12 @@ from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor
 from flavorctl.catalog.pinning import TENANT_FILTER, TENANT_KEY
 from flavorctl.catalog.projects import Directory
 from flavorctl.explain.fixes import host_list, sentence
-from flavorctl.findings import Finding, Problem, Rule, listing
+from flavorctl.findings import Finding, Problem, Rule
 from flavorctl.lint.mechanisms import pinning_field
 from flavorctl.lint.survey import Survey
 from flavorctl.model import Aggregate
 from flavorctl.nova.request import Boot
+from flavorctl.phrases import listing
 
 PROJECT_NO_HOST = Rule(
     "project-no-host",

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor
 from flavorctl.catalog.pinning import AGGREGATE_SPEC, TENANT_KEY
 from flavorctl.explain.fixes import host_list
-from flavorctl.findings import Finding, Problem, Rule, listing
+from flavorctl.findings import Finding, Problem, Rule
 from flavorctl.lint.survey import Survey
 from flavorctl.nova import operators
 from flavorctl.nova.guest.constraints import ALIAS
 from flavorctl.nova.request import BASE_CLASSES, PLACEMENT_KEY
+from flavorctl.phrases import listing
 
 UNPINNED_FLAVOR = Rule(
     "unpinned-flavor",

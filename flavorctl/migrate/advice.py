@@ -7,13 +7,13 @@ from dataclasses import replace
 from flavorctl.catalog.declared import Catalog, matches
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.pinning import AGGREGATE_FILTER, AGGREGATE_SPEC
-from flavorctl.findings import count, listing
 from flavorctl.migrate import proof
 from flavorctl.migrate.work import Stage
 from flavorctl.model import Cloud
 from flavorctl.nova.keys.known import RENAMED
 from flavorctl.nova.request import Boot
 from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.phrases import count, listing
 from flavorctl.plan.assumptions import possible_hosts
 
 

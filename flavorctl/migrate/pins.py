@@ -10,8 +10,6 @@ from collections.abc import Iterator, Mapping
 from flavorctl.catalog.declared import Catalog, matches
 from flavorctl.catalog.editing.edits import Add, Edit
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
-from flavorctl.findings import listing
-from flavorctl.lint.keys.syntax import custom_name
 from flavorctl.migrate import specs
 from flavorctl.migrate.classes import bare_metal_hosts
 from flavorctl.migrate.specs import Move
@@ -19,6 +17,8 @@ from flavorctl.migrate.work import Note, Stage, Work, entangled
 from flavorctl.model import Cloud
 from flavorctl.nova import operators
 from flavorctl.nova.keys.known import lookup
+from flavorctl.nova.names import custom_name
+from flavorctl.phrases import listing
 
 _LONGEST_NAME = 240  # Nova's 255 for a key, less "trait:" and a number
 _WORDS = {

@@ -13,9 +13,10 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import custom_traits_named, desired_cloud
 from flavorctl.catalog.hardware import UNKNOWN_NODE, named
 from flavorctl.catalog.pinning import AGGREGATE_FILTER
-from flavorctl.model import Cloud, Node, SchedulerConfig
+from flavorctl.model import Cloud, Node
 from flavorctl.nova.keys.known import RENAMED
 from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.plan.assumptions import likely_configs, possible_hosts
 
 UNLISTED = "<hosts not in the catalog>"

@@ -11,7 +11,7 @@ from flavorctl.catalog.editing.draft import Draft, shown
 from flavorctl.catalog.pinning import AGGREGATE_FILTER
 from flavorctl.catalog.roots import including_roots
 from flavorctl.errors import RefusedError
-from flavorctl.findings import count, listing
+from flavorctl.hostlist import compress_hosts
 from flavorctl.lint.run import lint_files
 from flavorctl.migrate import advice, proof
 from flavorctl.migrate.classes import move_classes
@@ -20,8 +20,8 @@ from flavorctl.migrate.renames import move_renamed
 from flavorctl.migrate.work import Note, Stage, Work
 from flavorctl.model import Cloud
 from flavorctl.nova.keys.known import RENAMED
+from flavorctl.phrases import count, listing
 from flavorctl.plan.guards.stranding import stranded_servers
-from flavorctl.units import compress_hosts
 
 Target = Literal["traits", "renamed-keys"]
 

@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from flavorctl.model import Flavor, SchedulerConfig
+from flavorctl.model import Flavor
 from flavorctl.nova.guest.constraints import Guest, read_guest
 from flavorctl.nova.guest.specs import whole_number
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 
 BASE_CLASSES = frozenset({"VCPU", "PCPU", "MEMORY_MB", "DISK_GB"})
 PLACEMENT_KEY = re.compile(r"(resources|trait)([a-zA-Z0-9_-]{1,64})?:(.*)")

@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from flavorctl.findings import count, listing
 from flavorctl.model import Cloud, Flavor, Server
 from flavorctl.nova.guest.specs import Specs
+from flavorctl.phrases import count, listing
 from flavorctl.units import format_size
 
 _ACCELERATORS = "accel:device_profile"

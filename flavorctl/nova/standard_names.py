@@ -5,8 +5,7 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from flavorctl.findings import nearest
-from flavorctl.spelling import slip_for, squash
+from flavorctl.spelling import nearest, slip_for, squash
 
 # The first Nova whose lowest allowed os-traits has a name, given by its start. All other traits are older than Yoga.
 _NEWER_TRAITS = {

@@ -7,11 +7,11 @@ from functools import cached_property
 from flavorctl.catalog.declared import Catalog, matches
 from flavorctl.catalog.nodes import class_hosts
 from flavorctl.catalog.projects import Directory
-from flavorctl.findings import listing
 from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.request import Boot
 from flavorctl.nova.resizing import may_use
 from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.phrases import listing
 from flavorctl.plan.assumptions import in_service, likely_configs, possible_hosts
 from flavorctl.plan.values import EVERY_PROJECT, Change
 

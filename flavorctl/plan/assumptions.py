@@ -13,8 +13,9 @@ from flavorctl.catalog.pinning import (
     TENANT_KEY,
     isolating_traits,
 )
-from flavorctl.model import Cloud, SchedulerConfig
+from flavorctl.model import Cloud
 from flavorctl.nova.scheduler.outcome import Outcome
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.plan.declarations import Declarations
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 
 from flavorctl.catalog.declared import Catalog, ClassDefinition, Declared
-from flavorctl.model import SchedulerConfig
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 
 
 @dataclass(frozen=True, slots=True)

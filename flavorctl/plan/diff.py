@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
-from flavorctl.lint.keys.syntax import fold
 from flavorctl.model import Aggregate, Cloud, Flavor
+from flavorctl.nova.names import fold
 from flavorctl.plan.state import States, needs_replacing
 from flavorctl.plan.values import Action, Change, Kind, Op, Step
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from flavorctl.catalog.desired import custom_traits_named
 from flavorctl.catalog.nodes import nodes_by_host
-from flavorctl.findings import count, listing
 from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.scheduler.engine import Outcome, Scheduler
+from flavorctl.phrases import count, listing
 from flavorctl.plan.access import Admissions, NewAdmissions
 from flavorctl.plan.assumptions import condition, exclusive_nodes, likely_configs, possible_hosts
 from flavorctl.plan.declarations import Declarations

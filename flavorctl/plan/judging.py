@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from flavorctl.catalog.pinning import TENANT_KEY
-from flavorctl.model import Cloud, SchedulerConfig
+from flavorctl.model import Cloud
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.plan.assumptions import both_ends, in_service
 from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.effect import changes_hosts, concerned_flavors, placement_effect

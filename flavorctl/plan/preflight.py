@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.findings import Finding, Problem, Rule, count, listing
-from flavorctl.lint.keys.syntax import fold
+from flavorctl.findings import Finding, Problem, Rule
 from flavorctl.model import Aggregate, Cloud
+from flavorctl.nova.names import fold
+from flavorctl.phrases import count, listing
 from flavorctl.plan.values import Change
 
 TURNS_PUBLIC = Rule(

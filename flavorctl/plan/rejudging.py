@@ -6,9 +6,10 @@ from dataclasses import replace
 from flavorctl.catalog.declared import ClassDefinition
 from flavorctl.catalog.pinning import AGGREGATE_SPEC, DEFAULT_CLASS_KEY, class_trait
 from flavorctl.errors import RefusedError
-from flavorctl.findings import listing
-from flavorctl.model import Aggregate, Cloud, Flavor, Node, SchedulerConfig
+from flavorctl.model import Aggregate, Cloud, Flavor, Node
 from flavorctl.nova.releases import DEFAULT_RELEASE, find_release
+from flavorctl.nova.settings.scheduler import SchedulerConfig
+from flavorctl.phrases import listing
 from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.guards import flags
 from flavorctl.plan.judging import judge

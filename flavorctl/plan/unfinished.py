@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import may_prune_aggregate, may_prune_flavor
-from flavorctl.findings import listing
 from flavorctl.model import Aggregate, Cloud, Flavor
+from flavorctl.phrases import listing
 from flavorctl.plan.state import needs_replacing
 
 

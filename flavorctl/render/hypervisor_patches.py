@@ -16,10 +16,10 @@ from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.nodes import declared_cloud, nodes_by_host
 from flavorctl.catalog.projects import Directory
 from flavorctl.errors import RefusedError
-from flavorctl.findings import listing
 from flavorctl.hypervisor_crd.cloud import API_VERSION, tenants_of
 from flavorctl.hypervisor_crd.objects import Hypervisor
 from flavorctl.model import Aggregate, Cloud
+from flavorctl.phrases import listing
 from flavorctl.plan.reservations import is_isolated
 
 _ANNOTATION = "nova.openstack.cloud.sap"

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from flavorctl.findings import count
 from flavorctl.importers.adopt.existing_faults import Fault
 from flavorctl.importers.adopt.run import Adoption
+from flavorctl.phrases import count
 from flavorctl.report.page import SEVERITY_STYLES, Page
 
 _MOST_OF_A_RULE = 5

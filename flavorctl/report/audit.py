@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from flavorctl.audit.servers import SEVERITIES, Audit, Fault
-from flavorctl.findings import count, listing
+from flavorctl.phrases import count, listing
 from flavorctl.report.page import SEVERITY_STYLES, Page
 
 _MOST_GROUPS = 5

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from flavorctl.findings import count, listing
+from flavorctl.phrases import count, listing
 from flavorctl.report.diff import host_ranges
 from flavorctl.report.page import Page, Part
 from flavorctl.simulate.capacity import ClassCapacity, Fit

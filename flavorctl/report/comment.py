@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from flavorctl.findings import Finding, count, has_errors, listing
+from flavorctl.findings import Finding, has_errors
+from flavorctl.phrases import count, listing
 from flavorctl.plan.guards.flags import blocking
 from flavorctl.plan.values import Change, Plan
 from flavorctl.report import diff, markdown

@@ -7,14 +7,15 @@ from collections.abc import Iterable, Iterator
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate, DeclaredFlavor
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.pinning import AGGREGATE_FILTER, AGGREGATE_SPEC, GIVEN_TRAIT_KEY, ISOLATION, tenant_metadata
+from flavorctl.hostlist import compress_hosts
 from flavorctl.lint.keys.extra_specs import silent_misspelling
-from flavorctl.model import DEFAULT_FILTERS
 from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.nova.settings.scheduler import DEFAULT_FILTERS
 from flavorctl.render import advice, shell_script
 from flavorctl.report.diagram import flowchart
 from flavorctl.report.markdown import code, fence, table, text
 from flavorctl.report.page import visible
-from flavorctl.units import compress_hosts, format_size
+from flavorctl.units import format_size
 
 _WEIGHTS = ("ram_weight_multiplier", "cpu_weight_multiplier", "disk_weight_multiplier")
 

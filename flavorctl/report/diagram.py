@@ -3,7 +3,7 @@
 import re
 
 from flavorctl.catalog.declared import Catalog, ProjectRef
-from flavorctl.findings import count, listing
+from flavorctl.phrases import count, listing
 
 
 def _label(*lines: str) -> str:

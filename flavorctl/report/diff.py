@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
-from flavorctl.findings import count, listing
+from flavorctl.hostlist import compress_hosts
+from flavorctl.phrases import count, listing
 from flavorctl.plan.values import EVERY_PROJECT, Change, Difference, Effect, Plan, differences
-from flavorctl.units import compress_hosts, format_size
+from flavorctl.units import format_size
 
 SIGNS = {"create": "+", "update": "~", "replace": "!", "delete": "-"}
 

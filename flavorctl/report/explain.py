@@ -9,12 +9,13 @@ from typing import Any
 
 from flavorctl.catalog.declared import DeclaredFlavor, Origin
 from flavorctl.explain.fixes import Advisor, Cause, Cure, exclusion_cure, host_list, out_of_service, sentence
-from flavorctl.findings import Problem, count
+from flavorctl.findings import Problem
+from flavorctl.hostlist import compress_hosts
 from flavorctl.model import Node
 from flavorctl.nova.request import Boot
 from flavorctl.nova.scheduler.outcome import Explanation, Rejection, Stage
+from flavorctl.phrases import count
 from flavorctl.report.page import SEVERITY_STYLES, Page
-from flavorctl.units import compress_hosts
 
 _MOST_REASONS = 8
 

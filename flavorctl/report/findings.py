@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from flavorctl.findings import Finding, Location, count
+from flavorctl.findings import Finding, Location
+from flavorctl.phrases import count
 from flavorctl.report.page import SEVERITY_STYLES, Page, visible
 
 _MOST_OF_A_RULE = 5

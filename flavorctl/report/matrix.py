@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.nodes import class_nodes, unclassed_nodes
-from flavorctl.findings import count, listing
 from flavorctl.model import Cloud, Node
 from flavorctl.nova.scheduler.outcome import Outcome
+from flavorctl.phrases import count, listing
 from flavorctl.report.diff import host_ranges
 from flavorctl.report.page import Page, Span
 

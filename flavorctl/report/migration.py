@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from flavorctl.catalog.editing.draft import shown
-from flavorctl.findings import count, listing
 from flavorctl.lint.fix.run import Fixed
 from flavorctl.migrate.run import Migration, shift_lines
 from flavorctl.migrate.work import Note
+from flavorctl.phrases import count, listing
 from flavorctl.report.page import Page
 
 _PLURALS = {"node class": "node classes"}

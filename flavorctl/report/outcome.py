@@ -5,8 +5,8 @@ from typing import Any
 
 from flavorctl import codec
 from flavorctl.apply.run import Outcome
-from flavorctl.findings import count, listing
 from flavorctl.model import Server
+from flavorctl.phrases import count, listing
 from flavorctl.plan.values import Plan
 from flavorctl.report import diff
 from flavorctl.report.page import Page

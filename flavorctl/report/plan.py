@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from flavorctl import codec
-from flavorctl.findings import Finding, count, listing
+from flavorctl.findings import Finding
+from flavorctl.phrases import count, listing
 from flavorctl.plan.guards.flags import blocking
 from flavorctl.plan.values import Change, Plan, differences
 from flavorctl.report import diff

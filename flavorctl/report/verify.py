@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from flavorctl.findings import count, listing
+from flavorctl.phrases import count, listing
 from flavorctl.report.page import SEVERITY_STYLES, Page
 from flavorctl.verify.leftovers import Found
 from flavorctl.verify.values import Check, Result, Verdict

@@ -5,12 +5,13 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from flavorctl.model import Cloud, Node, SchedulerConfig, Server
+from flavorctl.model import Cloud, Node, Server
 from flavorctl.nova.guest.constraints import Guest, read_guest
 from flavorctl.nova.guest.specs import whole_number
 from flavorctl.nova.request import Request
 from flavorctl.nova.scheduler.numa_fitting import HostState, empty_state, fit_guest
 from flavorctl.nova.scheduler.placement.candidates import providers, room
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.simulate.placement_room import Bound, placement_bound
 
 SERVER_LIMIT = "max_instances_per_host"

@@ -10,13 +10,14 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.pinning import ISOLATION
 from flavorctl.errors import InputError
 from flavorctl.explain.promises import Promises, Standing, differences, past_access_list
-from flavorctl.findings import did_you_mean, listing, nearest
 from flavorctl.model import Flavor, Node
 from flavorctl.nova.request import Boot, Request, resource_request
 from flavorctl.nova.resizing import may_use, takes_a_machine
 from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.phrases import listing
 from flavorctl.plan.assumptions import possible_hosts
 from flavorctl.simulate.room_for_one import has_room, plain, uses_unseen_hardware
+from flavorctl.spelling import did_you_mean, nearest
 from flavorctl.units import format_size
 from flavorctl.verify.values import Attempt, Check, Settings
 

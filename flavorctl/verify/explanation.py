@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from flavorctl.explain.fixes import summarise
 from flavorctl.explain.promises import Promises
-from flavorctl.findings import count
 from flavorctl.nova.request import Boot
+from flavorctl.phrases import count
 from flavorctl.simulate.room_for_one import uses_unseen_hardware
 from flavorctl.verify.values import Check
 

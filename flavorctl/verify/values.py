@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from flavorctl.cloud.boot_inputs import Image
-from flavorctl.findings import count
 from flavorctl.model import Node
 from flavorctl.nova.request import Boot, Request
+from flavorctl.phrases import count
 
 Status = Literal["planned", "passed", "failed", "skipped"]
 

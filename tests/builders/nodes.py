@@ -5,8 +5,9 @@ import subprocess
 from dataclasses import replace
 from pathlib import Path
 
-from flavorctl.model import DEFAULT_FILTERS, Aggregate, Cloud, Flavor, Inventory, Node, Provider, SchedulerConfig
+from flavorctl.model import Aggregate, Cloud, Flavor, Inventory, Node, Provider
 from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.nova.settings.scheduler import DEFAULT_FILTERS, SchedulerConfig
 from tests.lab import supervise
 
 AGG = "aggregate_instance_extra_specs:"

@@ -3,7 +3,8 @@
 import itertools
 from dataclasses import dataclass, field, replace
 
-from flavorctl.model import DEFAULT_FILTERS, NumaCell, PciPool, SchedulerConfig
+from flavorctl.model import NumaCell, PciPool
+from flavorctl.nova.settings.scheduler import DEFAULT_FILTERS, SchedulerConfig
 
 PROJECTS = ["p1", "p2", "p3"]
 CUSTOM_TRAITS = ["CUSTOM_A", "CUSTOM_B", "CUSTOM_C"]

@@ -1,8 +1,8 @@
 import pytest
 
 from flavorctl.lint.filters import check_filter, check_option, check_weigher
-from flavorctl.model import DEFAULT_FILTERS
 from flavorctl.nova.releases import DEFAULT_RELEASE, RELEASES, find_release
+from flavorctl.nova.settings.scheduler import DEFAULT_FILTERS
 
 
 def test_the_default_filters_are_in_every_release():

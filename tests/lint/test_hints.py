@@ -2,7 +2,7 @@ import pytest
 
 from flavorctl.errors import InputError
 from flavorctl.lint.hints import check_hints, parse_hints, request_hints
-from flavorctl.model import SchedulerConfig
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 
 A = "0a1b2c3d-0000-4000-8000-0123456789ab"
 B = "0a1b2c3d-0000-4000-8000-0123456789ac"

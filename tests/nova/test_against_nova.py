@@ -11,6 +11,7 @@ from flavorctl.lint.keys.expressions import check_expression
 from flavorctl.lint.keys.extra_specs import check_specs, nova_accepts
 from flavorctl.nova.keys.known import lookup
 from flavorctl.nova.keys.records import NOVA
+from flavorctl.nova.names import custom_name
 from flavorctl.nova.releases import DEFAULT_RELEASE as RELEASE
 from tests.builders.key_probes import ask_nova, described, example, flavor_keys, probes, registered
 from tests.lab import supervise
@@ -163,4 +164,4 @@ def test_flagged_expressions_never_match_or_raise_in_the_real_filter(nova):
 
 
 def test_custom_name_is_novas_normalisation(nova):
-    assert [syntax.custom_name(text) for text in CLASSES] == nova["classes"]
+    assert [custom_name(text) for text in CLASSES] == nova["classes"]

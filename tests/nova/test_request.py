@@ -1,5 +1,5 @@
-from flavorctl.model import SchedulerConfig
 from flavorctl.nova.request import Boot, resource_request
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 from tests.builders.nodes import flavor
 
 

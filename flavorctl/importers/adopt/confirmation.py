@@ -13,10 +13,10 @@ from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.catalog.recognition import MAX_FILE_BYTES
 from flavorctl.errors import InputError
 from flavorctl.files import MIB
+from flavorctl.hostlist import compress_hosts
 from flavorctl.importers.adopt.node_classes import Guess, Members
 from flavorctl.importers.naming import can_list
 from flavorctl.model import Cloud
-from flavorctl.units import compress_hosts
 
 ROOT = "catalog.yaml"
 

@@ -12,6 +12,7 @@ from flavorctl.catalog.editing.yaml_text import Block, document, noted
 from flavorctl.catalog.nodes import nodes_by_host
 from flavorctl.catalog.pinning import GIVEN_TRAIT_KEY, TENANT_KEY, given_traits
 from flavorctl.catalog.projects import Directory
+from flavorctl.hostlist import compress_hosts
 from flavorctl.importers.adopt.confirmation import ROOT, Classes, fits_in_a_file
 from flavorctl.importers.adopt.node_classes import CUSTOM_TRAIT, Guess
 from flavorctl.importers.adopt.sharing import Holder, Profile, find_access_lists, find_profiles
@@ -21,7 +22,7 @@ from flavorctl.importers.settings import Settings, cloud_section
 from flavorctl.importers.source import Imported
 from flavorctl.lint.keys.extra_specs import UNDECLARED_KEY, VENDOR_KEY, check_specs
 from flavorctl.model import Aggregate, Flavor, Node
-from flavorctl.units import compress_hosts, format_size
+from flavorctl.units import format_size
 
 _MOST_IN_ONE_FILE = 40
 _FEWEST_FOR_A_FILE = 5

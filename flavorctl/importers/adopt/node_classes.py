@@ -19,9 +19,10 @@ from flavorctl.catalog.pinning import (
     tenant_metadata,
 )
 from flavorctl.importers.hardware import bare_metal_class
-from flavorctl.lint.keys.syntax import custom_name
-from flavorctl.model import Aggregate, Cloud, Flavor, SchedulerConfig
+from flavorctl.model import Aggregate, Cloud, Flavor
 from flavorctl.nova.keys.known import lookup
+from flavorctl.nova.names import custom_name
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 
 DEFAULT_KEY = "node_class"
 CUSTOM_TRAIT = re.compile("CUSTOM_[A-Z0-9_]{1,248}")

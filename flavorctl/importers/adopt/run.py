@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud, is_blazars
 from flavorctl.catalog.editing.yaml_text import document, noted
-from flavorctl.findings import count, listing
 from flavorctl.importers.adopt.confirmation import ROOT, Classes, confirm, load_texts
 from flavorctl.importers.adopt.existing_faults import Fault, faults_of, ignore_errors
 from flavorctl.importers.adopt.layout import Layout
@@ -19,6 +18,7 @@ from flavorctl.importers.source import Imported
 from flavorctl.model import Cloud, Node
 from flavorctl.nova.releases import Release
 from flavorctl.nova.settings.nova_conf import NovaConf
+from flavorctl.phrases import count, listing
 from flavorctl.plan.diff import diff
 from flavorctl.plan.state import States
 from flavorctl.plan.values import Change

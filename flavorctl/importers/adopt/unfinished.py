@@ -1,9 +1,9 @@
 """Import a cloud in which an apply has not finished a replace."""
 
 from flavorctl.errors import RefusedError
-from flavorctl.findings import listing
 from flavorctl.importers.source import Imported
 from flavorctl.model import Cloud
+from flavorctl.phrases import listing
 from flavorctl.plan.unfinished import Unfinished, as_if_finished, is_incomplete
 
 

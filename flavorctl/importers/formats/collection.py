@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from flavorctl.errors import InputError
-from flavorctl.findings import listing, nearest
 from flavorctl.importers.formats.documents import Hidden, name_of, with_text_keys
 from flavorctl.importers.source import Imported, every_name
 from flavorctl.model import Aggregate, Cloud, Flavor
+from flavorctl.phrases import listing
+from flavorctl.spelling import nearest
 from flavorctl.units import MAX_SIZE
 
 _MOST_NAMES = 20

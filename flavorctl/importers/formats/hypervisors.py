@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from flavorctl.findings import listing
 from flavorctl.hypervisor_crd.cloud import cloud_of, disputed_aggregates, drift, read_objects, tenants_of
 from flavorctl.hypervisor_crd.objects import Hypervisor
 from flavorctl.importers.hardware import group_alike, name_groups
 from flavorctl.importers.naming import slug, unique
 from flavorctl.importers.source import Imported, every_name
 from flavorctl.model import Node
+from flavorctl.phrases import listing
 
 
 def import_hypervisors(path: Path) -> Imported:

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from flavorctl.errors import InputError
-from flavorctl.findings import count, listing
 from flavorctl.importers.formats.collection import Harvest, Record, UnusableError, label_of
 from flavorctl.importers.formats.documents import name_of, read_json
 from flavorctl.importers.source import Imported
 from flavorctl.model import Aggregate, Flavor, Project
+from flavorctl.phrases import count, listing
 
 _CURE = "write it with `tofu show -json` or `terraform show -json`"
 _FLAVOR = "openstack_compute_flavor_v2"

@@ -7,13 +7,14 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.editing.yaml_text import Block, document, noted
 from flavorctl.catalog.pinning import class_trait
 from flavorctl.errors import InputError
-from flavorctl.findings import listing
+from flavorctl.hostlist import expand_hosts
 from flavorctl.importers.adopt.confirmation import ROOT, load_texts
 from flavorctl.importers.naming import slug
 from flavorctl.importers.settings import Settings, cloud_section
 from flavorctl.importers.starter.class_options import Wish
 from flavorctl.importers.starter.sizes import WORKLOADS, Size, sizes_for
-from flavorctl.units import expand_hosts, format_size
+from flavorctl.phrases import listing
+from flavorctl.units import format_size
 
 _SIZE_NAMES = ("small", "medium", "large", "xlarge")
 _STEPS = (

@@ -8,13 +8,15 @@ from typing import Any
 from flavorctl.catalog.nodes import nodes_by_host
 from flavorctl.catalog.pinning import TRAIT_PREFIX
 from flavorctl.errors import InputError
-from flavorctl.findings import did_you_mean, listing, nearest
+from flavorctl.hostlist import compress_hosts, expand_hosts
 from flavorctl.importers.hardware import bare_metal_class, group_alike, hardware_of, name_groups, total, workload_of
 from flavorctl.importers.naming import can_list
 from flavorctl.importers.starter.sizes import WORKLOADS
 from flavorctl.lint.keys.syntax import check_resource_class
 from flavorctl.model import Cloud
-from flavorctl.units import MAX_SIZE, compress_hosts, expand_hosts, format_size, parse_size
+from flavorctl.phrases import listing
+from flavorctl.spelling import did_you_mean, nearest
+from flavorctl.units import MAX_SIZE, format_size, parse_size
 
 _USUAL = {"count": "3", "vcpus": "64", "ram": "256GiB", "disk": "2000"}
 DEFAULTS: Mapping[str, Mapping[str, str]] = {

@@ -11,10 +11,11 @@ from flavorctl.catalog.editing.draft import Draft, Place, place_of
 from flavorctl.catalog.editing.edits import Replace
 from flavorctl.catalog.editing.layout import Layout, Node
 from flavorctl.catalog.roots import including_roots
-from flavorctl.findings import Finding, Location, listing
+from flavorctl.findings import Finding, Location
 from flavorctl.lint.fix.side_effects import side_effects
-from flavorctl.lint.keys.syntax import fold
 from flavorctl.lint.run import lint
+from flavorctl.nova.names import fold
+from flavorctl.phrases import listing
 
 # One cure can uncover another, as a mended key does its value. Real chains are two or three long.
 _MOST_ROUNDS = 10

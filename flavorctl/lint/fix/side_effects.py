@@ -7,7 +7,8 @@ from flavorctl.catalog.document import Item
 from flavorctl.catalog.editing.draft import Place, place_of
 from flavorctl.catalog.editing.meaning import describe, differences, meaning, uses
 from flavorctl.catalog.schema import ItemPath
-from flavorctl.findings import Finding, listing
+from flavorctl.findings import Finding
+from flavorctl.phrases import listing
 
 _LIKE = {"profiles": "flavors", "node_classes": "aggregates"}
 

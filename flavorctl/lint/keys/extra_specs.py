@@ -4,17 +4,18 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
-from flavorctl.findings import Problem, Rule, did_you_mean
+from flavorctl.findings import Problem, Rule
 from flavorctl.lint.keys.custom_keys import check_declared_value, declaration, declared_near
 from flavorctl.lint.keys.misspellings import best_guess, near_miss, slip_in_known
-from flavorctl.lint.keys.syntax import check_collisions, check_key_syntax, check_placement_key, check_value_syntax, fold
+from flavorctl.lint.keys.syntax import check_collisions, check_key_syntax, check_placement_key, check_value_syntax
 from flavorctl.lint.keys.values import check_value, passes_validator
 from flavorctl.nova.keys.known import CustomKey, Key, lookup, nova_namespace
 from flavorctl.nova.keys.records import INTEGER
 from flavorctl.nova.keys.scheduling import AGGREGATE_PREFIX
+from flavorctl.nova.names import fold
 from flavorctl.nova.releases import DEFAULT_RELEASE, RELEASES, Release, release_label
 from flavorctl.nova.standard_names import RESOURCE_CLASS, TRAIT, first_release, surely_known
-from flavorctl.spelling import squash
+from flavorctl.spelling import did_you_mean, squash
 
 MISSPELT_KEY = Rule(
     "misspelt-key",

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
 
-from flavorctl.findings import Problem, Rule, listing
+from flavorctl.findings import Problem, Rule
 from flavorctl.lint.keys.custom_keys import check_declared_value, declaration, declared_near
 from flavorctl.lint.keys.extra_specs import check_lifetime, misspelt, without_clashes
 from flavorctl.lint.keys.syntax import (
@@ -21,6 +21,7 @@ from flavorctl.nova.keys.records import NOVA, choice
 from flavorctl.nova.keys.scheduling import AGGREGATE_PREFIX
 from flavorctl.nova.releases import Release, release_label
 from flavorctl.nova.standard_names import TRAIT, cure_name
+from flavorctl.phrases import listing
 from flavorctl.spelling import slip_for, squash
 
 METADATA_PREFIX = Rule(

@@ -4,12 +4,11 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from flavorctl.findings import nearest
 from flavorctl.nova.keys.known import all_keys
 from flavorctl.nova.keys.records import NOVA
 from flavorctl.nova.keys.scheduling import AGGREGATE_PREFIX
 from flavorctl.nova.standard_names import RESOURCE_CLASS, TRAIT, cure_name, is_custom, is_valid_name
-from flavorctl.spelling import edits, slip_for, squash
+from flavorctl.spelling import edits, nearest, slip_for, squash
 
 _AGGREGATE = AGGREGATE_PREFIX.removesuffix(":")
 _CPU_INFO = "capabilities:cpu_info:"

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from flavorctl.findings import Problem, Rule
+from flavorctl.nova.names import MAX_LENGTH, fold
 from flavorctl.nova.standard_names import RESOURCE_CLASS, TRAIT, Vocabulary, cure_name, is_valid_name
 
 INVALID_NAME = Rule(
@@ -45,23 +46,8 @@ KEY_COLLISION = Rule(
     "keep one of the two",
 )
 
-MAX_LENGTH = 255
 _MAX_DESCRIPTION = 65535
 _LAST_3_BYTE = "\uffff"
-
-
-def fold(text: str) -> str:
-    """The text as MySQL's utf8_general_ci compares it: without case, accents or trailing blanks."""
-    if text.isascii():
-        return text.lower().rstrip(" ")
-    # The collation maps one character to one, so a sharp s equals one s and not casefold's two.
-    letters = unicodedata.normalize("NFD", text).lower().replace("ß", "s").casefold()
-    return "".join(char for char in letters if not unicodedata.combining(char)).rstrip(" ")
-
-
-def custom_name(text: str) -> str:
-    """The resource class or trait that Nova makes of an Ironic node's text (utils.normalize_rc_name)."""
-    return "CUSTOM_" + re.sub("[^0-9A-Za-z]+", "_", text).upper()
 
 
 def check_flavor_name(text: str) -> list[Problem]:

@@ -2,12 +2,12 @@
 
 import re
 
-from flavorctl.findings import Problem, Rule, did_you_mean, nearest
+from flavorctl.findings import Problem, Rule
 from flavorctl.lint.keys.expressions import check_expression
 from flavorctl.nova.guest.specs import whole_number
 from flavorctl.nova.keys.records import Value
 from flavorctl.nova.releases import Release, release_label
-from flavorctl.spelling import squash
+from flavorctl.spelling import did_you_mean, nearest, squash
 
 INVALID_VALUE = Rule(
     "invalid-value",

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
-from flavorctl.findings import Problem, Rule, count, listing
+from flavorctl.findings import Problem, Rule
 from flavorctl.nova.guest.cpus import POLICY, Pinning, every_vcpu
 from flavorctl.nova.guest.specs import MAX_VCPUS, Refusal, Specs, cpu_set, page_size, whole_number
+from flavorctl.phrases import count, listing
 
 NUMA_LAYOUT = Rule(
     "numa-layout",

@@ -3,8 +3,9 @@
 import re
 from typing import NamedTuple
 
-from flavorctl.findings import Problem, Rule, count
+from flavorctl.findings import Problem, Rule
 from flavorctl.nova.guest.specs import MAX_VCPUS, Refusal, Specs, cpu_set, is_true, whole_number
+from flavorctl.phrases import count
 
 NEEDS_PINNING = Rule(
     "needs-pinned-cpus",

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterator
 
-from flavorctl.findings import Problem, Rule, count
+from flavorctl.findings import Problem, Rule
 from flavorctl.nova.guest.specs import MAX_VCPUS, Specs
+from flavorctl.phrases import count
 
 IMPOSSIBLE_TOPOLOGY = Rule(
     "impossible-cpu-topology",

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from flavorctl.catalog.pinning import AGGREGATE_SPEC, TENANT_FILTER
-from flavorctl.model import Cloud, Flavor, SchedulerConfig
+from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.guest.constraints import READ_AT_BOOT
 from flavorctl.nova.request import PLACEMENT_KEY, Boot, resource_request
 from flavorctl.nova.scheduler import prefilters, tenants
@@ -13,6 +13,7 @@ from flavorctl.nova.scheduler.filters import extra_specs, known
 from flavorctl.nova.scheduler.node_index import Crash, Doubt, Fleet, Reject, Step, union
 from flavorctl.nova.scheduler.outcome import Explanation, Outcome, Rejection, Stage
 from flavorctl.nova.scheduler.placement.stage import placement_step
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 
 __all__ = ["Explanation", "Outcome", "Rejection", "Scheduler", "Stage"]
 

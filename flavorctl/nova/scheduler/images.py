@@ -6,12 +6,12 @@ import operator
 import re
 from collections.abc import Iterator, Mapping
 
-from flavorctl.findings import listing
 from flavorctl.model import Node
 from flavorctl.nova.guest.specs import image_properties, is_true, whole_number
 from flavorctl.nova.request import Boot
 from flavorctl.nova.scheduler.node_index import Crash, Doubt, Fleet, Mark, Reject
 from flavorctl.nova.scheduler.outcome import Rejection
+from flavorctl.phrases import listing
 
 # Nova sees only the properties that ImageMetaProps has a field for, and compares them in that field's type.
 _SWITCHES = frozenset(

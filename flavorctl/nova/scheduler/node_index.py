@@ -12,8 +12,9 @@ from itertools import compress
 from operator import or_
 from typing import Any, NamedTuple, TypeVar, cast
 
-from flavorctl.model import Aggregate, Cloud, Node, SchedulerConfig
+from flavorctl.model import Aggregate, Cloud, Node
 from flavorctl.nova.scheduler.outcome import Rejection
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 
 T = TypeVar("T")
 H = TypeVar("H", bound=Hashable)

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from flavorctl.findings import listing
 from flavorctl.model import Node
 from flavorctl.nova.guest.constraints import ALIAS
 from flavorctl.nova.request import Boot, Request
@@ -12,6 +11,7 @@ from flavorctl.nova.scheduler.filters import hints
 from flavorctl.nova.scheduler.node_index import Fleet, Mark, Reject, Step, union
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.nova.scheduler.placement.providers import check_root_trait
+from flavorctl.phrases import listing
 
 _ZONE = "availability_zone"
 

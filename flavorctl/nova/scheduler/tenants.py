@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from flavorctl.catalog.pinning import TENANT_KEY
-from flavorctl.findings import listing
 from flavorctl.model import Flavor
 from flavorctl.nova.scheduler.node_index import Fleet, Mark, Reject, union
 from flavorctl.nova.scheduler.outcome import Rejection
+from flavorctl.phrases import listing
 
 Audience = frozenset[str | None]
 

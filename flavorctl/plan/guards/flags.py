@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from flavorctl.catalog.pinning import TENANT_KEY
-from flavorctl.findings import count, listing
 from flavorctl.model import Cloud
+from flavorctl.phrases import count, listing
 from flavorctl.plan.guards.quota_use import lowered_limits
 from flavorctl.plan.values import Change, Guard
 

@@ -7,8 +7,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from flavorctl.catalog.projects import Directory
-from flavorctl.model import Cloud, SchedulerConfig, Server
+from flavorctl.model import Cloud, Server
 from flavorctl.nova.request import Boot, resource_request
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.plan.values import Change, Guard
 from flavorctl.units import format_size
 

@@ -8,10 +8,11 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
-from flavorctl.findings import count, listing
-from flavorctl.model import Cloud, SchedulerConfig, Server
+from flavorctl.model import Cloud, Server
 from flavorctl.nova.request import Boot
 from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.nova.settings.scheduler import SchedulerConfig
+from flavorctl.phrases import count, listing
 from flavorctl.plan.assumptions import condition, likely_configs, possible_hosts
 from flavorctl.plan.values import Guard
 

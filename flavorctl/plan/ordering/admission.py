@@ -13,12 +13,13 @@ from dataclasses import replace
 from functools import cache
 
 from flavorctl.catalog.pinning import AGGREGATE_FILTER, METADATA_FILTERS, TENANT_FILTER, TENANT_KEY
-from flavorctl.model import Flavor, SchedulerConfig
+from flavorctl.model import Flavor
 from flavorctl.nova.guest.specs import whole_number
 from flavorctl.nova.operators import matches
 from flavorctl.nova.request import Boot, resource_request
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.node_index import union
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.plan.ordering.host_writes import Metadata, NodeState
 from flavorctl.plan.ordering.prerequisites import ZONE
 from flavorctl.plan.ordering.relevance import Relevance

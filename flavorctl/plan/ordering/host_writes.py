@@ -12,7 +12,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from flavorctl.catalog.pinning import TENANT_KEY
-from flavorctl.lint.keys.syntax import fold
+from flavorctl.nova.names import fold
 from flavorctl.nova.scheduler.node_index import union
 from flavorctl.plan.ordering.prerequisites import ZONE
 from flavorctl.plan.ordering.relevance import LONGEST_VALUE, Relevance

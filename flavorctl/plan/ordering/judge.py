@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from flavorctl.model import SchedulerConfig
 from flavorctl.nova.scheduler.node_index import union
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.plan.ordering.admission import UNNAMED_PROJECT, Admission, fitting_versions, isolating_traits
 from flavorctl.plan.ordering.host_writes import HostWrite, HostWrites
 from flavorctl.plan.ordering.relevance import Relevance

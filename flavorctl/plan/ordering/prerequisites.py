@@ -6,8 +6,8 @@ from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from flavorctl.catalog.pinning import given_traits
-from flavorctl.lint.keys.syntax import fold
 from flavorctl.model import Cloud
+from flavorctl.nova.names import fold
 from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.values import Step
 

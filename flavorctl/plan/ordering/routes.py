@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import accumulate, groupby, pairwise, product
 
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
-from flavorctl.lint.keys.syntax import fold
 from flavorctl.model import Flavor
+from flavorctl.nova.names import fold
 from flavorctl.nova.request import PLACEMENT_KEY
 from flavorctl.plan.diff import flavor_steps
 from flavorctl.plan.ordering.relevance import LONGEST_VALUE, Relevance

@@ -1,16 +1,17 @@
 import pytest
 
 from flavorctl.lint.keys import syntax
+from flavorctl.nova.names import custom_name, fold
 
 
 @pytest.mark.parametrize(("left", "right"), [("a", "A"), ("e", "É"), ("foo", "foo  "), ("strase", "Straße")])
 def test_texts_that_mysql_takes_for_one(left, right):
-    assert syntax.fold(left) == syntax.fold(right)
+    assert fold(left) == fold(right)
 
 
 @pytest.mark.parametrize(("left", "right"), [("a", " a"), ("a.b", "a-b"), ("strasse", "straße")])
 def test_texts_that_it_tells_apart(left, right):
-    assert syntax.fold(left) != syntax.fold(right)
+    assert fold(left) != fold(right)
 
 
 @pytest.mark.parametrize(
@@ -38,5 +39,5 @@ def test_declared_traits_and_classes():
 
 
 def test_custom_name():
-    assert syntax.custom_name("gpu--a100.large") == "CUSTOM_GPU_A100_LARGE"
-    assert syntax.custom_name("CUSTOM_X") == "CUSTOM_CUSTOM_X"
+    assert custom_name("gpu--a100.large") == "CUSTOM_GPU_A100_LARGE"
+    assert custom_name("CUSTOM_X") == "CUSTOM_CUSTOM_X"

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from flavorctl.model import UNKNOWN_DRIVER_TRAITS, UNKNOWN_RESOURCES, UNKNOWN_TRAITS, PciPool, SchedulerConfig
+from flavorctl.model import UNKNOWN_DRIVER_TRAITS, UNKNOWN_RESOURCES, UNKNOWN_TRAITS, PciPool
 from flavorctl.nova.request import Boot
 from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 from tests.builders.nodes import aggregate, cloud, flavor, machine, node, provider, scheduler
 from tests.builders.random_boots import random_boot
 from tests.builders.random_clouds import ALIASES, PROJECTS, numa_cells, random_config, random_world, some

@@ -1,8 +1,9 @@
 import pytest
 
-from flavorctl.model import UNKNOWN_DRIVER_TRAITS, UNKNOWN_RESOURCES, UNKNOWN_TRAITS, Node, SchedulerConfig
+from flavorctl.model import UNKNOWN_DRIVER_TRAITS, UNKNOWN_RESOURCES, UNKNOWN_TRAITS, Node
 from flavorctl.nova.request import Boot
 from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 from tests.builders.nodes import AGG, SPECS_FILTER, aggregate, cloud, flavor, node, provider, scheduler, verdict
 
 BLANK = frozenset({UNKNOWN_RESOURCES, UNKNOWN_TRAITS})

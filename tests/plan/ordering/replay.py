@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from flavorctl.lint.keys.syntax import fold
 from flavorctl.model import Aggregate
+from flavorctl.nova.names import fold
 
 
 class RefusedWriteError(AssertionError):

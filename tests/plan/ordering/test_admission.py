@@ -4,9 +4,10 @@ import random
 from collections import Counter
 from dataclasses import replace
 
-from flavorctl.model import Aggregate, Flavor, SchedulerConfig
+from flavorctl.model import Aggregate, Flavor
 from flavorctl.nova.request import Boot
 from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.ordering.admission import Admission, fitting_versions
 from flavorctl.plan.ordering.host_writes import HostWrites

@@ -6,11 +6,11 @@ from enum import Enum
 from typing import Any
 
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
-from flavorctl.findings import listing
 from flavorctl.model import Node
 from flavorctl.nova.operators import is_expression, matches
 from flavorctl.nova.scheduler.node_index import Crash, Doubt, Fleet, Mark, Reject, union
 from flavorctl.nova.scheduler.outcome import Rejection
+from flavorctl.phrases import listing
 
 # HostState's attributes, in scheduler/host_manager.py. A key with no namespace counts only if it is one of them.
 _ATTRIBUTES = frozenset(

@@ -4,11 +4,11 @@ import ipaddress
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from flavorctl.findings import count, listing
 from flavorctl.model import ServerGroup
 from flavorctl.nova.scheduler.filters.extra_specs import Missing, capability
 from flavorctl.nova.scheduler.node_index import Doubt, Fleet, Mark, Reject
 from flavorctl.nova.scheduler.outcome import Rejection
+from flavorctl.phrases import count, listing
 
 Hints = Mapping[str, Sequence[str]]
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from flavorctl.findings import listing
 from flavorctl.lint.filters import FILTERS
 from flavorctl.model import Node
 from flavorctl.nova.guest.specs import whole_number
@@ -12,6 +11,7 @@ from flavorctl.nova.scheduler import images, prefilters, tenants
 from flavorctl.nova.scheduler.filters import extra_specs, hints, numa
 from flavorctl.nova.scheduler.node_index import Doubt, Fleet, Mark, Reject, Step, union
 from flavorctl.nova.scheduler.outcome import Rejection
+from flavorctl.phrases import listing
 
 
 class Ask(NamedTuple):

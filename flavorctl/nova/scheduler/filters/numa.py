@@ -7,7 +7,6 @@ from functools import partial
 from itertools import repeat
 from typing import NamedTuple
 
-from flavorctl.findings import count
 from flavorctl.model import UNKNOWN_CELL_DETAILS, Node, PciPool
 from flavorctl.nova.guest.cells import NODES, PAGE_SIZE, GuestCell
 from flavorctl.nova.guest.constraints import ALIAS, DeviceRequest, Guest
@@ -27,6 +26,7 @@ from flavorctl.nova.scheduler.numa_fitting import (
 )
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.nova.scheduler.placement.candidates import count_candidates
+from flavorctl.phrases import count
 
 _UNKNOWN_DEVICES = "its PCI devices are not known"
 

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from flavorctl.findings import listing
 from flavorctl.model import UNKNOWN_DRIVER_TRAITS, UNKNOWN_TRAITS, Inventory, Node
 from flavorctl.nova.request import BASE_CLASSES
 from flavorctl.nova.scheduler.node_index import Doubt, Fleet, Mark, Reject, union
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.nova.scheduler.placement.candidates import fits, largest_amount, providers
+from flavorctl.phrases import listing
 
 Places = frozenset[int]
 """Positions in a node's tree, where 0 is the root."""

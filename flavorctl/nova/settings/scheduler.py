@@ -1,0 +1,45 @@
+"""The scheduler's options, under their names in nova.conf and with Nova's defaults."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+DEFAULT_FILTERS = (
+    "ComputeFilter",
+    "ComputeCapabilitiesFilter",
+    "ImagePropertiesFilter",
+    "ServerGroupAntiAffinityFilter",
+    "ServerGroupAffinityFilter",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class SchedulerConfig:
+    """The nova.conf options that decide placement, under their own names and with Nova's defaults."""
+
+    declared: bool = False
+    """False where the catalog does not say: any optional filter or prefilter may then be on or off."""
+    nova: int = 34
+    """Nova's major version."""
+    enabled_filters: tuple[str, ...] = DEFAULT_FILTERS
+    enable_isolated_aggregate_filtering: bool = False
+    limit_tenants_to_placement_aggregate: bool = False
+    placement_aggregate_required_for_tenants: bool = False
+    query_placement_for_image_type_support: bool = False
+    query_placement_for_availability_zone: bool = True
+    image_metadata_prefilter: bool = False
+    disable_fallback_pcpu_query: bool = False
+    pci_in_placement: bool = False
+    default_availability_zone: str = "nova"
+    default_schedule_zone: str | None = None
+    image_properties_default_architecture: str | None = None
+    aggregate_image_properties_isolation_namespace: str | None = None
+    aggregate_image_properties_isolation_separator: str = "."
+    isolated_hosts: tuple[str, ...] = ()
+    isolated_images: tuple[str, ...] = ()
+    restrict_isolated_hosts_to_isolated_images: bool = True
+    max_instances_per_host: int = 50
+    max_io_ops_per_host: int = 8
+    pci_aliases: Mapping[str, str] | None = None
+    """Each `[pci] alias` name with its numa_policy. None is unknown."""
+    weighers: Mapping[str, str] = field(default_factory=dict)
+    """weight_classes, host_subset_size and the *_weight_multiplier options. They order hosts and remove none."""
