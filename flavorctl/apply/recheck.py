@@ -12,17 +12,17 @@ from flavorctl.errors import RefusedError
 from flavorctl.model import Cloud
 from flavorctl.phrases import listing
 from flavorctl.plan.effect import changes_hosts
-from flavorctl.plan.guards import flags
+from flavorctl.plan.guards.flags import blocking
 from flavorctl.plan.rejudging import judged_again
 from flavorctl.plan.saved import changed_since
 from flavorctl.plan.values import Plan
 
 
 def refuse_unless_allowed(plan: Plan) -> None:
-    if blocking := flags.blocking(plan.guards, plan.allowed):
-        reasons = "\n".join(f"{guard.message} ({guard.flag})" for guard in blocking)
-        flags = " ".join(dict.fromkeys(guard.flag for guard in blocking))
-        cures = [*dict.fromkeys(guard.cure for guard in blocking if guard.cure), f"if this is meant, add {flags}"]
+    if refusing := blocking(plan.guards, plan.allowed):
+        reasons = "\n".join(f"{guard.message} ({guard.flag})" for guard in refusing)
+        flags = " ".join(dict.fromkeys(guard.flag for guard in refusing))
+        cures = [*dict.fromkeys(guard.cure for guard in refusing if guard.cure), f"if this is meant, add {flags}"]
         raise RefusedError(f"nothing was applied, because\n{reasons}", "; or, ".join(cures))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from flavorctl.catalog.declared import DeclaredAggregate, NodeClass, Origin, Pinning, ProjectRef
-from flavorctl.catalog.document import LIMIT_EXCEEDED, Item
+from flavorctl.catalog.document import Item
 from flavorctl.catalog.hardware import read_hardware
 from flavorctl.catalog.ignores import read_ignores
 from flavorctl.catalog.pinning import DEFAULT_CLASS_KEY, ISOLATION, class_trait
@@ -12,6 +12,7 @@ from flavorctl.catalog.reading import Reader
 from flavorctl.findings import finding
 from flavorctl.nova.names import custom_name
 from flavorctl.nova.settings.scheduler import SchedulerConfig
+from flavorctl.rules.catalog_files import LIMIT_EXCEEDED
 
 MAX_PROVIDERS = 500_000
 

@@ -11,24 +11,12 @@ from typing import Any
 
 import yaml
 
-from flavorctl.findings import Finding, Location, Rule, finding
+from flavorctl.findings import Finding, Location, finding
+from flavorctl.rules.catalog_files import DUPLICATE_KEY, LIMIT_EXCEEDED, YAML_SYNTAX
 
 MAX_DEPTH = 32
 MAX_ALIASED_VALUES = 500_000
 
-YAML_SYNTAX = Rule("yaml-syntax", "error", "The file is not valid YAML.", "mend the YAML at this place")
-DUPLICATE_KEY = Rule(
-    "duplicate-key",
-    "error",
-    "A key stands twice in one mapping. Most YAML readers silently keep the last one.",
-    "remove or rename one of the two",
-)
-LIMIT_EXCEEDED = Rule(
-    "limit-exceeded",
-    "error",
-    "The input is past a limit on nesting, alias expansion or host ranges, far above any real catalog.",
-    "look for a mistake here; docs/catalog.md lists the limits",
-)
 
 # The line breaks that YAML counts. str.splitlines knows more, which would shift line numbers.
 LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")

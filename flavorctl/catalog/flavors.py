@@ -9,22 +9,10 @@ from flavorctl.catalog.declared import DeclaredFlavor, NodeClass, Origin, Projec
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.ignores import read_ignores
 from flavorctl.catalog.reading import Reader
-from flavorctl.catalog.schema import INVALID_FIELD, MISSING_FIELD, ItemPath
-from flavorctl.findings import Problem, Rule
+from flavorctl.catalog.schema import ItemPath
+from flavorctl.findings import Problem
 from flavorctl.model import Flavor
-
-CLASS_LIST = Rule(
-    "class-list",
-    "error",
-    "A flavor lists several node classes, and one of them is exclusive or bare metal.",
-    "give that class flavors of its own",
-)
-PUBLIC_WITH_GRANTS = Rule(
-    "public-with-grants",
-    "error",
-    "A flavor is public and also names projects. Nova has no access list for a public flavor.",
-    "remove `public: true`, or remove the projects",
-)
+from flavorctl.rules.catalog_files import CLASS_LIST, INVALID_FIELD, MISSING_FIELD, PUBLIC_WITH_GRANTS
 
 _UNITS = {"ram": "MiB", "disk": "GiB", "ephemeral": "GiB", "swap": "MiB"}
 

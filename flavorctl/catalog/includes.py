@@ -6,28 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from flavorctl.catalog.confinement import Confinement, confinement_of, has_yaml_suffix, real_path
-from flavorctl.catalog.document import YAML_SYNTAX, Item, Source, parse
+from flavorctl.catalog.document import Item, Source, parse
 from flavorctl.catalog.recognition import MAX_FILE_BYTES, could_be_catalog_file
 from flavorctl.errors import InputError
 from flavorctl.files import read_text
-from flavorctl.findings import Finding, Rule, finding
+from flavorctl.findings import Finding, finding
+from flavorctl.rules.catalog_files import BAD_INCLUDE, NOT_A_ROOT, YAML_SYNTAX
 
 MAX_FILES = 10_000
 MAX_INCLUDE_DEPTH = 32
 
-BAD_INCLUDE = Rule(
-    "bad-include",
-    "error",
-    "An include names something that is missing, empty, unreadable, no part of a catalog or a catalog of its own, "
-    "that lies outside the git work tree, or that leads back to itself.",
-    "correct the path, which is relative to the file that holds it",
-)
-NOT_A_ROOT = Rule(
-    "not-a-root",
-    "error",
-    "The file has no `version`, so it is not a whole catalog. A part is never planned or applied as the whole.",
-    "name the root file that includes it; if this is the root, start it with `version: 1`",
-)
 
 _CURE_FOR_EMPTY_FOLDER = "put back its files; if it is to hold nothing, give it a .yaml file that says {}"
 _NOT_SEARCHED = frozenset({"node_modules", "site-packages", "__pycache__"})

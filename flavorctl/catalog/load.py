@@ -7,12 +7,13 @@ from pathlib import Path
 from flavorctl.catalog import pinning, settings
 from flavorctl.catalog.aggregates import read_aggregates, read_node_classes
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.document import DUPLICATE_KEY, Item, Source
+from flavorctl.catalog.document import Item, Source
 from flavorctl.catalog.flavors import read_flavors
 from flavorctl.catalog.includes import read_files, root_file
-from flavorctl.catalog.reading import UNDEFINED_NAME, Reader
+from flavorctl.catalog.reading import Reader
 from flavorctl.catalog.schema import ItemPath, conform
 from flavorctl.nova.releases import Release
+from flavorctl.rules.catalog_files import DUPLICATE_KEY, UNDEFINED_NAME
 
 
 def load_catalog(

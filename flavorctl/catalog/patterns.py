@@ -13,19 +13,12 @@ from re import _parser  # type: ignore[attr-defined]  # No public function gives
 from typing import TYPE_CHECKING, Any
 
 from flavorctl.errors import InputError
-from flavorctl.findings import Rule
 
 if TYPE_CHECKING:
     import regex
 
 MAX_PATTERN_SIZE = 20_000
 
-SLOW_PATTERN = Rule(
-    "slow-pattern",
-    "error",
-    "A regular expression of the catalog took too long on a name or value, so it is not known whether that matches.",
-    "rewrite the pattern so that a text can match in one way only, as in a+(-a+)* for (a+-?)+",
-)
 
 # `regex` gives a meaning to two things that are plain text to `re`: braces that hold no count, and `[:` in a set.
 # The first group matches what has to be passed over in looking for those.

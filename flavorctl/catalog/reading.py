@@ -4,28 +4,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from flavorctl.catalog.declared import ProjectRef
-from flavorctl.catalog.document import LIMIT_EXCEEDED, Item
+from flavorctl.catalog.document import Item
 from flavorctl.catalog.patterns import compile_pattern
-from flavorctl.catalog.schema import INVALID_FIELD
 from flavorctl.errors import InputError
-from flavorctl.findings import Finding, Rule, finding
+from flavorctl.findings import Finding, finding
 from flavorctl.hostlist import MAX_HOSTS, TooManyHostsError, expand_hosts
 from flavorctl.phrases import listing
+from flavorctl.rules.catalog_files import DUPLICATE_NAME, INVALID_FIELD, LIMIT_EXCEEDED, UNDEFINED_NAME
 from flavorctl.spelling import MOST_SUGGESTIONS, nearest
 from flavorctl.units import parse_size
-
-UNDEFINED_NAME = Rule(
-    "undefined-name",
-    "error",
-    "A profile, node class or access list is used but not defined.",
-    "correct the name, or define it",
-)
-DUPLICATE_NAME = Rule(
-    "duplicate-name",
-    "error",
-    "A name or setting is defined twice in the catalog's files.",
-    "keep one of the two definitions",
-)
 
 
 @dataclass

@@ -10,20 +10,10 @@ from typing import Any
 import jsonschema
 
 from flavorctl.catalog.document import Item
-from flavorctl.findings import Finding, Rule, finding
+from flavorctl.findings import Finding, finding
 from flavorctl.phrases import listing
+from flavorctl.rules.catalog_files import INVALID_FIELD, MISSING_FIELD, UNKNOWN_FIELD
 from flavorctl.spelling import did_you_mean, nearest
-
-UNKNOWN_FIELD = Rule(
-    "unknown-field", "error", "A field that the catalog format does not have.", "correct its name or its indentation"
-)
-INVALID_FIELD = Rule(
-    "invalid-field",
-    "error",
-    "A field's value does not fit the schema. Nothing is guessed, coerced or defaulted in its place.",
-    "correct the value",
-)
-MISSING_FIELD = Rule("missing-field", "error", "A required field is missing.", "add the field")
 
 Schema = dict[str, Any]
 ItemPath = tuple[str | int, ...]

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 PREFIX = "SCS-"
 NAME_KEY = "scs:name-v2"
-FORM = "SCS-<vCPUs><L|V|T|C>[i]-<GiB>[u][o][-[<M>x]<GB>[n|h|s|p]][_extensions], as in SCS-2V-4-20s"
 
 # Each from the least that can be promised to the most.
 CPU_TYPES = {"L": "crowded-core", "V": "shared-core", "T": "dedicated-thread", "C": "dedicated-core"}

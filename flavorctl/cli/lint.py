@@ -9,12 +9,12 @@ from flavorctl.catalog.release import with_release_of
 from flavorctl.catalog.roots import all_roots, find_roots
 from flavorctl.cli import catalogs, inputs, options, output
 from flavorctl.findings import Finding
-from flavorctl.lint.reference import all_rules
 from flavorctl.lint.run import in_order, lint, merged
 from flavorctl.nova.releases import Release
 from flavorctl.phrases import count
 from flavorctl.report.annotations import github_command, sarif
 from flavorctl.report.findings import findings_json, tally, write_findings
+from flavorctl.rules import all_rules
 
 
 @click.command("lint")

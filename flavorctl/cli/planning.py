@@ -14,8 +14,6 @@ from flavorctl.cli import catalogs, options, output
 from flavorctl.cloud.servers import with_servers
 from flavorctl.cloud.session import Session
 from flavorctl.findings import Finding, has_errors
-from flavorctl.lint.boundaries import EXCLUSIVE_REACHED
-from flavorctl.lint.placement import EMPTY_CLASS, NO_GROUP_POLICY, NO_HOST
 from flavorctl.lint.run import in_order, lint, lint_files, lint_hosts, merged
 from flavorctl.model import Cloud
 from flavorctl.plan.build import build_plan
@@ -27,6 +25,7 @@ from flavorctl.report.diff import subject, summary
 from flavorctl.report.findings import tally, write_findings
 from flavorctl.report.page import Page
 from flavorctl.report.plan import plan_json, write_guards, write_plan
+from flavorctl.rules.placement import EMPTY_CLASS, EXCLUSIVE_REACHED, NO_GROUP_POLICY, NO_HOST
 
 # Lint finds the same harm as these guards do, and its error would leave their flags with no effect.
 _GUARDED_RULES = {

@@ -4,8 +4,8 @@ import click
 
 from flavorctl.cli import options, output
 from flavorctl.errors import InputError
-from flavorctl.lint.reference import all_rules
 from flavorctl.report import reference
+from flavorctl.rules import all_rules
 from flavorctl.spelling import did_you_mean, nearest
 
 

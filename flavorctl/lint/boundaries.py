@@ -7,37 +7,11 @@ from dataclasses import replace
 from flavorctl.catalog.declared import Declared, DeclaredFlavor, NodeClass
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.explain.fixes import host_list
-from flavorctl.findings import Finding, Problem, Rule
+from flavorctl.findings import Finding, Problem
 from flavorctl.lint.survey import Survey
 from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.phrases import listing
-
-OUTSIDE_CLASS = Rule(
-    "outside-class",
-    "error",
-    "A flavor can land on a host that is in none of its node classes. It is a warning where the host cannot be judged.",
-    "add those hosts to the class, or take the class's mark off them",
-)
-EXCLUSIVE_REACHED = Rule(
-    "exclusive-reached",
-    "error",
-    "A flavor of another node class, or of none, can land on an exclusive class. It is a warning where the hosts "
-    "cannot be judged.",
-    "give each such flavor a node_class, or pin the exclusive class with traits",
-)
-FOREIGN_FLAVOR = Rule(
-    "exclusive-reached-by-unmanaged",
-    "warning",
-    "A flavor that is only in the cloud can land on an exclusive class. This stops no apply, which could not mend "
-    "it; plan refuses a change that lets such a flavor in.",
-    "prune those flavors or add them to the catalog; isolation keeps out any that do not require the class's trait",
-)
-UNUSED_CLASS = Rule(
-    "unused-class",
-    "warning",
-    "No flavor can land on a node class, so its hosts stand idle.",
-    "give it a flavor that fits its hosts, or remove the class",
-)
+from flavorctl.rules.placement import EXCLUSIVE_REACHED, FOREIGN_FLAVOR, OUTSIDE_CLASS, UNUSED_CLASS
 
 CLASS_FIELD = "node_class"
 """The key of a finding on one flavor that lands where it should not."""

@@ -8,36 +8,10 @@ from collections.abc import Iterator
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
-from flavorctl.findings import Finding, Problem, Rule
+from flavorctl.findings import Finding, Problem
 from flavorctl.model import Flavor
 from flavorctl.phrases import listing
-
-CORTEX_HYPERVISOR_TYPE = Rule(
-    "cortex-hypervisor-type",
-    "error",
-    "With policy.cortex: a flavor reaches cortex's KVM pipelines only with capabilities:hypervisor_type set to QEMU "
-    "or CH, in that case.",
-    "add capabilities:hypervisor_type: QEMU",
-)
-CORTEX_CAPABILITY = Rule(
-    "cortex-capability",
-    "error",
-    "With policy.cortex: cortex knows only the capabilities hypervisor_type and cpu_arch, as plain values. Any other "
-    "key removes every host, and an operator switches the whole filter off.",
-    "use a plain value of those two keys, or a trait",
-)
-CORTEX_PIN = Rule(
-    "cortex-pin",
-    "error",
-    "With policy.cortex: a flavor is pinned only by means that cortex does not read, so it may land anywhere.",
-    "pin it with a trait that has no group suffix: `flavorctl migrate --to traits`",
-)
-CORTEX_IGNORED = Rule(
-    "cortex-ignored",
-    "warning",
-    "With policy.cortex: cortex chooses a host without regard to a key or an isolated aggregate.",
-    "make sure that a required or forbidden trait with no group suffix keeps the flavor to suitable hosts",
-)
+from flavorctl.rules.policy import CORTEX_CAPABILITY, CORTEX_HYPERVISOR_TYPE, CORTEX_IGNORED, CORTEX_PIN
 
 _TYPE = "capabilities:hypervisor_type"
 _OPERATOR = re.compile(r"\s*(<or>|<in>|<all-in>|s?[=!<>]=|s[<>]|=)")

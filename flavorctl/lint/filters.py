@@ -4,44 +4,15 @@ from typing import NamedTuple
 
 from flavorctl.findings import Problem, Rule
 from flavorctl.nova.releases import Release, release_label
+from flavorctl.rules.scheduler_settings import (
+    DEPRECATED_FILTER,
+    DEPRECATED_OPTION,
+    SITE_FILTER,
+    UNAVAILABLE_FILTER,
+    UNAVAILABLE_OPTION,
+    UNKNOWN_FILTER,
+)
 from flavorctl.spelling import nearest, slip_for
-
-UNKNOWN_FILTER = Rule(
-    "unknown-filter",
-    "error",
-    "A misspelt filter or weigher. The scheduler does not start with a filter that it cannot find.",
-    "spell the name as Nova does",
-)
-UNAVAILABLE_FILTER = Rule(
-    "unavailable-filter",
-    "error",
-    "A filter or weigher that the declared release no longer has, or does not have yet.",
-    "remove it from nova.conf and from the catalog",
-)
-DEPRECATED_FILTER = Rule(
-    "deprecated-filter",
-    "warning",
-    "A filter that still works in the declared release and is gone from a later one.",
-    "remove it before the upgrade",
-)
-SITE_FILTER = Rule(
-    "site-filter",
-    "note",
-    "A filter that is not Nova's. flavorctl cannot tell which hosts it removes.",
-    "check placement on the real cloud with `flavorctl verify`",
-)
-UNAVAILABLE_OPTION = Rule(
-    "unavailable-option",
-    "warning",
-    "A scheduler option that the declared release does not have. Nova ignores it.",
-    "remove it, or correct cloud.release",
-)
-DEPRECATED_OPTION = Rule(
-    "deprecated-option",
-    "warning",
-    "A scheduler option that the declared release still reads and has marked for removal.",
-    "stop relying on it before an upgrade",
-)
 
 
 class Feature(NamedTuple):

@@ -6,20 +6,13 @@ from typing import Any, NamedTuple
 
 from flavorctl.catalog.declared import NodeClass
 from flavorctl.explain.fixes import host_list
-from flavorctl.findings import Finding, Rule, finding
+from flavorctl.findings import Finding, finding
 from flavorctl.lint.survey import Survey
 from flavorctl.model import Node
 from flavorctl.nova.request import BASE_CLASSES, PLACEMENT_KEY
 from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.phrases import listing
-
-HARDWARE_DIFFERS = Rule(
-    "hardware-differs",
-    "warning",
-    "The cloud contradicts a node class's hardware. Commands that read the cloud go by the cloud, so only what is "
-    "judged without it is wrong. It is a note where the class leaves the value to Nova's default.",
-    "correct the hardware, or move hosts that differ to a class of their own",
-)
+from flavorctl.rules.placement import HARDWARE_DIFFERS
 
 # Firmware, the kernel and the file system keep a little of what a machine is sold with.
 _SLACK = 0.03

@@ -5,28 +5,10 @@ import re
 from collections.abc import Mapping, Sequence
 
 from flavorctl.errors import InputError
-from flavorctl.findings import Problem, Rule
+from flavorctl.findings import Problem
 from flavorctl.nova.settings.scheduler import DEFAULT_FILTERS, SchedulerConfig
+from flavorctl.rules.scheduler_settings import HINT_FILTER_OFF, UNKNOWN_HINT, UNUSED_HINT
 from flavorctl.spelling import nearest
-
-UNKNOWN_HINT = Rule(
-    "unknown-hint",
-    "warning",
-    "A scheduler hint that none of Nova's filters reads. Nova accepts it in silence.",
-    "correct the name, unless a filter of the site's own reads it",
-)
-UNUSED_HINT = Rule(
-    "unused-hint",
-    "warning",
-    "A hint that the API knows and that has no effect on this request.",
-    "leave the hint out",
-)
-HINT_FILTER_OFF = Rule(
-    "hint-filter-off",
-    "warning",
-    "The filter that reads a hint is off, or not known to be on. Without it the hint does nothing.",
-    "enable the filter in nova.conf and list it in cloud.scheduler.enabled_filters",
-)
 
 HINT_FILTERS: Mapping[str, tuple[str, ...]] = {
     "group": ("ServerGroupAffinityFilter", "ServerGroupAntiAffinityFilter"),

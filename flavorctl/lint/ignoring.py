@@ -10,16 +10,9 @@ from pathlib import Path
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.ignores import NO_IGNORES, IgnoreEntry, Ignores, read_ignores
 from flavorctl.catalog.roots import including_roots
-from flavorctl.findings import Finding, Rule, finding
-from flavorctl.lint.references import UNKNOWN_HOST, UNKNOWN_PROJECT
-
-UNUSED_IGNORE = Rule(
-    "unused-ignore",
-    "warning",
-    "An `ignore` entry hides no finding, and would hide the fault if it came back. An entry for a rule that judges "
-    "hosts is checked only with a cloud or a snapshot, and one in a file that other catalogs include is not checked.",
-    "remove the entry",
-)
+from flavorctl.findings import Finding, finding
+from flavorctl.rules.lint_run import UNUSED_IGNORE
+from flavorctl.rules.references import UNKNOWN_HOST, UNKNOWN_PROJECT
 
 # With these there is nothing that could be applied, so `ignore` does not hide them.
 _NEVER_HIDDEN = frozenset({UNKNOWN_HOST.id, UNKNOWN_PROJECT.id})

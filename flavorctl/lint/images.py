@@ -8,19 +8,12 @@ from collections.abc import Iterator
 
 from flavorctl.catalog.declared import NodeClass
 from flavorctl.catalog.pinning import isolating_traits
-from flavorctl.findings import Finding, Problem, Rule
+from flavorctl.findings import Finding, Problem
 from flavorctl.lint.survey import Survey
 from flavorctl.model import Flavor
 from flavorctl.nova.request import Boot
 from flavorctl.phrases import listing
-
-REACHED_BY_IMAGE = Rule(
-    "exclusive-reached-by-image",
-    "warning",
-    "Only isolation keeps a flavor off an exclusive class, so it lands there when it is booted from an image that "
-    "requires the class's trait. Any member of a project can upload such an image.",
-    "bring the flavor into the catalog, or prune it",
-)
+from flavorctl.rules.placement import REACHED_BY_IMAGE
 
 
 def check(survey: Survey) -> Iterator[Finding]:

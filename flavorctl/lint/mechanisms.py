@@ -14,35 +14,14 @@ from flavorctl.catalog.pinning import (
     TENANT_KEY,
     isolating_traits,
 )
-from flavorctl.findings import Finding, Problem, Rule, Severity
+from flavorctl.findings import Finding, Problem, Severity
 from flavorctl.lint.context import Context
 from flavorctl.lint.filters import check_filter
 from flavorctl.nova.guest.constraints import ALIAS, read_guest
 from flavorctl.nova.keys.known import lookup
 from flavorctl.nova.settings.scheduler import SchedulerConfig
+from flavorctl.rules.placement import FILTER_OFF, FILTER_UNKNOWN, UNKNOWN_ALIAS
 from flavorctl.spelling import nearest
-
-FILTER_OFF = Rule(
-    "filter-off",
-    "error",
-    "A pin, an isolation or a hardware request relies on a filter or prefilter that cloud.scheduler does not enable. "
-    "Nova stores the key and ignores it. It is a warning where servers may still land on the right hosts.",
-    "enable the filter in nova.conf, and list it in cloud.scheduler",
-)
-FILTER_UNKNOWN = Rule(
-    "filter-unknown",
-    "warning",
-    "Something relies on a filter that is off by default, and the catalog does not declare the scheduler. It is an "
-    "error for a node class with projects or with `pinning: aggregate`, which without the filter promises nothing.",
-    "copy the scheduler's options from nova.conf to cloud.scheduler",
-)
-UNKNOWN_ALIAS = Rule(
-    "unknown-pci-alias",
-    "error",
-    "A flavor asks for a PCI alias that cloud.scheduler.pci_aliases lacks, so Nova refuses every boot. It is a "
-    "warning where the catalog lists no aliases.",
-    "define the alias under [pci] in nova.conf, and list it in cloud.scheduler.pci_aliases",
-)
 
 _CAPABILITY_FILTER = "ComputeCapabilitiesFilter"
 _NUMA_FILTER = "NUMATopologyFilter"

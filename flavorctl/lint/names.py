@@ -3,23 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from flavorctl.catalog.declared import Catalog, Declared, matches
-from flavorctl.findings import Finding, Location, Problem, Rule, finding
+from flavorctl.findings import Finding, Location, Problem, finding
 from flavorctl.lint.keys import syntax
 from flavorctl.nova.names import fold
-
-NAME_COLLISION = Rule(
-    "name-collision",
-    "error",
-    "Two flavors or aggregates have one name or id, at least to MySQL, which ignores case, accents and trailing "
-    "blanks; or two node classes would be marked alike.",
-    "rename one of them",
-)
-DECLARED_UNMANAGED = Rule(
-    "declared-unmanaged",
-    "error",
-    "The catalog declares something that an `unmanaged` pattern matches, so it would never be written.",
-    "narrow the pattern, or remove the declaration",
-)
+from flavorctl.rules.names import DECLARED_UNMANAGED, NAME_COLLISION
 
 _Named = tuple[str, Location, tuple[str, str]]
 

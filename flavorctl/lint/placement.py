@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor, matches
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.explain.fixes import Cause, exclusion_cure, sentence
-from flavorctl.findings import Finding, Problem, Rule, Severity, finding
+from flavorctl.findings import Finding, Problem, Severity, finding
 from flavorctl.lint import baremetal, boundaries, hardware, images, tenancy, unpinned
 from flavorctl.lint.context import Context
 from flavorctl.lint.survey import Survey
@@ -15,33 +15,7 @@ from flavorctl.nova.guest.constraints import ALIAS
 from flavorctl.nova.request import PLACEMENT_KEY, Boot
 from flavorctl.nova.scheduler.outcome import Outcome, Rejection
 from flavorctl.phrases import listing
-
-NO_HOST = Rule(
-    "no-host",
-    "error",
-    "No host would accept a flavor, even if it were empty and in service. It is a warning where a host, an aggregate "
-    "or a scheduler option that the catalog does not list could change that.",
-    "`flavorctl explain` shows what each stage of scheduling does to the flavor",
-)
-NO_GROUP_POLICY = Rule(
-    "no-group-policy",
-    "error",
-    "A flavor has several numbered request groups and no group_policy, so Placement refuses every request for it.",
-    "add group_policy: none, or isolate",
-)
-EMPTY_CLASS = Rule(
-    "empty-class",
-    "error",
-    "A node class has flavors and no host. It is a warning where its members are someone else's job.",
-    "list its hosts, or retire its flavors",
-)
-PLACEMENT_UNKNOWN = Rule(
-    "placement-unknown",
-    "warning",
-    "Nothing known rules a flavor out, but too little is known of the hosts to say that one would accept it. It is a "
-    "note where the catalog promises nothing or could not say more.",
-    "declare the hardware of the node classes, or lint with --snapshot",
-)
+from flavorctl.rules.placement import EMPTY_CLASS, NO_GROUP_POLICY, NO_HOST, PLACEMENT_UNKNOWN
 
 _WHATEVER_THE_HOSTS = ("refused", "no-group-policy", "empty-group", "trait-conflict")
 _METADATA = ("metadata", "missing-metadata")

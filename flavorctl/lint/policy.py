@@ -3,24 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from flavorctl.catalog.declared import Catalog, DeclaredFlavor
-from flavorctl.catalog.patterns import SLOW_PATTERN, matches_whole
-from flavorctl.findings import Finding, Problem, Rule, finding
-
-NODE_CLASS_REQUIRED = Rule(
-    "node-class-required",
-    "error",
-    "policy.require_node_class is set, and a flavor names no node class.",
-    "give it a node_class",
-)
-SPEC_REQUIRED = Rule(
-    "spec-required",
-    "error",
-    "A flavor lacks an extra spec that policy.required_specs lists.",
-    "add the spec, or a profile that has it",
-)
-NAME_PATTERN = Rule(
-    "name-pattern", "error", "A flavor's name does not match policy.name_pattern as a whole.", "rename the flavor"
-)
+from flavorctl.catalog.patterns import matches_whole
+from flavorctl.findings import Finding, Problem, finding
+from flavorctl.rules.policy import NAME_PATTERN, NODE_CLASS_REQUIRED, SLOW_PATTERN, SPEC_REQUIRED
 
 
 def check(catalog: Catalog) -> Iterator[Finding]:

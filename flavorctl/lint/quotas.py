@@ -8,45 +8,16 @@ from flavorctl.catalog.declared import Catalog, DeclaredQuota, NodeClass
 from flavorctl.catalog.desired import LIMIT_NAMES
 from flavorctl.catalog.nodes import class_nodes
 from flavorctl.catalog.projects import Directory
-from flavorctl.findings import Finding, Location, Rule, finding
+from flavorctl.findings import Finding, Location, finding
 from flavorctl.lint.context import Context
 from flavorctl.model import Flavor, Node, Quotas
 from flavorctl.nova.request import BASE_CLASSES, Boot, resource_request
 from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.phrases import count, listing
+from flavorctl.rules.quotas import NOT_ENFORCED, OVERBOOKED, QUOTA_CONFLICT, UNREGISTERED, WRONG_DRIVER
 from flavorctl.simulate.resource_totals import Stock, stocks
 from flavorctl.spelling import nearest
 from flavorctl.units import format_size
-
-NOT_ENFORCED = Rule(
-    "quota-not-enforced",
-    "error",
-    "A quota would not limit what it is meant to. Nova's own driver counts only cores, RAM and instances; under "
-    "unified limits, `cores` leaves pinned CPUs out.",
-    "switch Nova to unified limits and set cloud.quota_driver: unified_limits, or remove the limit",
-)
-QUOTA_CONFLICT = Rule("quota-conflict", "error", "One limit of one project is given two values.", "keep one of them")
-WRONG_DRIVER = Rule(
-    "quota-driver-mismatch",
-    "error",
-    "What Nova reports suggests that it runs another quota driver than the declared one, so it would ignore the "
-    "limits that apply writes.",
-    "set cloud.quota_driver to match [quota] driver in nova.conf",
-)
-UNREGISTERED = Rule(
-    "limit-unregistered",
-    "warning",
-    "Under unified limits, a resource has no registered limit. That is the default for every other project, and "
-    "Keystone refuses to change it once a project's limit refers to it.",
-    "register it first, with the default that you want",
-)
-OVERBOOKED = Rule(
-    "quotas-exceed-capacity",
-    "warning",
-    "The quotas of the projects that may use a node class add up to more than its capacity less headroom, so they "
-    "do not keep it from filling up.",
-    "lower the quotas, add hosts, or list this rule under the class's `ignore`",
-)
 
 _DECLARE_THE_DRIVER = (
     "if [quota] driver in nova.conf is nova.quota.UnifiedLimitsDriver, add `cloud: {quota_driver: unified_limits}`, as "

@@ -8,43 +8,16 @@ from flavorctl.catalog.pinning import TENANT_KEY
 from flavorctl.catalog.projects import Directory, project_refs
 from flavorctl.catalog.release import declared_release
 from flavorctl.errors import InputError
-from flavorctl.findings import Finding, Problem, Rule, finding
+from flavorctl.findings import Finding, Problem, finding
 from flavorctl.lint.context import Context
-from flavorctl.lint.keys.syntax import VALUE_SYNTAX
 from flavorctl.lint.mechanisms import pinning_field
 from flavorctl.model import Cloud
 from flavorctl.nova.names import MAX_LENGTH
 from flavorctl.nova.releases import releases_offering
 from flavorctl.phrases import listing
+from flavorctl.rules.names import VALUE_SYNTAX
+from flavorctl.rules.references import MEMBERS_DIFFER, RELEASE_MISMATCH, TWO_ZONES, UNKNOWN_HOST, UNKNOWN_PROJECT
 from flavorctl.spelling import MOST_SUGGESTIONS, nearest
-
-UNKNOWN_HOST = Rule(
-    "unknown-host",
-    "error",
-    "A host is not a compute service of the cloud. Aggregates take the service's host name, spelt exactly, which may "
-    "differ from the hypervisor's.",
-    "use the name that `openstack compute service list --service nova-compute` shows",
-)
-UNKNOWN_PROJECT = Rule(
-    "unknown-project",
-    "error",
-    "A project does not exist, or its name exists in several domains.",
-    "correct the name, or add its domain",
-)
-TWO_ZONES = Rule("two-zones", "error", "A host would be in two availability zones.", "take it out of one of them")
-RELEASE_MISMATCH = Rule(
-    "release-mismatch",
-    "error",
-    "The cloud's highest microversion is not that of the declared release, so lint with no cloud judges keys and "
-    "filters by the wrong release. It is a warning where flavorctl knows no release with that microversion.",
-    "correct cloud.release",
-)
-MEMBERS_DIFFER = Rule(
-    "members-differ",
-    "warning",
-    "An aggregate with `manage_hosts: false` has other members than it lists. Lint judges by the list.",
-    "update the list, or have the members' owner change them",
-)
 
 
 def check(context: Context) -> Iterator[Finding]:

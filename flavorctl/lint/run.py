@@ -6,22 +6,17 @@ from functools import cache
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.release import declared_release
-from flavorctl.findings import Finding, Rule, finding, has_errors
+from flavorctl.findings import Finding, finding, has_errors
 from flavorctl.lint import cortex, mechanisms, names, placement, policy, quotas, references, scs, settings
 from flavorctl.lint.context import Context
-from flavorctl.lint.ignoring import UNUSED_IGNORE, Ignoring
+from flavorctl.lint.ignoring import Ignoring
 from flavorctl.lint.keys import run
-from flavorctl.lint.reference import all_rules, rules_by_module
 from flavorctl.model import Cloud
 from flavorctl.nova.releases import RELEASES, Release
 from flavorctl.phrases import listing
-
-NOT_CHECKED = Rule(
-    "not-checked",
-    "note",
-    "Some checks could not run, so the lack of a finding proves nothing about them.",
-    "mend the errors, and lint again",
-)
+from flavorctl.rules import all_rules, rules_about
+from flavorctl.rules.lint_run import NOT_CHECKED, UNUSED_IGNORE
+from flavorctl.rules.names import VALUE_SYNTAX
 
 FILE_CHECKS: tuple[Callable[[Catalog], Iterable[Finding]], ...] = (
     run.check,
@@ -90,9 +85,8 @@ def _other_releases(catalog: Catalog) -> list[Release]:
 @cache
 def _host_rules() -> frozenset[str]:
     """The ids of the rules that a check of hosts may raise."""
-    of_files = {__name__, Ignoring.__module__, *(check.__module__ for check in FILE_CHECKS)}
-    modules = rules_by_module("lint")
-    return frozenset(rule.id for name in modules.keys() - of_files for rule in modules[name])
+    subjects = ("placement", "tenancy", "references", "baremetal", "quotas", "scs")
+    return frozenset(rule.id for subject in subjects for rule in rules_about(subject)) | {VALUE_SYNTAX.id}
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:

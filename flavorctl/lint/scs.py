@@ -6,31 +6,13 @@ from collections.abc import Iterator, Sequence
 from flavorctl.catalog import scs_names
 from flavorctl.catalog.declared import DeclaredFlavor
 from flavorctl.catalog.scs_names import ScsName, parse_name
-from flavorctl.findings import Finding, Problem, Rule, finding
+from flavorctl.findings import Finding, Problem, finding
 from flavorctl.lint.context import Context
 from flavorctl.model import UNKNOWN_TRAITS, Flavor, Node
 from flavorctl.nova.request import BASE_CLASSES, Boot, Request, resource_request
 from flavorctl.phrases import listing
+from flavorctl.rules.scs import SCS_MANDATORY, SCS_NAME, SCS_OVERPROMISE
 from flavorctl.units import format_size
-
-SCS_NAME = Rule(
-    "scs-name",
-    "error",
-    "With policy.scs: a name starts with SCS- and breaks the standard's syntax.",
-    f"write {scs_names.FORM}",
-)
-SCS_OVERPROMISE = Rule(
-    "scs-overpromise",
-    "error",
-    "With policy.scs: a name or scs: spec promises more than the flavor or its hosts give.",
-    "give the flavor what its name says, or choose a name that promises less",
-)
-SCS_MANDATORY = Rule(
-    "scs-mandatory",
-    "error",
-    "With policy.scs: a mandatory flavor is missing, or does not have exactly its sizes.",
-    "add it: catalogs/scs has the whole standard set",
-)
 
 _HYPERVISORS = {"kvm": "QEMU", "chy": "CH", "vmw": "VMware vCenter Server", "hyv": "hyperv", "bms": "ironic"}
 _ARCHITECTURES = {"i": "x86_64", "z": "x86_64", "a": "aarch64", "r": "riscv64"}

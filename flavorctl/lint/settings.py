@@ -5,18 +5,12 @@ from collections.abc import Iterable, Iterator
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.ignores import read_ignores
-from flavorctl.findings import Finding, Location, Problem, Rule, finding
+from flavorctl.findings import Finding, Location, Problem, finding
 from flavorctl.lint.filters import check_filter, check_option, check_weigher
 from flavorctl.lint.keys.syntax import check_resource_class, check_trait
-from flavorctl.lint.reference import all_rules
+from flavorctl.rules import all_rules
+from flavorctl.rules.lint_run import UNKNOWN_RULE, UNUSED_DEFINITION
 from flavorctl.spelling import nearest
-
-UNKNOWN_RULE = Rule(
-    "unknown-rule", "warning", "An `ignore` list names a rule that does not exist.", "`flavorctl rules` lists the ids"
-)
-UNUSED_DEFINITION = Rule(
-    "unused-definition", "warning", "A profile or access list is defined and never used.", "use it, or remove it"
-)
 
 
 def check(catalog: Catalog) -> Iterator[Finding]:

@@ -7,39 +7,13 @@ from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor
 from flavorctl.catalog.pinning import TENANT_FILTER, TENANT_KEY
 from flavorctl.catalog.projects import Directory
 from flavorctl.explain.fixes import host_list, sentence
-from flavorctl.findings import Finding, Problem, Rule
+from flavorctl.findings import Finding, Problem
 from flavorctl.lint.mechanisms import pinning_field
 from flavorctl.lint.survey import Survey
 from flavorctl.model import Aggregate
 from flavorctl.nova.request import Boot
 from flavorctl.phrases import listing
-
-PROJECT_NO_HOST = Rule(
-    "project-no-host",
-    "error",
-    "A project is granted a flavor that it can boot nowhere, although other projects can.",
-    "let the project onto the flavor's hosts, or withdraw the grant",
-)
-PIN_WIDENED = Rule(
-    "pin-widened",
-    "error",
-    "A class's hosts are also in an aggregate that is pinned to other projects, and Nova admits the projects of both. "
-    "It is a warning where that aggregate is not the catalog's.",
-    "take the hosts out of one of the two, or pin the same projects to both",
-)
-PROJECT_CONFINED = Rule(
-    "project-confined",
-    "warning",
-    "Under limit_tenants_to_placement_aggregate, pinning a project to a class also shuts it out of all other hosts.",
-    "pin the project to the other classes too, or turn limit_tenants_to_placement_aggregate off",
-)
-PROJECT_NOT_CONFINED = Rule(
-    "project-not-confined",
-    "note",
-    "filter_tenant_id metadata keeps other projects out. It keeps a project in only under "
-    "limit_tenants_to_placement_aggregate, and only with one id to a key.",
-    "if the project must stay there, set limit_tenants_to_placement_aggregate and write one id to a key",
-)
+from flavorctl.rules.tenancy import PIN_WIDENED, PROJECT_CONFINED, PROJECT_NO_HOST, PROJECT_NOT_CONFINED
 
 
 def check(survey: Survey) -> Iterator[Finding]:

@@ -6,20 +6,13 @@ from collections.abc import Iterator, Mapping
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor
 from flavorctl.catalog.pinning import AGGREGATE_SPEC, TENANT_KEY
 from flavorctl.explain.fixes import host_list
-from flavorctl.findings import Finding, Problem, Rule
+from flavorctl.findings import Finding, Problem
 from flavorctl.lint.survey import Survey
 from flavorctl.nova import operators
 from flavorctl.nova.guest.constraints import ALIAS
 from flavorctl.nova.request import BASE_CLASSES, PLACEMENT_KEY
 from flavorctl.phrases import listing
-
-UNPINNED_FLAVOR = Rule(
-    "unpinned-flavor",
-    "warning",
-    "A flavor with no pin can land on hosts that other flavors are pinned to, and use up their room. A pin attracts "
-    "its own flavors and repels no others.",
-    "pin the flavor too, or make those hosts a node class with exclusive: true",
-)
+from flavorctl.rules.placement import UNPINNED_FLAVOR
 
 _MOST_SINGLY = 5
 

@@ -18,9 +18,10 @@ from flavorctl.plan.effect import changes_hosts
 from flavorctl.plan.guards import flags
 from flavorctl.plan.judging import judge
 from flavorctl.plan.ordering.stages import order_steps
-from flavorctl.plan.preflight import ZONE_KNOT, preflight
+from flavorctl.plan.preflight import preflight
 from flavorctl.plan.unfinished import Unfinished, resume
 from flavorctl.plan.values import Change, Effect, Plan, Step
+from flavorctl.rules.changes import ZONE_KNOT
 
 
 def build_plan(

@@ -14,9 +14,10 @@ from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.guards import flags
 from flavorctl.plan.judging import judge
 from flavorctl.plan.ordering.stages import gaps_in
-from flavorctl.plan.preflight import ZONE_IN_USE, zones_in_use
+from flavorctl.plan.preflight import zones_in_use
 from flavorctl.plan.reservations import is_isolated
 from flavorctl.plan.values import Change, Plan, State, differences
+from flavorctl.rules.changes import ZONE_IN_USE
 
 _PRESUMED = (
     "this plan was saved without its catalog's classes and settings, so it is judged under those that the cloud's "

@@ -160,14 +160,12 @@ def _tests(catalog: Catalog) -> Iterator[str]:
         any_may_use_it = declared.flavor.public or not declared.manage_projects
         project = next((p for p in pinned if any_may_use_it or p in declared.projects), None)
         scope = (
-            f" {shell_script.option('os-project-name' if project.name else 'os-project-id', project.name or project.id)}"
+            f" {option('os-project-name' if project.name else 'os-project-id', project.name or project.id)}"
             if project
             else ""
         )
         server = "placement-test-" + re.sub(r"[^\w.-]", "-", visible(declared.name), flags=re.ASCII)
-        create = (
-            f'server create {shell_script.option("flavor", declared.name)} --image="$IMAGE" --nic none --wait {server}'
-        )
+        create = f'server create {option("flavor", declared.name)} --image="$IMAGE" --nic none --wait {server}'
         show = f"server show -c status -c OS-EXT-SRV-ATTR:host -c fault {server}"
         yield fence((f"openstack{scope} {create}", f"openstack{scope} {show}"), "bash")
 

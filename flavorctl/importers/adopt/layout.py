@@ -20,8 +20,9 @@ from flavorctl.importers.hardware import bare_metal_class, hardware_of
 from flavorctl.importers.naming import can_list, family, natural, slug
 from flavorctl.importers.settings import Settings, cloud_section
 from flavorctl.importers.source import Imported
-from flavorctl.lint.keys.extra_specs import UNDECLARED_KEY, VENDOR_KEY, check_specs
+from flavorctl.lint.keys.extra_specs import check_specs
 from flavorctl.model import Aggregate, Flavor, Node
+from flavorctl.rules.keys import UNDECLARED_KEY, VENDOR_KEY
 from flavorctl.units import format_size
 
 _MOST_IN_ONE_FILE = 40

@@ -3,11 +3,13 @@
 import re
 from fnmatch import fnmatchcase
 
-from flavorctl.catalog.patterns import SLOW_PATTERN, matches_whole
+from flavorctl.catalog.patterns import matches_whole
 from flavorctl.findings import Problem
-from flavorctl.lint.keys.values import INVALID_VALUE, wrong_choice
+from flavorctl.lint.keys.values import wrong_choice
 from flavorctl.nova.keys.known import CustomKey
 from flavorctl.nova.keys.records import choice
+from flavorctl.rules.keys import INVALID_VALUE
+from flavorctl.rules.policy import SLOW_PATTERN
 from flavorctl.spelling import slip_for, squash
 
 

@@ -2,22 +2,10 @@
 
 import re
 
-from flavorctl.findings import Problem, Rule
+from flavorctl.findings import Problem
 from flavorctl.nova.keys.scheduling import AGGREGATE_PREFIX
+from flavorctl.rules.keys import AT_LEAST, INVALID_EXPRESSION
 from flavorctl.spelling import slip_for
-
-INVALID_EXPRESSION = Rule(
-    "invalid-expression",
-    "error",
-    "A value that the filters will not read as it looks: it matches no host, drops an operand or crashes the request.",
-    "write an operator, a blank and an operand, as in '>= 5', 's!= a', '<in> a' or '<or> a <or> b'",
-)
-AT_LEAST = Rule(
-    "equals-means-at-least",
-    "warning",
-    "The operator = matches any number that is as large or larger.",
-    "write >= if that is meant, or == for an equal number",
-)
 
 _NUMERIC = ("=", "==", "!=", ">=", "<=")
 _TEXTUAL = ("s==", "s!=", "s<", "s<=", "s>", "s>=")

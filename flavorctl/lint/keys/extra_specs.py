@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
-from flavorctl.findings import Problem, Rule
+from flavorctl.findings import Problem
 from flavorctl.lint.keys.custom_keys import check_declared_value, declaration, declared_near
 from flavorctl.lint.keys.misspellings import best_guess, near_miss, slip_in_known
 from flavorctl.lint.keys.syntax import check_collisions, check_key_syntax, check_placement_key, check_value_syntax
@@ -15,62 +15,18 @@ from flavorctl.nova.keys.scheduling import AGGREGATE_PREFIX
 from flavorctl.nova.names import fold
 from flavorctl.nova.releases import DEFAULT_RELEASE, RELEASES, Release, release_label
 from flavorctl.nova.standard_names import RESOURCE_CLASS, TRAIT, first_release, surely_known
+from flavorctl.rules.keys import (
+    BARE_KEY,
+    DEAD_KEY,
+    DEPRECATED_KEY,
+    MISSPELT_KEY,
+    NEWER_TRAIT,
+    UNAVAILABLE_KEY,
+    UNDECLARED_KEY,
+    UNKNOWN_KEY,
+    VENDOR_KEY,
+)
 from flavorctl.spelling import did_you_mean, squash
-
-MISSPELT_KEY = Rule(
-    "misspelt-key",
-    "error",
-    "A near miss of a known or declared key. Nova stores most of these without a word, and never acts on them.",
-    "correct the key, or declare it under custom_keys if it is the site's own",
-)
-UNKNOWN_KEY = Rule(
-    "unknown-key",
-    "error",
-    "A key in one of Nova's namespaces that nothing is known to read.",
-    "remove it, or declare it under custom_keys if something at this site reads it",
-)
-UNDECLARED_KEY = Rule(
-    "undeclared-key",
-    "warning",
-    "A key in a namespace that is not Nova's. Until it is declared, a slip in it cannot be caught.",
-    "declare it under custom_keys",
-)
-BARE_KEY = Rule(
-    "bare-key",
-    "warning",
-    "A key with no namespace. AggregateInstanceExtraSpecsFilter takes it as a demand on aggregate metadata.",
-    "give it a namespace",
-)
-UNAVAILABLE_KEY = Rule(
-    "unavailable-key",
-    "error",
-    "A key that the declared release no longer reads, or does not read yet.",
-    "remove it, or correct cloud.release",
-)
-DEPRECATED_KEY = Rule(
-    "deprecated-key",
-    "warning",
-    "A key that the declared release still reads and has marked for removal.",
-    "stop relying on it before an upgrade",
-)
-DEAD_KEY = Rule(
-    "dead-key",
-    "error",
-    "A key that Nova's validator takes or once took, although nothing reads it.",
-    "remove it",
-)
-VENDOR_KEY = Rule(
-    "vendor-key",
-    "note",
-    "A key in one of Nova's namespaces that only a vendor's fork reads.",
-    "declare it under custom_keys if the cloud runs that fork, or else remove it",
-)
-NEWER_TRAIT = Rule(
-    "newer-trait",
-    "warning",
-    "A standard trait that is newer than the declared release. If Placement lacks it, no host is ever found.",
-    "look for it in `openstack trait list`, or use a custom trait",
-)
 
 _IMAGE_ONLY = (
     "hw[:_](architecture|machine_type|firmware_type|(disk|cdrom|input)_bus|(vif|scsi|video|rng|pointer)_model"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
 
-from flavorctl.findings import Problem, Rule
+from flavorctl.findings import Problem
 from flavorctl.lint.keys.custom_keys import check_declared_value, declaration, declared_near
 from flavorctl.lint.keys.extra_specs import check_lifetime, misspelt, without_clashes
 from flavorctl.lint.keys.syntax import (
@@ -14,7 +14,7 @@ from flavorctl.lint.keys.syntax import (
     check_value_syntax,
     check_zone,
 )
-from flavorctl.lint.keys.values import INVALID_VALUE, check_value, wrong_choice
+from flavorctl.lint.keys.values import check_value, wrong_choice
 from flavorctl.nova.keys.aggregate_metadata import TENANT_KEY
 from flavorctl.nova.keys.known import CustomKey, Key, all_keys, lookup
 from flavorctl.nova.keys.records import NOVA, choice
@@ -22,26 +22,8 @@ from flavorctl.nova.keys.scheduling import AGGREGATE_PREFIX
 from flavorctl.nova.releases import Release, release_label
 from flavorctl.nova.standard_names import TRAIT, cure_name
 from flavorctl.phrases import listing
+from flavorctl.rules.keys import DEAD_METADATA, INVALID_VALUE, METADATA_PREFIX, SUFFIXED_TENANT_KEY
 from flavorctl.spelling import slip_for, squash
-
-METADATA_PREFIX = Rule(
-    "metadata-prefix",
-    "error",
-    "Metadata that starts with aggregate_instance_extra_specs:. The filter looks the key up without that prefix.",
-    "keep the prefix on the flavor only",
-)
-DEAD_METADATA = Rule(
-    "dead-metadata",
-    "warning",
-    "Metadata that looks like a setting, and that Nova does not act on.",
-    "remove it",
-)
-SUFFIXED_TENANT_KEY = Rule(
-    "suffixed-tenant-key",
-    "warning",
-    "Before 2024.2, AggregateMultiTenancyIsolation reads filter_tenant_id alone, and no key with a suffix.",
-    "list every project in filter_tenant_id too, with commas between",
-)
 
 _SUFFIXES_READ_FROM = 30
 

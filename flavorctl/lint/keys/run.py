@@ -4,17 +4,11 @@ from collections.abc import Iterator
 
 from flavorctl.catalog.declared import Catalog, Declared, Origin
 from flavorctl.catalog.scs_names import NAME_KEY
-from flavorctl.findings import Finding, Problem, Rule
+from flavorctl.findings import Finding, Problem
 from flavorctl.lint.keys.extra_specs import check_specs
 from flavorctl.lint.keys.metadata import check_metadata
 from flavorctl.nova.guest.constraints import check_boot
-
-ZERO_DISK = Rule(
-    "zero-disk",
-    "note",
-    "A flavor has no root disk. By Nova's default policy, members can then boot it from a volume only.",
-    "give it a disk, unless it is meant for boot from volume",
-)
+from flavorctl.rules.keys import ZERO_DISK
 
 
 def check(catalog: Catalog) -> Iterator[Finding]:

@@ -8,42 +8,13 @@ from functools import lru_cache
 from flavorctl.findings import Problem, Rule
 from flavorctl.nova.names import MAX_LENGTH, fold
 from flavorctl.nova.standard_names import RESOURCE_CLASS, TRAIT, Vocabulary, cure_name, is_valid_name
-
-INVALID_NAME = Rule(
-    "invalid-name",
-    "error",
-    "A name, id, zone or description that the compute API refuses, or would store in another form.",
-    "use printable characters only, with no blank at either end",
-)
-UNKNOWN_TRAIT = Rule(
-    "unknown-trait",
-    "error",
-    "A trait that is neither a standard one nor of the form CUSTOM_NAME. Placement cannot hold it.",
-    "use a standard trait, or CUSTOM_ followed by capitals, digits and underscores",
-)
-UNKNOWN_RESOURCE_CLASS = Rule(
-    "unknown-resource-class",
-    "error",
-    "A resource class that is neither a standard one nor of the form CUSTOM_NAME. The scheduler drops it in silence.",
-    "use a standard class, or CUSTOM_ followed by capitals, digits and underscores",
-)
-KEY_SYNTAX = Rule(
-    "key-syntax",
-    "error",
-    "An extra spec or metadata key that the API refuses, or one with a blank at an end, which nothing trims.",
-    "use 1 to 255 of the ASCII letters, digits, blank and - _ : .",
-)
-VALUE_SYNTAX = Rule(
-    "value-syntax",
-    "error",
-    "A value that is too long for the API, or has a character that Nova's MySQL tables cannot store.",
-    "use at most 255 characters, and no emoji or other 4-byte character",
-)
-KEY_COLLISION = Rule(
-    "key-collision",
-    "error",
-    "Two keys of one object differ only in case or trailing blanks. MySQL takes them for one, and the write fails.",
-    "keep one of the two",
+from flavorctl.rules.names import (
+    INVALID_NAME,
+    KEY_COLLISION,
+    KEY_SYNTAX,
+    UNKNOWN_RESOURCE_CLASS,
+    UNKNOWN_TRAIT,
+    VALUE_SYNTAX,
 )
 
 _MAX_DESCRIPTION = 65535

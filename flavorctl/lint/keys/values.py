@@ -2,25 +2,13 @@
 
 import re
 
-from flavorctl.findings import Problem, Rule
+from flavorctl.findings import Problem
 from flavorctl.lint.keys.expressions import check_expression
 from flavorctl.nova.guest.specs import whole_number
 from flavorctl.nova.keys.records import Value
 from flavorctl.nova.releases import Release, release_label
+from flavorctl.rules.keys import DOUBTFUL_VALUE, INVALID_VALUE
 from flavorctl.spelling import did_you_mean, nearest, squash
-
-INVALID_VALUE = Rule(
-    "invalid-value",
-    "error",
-    "A value that its key does not take. Nova refuses it, ignores it, or fails when a server boots.",
-    "see `flavorctl keys KEY` for the values",
-)
-DOUBTFUL_VALUE = Rule(
-    "doubtful-value",
-    "warning",
-    "A value that Nova takes, and that may not mean what it seems to.",
-    "write it in the usual form",
-)
 
 # oslo's strutils.bool_from_string
 _TRUE = ("true", "t", "yes", "y", "on", "1")

@@ -6,31 +6,11 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
-from flavorctl.findings import Problem, Rule
+from flavorctl.findings import Problem
 from flavorctl.nova.guest.cpus import POLICY, Pinning, every_vcpu
 from flavorctl.nova.guest.specs import MAX_VCPUS, Refusal, Specs, cpu_set, page_size, whole_number
 from flavorctl.phrases import count, listing
-
-NUMA_LAYOUT = Rule(
-    "numa-layout",
-    "error",
-    "The flavor's vCPUs and RAM cannot be divided among its NUMA nodes as the keys say. Nova stores the flavor and "
-    "then refuses every boot.",
-    "give every node, from 0, both hw:numa_cpus.N and hw:numa_mem.N, or give neither and a node count that divides "
-    "vcpus and ram",
-)
-NUMA_IGNORED = Rule(
-    "numa-keys-ignored",
-    "warning",
-    "Nova does not read a key that describes one NUMA node, because the guest has no such node.",
-    "set hw:numa_nodes and number the nodes from 0, or remove the key",
-)
-PAGE_MULTIPLE = Rule(
-    "ram-not-page-multiple",
-    "error",
-    "The RAM of a guest's NUMA node is not a whole number of its pages, so no host can back it.",
-    "make the RAM of each NUMA node a multiple of hw:mem_page_size",
-)
+from flavorctl.rules.guest import NUMA_IGNORED, NUMA_LAYOUT, PAGE_MULTIPLE
 
 NODES = "hw:numa_nodes"
 PAGE_SIZE = "hw:mem_page_size"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from flavorctl.findings import Problem, Rule
+from flavorctl.findings import Problem
 from flavorctl.model import Flavor
 from flavorctl.nova.guest.cells import (
     PAGE_SIZE,
@@ -19,20 +19,7 @@ from flavorctl.nova.guest.cpus import Pinning, read_pinning
 from flavorctl.nova.guest.specs import Refusal, Specs, is_true, whole_number
 from flavorctl.nova.guest.topology import check_topology, read_topology
 from flavorctl.nova.releases import DEFAULT_RELEASE
-
-BOOT_CONFLICT = Rule(
-    "boot-conflict",
-    "error",
-    "Two extra specs are valid alone but not together. Nova stores the flavor, and then no server boots with it.",
-    "change or remove one of the two keys",
-)
-NEEDS_OTHER_KEY = Rule(
-    "needs-other-key",
-    "warning",
-    "Nova reads this extra spec only beside another one, which the flavor lacks. Unless the image supplies that, "
-    "the key has no effect.",
-    "add the other key, or remove this one",
-)
+from flavorctl.rules.guest import BOOT_CONFLICT, NEEDS_OTHER_KEY
 
 ALIAS = "pci_passthrough:alias"
 

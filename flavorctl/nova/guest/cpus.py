@@ -3,31 +3,10 @@
 import re
 from typing import NamedTuple
 
-from flavorctl.findings import Problem, Rule
+from flavorctl.findings import Problem
 from flavorctl.nova.guest.specs import MAX_VCPUS, Refusal, Specs, cpu_set, is_true, whole_number
 from flavorctl.phrases import count
-
-NEEDS_PINNING = Rule(
-    "needs-pinned-cpus",
-    "error",
-    "A thread policy, isolated emulator threads or real-time vCPUs are asked for on a flavor whose vCPUs are not "
-    "pinned. Nova stores the flavor and then refuses every boot.",
-    "add hw:cpu_policy: dedicated, or remove the key",
-)
-CPU_POLICY_CONFLICT = Rule(
-    "cpu-policy-conflict",
-    "error",
-    "Pinning or a thread policy is asked for in two ways, or resources:PCPU does not match vcpus. Nova stores the "
-    "flavor and then refuses every boot.",
-    "say it once, with hw:cpu_policy and hw:cpu_thread_policy",
-)
-CPU_MASK = Rule(
-    "cpu-mask",
-    "error",
-    "The mask of dedicated or real-time vCPUs is missing, does not suit the CPU policy, or does not fit the flavor's "
-    "vCPUs. Nova stores the flavor and then refuses every boot.",
-    "give one mask that holds some of the vCPUs, counted from 0",
-)
+from flavorctl.rules.guest import CPU_MASK, CPU_POLICY_CONFLICT, NEEDS_PINNING
 
 POLICY = "hw:cpu_policy"
 THREAD_POLICY = "hw:cpu_thread_policy"

@@ -3,24 +3,10 @@
 import math
 from collections.abc import Iterator
 
-from flavorctl.findings import Problem, Rule
+from flavorctl.findings import Problem
 from flavorctl.nova.guest.specs import MAX_VCPUS, Specs
 from flavorctl.phrases import count
-
-IMPOSSIBLE_TOPOLOGY = Rule(
-    "impossible-cpu-topology",
-    "error",
-    "No arrangement of sockets, cores and threads within the hw:cpu_max_* limits gives the flavor's vCPUs. The "
-    "server is scheduled, and then fails on the hypervisor.",
-    "raise or remove a limit, or change vcpus",
-)
-DROPPED_TOPOLOGY = Rule(
-    "dropped-cpu-topology",
-    "warning",
-    "hw:cpu_sockets, hw:cpu_cores and hw:cpu_threads are wishes. Nova drops those that it cannot meet without a "
-    "word, and the guest gets another topology.",
-    "make sockets x cores x threads equal vcpus, within any hw:cpu_max_* limit",
-)
+from flavorctl.rules.guest import DROPPED_TOPOLOGY, IMPOSSIBLE_TOPOLOGY
 
 _PARTS = ("sockets", "cores", "threads")
 _WISHES = tuple(f"hw:cpu_{part}" for part in _PARTS)

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from flavorctl.importers.adopt import confirmation
 from flavorctl.importers.adopt.run import adopt
 from flavorctl.importers.source import Imported
 from flavorctl.model import Cloud, NumaCell, Project
@@ -311,13 +312,13 @@ def test_a_release_that_the_cloud_contradicts_is_refused(tmp_path):
 
 @pytest.mark.parametrize("number", [30, 60])
 def test_flavors_are_split_into_files_that_can_be_read_back(tmp_path, monkeypatch, number):
-    monkeypatch.setattr(compiled, "MAX_FILE_BYTES", 2000)
+    monkeypatch.setattr(confirmation, "MAX_FILE_BYTES", 2000)
     catalog, _ = imported(tmp_path, cloud_of(*(flavor(f"m1.{n}", description="é" * 90) for n in range(number))))
     assert len(catalog.flavors) == number and max(path.stat().st_size for path in catalog.files) <= 2000
 
 
 def test_a_file_that_cannot_be_split_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(compiled, "MAX_FILE_BYTES", 2000)
+    monkeypatch.setattr(confirmation, "MAX_FILE_BYTES", 2000)
     snapshot = save(tmp_path, cloud_of(flavor("m1", description="x" * 3000)))
     run = flavorctl("import", "--snapshot", snapshot, "--out", tmp_path / "out", status=1)
     assert "larger than the limit" in run.err and not (tmp_path / "out").exists()

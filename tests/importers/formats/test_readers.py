@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from flavorctl.importers.formats import documents
 from flavorctl.importers.formats.readers import ALIASES, READERS
 from tests.builders import clouds_to_adopt
 from tests.builders.other_tools import import_file, imported, refusal
@@ -48,7 +49,7 @@ def test_an_empty_deep_or_large_file_is_refused(tmp_path, monkeypatch, form):
     assert "is empty" in refusal(tmp_path, form, "\n")
     assert "nested more than 32 levels" in refusal(tmp_path, form, "[" * 40 + "]" * 40)
     assert " nest" in refusal(tmp_path, form, "[" * 100_000 + "]" * 100_000)
-    monkeypatch.setattr(foreign, "MAX_FILE_BYTES", 10)
+    monkeypatch.setattr(documents, "MAX_FILE_BYTES", 10)
     assert "larger than the limit" in refusal(tmp_path, form, SAMPLES[form])
     piped = flavorctl("import", "--out", tmp_path / "out", "--from", form, "-", stdin=SAMPLES[form], status=1)
     assert "larger than the limit" in piped.err

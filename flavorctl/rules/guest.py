@@ -1,0 +1,75 @@
+"""Rules about extra specs that Nova cannot turn into a guest, or that it drops at boot."""
+
+from flavorctl.findings import Rule
+
+BOOT_CONFLICT = Rule(
+    "boot-conflict",
+    "error",
+    "Two extra specs are valid alone but not together. Nova stores the flavor, and then no server boots with it.",
+    "change or remove one of the two keys",
+)
+NEEDS_OTHER_KEY = Rule(
+    "needs-other-key",
+    "warning",
+    "Nova reads this extra spec only beside another one, which the flavor lacks. Unless the image supplies that, "
+    "the key has no effect.",
+    "add the other key, or remove this one",
+)
+
+NUMA_LAYOUT = Rule(
+    "numa-layout",
+    "error",
+    "The flavor's vCPUs and RAM cannot be divided among its NUMA nodes as the keys say. Nova stores the flavor and "
+    "then refuses every boot.",
+    "give every node, from 0, both hw:numa_cpus.N and hw:numa_mem.N, or give neither and a node count that divides "
+    "vcpus and ram",
+)
+NUMA_IGNORED = Rule(
+    "numa-keys-ignored",
+    "warning",
+    "Nova does not read a key that describes one NUMA node, because the guest has no such node.",
+    "set hw:numa_nodes and number the nodes from 0, or remove the key",
+)
+PAGE_MULTIPLE = Rule(
+    "ram-not-page-multiple",
+    "error",
+    "The RAM of a guest's NUMA node is not a whole number of its pages, so no host can back it.",
+    "make the RAM of each NUMA node a multiple of hw:mem_page_size",
+)
+
+NEEDS_PINNING = Rule(
+    "needs-pinned-cpus",
+    "error",
+    "A thread policy, isolated emulator threads or real-time vCPUs are asked for on a flavor whose vCPUs are not "
+    "pinned. Nova stores the flavor and then refuses every boot.",
+    "add hw:cpu_policy: dedicated, or remove the key",
+)
+CPU_POLICY_CONFLICT = Rule(
+    "cpu-policy-conflict",
+    "error",
+    "Pinning or a thread policy is asked for in two ways, or resources:PCPU does not match vcpus. Nova stores the "
+    "flavor and then refuses every boot.",
+    "say it once, with hw:cpu_policy and hw:cpu_thread_policy",
+)
+CPU_MASK = Rule(
+    "cpu-mask",
+    "error",
+    "The mask of dedicated or real-time vCPUs is missing, does not suit the CPU policy, or does not fit the flavor's "
+    "vCPUs. Nova stores the flavor and then refuses every boot.",
+    "give one mask that holds some of the vCPUs, counted from 0",
+)
+
+IMPOSSIBLE_TOPOLOGY = Rule(
+    "impossible-cpu-topology",
+    "error",
+    "No arrangement of sockets, cores and threads within the hw:cpu_max_* limits gives the flavor's vCPUs. The "
+    "server is scheduled, and then fails on the hypervisor.",
+    "raise or remove a limit, or change vcpus",
+)
+DROPPED_TOPOLOGY = Rule(
+    "dropped-cpu-topology",
+    "warning",
+    "hw:cpu_sockets, hw:cpu_cores and hw:cpu_threads are wishes. Nova drops those that it cannot meet without a "
+    "word, and the guest gets another topology.",
+    "make sockets x cores x threads equal vcpus, within any hw:cpu_max_* limit",
+)
