@@ -18,7 +18,7 @@ from flavorctl.errors import RefusedError
 from flavorctl.findings import has_errors
 from flavorctl.lint.run import lint_files
 from flavorctl.model import Flavor
-from flavorctl.nova.request import Boot
+from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.plan.unfinished import Unfinished
 from tests.builders.plans import PROJECTS, bare_cloud, settled
@@ -101,7 +101,7 @@ def ways_in(cloud, config):
         for name, flavor in cloud.flavors.items()
         for project in (PROJECTS if flavor.public else flavor.projects)
         for image in (images if name != "legacy" else images[:1])
-        for host in scheduler.place(Boot(flavor, project, image_properties=image)).hosts
+        for host in scheduler.place(BootRequest(flavor, project, image_properties=image)).hosts
         if host in RESERVED
     }
 

@@ -21,7 +21,7 @@ MAX_FAILURES = 20
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class StepResult:
     step: Step
     status: Literal["done", "failed", "skipped"]
     reason: str | None = None
@@ -39,12 +39,12 @@ def as_reportable(exception: Exception) -> FlavorctlError:
 
 def execute(
     stages: Sequence[Sequence[Step]], run: RunJob, workers: int, stop: threading.Event, progress: Callable[[Step], None]
-) -> list[Result]:
+) -> list[StepResult]:
     """A result for every step. Once `stop` is set, the jobs in hand are finished and no other begins.
 
     A failure skips the steps that wait for the same object, and all later stages: their safety rests on this one.
     """
-    results: list[Result] = []
+    results: list[StepResult] = []
     with ThreadPoolExecutor(workers) as pool:
         for stage in stages:
             jobs = [tuple(steps) for _, steps in itertools.groupby(stage, lambda step: step.locks)]
@@ -54,18 +54,18 @@ def execute(
             )
             reason = "interrupted" if stop.is_set() else "an earlier step failed"
             for index, job in enumerate(jobs):
-                results += ended.get(index) or [Result(step, "skipped", reason) for step in job]
+                results += ended.get(index) or [StepResult(step, "skipped", reason) for step in job]
     return results
 
 
 def _run_stage(
-    jobs: Sequence[Job], submit: Callable[[Job], Future[list[Result]]], workers: int, stop: threading.Event
-) -> dict[int, list[Result]]:
+    jobs: Sequence[Job], submit: Callable[[Job], Future[list[StepResult]]], workers: int, stop: threading.Event
+) -> dict[int, list[StepResult]]:
     waiting_for, followers = _dependencies(jobs)
     ready = deque(index for index, number in enumerate(waiting_for) if not number)
-    finished: SimpleQueue[Future[list[Result]]] = SimpleQueue()
-    running: dict[Future[list[Result]], int] = {}
-    ended: dict[int, list[Result]] = {}
+    finished: SimpleQueue[Future[list[StepResult]]] = SimpleQueue()
+    running: dict[Future[list[StepResult]], int] = {}
+    ended: dict[int, list[StepResult]] = {}
     failures = 0
     while True:
         while ready and len(running) < workers and failures < MAX_FAILURES and not stop.is_set():
@@ -100,11 +100,11 @@ def _dependencies(jobs: Sequence[Job]) -> tuple[list[int], list[list[int]]]:
     return waiting_for, followers
 
 
-def _run_job(job: Job, run: RunJob, progress: Callable[[Step], None]) -> list[Result]:
-    results: list[Result] = []
+def _run_job(job: Job, run: RunJob, progress: Callable[[Step], None]) -> list[StepResult]:
+    results: list[StepResult] = []
 
     def done(step: Step) -> None:
-        results.append(Result(step, "done"))
+        results.append(StepResult(step, "done"))
         progress(step)
 
     try:
@@ -112,6 +112,6 @@ def _run_job(job: Job, run: RunJob, progress: Callable[[Step], None]) -> list[Re
     except Exception as exception:  # whatever it is, the other jobs end in order and the results stay whole
         error = as_reportable(exception)
         at = min(len(results), len(job) - 1)
-        results[at:] = [Result(job[at], "failed", error.message, error.cure)]
-        results += [Result(step, "skipped", "an earlier step failed") for step in job[at + 1 :]]
+        results[at:] = [StepResult(job[at], "failed", error.message, error.cure)]
+        results += [StepResult(step, "skipped", "an earlier step failed") for step in job[at + 1 :]]
     return results

@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import islice
 
 from flavorctl.apply.early_servers import Watch
-from flavorctl.apply.records import Record, StoredRecord, from_parts, to_parts
+from flavorctl.apply.records import RecoveryRecord, StoredRecord, from_parts, to_parts
 from flavorctl.apply.recovery import unfinished_flavors, unmanaged_keys
 from flavorctl.cloud import bookkeeping
 from flavorctl.cloud.session import Session
@@ -29,7 +29,7 @@ def subject_of(entry: Entry) -> Subject:
     return ("aggregate", entry.name) if isinstance(entry, Aggregate) else ("watch", str(hash(entry)))
 
 
-def _entries_of(record: Record) -> dict[Subject, Entry]:
+def _entries_of(record: RecoveryRecord) -> dict[Subject, Entry]:
     entries: tuple[Entry, ...] = (*record.replacements, *record.aggregates, *record.watches)
     return {subject_of(entry): entry for entry in entries}
 
@@ -138,7 +138,7 @@ class Journal:
             self._delete(stored)
 
     def _store(self, entries: list[Entry]) -> None:
-        record = Record(
+        record = RecoveryRecord(
             tuple(entry for entry in entries if isinstance(entry, Replacement)),
             tuple(entry for entry in entries if isinstance(entry, Aggregate)),
             tuple(entry for entry in entries if isinstance(entry, Watch)),
@@ -146,7 +146,7 @@ class Journal:
         self._last_number += 1
         parts = to_parts(record, self._last_number)
         # Until all parts are written it counts as empty, which is enough to have it deleted after a failure.
-        self._stored.append(StoredRecord(self._last_number, tuple(parts), Record()))
+        self._stored.append(StoredRecord(self._last_number, tuple(parts), RecoveryRecord()))
         for key, text in reversed(parts.items()):
             bookkeeping.create_record_part(self._session, key, text)
         self._stored[-1] = self._stored[-1]._replace(record=record)

@@ -48,7 +48,7 @@ _MOST_UNEXPLAINED_CONFLICTS = 5
 
 
 @dataclass(frozen=True, slots=True)
-class _Holder:
+class _LockHolder:
     """The lock's text, as JSON."""
 
     user: str = "an unknown user"
@@ -58,11 +58,11 @@ class _Holder:
     renewals: int = 0
 
 
-def _holder_of(lock: HeldLock) -> _Holder:
+def _holder_of(lock: HeldLock) -> _LockHolder:
     try:
-        holder: _Holder = codec.decode(_Holder, json.loads(lock.text))
+        holder: _LockHolder = codec.decode(_LockHolder, json.loads(lock.text))
     except (TypeError, ValueError, RecursionError):
-        return _Holder()
+        return _LockHolder()
     return holder
 
 
@@ -113,7 +113,7 @@ class CloudLock:
         self._dead: HeldLock | None = None
         self._unexplained_conflicts = 0
         self._on_release = ExitStack()
-        self._id, self._holder = "", _Holder()
+        self._id, self._holder = "", _LockHolder()
         self._renewing = threading.Lock()
         self._renewals = itertools.count(1)
         self._renewed_at, self._lost = _clocks(), False
@@ -176,7 +176,7 @@ class CloudLock:
         with ExitStack() as on_release:
             self._id = f"{LOCK_NAME}-{uuid.uuid4().hex}"
             since = f"{session.login.now():%Y-%m-%d %H:%M:%S} UTC"
-            self._holder = _Holder(session.login.user, socket.gethostname(), os.getpid(), since)
+            self._holder = _LockHolder(session.login.user, socket.gethostname(), os.getpid(), since)
             with suppress(OSError):  # without the file, this machine waits for a dead holder as long as others do
                 fcntl.flock(on_release.enter_context(_sign_of_life(self._id).open("xb")), fcntl.LOCK_EX)
             on_release.callback(self._give_up)  # also where the create fails, as it may have gone through

@@ -12,7 +12,7 @@ from flavorctl.errors import RefusedError
 from flavorctl.model import Cloud
 from flavorctl.phrases import listing
 from flavorctl.plan.effect import changes_hosts
-from flavorctl.plan.guards.flags import blocking
+from flavorctl.plan.guards.flags import blocking, needs_servers
 from flavorctl.plan.rejudging import judged_again
 from flavorctl.plan.saved import changed_since
 from flavorctl.plan.values import Plan
@@ -36,7 +36,7 @@ def recheck(session: Session, plan: Plan, allowed: Collection[str]) -> tuple[Pla
     stale += {f"project {s.target} is gone" for s in plan.steps if s.op == "grant" and s.target not in cloud.projects}
     if stale:
         raise RefusedError(f"the cloud has changed since the plan was made: {listing(stale)}", "make a new plan")
-    if flags.needs_servers(plan.changes):
+    if needs_servers(plan.changes):
         cloud = with_servers(session, cloud, groups_too=changes_hosts(plan.changes))
     return replace(judged_again(plan, cloud), allowed=plan.allowed.union(allowed)), cloud
 

@@ -27,7 +27,7 @@ _KEY = re.compile(r"([0-9]{1,9})-([0-9a-f]{8})\.([0-9]{1,6})\.([0-9]{1,6})")
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class RecoveryRecord:
     replacements: tuple[Replacement, ...] = ()
     aggregates: tuple[Aggregate, ...] = ()
     watches: tuple[Watch, ...] = ()
@@ -37,10 +37,10 @@ class StoredRecord(NamedTuple):
     number: int
     keys: tuple[str, ...]
     """Those of its parts, with part 1 first."""
-    record: Record
+    record: RecoveryRecord
 
 
-def to_parts(record: Record, number: int) -> dict[str, str]:
+def to_parts(record: RecoveryRecord, number: int) -> dict[str, str]:
     content = {"format": "flavorctl-recovery-record", "version": VERSION} | codec.encode(record)
     text = json.dumps(content, default=codec.encode, separators=(",", ":"))
     texts = [text[start : start + PART_LENGTH] for start in range(0, len(text), PART_LENGTH)]
@@ -60,12 +60,12 @@ def from_parts(parts: Mapping[str, str]) -> list[StoredRecord]:
         keys = tuple(key for _, key in sorted(by_part.items()))
         if 1 in by_part and len(keys) != total:
             raise _damaged(keys[0], f"it has {len(keys)} of its {total} parts")
-        record = _parse(keys[0], "".join(parts[key] for key in keys)) if 1 in by_part else Record()
+        record = _parse(keys[0], "".join(parts[key] for key in keys)) if 1 in by_part else RecoveryRecord()
         records.append(StoredRecord(number, keys, record))
     return records
 
 
-def _parse(key: str, text: str) -> Record:
+def _parse(key: str, text: str) -> RecoveryRecord:
     try:
         content = json.loads(text)
         if isinstance(content, dict) and content.get("version", VERSION) != VERSION:
@@ -73,7 +73,7 @@ def _parse(key: str, text: str) -> Record:
                 f"the cloud's recovery record {RECORD_PREFIX}{key} is of a version that this flavorctl cannot read",
                 "upgrade flavorctl",
             )
-        record: Record = codec.decode(Record, content)
+        record: RecoveryRecord = codec.decode(RecoveryRecord, content)
     except (TypeError, ValueError, RecursionError) as error:
         raise _damaged(key, str(error)) from None
     if fault := next(_faults(record), None):
@@ -81,7 +81,7 @@ def _parse(key: str, text: str) -> Record:
     return record
 
 
-def _faults(record: Record) -> Iterator[str]:
+def _faults(record: RecoveryRecord) -> Iterator[str]:
     for entry in record.replacements:
         if entry.old.name != entry.new.name or not (entry.old.id and entry.new.id):
             yield f"the entry for {entry.new.name} lacks an id, or has two names"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from flavorctl.apply import early_servers
 from flavorctl.apply.early_servers import Watch, begin_watch, find_early_servers, is_bootable_without_specs
-from flavorctl.apply.execute import Result, as_reportable, execute
+from flavorctl.apply.execute import StepResult, as_reportable, execute
 from flavorctl.apply.journal import Journal, subject_of
 from flavorctl.apply.lock import CloudLock
 from flavorctl.apply.public_flavors import PublicFlavors
@@ -26,8 +26,8 @@ from flavorctl.plan.values import Plan, Step
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
-    results: tuple[Result, ...] = ()
+class ApplyOutcome:
+    results: tuple[StepResult, ...] = ()
     differing: tuple[str, ...] = ()
     """What the read-back found to be other than planned."""
     interrupted: bool = False
@@ -62,7 +62,7 @@ def apply_plan(
     stop: threading.Event,
     progress: Callable[[Step], None],
     say: Callable[[str], None],
-) -> Outcome:
+) -> ApplyOutcome:
     """The lock must be held. A failure of any kind ends in an outcome that has a result for every step."""
     errors: list[FlavorctlError] = []
 
@@ -79,12 +79,12 @@ def apply_plan(
     public_flavors = PublicFlavors(holder, session.checking_writes(lock.check_not_taken_over), release_of(plan))
     writer = Writer(holder, plan, existing, journal, public_flavors, say)
     inherited_watches = journal.watches()
-    outcome = Outcome(tuple(Result(step, "skipped", "the apply could not begin") for step in plan.steps))
+    outcome = ApplyOutcome(tuple(StepResult(step, "skipped", "the apply could not begin") for step in plan.steps))
     with reporting("the apply could not begin"):
         journal.compact()
         if watch := _watch_for(session, plan, existing):
             journal.add(watch)
-        outcome = Outcome(tuple(execute(plan.stages, writer.run, session.concurrency, stop, progress)))
+        outcome = ApplyOutcome(tuple(execute(plan.stages, writer.run, session.concurrency, stop, progress)))
     if not outcome.finished:
         outcome = replace(outcome, interrupted=stop.is_set())
     elif not errors:

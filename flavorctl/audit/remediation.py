@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from flavorctl.explain.promises import SIZES, Promises, past_access_list
 from flavorctl.model import Flavor, Node, Server
-from flavorctl.nova.request import Boot, resource_request
+from flavorctl.nova.request import BootRequest, resource_request
 from flavorctl.nova.resizing import (
     may_use,
     migration_obstacle,
@@ -29,7 +29,7 @@ Command = tuple[str, ...]
 _OWNER_ONLY = "only the user who booted it can unlock its TPM"
 
 
-class Mending(NamedTuple):
+class Remediation(NamedTuple):
     advice: str
     commands: tuple[Command, ...] = ()
 
@@ -38,7 +38,7 @@ class Mending(NamedTuple):
         return [shlex.join(command) for command in self.commands]
 
 
-class _Reach(NamedTuple):
+class _Destinations(NamedTuple):
     """Where the scheduler could put a server."""
 
     proper: tuple[Node, ...]
@@ -73,22 +73,22 @@ def _needs_its_owner(server: Server) -> bool:
     return bool(security.tpm_version) and security.tpm_secret_security != "deployment"
 
 
-def _moving(server: Server, advice: str, commands: tuple[Command, ...], *, by_admin: bool = False) -> Mending:
+def _moving(server: Server, advice: str, commands: tuple[Command, ...], *, by_admin: bool = False) -> Remediation:
     """A resize or cold migration, with what to know before running it. `by_admin` is for what a member may not do."""
     if server.status not in ("ACTIVE", "SHUTOFF"):
-        return Mending(f"Nova moves only a server that is ACTIVE or SHUTOFF. Once it is, audit again, and {advice}")
+        return Remediation(f"Nova moves only a server that is ACTIVE or SHUTOFF. Once it is, audit again, and {advice}")
     if _needs_its_owner(server):
         if by_admin:
-            return Mending(f"{_OWNER_ONLY}, so it takes that user, with the admin role, to {advice}")
+            return Remediation(f"{_OWNER_ONLY}, so it takes that user, with the admin role, to {advice}")
         advice += f". Run this with its owner's credentials, as {_OWNER_ONLY}"
     return _leaving_its_host(server, advice, commands)
 
 
-def _leaving_its_host(server: Server, advice: str, commands: tuple[Command, ...]) -> Mending:
+def _leaving_its_host(server: Server, advice: str, commands: tuple[Command, ...]) -> Remediation:
     """A resize, migration or shelving. No API tells whether a PCI device is a GPU or a disk."""
     if server.flavor.extra_specs.get("pci_passthrough:alias"):
         advice += ". Its PCI devices stay on the old host, so first copy the data off any that is a disk"
-    return Mending(advice, commands)
+    return Remediation(advice, commands)
 
 
 def _definition(flavor: Flavor) -> Hashable:
@@ -100,21 +100,21 @@ def _devices(flavor: Flavor) -> frozenset[tuple[str, str]]:
     return frozenset(spec for spec in specs if spec[0].startswith(("resources", "pci_passthrough:")))
 
 
-class Mender:
+class RemediationPlanner:
     """Remembers what it has worked out, as thousands of servers share a few flavors."""
 
     def __init__(self, promises: Promises) -> None:
         self._promises = promises
         self._nodes = {node.root.name: node for node in promises.cloud.nodes}
-        self._reaches: dict[Hashable, _Reach] = {}
+        self._reaches: dict[Hashable, _Destinations] = {}
         self._ranked: dict[Hashable, list[Flavor]] = {}
         self._replacements: dict[Hashable, Flavor | str] = {}
         self._turns: dict[Hashable, Iterator[str] | None] = {}
 
-    def apply(self) -> Mending:
-        return Mending("apply the catalog", (("flavorctl", "apply", str(self._promises.catalog.root)),))
+    def apply(self) -> Remediation:
+        return Remediation("apply the catalog", (("flavorctl", "apply", str(self._promises.catalog.root)),))
 
-    def move(self, server: Server) -> Mending:
+    def move(self, server: Server) -> Remediation:
         """A migration schedules with the specs that the server booted with, and a resize with the flavor's of today."""
         if obstacle := migration_obstacle(server):
             return self._shelve(server, obstacle)
@@ -124,27 +124,27 @@ class Mender:
             return _moving(server, "migrate it", (("openstack", *migrate, server.id), _confirm(server)), by_admin=True)
         if live and _definition(live) != _definition(server.flavor) and self._suits(server, live):
             advice, commands = self.refresh(server)
-            return Mending(f"a migration would schedule with its old specs: {advice}", commands)
+            return Remediation(f"a migration would schedule with its old specs: {advice}", commands)
         if host := self._next_host(server, old):
             aimed = ("openstack", "--os-compute-api-version=2.56", *migrate, f"--host={host}", server.id)
             advice = "migrate it to a named host, as the scheduler could choose a wrong one again"
             return _moving(server, advice, (aimed, _confirm(server)), by_admin=True)
         if self._is_unapplied:
-            return Mending("apply the catalog first, then audit again", self.apply().commands)
+            return Remediation("apply the catalog first, then audit again", self.apply().commands)
         other = self._replacement(server)
         if isinstance(other, str):
             return self._shelve(server, f"its flavor has no proper host, and there is none to resize it to: {other}")
         advice = f"resize it to {other.name}, the closest flavor that has a proper host, as its own has none"
         return _moving(server, advice, _resize(server, self._reference(other)))
 
-    def refresh(self, server: Server) -> Mending:
+    def refresh(self, server: Server) -> Remediation:
         """Nova refuses a resize to the same flavor unless that was replaced, which only a change of size proves."""
         live = self._promises.cloud.flavors[server.flavor.name]
         if obstacle := migration_obstacle(server):
-            return Mending(f"leave it as it is: {obstacle}")
+            return Remediation(f"leave it as it is: {obstacle}")
         if obstacle := self._obstacle(server, live):
             advice, commands = self.leave_flavor(server)
-            return Mending(f"it cannot take the flavor as it is now, since {obstacle}; {advice}", commands)
+            return Remediation(f"it cannot take the flavor as it is now, since {obstacle}; {advice}", commands)
         back = _resize(server, self._reference(live))
         if any(getattr(live, size) != getattr(server.flavor, size) for size in SIZES):
             return _moving(server, "resize it to the flavor as it is now", back)
@@ -153,7 +153,7 @@ class Mender:
         advice = "resize it to a temporary copy of the flavor and back, as Nova refuses the same one"
         return _moving(server, advice, (*there, *back, ("openstack", "flavor", "delete", twin)), by_admin=True)
 
-    def leave_flavor(self, server: Server) -> Mending:
+    def leave_flavor(self, server: Server) -> Remediation:
         """Shelving would stop the server and leave it on its flavor, so it is never the cure here."""
         other = self._replacement(server)
         if isinstance(other, str):
@@ -161,20 +161,20 @@ class Mender:
             way_out = "Leave it running, or ask its owner to move to a new server"
             if not migration_obstacle(server):
                 way_out = "Leave it running, or offer its project a flavor that suits it"
-            return Mending(f"{'; '.join(reasons)}. {way_out}")
+            return Remediation(f"{'; '.join(reasons)}. {way_out}")
         advice = f"resize it to {other.name}, the closest flavor that its project may use"
         return _moving(server, advice, _resize(server, self._reference(other)))
 
-    def lost_access(self, server: Server) -> Mending:
+    def lost_access(self, server: Server) -> Remediation:
         advice, commands = self.leave_flavor(server)
-        return Mending(f"unless an admin booted it or the project is to get access: {advice}", commands)
+        return Remediation(f"unless an admin booted it or the project is to get access: {advice}", commands)
 
-    def lost_flavor(self, server: Server) -> Mending:
+    def lost_flavor(self, server: Server) -> Remediation:
         return self.apply() if server.flavor.name in self._promises.catalog.flavors else self.leave_flavor(server)
 
-    def _shelve(self, server: Server, why: str) -> Mending:
+    def _shelve(self, server: Server, why: str) -> Remediation:
         if obstacle := shelving_obstacle(server):
-            return Mending(f"{why}; {obstacle}. Ask its owner to move to a new server")
+            return Remediation(f"{why}; {obstacle}. Ask its owner to move to a new server")
         advice = f"{why}; shelving it frees its host and keeps its root disk"
         return _leaving_its_host(server, advice, (("openstack", "server", "shelve", server.id),))
 
@@ -191,10 +191,10 @@ class Mender:
         changes = diff(self._promises.cloud, self._promises.desired)
         return any(change.kind in ("flavor", "aggregate", "provider") for change in changes)
 
-    def _boot(self, server: Server, flavor: Flavor) -> Boot:
-        return past_access_list(Boot(flavor, server.project, server.zone, volume_backed=server.volume_backed))
+    def _boot(self, server: Server, flavor: Flavor) -> BootRequest:
+        return past_access_list(BootRequest(flavor, server.project, server.zone, volume_backed=server.volume_backed))
 
-    def _reach(self, server: Server, flavor: Flavor) -> _Reach:
+    def _reach(self, server: Server, flavor: Flavor) -> _Destinations:
         promises, own = self._promises, self._promises.classes_of(flavor)
         outcome = promises.scheduler.place(self._boot(server, flavor))
         allowed = frozenset(each for each in promises.groups if not promises.breach(own, server.project, each))
@@ -202,10 +202,10 @@ class Mender:
         if key not in self._reaches:
             possible = [n for name, n in self._nodes.items() if name in outcome.nodes or n.host in outcome.undecided]
             proper = tuple(node for node in possible if promises.standing[node.root.name] in allowed)
-            self._reaches[key] = _Reach(proper, len(proper) == len(possible) > 0)
+            self._reaches[key] = _Destinations(proper, len(proper) == len(possible) > 0)
         return self._reaches[key]
 
-    def _next_host(self, server: Server, reach: _Reach) -> str | None:
+    def _next_host(self, server: Server, reach: _Destinations) -> str | None:
         """The proper hosts with room take turns, so that many servers are not all sent to one."""
         key = (_definition(server.flavor), server.volume_backed, id(reach))
         if key not in self._turns:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from flavorctl.audit.remediation import Mender, Mending
+from flavorctl.audit.remediation import Remediation, RemediationPlanner
 from flavorctl.explain.promises import Promises, differences
 from flavorctl.findings import Severity
 from flavorctl.model import Flavor, Server
@@ -27,14 +27,14 @@ SEVERITIES: dict[Kind, Severity] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Fault:
+class ServerFault:
     server: Server
     project: str
     """Its label."""
     problem: Kind
     message: str
     """Names neither the server nor its host, so that servers with the same fault can be shown together."""
-    mending: Mending
+    mending: Remediation
 
     @property
     def severity(self) -> Severity:
@@ -44,13 +44,13 @@ class Fault:
 @dataclass(frozen=True, slots=True)
 class Audit:
     servers: int
-    faults: tuple[Fault, ...]
+    faults: tuple[ServerFault, ...]
     notes: tuple[str, ...]
 
 
 def audit(promises: Promises, admin_projects: Collection[str]) -> Audit:
     """`admin_projects` are the ids of those whose servers are taken for an admin's, which access lists do not bind."""
-    servers, mender, faults = promises.cloud.servers or (), Mender(promises), []
+    servers, mender, faults = promises.cloud.servers or (), RemediationPlanner(promises), []
     bypassed = lost = 0
     for server in servers:
         if not server.host and server.status in ("BUILD", "ERROR"):  # it has never run anywhere
@@ -63,7 +63,7 @@ def audit(promises: Promises, admin_projects: Collection[str]) -> Audit:
             if problem == "no-access" and server.project in admin_projects:
                 bypassed += 1
             else:
-                faults.append(Fault(server, promises.directory.label(server.project), problem, message, mending))
+                faults.append(ServerFault(server, promises.directory.label(server.project), problem, message, mending))
     notes = []
     if any(fault.mending.commands and _has_more_than_a_root_disk(fault.server) for fault in faults):
         notes.append(
@@ -86,7 +86,9 @@ def _has_more_than_a_root_disk(server: Server) -> bool:
     return bool(server.flavor.ephemeral or security_of(server.flavor).tpm_version)
 
 
-def _host_faults(promises: Promises, mender: Mender, server: Server) -> Iterator[tuple[Kind, str, Mending]]:
+def _host_faults(
+    promises: Promises, mender: RemediationPlanner, server: Server
+) -> Iterator[tuple[Kind, str, Remediation]]:
     if standing := promises.standing.get(server.node or ""):
         own = promises.classes_of(server.flavor)
         for breach in filter(
@@ -95,7 +97,9 @@ def _host_faults(promises: Promises, mender: Mender, server: Server) -> Iterator
             yield breach.kind, f"on a host in {standing.label}, although {breach.why}", mender.move(server)
 
 
-def _flavor_faults(promises: Promises, mender: Mender, server: Server) -> Iterator[tuple[Kind, str, Mending]]:
+def _flavor_faults(
+    promises: Promises, mender: RemediationPlanner, server: Server
+) -> Iterator[tuple[Kind, str, Remediation]]:
     name = server.flavor.name
     live, declared = promises.cloud.flavors.get(name), promises.catalog.flavors.get(name)
     if declared and declared.retired:

@@ -26,7 +26,7 @@ _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 
 
 @dataclass(frozen=True, slots=True)
-class Source:
+class SourceText:
     file: str
     lines: list[str]
 
@@ -42,7 +42,7 @@ class Item:
     """A scalar, a list of items or a dict of items."""
 
     value: Any
-    source: Source
+    source: SourceText
     start: tuple[int, int]
     end: tuple[int, int]
     key: "Item | None" = None
@@ -106,9 +106,9 @@ def parse(text: str, file: str, *, foreign: bool = False) -> tuple[Item | None, 
     A `foreign` file is another tool's, and is read as that tool would: it may have tags, the last of two equal keys
     counts, even of two `<<`, and the tree is a list of its documents.
     """
-    source = Source(file, LINE_BREAK.split(text))
+    source = SourceText(file, LINE_BREAK.split(text))
     if _CREDENTIAL.search(text.lower()):
-        source = Source(file, ["" if _CREDENTIAL.search(line.lower()) else line for line in source.lines])
+        source = SourceText(file, ["" if _CREDENTIAL.search(line.lower()) else line for line in source.lines])
     if "\xa0" in text and (pasted := _no_break_space(source)):
         return None, [pasted]
     builder = _Builder(source, yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), foreign)
@@ -125,7 +125,7 @@ def parse(text: str, file: str, *, foreign: bool = False) -> tuple[Item | None, 
         return None, [finding(YAML_SYNTAX, where, f"YAML does not allow the character {character!r}", "delete it")]
 
 
-def _no_break_space(source: Source) -> Finding | None:
+def _no_break_space(source: SourceText) -> Finding | None:
     """Text from a web page or a chat has these where YAML needs a blank, and would be read as some other tree."""
     for number, line in enumerate(source.lines):
         if match := re.match(r"([ -]*|[^#'\"]*:)\xa0", line):
@@ -134,7 +134,7 @@ def _no_break_space(source: Source) -> Finding | None:
     return None
 
 
-def _syntax_finding(source: Source, error: yaml.MarkedYAMLError) -> Finding:
+def _syntax_finding(source: SourceText, error: yaml.MarkedYAMLError) -> Finding:
     mark = error.problem_mark
     where = source.at(mark.line, mark.column) if mark else source.at(0, 0)
     if re.match(r"[ -]*\t", where.source):
@@ -149,7 +149,7 @@ def _syntax_finding(source: Source, error: yaml.MarkedYAMLError) -> Finding:
 
 
 class _Builder:
-    def __init__(self, source: Source, events: Iterator[Any], foreign: bool) -> None:
+    def __init__(self, source: SourceText, events: Iterator[Any], foreign: bool) -> None:
         self.source, self.events, self.foreign = source, events, foreign
         self.anchors: dict[str, Item] = {}
         self.aliased = 0

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from flavorctl.catalog.confinement import Confinement, confinement_of, has_yaml_suffix, real_path
-from flavorctl.catalog.document import Item, Source, parse
+from flavorctl.catalog.document import Item, SourceText, parse
 from flavorctl.catalog.recognition import MAX_FILE_BYTES, could_be_catalog_file
 from flavorctl.errors import InputError
 from flavorctl.files import read_text
@@ -92,9 +92,9 @@ def _include(including: Path, entry: Item, trail: tuple[Path, ...], files: Files
     files.findings += (finding(BAD_INCLUDE, entry.location, error.message, error.cure) for error in errors)
 
 
-def _without_text(path: Path) -> Source:
+def _without_text(path: Path) -> SourceText:
     """The file without its text, for a finding that must quote none of it."""
-    return Source(str(path), [])
+    return SourceText(str(path), [])
 
 
 def _not_a_catalog_file(path: Path, syntax_error: Finding | None, is_root: bool) -> Finding:

@@ -7,7 +7,7 @@ from pathlib import Path
 from flavorctl.catalog import pinning, settings
 from flavorctl.catalog.aggregates import read_aggregates, read_node_classes
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.document import Item, Source
+from flavorctl.catalog.document import Item, SourceText
 from flavorctl.catalog.flavors import read_flavors
 from flavorctl.catalog.includes import read_files, root_file
 from flavorctl.catalog.reading import Reader
@@ -31,7 +31,7 @@ def load_catalog(
     files = read_files(root, texts or {}, include_roots)
     reader = Reader(files.findings)
     unreadable = any(found.rule != DUPLICATE_KEY.id for found in files.findings)
-    start = Item({}, Source(str(root), [""]), (0, 0), (0, 1))
+    start = Item({}, SourceText(str(root), [""]), (0, 0), (0, 1))
     first = next(iter(files.documents.values()))
     damaged: set[ItemPath] = set()
     documents = [document for document in files.documents.values() if document and not document.is_null]

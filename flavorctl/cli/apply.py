@@ -12,7 +12,7 @@ from flavorctl.apply.journal import has_leftovers
 from flavorctl.apply.lock import CloudLock
 from flavorctl.apply.recheck import recheck, refuse_unless_allowed
 from flavorctl.apply.recovery import Recovery, refuse_unless_finishing
-from flavorctl.apply.run import Outcome, apply_plan, check_before_writing
+from flavorctl.apply.run import ApplyOutcome, apply_plan, check_before_writing
 from flavorctl.cli import inputs, interrupts, options, output, planning, state_folder
 from flavorctl.errors import RefusedError
 from flavorctl.files import write_durably
@@ -104,7 +104,7 @@ def command(
             if not writes or lock.acquire():
                 break
         with interrupts.deferred("finishing the objects in hand") as stop:
-            outcome = Outcome()
+            outcome = ApplyOutcome()
             if writes:
                 with output.progress("Applying", len(plan.steps)) as done:
                     outcome = apply_plan(session, lock, plan, cloud, unfinished, stop, done, output.say)
@@ -162,7 +162,7 @@ def _save(record: Path | None, result: dict[str, Any]) -> None:
         write_durably(record, output.json_text(result).encode(), private=True)
 
 
-def _show(plan: Plan, outcome: Outcome, result: dict[str, Any], as_json: bool) -> None:
+def _show(plan: Plan, outcome: ApplyOutcome, result: dict[str, Any], as_json: bool) -> None:
     if as_json:
         output.show_json(result)
     elif plan.changes or not outcome.succeeded:

@@ -14,7 +14,7 @@ from flavorctl.simulate.capacity import capacity, needs_servers
 @options.show_all
 @options.output_format()
 @sources.source_options
-def command(path: Path, show_all: bool, output_format: str, source: sources.Source) -> None:
+def command(path: Path, show_all: bool, output_format: str, source: sources.HostSource) -> None:
     """Count how many more of each flavor fit, and check headroom.
 
     Exits with 1 if a node class has less free than its `headroom`. Without --live or --snapshot, the hosts are the

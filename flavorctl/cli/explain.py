@@ -14,10 +14,10 @@ from flavorctl.errors import InputError
 from flavorctl.explain.fixes import Advisor, host_list
 from flavorctl.lint.hints import check_hints, parse_hints
 from flavorctl.model import Flavor
-from flavorctl.nova.request import Boot
+from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.phrases import count, listing
-from flavorctl.report.explain import Account, explain_json, write_explanation
+from flavorctl.report.explain import Explanation, explain_json, write_explanation
 from flavorctl.spelling import did_you_mean, nearest
 from flavorctl.units import format_size
 
@@ -67,7 +67,7 @@ def command(
     hints: str | None,
     show_all: bool,
     output_format: str,
-    source: sources.Source,
+    source: sources.HostSource,
 ) -> None:
     """Show which stage and key removes which hosts, and the cure.
 
@@ -82,13 +82,15 @@ def command(
     if judged.hosts_only:
         judged = judged._replace(existing=None)
     project_id = _project(judged, project) if project else None
-    boot = Boot(_flavor(judged, flavor), project_id, zone, host and _host(judged, host), image, asked, boot_from_volume)
+    boot = BootRequest(
+        _flavor(judged, flavor), project_id, zone, host and _host(judged, host), image, asked, boot_from_volume
+    )
     declared = catalog.flavors.get(boot.flavor.name)
     members = class_nodes(catalog.node_classes, judged.cloud)
     own_nodes = [node for name in (declared.node_classes if declared else ()) for node in members[name]]
     advisor = Advisor(Scheduler(judged.cloud, catalog.scheduler, any_project=True))
     notes = [*_notes(catalog, judged, boot), *_before_apply(catalog, judged, boot, advisor)]
-    account = Account(advisor, boot, declared, own_nodes, check_hints(asked, catalog.scheduler), notes)
+    account = Explanation(advisor, boot, declared, own_nodes, check_hints(asked, catalog.scheduler), notes)
     if output_format == "json":
         output.show_json(explain_json(account))
         return
@@ -131,7 +133,7 @@ def _host(judged: sources.Judged, wanted: str) -> str:
     return next((node.host for node in nodes if node.root.name == wanted), wanted)
 
 
-def _request(boot: Boot, project: str | None, classes: Sequence[str]) -> str:
+def _request(boot: BootRequest, project: str | None, classes: Sequence[str]) -> str:
     flavor = boot.flavor
     disk = "root disk on a volume" if boot.volume_backed else f"{flavor.disk}GiB disk"
     anyone = "any project" if flavor.public else "any of its projects" if flavor.projects else "an admin"
@@ -145,7 +147,7 @@ def _request(boot: Boot, project: str | None, classes: Sequence[str]) -> str:
     return "; ".join(str(part) for part in parts if part)
 
 
-def _notes(catalog: Catalog, judged: sources.Judged, boot: Boot) -> Iterator[str]:
+def _notes(catalog: Catalog, judged: sources.Judged, boot: BootRequest) -> Iterator[str]:
     cloud, declared = judged.cloud, catalog.flavors.get(boot.flavor.name)
     if declared is None:
         yield f"the catalog does not name {boot.flavor.name}, so it is judged as the cloud has it"
@@ -165,7 +167,7 @@ def _notes(catalog: Catalog, judged: sources.Judged, boot: Boot) -> Iterator[str
         yield f"there is no server {listing(unknown)}, and Nova does not say so"
 
 
-def _before_apply(catalog: Catalog, judged: sources.Judged, boot: Boot, advisor: Advisor) -> Iterator[str]:
+def _before_apply(catalog: Catalog, judged: sources.Judged, boot: BootRequest, advisor: Advisor) -> Iterator[str]:
     """Whoever is chasing a failed boot must know if the cloud is not yet as the catalog says."""
     if judged.existing is None:
         return

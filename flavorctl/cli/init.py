@@ -19,7 +19,7 @@ from flavorctl.importers.starter.catalog import starter
 from flavorctl.importers.starter.class_options import (
     DEFAULTS,
     FIELDS,
-    Wish,
+    ClassOptions,
     make_wish,
     parse_wish,
     usual_workload,
@@ -104,7 +104,7 @@ def _read(cloud_options: options.CloudOptions) -> Cloud:
     return read_cloud(cloud_options.connect())
 
 
-def _given(classes: Sequence[str]) -> list[Wish]:
+def _given(classes: Sequence[str]) -> list[ClassOptions]:
     if classes or not (sys.stdin and sys.stdin.isatty()):
         return [parse_wish(text) for text in classes or _STARTER]
     names = _ask(
@@ -129,7 +129,7 @@ def _ask(question: str, default: str, check: Callable[[str], object]) -> str:
             return answer
 
 
-def _ask_about(name: str) -> Wish:
+def _ask_about(name: str) -> ClassOptions:
     fields: dict[str, str] = {}
 
     def ask(key: str, question: str, default: str) -> None:
@@ -144,14 +144,14 @@ def _ask_about(name: str) -> Wish:
     return replace(make_wish(name, fields), exclusive=exclusive)
 
 
-def _closed(wishes: Sequence[Wish], exclusive: Sequence[str]) -> list[Wish]:
+def _closed(wishes: Sequence[ClassOptions], exclusive: Sequence[str]) -> list[ClassOptions]:
     names = {wish.name for wish in wishes}
     if unknown := set(exclusive) - names:
         raise InputError(f"--exclusive names {listing(unknown)}, which is no node class", f"use {listing(names, 20)}")
     return [replace(wish, exclusive=wish.exclusive or wish.name in exclusive) for wish in wishes]
 
 
-def _show(catalog: Catalog, wishes: Sequence[Wish], folder: Path, notes: Sequence[str]) -> None:
+def _show(catalog: Catalog, wishes: Sequence[ClassOptions], folder: Path, notes: Sequence[str]) -> None:
     page = output.new_page()
     rows = [
         (

@@ -11,7 +11,7 @@ from flavorctl.catalog.projects import Directory
 from flavorctl.cli import inputs, options, output, sources
 from flavorctl.errors import InputError
 from flavorctl.model import Cloud
-from flavorctl.nova.request import Boot
+from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.phrases import listing
@@ -26,7 +26,7 @@ from flavorctl.report.matrix import matrix_json, write_matrix
 @options.output_format()
 @sources.source_options
 def command(
-    path: Path, project: str | None, zone: str | None, show_all: bool, output_format: str, source: sources.Source
+    path: Path, project: str | None, zone: str | None, show_all: bool, output_format: str, source: sources.HostSource
 ) -> None:
     """Show where each flavor can land, by node class.
 
@@ -41,7 +41,7 @@ def command(
     flavors = [
         cloud.flavors[name] for name in dict.fromkeys([*catalog.flavors, *cloud.flavors]) if name in cloud.flavors
     ]
-    outcomes = {f.name: scheduler.place(Boot(f, project_id)) if project else scheduler.reach(f) for f in flavors}
+    outcomes = {f.name: scheduler.place(BootRequest(f, project_id)) if project else scheduler.reach(f) for f in flavors}
     if output_format == "json":
         sys.stdout.writelines(matrix_json(outcomes))
         return

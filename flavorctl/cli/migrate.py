@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from flavorctl.cli import inputs, options, output
-from flavorctl.cli.sources import Source, cloud_to_judge, source_options
-from flavorctl.migrate.run import Request, Target, migrate
+from flavorctl.cli.sources import HostSource, cloud_to_judge, source_options
+from flavorctl.migrate.run import MigrationRequest, Target, migrate
 from flavorctl.migrate.work import Stage
 from flavorctl.report.migration import migration_json, write_migration
 
@@ -33,7 +33,7 @@ from flavorctl.report.migration import migration_json, write_migration
 @source_options
 @options.output_format()
 def command(
-    path: Path, target: Target, stage: Stage, diff: bool, allow_new_hosts: bool, source: Source, output_format: str
+    path: Path, target: Target, stage: Stage, diff: bool, allow_new_hosts: bool, source: HostSource, output_format: str
 ) -> None:
     """Move a catalog to traits or to renamed keys, in safe stages.
 
@@ -45,7 +45,7 @@ def command(
     catalog = inputs.readable_catalog(path)
     judged = cloud_to_judge(catalog, source, servers=True)
     migration = migrate(
-        judged.catalog, Request(target, stage, allow_new_hosts), judged.existing, options.given_include_roots()
+        judged.catalog, MigrationRequest(target, stage, allow_new_hosts), judged.existing, options.given_include_roots()
     )
     written = bool(migration.changes) and not diff
     if written:

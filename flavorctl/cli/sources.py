@@ -21,7 +21,7 @@ from flavorctl.phrases import listing
 
 
 @dataclass(frozen=True)
-class Source:
+class HostSource:
     """The live cloud, or one or both of the files. With none, the hosts are those that the catalog declares."""
 
     live: options.CloudOptions | None = None
@@ -57,7 +57,7 @@ def source_options(command: options.Command) -> options.Command:
         if asking and (snapshot or hypervisors):
             file = "--snapshot" if snapshot else "--hypervisors"
             raise click.UsageError(f"give either {asking} or {file}: the hosts come from one source")
-        return command(source=Source(cloud_options if asking else None, snapshot, hypervisors), **rest)
+        return command(source=HostSource(cloud_options if asking else None, snapshot, hypervisors), **rest)
 
     return wrapper
 
@@ -71,7 +71,7 @@ def _cloud_named(cloud_options: options.CloudOptions) -> str | None:
 
 
 def cloud_to_judge(
-    catalog: Catalog, source: Source, *, usage: bool = False, servers: bool = False, server_groups: bool = False
+    catalog: Catalog, source: HostSource, *, usage: bool = False, servers: bool = False, server_groups: bool = False
 ) -> Judged:
     """The flags say what to read of a live cloud beside its hosts. A snapshot has it all anyway."""
     existing: Cloud | None = None
@@ -85,7 +85,7 @@ def cloud_to_judge(
     return Judged(catalog, desired_cloud(catalog, existing, assume_members=True), existing, words)
 
 
-def _from_files(catalog: Catalog, source: Source, usage: bool) -> Judged:
+def _from_files(catalog: Catalog, source: HostSource, usage: bool) -> Judged:
     existing, hypervisors, words, unmetered, hosts_only = read_saved(catalog, source.snapshot, source.hypervisors)
     if hosts_only:
         existing = replace(existing, projects=declared_cloud(catalog).projects)

@@ -27,7 +27,7 @@ from flavorctl.simulate.room_for_one import uses_unseen_hardware
 from flavorctl.verify import leftovers
 from flavorctl.verify.checks import caveats, chosen_flavors, isolation_checks, plan_checks
 from flavorctl.verify.run import Runner
-from flavorctl.verify.values import Settings, Verdict
+from flavorctl.verify.values import BootSettings, VerifyOutcome
 
 
 @dataclass(frozen=True)
@@ -122,7 +122,7 @@ def command(
     click.get_current_context().exit(0 if succeeded else 1)
 
 
-def _verify(catalog: Catalog, cloud_options: options.CloudOptions, asked: Asked) -> Verdict:
+def _verify(catalog: Catalog, cloud_options: options.CloudOptions, asked: Asked) -> VerifyOutcome:
     names, hints = chosen_flavors(catalog, asked.flavors), parse_hints(asked.hint, asked.hints)
     _warn_about(hints, catalog)
     admin = inputs.session_for(catalog, cloud_options)
@@ -137,12 +137,12 @@ def _verify(catalog: Catalog, cloud_options: options.CloudOptions, asked: Asked)
         raise RefusedError("the credentials are not scoped to a project, and a server needs one", "add --project")
     image, network = find_image(booter, asked.image), asked.network and find_network(booter, asked.network)
     volume_size = image.volume_size if asked.volume_size == 0 else asked.volume_size
-    settings = Settings(image, project, bool(asked.project), network, volume_size, hints, asked.bare_metal)
+    settings = BootSettings(image, project, bool(asked.project), network, volume_size, hints, asked.bare_metal)
     quota = read_quota_left(admin, project)
     checks = plan_checks(promises, names, settings, quota)
     if not asked.flavors:
         checks += isolation_checks(promises, checks, settings, quota)
-    planned = Verdict(
+    planned = VerifyOutcome(
         tuple(checks), notes=tuple(caveats(promises, checks, settings)), allow_skipped=asked.allow_skipped
     )
     if asked.dry_run or not any(check.attempt for check in checks):
@@ -167,7 +167,7 @@ def _warn_about(hints: Mapping[str, Sequence[str]], catalog: Catalog) -> None:
     output.show(page, err=True)
 
 
-def _get_ready(planned: Verdict, where: str, asked: Asked) -> None:
+def _get_ready(planned: VerifyOutcome, where: str, asked: Asked) -> None:
     if not asked.yes:
         page = output.new_page(err=True)
         write_boots(page, planned, asked.show_all)
@@ -195,7 +195,7 @@ def _session_in(admin: Session, project: Project) -> Session:
     return scoped
 
 
-def _show(verdict: Verdict, asked: Asked) -> None:
+def _show(verdict: VerifyOutcome, asked: Asked) -> None:
     if asked.output_format == "json":
         output.show_json(verify_json(verdict))
     elif asked.output_format == "junit":

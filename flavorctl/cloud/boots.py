@@ -16,7 +16,7 @@ _LOOK_FOR = 5.0
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class CreateRequest:
     """A request for one server. Its name is unique among the servers that have its tags."""
 
     name: str
@@ -31,7 +31,7 @@ class Order:
 
 
 @dataclass(frozen=True, slots=True)
-class Sighting:
+class ServerStatus:
     """A server as an admin sees it."""
 
     id: str
@@ -50,7 +50,7 @@ class DeclinedError(CloudError):
     """Nova answered a boot request with a refusal, and made no server. The message is Nova's own."""
 
 
-def request_body(order: Order) -> dict[str, Any]:
+def request_body(order: CreateRequest) -> dict[str, Any]:
     server: dict[str, Any] = {
         "name": order.name,
         "description": "A test server of flavorctl verify. flavorctl verify --cleanup removes it.",
@@ -69,9 +69,9 @@ def request_body(order: Order) -> dict[str, Any]:
     return {"server": server} | ({"os:scheduler_hints": dict(order.hints)} if order.hints else {})
 
 
-def _sighting(body: Any) -> Sighting:
+def _sighting(body: Any) -> ServerStatus:
     attached = body.get("os-extended-volumes:volumes_attached", ())
-    return Sighting(
+    return ServerStatus(
         body["id"],
         body.get("name", ""),
         body["tenant_id"],
@@ -95,13 +95,13 @@ def _polls(seconds: float, stop: threading.Event | None = None, first: float = 0
         interval = min(max(interval * 1.25, 0.2), 3)
 
 
-def list_tagged(session: Session, *tags: str) -> list[Sighting]:
+def list_tagged(session: Session, *tags: str) -> list[ServerStatus]:
     """The servers of all projects that have all the tags."""
     bodies = session.pages("/servers/detail", "servers", all_tenants="1", tags=",".join(tags))
     return [server for server in map(_sighting, bodies) if set(tags) <= set(server.tags)]
 
 
-def create(session: Session, admin: Session, order: Order) -> str:
+def create(session: Session, admin: Session, order: CreateRequest) -> str:
     """The id of the new server. After a fault, the request is sent again only if its server is not to be found."""
     attempt = 0
     while True:
@@ -121,12 +121,12 @@ def create(session: Session, admin: Session, order: Order) -> str:
         return str(reply.body["server"]["id"])
 
 
-def look(session: Session, server_id: str) -> Sighting | None:
+def look(session: Session, server_id: str) -> ServerStatus | None:
     reply = session.request("compute", "GET", f"/servers/{segment(server_id)}", accept=(404,))
     return None if reply.status == 404 else _sighting(reply.body["server"])
 
 
-def settled(session: Session, server_id: str, timeout: float, stop: threading.Event) -> Sighting | None:
+def settled(session: Session, server_id: str, timeout: float, stop: threading.Event) -> ServerStatus | None:
     """The server once it is built or has failed, or as it is when the wait ends. None if it has been deleted."""
     server = None
     for _ in _polls(timeout, stop, first=0.25):

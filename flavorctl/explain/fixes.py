@@ -8,9 +8,9 @@ from typing import NamedTuple
 from flavorctl.catalog.declared import DeclaredFlavor
 from flavorctl.explain.proposals import Names, names_in, propose
 from flavorctl.hostlist import compress_hosts
-from flavorctl.nova.request import Boot
+from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
-from flavorctl.nova.scheduler.outcome import Explanation, Rejection
+from flavorctl.nova.scheduler.outcome import Rejection, SchedulingTrace
 from flavorctl.phrases import count, listing
 
 # A flavor that fails in one of these ways wants a kind of host, which one of the barriers may have taken away.
@@ -19,7 +19,7 @@ _BARRIERS = ("isolated", "tenant", "zone")
 _OUT_OF_SERVICE = ("disabled", "down")
 
 
-class Cure(NamedTuple):
+class SuggestedFix(NamedTuple):
     text: str
     hosts: frozenset[str] | None = None
     """The hosts that the request could then reach. None where the model was not asked."""
@@ -34,7 +34,7 @@ class Cure(NamedTuple):
 class Cause(NamedTuple):
     stage: str
     rejection: Rejection
-    cure: Cure
+    cure: SuggestedFix
 
 
 @lru_cache(maxsize=1024)
@@ -67,7 +67,7 @@ class Advisor:
     def _names(self) -> Names:
         return names_in(self.scheduler.cloud)
 
-    def cause(self, boot: Boot, among: frozenset[str] | None = None) -> Cause | None:
+    def cause(self, boot: BootRequest, among: frozenset[str] | None = None) -> Cause | None:
         """What removed the last of the hosts, or of those that the request is meant for, which are `among`."""
         reasons = self._reasons(boot, among)
         if not reasons:
@@ -80,24 +80,24 @@ class Advisor:
                     return Cause(earlier_stage, earlier, lifted)
         return Cause(stage, why, cure)
 
-    def cure(self, boot: Boot, why: Rejection, among: frozenset[str] | None = None) -> Cure:
+    def cure(self, boot: BootRequest, why: Rejection, among: frozenset[str] | None = None) -> SuggestedFix:
         """The first proposal that is not a guess, or a guess that works."""
         for proposal in propose(why, boot, self._names):
             if proposal.boot is None:
-                return Cure(proposal.text)
+                return SuggestedFix(proposal.text)
             outcome = self.scheduler.place(proposal.boot)
             accepting = _common(outcome.hosts, among)
             hosts = accepting or _common(frozenset(outcome.undecided), among)
             if hosts:
-                return Cure(proposal.text, hosts, bool(accepting), proposal.slip, proposal.value)
+                return SuggestedFix(proposal.text, hosts, bool(accepting), proposal.slip, proposal.value)
             if not proposal.guess:
                 further = self._reasons(proposal.boot, among)
                 rest = f" That alone is not enough: {sentence(*_last(further), among)}" if further else ""
                 stop = "" if proposal.text.endswith("?") or not rest else "."
-                return Cure(proposal.text + stop + rest, hosts, slip=proposal.slip)
+                return SuggestedFix(proposal.text + stop + rest, hosts, slip=proposal.slip)
         raise AssertionError(f"only guesses for {why.kind}")
 
-    def _reasons(self, boot: Boot, among: frozenset[str] | None) -> list[tuple[str, Rejection]]:
+    def _reasons(self, boot: BootRequest, among: frozenset[str] | None) -> list[tuple[str, Rejection]]:
         return [
             (stage.name, why)
             for stage in self.scheduler.explain(boot).stages
@@ -125,11 +125,11 @@ def exclusion_cure(declared: DeclaredFlavor | None, why: Rejection) -> str | Non
     return f"{cure}; if not, put suitable hosts in another class, as a host without {why.subject} fails the match too"
 
 
-def out_of_service(explanation: Explanation) -> frozenset[str]:
+def out_of_service(explanation: SchedulingTrace) -> frozenset[str]:
     return frozenset[str]().union(*(why.hosts for why in explanation.rejections if why.kind in _OUT_OF_SERVICE))
 
 
-def summarise(scheduler: Scheduler, boot: Boot) -> list[str]:
+def summarise(scheduler: Scheduler, boot: BootRequest) -> list[str]:
     """What the model makes of a request, in a few sentences."""
     explanation = scheduler.explain(boot)
     outcome = explanation.outcome

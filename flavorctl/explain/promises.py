@@ -12,7 +12,7 @@ from flavorctl.catalog.pinning import AGGREGATE_SPEC, TENANT_FILTER, TENANT_KEY
 from flavorctl.catalog.projects import Directory
 from flavorctl.catalog.release import with_release_of
 from flavorctl.model import Cloud, Flavor, Node
-from flavorctl.nova.request import Boot
+from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.phrases import listing
 from flavorctl.units import format_size
@@ -21,7 +21,7 @@ SIZES = {"vcpus": None, "ram": "MiB", "disk": "GiB", "ephemeral": "GiB", "swap":
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class NodeConstraints:
     """All that the promises depend on, so that nodes which share it are judged once."""
 
     classes: tuple[str, ...]
@@ -56,12 +56,12 @@ class Promises:
         for name, nodes in class_nodes(catalog.node_classes, self.desired).items():
             for node in nodes:
                 classes.setdefault(node.root.name, []).append(name)
-        self.standing: dict[str, Standing] = {}
+        self.standing: dict[str, NodeConstraints] = {}
         """By the node's name."""
-        self.groups: dict[Standing, list[Node]] = {}
+        self.groups: dict[NodeConstraints, list[Node]] = {}
         for node in self.cloud.nodes:
             projects = (frozenset(by_host.get(node.host, ())) for by_host in (pinned, confined))
-            standing = Standing(tuple(classes.get(node.root.name, ())), *projects)
+            standing = NodeConstraints(tuple(classes.get(node.root.name, ())), *projects)
             self.standing[node.root.name] = standing
             self.groups.setdefault(standing, []).append(node)
 
@@ -96,7 +96,7 @@ class Promises:
             or (each.resource_class and f"resources:{each.resource_class}" in specs)
         )
 
-    def class_breach(self, own: Sequence[str], standing: Standing) -> Breach | None:
+    def class_breach(self, own: Sequence[str], standing: NodeConstraints) -> Breach | None:
         """Why a flavor of the classes `own` must not be on such a node."""
         if closed := [
             name for name in standing.classes if self.catalog.node_classes[name].exclusive and name not in own
@@ -106,7 +106,7 @@ class Promises:
             return Breach("wrong-class", f"the flavor is of class {' or '.join(own)}")
         return None
 
-    def project_breach(self, project: str, standing: Standing) -> Breach | None:
+    def project_breach(self, project: str, standing: NodeConstraints) -> Breach | None:
         """Why a project's servers must not be on such a node."""
         where = standing.label if standing.classes else "the host"
         if standing.pinned and project not in standing.pinned:
@@ -121,11 +121,11 @@ class Promises:
             return Breach("pinned-host", f"project {label} is pinned to no aggregate, and each project must be")
         return None
 
-    def breach(self, own: Sequence[str], project: str, standing: Standing) -> Breach | None:
+    def breach(self, own: Sequence[str], project: str, standing: NodeConstraints) -> Breach | None:
         return self.class_breach(own, standing) or self.project_breach(project, standing)
 
 
-def past_access_list(boot: Boot) -> Boot:
+def past_access_list(boot: BootRequest) -> BootRequest:
     """The boot as an admin makes it, or as a migration does."""
     return replace(boot, flavor=replace(boot.flavor, public=True))
 

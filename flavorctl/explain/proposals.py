@@ -8,7 +8,7 @@ from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.model import Cloud
 from flavorctl.nova.guest.cells import NODES
 from flavorctl.nova.guest.constraints import ALIAS
-from flavorctl.nova.request import BASE_CLASSES, Boot
+from flavorctl.nova.request import BASE_CLASSES, BootRequest
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.phrases import listing
@@ -19,7 +19,7 @@ _NEAR = 0.85
 
 class Proposal(NamedTuple):
     text: str
-    boot: Boot | None = None
+    boot: BootRequest | None = None
     """The request with the change made, where the change is one to the request."""
     guess: bool = False
     """It is worth saying only if the model confirms it."""
@@ -42,7 +42,7 @@ def names_in(cloud: Cloud) -> Names:
     return Names(traits - cloud.owned_traits, frozenset(key for key in keys if not key.startswith("filter_tenant_id")))
 
 
-def propose(why: Rejection, boot: Boot, names: Names) -> Iterator[Proposal]:
+def propose(why: Rejection, boot: BootRequest, names: Names) -> Iterator[Proposal]:
     """The last one is never a guess."""
     if why.kind in _BY_KIND:
         yield from _BY_KIND[why.kind](why, boot, names)
@@ -50,12 +50,12 @@ def propose(why: Rejection, boot: Boot, names: Names) -> Iterator[Proposal]:
         yield Proposal(_FIXED[why.kind].format(key=why.key, subject=why.subject, aggregates=listing(why.aggregates)))
 
 
-def _with_specs(boot: Boot, added: Mapping[str, str], without: str | None = None) -> Boot:
+def _with_specs(boot: BootRequest, added: Mapping[str, str], without: str | None = None) -> BootRequest:
     specs = {key: value for key, value in boot.flavor.extra_specs.items() if key != without}
     return replace(boot, flavor=replace(boot.flavor, extra_specs=specs | dict(added)))
 
 
-def _renamed(why: Rejection, boot: Boot, meant: str | None) -> Iterator[Proposal]:
+def _renamed(why: Rejection, boot: BootRequest, meant: str | None) -> Iterator[Proposal]:
     """The key, with another name in place of the trait, class or metadata key that it ends in."""
     if meant and why.key and why.subject and meant != why.subject and why.key.endswith(why.subject):
         key = why.key.removesuffix(why.subject) + meant
@@ -68,7 +68,7 @@ def _choice(wanted: str | None, found: Iterable[str], otherwise: str) -> str:
     return did_you_mean(near, otherwise)
 
 
-def _refused(why: Rejection, boot: Boot, _names: Names) -> Iterator[Proposal]:
+def _refused(why: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
     if why.key == ALIAS and why.subject:
         yield Proposal(_choice(why.wanted, why.found, "define the alias under [pci] in nova.conf"))
     elif why.key:
@@ -86,7 +86,7 @@ def _refused(why: Rejection, boot: Boot, _names: Names) -> Iterator[Proposal]:
         yield Proposal("change the image's properties, or the flavor")
 
 
-def _tenant(why: Rejection, boot: Boot, _names: Names) -> Iterator[Proposal]:
+def _tenant(why: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
     # Another project stands in for this one as it would be after the change.
     other = replace(boot, flavor=replace(boot.flavor, public=True), project=next(iter(why.found), ""))
     if why.found:
@@ -98,7 +98,7 @@ def _tenant(why: Rejection, boot: Boot, _names: Names) -> Iterator[Proposal]:
         yield Proposal("pin the project to an aggregate, or turn placement_aggregate_required_for_tenants off")
 
 
-def _zone(why: Rejection, boot: Boot, _names: Names) -> Iterator[Proposal]:
+def _zone(why: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
     if "Placement's copy" in why.message:
         yield Proposal("`flavorctl apply` repairs Placement's copy of the aggregates that the catalog names")
     elif boot.zone:
@@ -107,14 +107,14 @@ def _zone(why: Rejection, boot: Boot, _names: Names) -> Iterator[Proposal]:
         yield Proposal(f"name a zone: without one, default_schedule_zone sends the request to {why.wanted}")
 
 
-def _isolated(why: Rejection, boot: Boot, _names: Names) -> Iterator[Proposal]:
+def _isolated(why: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
     specs = {f"trait:{trait}": "required" for trait in why.found}
     keys = listing(f"{key}=required" for key in specs)
     text = f"if it belongs in {listing(why.aggregates)}, give it that node_class, or {keys}"
     yield Proposal(text, _with_specs(boot, specs))
 
 
-def _trait(why: Rejection, boot: Boot, names: Names) -> Iterator[Proposal]:
+def _trait(why: Rejection, boot: BootRequest, names: Names) -> Iterator[Proposal]:
     yield from _renamed(why, boot, slip_for(why.subject or "", names.traits - {why.subject}))
     otherwise = f"remove {why.key}" if why.key else "use another image"
     if why.kind == "unknown-trait":
@@ -123,7 +123,7 @@ def _trait(why: Rejection, boot: Boot, names: Names) -> Iterator[Proposal]:
         yield Proposal(f"{otherwise}, or give hosts the trait {why.subject} and list it in their hardware.traits")
 
 
-def _resource_class(why: Rejection, boot: Boot, _names: Names) -> Iterator[Proposal]:
+def _resource_class(why: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
     offered = [name for name in why.found if name not in BASE_CLASSES]
     if why.subject == "PCPU":
         yield Proposal("give hosts dedicated CPUs ([compute] cpu_dedicated_set), or do not pin the flavor")
@@ -135,7 +135,7 @@ def _resource_class(why: Rejection, boot: Boot, _names: Names) -> Iterator[Propo
         yield Proposal(f"{on_offer}, or add hosts with {why.subject}")
 
 
-def _amount(why: Rejection, boot: Boot, _names: Names) -> Iterator[Proposal]:
+def _amount(why: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
     flavor, largest = boot.flavor, why.largest or 0
     excess = int(why.wanted or 0) - largest
     if excess <= 0:
@@ -152,19 +152,19 @@ def _amount(why: Rejection, boot: Boot, _names: Names) -> Iterator[Proposal]:
             yield Proposal(f"ask for less {why.subject}, or use larger hosts")
 
 
-def _no_policy(_why: Rejection, boot: Boot, _names: Names) -> Iterator[Proposal]:
+def _no_policy(_why: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
     text = "add group_policy: none, or isolate to give each group a provider of its own"
     yield Proposal(text, _with_specs(boot, {"group_policy": "none"}))
 
 
-def _groups(why: Rejection, boot: Boot, _names: Names) -> Iterator[Proposal]:
+def _groups(why: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
     if why.wanted == "isolate":
         shared = _with_specs(boot, {"group_policy": "none"})
         yield Proposal("set group_policy: none, which lets groups share a provider", shared, guess=True)
     yield Proposal("ask for fewer or smaller groups, each of which one resource provider can serve")
 
 
-def _value(why: Rejection, boot: Boot) -> Iterator[Proposal]:
+def _value(why: Rejection, boot: BootRequest) -> Iterator[Proposal]:
     """Another value for the key, among those that the hosts have."""
     wanted, key = why.wanted or "", why.key or ""
     alike = [found for found in why.found if found.casefold() == wanted.strip().casefold()]
@@ -176,7 +176,7 @@ def _value(why: Rejection, boot: Boot) -> Iterator[Proposal]:
         yield Proposal(f"did you mean {near!r}?", _with_specs(boot, {key: near}), guess=True, slip=True)
 
 
-def _metadata(why: Rejection, boot: Boot, names: Names) -> Iterator[Proposal]:
+def _metadata(why: Rejection, boot: BootRequest, names: Names) -> Iterator[Proposal]:
     key, name, wanted = why.key or "", why.subject or "", why.wanted or ""
     if key == "group_policy":
         yield Proposal(
@@ -200,19 +200,19 @@ def _metadata(why: Rejection, boot: Boot, names: Names) -> Iterator[Proposal]:
         yield Proposal(f"put its hosts in an aggregate with the metadata {name}, or remove {AGGREGATE_SPEC}{name}")
 
 
-def _capability(why: Rejection, boot: Boot, _names: Names) -> Iterator[Proposal]:
+def _capability(why: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
     yield from _value(why, boot)
     yield Proposal(f"change or remove {why.key}, or add hosts that meet it")
 
 
-def _numa(why: Rejection, boot: Boot, _names: Names) -> Iterator[Proposal]:
+def _numa(why: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
     for cells in (1, 2, 4, 8):
         spread = _with_specs(boot, {NODES: str(cells)})
         yield Proposal(f"set {NODES} to {cells}", spread, guess=True)
     yield Proposal("make the guest small enough for the hosts' NUMA cells, or give the cells what it needs")
 
 
-def _pci(why: Rejection, _boot: Boot, _names: Names) -> Iterator[Proposal]:
+def _pci(why: Rejection, _boot: BootRequest, _names: Names) -> Iterator[Proposal]:
     if why.largest is None:
         yield Proposal("set hw:pci_numa_affinity_policy: preferred, or make the guest fit the devices' NUMA cell")
     else:
@@ -220,13 +220,13 @@ def _pci(why: Rejection, _boot: Boot, _names: Names) -> Iterator[Proposal]:
         yield Proposal(f"{fewer}, or use hosts with enough devices of alias {why.subject}")
 
 
-def _hint(why: Rejection, boot: Boot, _names: Names) -> Iterator[Proposal]:
+def _hint(why: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
     others = {name: values for name, values in boot.hints.items() if name != why.subject}
     softer = "use a group with a soft policy, or " if why.subject == "group" else ""
     yield Proposal(f"{softer}leave out the hint {why.subject}", replace(boot, hints=others))
 
 
-_BY_KIND: Mapping[str, Callable[[Rejection, Boot, Names], Iterator[Proposal]]] = {
+_BY_KIND: Mapping[str, Callable[[Rejection, BootRequest, Names], Iterator[Proposal]]] = {
     "refused": _refused,
     "tenant": _tenant,
     "zone": _zone,

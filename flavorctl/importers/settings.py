@@ -20,7 +20,7 @@ _NO_AUTH_URL = "Any other region is refused. Add auth_url, as in clouds.yaml: tw
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class CloudSection:
     release: Release
     section: Block
     notes: tuple[str, ...]
@@ -31,7 +31,7 @@ class Settings:
         return "scheduler" in self.section
 
 
-def cloud_settings(cloud: Cloud, conf: NovaConf | None, release: Release | None = None) -> Settings:
+def cloud_settings(cloud: Cloud, conf: NovaConf | None, release: Release | None = None) -> CloudSection:
     if release and cloud.microversion and release not in (possible := releases_offering(cloud.microversion)):
         message = f"the cloud offers microversion {cloud.microversion}, so it does not run {release.number}"
         raise InputError(message, f"leave --release out, or give {' or '.join(each.number for each in possible)}")
@@ -42,15 +42,15 @@ def cloud_settings(cloud: Cloud, conf: NovaConf | None, release: Release | None 
     if expect := {name: text for name, text in (("region", cloud.region), ("auth_url", cloud.auth_url)) if text}:
         section["expect"] = noted(expect, "Any other cloud is refused." if cloud.auth_url else _NO_AUTH_URL)
     if conf is None:
-        return Settings(release, Block(section), doubts)
+        return CloudSection(release, Block(section), doubts)
     if conf.quota_driver:
         section["quota_driver"] = conf.quota_driver
     section["scheduler"] = noted(Block(conf.scheduler), "As in nova.conf. What is left out takes Nova's default.")
     by_numa = "NUMATopologyFilter" in conf.scheduler.get("enabled_filters", ())
-    return Settings(release, Block(section), (*doubts, *conf.notes), by_numa)
+    return CloudSection(release, Block(section), (*doubts, *conf.notes), by_numa)
 
 
-def cloud_section(settings: Settings, pinning: str) -> Any:
+def cloud_section(settings: CloudSection, pinning: str) -> Any:
     section = Block(settings.section | {"pinning": pinning})
     if not settings.knows_scheduler:
         return noted(section, _NO_SCHEDULER)

@@ -7,7 +7,7 @@ from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.explain.fixes import host_list
 from flavorctl.findings import Finding, Problem, finding
 from flavorctl.lint.mechanisms import pinning_field
-from flavorctl.lint.survey import Survey
+from flavorctl.lint.survey import PlacementAnalysis
 from flavorctl.nova.guest.specs import whole_number
 from flavorctl.phrases import listing
 from flavorctl.rules.baremetal import AMOUNT, BY_SERVICE, RESOURCE_CLASS, TRAIT_WIPED, TUNING, ZEROS
@@ -17,7 +17,7 @@ _CUSTOM = "resources:CUSTOM_"
 _TUNING = ("hw:", "hw_rng:", "hw_video:", "pci_passthrough:", "quota:cpu_", "quota:disk_", "quota:vif_")
 
 
-def check(survey: Survey) -> Iterator[Finding]:
+def check(survey: PlacementAnalysis) -> Iterator[Finding]:
     first: dict[str, NodeClass] = {}
     for node_class in survey.catalog.node_classes.values():
         if not node_class.resource_class:
@@ -33,7 +33,7 @@ def check(survey: Survey) -> Iterator[Finding]:
             yield from map(declared.finding, (*faults, *_doubts(declared)))
 
 
-def _is_bare_metal(survey: Survey, declared: DeclaredFlavor) -> bool:
+def _is_bare_metal(survey: PlacementAnalysis, declared: DeclaredFlavor) -> bool:
     specs = declared.flavor.extra_specs
     asked = [key.removeprefix("resources:") for key in specs if key.startswith(_CUSTOM)]
     if not asked:
@@ -50,7 +50,7 @@ def _is_bare_metal(survey: Survey, declared: DeclaredFlavor) -> bool:
     return any(name in machines or name.startswith("CUSTOM_BAREMETAL") or (zeroed and not moved) for name in asked)
 
 
-def errors(survey: Survey, declared: DeclaredFlavor) -> list[Problem]:
+def errors(survey: PlacementAnalysis, declared: DeclaredFlavor) -> list[Problem]:
     """What keeps a bare-metal flavor off every machine."""
     if not _is_bare_metal(survey, declared):
         return []
@@ -94,7 +94,7 @@ def _twins(node_class: NodeClass, first: NodeClass) -> Finding:
     )
 
 
-def _class_problems(survey: Survey, node_class: NodeClass) -> Iterator[Problem]:
+def _class_problems(survey: PlacementAnalysis, node_class: NodeClass) -> Iterator[Problem]:
     aggregate, name = survey.aggregate(node_class), node_class.resource_class or ""
     if survey.offline and name.startswith("CUSTOM_CUSTOM_"):
         message = f"Nova adds CUSTOM_ to any resource class, which makes this one {name}"
@@ -110,7 +110,7 @@ def _class_problems(survey: Survey, node_class: NodeClass) -> Iterator[Problem]:
             yield Problem(BY_SERVICE, message, cure, pinning_field(aggregate), "field")
 
 
-def other_class_on_offer(survey: Survey, node_class: NodeClass) -> Problem | None:
+def other_class_on_offer(survey: PlacementAnalysis, node_class: NodeClass) -> Problem | None:
     """For a class with no machine: that machines which no class claims have another resource class."""
     claimed = {other.resource_class for other in survey.catalog.node_classes.values()}
     wanted = node_class.resource_class
@@ -122,7 +122,7 @@ def other_class_on_offer(survey: Survey, node_class: NodeClass) -> Problem | Non
     return Problem(RESOURCE_CLASS, message, cure, "resource_class", "field")
 
 
-def _wiped(survey: Survey, node_class: NodeClass) -> Iterator[Finding]:
+def _wiped(survey: PlacementAnalysis, node_class: NodeClass) -> Iterator[Finding]:
     nodes = survey.members[node_class.name] if node_class.by_trait else ()
     if hosts := frozenset(node.host for node in nodes if node.is_ironic):
         message = f"{host_list(hosts)} runs Ironic, whose next update takes {node_class.trait} off its machines"

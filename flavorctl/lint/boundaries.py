@@ -8,7 +8,7 @@ from flavorctl.catalog.declared import Declared, DeclaredFlavor, NodeClass
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.explain.fixes import host_list
 from flavorctl.findings import Finding, Problem
-from flavorctl.lint.survey import Survey
+from flavorctl.lint.survey import PlacementAnalysis
 from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.phrases import listing
 from flavorctl.rules.placement import EXCLUSIVE_REACHED, FOREIGN_FLAVOR, OUTSIDE_CLASS, UNUSED_CLASS
@@ -20,7 +20,7 @@ _Offenders = defaultdict[tuple[str, bool], list[tuple[frozenset[str], Sequence[D
 """By class or aggregate, and by whether it is certain: hosts, with the flavors that reach them."""
 
 
-def check(survey: Survey) -> Iterator[Finding]:
+def check(survey: PlacementAnalysis) -> Iterator[Finding]:
     exclusive = [node_class for node_class in survey.catalog.node_classes.values() if node_class.exclusive]
     yield from _outside(survey, exclusive)
     yield from _intruders(survey, exclusive)
@@ -80,7 +80,7 @@ def _by_own_key(
     return findings, others
 
 
-def _outside(survey: Survey, exclusive: Sequence[NodeClass]) -> Iterator[Finding]:
+def _outside(survey: PlacementAnalysis, exclusive: Sequence[NodeClass]) -> Iterator[Finding]:
     classes = survey.catalog.node_classes
     host_of = {node.root.name: node.host for node in survey.cloud.nodes}
     closed = [node_class.name for node_class in exclusive]  # _intruders speaks of those
@@ -103,7 +103,7 @@ def _outside(survey: Survey, exclusive: Sequence[NodeClass]) -> Iterator[Finding
         yield from _report(survey.aggregate(classes[name]), problem, groups, sure)
 
 
-def _stray_cure(survey: Survey, node_class: NodeClass) -> str | None:
+def _stray_cure(survey: PlacementAnalysis, node_class: NodeClass) -> str | None:
     if node_class.resource_class:
         return f"add every service with {node_class.resource_class} machines to the class's hosts"
     twins = [
@@ -116,7 +116,7 @@ def _stray_cure(survey: Survey, node_class: NodeClass) -> str | None:
     return f"add those hosts to the class, or take {mark} off the aggregate {listing(twins)}" if twins else None
 
 
-def _intruders(survey: Survey, exclusive: Sequence[NodeClass]) -> Iterator[Finding]:
+def _intruders(survey: PlacementAnalysis, exclusive: Sequence[NodeClass]) -> Iterator[Finding]:
     for node_class in exclusive:
         problem = Problem(EXCLUSIVE_REACHED, "{} of the exclusive class " + node_class.name, None, "exclusive", "field")
         offenders: _Offenders = defaultdict(list)
@@ -132,7 +132,7 @@ def _intruders(survey: Survey, exclusive: Sequence[NodeClass]) -> Iterator[Findi
             yield from _report(survey.aggregate(node_class), problem._replace(suggestion=cure), groups, sure)
 
 
-def _foreign(survey: Survey, exclusive: Sequence[NodeClass]) -> Iterator[Finding]:
+def _foreign(survey: PlacementAnalysis, exclusive: Sequence[NodeClass]) -> Iterator[Finding]:
     answers: dict[int, tuple[Outcome, list[str]]] = {}
     for name, flavor in survey.cloud.flavors.items() if exclusive else ():
         # Only an admin can boot a private flavor without grants, which is what a retired one becomes.
@@ -147,7 +147,7 @@ def _foreign(survey: Survey, exclusive: Sequence[NodeClass]) -> Iterator[Finding
             yield survey.aggregate(node_class).finding(Problem(FOREIGN_FLAVOR, message, None, "exclusive", "field"))
 
 
-def _unused(survey: Survey) -> Iterator[Finding]:
+def _unused(survey: PlacementAnalysis) -> Iterator[Finding]:
     # A flavor that is at fault has its own finding, and stands for its class.
     excused = {
         name for declared in survey.catalog.flavors.values() if declared.damaged for name in declared.node_classes

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from flavorctl.catalog.declared import NodeClass
 from flavorctl.explain.fixes import host_list
 from flavorctl.findings import Finding, finding
-from flavorctl.lint.survey import Survey
+from flavorctl.lint.survey import PlacementAnalysis
 from flavorctl.model import Node
 from flavorctl.nova.request import BASE_CLASSES, PLACEMENT_KEY
 from flavorctl.nova.scheduler.placement.candidates import providers
@@ -26,14 +26,14 @@ _RATIOS = {"VCPU": "cpu", "MEMORY_MB": "ram", "DISK_GB": "disk"}
 _RESERVED = {"VCPU": "cpus", "MEMORY_MB": "ram", "DISK_GB": "disk"}
 
 
-class _Difference(NamedTuple):
+class _HardwareDifference(NamedTuple):
     path: tuple[str, ...]
     """The field, within `hardware`."""
     declared: str
     found: str
 
 
-def check(survey: Survey) -> Iterator[Finding]:
+def check(survey: PlacementAnalysis) -> Iterator[Finding]:
     keys = {key for declared in survey.flavors for key in declared.keys}
     named = frozenset(match[3] for key in keys if (match := PLACEMENT_KEY.match(key))) - survey.cloud.owned_traits
     for name, node_class in survey.catalog.node_classes.items():
@@ -66,24 +66,26 @@ def _finding(node_class: NodeClass, path: tuple[str, ...], declared: str, found:
     )
 
 
-def _differences(declared: Node, node: Node, named: frozenset[str]) -> Iterator[_Difference]:
+def _differences(declared: Node, node: Node, named: frozenset[str]) -> Iterator[_HardwareDifference]:
     """`named` are the traits and classes that flavors speak of. Others may be left out of the hardware unharmed."""
     yield from _sizes(declared, node)
     ours, theirs = _devices(declared), _devices(node)
     for name in sorted(ours.keys() | (theirs.keys() & named)):
         if ours.get(name) != theirs.get(name):
             field = "resources" if name in declared.root.inventories else "devices"
-            yield _Difference((field,), f"hardware has {ours.get(name, 'none')} of {name}", theirs.get(name, "none"))
+            yield _HardwareDifference(
+                (field,), f"hardware has {ours.get(name, 'none')} of {name}", theirs.get(name, "none")
+            )
     listed, present = (one.root.traits.union(*(child.traits for child in one.children)) for one in (declared, node))
     for trait in sorted(listed - present):
-        yield _Difference(("traits",), f"hardware has the trait {trait}", "no such trait")
+        yield _HardwareDifference(("traits",), f"hardware has the trait {trait}", "no such trait")
     for trait in sorted((present & named) - listed) if declared.unknown.isdisjoint({"traits"}) else ():
         if not trait.startswith(("COMPUTE_", "OWNER_")):
-            yield _Difference(("traits",), f"hardware lacks the trait {trait}", "that trait")
+            yield _HardwareDifference(("traits",), f"hardware lacks the trait {trait}", "that trait")
     yield from _capabilities(declared.capabilities, node.capabilities, ("capabilities",))
 
 
-def _sizes(declared: Node, node: Node) -> Iterator[_Difference]:
+def _sizes(declared: Node, node: Node) -> Iterator[_HardwareDifference]:
     for name, (field, unit) in _FIELDS.items():
         ours, theirs = declared.root.inventories.get(name), node.root.inventories.get(name)
         if name in declared.unknown or name in node.unknown or (name == "PCPU" and "VCPU" in declared.unknown):
@@ -92,14 +94,16 @@ def _sizes(declared: Node, node: Node) -> Iterator[_Difference]:
             continue  # shared storage is on a provider outside the host's tree
         total, found = ours.total if ours else 0, theirs.total if theirs else 0
         if abs(total - found) > (total * _SLACK if unit else 0):
-            yield _Difference((field,), f"{field} is {total}{unit}", f"{found}{unit}")
+            yield _HardwareDifference((field,), f"{field} is {total}{unit}", f"{found}{unit}")
         if ours and theirs and name in _RATIOS:
             if ours.ratio != theirs.ratio:
                 path = ("ratios", _RATIOS[name])
-                yield _Difference(path, f"{'.'.join(path)} is {ours.ratio:g}", f"{theirs.ratio:g}")
+                yield _HardwareDifference(path, f"{'.'.join(path)} is {ours.ratio:g}", f"{theirs.ratio:g}")
             if ours.reserved != theirs.reserved:
                 path = ("reserved", _RESERVED[name])
-                yield _Difference(path, f"{'.'.join(path)} is {ours.reserved}{unit}", f"{theirs.reserved}{unit}")
+                yield _HardwareDifference(
+                    path, f"{'.'.join(path)} is {ours.reserved}{unit}", f"{theirs.reserved}{unit}"
+                )
 
 
 def _devices(node: Node) -> dict[str, str]:
@@ -117,13 +121,13 @@ def _devices(node: Node) -> dict[str, str]:
 
 def _capabilities(
     declared: Mapping[str, Any], found: Mapping[str, Any], path: tuple[str, ...]
-) -> Iterator[_Difference]:
+) -> Iterator[_HardwareDifference]:
     for name in sorted(declared.keys() & found.keys()):
         ours, theirs, where = declared[name], found[name], (*path, name)
         if isinstance(ours, Mapping) and isinstance(theirs, Mapping):
             yield from _capabilities(ours, theirs, where)
         elif isinstance(ours, list) and isinstance(theirs, list | tuple):
             if lacking := [str(one) for one in ours if one not in theirs]:
-                yield _Difference(where, f"{'.'.join(where)} has {listing(lacking)}", "nothing of the kind")
+                yield _HardwareDifference(where, f"{'.'.join(where)} has {listing(lacking)}", "nothing of the kind")
         elif str(ours) != str(theirs):
-            yield _Difference(where, f"{'.'.join(where)} is {ours}", str(theirs))
+            yield _HardwareDifference(where, f"{'.'.join(where)} is {ours}", str(theirs))

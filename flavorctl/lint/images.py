@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from flavorctl.catalog.declared import NodeClass
 from flavorctl.catalog.pinning import isolating_traits
 from flavorctl.findings import Finding, Problem
-from flavorctl.lint.survey import Survey
+from flavorctl.lint.survey import PlacementAnalysis
 from flavorctl.model import Flavor
-from flavorctl.nova.request import Boot
+from flavorctl.nova.request import BootRequest
 from flavorctl.phrases import listing
 from flavorctl.rules.placement import REACHED_BY_IMAGE
 
 
-def check(survey: Survey) -> Iterator[Finding]:
+def check(survey: PlacementAnalysis) -> Iterator[Finding]:
     for node_class in survey.catalog.node_classes.values():
         if node_class.isolated and (names := list(_let_in_by_an_image(survey, node_class))):
             message = (
@@ -27,7 +27,7 @@ def check(survey: Survey) -> Iterator[Finding]:
             yield survey.aggregate(node_class).finding(Problem(REACHED_BY_IMAGE, message, cure, "exclusive", "field"))
 
 
-def _let_in_by_an_image(survey: Survey, node_class: NodeClass) -> Iterator[str]:
+def _let_in_by_an_image(survey: PlacementAnalysis, node_class: NodeClass) -> Iterator[str]:
     scheduler, hosts = survey.intended.scheduler, survey.hosts(node_class.name)
     holders = (aggregate for aggregate in survey.cloud.aggregates.values() if not hosts.isdisjoint(aggregate.hosts))
     image = {f"trait:{trait}": "required" for aggregate in holders for trait in isolating_traits(aggregate.metadata)}
@@ -47,5 +47,5 @@ def _let_in_by_an_image(survey: Survey, node_class: NodeClass) -> Iterator[str]:
         # A flavor that gets there with any image has a finding of lint.boundaries.
         if is_kept_off(flavor) or survey.reached(scheduler.reach(flavor), node_class)[0]:
             continue
-        if survey.reached(scheduler.place(Boot(flavor, image_properties=image)), node_class)[0]:
+        if survey.reached(scheduler.place(BootRequest(flavor, image_properties=image)), node_class)[0]:
             yield name

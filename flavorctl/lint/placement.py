@@ -9,10 +9,10 @@ from flavorctl.explain.fixes import Cause, exclusion_cure, sentence
 from flavorctl.findings import Finding, Problem, Severity, finding
 from flavorctl.lint import baremetal, boundaries, hardware, images, tenancy, unpinned
 from flavorctl.lint.context import Context
-from flavorctl.lint.survey import Survey
+from flavorctl.lint.survey import PlacementAnalysis
 from flavorctl.nova import operators
 from flavorctl.nova.guest.constraints import ALIAS
-from flavorctl.nova.request import PLACEMENT_KEY, Boot
+from flavorctl.nova.request import PLACEMENT_KEY, BootRequest
 from flavorctl.nova.scheduler.outcome import Outcome, Rejection
 from flavorctl.phrases import listing
 from flavorctl.rules.placement import EMPTY_CLASS, NO_GROUP_POLICY, NO_HOST, PLACEMENT_UNKNOWN
@@ -26,7 +26,7 @@ _Unknown = defaultdict[tuple[tuple[str, ...], str], list[DeclaredFlavor]]
 
 
 def check(context: Context) -> Iterator[Finding]:
-    survey = Survey(context)
+    survey = PlacementAnalysis(context)
     unknown: _Unknown = defaultdict(list)
     for outcome, classes, flavors in survey.landings:
         if outcome.hosts:
@@ -58,8 +58,8 @@ def _is_hostless(outcome: Outcome) -> bool:
     return not outcome.hosts and not outcome.undecided
 
 
-def _no_host(survey: Survey, declared: DeclaredFlavor, unknown: _Unknown) -> Iterator[Finding]:
-    boot, classes = Boot(survey.flavor(declared)), declared.node_classes
+def _no_host(survey: PlacementAnalysis, declared: DeclaredFlavor, unknown: _Unknown) -> Iterator[Finding]:
+    boot, classes = BootRequest(survey.flavor(declared)), declared.node_classes
     certain = _is_hostless(survey.actual.scheduler.place(boot))
     if not certain and survey.catalog.scheduler.declared:
         return  # it would have none with a filter that is off, and that has its own finding
@@ -92,7 +92,7 @@ def _placed(problem: Problem, declared: DeclaredFlavor, cause: Cause) -> Problem
     return problem._replace(key=next(fields, None), part="field")
 
 
-def _has_own_finding(survey: Survey, declared: DeclaredFlavor, why: Rejection) -> bool:
+def _has_own_finding(survey: PlacementAnalysis, declared: DeclaredFlavor, why: Rejection) -> bool:
     """Whether another rule reports an error that may well be the cause."""
     lists = (declared.ignore, survey.catalog.policy.ignore)
     for problem in (*survey.key_errors(declared), *baremetal.errors(survey, declared)):
@@ -104,7 +104,7 @@ def _has_own_finding(survey: Survey, declared: DeclaredFlavor, why: Rejection) -
     return why.kind == "refused" and why.key == ALIAS
 
 
-def _hidden_members(survey: Survey, declared: DeclaredFlavor, why: Rejection) -> str | None:
+def _hidden_members(survey: PlacementAnalysis, declared: DeclaredFlavor, why: Rejection) -> str | None:
     """Why the metadata or trait that the flavor asks for may be on its hosts after all."""
     catalog, by_metadata = survey.catalog, why.kind in _METADATA
     if survey.offline and by_metadata and matches(why.subject or "", catalog.unmanaged.metadata):
@@ -128,7 +128,9 @@ def _supplies(aggregate: DeclaredAggregate, why: Rejection) -> bool:
     return why.kind == "missing-trait" and why.subject in aggregate.traits
 
 
-def _verdict(survey: Survey, declared: DeclaredFlavor, cause: Cause, certain: bool) -> tuple[str, Severity | None]:
+def _verdict(
+    survey: PlacementAnalysis, declared: DeclaredFlavor, cause: Cause, certain: bool
+) -> tuple[str, Severity | None]:
     why = cause.rejection
     if not certain:
         return "the catalog does not declare the scheduler, and no host may be left", "warning"
@@ -141,7 +143,7 @@ def _verdict(survey: Survey, declared: DeclaredFlavor, cause: Cause, certain: bo
     return "no host can take it", None
 
 
-def _may_be_unlisted(survey: Survey, declared: DeclaredFlavor, why: Rejection) -> bool:
+def _may_be_unlisted(survey: PlacementAnalysis, declared: DeclaredFlavor, why: Rejection) -> bool:
     """A catalog may list a part of the cloud. It does speak for the metadata keys that it sets."""
     if why.kind in ("metadata", "raises") or (why.kind in _METADATA and ":" not in (why.key or "")):
         return False
@@ -151,7 +153,7 @@ def _may_be_unlisted(survey: Survey, declared: DeclaredFlavor, why: Rejection) -
 
 
 def _not_judged(
-    survey: Survey, classes: tuple[str, ...], reason: str, flavors: Sequence[DeclaredFlavor]
+    survey: PlacementAnalysis, classes: tuple[str, ...], reason: str, flavors: Sequence[DeclaredFlavor]
 ) -> Iterator[Finding]:
     for declared in flavors:
         if PLACEMENT_UNKNOWN.id in declared.ignore:
@@ -160,7 +162,7 @@ def _not_judged(
     if not flavors:
         return
     catalog, first = survey.catalog, flavors[0]
-    stages = survey.intended.scheduler.explain(Boot(survey.flavor(first))).stages
+    stages = survey.intended.scheduler.explain(BootRequest(survey.flavor(first))).stages
     stage = next((stage.name for stage in stages if reason in stage.undecided.values()), None)
     declarable = stage in _HARDWARE_STAGES and "accel:device_profile" not in first.keys
     cure = "declare that in a node class's hardware" if declarable else "`flavorctl verify` boots a server to find out"
@@ -180,7 +182,7 @@ def _not_judged(
     yield finding(PLACEMENT_UNKNOWN, where, message, cure, subject=subject, severity=None if declarable else "note")
 
 
-def _empty_classes(survey: Survey, context: Context) -> Iterator[Finding]:
+def _empty_classes(survey: PlacementAnalysis, context: Context) -> Iterator[Finding]:
     stranded = defaultdict(list)
     for declared in survey.flavors:
         if not declared.node_classes or survey.hosts(*declared.node_classes):

@@ -11,11 +11,11 @@ from flavorctl.catalog.projects import Directory
 from flavorctl.findings import Finding, Location, finding
 from flavorctl.lint.context import Context
 from flavorctl.model import Flavor, Node, Quotas
-from flavorctl.nova.request import BASE_CLASSES, Boot, resource_request
+from flavorctl.nova.request import BASE_CLASSES, BootRequest, resource_request
 from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.phrases import count, listing
 from flavorctl.rules.quotas import NOT_ENFORCED, OVERBOOKED, QUOTA_CONFLICT, UNREGISTERED, WRONG_DRIVER
-from flavorctl.simulate.resource_totals import Stock, stocks
+from flavorctl.simulate.resource_totals import ResourceTotals, stocks
 from flavorctl.spelling import nearest
 from flavorctl.units import format_size
 
@@ -36,7 +36,7 @@ class _Use(NamedTuple):
     """None is every project."""
 
 
-class _Survey:
+class _QuotaAnalysis:
     """What the checks below share."""
 
     def __init__(self, context: Context) -> None:
@@ -50,7 +50,7 @@ class _Survey:
         alike: dict[tuple[frozenset[tuple[str, int]], frozenset[str]], list[Flavor]] = {}
         for flavor in self.context.desired.flavors.values():
             if flavor.public or flavor.projects:
-                takes = resource_request(Boot(flavor), self.catalog.scheduler).resources
+                takes = resource_request(BootRequest(flavor), self.catalog.scheduler).resources
                 nodes = self.context.scheduler.reach(flavor).nodes
                 alike.setdefault((frozenset(takes.items()), nodes), []).append(flavor)
         return [_Use(dict(takes), nodes, _granted(flavors)) for (takes, nodes), flavors in alike.items()]
@@ -67,7 +67,7 @@ def _users(uses: list[_Use]) -> set[str] | None:
 def check(context: Context) -> Iterator[Finding]:
     if not context.catalog.quotas:
         return
-    survey = _Survey(context)
+    survey = _QuotaAnalysis(context)
     yield from _conflicts(survey)
     yield from _unlimited_classes(survey) if survey.unified else _beyond_nova(survey.catalog)
     if context.existing:
@@ -82,7 +82,7 @@ def _at(quota: DeclaredQuota, *path: str) -> Location:
     return quota.item.entries(*path[:-1])[path[-1]].key_location
 
 
-def _conflicts(survey: _Survey) -> Iterator[Finding]:
+def _conflicts(survey: _QuotaAnalysis) -> Iterator[Finding]:
     for quota in survey.catalog.quotas:
         first = survey.quotas[survey.directory.id_of(quota.project)]
         if first is not quota:
@@ -103,7 +103,7 @@ def _beyond_nova(catalog: Catalog) -> Iterator[Finding]:
             yield finding(NOT_ENFORCED, _at(quota, "resources"), message, None if declared else _DECLARE_THE_DRIVER)
 
 
-def _unlimited_classes(survey: _Survey) -> Iterator[Finding]:
+def _unlimited_classes(survey: _QuotaAnalysis) -> Iterator[Finding]:
     """Limits that miss their mark under unified limits, which count what a server takes in Placement."""
     cloud = survey.context.desired
     pinning = _users([use for use in survey.uses if "PCPU" in use.takes])
@@ -124,7 +124,7 @@ def _unlimited_classes(survey: _Survey) -> Iterator[Finding]:
             yield finding(NOT_ENFORCED, _at(quota, "resources", name), message, cure, severity="warning")
 
 
-def _driver(survey: _Survey, existing: Quotas) -> Iterator[Finding]:
+def _driver(survey: _QuotaAnalysis, existing: Quotas) -> Iterator[Finding]:
     """Under unified limits, Nova's quota API shows Keystone's limits, and 0 where there is none."""
 
     def in_keystone(project: str) -> dict[str, int]:
@@ -149,7 +149,7 @@ def _driver(survey: _Survey, existing: Quotas) -> Iterator[Finding]:
         yield finding(WRONG_DRIVER, where, message, severity="warning")
 
 
-def _unregistered(survey: _Survey, registered: Mapping[str, int]) -> Iterator[Finding]:
+def _unregistered(survey: _QuotaAnalysis, registered: Mapping[str, int]) -> Iterator[Finding]:
     catalog, planned = survey.catalog, survey.context.desired.quotas.registered
     # Before Nova 31, any class that a server takes must be registered.
     taken = {f"class:{name}" for use in survey.uses for name in use.takes} if catalog.release.nova < 31 else set()
@@ -167,7 +167,7 @@ def _unregistered(survey: _Survey, registered: Mapping[str, int]) -> Iterator[Fi
         yield finding(UNREGISTERED, where, message, cure, severity="note" if planned.get(name) else None)
 
 
-def _overbooked(survey: _Survey, node_class: NodeClass, nodes: list[Node]) -> Iterator[Finding]:
+def _overbooked(survey: _QuotaAnalysis, node_class: NodeClass, nodes: list[Node]) -> Iterator[Finding]:
     if any(node.host == f"<{node_class.name}>" for node in nodes):  # its hosts are not known
         return
     names = {node.root.name for node in nodes}
@@ -190,19 +190,23 @@ def _overbooked(survey: _Survey, node_class: NodeClass, nodes: list[Node]) -> It
             yield finding(OVERBOOKED, where, message, subject=("aggregate", aggregate.name))
 
 
-def _pools_cpus(survey: _Survey, use: _Use) -> bool:
+def _pools_cpus(survey: _QuotaAnalysis, use: _Use) -> bool:
     return not survey.unified and "PCPU" in use.takes
 
 
-def _counted(survey: _Survey, held: dict[str, Stock]) -> dict[str, Stock]:
+def _counted(survey: _QuotaAnalysis, held: dict[str, ResourceTotals]) -> dict[str, ResourceTotals]:
     """Nova's own driver counts shared and pinned CPUs together."""
     if survey.unified or "PCPU" not in held:
         return held
     both = [held.pop(name) for name in ("VCPU", "PCPU") if name in held]
-    return {"VCPU": Stock(sum(s.capacity for s in both), sum(s.free for s in both), all(s.whole for s in both))} | held
+    return {
+        "VCPU": ResourceTotals(sum(s.capacity for s in both), sum(s.free for s in both), all(s.whole for s in both))
+    } | held
 
 
-def _limits(survey: _Survey, node_class: NodeClass, name: str, taking: list[_Use], users: set[str]) -> dict[str, float]:
+def _limits(
+    survey: _QuotaAnalysis, node_class: NodeClass, name: str, taking: list[_Use], users: set[str]
+) -> dict[str, float]:
     """The most of a resource that each project may take in the class, for those whose quota limits it at all."""
     field = "instances" if name == node_class.resource_class else _FIELDS.get(name, "")
     # Where every flavor takes a device, a limit on that device also limits the rest.

@@ -9,7 +9,7 @@ from flavorctl.catalog.scs_names import ScsName, parse_name
 from flavorctl.findings import Finding, Problem, finding
 from flavorctl.lint.context import Context
 from flavorctl.model import UNKNOWN_TRAITS, Flavor, Node
-from flavorctl.nova.request import BASE_CLASSES, Boot, Request, resource_request
+from flavorctl.nova.request import BASE_CLASSES, BootRequest, ResourceRequest, resource_request
 from flavorctl.phrases import listing
 from flavorctl.rules.scs import SCS_MANDATORY, SCS_NAME, SCS_OVERPROMISE
 from flavorctl.units import format_size
@@ -48,7 +48,7 @@ def _names(flavor: Flavor) -> dict[str, str | None]:
 
 def _problems(name: ScsName, declared: DeclaredFlavor, nodes: Sequence[Node]) -> Iterator[Problem]:
     flavor = declared.flavor
-    request = resource_request(Boot(flavor))
+    request = resource_request(BootRequest(flavor))
     bare_metal = not request.resources.keys() & {"VCPU", "PCPU"}
     yield from _sizes(name, flavor)
     yield from _specs(name, flavor)
@@ -79,7 +79,7 @@ def _specs(name: ScsName, flavor: Flavor) -> Iterator[Problem]:
             yield Problem(SCS_OVERPROMISE, f"{name.text} promises {promised}, and {key} is {given}", None, key, "value")
 
 
-def _flavor_features(name: ScsName, flavor: Flavor, request: Request) -> Iterator[Problem]:
+def _flavor_features(name: ScsName, flavor: Flavor, request: ResourceRequest) -> Iterator[Problem]:
     dedicated = name.cpu in "TC" or flavor.extra_specs.get("scs:cpu-type", "").startswith("dedicated")
     if dedicated and request.guest.pinning.policy != "dedicated":
         cure = "add hw:cpu_policy: dedicated"
@@ -104,7 +104,7 @@ def _has_threads(node: Node) -> bool | None:
     return any(cell.threads_per_core > 1 for cell in node.numa_cells) if node.numa_cells else None
 
 
-def _overcommit(name: ScsName, request: Request, nodes: Sequence[Node]) -> Iterator[Problem]:
+def _overcommit(name: ScsName, request: ResourceRequest, nodes: Sequence[Node]) -> Iterator[Problem]:
     ratio, host = _highest_ratio(nodes, "MEMORY_MB")
     if ratio > 1 and not name.ram_oversubscribed:
         cure = "add o after the RAM in the name, or set ram_allocation_ratio to 1"
@@ -125,7 +125,7 @@ def _overcommit(name: ScsName, request: Request, nodes: Sequence[Node]) -> Itera
             return
 
 
-def _cores(name: ScsName, request: Request, nodes: Sequence[Node]) -> Iterator[Problem]:
+def _cores(name: ScsName, request: ResourceRequest, nodes: Sequence[Node]) -> Iterator[Problem]:
     pinning = request.guest.pinning
     threaded = {node.host for node in nodes if _has_threads(node)}
     if name.cpu == "C" and pinning.policy == "dedicated" and pinning.thread_policy != "isolate" and threaded:

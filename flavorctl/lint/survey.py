@@ -32,7 +32,7 @@ class Landing(NamedTuple):
     flavors: list[DeclaredFlavor]
 
 
-class Survey:
+class PlacementAnalysis:
     def __init__(self, context: Context) -> None:
         self.catalog = catalog = context.catalog
         self.offline = context.existing is None

@@ -9,14 +9,14 @@ from flavorctl.catalog.projects import Directory
 from flavorctl.explain.fixes import host_list, sentence
 from flavorctl.findings import Finding, Problem
 from flavorctl.lint.mechanisms import pinning_field
-from flavorctl.lint.survey import Survey
+from flavorctl.lint.survey import PlacementAnalysis
 from flavorctl.model import Aggregate
-from flavorctl.nova.request import Boot
+from flavorctl.nova.request import BootRequest
 from flavorctl.phrases import listing
 from flavorctl.rules.tenancy import PIN_WIDENED, PROJECT_CONFINED, PROJECT_NO_HOST, PROJECT_NOT_CONFINED
 
 
-def check(survey: Survey) -> Iterator[Finding]:
+def check(survey: PlacementAnalysis) -> Iterator[Finding]:
     pinned = {name: ids for name, aggregate in survey.cloud.aggregates.items() if (ids := _ids(aggregate))}
     if not pinned:
         return
@@ -41,7 +41,7 @@ def _ids(aggregate: Aggregate) -> frozenset[str]:
     return frozenset(piece.strip() for value in _values(aggregate).values() for piece in value.split(",")) - {""}
 
 
-def _grants(survey: Survey, directory: Directory) -> Iterator[Finding]:
+def _grants(survey: PlacementAnalysis, directory: Directory) -> Iterator[Finding]:
     """Projects that the same aggregates name in the same way fare alike, so one of them is asked for all."""
     mentions = defaultdict(set)
     for name, aggregate in survey.cloud.aggregates.items():
@@ -59,8 +59,10 @@ def _grants(survey: Survey, directory: Directory) -> Iterator[Finding]:
                 yield from _grant(survey, declared, sorted(projects), directory)
 
 
-def _grant(survey: Survey, declared: DeclaredFlavor, projects: list[str], directory: Directory) -> Iterator[Finding]:
-    boot, config = Boot(survey.flavor(declared), projects[0]), survey.catalog.scheduler
+def _grant(
+    survey: PlacementAnalysis, declared: DeclaredFlavor, projects: list[str], directory: Directory
+) -> Iterator[Finding]:
+    boot, config = BootRequest(survey.flavor(declared), projects[0]), survey.catalog.scheduler
     outcome = (survey.actual if config.declared else survey.intended).scheduler.place(boot)
     if outcome.hosts or outcome.undecided:
         return
@@ -82,7 +84,7 @@ def _grant(survey: Survey, declared: DeclaredFlavor, projects: list[str], direct
 
 
 def _widened(
-    survey: Survey, declared: DeclaredAggregate, pinned: Mapping[str, frozenset[str]], directory: Directory
+    survey: PlacementAnalysis, declared: DeclaredAggregate, pinned: Mapping[str, frozenset[str]], directory: Directory
 ) -> Iterator[Finding]:
     aggregates, own = survey.cloud.aggregates, directory.ids(declared.projects)
     for name, ids in pinned.items():
@@ -96,7 +98,11 @@ def _widened(
 
 
 def _confined(
-    survey: Survey, declared: DeclaredAggregate, projects: frozenset[str], others: frozenset[str], directory: Directory
+    survey: PlacementAnalysis,
+    declared: DeclaredAggregate,
+    projects: frozenset[str],
+    others: frozenset[str],
+    directory: Directory,
 ) -> Iterator[Finding]:
     if survey.catalog.scheduler.limit_tenants_to_placement_aggregate and others:
         who = listing(map(directory.label, projects))
@@ -105,7 +111,11 @@ def _confined(
 
 
 def _not_confined(
-    survey: Survey, declared: DeclaredAggregate, projects: frozenset[str], others: frozenset[str], directory: Directory
+    survey: PlacementAnalysis,
+    declared: DeclaredAggregate,
+    projects: frozenset[str],
+    others: frozenset[str],
+    directory: Directory,
 ) -> Iterator[Finding]:
     config = survey.catalog.scheduler
     limiting, values = config.limit_tenants_to_placement_aggregate, _values(survey.cloud.aggregates[declared.name])

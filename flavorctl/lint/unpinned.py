@@ -7,7 +7,7 @@ from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor
 from flavorctl.catalog.pinning import AGGREGATE_SPEC, TENANT_KEY
 from flavorctl.explain.fixes import host_list
 from flavorctl.findings import Finding, Problem
-from flavorctl.lint.survey import Survey
+from flavorctl.lint.survey import PlacementAnalysis
 from flavorctl.nova import operators
 from flavorctl.nova.guest.constraints import ALIAS
 from flavorctl.nova.request import BASE_CLASSES, PLACEMENT_KEY
@@ -17,7 +17,7 @@ from flavorctl.rules.placement import UNPINNED_FLAVOR
 _MOST_SINGLY = 5
 
 
-def check(survey: Survey) -> Iterator[Finding]:
+def check(survey: PlacementAnalysis) -> Iterator[Finding]:
     classless = [landing for landing in survey.landings if not landing.node_classes]
     targets = _pinned_to(survey) if classless else {}
     everywhere = frozenset(node.host for node in survey.cloud.nodes)
@@ -63,7 +63,7 @@ def _is_open(aggregate: DeclaredAggregate) -> bool:
     return aggregate.hosts is None and not aggregate.node_class and not guarded
 
 
-def _is_plain(survey: Survey, declared: DeclaredFlavor) -> bool:
+def _is_plain(survey: PlacementAnalysis, declared: DeclaredFlavor) -> bool:
     pinned = any(_is_pin(*item) for item in declared.flavor.extra_specs.items())
     return not (pinned or any(survey.key_errors(declared)))
 
@@ -75,7 +75,7 @@ def _is_pin(key: str, value: str) -> bool:
     return key.startswith((AGGREGATE_SPEC, "capabilities:", ALIAS, "accel:")) and not negative
 
 
-def _pinned_to(survey: Survey) -> Mapping[str, frozenset[str]]:
+def _pinned_to(survey: PlacementAnalysis) -> Mapping[str, frozenset[str]]:
     """The hosts of each of the catalog's aggregates that some flavor is pinned to, exclusive classes aside."""
     classes = survey.catalog.node_classes
     used = {name for landing in survey.landings for name in landing.node_classes}

@@ -11,7 +11,7 @@ from flavorctl.migrate import proof
 from flavorctl.migrate.work import Stage
 from flavorctl.model import Cloud
 from flavorctl.nova.keys.known import RENAMED
-from flavorctl.nova.request import Boot
+from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.phrases import count, listing
 from flavorctl.plan.assumptions import possible_hosts
@@ -81,7 +81,7 @@ def _filter(catalog: Catalog, cloud: Cloud) -> Iterator[str]:
     on = Scheduler(cloud, replace(config, enabled_filters=(*others, AGGREGATE_FILTER)))
     off = Scheduler(cloud, replace(config, enabled_filters=others))
     flavors = [shift.flavor for shift in proof.compare(on, off)]
-    boots = (Boot(s.flavor, s.project, s.zone, volume_backed=s.volume_backed) for s in cloud.servers or ())
+    boots = (BootRequest(s.flavor, s.project, s.zone, volume_backed=s.volume_backed) for s in cloud.servers or ())
     outcomes = [(on.place(boot), off.place(boot)) for boot in boots]
     distinct = {(id(one), id(other)): (one, other) for one, other in outcomes}
     differs = {key: possible_hosts(one) != possible_hosts(other) for key, (one, other) in distinct.items()}

@@ -28,7 +28,7 @@ Target = Literal["traits", "renamed-keys"]
 _MOST_LINES = 10
 
 
-class Request(NamedTuple):
+class MigrationRequest(NamedTuple):
     target: Target
     stage: Stage
     allow_new_hosts: bool = False
@@ -50,7 +50,7 @@ class Migration:
 
 
 def migrate(
-    catalog: Catalog, request: Request, existing: Cloud | None = None, include_roots: Sequence[Path] = ()
+    catalog: Catalog, request: MigrationRequest, existing: Cloud | None = None, include_roots: Sequence[Path] = ()
 ) -> Migration:
     """`catalog` must have been read without findings. `existing` should have its servers."""
     draft = Draft(include_roots=include_roots).reading(catalog.files)
@@ -79,7 +79,7 @@ def migrate(
     return Migration(work.draft, work.changes, work.left, flavors, tuple(shifts), caveats, tuple(steps))
 
 
-def _staged(start: Work, request: Request, base: Cloud) -> tuple[Work, list[Path]]:
+def _staged(start: Work, request: MigrationRequest, base: Cloud) -> tuple[Work, list[Path]]:
     """The stage's edits, and the other catalogs that they change. A shared file is edited only if safe for them all."""
     root, cloud = start.catalog.root.resolve(), desired_cloud(start.catalog, base)
     while True:
@@ -101,7 +101,7 @@ def _staged(start: Work, request: Request, base: Cloud) -> tuple[Work, list[Path
         start = replace(start, closed={**start.closed, **closed})
 
 
-def _harm(root: Path, before: Draft, after: Draft, request: Request) -> str | None:
+def _harm(root: Path, before: Draft, after: Draft, request: MigrationRequest) -> str | None:
     """What the edits would do to another catalog that they must not."""
     old, new = before.load(root), after.load(root)
     if old.findings or new.findings:
@@ -113,7 +113,7 @@ def _harm(root: Path, before: Draft, after: Draft, request: Request) -> str | No
     return "it would have new lint errors" if _new_errors(old, new) else None
 
 
-def _unwanted(shifts: Sequence[proof.Shift], request: Request) -> list[proof.Shift]:
+def _unwanted(shifts: Sequence[proof.Shift], request: MigrationRequest) -> list[proof.Shift]:
     return [shift for shift in shifts if shift.lost or not request.allow_new_hosts]
 
 
@@ -136,7 +136,7 @@ def _refusal(headline: str, lines: Sequence[str], cure: str) -> RefusedError:
     return RefusedError("\n".join([headline, *lines[:_MOST_LINES], *more]), cure)
 
 
-def _moved(catalog: Catalog, shifts: Sequence[proof.Shift], request: Request) -> RefusedError | None:
+def _moved(catalog: Catalog, shifts: Sequence[proof.Shift], request: MigrationRequest) -> RefusedError | None:
     if not shifts:
         return None
     if request.target == "renamed-keys":

@@ -15,7 +15,7 @@ PLACEMENT_KEY = re.compile(r"(resources|trait)([a-zA-Z0-9_-]{1,64})?:(.*)")
 
 
 @dataclass(frozen=True, slots=True)
-class Boot:
+class BootRequest:
     flavor: Flavor
     project: str | None = None
     """An id. None is an admin, in a project that no aggregate names."""
@@ -29,7 +29,7 @@ class Boot:
 
 
 @dataclass(frozen=True, slots=True)
-class Group:
+class RequestGroup:
     """A request group. One provider serves a numbered group; the unnumbered one takes a provider for each class."""
 
     suffix: str = ""
@@ -41,15 +41,15 @@ class Group:
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class ResourceRequest:
     guest: Guest
     """Its `refusals` say why Nova would not get as far as asking."""
-    groups: tuple[Group, ...]
+    groups: tuple[RequestGroup, ...]
     """The unnumbered group comes first, unless it is empty."""
     group_policy: str | None = None
     root_traits: Mapping[str, str] = field(default_factory=dict)
     """Traits that the root provider must have, each with the key that implies it."""
-    fallback: "Request | None" = None
+    fallback: "ResourceRequest | None" = None
     """The second query of a dedicated guest, for VCPU in place of PCPU. A host may answer either."""
 
     @property
@@ -70,7 +70,7 @@ class Request:
         return frozenset().union(*(group.forbidden for group in self.groups))
 
 
-def resource_request(boot: Boot, config: SchedulerConfig | None = None) -> Request:
+def resource_request(boot: BootRequest, config: SchedulerConfig | None = None) -> ResourceRequest:
     """The groups of resources and traits that Nova asks Placement for."""
     config = config or SchedulerConfig()
     specs = boot.flavor.extra_specs
@@ -81,11 +81,11 @@ def resource_request(boot: Boot, config: SchedulerConfig | None = None) -> Reque
         root_traits["COMPUTE_ACCELERATORS"] = "accel:device_profile"
     fallback = None
     if guest.pinning.stated_policy == "dedicated" and not config.disable_fallback_pcpu_query:
-        fallback = Request(guest, _groups(boot, guest, translate_pinning=False), policy, root_traits)
-    return Request(guest, _groups(boot, guest, translate_pinning=True), policy, root_traits, fallback)
+        fallback = ResourceRequest(guest, _groups(boot, guest, translate_pinning=False), policy, root_traits)
+    return ResourceRequest(guest, _groups(boot, guest, translate_pinning=True), policy, root_traits, fallback)
 
 
-class _Draft:
+class _GroupInProgress:
     def __init__(self) -> None:
         self.resources: dict[str, int] = {}
         self.traits: dict[str, set[str]] = {"required": set(), "forbidden": set()}
@@ -100,13 +100,13 @@ class _Draft:
         if source:
             self.sources.setdefault(trait, source)
 
-    def finish(self, suffix: str) -> Group:
+    def finish(self, suffix: str) -> RequestGroup:
         resources = {name: amount for name, amount in self.resources.items() if amount}
         required, forbidden = (frozenset(self.traits[how]) for how in ("required", "forbidden"))
-        return Group(suffix, resources, required, forbidden, self.sources)
+        return RequestGroup(suffix, resources, required, forbidden, self.sources)
 
 
-def _groups(boot: Boot, guest: Guest, translate_pinning: bool) -> tuple[Group, ...]:
+def _groups(boot: BootRequest, guest: Guest, translate_pinning: bool) -> tuple[RequestGroup, ...]:
     drafts = _stated_groups(boot.flavor)
     main = drafts[""]
     for name, value in boot.image_properties.items():
@@ -125,9 +125,9 @@ def _groups(boot: Boot, guest: Guest, translate_pinning: bool) -> tuple[Group, .
     return tuple(group for group in groups if group.resources or group.required or group.forbidden)
 
 
-def _stated_groups(flavor: Flavor) -> defaultdict[str, _Draft]:
+def _stated_groups(flavor: Flavor) -> defaultdict[str, _GroupInProgress]:
     """Nova drops, with a line in its log, whatever it cannot read here."""
-    drafts: defaultdict[str, _Draft] = defaultdict(_Draft)
+    drafts: defaultdict[str, _GroupInProgress] = defaultdict(_GroupInProgress)
     for key, value in flavor.extra_specs.items():
         if not (match := PLACEMENT_KEY.match(key)):
             continue
@@ -148,7 +148,7 @@ def _is_class(name: str) -> bool:
     return name in os_resource_classes.STANDARDS
 
 
-def _add_pinning(main: _Draft, flavor: Flavor, guest: Guest) -> None:
+def _add_pinning(main: _GroupInProgress, flavor: Flavor, guest: Guest) -> None:
     pinning = guest.pinning
     if pinning.stated_policy in ("dedicated", "mixed"):
         pinned = flavor.vcpus if pinning.stated_policy == "dedicated" else pinning.pinned.bit_count()
@@ -160,7 +160,7 @@ def _add_pinning(main: _Draft, flavor: Flavor, guest: Guest) -> None:
         main.demand("HW_CPU_HYPERTHREADING", how, key if key in flavor.extra_specs else None)
 
 
-def _add_sizes(main: _Draft, boot: Boot, stated: set[str]) -> None:
+def _add_sizes(main: _GroupInProgress, boot: BootRequest, stated: set[str]) -> None:
     """A class that any group states, even as 0, is not taken from the flavor's size."""
     flavor = boot.flavor
     if not stated & {"VCPU", "PCPU"}:

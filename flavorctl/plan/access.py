@@ -8,7 +8,7 @@ from flavorctl.catalog.declared import Catalog, matches
 from flavorctl.catalog.nodes import class_hosts
 from flavorctl.catalog.projects import Directory
 from flavorctl.model import Cloud, Flavor
-from flavorctl.nova.request import Boot
+from flavorctl.nova.request import BootRequest
 from flavorctl.nova.resizing import may_use
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.phrases import listing
@@ -74,7 +74,7 @@ class ReservedClasses:
     def _reached(self, flavor: Flavor, project: str | None = None) -> list[str]:
         if not self._hosts or not (flavor.public or flavor.projects):
             return []
-        hosts = possible_hosts(self._scheduler.place(Boot(flavor, project)))
+        hosts = possible_hosts(self._scheduler.place(BootRequest(flavor, project)))
         return [name for name, members in self._hosts.items() if not members.isdisjoint(hosts)]
 
     def outside_flavors(self) -> dict[str, tuple[str, ...]]:

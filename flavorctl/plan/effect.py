@@ -18,7 +18,7 @@ Ends = tuple[Outcome, Outcome]
 _NOWHERE = Outcome()
 
 
-class _Verdict(NamedTuple):
+class _SharedEffect(NamedTuple):
     """What holds for every flavor that fares alike. A tuple of conditions is empty where the harm is not done."""
 
     effect: Effect
@@ -49,7 +49,7 @@ def concerned_flavors(changes: Sequence[Change], before: Cloud, after: Cloud) ->
 
 def placement_effect(declarations: Declarations, names: Iterable[str], before: Cloud, after: Cloud) -> PlacementEffect:
     """Those of the flavors whose hosts change, and the guards that this trips. The clouds are those of `both_ends`."""
-    judge = _Judge(declarations, before, after)
+    judge = _HostComparison(declarations, before, after)
     effects: list[Effect] = []
     hostless: dict[str, list[str]] = {}
     intruders: dict[tuple[str, str], list[str]] = {}
@@ -87,7 +87,7 @@ def _intrusion_guards(intruders: dict[tuple[str, str], list[str]]) -> Iterator[G
         yield Guard("--allow-exclusive", message, cure)
 
 
-class _Judge:
+class _HostComparison:
     """Compares sets of hosts once for each distinct answer of the model, however many flavors get that answer."""
 
     def __init__(self, declarations: Declarations, before: Cloud, after: Cloud) -> None:
@@ -98,9 +98,9 @@ class _Judge:
         self._members = exclusive_nodes(declarations, before), exclusive_nodes(declarations, after)
         self._nodes = nodes_by_host(after)
         self._admissions = NewAdmissions(*self._schedulers[0])
-        self._verdicts: dict[tuple[tuple[int, ...], Admissions], _Verdict] = {}
+        self._verdicts: dict[tuple[tuple[int, ...], Admissions], _SharedEffect] = {}
 
-    def verdict(self, old: Flavor | None, new: Flavor | None) -> _Verdict:
+    def verdict(self, old: Flavor | None, new: Flavor | None) -> _SharedEffect:
         ends = [
             (before.reach(old) if old else _NOWHERE, after.reach(new) if new else _NOWHERE)
             for before, after in self._schedulers
@@ -112,7 +112,7 @@ class _Judge:
             likely = ends[: len(self._likely)]
             emptied = [bool(new and possible_hosts(was) and not possible_hosts(now)) for was, now in likely]
             entered = [self._entered(*pair) for pair in likely]
-            self._verdicts[key] = _Verdict(
+            self._verdicts[key] = _SharedEffect(
                 _with_opened(_effect(likely, ends, old is not None, new is not None), likely[0], admissions),
                 (self._when(all(emptied)),) if emptied[0] else (),
                 tuple((name, self._when(name in entered[-1]) + doubt) for name, doubt in entered[0].items()),

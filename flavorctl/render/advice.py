@@ -12,7 +12,7 @@ from flavorctl.catalog.pinning import (
     TENANT_FILTER,
     TENANT_KEY,
 )
-from flavorctl.nova.request import Boot, resource_request
+from flavorctl.nova.request import BootRequest, resource_request
 
 _METADATA_NEEDS = {TENANT_KEY: TENANT_FILTER, **METADATA_FILTERS, "trait:": ISOLATION}
 
@@ -27,7 +27,7 @@ def needs(catalog: Catalog) -> dict[str, list[str]]:
 
 def _needs(catalog: Catalog) -> Iterator[tuple[str, str]]:
     for name, declared in catalog.flavors.items():
-        guest = resource_request(Boot(declared.flavor), catalog.scheduler).guest
+        guest = resource_request(BootRequest(declared.flavor), catalog.scheduler).guest
         if any(key.startswith(AGGREGATE_SPEC) for key in declared.flavor.extra_specs):
             yield AGGREGATE_FILTER, name
         if guest.cells:
@@ -60,7 +60,7 @@ def fill(catalog: Catalog, node_class: NodeClass) -> Fill:
         (amount / largest[resource], declared.name, resource)
         for declared in catalog.flavors.values()
         if node_class.name in declared.node_classes and not declared.retired
-        for resource, amount in resource_request(Boot(declared.flavor), catalog.scheduler).resources.items()
+        for resource, amount in resource_request(BootRequest(declared.flavor), catalog.scheduler).resources.items()
         if largest.get(resource, 0) > 0
     ]
     share, flavor, resource = max(shares, default=(0, "", ""))

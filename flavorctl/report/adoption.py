@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from flavorctl.importers.adopt.existing_faults import Fault
+from flavorctl.importers.adopt.existing_faults import ExistingFault
 from flavorctl.importers.adopt.run import Adoption
 from flavorctl.phrases import count
 from flavorctl.report.page import SEVERITY_STYLES, Page
@@ -64,7 +64,7 @@ def write_list(page: Page, title: str, entries: Sequence[str]) -> None:
         page.paragraph(entry, "- ", indent=2)
 
 
-def _write_faults(page: Page, title: str, faults: Sequence[Fault], show_all: bool) -> None:
+def _write_faults(page: Page, title: str, faults: Sequence[ExistingFault], show_all: bool) -> None:
     if faults:
         page.heading(title)
     seen = Counter[str]()

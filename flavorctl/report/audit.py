@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from flavorctl.audit.servers import SEVERITIES, Audit, Fault
+from flavorctl.audit.servers import SEVERITIES, Audit, ServerFault
 from flavorctl.phrases import count, listing
 from flavorctl.report.page import SEVERITY_STYLES, Page
 
@@ -35,7 +35,7 @@ def audit_json(audit: Audit) -> dict[str, Any]:
 def write_audit(page: Page, audit: Audit, show_all: bool) -> None:
     """Servers with the same fault and cure are shown together. Errors come last, nearest the prompt."""
     for problem in reversed(SEVERITIES):
-        alike: dict[tuple[str, ...], list[Fault]] = {}
+        alike: dict[tuple[str, ...], list[ServerFault]] = {}
         for fault in (fault for fault in audit.faults if fault.problem == problem):
             alike.setdefault((fault.server.flavor.name, fault.message, fault.mending.advice), []).append(fault)
         groups = sorted(alike.values(), key=len, reverse=True)
@@ -51,7 +51,7 @@ def write_audit(page: Page, audit: Audit, show_all: bool) -> None:
     page.paragraph((f"Audited {count(audit.servers, 'server')}: {numbers or 'no problems'}.", "bold"))
 
 
-def _write_group(page: Page, group: Sequence[Fault], show_all: bool) -> None:
+def _write_group(page: Page, group: Sequence[ServerFault], show_all: bool) -> None:
     first, shown = group[0], group if show_all else group[:_MOST_SERVERS]
     page.gap()
     title = f"{count(len(group), 'server')} of {first.server.flavor.name}"

@@ -6,8 +6,8 @@ from typing import Any
 from flavorctl.phrases import count, listing
 from flavorctl.report.diff import host_ranges
 from flavorctl.report.page import Page, Part
-from flavorctl.simulate.capacity import ClassCapacity, Fit
-from flavorctl.simulate.resource_totals import Stock
+from flavorctl.simulate.capacity import ClassCapacity, FlavorCapacity
+from flavorctl.simulate.resource_totals import ResourceTotals
 
 _MOST_ROWS = 20
 _MIB = {"MEMORY_MB": 1, "DISK_GB": 1024}
@@ -40,7 +40,7 @@ def _class_json(one: ClassCapacity) -> dict[str, Any]:
     }
 
 
-def _fit_json(fit: Fit) -> dict[str, Any]:
+def _fit_json(fit: FlavorCapacity) -> dict[str, Any]:
     return {
         "fit": None if fit.undecided and not fit.nodes else fit.servers,
         "exact": fit.exact,
@@ -89,11 +89,11 @@ def _amount(name: str, amount: int) -> str:
     return f"{mib}MiB" if mib < 1024 else f"{mib * 10 // 1024 / 10:,.1f}".removesuffix(".0") + "GiB"
 
 
-def _share(stock: Stock) -> str:
+def _share(stock: ResourceTotals) -> str:
     return f"{stock.free * 1000 // stock.capacity / 10:g}%" if stock.capacity else "-"
 
 
-def _stock_row(one: ClassCapacity, name: str, stock: Stock) -> list[Part]:
+def _stock_row(one: ClassCapacity, name: str, stock: ResourceTotals) -> list[Part]:
     if not (stock.whole or stock.capacity):
         return [name, "?", "?", "?", "?", ("not known", "yellow")]
     remark = ("below headroom", "bold red") if name in one.short else ("" if stock.whole else "or more", "yellow")
@@ -118,7 +118,7 @@ def _write_flavors(page: Page, one: ClassCapacity, show_all: bool) -> None:
         page.paragraph(f"{host_ranges(hosts)}: {reason}", ("undecided: ", "yellow"), indent=2, hang=2)
 
 
-def _flavor_row(name: str, fit: Fit) -> list[Part]:
+def _flavor_row(name: str, fit: FlavorCapacity) -> list[Part]:
     remarks = [", ".join(fit.limits)] if fit.limits else []
     if fit.undecided:
         bound = "" if fit.undecided_at_most is None else f", with room for at most {fit.undecided_at_most:,}"

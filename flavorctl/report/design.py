@@ -12,6 +12,7 @@ from flavorctl.lint.keys.extra_specs import silent_misspelling
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.settings.scheduler import DEFAULT_FILTERS
 from flavorctl.render import advice, shell_script
+from flavorctl.render.shell_script import option
 from flavorctl.report.diagram import flowchart
 from flavorctl.report.markdown import code, fence, table, text
 from flavorctl.report.page import visible

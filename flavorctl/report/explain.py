@@ -8,12 +8,12 @@ from itertools import groupby
 from typing import Any
 
 from flavorctl.catalog.declared import DeclaredFlavor, Origin
-from flavorctl.explain.fixes import Advisor, Cause, Cure, exclusion_cure, host_list, out_of_service, sentence
+from flavorctl.explain.fixes import Advisor, Cause, SuggestedFix, exclusion_cure, host_list, out_of_service, sentence
 from flavorctl.findings import Problem
 from flavorctl.hostlist import compress_hosts
 from flavorctl.model import Node
-from flavorctl.nova.request import Boot
-from flavorctl.nova.scheduler.outcome import Explanation, Rejection, Stage
+from flavorctl.nova.request import BootRequest
+from flavorctl.nova.scheduler.outcome import Rejection, SchedulingTrace, Stage
 from flavorctl.phrases import count
 from flavorctl.report.page import SEVERITY_STYLES, Page
 
@@ -21,11 +21,11 @@ _MOST_REASONS = 8
 
 
 @dataclass(frozen=True)
-class Account:
+class Explanation:
     """What there is to say about one request."""
 
     advisor: Advisor
-    boot: Boot
+    boot: BootRequest
     declared: DeclaredFlavor | None
     """None for a flavor that is only in the cloud."""
     class_nodes: Sequence[Node]
@@ -34,7 +34,7 @@ class Account:
     notes: Sequence[str]
 
     @cached_property
-    def explanation(self) -> Explanation:
+    def explanation(self) -> SchedulingTrace:
         return self.advisor.scheduler.explain(self.boot)
 
     @cached_property
@@ -55,17 +55,17 @@ class Account:
             return cause._replace(cure=other)
         return cause
 
-    def cure(self, why: Rejection) -> Cure:
+    def cure(self, why: Rejection) -> SuggestedFix:
         return self._by_class(why) or self.advisor.cure(self.boot, why, why.hosts or None)
 
-    def _by_class(self, why: Rejection, host: str | None = None) -> Cure | None:
+    def _by_class(self, why: Rejection, host: str | None = None) -> SuggestedFix | None:
         """The cure where node classes are doing their job, and so the generated keys are not at fault."""
         astray = host in why.hosts and self.class_nodes and all(node.host != host for node in self.class_nodes)
         if self.declared and why.kind != "refused" and (astray or self.is_elsewhere(why)):
             names = " or ".join(self.declared.node_classes)
-            return Cure(f"the flavor is meant for the node class {names}: use its hosts, or change node_class")
+            return SuggestedFix(f"the flavor is meant for the node class {names}: use its hosts, or change node_class")
         text = exclusion_cure(self.declared, why)
-        return Cure(text) if text else None
+        return SuggestedFix(text) if text else None
 
     def origin(self, why: Rejection) -> Origin | None:
         if self.declared is None:
@@ -73,8 +73,8 @@ class Account:
         return self.declared.keys.get(why.key) if why.key else self.declared.fields.get(why.field or "")
 
 
-def explain_json(account: Account) -> dict[str, Any]:
-    def reason(why: Rejection, cure: Cure) -> dict[str, Any]:
+def explain_json(account: Explanation) -> dict[str, Any]:
+    def reason(why: Rejection, cure: SuggestedFix) -> dict[str, Any]:
         where = origin.item.key_location if (origin := account.origin(why)) else None
         return {
             "kind": why.kind,
@@ -113,7 +113,7 @@ def explain_json(account: Account) -> dict[str, Any]:
     }
 
 
-def write_explanation(page: Page, account: Account, show_all: bool) -> None:
+def write_explanation(page: Page, account: Explanation, show_all: bool) -> None:
     explanation = account.explanation
     page.gap()
     if explanation.hosts and not (explanation.stages and explanation.stages[0].name == "API"):
@@ -135,7 +135,7 @@ def _hosts(hosts: frozenset[str], show_all: bool) -> str:
     return ", ".join(compress_hosts(hosts)) if show_all else host_list(hosts, 6)
 
 
-def _write_stages(page: Page, account: Account, show_all: bool) -> None:
+def _write_stages(page: Page, account: Explanation, show_all: bool) -> None:
     explanation = account.explanation
     page.line(("Hosts  Stage", "bold"))
     page.line(f"{len(explanation.hosts):>5}  at the start")
@@ -149,7 +149,7 @@ def _write_stages(page: Page, account: Account, show_all: bool) -> None:
             page.paragraph((names, "dim"), (f"{len(stages[0].hosts):>5}  ", "dim"))
 
 
-def _write_stage(page: Page, account: Account, stage: Stage, show_all: bool) -> None:
+def _write_stage(page: Page, account: Explanation, stage: Stage, show_all: bool) -> None:
     name = stage.name + (", if it is on, would remove" if stage.optional and stage.rejections else "")
     page.paragraph((name, "bold"), (f"{len(stage.hosts):>5}  ", "bold" if stage.hosts else "bold red"))
     shown = stage.rejections if show_all else stage.rejections[:_MOST_REASONS]
@@ -182,14 +182,14 @@ def _by_reason(undecided: Mapping[str, str]) -> dict[str, frozenset[str]]:
     return {reason: frozenset(some) for reason, some in hosts.items()}
 
 
-def _blamed(account: Account, why: Rejection) -> str | None:
+def _blamed(account: Explanation, why: Rejection) -> str | None:
     """The key or field at fault, with its value and what brought it to the flavor."""
     flavor, origin = account.boot.flavor, account.origin(why)
     text = f"{why.key}={flavor.extra_specs[why.key]}" if why.key in flavor.extra_specs and why.key else why.field
     return text and text + (f" (from {origin.via})" if origin and origin.via else "")
 
 
-def _write_verdict(page: Page, account: Account, show_all: bool) -> None:
+def _write_verdict(page: Page, account: Explanation, show_all: bool) -> None:
     outcome = account.explanation.outcome
     if outcome.hosts:
         machines = f" ({count(len(outcome.nodes), 'node')})" if len(outcome.nodes) > len(outcome.hosts) else ""
@@ -204,7 +204,7 @@ def _write_verdict(page: Page, account: Account, show_all: bool) -> None:
         page.paragraph(("No host is known: list hosts in the catalog, or add --live or --snapshot.", "bold yellow"))
 
 
-def _write_cause(page: Page, account: Account, cause: Cause, show_all: bool) -> None:
+def _write_cause(page: Page, account: Explanation, cause: Cause, show_all: bool) -> None:
     stage, why, cure = cause
     page.line(("No valid host.", "bold red"))
     among = None if why.hosts.isdisjoint(account.meant_for or ()) else account.meant_for

@@ -5,10 +5,10 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from flavorctl.report.page import visible
-from flavorctl.verify.values import Check, Verdict
+from flavorctl.verify.values import Check, VerifyOutcome
 
 
-def junit_xml(verdict: Verdict) -> str:
+def junit_xml(verdict: VerifyOutcome) -> str:
     """All text goes through `visible`, as XML cannot hold control characters even when escaped."""
     root = Element("testsuites", name="flavorctl verify")
     for result in verdict.results:
@@ -26,7 +26,7 @@ def junit_xml(verdict: Verdict) -> str:
     return ElementTree.tostring(root, "us-ascii", xml_declaration=True).decode() + "\n"  # type: ignore[no-any-return]
 
 
-def _case(verdict: Verdict, check: Check) -> Element:
+def _case(verdict: VerifyOutcome, check: Check) -> Element:
     case = Element("testcase", classname=visible(check.flavor), name=visible(check.title), time=f"{check.seconds:.3f}")
     if check.status == "passed":
         SubElement(case, "system-out").text = visible(check.reason)

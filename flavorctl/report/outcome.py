@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from flavorctl import codec
-from flavorctl.apply.run import Outcome
+from flavorctl.apply.run import ApplyOutcome
 from flavorctl.model import Server
 from flavorctl.phrases import count, listing
 from flavorctl.plan.values import Plan
@@ -12,7 +12,7 @@ from flavorctl.report import diff
 from flavorctl.report.page import Page
 
 
-def outcome_json(outcome: Outcome) -> dict[str, Any]:
+def outcome_json(outcome: ApplyOutcome) -> dict[str, Any]:
     return {
         "succeeded": outcome.succeeded,
         "interrupted": outcome.interrupted,
@@ -26,7 +26,7 @@ def outcome_json(outcome: Outcome) -> dict[str, Any]:
     }
 
 
-def write_outcome(page: Page, plan: Plan, outcome: Outcome) -> None:
+def write_outcome(page: Page, plan: Plan, outcome: ApplyOutcome) -> None:
     page.gap()
     if not outcome.finished:
         _write_unfinished(page, plan, outcome)
@@ -51,7 +51,7 @@ def _write_servers_without_specs(page: Page, servers: Sequence[Server]) -> None:
     page.paragraph(cure, ("cure: ", "green"), indent=2)
 
 
-def _write_unfinished(page: Page, plan: Plan, outcome: Outcome) -> None:
+def _write_unfinished(page: Page, plan: Plan, outcome: ApplyOutcome) -> None:
     for result in (result for result in outcome.results if result.status == "failed"):
         page.paragraph(f"{result.step}: {result.reason}", ("failed: ", "bold red"), hang=2)
         if result.cure:

@@ -7,13 +7,13 @@ from typing import Any
 from flavorctl.phrases import count, listing
 from flavorctl.report.page import SEVERITY_STYLES, Page
 from flavorctl.verify.leftovers import Found
-from flavorctl.verify.values import Check, Result, Verdict
+from flavorctl.verify.values import Check, FlavorResult, VerifyOutcome
 
 _STYLES = {"passed": "green", "failed": "bold red", "skipped": "yellow"}
 _MOST = 40
 
 
-def verify_json(verdict: Verdict) -> dict[str, Any]:
+def verify_json(verdict: VerifyOutcome) -> dict[str, Any]:
     def entry(check: Check) -> dict[str, Any]:
         names = ("kind", "target", "status", "prevented", "aimed_at", "host", "reason", "cure", "explanation")
         return {name: getattr(check, name) for name in names} | {"seconds": round(check.seconds, 3)}
@@ -38,7 +38,7 @@ def verify_json(verdict: Verdict) -> dict[str, Any]:
     }
 
 
-def write_boots(page: Page, verdict: Verdict, show_all: bool) -> None:
+def write_boots(page: Page, verdict: VerifyOutcome, show_all: bool) -> None:
     """The boots that a run would make, and what it would leave out."""
     rows = [
         (result.own.flavor, result.own.target if result.own.attempt else "-", ", ".join(aims) or "-")
@@ -56,7 +56,7 @@ def write_boots(page: Page, verdict: Verdict, show_all: bool) -> None:
     page.paragraph((f"Would boot and delete {boots}.", "bold"))
 
 
-def write_verdict(page: Page, verdict: Verdict, show_all: bool) -> None:
+def write_verdict(page: Page, verdict: VerifyOutcome, show_all: bool) -> None:
     results = verdict.results
     shown = results if show_all or len(results) <= _MOST else [r for r in results if _needs_a_look(r)][:_MOST]
     if shown:
@@ -72,7 +72,7 @@ def write_verdict(page: Page, verdict: Verdict, show_all: bool) -> None:
     page.paragraph((summary, "bold red" if not verdict.succeeded else "bold green" if whole else "bold yellow"))
 
 
-def _needs_a_look(result: Result) -> bool:
+def _needs_a_look(result: FlavorResult) -> bool:
     return any(check.status == "failed" or check.prevented for check in result.checks)
 
 
@@ -81,11 +81,11 @@ def _tally(statuses: Sequence[str]) -> str:
     return ", ".join(f"{numbers[status]:,} {status}" for status in _STYLES if numbers[status]) or "none"
 
 
-def _refusals(result: Result) -> str:
+def _refusals(result: FlavorResult) -> str:
     return _tally([check.status for check in result.refusals]) if result.refusals else "-"
 
 
-def _write_details(page: Page, verdict: Verdict, show_all: bool) -> None:
+def _write_details(page: Page, verdict: VerifyOutcome, show_all: bool) -> None:
     """Checks that ended alike are told once. Failures come last, nearest the prompt."""
     for status, prevented in (("skipped", False), ("skipped", True), ("failed", False)):
         label = "prevented" if prevented else status

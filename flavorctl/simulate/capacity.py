@@ -9,14 +9,14 @@ from typing import Literal, NamedTuple
 from flavorctl.catalog.declared import Catalog, NodeClass
 from flavorctl.catalog.nodes import class_nodes, unclassed_nodes
 from flavorctl.model import Cloud, Node
-from flavorctl.nova.request import Boot, Request, resource_request
+from flavorctl.nova.request import BootRequest, ResourceRequest, resource_request
 from flavorctl.nova.scheduler.engine import Outcome, Scheduler
-from flavorctl.simulate.node_room import LIMIT_FILTERS, Packer, Room, rooms
-from flavorctl.simulate.resource_totals import Stock, stocks
+from flavorctl.simulate.node_room import LIMIT_FILTERS, CapacityCounter, Room, rooms
+from flavorctl.simulate.resource_totals import ResourceTotals, stocks
 
 
 @dataclass(frozen=True, slots=True)
-class Fit:
+class FlavorCapacity:
     """One flavor in one class, if no other flavor is booted meanwhile."""
 
     servers: int = 0
@@ -41,10 +41,10 @@ class ClassCapacity:
     node_class: NodeClass | None
     """None for the nodes that are in no class."""
     nodes: tuple[Node, ...]
-    stocks: Mapping[str, Stock]
+    stocks: Mapping[str, ResourceTotals]
     stranded: Mapping[str, int]
     """What is free on nodes where flavors that take it may land, but none of them fits any more."""
-    flavors: Mapping[str, Fit]
+    flavors: Mapping[str, FlavorCapacity]
 
     @property
     def headroom(self) -> float | None:
@@ -75,30 +75,30 @@ def needs_servers(catalog: Catalog) -> bool:
 def capacity(catalog: Catalog, cloud: Cloud) -> list[ClassCapacity]:
     """Each class, and last the nodes that are in none, if there are any. Retired flavors are left out."""
     scheduler, left = Scheduler(cloud, catalog.scheduler), rooms(cloud, catalog.scheduler)
-    packers: dict[Hashable, Packer] = {}
+    packers: dict[Hashable, CapacityCounter] = {}
     asks = {}
     for name in dict.fromkeys([*catalog.flavors, *cloud.flavors]):
         declared = catalog.flavors.get(name)
         if name in cloud.flavors and not (declared and declared.retired):
-            request = resource_request(Boot(cloud.flavors[name]), catalog.scheduler)
+            request = resource_request(BootRequest(cloud.flavors[name]), catalog.scheduler)
             if (key := _likeness(request)) not in packers:
-                packers[key] = Packer(request, catalog.scheduler)
+                packers[key] = CapacityCounter(request, catalog.scheduler)
             outcome = scheduler.reach(cloud.flavors[name])
-            asks[name] = _Ask(packers[key], outcome, declared.node_classes if declared else ())
+            asks[name] = _CountedRequest(packers[key], outcome, declared.node_classes if declared else ())
     members = class_nodes(catalog.node_classes, cloud)
     found = [_class_capacity(catalog.node_classes[name], nodes, left, asks) for name, nodes in members.items()]
     others = unclassed_nodes(cloud, members)
     return [*found, _class_capacity(None, others, left, asks)] if others else found
 
 
-class _Ask(NamedTuple):
-    packer: Packer
+class _CountedRequest(NamedTuple):
+    packer: CapacityCounter
     outcome: Outcome
     node_classes: tuple[str, ...]
 
 
 @dataclass
-class _Part:
+class _AlikeNodes:
     """Nodes that are alike and that the same flavors reach, with what those flavors make of their resources."""
 
     left: Room
@@ -107,29 +107,29 @@ class _Part:
     usable: set[str] = field(default_factory=set)
 
 
-class _Reach(NamedTuple):
+class _ReachedNodes(NamedTuple):
     """The nodes of a class that one outcome names, those that are alike together."""
 
-    sure: list[_Part]
-    unsure: list[_Part]
+    sure: list[_AlikeNodes]
+    unsure: list[_AlikeNodes]
     undecided: dict[str, str]
 
 
-def _likeness(request: Request) -> Hashable:
+def _likeness(request: ResourceRequest) -> Hashable:
     groups = tuple((bool(g.suffix), frozenset(g.resources.items()), g.required, g.forbidden) for g in request.groups)
     guest, fallback = request.guest, request.fallback and _likeness(request.fallback)
     return groups, request.group_policy, guest.pinning, guest.cells, guest.page_size, guest.devices, fallback
 
 
 def _class_capacity(
-    node_class: NodeClass | None, nodes: Sequence[Node], left: Mapping[str, Room], asks: Mapping[str, _Ask]
+    node_class: NodeClass | None, nodes: Sequence[Node], left: Mapping[str, Room], asks: Mapping[str, _CountedRequest]
 ) -> ClassCapacity:
     kinds: dict[Hashable, list[Room]] = {}
     for node in (node for node in nodes if node.in_service):
         kinds.setdefault(left[node.root.name].likeness, []).append(left[node.root.name])
     # The scheduler gives equal outcomes as one object.
-    reaches: dict[int, _Reach] = {}
-    fits: dict[tuple[Packer, int], Fit] = {}
+    reaches: dict[int, _ReachedNodes] = {}
+    fits: dict[tuple[CapacityCounter, int], FlavorCapacity] = {}
     flavors = {}
     for name, (packer, outcome, own) in asks.items():
         if id(outcome) not in reaches:
@@ -142,18 +142,18 @@ def _class_capacity(
     return ClassCapacity(node_class, tuple(nodes), stocks(nodes), _stranded(reaches.values()), flavors)
 
 
-def _reach(kinds: Iterable[Sequence[Room]], outcome: Outcome) -> _Reach:
-    reach = _Reach([], [], {})
+def _reach(kinds: Iterable[Sequence[Room]], outcome: Outcome) -> _ReachedNodes:
+    reach = _ReachedNodes([], [], {})
     for alike in kinds:
         if sure := [one.node.root.name for one in alike if one.node.root.name in outcome.nodes]:
-            reach.sure.append(_Part(alike[0], sure))
+            reach.sure.append(_AlikeNodes(alike[0], sure))
         if unsure := [one.node for one in alike if one.node.host in outcome.undecided]:
-            reach.unsure.append(_Part(alike[0], [node.root.name for node in unsure]))
+            reach.unsure.append(_AlikeNodes(alike[0], [node.root.name for node in unsure]))
             reach.undecided.update({node.host: outcome.undecided[node.host] for node in unsure})
     return reach
 
 
-def _fit(packer: Packer, reach: _Reach) -> Fit:
+def _fit(packer: CapacityCounter, reach: _ReachedNodes) -> FlavorCapacity:
     """Also notes on each part of `reach` what the request wants and can use there."""
     servers, placed, exact = 0, 0, True
     limits, left_over = Counter[str](), Counter[str]()
@@ -176,10 +176,10 @@ def _fit(packer: Packer, reach: _Reach) -> Fit:
     pooled = sum(min(free[name] // amount for name, amount in amounts.items()) for amounts, free in pools.values())
     nodes, commonest = limits.total(), dict(limits.most_common())
     possible = _possible(packer, reach.unsure)
-    return Fit(servers, exact, nodes, commonest, pooled - placed, dict(left_over), reach.undecided, possible)
+    return FlavorCapacity(servers, exact, nodes, commonest, pooled - placed, dict(left_over), reach.undecided, possible)
 
 
-def _possible(packer: Packer, unsure: Sequence[_Part]) -> int | None:
+def _possible(packer: CapacityCounter, unsure: Sequence[_AlikeNodes]) -> int | None:
     numbers = [packer.at_most(part.left) for part in unsure]
     for part, number in zip(unsure, numbers, strict=True):
         if number != 0:  # nothing is called stranded that a flavor may be able to use
@@ -189,7 +189,7 @@ def _possible(packer: Packer, unsure: Sequence[_Part]) -> int | None:
     return sum((number or 0) * len(part.names) for part, number in zip(unsure, numbers, strict=True))
 
 
-def _stranded(reaches: Iterable[_Reach]) -> dict[str, int]:
+def _stranded(reaches: Iterable[_ReachedNodes]) -> dict[str, int]:
     parts = [part for reach in reaches for part in (*reach.sure, *reach.unsure)]
     idle = {(node, name): p.left.free.get(name, 0) for p in parts for name in p.wanted - p.usable for node in p.names}
     for part in parts if idle else ():

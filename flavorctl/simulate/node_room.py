@@ -8,8 +8,8 @@ from functools import cached_property
 from flavorctl.model import Cloud, Node, Server
 from flavorctl.nova.guest.constraints import Guest, read_guest
 from flavorctl.nova.guest.specs import whole_number
-from flavorctl.nova.request import Request
-from flavorctl.nova.scheduler.numa_fitting import HostState, empty_state, fit_guest
+from flavorctl.nova.request import ResourceRequest
+from flavorctl.nova.scheduler.numa_fitting import NumaAndPciState, empty_state, fit_guest
 from flavorctl.nova.scheduler.placement.candidates import providers, room
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.simulate.placement_room import Bound, placement_bound
@@ -43,7 +43,7 @@ class Room:
         return frozenset(name for child in self.node.children for name in child.inventories)
 
     @cached_property
-    def cells(self) -> HostState:
+    def cells(self) -> NumaAndPciState:
         return empty_state(self.node)
 
     @property
@@ -114,17 +114,17 @@ def _taken(node: Node, servers: Iterable[Server], config: SchedulerConfig) -> Ma
     return taken
 
 
-class Packer:
+class CapacityCounter:
     """Counts one request on any number of nodes."""
 
-    def __init__(self, request: Request, config: SchedulerConfig) -> None:
+    def __init__(self, request: ResourceRequest, config: SchedulerConfig) -> None:
         self._request = request
         self._amounts = request.resources
         self._fallback = request.fallback and (request.fallback, request.fallback.resources)
         self._aliases = config.pci_aliases
-        self._in_cells: dict[HostState, int] = {}
+        self._in_cells: dict[NumaAndPciState, int] = {}
 
-    def _query(self, left: Room) -> tuple[Request, dict[str, int]]:
+    def _query(self, left: Room) -> tuple[ResourceRequest, dict[str, int]]:
         """Only a host with no PCPU pins guests to its VCPUs. Elsewhere the claim fails once the PCPUs are gone."""
         return self._fallback if self._fallback and "PCPU" not in left.free else (self._request, self._amounts)
 
@@ -179,7 +179,7 @@ class Packer:
         if left.cells not in self._in_cells:
             if left.node.pci is None:
                 guest = Guest(guest.pinning, guest.cells, guest.page_size)
-            state: HostState | None = left.cells
+            state: NumaAndPciState | None = left.cells
             servers = 0
             while state and (state := fit_guest(state, guest, self._aliases)):
                 servers += 1

@@ -8,7 +8,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from flavorctl.model import Inventory, Node, Provider
-from flavorctl.nova.request import Group, Request
+from flavorctl.nova.request import RequestGroup, ResourceRequest
 from flavorctl.nova.scheduler.placement.candidates import candidates, fits, providers, room
 
 DEVICE_LAYOUT = "device layout"
@@ -29,10 +29,10 @@ class _Demand(NamedTuple):
     amount: int
     places: frozenset[int]
     """The providers that can serve it, by their position in the tree."""
-    group: Group
+    group: RequestGroup
 
 
-def placement_bound(node: Node, request: Request) -> Bound:
+def placement_bound(node: Node, request: ResourceRequest) -> Bound:
     """It is not exact where the number depends on the providers that Nova happens to pick for each server."""
     tree = providers(node)
     demands = [demand for group in request.groups for demand in _demands(tree, group)]
@@ -43,7 +43,7 @@ def placement_bound(node: Node, request: Request) -> Bound:
     return Bound(servers, limit, servers <= 1 or _any_order_will_do(tree, demands, isolate))
 
 
-def _demands(tree: Sequence[Provider], group: Group) -> list[_Demand]:
+def _demands(tree: Sequence[Provider], group: RequestGroup) -> list[_Demand]:
     able = {
         name: frozenset(
             place

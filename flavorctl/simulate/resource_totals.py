@@ -12,7 +12,7 @@ from flavorctl.nova.scheduler.placement.candidates import providers, room
 _FIRST = ("VCPU", "PCPU", "MEMORY_MB", "DISK_GB")
 
 
-class Stock(NamedTuple):
+class ResourceTotals(NamedTuple):
     capacity: int
     """The sum of (total - reserved) * ratio."""
     free: int
@@ -24,7 +24,7 @@ class Stock(NamedTuple):
         return math.ceil(self.capacity * Fraction(headroom).limit_denominator(10**8))
 
 
-def stocks(nodes: Sequence[Node]) -> dict[str, Stock]:
+def stocks(nodes: Sequence[Node]) -> dict[str, ResourceTotals]:
     """By resource class, CPUs, RAM and disk first. Nodes that are disabled or down count for nothing."""
     nodes = [node for node in nodes if node.in_service]
     capacity, free = Counter[str](), Counter[str]()
@@ -36,4 +36,7 @@ def stocks(nodes: Sequence[Node]) -> dict[str, Stock]:
     # Node.unknown also holds words, which are in lower case.
     names = capacity.keys() | {name for node in unsure for name in node.unknown if name.isupper()}
     ordered = [*(name for name in _FIRST if name in names), *sorted(names.difference(_FIRST))]
-    return {name: Stock(capacity[name], free[name], not any(n.may_have_more(name) for n in unsure)) for name in ordered}
+    return {
+        name: ResourceTotals(capacity[name], free[name], not any(n.may_have_more(name) for n in unsure))
+        for name in ordered
+    }

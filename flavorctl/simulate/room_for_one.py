@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from flavorctl.model import Flavor, Node
 from flavorctl.nova.guest.constraints import read_guest
-from flavorctl.nova.request import BASE_CLASSES, Group, Request
+from flavorctl.nova.request import BASE_CLASSES, RequestGroup, ResourceRequest
 from flavorctl.nova.scheduler.placement.candidates import candidates, providers, room
 
 
-def has_room(node: Node, request: Request, *, empty: bool = False) -> bool:
+def has_room(node: Node, request: ResourceRequest, *, empty: bool = False) -> bool:
     """Going by live usage, unless `empty`. A class that the node may get elsewhere, such as shared disk, is granted."""
     for query in filter(None, (request, request.fallback)):
         groups = (replace(group, resources=_known(node, group.resources)) for group in query.groups)
@@ -23,17 +23,17 @@ def _known(node: Node, resources: Mapping[str, int]) -> dict[str, int]:
     return {name: amount for name, amount in resources.items() if name not in node.unknown}
 
 
-def plain(request: Request, node: Node, machine: str | None = None) -> Request:
+def plain(request: ResourceRequest, node: Node, machine: str | None = None) -> ResourceRequest:
     """What must be free on a node for its refusal to count: the plain sizes, and any devices of a kind that it has.
 
     Lacking a trait or a kind of device is a reason to refuse; having all of them in use is not. On bare metal, only
     the one unit of the class `machine` matters.
     """
     if machine:
-        return replace(request, groups=(Group(resources={machine: 1}),), fallback=None)
+        return replace(request, groups=(RequestGroup(resources={machine: 1}),), fallback=None)
     counted = BASE_CLASSES.union(*(provider.inventories for provider in providers(node)))
     groups = tuple(
-        Group(group.suffix, {name: amount for name, amount in group.resources.items() if name in counted})
+        RequestGroup(group.suffix, {name: amount for name, amount in group.resources.items() if name in counted})
         for group in request.groups
     )
     return replace(request, groups=groups, fallback=request.fallback and plain(request.fallback, node))

@@ -9,9 +9,9 @@ from itertools import islice
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.pinning import ISOLATION
 from flavorctl.errors import InputError
-from flavorctl.explain.promises import Promises, Standing, differences, past_access_list
+from flavorctl.explain.promises import NodeConstraints, Promises, differences, past_access_list
 from flavorctl.model import Flavor, Node
-from flavorctl.nova.request import Boot, Request, resource_request
+from flavorctl.nova.request import BootRequest, ResourceRequest, resource_request
 from flavorctl.nova.resizing import may_use, takes_a_machine
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.phrases import listing
@@ -19,7 +19,7 @@ from flavorctl.plan.assumptions import possible_hosts
 from flavorctl.simulate.room_for_one import has_room, plain, uses_unseen_hardware
 from flavorctl.spelling import did_you_mean, nearest
 from flavorctl.units import format_size
-from flavorctl.verify.values import Attempt, Check, Settings
+from flavorctl.verify.values import Attempt, BootSettings, Check
 
 _APPLY = "see the difference with `flavorctl plan`, and apply the catalog"
 _BARE_METAL = ("bare metal is left out, as a boot takes a whole machine", "add --bare-metal")
@@ -40,13 +40,15 @@ def chosen_flavors(catalog: Catalog, patterns: Sequence[str]) -> list[str]:
     return [name for name in catalog.flavors if name in chosen]
 
 
-def plan_checks(promises: Promises, names: Sequence[str], settings: Settings, quota: Mapping[str, int]) -> list[Check]:
+def plan_checks(
+    promises: Promises, names: Sequence[str], settings: BootSettings, quota: Mapping[str, int]
+) -> list[Check]:
     """For each flavor its own boot, then the boots that must be refused. `quota` is what the project has left."""
     planner = _Planner(promises, settings, quota)
     return [check for name in names for check in planner.checks(name)]
 
 
-def caveats(promises: Promises, checks: Sequence[Check], settings: Settings) -> Iterator[str]:
+def caveats(promises: Promises, checks: Sequence[Check], settings: BootSettings) -> Iterator[str]:
     """What these boots do not prove."""
     booted = [promises.cloud.flavors[check.flavor] for check in checks if check.kind == "lands" and check.attempt]
     private = [flavor.name for flavor in booted if not flavor.public]
@@ -65,7 +67,7 @@ def caveats(promises: Promises, checks: Sequence[Check], settings: Settings) -> 
 
 
 def isolation_checks(
-    promises: Promises, checks: Sequence[Check], settings: Settings, quota: Mapping[str, int]
+    promises: Promises, checks: Sequence[Check], settings: BootSettings, quota: Mapping[str, int]
 ) -> list[Check]:
     """The catalog's flavors stay off an isolated class by their own specs, so they cannot show that isolation is on.
 
@@ -105,7 +107,7 @@ def _isolation_unproven(promises: Promises, checks: Sequence[Check]) -> set[str]
 
 
 class _Planner:
-    def __init__(self, promises: Promises, settings: Settings, quota: Mapping[str, int]) -> None:
+    def __init__(self, promises: Promises, settings: BootSettings, quota: Mapping[str, int]) -> None:
         self.promises, self.settings, self.quota = promises, settings, quota
         self.classes = promises.catalog.node_classes
         self.closed = {standing: promises.project_breach(settings.project, standing) for standing in promises.groups}
@@ -119,7 +121,7 @@ class _Planner:
             }
             for standing, nodes in self.working.items()
         }
-        self._reachable: dict[tuple[Standing, frozenset[str]], list[Node]] = {}
+        self._reachable: dict[tuple[NodeConstraints, frozenset[str]], list[Node]] = {}
 
     def checks(self, name: str) -> Iterator[Check]:
         own = self.promises.classes_of(self.promises.catalog.flavors[name].flavor)
@@ -152,7 +154,7 @@ class _Planner:
                 yield self._refusal(flavor.name, attempt, standing, reached)
 
     def _attempt(self, flavor: Flavor) -> Attempt:
-        boot = Boot(flavor, self.settings.project, image_properties=self.settings.image.properties)
+        boot = BootRequest(flavor, self.settings.project, image_properties=self.settings.image.properties)
         boot = past_access_list(replace(boot, volume_backed=bool(self.settings.volume_size)))
         request = resource_request(boot, self.promises.catalog.scheduler)
         return Attempt(boot, self._quota_taken(flavor, request), (), request)
@@ -194,7 +196,7 @@ class _Planner:
     def _machine(self, classes: Sequence[str]) -> str | None:
         return next(filter(None, (self.classes[name].resource_class for name in classes)), None)
 
-    def _quota_taken(self, flavor: Flavor, request: Request) -> dict[str, int]:
+    def _quota_taken(self, flavor: Flavor, request: ResourceRequest) -> dict[str, int]:
         """Unified limits count what is asked of Placement, and Nova's own driver the flavor's sizes."""
         if self.promises.catalog.quota_driver == "nova":
             return {"instances": 1, "cores": flavor.vcpus, "ram": flavor.ram}
@@ -210,7 +212,7 @@ class _Planner:
                 return check.prevented_by(reason, "raise the quota, or name another project with --project")
         return None
 
-    def _own_boot(self, check: Check, attempt: Attempt, allowed: Sequence[Standing]) -> Check:
+    def _own_boot(self, check: Check, attempt: Attempt, allowed: Sequence[NodeConstraints]) -> Check:
         """Where the model finds no host even in an empty cloud, the boot is made all the same, to fail."""
         boot = replace(attempt.boot, hints=self.settings.hints)
         outcome = self.promises.scheduler.place(boot)
@@ -232,7 +234,7 @@ class _Planner:
         revived = replace(cloud, nodes=tuple(node.revived() for node in cloud.nodes))
         return Scheduler(revived, self.promises.catalog.scheduler)
 
-    def _has_a_host_out_of_service(self, boot: Boot, allowed: Sequence[Standing]) -> bool:
+    def _has_a_host_out_of_service(self, boot: BootRequest, allowed: Sequence[NodeConstraints]) -> bool:
         idle = {node.host for each in allowed for node in self.promises.groups[each] if not node.in_service}
         return bool(idle and idle & possible_hosts(self._with_all_hosts_in_service.place(boot)))
 
@@ -251,12 +253,12 @@ class _Planner:
     def _uncontended_first(self, flavor: Flavor, nodes: list[Node]) -> list[Node]:
         return sorted(nodes, key=partial(self._is_contended, flavor)) if uses_unseen_hardware(flavor) else nodes
 
-    def _among(self, standing: Standing, names: frozenset[str]) -> list[Node]:
+    def _among(self, standing: NodeConstraints, names: frozenset[str]) -> list[Node]:
         if (standing, names) not in self._reachable:
             self._reachable[standing, names] = [n for name, n in self.working[standing].items() if name in names]
         return self._reachable[standing, names]
 
-    def _refusal(self, name: str, attempt: Attempt, standing: Standing, reached: frozenset[str]) -> Check:
+    def _refusal(self, name: str, attempt: Attempt, standing: NodeConstraints, reached: frozenset[str]) -> Check:
         """Sent without hints, which could be the very reason for a refusal."""
         pinned = standing.pinned and not standing.classes
         check = Check(
@@ -274,7 +276,7 @@ class _Planner:
                 return replace(check, attempt=replace(aimed, nodes=(node,), room=room, contended=contended))
         return self._without_a_target(check, attempt, standing)
 
-    def _without_a_target(self, check: Check, attempt: Attempt, standing: Standing) -> Check:
+    def _without_a_target(self, check: Check, attempt: Attempt, standing: NodeConstraints) -> Check:
         """The cloud's state is to blame only if the check could be made on hosts that are empty and in service."""
         units = [(node, self._unit(standing, node)) for node in self.promises.groups[standing]]
         eligible = [(node, unit) for node, unit in units if self.settings.bare_metal or not unit]
@@ -287,7 +289,7 @@ class _Planner:
             return check.prevented_by("none of its hosts that could hold the flavor is up and enabled")
         return check.prevented_by("none of its hosts has room for the flavor, so a refusal would prove nothing")
 
-    def _unit(self, standing: Standing, node: Node) -> str | None:
+    def _unit(self, standing: NodeConstraints, node: Node) -> str | None:
         """The resource class of a node that is a bare-metal machine."""
         if node.is_ironic:
             return min(node.root.inventories, default="CUSTOM_BAREMETAL")  # with no inventory, it never has room

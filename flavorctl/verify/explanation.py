@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from flavorctl.explain.fixes import summarise
 from flavorctl.explain.promises import Promises
-from flavorctl.nova.request import Boot
+from flavorctl.nova.request import BootRequest
 from flavorctl.phrases import count
 from flavorctl.simulate.room_for_one import uses_unseen_hardware
 from flavorctl.verify.values import Check
@@ -41,7 +41,7 @@ def explained(promises: Promises, check: Check) -> Check:
     return replace(check, explanation=tuple(lines), cure=_COMPARE)
 
 
-def _let_in(promises: Promises, check: Check, boot: Boot) -> Check:
+def _let_in(promises: Promises, check: Check, boot: BootRequest) -> Check:
     for stage in promises.scheduler.explain(boot).stages:
         why = next((each.message for each in stage.rejections if check.node in each.nodes), None)
         if why is None:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from flavorctl.cloud.boots import Sighting, list_tagged, remove
+from flavorctl.cloud.boots import ServerStatus, list_tagged, remove
 from flavorctl.cloud.session import Session
 from flavorctl.errors import CloudError, InputError
 
@@ -22,7 +22,7 @@ _UNTIL = re.compile(r"flavorctl-until-([0-9]{1,12})")
 
 
 class Found(NamedTuple):
-    server: Sighting
+    server: ServerStatus
     run: str
     action: Literal["removed", "to remove", "kept", "failed"]
     reason: str
@@ -72,7 +72,7 @@ def _is_going(state_dir: Path, run: str) -> bool | None:
     return False
 
 
-def judge(server: Sighting, state_dir: Path, named_run: str | None, now: float) -> Found | None:
+def judge(server: ServerStatus, state_dir: Path, named_run: str | None, now: float) -> Found | None:
     """None unless the server bears every mark of a test server: the name, and all three tags."""
     name, until = _NAME.fullmatch(server.name), next(filter(None, map(_UNTIL.fullmatch, server.tags)), None)
     if not (name and until and {TAG, run_tag(name[1])} <= set(server.tags)) or named_run not in (None, name[1]):

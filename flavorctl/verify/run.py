@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from flavorctl.cloud import boots
 from flavorctl.cloud.boot_inputs import with_present_usage
-from flavorctl.cloud.boots import DeclinedError, Order, Sighting
+from flavorctl.cloud.boots import CreateRequest, DeclinedError, ServerStatus
 from flavorctl.cloud.session import Session
 from flavorctl.errors import CloudError
 from flavorctl.explain.promises import Promises
@@ -19,7 +19,7 @@ from flavorctl.simulate.room_for_one import free, has_room
 from flavorctl.verify.explanation import explained
 from flavorctl.verify.leftovers import REMOVAL_TIMEOUT, run_tag, server_tags
 from flavorctl.verify.pacing import paced
-from flavorctl.verify.values import Attempt, Check, Leftover, Settings, Verdict
+from flavorctl.verify.values import Attempt, BootSettings, Check, Leftover, VerifyOutcome
 
 NO_VALID_HOST = "No valid host was found"
 
@@ -41,7 +41,7 @@ class Runner:
     """Watches and removes the servers, as a member is not shown their hosts."""
     booter: Session
     promises: Promises
-    settings: Settings
+    settings: BootSettings
     run: str
     timeout: float
     stop: threading.Event
@@ -50,7 +50,7 @@ class Runner:
 
     def verify(
         self, checks: Sequence[Check], quota: Mapping[str, int], parallel: int, done: Callable[[Check], None]
-    ) -> Verdict:
+    ) -> VerifyOutcome:
         """A flavor's own server could fill the host that another is aimed at, so the two kinds never overlap."""
         results = list(checks)
         try:
@@ -64,7 +64,7 @@ class Runner:
             self._sweep()
         leftovers = tuple(Leftover(*each) for each in self._leftovers.items())
         judged = tuple(explained(self.promises, check) for check in results)
-        return Verdict(judged, self.run, leftovers=leftovers, interrupted=self.stop.is_set())
+        return VerifyOutcome(judged, self.run, leftovers=leftovers, interrupted=self.stop.is_set())
 
     def _halted(self) -> bool:
         return self.stop.is_set() or bool(self._leftovers)
@@ -107,7 +107,7 @@ class Runner:
         return tried._replace(check=replace(tried.check, seconds=time.monotonic() - started))
 
     def _boot(self, check: Check, attempt: Attempt) -> _Tried:
-        order = Order(
+        order = CreateRequest(
             f"{run_tag(self.run)}-{next(self._numbers)}",
             server_tags(self.run, self.timeout),
             str(attempt.boot.flavor.id),
@@ -143,7 +143,7 @@ class Runner:
             return _Tried(check.prevented_by(f"the request never reached the scheduler: {message}"))
         return _Tried(check.ended("failed", f"Nova refused the request: {message}"))
 
-    def _judge(self, check: Check, attempt: Attempt, server: Sighting) -> _Tried:
+    def _judge(self, check: Check, attempt: Attempt, server: ServerStatus) -> _Tried:
         fault = server.fault.rstrip(".")
         if server.host and (wrong := self._wrong_host(check, attempt, server)):
             return _Tried(wrong)
@@ -173,7 +173,7 @@ class Runner:
             return _Tried(check.ended("passed", f"refused on {check.aimed_at or 'every host'}"))
         return _Tried(check.ended("failed", fault), crowded=bool(attempt.nodes))
 
-    def _wrong_host(self, check: Check, attempt: Attempt, server: Sighting) -> Check | None:
+    def _wrong_host(self, check: Check, attempt: Attempt, server: ServerStatus) -> Check | None:
         standing = self.promises.standing.get(server.node or "")
         if standing is None:
             return check.ended("failed", f"landed on {server.host}, which joined the cloud during the run")

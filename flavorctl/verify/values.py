@@ -6,14 +6,14 @@ from typing import Literal, NamedTuple
 
 from flavorctl.cloud.boot_inputs import Image
 from flavorctl.model import Node
-from flavorctl.nova.request import Boot, Request
+from flavorctl.nova.request import BootRequest, ResourceRequest
 from flavorctl.phrases import count
 
 Status = Literal["planned", "passed", "failed", "skipped"]
 
 
 @dataclass(frozen=True, slots=True)
-class Settings:
+class BootSettings:
     image: Image
     project: str
     """The id of the project that boots."""
@@ -29,12 +29,12 @@ class Settings:
 class Attempt:
     """One server to boot."""
 
-    boot: Boot
+    boot: BootRequest
     quota: Mapping[str, int]
     """What it takes of instances, cores and ram."""
     nodes: tuple[Node, ...]
     """The node that it is aimed at, or for a flavor's own boot those with room that the model would accept."""
-    room: Request
+    room: ResourceRequest
     """What must be free on one of `nodes` for "No valid host" to mean anything."""
     node_name: str | None = None
     """Set for bare metal, where the host alone does not name a machine."""
@@ -78,7 +78,7 @@ class Check:
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class FlavorResult:
     """A flavor's own boot, and the boots that must be refused."""
 
     own: Check
@@ -114,7 +114,7 @@ class Leftover(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class VerifyOutcome:
     checks: tuple[Check, ...]
     run: str | None = None
     """None where nothing was booted."""
@@ -124,11 +124,11 @@ class Verdict:
     allow_skipped: bool = False
 
     @property
-    def results(self) -> list[Result]:
+    def results(self) -> list[FlavorResult]:
         by_flavor: dict[str, list[Check]] = {}
         for check in self.checks:
             by_flavor.setdefault(check.flavor, []).append(check)
-        return [Result(own, tuple(refusals)) for own, *refusals in by_flavor.values()]
+        return [FlavorResult(own, tuple(refusals)) for own, *refusals in by_flavor.values()]
 
     def fails_for_being_skipped(self, check: Check) -> bool:
         return check.prevented and not self.allow_skipped

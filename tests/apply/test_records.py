@@ -6,18 +6,18 @@ import random
 import pytest
 
 from flavorctl.apply.early_servers import Watch, WatchedFlavor
-from flavorctl.apply.records import Record, from_parts, to_parts
+from flavorctl.apply.records import RecoveryRecord, from_parts, to_parts
 from flavorctl.errors import InputError
 from flavorctl.model import Aggregate, Flavor
 from flavorctl.plan.unfinished import Replacement
 
 FLAVOR = Flavor("f é", 1, 512, id="f", extra_specs={"a": "\U0001f600\x7f\n\t"}, projects=frozenset({"p"}))
-SMALL = Record(
+SMALL = RecoveryRecord(
     (Replacement(FLAVOR, FLAVOR),),
     (Aggregate("a", frozenset({"host"}), {"k": "v"}),),
     (Watch(1_800_000_000, (WatchedFlavor("f", (1, 512, 0, 0, 0), 2),), frozenset({"server"})),),
 )
-LARGE = Record(aggregates=(Aggregate("a", metadata={str(key): '"\\' * 127 for key in range(300)}),))
+LARGE = RecoveryRecord(aggregates=(Aggregate("a", metadata={str(key): '"\\' * 127 for key in range(300)}),))
 
 
 @pytest.mark.parametrize("record", [SMALL, LARGE])
@@ -34,7 +34,7 @@ def test_records_come_in_the_order_of_their_numbers():
 
 def test_a_record_without_its_first_part_is_empty_and_one_without_another_is_damaged():
     first, *middle, last = to_parts(LARGE, 1).items()
-    assert from_parts(dict([*middle, last]))[0].record == Record()
+    assert from_parts(dict([*middle, last]))[0].record == RecoveryRecord()
     with pytest.raises(InputError, match="of its 4 parts"):
         from_parts(dict([first, *middle]))
 

@@ -4,7 +4,7 @@ Each is drawn with one host in mind and mostly asks for what that host has, as w
 """
 
 from flavorctl.model import Flavor
-from flavorctl.nova.request import Boot
+from flavorctl.nova.request import BootRequest
 from tests.builders.random_clouds import ALIASES, CUSTOM_TRAITS, DEVICE_CLASSES, METADATA, POLICIES, PROJECTS, some
 
 AGG = "aggregate_instance_extra_specs:"
@@ -103,7 +103,7 @@ def random_boot(rng, world, config):
         # Alone, since the order in which a filter reads several keys decides whether it gets to raise.
         specs = rng.choice(RAISING)
     flavor = Flavor(rng.choice(["f0", "f0", "f1", "f2"]), **sizes, extra_specs=specs)
-    return Boot(flavor, **circumstances(rng, world, config, shape["name"], specs))
+    return BootRequest(flavor, **circumstances(rng, world, config, shape["name"], specs))
 
 
 def circumstances(rng, world, config, host, specs):

@@ -7,7 +7,7 @@ from flavorctl.catalog.load import load_catalog
 from flavorctl.cloud.snapshot import dump_snapshot
 from flavorctl.explain.fixes import summarise
 from flavorctl.model import Flavor
-from flavorctl.nova.request import Boot
+from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from tests.driver import LAB_CLOUD, REFERENCE, flavorctl, write_catalog
 
@@ -128,10 +128,10 @@ def test_a_summary_is_a_few_sentences(catalog):
     loaded = load_catalog(catalog)
     cloud = desired_cloud(loaded)
     scheduler = Scheduler(cloud, loaded.scheduler)
-    assert summarise(scheduler, Boot(cloud.flavors["small"])) == [
+    assert summarise(scheduler, BootRequest(cloud.flavors["small"])) == [
         "the model expects gen-[01-02] to accept it, given room"
     ]
-    _, cause, cure = summarise(scheduler, Boot(cloud.flavors["card"]))
+    _, cause, cure = summarise(scheduler, BootRequest(cloud.flavors["card"]))
     assert cause.startswith("AggregateMultiTenancyIsolation removes gpu-01")
     assert cure == "cure: add the project to those pinned to gpu"
 

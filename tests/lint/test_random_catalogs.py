@@ -10,7 +10,7 @@ from flavorctl.explain.fixes import Advisor
 from flavorctl.explain.proposals import Names, propose
 from flavorctl.lint.run import lint
 from flavorctl.model import Flavor
-from flavorctl.nova.request import Boot
+from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.outcome import Kind, Rejection
 from tests.builders.lint_cases import AGG, FILTER, TENANTS, flavors, scheduler, specs
@@ -71,11 +71,11 @@ def test_a_flavor_without_a_host_is_never_passed_and_one_with_a_host_never_accus
             assert "no-host" not in errors
         else:
             assert errors, name
-            assert "None" not in advisor.cause(Boot(flavor)).cure.text
+            assert "None" not in advisor.cause(BootRequest(flavor)).cure.text
 
 
 @pytest.mark.parametrize("kind", get_args(Kind))
 def test_every_kind_of_rejection_has_a_cure_that_is_no_guess(kind):
     why = Rejection(kind, "", "a:b", subject="b", wanted="2")
-    boot = Boot(Flavor("f", 1, 512, extra_specs={"a:b": "2"}))
+    boot = BootRequest(Flavor("f", 1, 512, extra_specs={"a:b": "2"}))
     assert not list(propose(why, boot, Names(frozenset(), frozenset())))[-1].guess

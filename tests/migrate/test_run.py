@@ -6,7 +6,7 @@ import pytest
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.load import load_catalog
 from flavorctl.migrate import renames, run
-from flavorctl.migrate.run import Request, migrate
+from flavorctl.migrate.run import MigrationRequest, migrate
 from flavorctl.model import Aggregate, Flavor, Server
 from flavorctl.nova.scheduler.engine import Scheduler
 from tests.driver import LAB_CLOUD, catalog_of, flavorctl, write_catalog
@@ -259,7 +259,7 @@ def test_contract_waits_until_the_cloud_has_the_specs_and_the_traits(tmp_path):
     new = applied(path)
 
     def refusal(cloud):
-        return migrate(load_catalog(path), Request("traits", "contract"), cloud).refusal
+        return migrate(load_catalog(path), MigrationRequest("traits", "contract"), cloud).refusal
 
     assert "missing from g1, m1, r1" in refusal(replace(new, flavors=old.flavors)).message
     assert "not yet right on a, b, c, g[1-2]" in refusal(replace(new, nodes=old.nodes)).message
@@ -274,7 +274,9 @@ def test_the_filter_may_go_once_no_flavor_or_server_needs_it(tmp_path):
     new = replace(old, flavor=cloud.flavors["f"])
 
     def advice(**fields):
-        return migrate(load_catalog(path), Request("traits", "contract"), replace(cloud, **fields)).next_steps[-1]
+        return migrate(load_catalog(path), MigrationRequest("traits", "contract"), replace(cloud, **fields)).next_steps[
+            -1
+        ]
 
     assert "nothing else pins 1 server" in advice(servers=(old, new))
     assert "decides the hosts of theirs" in advice(
@@ -287,7 +289,7 @@ def test_an_aggregate_outside_the_catalog_keeps_a_key_in_place(tmp_path):
     path = write_catalog(tmp_path, LAB_CLOUD, POOLS, flavors(f=f"{AGG}pool: fast"))
     cloud = applied(path)
     cloud = replace(cloud, aggregates={**cloud.aggregates, "x": Aggregate("x", frozenset("b"), {"pool": "big, fast"})})
-    migration = migrate(load_catalog(path), Request("traits", "expand"), cloud)
+    migration = migrate(load_catalog(path), MigrationRequest("traits", "expand"), cloud)
     assert not migration.changes
     assert "the aggregate x" in migration.left[0].message
 
@@ -300,7 +302,10 @@ def with_root(cloud, host, **fields):
 def test_a_trait_of_the_same_name_on_other_hosts_is_not_taken_over(tmp_path):
     path = write_catalog(tmp_path, LAB_CLOUD, POOLS, flavors(f=f"{AGG}pool: fast"))
     cloud = with_root(applied(path), "b", traits=frozenset({"CUSTOM_AGG_POOL_FAST"}))
-    assert "[CUSTOM_AGG_POOL_FAST_2]" in migrate(load_catalog(path), Request("traits", "expand"), cloud).draft.diff()
+    assert (
+        "[CUSTOM_AGG_POOL_FAST_2]"
+        in migrate(load_catalog(path), MigrationRequest("traits", "expand"), cloud).draft.diff()
+    )
 
 
 def test_a_flavor_outside_the_catalog_must_keep_its_hosts_even_disabled_ones(tmp_path):
@@ -309,14 +314,19 @@ def test_a_flavor_outside_the_catalog_must_keep_its_hosts_even_disabled_ones(tmp
     theirs = Flavor("theirs", 1, 512, extra_specs={"trait:CUSTOM_NODE_CLASS_GENERAL": "forbidden"})
     nodes = tuple(replace(node, enabled=node.host != "a") for node in cloud.nodes)
     cloud = replace(cloud, flavors={**cloud.flavors, "theirs": theirs}, nodes=nodes)
-    assert "theirs would lose a, b" in migrate(load_catalog(path), Request("traits", "expand"), cloud).refusal.message
+    assert (
+        "theirs would lose a, b"
+        in migrate(load_catalog(path), MigrationRequest("traits", "expand"), cloud).refusal.message
+    )
 
 
 def test_a_stage_that_strands_a_server_is_refused(tmp_path):
     path = write_catalog(tmp_path, BY_AGGREGATE, CLASSES)
     gone = Flavor("gone", 1, 512, extra_specs={"trait:CUSTOM_NODE_CLASS_GPU": "forbidden", f"{AGG}node_class": "gpu"})
     cloud = replace(applied(path), servers=(Server("1", "s", "p", gone, "g1"),))
-    assert "1 server of gone" in migrate(load_catalog(path), Request("traits", "expand"), cloud).refusal.message
+    assert (
+        "1 server of gone" in migrate(load_catalog(path), MigrationRequest("traits", "expand"), cloud).refusal.message
+    )
 
 
 def test_a_renamed_key_moves_in_stages(tmp_path):
@@ -346,7 +356,7 @@ def test_hosts_that_a_bare_key_kept_away_are_gained_only_on_request(tmp_path, sc
 def test_a_new_name_waits_for_the_release_that_reads_it(tmp_path, monkeypatch, release, moves):
     monkeypatch.setattr(renames, "RENAMED", {"site:sound": "hw:sound_model"})
     catalog = catalog_of(tmp_path, f"cloud: {{release: {release}}}", flavors(f="site:sound: ich6"))
-    migration = run.migrate(catalog, Request("renamed-keys", "expand"))
+    migration = run.migrate(catalog, MigrationRequest("renamed-keys", "expand"))
     assert (bool(migration.changes), bool(migration.left)) == (moves, not moves)
 
 

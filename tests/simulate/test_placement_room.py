@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from flavorctl.model import Flavor, Inventory, Node, Provider
-from flavorctl.nova.request import Boot, resource_request
+from flavorctl.nova.request import BootRequest, resource_request
 from flavorctl.nova.scheduler.placement.candidates import candidates
 from flavorctl.simulate.placement_room import placement_bound
 
@@ -13,7 +13,7 @@ ROOT = Provider("root", {"VCPU": Inventory(8, 8, ratio=4.0), "MEMORY_MB": Invent
 
 
 def request_of(specs):
-    return resource_request(Boot(Flavor("f", 1, 1, extra_specs=specs)))
+    return resource_request(BootRequest(Flavor("f", 1, 1, extra_specs=specs)))
 
 
 def cards(*totals):

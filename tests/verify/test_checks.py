@@ -12,7 +12,7 @@ from flavorctl.report.junit import junit_xml
 from flavorctl.report.verify import verify_json
 from flavorctl.verify.checks import caveats, chosen_flavors, isolation_checks, plan_checks
 from flavorctl.verify.explanation import explained
-from flavorctl.verify.values import Check, Settings, Verdict
+from flavorctl.verify.values import BootSettings, Check, VerifyOutcome
 from tests.driver import LAB_CLOUD, catalog_of
 
 CLASSES = """
@@ -28,7 +28,7 @@ CLASSES = """
       any: {vcpus: 1, ram: 1GiB, disk: 0}
       g1: {node_class: gpu, vcpus: 4, ram: 1GiB, disk: 1, projects: [ml], extra_specs: {"resources:VGPU": 1}}
 """
-ADMIN = Settings(Image("id", "tiny"), "admin")
+ADMIN = BootSettings(Image("id", "tiny"), "admin")
 
 
 @pytest.fixture
@@ -97,8 +97,8 @@ def test_devices_in_use_are_no_room_but_a_lack_of_them_is_a_refusal(catalog):
 def test_a_flavor_that_cannot_be_booted_is_skipped_and_the_run_says_so(catalog, flavor, given, reason):
     (check,) = planned(catalog, flavor, **given)
     assert check.status == "skipped" and reason in check.reason
-    assert Verdict((check,)).succeeded == ("quota" not in given)
-    report = verify_json(Verdict((check,), allow_skipped=True))
+    assert VerifyOutcome((check,)).succeeded == ("quota" not in given)
+    report = verify_json(VerifyOutcome((check,), allow_skipped=True))
     assert report["succeeded"] and [result["status"] for result in report["results"]] == ["skipped"]
     assert report["notes"] == ("nothing was checked, as every check was skipped",)
 
@@ -111,7 +111,7 @@ def test_hosts_that_are_out_of_service_prevent_a_check_of_either_kind(catalog, s
         "class gpu": False,
         "class vdi": True,
     }
-    assert not Verdict(tuple(checks)).succeeded and Verdict(tuple(checks), allow_skipped=True).succeeded
+    assert not VerifyOutcome(tuple(checks)).succeeded and VerifyOutcome(tuple(checks), allow_skipped=True).succeeded
 
 
 def test_quota_prevents_a_check_and_the_options_only_rule_one_out(catalog):
@@ -130,7 +130,7 @@ def test_a_class_that_could_never_hold_the_flavor_prevents_nothing(tmp_path):
     catalog = catalog_of(tmp_path, LAB_CLOUD, classes)
     own, *refusals = planned(catalog, "r1", lambda node: replace(node, enabled=node.host == "large-1"))
     assert [(check.status, check.prevented) for check in refusals] == [("skipped", False)] * 2
-    verdict = Verdict((own.ended("passed", "landed"), *refusals))
+    verdict = VerifyOutcome((own.ended("passed", "landed"), *refusals))
     assert verdict.succeeded and verdict.results[0].status == "passed"
 
 
@@ -194,6 +194,6 @@ def test_junit_is_well_formed_whatever_the_names_hold():
         Check(name, "refused", name, "skipped", name),
         Check("other", "lands", "class a", "passed", name),
     )
-    root = ElementTree.fromstring(junit_xml(Verdict(checks, interrupted=True)).encode())
+    root = ElementTree.fromstring(junit_xml(VerifyOutcome(checks, interrupted=True)).encode())
     assert [root.get(total) for total in ("tests", "failures", "skipped", "errors")] == ["4", "1", "1", "1"]
     assert root[0].get("name").startswith('<a & "b">]]> é \\x00')

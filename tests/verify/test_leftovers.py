@@ -3,13 +3,13 @@ from dataclasses import replace
 
 import pytest
 
-from flavorctl.cloud.boots import Order, Sighting, request_body
+from flavorctl.cloud.boots import CreateRequest, ServerStatus, request_body
 from flavorctl.verify.leftovers import TAG, judge, new_run, server_tags
 from tests.driver import flavorctl
 
 
 def server_of(run):
-    return Sighting("id", f"{TAG}-{run}-1", "project", "ACTIVE", server_tags(run, 600))
+    return ServerStatus("id", f"{TAG}-{run}-1", "project", "ACTIVE", server_tags(run, 600))
 
 
 def test_a_run_with_the_same_state_folder_is_known_by_its_lock(tmp_path):
@@ -34,7 +34,7 @@ def test_a_server_that_lacks_any_mark_is_not_a_test_server(tmp_path):
 
 
 def test_a_boot_volume_goes_with_its_server():
-    server = request_body(Order("name", ("tag",), "flavor", "image", "net", 20))["server"]
+    server = request_body(CreateRequest("name", ("tag",), "flavor", "image", "net", 20))["server"]
     (volume,) = server["block_device_mapping_v2"]
     assert (volume["uuid"], volume["volume_size"], volume["delete_on_termination"]) == ("image", 20, True)
     assert "imageRef" not in server and server["networks"] == [{"uuid": "net"}]

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from flavorctl.cloud.boots import Order, request_body
+from flavorctl.cloud.boots import CreateRequest, request_body
 from tests.driver import LAB_CLOUD, REFERENCE, flavorctl, write_catalog
 from tests.lab.client import LabError
 from tests.lab.proxy import DROP_REPLY, HANG
@@ -261,7 +261,7 @@ def test_nothing_boots_unasked_or_on_bad_input(lab, tmp_path):
 
 def test_nova_accepts_the_requests_for_a_network_and_a_volume(lab):
     """With no Neutron or Cinder, the most that the lab shows is that they pass the API's schema."""
-    order = Order("a", ("b",), "missing", lab.image_id(), "0" * 8 + "-0000" * 3 + "-" + "0" * 12, 5)
+    order = CreateRequest("a", ("b",), "missing", lab.image_id(), "0" * 8 + "-0000" * 3 + "-" + "0" * 12, 5)
     with pytest.raises(LabError, match="Flavor missing could not be found"):
         lab.nova("POST", "/servers", request_body(order), version="2.86")
 

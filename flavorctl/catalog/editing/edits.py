@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from flavorctl.catalog.editing import splices
-from flavorctl.catalog.editing.layout import Entry, Layout, Node
+from flavorctl.catalog.editing.layout import Entry, YamlLayout, YamlNode
 from flavorctl.catalog.editing.splices import Data, NewEntry, Splice
 from flavorctl.errors import RefusedError
 from flavorctl.findings import Location
@@ -59,19 +59,19 @@ Edit = Replace | Add | AddBeside | Remove
 class _Changes:
     """Edits by the nodes that they concern. One that is asked for twice is there once."""
 
-    texts: dict[Node, str] = field(default_factory=dict)
-    added: dict[tuple[Node, Entry | None], list[NewEntry]] = field(default_factory=dict)
-    removed: dict[Node, dict[Entry, None]] = field(default_factory=dict)
+    texts: dict[YamlNode, str] = field(default_factory=dict)
+    added: dict[tuple[YamlNode, Entry | None], list[NewEntry]] = field(default_factory=dict)
+    removed: dict[YamlNode, dict[Entry, None]] = field(default_factory=dict)
 
 
 def edited(text: str, edits: Iterable[Edit], name: str) -> str:
     """The new text. It is refused unless, read again, it holds the old data with those changes, and every comment."""
-    layout, changes = Layout(text), _Changes()
+    layout, changes = YamlLayout(text), _Changes()
     for edit in edits:
         _note(layout, edit, changes)
     result = _spliced(text, _splices(layout, changes))
     try:
-        new = Layout(result)
+        new = YamlLayout(result)
         found = [_shape(root, _Changes()) for root in new.roots], new.comments()
     except yaml.YAMLError:
         found = None
@@ -80,7 +80,7 @@ def edited(text: str, edits: Iterable[Edit], name: str) -> str:
     return result
 
 
-def _note(layout: Layout, edit: Edit, changes: _Changes) -> None:
+def _note(layout: YamlLayout, edit: Edit, changes: _Changes) -> None:
     offset = layout.offset(edit.at)
     whole = isinstance(edit, Add) or (isinstance(edit, Remove) and edit.element)
     node = (layout.collections.get(offset) if whole else None) or layout.leaves.get(offset)
@@ -101,7 +101,7 @@ def _note(layout: Layout, edit: Edit, changes: _Changes) -> None:
         new.append((edit.key, edit.value))
 
 
-def _splices(layout: Layout, changes: _Changes) -> Iterator[Splice]:
+def _splices(layout: YamlLayout, changes: _Changes) -> Iterator[Splice]:
     for node, text in changes.texts.items():
         yield splices.replacing(layout, node, text)
     for (owner, after), new in changes.added.items():
@@ -118,7 +118,7 @@ def _spliced(text: str, cuts: Iterable[Splice]) -> str:
     return "".join([*parts, text[done:]])
 
 
-def _shape(node: Node, changes: _Changes) -> Any:
+def _shape(node: YamlNode, changes: _Changes) -> Any:
     """What the node says, anchors included and style left out, once the changes are made."""
     if node.kind in ("scalar", "alias"):
         return node.kind, node.anchor, changes.texts.get(node, node.text)

@@ -19,12 +19,12 @@ _COMMENT = re.compile("#[^\r\n\x85\u2028\u2029]*")
 
 
 @dataclass(slots=True, eq=False)
-class Node:
+class YamlNode:
     kind: Literal["scalar", "alias", "mapping", "sequence"]
     start: int
     """An offset in the text. The span includes any anchor and tag."""
     end: int
-    parent: "Node | None"
+    parent: "YamlNode | None"
     depth: int
     anchor: str | None = None
     """Its own, or for an alias the one that it refers to."""
@@ -41,8 +41,8 @@ class Node:
 class Entry:
     """A pair of a mapping, or an element of a sequence."""
 
-    key: Node | None
-    value: Node
+    key: YamlNode | None
+    value: YamlNode
 
     @property
     def start(self) -> int:
@@ -53,7 +53,7 @@ class Entry:
         return self.value.end
 
 
-class Layout:
+class YamlLayout:
     """Raises yaml.YAMLError for a text that is not YAML."""
 
     def __init__(self, text: str) -> None:
@@ -63,8 +63,8 @@ class Layout:
         self._ends = [*(found.start() for found in breaks), len(text)]
         self.newline = next((found[0] for found in breaks if found[0] in "\r\n"), "\n")
         # Two tables by offset, as a block mapping starts where its first key does.
-        self.leaves: dict[int, Node] = {}
-        self.collections: dict[int, Node] = {}
+        self.leaves: dict[int, YamlNode] = {}
+        self.collections: dict[int, YamlNode] = {}
         events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         starts = (event for event in events if isinstance(event, yaml.DocumentStartEvent))
         self.roots = [self._node(next(events), events, None) for _ in starts]
@@ -124,9 +124,9 @@ class Layout:
     def _span(self, event: Any) -> list[int]:
         return [self._offset(mark.line, mark.column) for mark in (event.start_mark, event.end_mark)]
 
-    def _node(self, event: Any, events: Iterator[Any], parent: Node | None) -> Node:
+    def _node(self, event: Any, events: Iterator[Any], parent: YamlNode | None) -> YamlNode:
         start, end = self._span(event)
-        node = Node("alias", start, end, parent, parent.depth + 1 if parent else 0, event.anchor)
+        node = YamlNode("alias", start, end, parent, parent.depth + 1 if parent else 0, event.anchor)
         if isinstance(event, yaml.ScalarEvent):
             node.kind, node.text, node.style = "scalar", event.value, event.style or ""
         if not isinstance(event, yaml.CollectionStartEvent):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from flavorctl.catalog.editing.layout import Entry, Layout, Node
+from flavorctl.catalog.editing.layout import Entry, YamlLayout, YamlNode
 
 Data: TypeAlias = "str | bool | tuple[Data, ...] | Mapping[str, Data]"
 NewEntry: TypeAlias = "tuple[str | None, Data]"
@@ -33,7 +33,7 @@ class _Quotes(NamedTuple):
     value: str = ""
 
 
-def replacing(layout: Layout, scalar: Node, text: str) -> Splice:
+def replacing(layout: YamlLayout, scalar: YamlNode, text: str) -> Splice:
     style = scalar.style
     if not style and _is_json(scalar.parent) and not _JSON_WORD.fullmatch(text):
         style = '"'
@@ -44,7 +44,7 @@ def replacing(layout: Layout, scalar: Node, text: str) -> Splice:
     return Splice(min(start, scalar.end), scalar.start + len(old.rstrip()), blank + _scalar(text, style) + comment)
 
 
-def adding(layout: Layout, owner: Node, after: Entry | None, new: Sequence[NewEntry]) -> Iterator[Splice]:
+def adding(layout: YamlLayout, owner: YamlNode, after: Entry | None, new: Sequence[NewEntry]) -> Iterator[Splice]:
     """New entries after one of the collection's, or at its end."""
     after = after or (owner.entries[-1] if owner.entries else None)
     quotes = _quotes(owner, after)
@@ -59,7 +59,7 @@ def adding(layout: Layout, owner: Node, after: Entry | None, new: Sequence[NewEn
         yield _lines_after(layout, after.end, lines, owner.depth)
 
 
-def removing(layout: Layout, owner: Node, gone: Sequence[Entry]) -> Iterator[Splice]:
+def removing(layout: YamlLayout, owner: YamlNode, gone: Sequence[Entry]) -> Iterator[Splice]:
     """A comment beside an entry, or inside it, stays."""
     dropped = set(gone)
     kept = [entry for entry in owner.entries if entry not in dropped]
@@ -83,30 +83,30 @@ def removing(layout: Layout, owner: Node, gone: Sequence[Entry]) -> Iterator[Spl
     yield from (_removing_from_block(layout, owner, entry) for entry in gone)
 
 
-def _skip(pattern: re.Pattern[str], layout: Layout, offset: int) -> int:
+def _skip(pattern: re.Pattern[str], layout: YamlLayout, offset: int) -> int:
     found = pattern.match(layout.text, offset)
     return found.end() if found else offset
 
 
-def _entry_start(layout: Layout, owner: Node, entry: Entry) -> int:
+def _entry_start(layout: YamlLayout, owner: YamlNode, entry: Entry) -> int:
     """With the dash, in a block sequence."""
     return entry.start if entry.key or owner.flow else layout.text.rindex("-", 0, entry.start)
 
 
-def _is_json(node: Node | None) -> bool:
+def _is_json(node: YamlNode | None) -> bool:
     while node and not (node.entries and node.entries[0].key):
         node = node.parent
     return bool(node and node.flow and all(entry.key and entry.key.style == '"' for entry in node.entries[:3]))
 
 
-def _quotes(owner: Node, neighbour: Entry | None) -> _Quotes:
+def _quotes(owner: YamlNode, neighbour: Entry | None) -> _Quotes:
     if _is_json(owner):
         return _Quotes('"', '"')
     nodes = (neighbour.key, neighbour.value) if neighbour else ()
     return _Quotes(*(node.style if node and node.style in ("'", '"') else "" for node in nodes))
 
 
-def _step(layout: Layout, owner: Node) -> int:
+def _step(layout: YamlLayout, owner: YamlNode) -> int:
     """How far this part of the file indents a level."""
     inner = [entry.value for entry in owner.entries[:20]]
     for node in (owner, *inner):
@@ -147,12 +147,12 @@ def _block_lines(new: Sequence[NewEntry], indent: int, step: int, quotes: _Quote
             yield " " * indent + ("- " if key is None else "") + _flow_entry((key, value), quotes)
 
 
-def _lines_after(layout: Layout, end: int, lines: Iterator[str], depth: int) -> Splice:
+def _lines_after(layout: YamlLayout, end: int, lines: Iterator[str], depth: int) -> Splice:
     at = layout.line_end(end - 1)
     return Splice(at, at, "".join(layout.newline + line for line in lines), depth)
 
 
-def _adding_to_flow(layout: Layout, owner: Node, after: Entry, texts: Sequence[str]) -> Iterator[Splice]:
+def _adding_to_flow(layout: YamlLayout, owner: YamlNode, after: Entry, texts: Sequence[str]) -> Iterator[Splice]:
     tail = _LINE_TAIL.match(layout.text, after.end)
     if not (tail and layout.starts_line(after.start)):
         yield Splice(after.end, after.end, "".join(f", {text}" for text in texts), owner.depth)
@@ -163,7 +163,7 @@ def _adding_to_flow(layout: Layout, owner: Node, after: Entry, texts: Sequence[s
     yield Splice(tail.end(), tail.end(), ",".join(lead + text for text in texts) + tail["comma"], owner.depth)
 
 
-def _removing_from_flow(layout: Layout, entry: Entry) -> Iterator[Splice]:
+def _removing_from_flow(layout: YamlLayout, entry: Entry) -> Iterator[Splice]:
     tail = _LINE_TAIL.match(layout.text, entry.end)
     comma = _COMMA.match(layout.text, entry.end)
     if comma:
@@ -177,7 +177,7 @@ def _removing_from_flow(layout: Layout, entry: Entry) -> Iterator[Splice]:
         yield Splice(entry.start, entry.end)
 
 
-def _removing_from_block(layout: Layout, owner: Node, entry: Entry) -> Splice:
+def _removing_from_block(layout: YamlLayout, owner: YamlNode, entry: Entry) -> Splice:
     start = _entry_start(layout, owner, entry)
     end = layout.line_end(entry.end - 1)  # a block scalar takes its last line break with it
     if comments := layout.comments(start, end):
@@ -187,6 +187,6 @@ def _removing_from_block(layout: Layout, owner: Node, entry: Entry) -> Splice:
     return Splice(start, end)  # the first key of "- key: value"
 
 
-def _next_line(layout: Layout, offset: int) -> str:
+def _next_line(layout: YamlLayout, offset: int) -> str:
     """A line break, and the blanks that lead to the column of `offset`."""
     return layout.newline + " " * layout.column(offset)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from flavorctl.catalog.declared import Catalog
 from flavorctl.findings import Finding, Severity
 from flavorctl.importers.adopt.confirmation import load_texts
-from flavorctl.importers.adopt.layout import IgnoreKey, Layout, Owner
+from flavorctl.importers.adopt.layout import CatalogLayout, IgnoreKey, Owner
 from flavorctl.lint.boundaries import CLASS_FIELD
 from flavorctl.lint.run import lint, lint_hosts, merged
 from flavorctl.model import Cloud
@@ -15,7 +15,7 @@ _MOST_REASONS = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Fault:
+class ExistingFault:
     rule: str
     severity: Severity
     message: str
@@ -24,7 +24,7 @@ class Fault:
 
 
 def ignore_errors(
-    layout: Layout, files: Mapping[str, str], catalog: Catalog, existing: Cloud | None
+    layout: CatalogLayout, files: Mapping[str, str], catalog: Catalog, existing: Cloud | None
 ) -> tuple[Mapping[str, str], Catalog, list[Finding], list[Finding]]:
     """The files with `ignore` entries, their catalog, the errors that those hide, and the findings that remain.
 
@@ -79,9 +79,9 @@ def _reason(found: Finding, catalog: Catalog) -> str:
     return f"{message}. Cure: {found.suggestion}"
 
 
-def faults_of(ignored: Iterable[Finding], remaining: Iterable[Finding]) -> tuple[Fault, ...]:
+def faults_of(ignored: Iterable[Finding], remaining: Iterable[Finding]) -> tuple[ExistingFault, ...]:
     return tuple(
-        Fault(found.rule, found.severity, found.message, found.suggestion, is_ignored)
+        ExistingFault(found.rule, found.severity, found.message, found.suggestion, is_ignored)
         for findings, is_ignored in ((ignored, True), (remaining, False))
         for found in merged(findings)
         if found.severity != "note"

@@ -15,10 +15,10 @@ from flavorctl.catalog.projects import Directory
 from flavorctl.hostlist import compress_hosts
 from flavorctl.importers.adopt.confirmation import ROOT, Classes, fits_in_a_file
 from flavorctl.importers.adopt.node_classes import CUSTOM_TRAIT, Guess
-from flavorctl.importers.adopt.sharing import Holder, Profile, find_access_lists, find_profiles
+from flavorctl.importers.adopt.sharing import Profile, ProjectListUser, find_access_lists, find_profiles
 from flavorctl.importers.hardware import bare_metal_class, hardware_of
 from flavorctl.importers.naming import can_list, family, natural, slug
-from flavorctl.importers.settings import Settings, cloud_section
+from flavorctl.importers.settings import CloudSection, cloud_section
 from flavorctl.importers.source import Imported
 from flavorctl.lint.keys.extra_specs import check_specs
 from flavorctl.model import Aggregate, Flavor, Node
@@ -45,10 +45,10 @@ Ignores = Mapping[Owner, Mapping[IgnoreKey, Sequence[str]]]
 
 
 @dataclass(frozen=True)
-class Layout:
+class CatalogLayout:
     source: Imported
     """Its cloud holds only what is adopted."""
-    settings: Settings
+    settings: CloudSection
     classes: Classes
     new_classes: Mapping[str, Sequence[Node]] = field(default_factory=dict)
     unmanaged: Mapping[str, Sequence[Any]] = field(default_factory=dict)
@@ -240,8 +240,11 @@ class Layout:
     def _access_lists(self) -> dict[frozenset[str], str]:
         private = [flavor for flavor in self.source.cloud.flavors.values() if not flavor.public]
         holders = [
-            *(Holder(f.projects, ("-".join(self.classes.members.get(f.name, ())), family(f.name))) for f in private),
-            *(Holder(guess.projects, (name, "")) for name, guess in self.classes.guesses.items()),
+            *(
+                ProjectListUser(f.projects, ("-".join(self.classes.members.get(f.name, ())), family(f.name)))
+                for f in private
+            ),
+            *(ProjectListUser(guess.projects, (name, "")) for name, guess in self.classes.guesses.items()),
         ]
         return find_access_lists(holders, {p: self._directory.label(p) for holder in holders for p in holder.projects})
 

@@ -8,12 +8,12 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud, is_blazars
 from flavorctl.catalog.editing.yaml_text import document, noted
 from flavorctl.importers.adopt.confirmation import ROOT, Classes, confirm, load_texts
-from flavorctl.importers.adopt.existing_faults import Fault, faults_of, ignore_errors
-from flavorctl.importers.adopt.layout import Layout
+from flavorctl.importers.adopt.existing_faults import ExistingFault, faults_of, ignore_errors
+from flavorctl.importers.adopt.layout import CatalogLayout
 from flavorctl.importers.adopt.node_classes import guess_classes
 from flavorctl.importers.hardware import group_alike, name_groups
 from flavorctl.importers.naming import can_list, unique
-from flavorctl.importers.settings import Settings, cloud_settings
+from flavorctl.importers.settings import CloudSection, cloud_settings
 from flavorctl.importers.source import Imported
 from flavorctl.model import Cloud, Node
 from flavorctl.nova.releases import Release
@@ -40,7 +40,7 @@ class Adoption:
     """Each file's text by its path in the folder. The root comes last."""
     catalog: Catalog
     """As read back from those texts."""
-    faults: tuple[Fault, ...]
+    faults: tuple[ExistingFault, ...]
     pending: tuple[str, ...]
     """What the first plan will change all the same."""
     left_behind: tuple[str, ...]
@@ -48,7 +48,7 @@ class Adoption:
 
 
 @dataclass
-class _Concessions:
+class _Fallbacks:
     """What has been given up so that the catalog changes nothing."""
 
     plain: set[str] = field(default_factory=set)
@@ -62,7 +62,7 @@ class _Concessions:
 def adopt(source: Imported, conf: NovaConf | None = None, release: Release | None = None) -> Adoption:
     expected, lost_grants = _without_void_grants(source.cloud)
     settings = cloud_settings(expected, conf, release)
-    concessions = _Concessions(plain=set(source.unstated_metadata))  # a class would own its metadata
+    concessions = _Fallbacks(plain=set(source.unstated_metadata))  # a class would own its metadata
     while True:
         layout = _layout(replace(source, cloud=expected), settings, concessions)
         files: Mapping[str, str] = layout.files({})
@@ -95,7 +95,7 @@ def _without_void_grants(cloud: Cloud) -> tuple[Cloud, list[str]]:
     ]
 
 
-def _layout(source: Imported, settings: Settings, concessions: _Concessions) -> Layout:
+def _layout(source: Imported, settings: CloudSection, concessions: _Fallbacks) -> CatalogLayout:
     whole, unmanaged = source.cloud, concessions.unmanaged
     cloud = replace(
         whole,
@@ -110,7 +110,7 @@ def _layout(source: Imported, settings: Settings, concessions: _Concessions) -> 
     for kind, names in unmanaged.items():
         patterns.setdefault(kind, []).extend(noted(glob.escape(name), why) for name, why in sorted(names.items()))
     new_classes = _new_classes(source, classes) if source.group_by_hardware else {}
-    return Layout(replace(source, cloud=cloud), settings, classes, new_classes, patterns)
+    return CatalogLayout(replace(source, cloud=cloud), settings, classes, new_classes, patterns)
 
 
 def _new_classes(source: Imported, classes: Classes) -> dict[str, Sequence[Node]]:
@@ -125,7 +125,7 @@ def _new_classes(source: Imported, classes: Classes) -> dict[str, Sequence[Node]
     return named | name_groups(groups, taken)
 
 
-def _differences(catalog: Catalog, expected: Cloud, layout: Layout) -> Iterator[Change]:
+def _differences(catalog: Catalog, expected: Cloud, layout: CatalogLayout) -> Iterator[Change]:
     """What a plan with --prune would change, apart from what no catalog could leave as it is."""
     new_traits = {catalog.node_classes[name].trait for name in layout.new_classes}
     pinned = _newly_pinned(layout)
@@ -139,7 +139,7 @@ def _differences(catalog: Catalog, expected: Cloud, layout: Layout) -> Iterator[
             yield change
 
 
-def _newly_pinned(layout: Layout) -> set[str]:
+def _newly_pinned(layout: CatalogLayout) -> set[str]:
     """The aggregates of the classes that get `projects` from the source, and so gain filter_tenant_id keys."""
     guesses = layout.classes.guesses.values()
     return {guess.aggregate.name for guess in guesses if not guess.projects and layout.allowed(guess.aggregate.hosts)}
@@ -149,7 +149,7 @@ def _traits_of(change: Change) -> list[str]:
     return [change.name] if change.kind == "trait" else list(change.after or ())
 
 
-def _concede(concessions: _Concessions, changes: Iterator[Change], catalog: Catalog) -> bool:
+def _concede(concessions: _Fallbacks, changes: Iterator[Change], catalog: Catalog) -> bool:
     """Give up the node classes that are at fault, or with none at fault the objects. False if nothing differs."""
     classes: set[str] = set()
     listed = {trait for aggregate in catalog.aggregates.values() for trait in aggregate.traits}
@@ -181,14 +181,14 @@ def _copy_faults(cloud: Cloud) -> Iterator[str]:
             yield f"repair Placement's copy of the aggregate {name}, which is wrong about {listing(faults)}"
 
 
-def _new(layout: Layout) -> Iterator[str]:
+def _new(layout: CatalogLayout) -> Iterator[str]:
     if layout.new_classes:
         yield f"create the node classes that hosts were grouped into: {listing(layout.new_classes, 10)}"
     if pinned := _newly_pinned(layout):
         yield f"add a filter_tenant_id key for each of the pinned projects of {listing(pinned, 10)}"
 
 
-def _left_behind(cloud: Cloud, layout: Layout, concessions: _Concessions) -> Iterator[str]:
+def _left_behind(cloud: Cloud, layout: CatalogLayout, concessions: _Fallbacks) -> Iterator[str]:
     for kind, objects in (("flavor", cloud.flavors), ("aggregate", cloud.aggregates)):
         if names := [name for name, each in objects.items() if is_blazars(each)]:
             yield f"{count(len(names), kind)} of Blazar's, which flavorctl never touches: {listing(names)}"
@@ -212,7 +212,7 @@ def _left_behind(cloud: Cloud, layout: Layout, concessions: _Concessions) -> Ite
         yield f"traits that are asked for but that Placement lacks, now under `unmanaged`: {listing(missing)}"
 
 
-def _notes(layout: Layout, conf: NovaConf | None) -> Iterator[str]:
+def _notes(layout: CatalogLayout, conf: NovaConf | None) -> Iterator[str]:
     if conf is None:
         isolating = [
             name

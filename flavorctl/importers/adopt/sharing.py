@@ -99,7 +99,7 @@ def _topic_of(key: str, value: str) -> str:
     return slug(name if namespace in ("hw", "os", "") else namespace)
 
 
-class Holder(NamedTuple):
+class ProjectListUser(NamedTuple):
     """A private flavor, or a node class with pinned projects."""
 
     projects: frozenset[str]
@@ -107,9 +107,9 @@ class Holder(NamedTuple):
     """What a list might be named after, the best first. Empty where there is no such thing."""
 
 
-def find_access_lists(holders: Iterable[Holder], labels: Mapping[str, str]) -> dict[frozenset[str], str]:
+def find_access_lists(holders: Iterable[ProjectListUser], labels: Mapping[str, str]) -> dict[frozenset[str], str]:
     """A name for each set of several projects that is used more than once. `labels` has each project's name."""
-    users: dict[frozenset[str], list[Holder]] = {}
+    users: dict[frozenset[str], list[ProjectListUser]] = {}
     for holder in holders:
         users.setdefault(holder.projects, []).append(holder)
     used: set[str] = set()

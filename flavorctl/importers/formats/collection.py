@@ -29,7 +29,7 @@ class UnusableError(Exception):
 
 
 @dataclass(frozen=True)
-class Record:
+class ToolRecord:
     """One flavor or aggregate as the tool has it. A null or empty field counts as left out."""
 
     fields: Mapping[str, Any]
@@ -72,13 +72,15 @@ class Record:
     def names(self, name: str) -> frozenset[str]:
         """One name stands for a list of one."""
         value = self.value(name, [])
-        return frozenset(Record({name: each}).text(name) for each in (value if isinstance(value, list) else [value]))
+        return frozenset(
+            ToolRecord({name: each}).text(name) for each in (value if isinstance(value, list) else [value])
+        )
 
 
-def record_of(value: Any) -> Record:
+def record_of(value: Any) -> ToolRecord:
     if not isinstance(value, dict):
         raise UnusableError(f"it {value.why}" if isinstance(value, Hidden) else "it is not a mapping")
-    return Record(with_text_keys(value))
+    return ToolRecord(with_text_keys(value))
 
 
 def label_of(value: Any, key: str) -> str:
@@ -88,7 +90,7 @@ def label_of(value: Any, key: str) -> str:
 
 
 @dataclass
-class Harvest:
+class ImportResult:
     path: Path
     flavors: dict[str, Flavor] = field(default_factory=dict)
     aggregates: dict[str, Aggregate] = field(default_factory=dict)
@@ -150,13 +152,13 @@ class Harvest:
             self.leave(f"the metadata key {key}, which {why}. The aggregate has `manage_metadata: false`", aggregate)
         return metadata
 
-    def other_fields(self, record: Record, known: Collection[str], tool: str, owner: str) -> None:
+    def other_fields(self, record: ToolRecord, known: Collection[str], tool: str, owner: str) -> None:
         for name in record.fields:
             if name not in known:
                 near = nearest(name, known)
                 self.leave(f"the field {name}{f' (meant for {near}?)' if near else ''}, which {tool}", owner)
 
-    def rxtx_factor(self, record: Record, name: str, owner: str) -> None:
+    def rxtx_factor(self, record: ToolRecord, name: str, owner: str) -> None:
         if not re.fullmatch(r"None||[01](\.0*)?", str(record.fields.get(name))):
             self.leave("rxtx_factor, which catalogs lack. A flavor that exists keeps its own", owner)
 

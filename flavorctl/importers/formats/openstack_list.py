@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from flavorctl.errors import InputError
-from flavorctl.importers.formats.collection import Harvest, Record, UnusableError, label_of, record_of
+from flavorctl.importers.formats.collection import ImportResult, ToolRecord, UnusableError, label_of, record_of
 from flavorctl.importers.formats.documents import name_of, read_json
 from flavorctl.importers.source import Imported
 from flavorctl.model import Flavor
@@ -22,7 +22,7 @@ def read_openstack_list(path: Path) -> Imported:
         raise InputError(f"{name_of(path)} is not the openstack client's list of flavors", _CURE)
     if lacking := [column for column in _NEEDED if any(column not in row for row in rows)]:
         raise InputError(f"{name_of(path)} lacks columns that a catalog needs: {', '.join(lacking)}", _CURE)
-    harvest = Harvest(path)
+    harvest = ImportResult(path)
     for number, row in enumerate(rows, 1):
         with harvest.attempt_whole("flavor", label_of(row, "Name"), f"entry {number}"):
             harvest.add(_flavor(record_of(row), harvest))
@@ -38,7 +38,7 @@ def read_openstack_list(path: Path) -> Imported:
     return harvest.imported(_CURE)
 
 
-def _flavor(row: Record, harvest: Harvest) -> Flavor:
+def _flavor(row: ToolRecord, harvest: ImportResult) -> Flavor:
     name = row.text("Name")
     if row.fields["Properties"] is None:
         raise UnusableError("the client did not fetch its Properties")

@@ -5,7 +5,7 @@ from typing import Any
 
 from flavorctl.catalog.declared import WITHOUT_NAMESPACE
 from flavorctl.errors import InputError
-from flavorctl.importers.formats.collection import Harvest, Record, label_of, record_of
+from flavorctl.importers.formats.collection import ImportResult, ToolRecord, label_of, record_of
 from flavorctl.importers.formats.documents import name_of, read_yaml, with_text_keys
 from flavorctl.importers.source import Imported
 from flavorctl.model import Flavor
@@ -23,12 +23,12 @@ def read_osism(path: Path) -> Imported:
     roots, overridden = read_yaml(path, _CURE)
     if len(roots) != 1 or not isinstance(root := roots[0], dict) or root.keys().isdisjoint(_SECTIONS):
         raise InputError(f"{name_of(path)} is not an OSISM flavor file", _CURE)
-    harvest = Harvest(path)
+    harvest = ImportResult(path)
     defaults = _defaults(_section(root, "reference", path), harvest)
     for section in _SECTIONS:
         for number, entry in enumerate(_section(root, section, path), 1):
             with harvest.attempt_whole("flavor", label_of(entry, "name"), f"entry {number} of {section}"):
-                record = Record({**defaults, **record_of(entry).fields})
+                record = ToolRecord({**defaults, **record_of(entry).fields})
                 if (name := record.text("name")) in harvest.flavors:
                     harvest.leave("all but the first flavor of the same name", name)
                     continue
@@ -57,7 +57,7 @@ def _section(root: dict[str, Any], name: str, path: Path) -> list[Any]:
     return entries
 
 
-def _defaults(reference: list[Any], harvest: Harvest) -> dict[str, Any]:
+def _defaults(reference: list[Any], harvest: ImportResult) -> dict[str, Any]:
     """OSISM takes defaults for its own fields alone, and none for extra specs."""
     defaults = {}
     for entry in reference:
@@ -69,7 +69,7 @@ def _defaults(reference: list[Any], harvest: Harvest) -> dict[str, Any]:
     return defaults
 
 
-def _flavor(entry: Record, harvest: Harvest) -> Flavor:
+def _flavor(entry: ToolRecord, harvest: ImportResult) -> Flavor:
     name, identifier = entry.text("name"), entry.text("flavorid", "auto")
     specs = {key: value for key, value in entry.fields.items() if ":" in key}
     flavor = Flavor(
@@ -84,6 +84,6 @@ def _flavor(entry: Record, harvest: Harvest) -> Flavor:
     if any(isinstance(value, bool) for value in specs.values()):
         what = "the spelling of unquoted truth values, now True or False. Nova refuses them from OSISM"
         harvest.leave(f"{what}, so these flavors may have no specs in the cloud", name)
-    own = Record({key: value for key, value in entry.fields.items() if key not in specs})
+    own = ToolRecord({key: value for key, value in entry.fields.items() if key not in specs})
     harvest.other_fields(own, _FIELDS, "OSISM does not read", name)
     return flavor

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from flavorctl.errors import InputError
-from flavorctl.importers.formats.collection import Harvest, Record, UnusableError, label_of, record_of
+from flavorctl.importers.formats.collection import ImportResult, ToolRecord, UnusableError, label_of, record_of
 from flavorctl.importers.formats.documents import Hidden, name_of, parse_yaml, text_of, with_text_keys
 from flavorctl.importers.source import Imported
 from flavorctl.model import Aggregate, Flavor
@@ -33,7 +33,7 @@ def read_stackhpc(path: Path) -> Imported:
     given = {key: value for root in roots if isinstance(root, dict) for key, value in with_text_keys(root).items()}
     if given.keys().isdisjoint((*_FLAVORS, *_AGGREGATES)):
         raise InputError(f"{name} sets none of {', '.join((*_FLAVORS, *_AGGREGATES))}", _CURE)
-    harvest, variables = Harvest(path), Variables(given, name)
+    harvest, variables = ImportResult(path), Variables(given, name)
     for kind, names, take in (("flavor", _FLAVORS, _take_flavor), ("aggregate", _AGGREGATES, _take_aggregate)):
         if variable := next((each for each in names if each in given), None):
             for number, entry in enumerate(_entries(variables.resolve(variable) or [], variable, kind, harvest), 1):
@@ -49,7 +49,7 @@ def read_stackhpc(path: Path) -> Imported:
     return harvest.imported(_CURE, keep_ids=True)
 
 
-def _entries(entries: Any, name: str, kind: str, harvest: Harvest) -> Iterator[Any]:
+def _entries(entries: Any, name: str, kind: str, harvest: ImportResult) -> Iterator[Any]:
     """As Ansible's with_items goes through them: a list within the list is spread."""
     if isinstance(entries, Hidden):
         harvest.leave(f"all of {name}, which {entries.why}")
@@ -59,13 +59,13 @@ def _entries(entries: Any, name: str, kind: str, harvest: Harvest) -> Iterator[A
         yield from entry if isinstance(entry, list) else [entry]
 
 
-def _is_absent(entry: Record) -> bool:
+def _is_absent(entry: ToolRecord) -> bool:
     if (state := entry.text("state", "present")) not in ("present", "absent"):
         raise UnusableError("its state is neither present nor absent")
     return state == "absent"
 
 
-def _take_flavor(entry: Record, harvest: Harvest) -> None:
+def _take_flavor(entry: ToolRecord, harvest: ImportResult) -> None:
     name = entry.text("name")
     if _is_absent(entry):
         harvest.flavors.pop(name, None)
@@ -97,7 +97,7 @@ def _take_flavor(entry: Record, harvest: Harvest) -> None:
     harvest.add(flavor)
 
 
-def _take_aggregate(entry: Record, harvest: Harvest) -> None:
+def _take_aggregate(entry: ToolRecord, harvest: ImportResult) -> None:
     name = entry.text("name")
     if entry.fields.get("state") not in (None, "present"):
         harvest.leave("the aggregate's `state`, which the role does not read: it creates the aggregate anyway", name)
@@ -112,6 +112,6 @@ def _take_aggregate(entry: Record, harvest: Harvest) -> None:
         hosts = entry.value("hosts", [])
         if isinstance(hosts, str):  # Ansible splits text that is given for a list
             hosts = [host.strip() for host in hosts.split(",")]
-        aggregate = replace(aggregate, hosts=Record({"hosts": hosts}).names("hosts"))
+        aggregate = replace(aggregate, hosts=ToolRecord({"hosts": hosts}).names("hosts"))
     harvest.other_fields(entry, _AGGREGATE_FIELDS, "the role does not read", name)
     harvest.add(aggregate)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from flavorctl.errors import InputError
-from flavorctl.importers.formats.collection import Harvest, Record, UnusableError, label_of
+from flavorctl.importers.formats.collection import ImportResult, ToolRecord, UnusableError, label_of
 from flavorctl.importers.formats.documents import name_of, read_json
 from flavorctl.importers.source import Imported
 from flavorctl.model import Aggregate, Flavor, Project
@@ -30,7 +30,7 @@ class _Instance(NamedTuple):
     kind: str
     managed: bool
     address: str
-    record: Record
+    record: ToolRecord
     deposed: bool
     """It has been replaced, and waits to be destroyed."""
 
@@ -41,7 +41,7 @@ class _Instance(NamedTuple):
 
 def read_terraform(path: Path, region: str | None = None) -> Imported:
     """A catalog is for one region: `region`, or else the one that has the most resources."""
-    instances, harvest = _instances(read_json(path, _CURE), name_of(path)), Harvest(path)
+    instances, harvest = _instances(read_json(path, _CURE), name_of(path)), ImportResult(path)
     ours = [each for each in instances if each.managed and each.kind in _OURS]
     region = _choose_region(ours, region, harvest)
     current = [each for each in ours if each.region in (region, "") and not each.deposed]
@@ -89,20 +89,20 @@ def _stored(resource: Any) -> Iterator[_Instance]:
     address = ".".join(filter(None, (resource.get("module"), resource["type"], resource["name"])))
     for instance in resource["instances"]:
         index = f"[{instance['index_key']}]" if "index_key" in instance else ""
-        record = Record(dict(instance.get("attributes") or {}))
+        record = ToolRecord(dict(instance.get("attributes") or {}))
         yield _Instance(resource["type"], _IS_MANAGED[resource["mode"]], address + index, record, "deposed" in instance)
 
 
 def _shown(module: Any) -> Iterator[_Instance]:
     for each in module.get("resources", ()):
-        record = Record(dict(each.get("values") or {}))
+        record = ToolRecord(dict(each.get("values") or {}))
         kind, address = str(each["type"]), str(each["address"])
         yield _Instance(kind, _IS_MANAGED[each["mode"]], address, record, "deposed_key" in each)
     for child in module.get("child_modules", ()):
         yield from _shown(child)
 
 
-def _choose_region(instances: list[_Instance], wanted: str | None, harvest: Harvest) -> str:
+def _choose_region(instances: list[_Instance], wanted: str | None, harvest: ImportResult) -> str:
     sizes = Counter(sorted(each.region for each in instances if each.region))
     if wanted and sizes and wanted not in sizes:
         message = f"{name_of(harvest.path)} has nothing in the region {wanted}"
@@ -117,7 +117,7 @@ def _choose_region(instances: list[_Instance], wanted: str | None, harvest: Harv
     return chosen
 
 
-def _flavor(record: Record, harvest: Harvest) -> Flavor:
+def _flavor(record: ToolRecord, harvest: ImportResult) -> Flavor:
     name = record.text("name")
     flavor = Flavor(
         name,
@@ -138,7 +138,7 @@ def _flavor(record: Record, harvest: Harvest) -> Flavor:
     return flavor
 
 
-def _aggregate(record: Record, harvest: Harvest) -> Aggregate:
+def _aggregate(record: ToolRecord, harvest: ImportResult) -> Aggregate:
     name = record.text("name")
     metadata = harvest.metadata(record.mapping("metadata"), name)
     if record.fields.get("metadata") is None:
@@ -148,7 +148,7 @@ def _aggregate(record: Record, harvest: Harvest) -> Aggregate:
     return Aggregate(name, record.names("hosts"), metadata, zone or None)
 
 
-def _grant(grants: list[_Instance], harvest: Harvest) -> None:
+def _grant(grants: list[_Instance], harvest: ImportResult) -> None:
     names = {flavor.id: name for name, flavor in harvest.flavors.items()}
     projects: dict[str, set[str]] = {}
     for grant in grants:

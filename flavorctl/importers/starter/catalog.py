@@ -10,8 +10,8 @@ from flavorctl.errors import InputError
 from flavorctl.hostlist import expand_hosts
 from flavorctl.importers.adopt.confirmation import ROOT, load_texts
 from flavorctl.importers.naming import slug
-from flavorctl.importers.settings import Settings, cloud_section
-from flavorctl.importers.starter.class_options import Wish
+from flavorctl.importers.settings import CloudSection, cloud_section
+from flavorctl.importers.starter.class_options import ClassOptions
 from flavorctl.importers.starter.sizes import WORKLOADS, Size, sizes_for
 from flavorctl.phrases import listing
 from flavorctl.units import format_size
@@ -40,7 +40,7 @@ _FLAVORS = (
 )
 
 
-def starter(wishes: Sequence[Wish], settings: Settings, made_up: bool) -> tuple[str, Catalog]:
+def starter(wishes: Sequence[ClassOptions], settings: CloudSection, made_up: bool) -> tuple[str, Catalog]:
     """The catalog's text, and the catalog as read back from it. `made_up` hosts are examples, not a cloud's."""
     _check_apart(wishes)
     classes = {wish.name: _class(wish, settings) for wish in wishes}
@@ -69,9 +69,9 @@ def starter(wishes: Sequence[Wish], settings: Settings, made_up: bool) -> tuple[
     return text, load_texts({ROOT: text})
 
 
-def _check_apart(wishes: Sequence[Wish]) -> None:
-    names: dict[str, Wish] = {}
-    owners: dict[str, Wish] = {}
+def _check_apart(wishes: Sequence[ClassOptions]) -> None:
+    names: dict[str, ClassOptions] = {}
+    owners: dict[str, ClassOptions] = {}
     for wish in wishes:
         if (other := names.setdefault(class_trait(wish.name), wish)) is not wish:
             raise InputError(f"the node classes {other.name} and {wish.name} have the same name", "rename one")
@@ -81,7 +81,7 @@ def _check_apart(wishes: Sequence[Wish]) -> None:
             raise InputError(f"{listing(shared)} would be in both {both}", "give each host one class")
 
 
-def _class(wish: Wish, settings: Settings) -> Block:
+def _class(wish: ClassOptions, settings: CloudSection) -> Block:
     fields = Block({"hosts": wish.hosts} | ({"exclusive": True} if wish.exclusive else {}), hardware=wish.hardware)
     # NUMA cells decide nothing where the filter is known to be off.
     if wish.workload == "pinned" and "numa_cells" not in wish.hardware and settings.may_filter_by_numa:
@@ -89,7 +89,7 @@ def _class(wish: Wish, settings: Settings) -> Block:
     return fields
 
 
-def _flavors(wish: Wish, sizes: Sequence[Size]) -> dict[str, Any]:
+def _flavors(wish: ClassOptions, sizes: Sequence[Size]) -> dict[str, Any]:
     flavors: dict[str, Any] = {}
     for number, size in enumerate(sizes):
         entry: dict[str, Any] = {"node_class": wish.name, "vcpus": size.vcpus, "ram": format_size(size.ram, "MiB")}

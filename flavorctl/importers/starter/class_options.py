@@ -35,7 +35,7 @@ _OTHER_NAMES = {"himem": "memory", "highmem": "memory", "nvme": "storage", "ssd"
 
 
 @dataclass(frozen=True, slots=True)
-class Wish:
+class ClassOptions:
     name: str
     hosts: tuple[str, ...]
     """As a catalog writes them, with ranges."""
@@ -50,7 +50,7 @@ def usual_workload(name: str) -> str:
     return next((word for word in words if word in WORKLOADS), "general")
 
 
-def parse_wish(text: str) -> Wish:
+def parse_wish(text: str) -> ClassOptions:
     """From NAME,FIELD=VALUE,... A comma inside brackets belongs to a host range."""
     name, *parts = (part.strip() for part in re.split(r",(?![^\[\]]*\])", text))
     fields: dict[str, str] = {}
@@ -67,7 +67,7 @@ def parse_wish(text: str) -> Wish:
     return make_wish(name, fields)
 
 
-def make_wish(name: str, given: Mapping[str, str]) -> Wish:
+def make_wish(name: str, given: Mapping[str, str]) -> ClassOptions:
     """What is not given is as is usual for the workload."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", name):
         raise InputError(f"{name!r} cannot name a node class", "use letters, digits, - and _, and commas before fields")
@@ -81,7 +81,9 @@ def make_wish(name: str, given: Mapping[str, str]) -> Wish:
         exclusive = fields.get("exclusive", "false").lower()
         if exclusive not in ("true", "yes", "false", "no"):
             raise InputError(f"exclusive={exclusive} is neither true nor false")
-        return Wish(name, _hosts(name, fields), _hardware(fields, workload), workload, exclusive in ("true", "yes"))
+        return ClassOptions(
+            name, _hosts(name, fields), _hardware(fields, workload), workload, exclusive in ("true", "yes")
+        )
     except InputError as error:
         raise InputError(f"node class {name}: {error.message}", error.cure) from error
 
@@ -123,7 +125,7 @@ def _hardware(fields: Mapping[str, str], workload: str) -> dict[str, Any]:
     return hardware
 
 
-def wishes_of(cloud: Cloud) -> tuple[list[Wish], list[str]]:
+def wishes_of(cloud: Cloud) -> tuple[list[ClassOptions], list[str]]:
     """A class for each kind of hardware, and notes on the hosts that were left out."""
     usable, others = [], []
     for host, (node, *more) in nodes_by_host(cloud).items():
@@ -142,7 +144,9 @@ def wishes_of(cloud: Cloud) -> tuple[list[Wish], list[str]]:
     for name, nodes in name_groups(group_alike(usable, owned), taken).items():
         hosts, workload = tuple(compress_hosts(node.host for node in nodes)), workload_of(nodes[0])
         # Closing a class would take hosts from the flavors that the cloud has already.
-        wishes.append(Wish(name, hosts, hardware_of(nodes, owned), workload, workload == "gpu" and not cloud.flavors))
+        wishes.append(
+            ClassOptions(name, hosts, hardware_of(nodes, owned), workload, workload == "gpu" and not cloud.flavors)
+        )
     notes = [f"left out, as bare metal or of unknown size: {listing(others)}"] if others else []
     if cloud.flavors or cloud.aggregates:
         notes.append(

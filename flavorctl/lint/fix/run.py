@@ -9,7 +9,7 @@ from flavorctl.catalog.confinement import work_tree
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.editing.draft import Draft, Place, place_of
 from flavorctl.catalog.editing.edits import Replace
-from flavorctl.catalog.editing.layout import Layout, Node
+from flavorctl.catalog.editing.layout import YamlLayout, YamlNode
 from flavorctl.catalog.roots import including_roots
 from flavorctl.findings import Finding, Location
 from flavorctl.lint.fix.side_effects import side_effects
@@ -85,8 +85,8 @@ def _sorted_out(
 ) -> tuple[dict[Place, Fix], dict[Place, tuple[Location, str]]]:
     """The cures that nothing speaks against so far, and the others with the reason."""
     objections = {place: why for voter in voters for place, why in _objections(voter, cures)}
-    layouts = {path: Layout(draft.texts[path]) for path in {place[0] for place in cures}}
-    keys: dict[Node, set[str]] = {}
+    layouts = {path: YamlLayout(draft.texts[path]) for path in {place[0] for place in cures}}
+    keys: dict[YamlNode, set[str]] = {}
     made, left = {}, {}
     for place, found in sorted(cures.items()):
         layout, new = layouts[place[0]], found.replacement or ""
@@ -133,7 +133,7 @@ def _tried(draft: Draft, made: Mapping[Place, Fix], voters: Sequence[_Linted]) -
     return draft, refused
 
 
-def _duplicate(node: Node, new: str, keys: dict[Node, set[str]]) -> str | None:
+def _duplicate(node: YamlNode, new: str, keys: dict[YamlNode, set[str]]) -> str | None:
     """Why a key cannot take its new name. `keys` remembers each mapping's, with the names given out so far."""
     if not (node.parent and node.entry and node.entry.key is node):
         return None

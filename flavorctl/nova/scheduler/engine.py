@@ -7,22 +7,22 @@ from typing import NamedTuple
 from flavorctl.catalog.pinning import AGGREGATE_SPEC, TENANT_FILTER
 from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.guest.constraints import READ_AT_BOOT
-from flavorctl.nova.request import PLACEMENT_KEY, Boot, resource_request
+from flavorctl.nova.request import PLACEMENT_KEY, BootRequest, resource_request
 from flavorctl.nova.scheduler import prefilters, tenants
 from flavorctl.nova.scheduler.filters import extra_specs, known
-from flavorctl.nova.scheduler.node_index import Crash, Doubt, Fleet, Reject, Step, union
-from flavorctl.nova.scheduler.outcome import Explanation, Outcome, Rejection, Stage
+from flavorctl.nova.scheduler.node_index import Crash, NodeIndex, Reject, StageVerdicts, Undecided, union
+from flavorctl.nova.scheduler.outcome import Outcome, Rejection, SchedulingTrace, Stage
 from flavorctl.nova.scheduler.placement.stage import placement_step
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 
-__all__ = ["Explanation", "Outcome", "Rejection", "Scheduler", "Stage"]
+__all__ = ["Outcome", "Rejection", "Scheduler", "SchedulingTrace", "Stage"]
 
 
-class _Standing(NamedTuple):
+class _Progress(NamedTuple):
     """Where a request stands after some of the stages."""
 
     left: int
-    doubts: tuple[Doubt, ...] = ()
+    doubts: tuple[Undecided, ...] = ()
     refused: str | None = None
     crashed: bool = False
     """A filter raised, or may have."""
@@ -43,16 +43,16 @@ class Scheduler:
         self.cloud = cloud
         self.config = config
         self._any_project = any_project
-        self._fleet = Fleet(cloud, config)
+        self._fleet = NodeIndex(cloud, config)
         self._outcomes: dict[Hashable, Outcome] = {}
 
-    def place(self, boot: Boot) -> Outcome:
+    def place(self, boot: BootRequest) -> Outcome:
         """The hosts that would accept one boot request."""
         return self._outcome(boot, self._project_of(boot))
 
     def reach(self, flavor: Flavor) -> Outcome:
         """The hosts that at least one project allowed to use the flavor can reach."""
-        return self._outcome(Boot(flavor), tenants.users_of(self._fleet, flavor))
+        return self._outcome(BootRequest(flavor), tenants.users_of(self._fleet, flavor))
 
     @property
     def named_projects(self) -> frozenset[str]:
@@ -64,18 +64,18 @@ class Scheduler:
         filter_is_on = TENANT_FILTER in self._fleet.once(known.active_filters)
         return self._fleet.hosts(tenants.open_to(self._fleet, project, filter_is_on))
 
-    def explain(self, boot: Boot) -> Explanation:
+    def explain(self, boot: BootRequest) -> SchedulingTrace:
         return self._explain(boot, self._project_of(boot))
 
-    def explain_reach(self, flavor: Flavor) -> Explanation:
-        return self._explain(Boot(flavor), tenants.users_of(self._fleet, flavor))
+    def explain_reach(self, flavor: Flavor) -> SchedulingTrace:
+        return self._explain(BootRequest(flavor), tenants.users_of(self._fleet, flavor))
 
-    def _project_of(self, boot: Boot) -> tenants.Audience:
+    def _project_of(self, boot: BootRequest) -> tenants.ProjectSet:
         if boot.project is None and self._any_project:
             return tenants.users_of(self._fleet, boot.flavor)
         return tenants.audience_of(self._fleet, frozenset({boot.project}))
 
-    def _outcome(self, boot: Boot, audience: tenants.Audience) -> Outcome:
+    def _outcome(self, boot: BootRequest, audience: tenants.ProjectSet) -> Outcome:
         key = (self._kind(boot), audience)
         if key not in self._outcomes:
             standing = self._run(boot, audience)
@@ -86,7 +86,7 @@ class Scheduler:
             self._outcomes[key] = self._fleet.once(_as_outcome, standing.sure, doubts, standing.refused)
         return self._outcomes[key]
 
-    def _kind(self, boot: Boot) -> Hashable:
+    def _kind(self, boot: BootRequest) -> Hashable:
         """All of a request that a stage reads, the project aside."""
         flavor, fleet = boot.flavor, self._fleet
         specs = frozenset([item for item in flavor.extra_specs.items() if fleet.once(_is_read, item[0])])
@@ -95,26 +95,26 @@ class Scheduler:
         target = (boot.zone, boot.host, frozenset(boot.image_properties.items()), hints)
         return sizes, specs, target, known.listed_name(fleet, flavor.name), prefilters.is_hidden(boot)
 
-    def _steps(self, boot: Boot, audience: tenants.Audience) -> Iterator[Step]:
+    def _steps(self, boot: BootRequest, audience: tenants.ProjectSet) -> Iterator[StageVerdicts]:
         fleet, request = self._fleet, resource_request(boot, self.config)
         if refusals := list(prefilters.refusals(fleet, boot, request)):
-            yield Step("API", tuple(Reject(fleet.all, why) for why in refusals))
+            yield StageVerdicts("API", tuple(Reject(fleet.all, why) for why in refusals))
             return
         yield from prefilters.prefilter_steps(fleet, boot, request, audience)
         yield placement_step(fleet, request)
-        yield from known.filter_steps(fleet, known.Ask(boot, request, audience))
+        yield from known.filter_steps(fleet, known.FilterInput(boot, request, audience))
 
-    def _run(self, boot: Boot, audience: tenants.Audience) -> _Standing:
-        standing = _Standing(self._fleet.all)
+    def _run(self, boot: BootRequest, audience: tenants.ProjectSet) -> _Progress:
+        standing = _Progress(self._fleet.all)
         for step in self._steps(boot, audience):
             standing = _advance(standing, step)
             if not standing.left:
                 break
         return standing
 
-    def _explain(self, boot: Boot, audience: tenants.Audience) -> Explanation:
+    def _explain(self, boot: BootRequest, audience: tenants.ProjectSet) -> SchedulingTrace:
         fleet, outcome = self._fleet, self._outcome(boot, audience)
-        stages, standing = [], _Standing(fleet.all)
+        stages, standing = [], _Progress(fleet.all)
         for step in self._steps(boot, audience):
             before, standing = standing, _advance(standing, step)
             rejections = tuple(_rejections(fleet, step, before, standing))
@@ -126,10 +126,10 @@ class Scheduler:
             # A filter raises for some of the projects only: show the way of the one that gets furthest.
             best = max(tenants.kinds(fleet, audience), key=lambda one: self._run(boot, one).left.bit_count())
             return replace(self._explain(boot, best), outcome=outcome)
-        return Explanation(outcome, tuple(stages), fleet.hosts(fleet.all))
+        return SchedulingTrace(outcome, tuple(stages), fleet.hosts(fleet.all))
 
 
-def _is_read(fleet: Fleet, key: str) -> bool:
+def _is_read(fleet: NodeIndex, key: str) -> bool:
     if ":" not in key:
         by_aggregates = "AggregateInstanceExtraSpecsFilter" in fleet.once(known.active_filters)
         return by_aggregates or key == "group_policy" or key in fleet.once(extra_specs.capability_names)
@@ -137,47 +137,47 @@ def _is_read(fleet: Fleet, key: str) -> bool:
     return scoped or bool(READ_AT_BOOT.match(key) or PLACEMENT_KEY.match(key))
 
 
-def _advance(standing: _Standing, step: Step) -> _Standing:
+def _advance(standing: _Progress, step: StageVerdicts) -> _Progress:
     if not step.marks:
         return standing
     if step.name == "API":
         reasons = (mark.why for mark in step.marks if isinstance(mark, Reject))
-        return _Standing(0, refused="; ".join(why.message for why in reasons if isinstance(why, Rejection)))
+        return _Progress(0, refused="; ".join(why.message for why in reasons if isinstance(why, Rejection)))
     left = standing.left
     rejected = union(mark.nodes for mark in step.marks if isinstance(mark, Reject)) & left
-    doubts = [mark for mark in step.marks if isinstance(mark, Doubt) and mark.nodes & left]
+    doubts = [mark for mark in step.marks if isinstance(mark, Undecided) and mark.nodes & left]
     crashes = [mark for mark in step.marks if isinstance(mark, Crash) and mark.nodes & left]
     if step.optional:
         unsaid = "the catalog does not say whether it is on"
-        doubts = [Doubt(doubt.nodes, f"{doubt.reason}, and {step.name} may be on") for doubt in doubts]
-        doubts.insert(0, Doubt(rejected, f"{step.name} would reject it, and {unsaid}"))
+        doubts = [Undecided(doubt.nodes, f"{doubt.reason}, and {step.name} may be on") for doubt in doubts]
+        doubts.insert(0, Undecided(rejected, f"{step.name} would reject it, and {unsaid}"))
     else:
         if fatal := next((crash for crash in crashes if crash.certain and crash.nodes & standing.sure), None):
-            return _Standing(0, standing.doubts, f"{step.name}: {fatal.why.message}", crashed=True)
+            return _Progress(0, standing.doubts, f"{step.name}: {fatal.why.message}", crashed=True)
         # Such a node is lost either way: the filter raises on it, or it never gets there.
         left &= ~rejected & ~union(crash.nodes for crash in crashes if crash.certain)
-    doubts += [Doubt(left, f"{step.name} may abort: {crash.why.message}") for crash in crashes[:1]]
-    return _Standing(left, (*standing.doubts, *doubts), None, standing.crashed or bool(crashes))
+    doubts += [Undecided(left, f"{step.name} may abort: {crash.why.message}") for crash in crashes[:1]]
+    return _Progress(left, (*standing.doubts, *doubts), None, standing.crashed or bool(crashes))
 
 
-def _best_of(standings: list[_Standing]) -> _Standing:
+def _best_of(standings: list[_Progress]) -> _Progress:
     sure = union(standing.sure for standing in standings)
-    doubts = tuple(Doubt(doubt.nodes & one.left & ~sure, doubt.reason) for one in standings for doubt in one.doubts)
+    doubts = tuple(Undecided(doubt.nodes & one.left & ~sure, doubt.reason) for one in standings for doubt in one.doubts)
     left = union(standing.left for standing in standings)
-    return _Standing(left, doubts, None if left else next((one.refused for one in standings if one.refused), None))
+    return _Progress(left, doubts, None if left else next((one.refused for one in standings if one.refused), None))
 
 
-def _first_doubts(doubts: Iterable[Doubt], nodes: int) -> tuple[Doubt, ...]:
+def _first_doubts(doubts: Iterable[Undecided], nodes: int) -> tuple[Undecided, ...]:
     """The doubts about some nodes, each node under the first that concerns it."""
     first = []
     for doubt in doubts:
         if concerned := doubt.nodes & nodes:
-            first.append(Doubt(concerned, doubt.reason))
+            first.append(Undecided(concerned, doubt.reason))
             nodes &= ~concerned
     return tuple(first)
 
 
-def _as_outcome(fleet: Fleet, sure: int, doubts: tuple[Doubt, ...], refused: str | None) -> Outcome:
+def _as_outcome(fleet: NodeIndex, sure: int, doubts: tuple[Undecided, ...], refused: str | None) -> Outcome:
     hosts = fleet.hosts(sure)
     undecided: dict[str, str] = {}
     for doubt in reversed(doubts):
@@ -185,7 +185,7 @@ def _as_outcome(fleet: Fleet, sure: int, doubts: tuple[Doubt, ...], refused: str
     return Outcome(hosts, fleet.names(sure), dict(sorted(undecided.items())), refused)
 
 
-def _rejections(fleet: Fleet, step: Step, before: _Standing, after: _Standing) -> Iterator[Rejection]:
+def _rejections(fleet: NodeIndex, step: StageVerdicts, before: _Progress, after: _Progress) -> Iterator[Rejection]:
     """A stage's reasons, each with the nodes that it is the first to remove. Equal reasons are joined."""
     left, nodes_by_reason = before.left, dict[Rejection, int]()
     crashes = [mark for mark in step.marks if isinstance(mark, Crash) and (mark.certain or step.optional)]

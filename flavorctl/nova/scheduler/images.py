@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 
 from flavorctl.model import Node
 from flavorctl.nova.guest.specs import image_properties, is_true, whole_number
-from flavorctl.nova.request import Boot
-from flavorctl.nova.scheduler.node_index import Crash, Doubt, Fleet, Mark, Reject
+from flavorctl.nova.request import BootRequest
+from flavorctl.nova.scheduler.node_index import Crash, NodeIndex, Reject, Undecided, Verdict
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.phrases import listing
 
@@ -64,13 +64,13 @@ def _if_all_standard(traits: list[str]) -> list[str]:
     return traits if all(hasattr(os_traits, trait) for trait in traits) else []
 
 
-def format_traits(boot: Boot) -> list[str]:
+def format_traits(boot: BootRequest) -> list[str]:
     """require_image_type_support."""
     disk_format = None if boot.volume_backed else boot.image_properties.get("disk_format")
     return _if_all_standard([f"COMPUTE_IMAGE_TYPE_{disk_format.upper()}"] if disk_format else [])
 
 
-def device_traits(boot: Boot, nova: int) -> list[str]:
+def device_traits(boot: BootRequest, nova: int) -> list[str]:
     """transform_image_metadata."""
     image = image_properties(boot.image_properties)
     names = [name for name in _TRAIT_PREFIXES if name in image and (name != "hw_viommu_model" or nova >= 26)]
@@ -92,7 +92,7 @@ def _version(node: Node) -> int | None:
     return whole_number(str(node.capabilities.get("hypervisor_version")))
 
 
-def check_supported(fleet: Fleet, given: tuple[tuple[str, str], ...]) -> Iterator[Mark]:
+def check_supported(fleet: NodeIndex, given: tuple[tuple[str, str], ...]) -> Iterator[Verdict]:
     """ImagePropertiesFilter. It reads the version and the address bits only beside one of the three words."""
     image = image_properties(dict(given))
     default = image_properties({"hw_architecture": fleet.config.image_properties_default_architecture or ""})
@@ -109,7 +109,7 @@ def check_supported(fleet: Fleet, given: tuple[tuple[str, str], ...]) -> Iterato
             yield (
                 Reject(nodes, why)
                 if complete
-                else Doubt(nodes, f"it is not known whether it runs images with {wanted}")
+                else Undecided(nodes, f"it is not known whether it runs images with {wanted}")
             )
     for mark in _check_version(fleet, image.get("img_hv_requested_version")):
         left &= ~mark.nodes
@@ -120,13 +120,13 @@ def check_supported(fleet: Fleet, given: tuple[tuple[str, str], ...]) -> Iterato
         yield Crash(left, Rejection("raises", message, subject="hw_maxphysaddr_bits"))
 
 
-def _check_version(fleet: Fleet, wanted: str | None) -> Iterator[Mark]:
+def _check_version(fleet: NodeIndex, wanted: str | None) -> Iterator[Verdict]:
     if not wanted:
         return
     clauses = [_CLAUSE.fullmatch(clause) for clause in wanted.split(",")]
     for version, nodes in fleet.split(_version).items():
         if version is None or not all(clauses):
-            yield Doubt(nodes, f"it is not known whether its hypervisor's version is {wanted}")
+            yield Undecided(nodes, f"it is not known whether its hypervisor's version is {wanted}")
         elif version:
             found = f"{version:,}".replace(",", ".")
             if not all(_COMPARISONS[match[1]](_parts(found), _parts(match[2])) for match in clauses if match):
@@ -151,7 +151,7 @@ def _as_nova_shows(name: str, value: str) -> str | None:
     return value or None if name in _WORDS else None
 
 
-def check_aggregates(fleet: Fleet, given: tuple[tuple[str, str], ...]) -> Iterator[Mark]:
+def check_aggregates(fleet: NodeIndex, given: tuple[tuple[str, str], ...]) -> Iterator[Verdict]:
     """AggregateImagePropertiesIsolation."""
     namespace = fleet.config.aggregate_image_properties_isolation_namespace
     prefix = namespace + fleet.config.aggregate_image_properties_isolation_separator if namespace else ""
@@ -163,7 +163,7 @@ def check_aggregates(fleet: Fleet, given: tuple[tuple[str, str], ...]) -> Iterat
             yield Reject(nodes, Rejection("image", message, None, None, name, value, found, fleet.holders(name, nodes)))
 
 
-def check_isolated_hosts(fleet: Fleet, image_id: str | None) -> Iterator[Mark]:
+def check_isolated_hosts(fleet: NodeIndex, image_id: str | None) -> Iterator[Verdict]:
     """IsolatedHostsFilter."""
     isolated = fleet.on_hosts(fleet.config.isolated_hosts)
     if image_id in fleet.config.isolated_images:

@@ -28,7 +28,7 @@ class Reject(NamedTuple):
     """A function is given the nodes that were still there to remove, and runs only for an explanation."""
 
 
-class Doubt(NamedTuple):
+class Undecided(NamedTuple):
     nodes: int
     reason: str
 
@@ -41,14 +41,14 @@ class Crash(NamedTuple):
     certain: bool = True
 
 
-Mark = Reject | Doubt | Crash
+Verdict = Reject | Undecided | Crash
 
 
-class Step(NamedTuple):
+class StageVerdicts(NamedTuple):
     """A stage of scheduling, with its verdict on every node."""
 
     name: str
-    marks: tuple[Mark, ...]
+    marks: tuple[Verdict, ...]
     optional: bool = False
 
 
@@ -66,7 +66,7 @@ def refine(parts: Iterable[int], *partitions: Iterable[int]) -> list[int]:
     return refined
 
 
-class Fleet:
+class NodeIndex:
     def __init__(self, cloud: Cloud, config: SchedulerConfig) -> None:
         self.cloud = cloud
         self.config = config
@@ -81,7 +81,7 @@ class Fleet:
             self._kept[key] = function(self, *args)
         return cast(T, self._kept[key])
 
-    def marks(self, check: Callable[..., Iterable[Mark]], *args: Hashable) -> tuple[Mark, ...]:
+    def marks(self, check: Callable[..., Iterable[Verdict]], *args: Hashable) -> tuple[Verdict, ...]:
         """What `check(self, *args)` yields, computed the first time only."""
         return self.once(_collect, check, args)
 
@@ -148,11 +148,13 @@ class Fleet:
         return tuple(sorted(value for value, holders in self.values(key).items() if holders & nodes))
 
 
-def _collect(fleet: Fleet, check: Callable[..., Iterable[Mark]], args: tuple[Hashable, ...]) -> tuple[Mark, ...]:
+def _collect(
+    fleet: NodeIndex, check: Callable[..., Iterable[Verdict]], args: tuple[Hashable, ...]
+) -> tuple[Verdict, ...]:
     return tuple(mark for mark in check(fleet, *args) if mark.nodes)
 
 
-def _split(fleet: Fleet, view: Callable[..., Hashable], args: tuple[Hashable, ...]) -> dict[Hashable, int]:
+def _split(fleet: NodeIndex, view: Callable[..., Hashable], args: tuple[Hashable, ...]) -> dict[Hashable, int]:
     parts: defaultdict[Hashable, int] = defaultdict(int)
     for index, node in enumerate(fleet.nodes):
         parts[view(node, *args)] |= 1 << index
@@ -163,15 +165,15 @@ def _host(node: Node) -> str:
     return node.host
 
 
-def _hosts(fleet: Fleet, nodes: int) -> frozenset[str]:
+def _hosts(fleet: NodeIndex, nodes: int) -> frozenset[str]:
     return frozenset([node.host for node in fleet.members(nodes)])
 
 
-def _names(fleet: Fleet, nodes: int) -> frozenset[str]:
+def _names(fleet: NodeIndex, nodes: int) -> frozenset[str]:
     return frozenset([node.root.name for node in fleet.members(nodes)])
 
 
-def _in_aggregate(fleet: Fleet, name: str) -> int:
+def _in_aggregate(fleet: NodeIndex, name: str) -> int:
     return fleet.on_hosts(fleet.cloud.aggregates[name].hosts)
 
 
@@ -180,7 +182,7 @@ def _with_zone(aggregate: Aggregate) -> Mapping[str, str]:
     return {**aggregate.metadata, "availability_zone": zone} if zone else aggregate.metadata
 
 
-def _values(fleet: Fleet, key: str) -> dict[str, int]:
+def _values(fleet: NodeIndex, key: str) -> dict[str, int]:
     values: defaultdict[str, int] = defaultdict(int)
     for name, text in fleet.metadata.get(key, {}).items():
         if nodes := fleet.in_aggregate(name):
@@ -189,5 +191,5 @@ def _values(fleet: Fleet, key: str) -> dict[str, int]:
     return dict(values)
 
 
-def _having(fleet: Fleet, key: str) -> int:
+def _having(fleet: NodeIndex, key: str) -> int:
     return union(fleet.values(key).values())

@@ -35,7 +35,7 @@ class CellState(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class HostState:
+class NumaAndPciState:
     """All that decides whether a guest fits, so that equal states need one answer."""
 
     cells: tuple[CellState, ...]
@@ -44,14 +44,14 @@ class HostState:
     ram_ratio: float = 1.0
 
 
-def empty_state(node: Node) -> HostState:
+def empty_state(node: Node) -> NumaAndPciState:
     """A node with no guests. Cells and pools that are unknown count as none."""
     ratios = []
     for option, name, default in (("cpu_allocation_ratio", "VCPU", 4.0), ("ram_allocation_ratio", "MEMORY_MB", 1.0)):
         inventory = node.root.inventories.get(name)
         ratios.append(float(node.capabilities.get(option) or (inventory.ratio if inventory else default)))
     pools = tuple(pool for pool in node.pci or () if pool.count > 0)
-    return HostState(tuple(_empty_cell(cell) for cell in node.numa_cells or ()), pools, *ratios)
+    return NumaAndPciState(tuple(_empty_cell(cell) for cell in node.numa_cells or ()), pools, *ratios)
 
 
 def _empty_cell(cell: NumaCell) -> CellState:
@@ -62,12 +62,12 @@ def _empty_cell(cell: NumaCell) -> CellState:
     return CellState(threads, cell.socket, cell.shared_cpus, cell.dedicated_cpus, cell.ram, pages, cores)
 
 
-def fit_guest(state: HostState, guest: Guest, aliases: Mapping[str, str] | None = None) -> HostState | None:
+def fit_guest(state: NumaAndPciState, guest: Guest, aliases: Mapping[str, str] | None = None) -> NumaAndPciState | None:
     """The host after it has taken the guest's cells and devices, or None if they do not fit.
 
     `aliases` gives each PCI alias its numa_policy; one that is not there has Nova's default.
     """
-    search = _Search(state, guest, aliases or {})
+    search = _CellSearch(state, guest, aliases or {})
     if not (found := search.run()):
         return None
     chosen, pools = found
@@ -77,12 +77,12 @@ def fit_guest(state: HostState, guest: Guest, aliases: Mapping[str, str] | None 
     return replace(state, cells=tuple(cells), pools=pools)
 
 
-def attempts_needed(state: HostState, guest: Guest, aliases: Mapping[str, str]) -> int:
+def attempts_needed(state: NumaAndPciState, guest: Guest, aliases: Mapping[str, str]) -> int:
     """The number of the first search that fits the guest, or 0 if none does.
 
     The filter searches once for each allocation candidate, and each search starts from what the last left behind.
     """
-    search, starts = _Search(state, guest, aliases), []
+    search, starts = _CellSearch(state, guest, aliases), []
     while (start := (tuple(search.labels), tuple(search.sizes))) not in starts:
         starts.append(start)
         if search.run():
@@ -96,7 +96,7 @@ def is_uneven(guest: Guest) -> bool:
     return len(set(guest.cells)) > 1 or (len(guest.cells) > 1 and guest.pinning.emulator_cpu)
 
 
-class _Search:
+class _CellSearch:
     """Tries host cells for the guest's in Nova's order, with two habits of Nova's that change the answer.
 
     It settles `large` or `any` on the first page size that fits a guest cell, and keeps to that on other host cells.
@@ -104,7 +104,7 @@ class _Search:
     took it. Unequal guest cells can so inherit each other's verdicts, and a guest that would fit is turned away.
     """
 
-    def __init__(self, state: HostState, guest: Guest, aliases: Mapping[str, str]) -> None:
+    def __init__(self, state: NumaAndPciState, guest: Guest, aliases: Mapping[str, str]) -> None:
         self.state, self.guest, self.aliases = state, guest, aliases
         self.labels = list(range(len(guest.cells)))
         self.sizes = [guest.page_size] * len(guest.cells)
@@ -153,7 +153,7 @@ class _Search:
         return shortage is None
 
 
-def _cell_order(state: HostState, guest: Guest) -> list[int]:
+def _cell_order(state: NumaAndPciState, guest: Guest) -> list[int]:
     """Nova's default: the emptiest cell first, but cells with devices go to the guests that want some."""
 
     def rank(index: int) -> tuple[int, int, int]:
@@ -178,7 +178,7 @@ def fit_pages(cell: CellState, guest: Guest, wanted: GuestCell, size: int | str 
     return None
 
 
-def cpu_shortage(state: HostState, cell: CellState, guest: Guest, index: int) -> str | None:
+def cpu_shortage(state: NumaAndPciState, cell: CellState, guest: Guest, index: int) -> str | None:
     """What keeps a guest cell off a host cell, pages aside: dedicated, shared, threads or overcommit."""
     wanted, pinning = guest.cells[index], guest.pinning
     emulator = pinning.emulator_cpu and index == 0
@@ -231,7 +231,7 @@ def _occupy(cell: CellState, guest: Guest, index: int, size: int | str | None) -
 
 
 def take_devices(
-    state: HostState, devices: Sequence[DeviceRequest], cells: Sequence[int], aliases: Mapping[str, str]
+    state: NumaAndPciState, devices: Sequence[DeviceRequest], cells: Sequence[int], aliases: Mapping[str, str]
 ) -> tuple[PciPool, ...] | None:
     """The pools that are left once a guest on these host cells has its devices, or None if it cannot have them."""
     pools = list(state.pools)
@@ -253,7 +253,7 @@ def take_devices(
     return tuple(pool for pool in pools if pool.count)
 
 
-def _neighbourhoods(state: HostState, cells: Sequence[int], policy: str) -> list[Sequence[int | None] | None]:
+def _neighbourhoods(state: NumaAndPciState, cells: Sequence[int], policy: str) -> list[Sequence[int | None] | None]:
     """The ever wider sets of cells in which a policy looks for devices. None is the whole host."""
     if policy == "required":
         return [cells]

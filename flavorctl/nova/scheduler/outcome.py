@@ -97,7 +97,7 @@ class Stage:
 
 
 @dataclass(frozen=True, slots=True)
-class Explanation:
+class SchedulingTrace:
     outcome: Outcome
     stages: tuple[Stage, ...]
     """In Nova's order. A prefilter or optional filter that has nothing to do with the request is left out."""

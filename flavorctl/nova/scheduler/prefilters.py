@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 
 from flavorctl.model import Node
 from flavorctl.nova.guest.constraints import ALIAS
-from flavorctl.nova.request import Boot, Request
+from flavorctl.nova.request import BootRequest, ResourceRequest
 from flavorctl.nova.scheduler import images, tenants
 from flavorctl.nova.scheduler.filters import hints
-from flavorctl.nova.scheduler.node_index import Fleet, Mark, Reject, Step, union
+from flavorctl.nova.scheduler.node_index import NodeIndex, Reject, StageVerdicts, Verdict, union
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.nova.scheduler.placement.providers import check_root_trait
 from flavorctl.phrases import listing
@@ -16,7 +16,7 @@ from flavorctl.phrases import listing
 _ZONE = "availability_zone"
 
 
-def refusals(fleet: Fleet, boot: Boot, request: Request) -> Iterator[Rejection]:
+def refusals(fleet: NodeIndex, boot: BootRequest, request: ResourceRequest) -> Iterator[Rejection]:
     """Why Nova would not schedule the request at all."""
     if is_hidden(boot):
         message = "the flavor is private, and the project has no access to it (only an admin could boot it there)"
@@ -39,30 +39,34 @@ def refusals(fleet: Fleet, boot: Boot, request: Request) -> Iterator[Rejection]:
     yield from hints.refusals(fleet, boot.hints)
 
 
-def is_hidden(boot: Boot) -> bool:
+def is_hidden(boot: BootRequest) -> bool:
     return not boot.flavor.public and boot.project is not None and boot.project not in boot.flavor.projects
 
 
-def zone_of(fleet: Fleet, boot: Boot) -> str | None:
+def zone_of(fleet: NodeIndex, boot: BootRequest) -> str | None:
     return boot.zone or fleet.config.default_schedule_zone
 
 
-def has_unnumbered(request: Request) -> bool:
+def has_unnumbered(request: ResourceRequest) -> bool:
     return bool(request.groups) and not request.groups[0].suffix
 
 
-def prefilter_steps(fleet: Fleet, boot: Boot, request: Request, audience: tenants.Audience) -> Iterator[Step]:
+def prefilter_steps(
+    fleet: NodeIndex, boot: BootRequest, request: ResourceRequest, audience: tenants.ProjectSet
+) -> Iterator[StageVerdicts]:
     config, unnumbered = fleet.config, has_unnumbered(request)
     if boot.host:
-        yield Step("requested_host", fleet.marks(_check_host, boot.host, unnumbered))
+        yield StageVerdicts("requested_host", fleet.marks(_check_host, boot.host, unnumbered))
     if tenants.limits_tenants(fleet):
         marks = fleet.marks(tenants.check_confinement, audience, unnumbered)
-        yield Step("require_tenant_aggregate", marks, not config.limit_tenants_to_placement_aggregate)
+        yield StageVerdicts("require_tenant_aggregate", marks, not config.limit_tenants_to_placement_aggregate)
     if (zone := zone_of(fleet, boot)) and (config.query_placement_for_availability_zone or config.nova >= 28):
-        yield Step("map_az_to_placement_aggregate", fleet.marks(_check_zone, zone, unnumbered))
-    yield Step("compute_status_filter", fleet.marks(_check_enabled))
+        yield StageVerdicts("map_az_to_placement_aggregate", fleet.marks(_check_zone, zone, unnumbered))
+    yield StageVerdicts("compute_status_filter", fleet.marks(_check_enabled))
     if (on := config.enable_isolated_aggregate_filtering) or not config.declared:
-        yield Step("isolate_aggregates", fleet.marks(_check_isolated, request.required_traits, unnumbered), not on)
+        yield StageVerdicts(
+            "isolate_aggregates", fleet.marks(_check_isolated, request.required_traits, unnumbered), not on
+        )
     if boot.image_properties:
         for name, on, traits in (
             ("require_image_type_support", config.query_placement_for_image_type_support, images.format_traits(boot)),
@@ -70,7 +74,7 @@ def prefilter_steps(fleet: Fleet, boot: Boot, request: Request, audience: tenant
         ):
             if traits and (on or not config.declared):
                 marks = tuple(mark for trait in traits for mark in fleet.marks(check_root_trait, trait, None))
-                yield Step(name, marks, not on)
+                yield StageVerdicts(name, marks, not on)
 
 
 def is_enabled(node: Node) -> bool:
@@ -81,11 +85,11 @@ def _takes_requests(node: Node) -> bool:
     return node.takes_requests
 
 
-def _check_enabled(fleet: Fleet) -> Iterator[Mark]:
+def _check_enabled(fleet: NodeIndex) -> Iterator[Verdict]:
     yield Reject(fleet.all & ~fleet.where(_takes_requests), Rejection("disabled", "the compute service is disabled"))
 
 
-def _check_host(fleet: Fleet, host: str, unnumbered: bool) -> Iterator[Mark]:
+def _check_host(fleet: NodeIndex, host: str, unnumbered: bool) -> Iterator[Verdict]:
     nodes = fleet.on_hosts([host])
     yield Reject(fleet.all & ~nodes, Rejection("other-host", f"the request is for {host}", wanted=host))
     # Only a host with one node is named to Placement.
@@ -93,7 +97,7 @@ def _check_host(fleet: Fleet, host: str, unnumbered: bool) -> Iterator[Mark]:
         yield Reject(nodes, tenants.no_unnumbered_group("a requested host"))
 
 
-def zones(fleet: Fleet) -> Mapping[str, int]:
+def zones(fleet: NodeIndex) -> Mapping[str, int]:
     """The nodes of each zone, by Nova's own lists. Hosts that are in none are in the default zone."""
     found = dict(fleet.values(_ZONE))
     default = fleet.config.default_availability_zone
@@ -101,11 +105,11 @@ def zones(fleet: Fleet) -> Mapping[str, int]:
     return found
 
 
-def _available_zones(fleet: Fleet) -> frozenset[str]:
+def _available_zones(fleet: NodeIndex) -> frozenset[str]:
     return frozenset(zone for zone, nodes in zones(fleet).items() if nodes & fleet.where(is_enabled))
 
 
-def _check_zone(fleet: Fleet, zone: str, unnumbered: bool) -> Iterator[Mark]:
+def _check_zone(fleet: NodeIndex, zone: str, unnumbered: bool) -> Iterator[Verdict]:
     """A zone that no aggregate has, as the default one, limits nothing."""
     names = tuple(sorted(name for name, value in fleet.metadata.get(_ZONE, {}).items() if value == zone))
     if names and not unnumbered:
@@ -120,7 +124,7 @@ def _check_zone(fleet: Fleet, zone: str, unnumbered: bool) -> Iterator[Mark]:
             yield Reject(nodes, Rejection("zone", message, subject=_ZONE, wanted=zone, aggregates=names))
 
 
-def _isolated(fleet: Fleet) -> Mapping[frozenset[str], tuple[tuple[str, ...], int]]:
+def _isolated(fleet: NodeIndex) -> Mapping[frozenset[str], tuple[tuple[str, ...], int]]:
     """The isolated aggregates and their nodes, by the traits that they demand."""
     demands = defaultdict(set)
     for key, values in fleet.metadata.items():
@@ -133,7 +137,7 @@ def _isolated(fleet: Fleet) -> Mapping[frozenset[str], tuple[tuple[str, ...], in
     return {traits: (tuple(names), fleet.in_placement(names)) for traits, names in alike.items()}
 
 
-def _check_isolated(fleet: Fleet, required: frozenset[str], unnumbered: bool) -> Iterator[Mark]:
+def _check_isolated(fleet: NodeIndex, required: frozenset[str], unnumbered: bool) -> Iterator[Verdict]:
     for traits, (names, nodes) in fleet.once(_isolated).items():
         if lacking := sorted(traits - required):
             if not unnumbered:

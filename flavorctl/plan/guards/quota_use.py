@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from flavorctl.catalog.projects import Directory
 from flavorctl.model import Cloud, Server
-from flavorctl.nova.request import Boot, resource_request
+from flavorctl.nova.request import BootRequest, resource_request
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.plan.values import Change, Guard
 from flavorctl.units import format_size
@@ -51,6 +51,6 @@ def _in_use(servers: Iterable[Server], config: SchedulerConfig) -> Counter[str]:
     for server in servers:
         used.update(instances=1, servers=1, cores=server.flavor.vcpus, ram=server.flavor.ram)
         if server.host:
-            request = resource_request(Boot(server.flavor, volume_backed=server.volume_backed), config)
+            request = resource_request(BootRequest(server.flavor, volume_backed=server.volume_backed), config)
             used.update({f"class:{name}": amount for name, amount in request.resources.items()})
     return used

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from flavorctl.model import Cloud, Server
-from flavorctl.nova.request import Boot
+from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.phrases import count, listing
@@ -33,7 +33,7 @@ class Stranded(NamedTuple):
 def stranded_servers(servers: Iterable[Server], before: Cloud, after: Cloud, config: SchedulerConfig) -> list[Stranded]:
     """The servers that have a host besides their own before and none after, by cause, the most first."""
     configs = likely_configs(config, before, after)
-    judges = [_Judge(Scheduler(before, one), Scheduler(after, one)) for one in configs]
+    judges = [_DestinationFinder(Scheduler(before, one), Scheduler(after, one)) for one in configs]
     barred = _barred_by_anti_affinity(before) if _ANTI_AFFINITY in config.enabled_filters else {}
     by_cause: dict[str, list[Server]] = {}
     for server in servers:
@@ -62,7 +62,7 @@ def stranding_guards(before: Cloud, after: Cloud, config: SchedulerConfig) -> It
         yield Guard("--allow-stranding", str(stranded), "resize or move those servers first")
 
 
-class _Judge:
+class _DestinationFinder:
     def __init__(self, before: Scheduler, after: Scheduler) -> None:
         self._before, self._after = before, after
         self._hosts: dict[int, frozenset[str]] = {}
@@ -70,7 +70,7 @@ class _Judge:
 
     def cause(self, server: Server, unusable: frozenset[str]) -> str | None:
         """`unusable` are its own host and those that its group bars."""
-        boot = Boot(server.flavor, server.project, server.zone, volume_backed=server.volume_backed)
+        boot = BootRequest(server.flavor, server.project, server.zone, volume_backed=server.volume_backed)
         if not (now := self._possible(self._after, boot)) <= unusable:
             return None
         if (was := self._possible(self._before, boot)) <= unusable:
@@ -80,13 +80,13 @@ class _Judge:
             self._causes[key] = self._explain(boot, was - now)
         return self._causes[key]
 
-    def _possible(self, scheduler: Scheduler, boot: Boot) -> frozenset[str]:
+    def _possible(self, scheduler: Scheduler, boot: BootRequest) -> frozenset[str]:
         outcome = scheduler.place(boot)
         if id(outcome) not in self._hosts:  # a scheduler keeps and shares its outcomes
             self._hosts[id(outcome)] = possible_hosts(outcome)
         return self._hosts[id(outcome)]
 
-    def _explain(self, boot: Boot, lost: frozenset[str]) -> str:
+    def _explain(self, boot: BootRequest, lost: frozenset[str]) -> str:
         explanation = self._after.explain(boot)
         if explanation.outcome.refused:
             return explanation.outcome.refused

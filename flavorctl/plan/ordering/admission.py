@@ -16,7 +16,7 @@ from flavorctl.catalog.pinning import AGGREGATE_FILTER, METADATA_FILTERS, TENANT
 from flavorctl.model import Flavor
 from flavorctl.nova.guest.specs import whole_number
 from flavorctl.nova.operators import matches
-from flavorctl.nova.request import Boot, resource_request
+from flavorctl.nova.request import BootRequest, resource_request
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.node_index import union
 from flavorctl.nova.settings.scheduler import SchedulerConfig
@@ -133,7 +133,7 @@ class Admission:
         return refused
 
     def _required_traits(self, flavor: Flavor) -> frozenset[str]:
-        return resource_request(Boot(flavor), self._config).required_traits
+        return resource_request(BootRequest(flavor), self._config).required_traits
 
     def _refused_by_name(self, metadata: Metadata) -> int:
         """AggregateTypeAffinityFilter."""

@@ -6,9 +6,9 @@ from flavorctl.model import Flavor
 from flavorctl.nova.scheduler.node_index import union
 from flavorctl.plan.effect import flavors_named
 from flavorctl.plan.ordering.host_writes import HostWrites
-from flavorctl.plan.ordering.judge import Harms, Judge, worst_of
+from flavorctl.plan.ordering.judge import SafetyChecker, Violations, worst_of
 from flavorctl.plan.ordering.relevance import Relevance
-from flavorctl.plan.ordering.routes import Route, versions_after
+from flavorctl.plan.ordering.routes import FlavorSteps, versions_after
 from flavorctl.plan.ordering.versions import Versions
 from flavorctl.plan.values import Step
 
@@ -30,13 +30,13 @@ def gaps_of(stages: Sequence[Sequence[Step]], relevance: Relevance) -> tuple[str
     hosts = HostWrites(numbered, relevance, in_parts=False)
     old, new = relevance.before.flavors, relevance.after.flavors
     written = {step.name for stage in stages for step in stage if step.kind == "flavor"}
-    routes = {name: Route(old[name], new.get(name)) for name in sorted(old) if hosts.writes or name in written}
+    routes = {name: FlavorSteps(old[name], new.get(name)) for name in sorted(old) if hosts.writes or name in written}
     passed = list(_versions_in_each_stage(stages, routes))
     versions = Versions(list(routes.values()))
-    judge = Judge(versions, hosts, relevance)
+    judge = SafetyChecker(versions, hosts, relevance)
     deleted = versions.all & ~union(versions.grouped(lambda _route, _version: None).values())
 
-    found, current, done = [Harms()], versions.old, 0
+    found, current, done = [Violations()], versions.old, 0
     for number, changes in enumerate(passed):
         writes = [write for write in hosts.writes if write.number == number]
         harms = judge.at(done)
@@ -52,15 +52,15 @@ def gaps_of(stages: Sequence[Sequence[Step]], relevance: Relevance) -> tuple[str
             seen |= union(1 << versions.start[route] + each for each in numbers)
             current = current & ~versions.of(route) | 1 << versions.start[route] + numbers[-1]
         # A replaced flavor that stays deleted while hosts change is gone for longer than Nova demands.
-        found.append(Harms(*(harmed & (seen if writes else seen & ~deleted) for harmed in harms)))
+        found.append(Violations(*(harmed & (seen if writes else seen & ~deleted) for harmed in harms)))
     worst = worst_of(found)
     harmed = {harm: [route.old.name for route in versions.routes_in(getattr(worst, harm))] for harm in _WORDS}
     return tuple(f"{flavors_named(names)} {_WORDS[harm]}" for harm, names in harmed.items() if names)
 
 
 def _versions_in_each_stage(
-    stages: Sequence[Sequence[Step]], routes: dict[str, Route]
-) -> Iterator[dict[Route, list[int]]]:
+    stages: Sequence[Sequence[Step]], routes: dict[str, FlavorSteps]
+) -> Iterator[dict[FlavorSteps, list[int]]]:
     """For each stage, the versions that it takes each flavor through. They are added to the routes."""
     current: dict[str, Flavor | None] = {name: route.old for name, route in routes.items()}
     for stage in stages:

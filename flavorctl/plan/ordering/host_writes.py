@@ -27,7 +27,7 @@ _JOINING = ("add_host", "join_copy")
 _MOST_PARTS_COMBINED = 3
 
 
-class Part(NamedTuple):
+class NodeChange(NamedTuple):
     values: Values
     adds: bool
     """Whether it is tried before the removals: it gives hosts something and takes nothing that a flavor may still
@@ -39,7 +39,7 @@ class HostWrite:
     step: Step
     number: int
     """Its place among the steps that were given."""
-    parts: Mapping[int, Part]
+    parts: Mapping[int, NodeChange]
     """By bit."""
     needs: int = 0
     """The parts of other writes that Nova wants before it."""
@@ -94,7 +94,7 @@ class HostWrites:
         for number, step in steps:
             if parts := self._parts(step):
                 if not in_parts:
-                    parts = [Part({key: value for part in parts for key, value in part.values.items()}, False)]
+                    parts = [NodeChange({key: value for part in parts for key, value in part.values.items()}, False)]
                 write = HostWrite(step, number, {1 << len(self._write_at) + n: part for n, part in enumerate(parts)})
                 self.writes.append(write)
                 self._write_at += [write] * len(parts)
@@ -104,18 +104,20 @@ class HostWrites:
         self._metadata_anywhere = cache(self._metadata_anywhere_after)
         self._index_nodes()
 
-    def _parts(self, step: Step) -> list[Part]:
+    def _parts(self, step: Step) -> list[NodeChange]:
         """None for a step that bears on no flavor."""
         if step.op == "set_traits":
             named = sorted(self._relevance.traits & step.values.keys())
-            return [Part({trait: step.values[trait]}, step.values[trait] is not None) for trait in named]
+            return [NodeChange({trait: step.values[trait]}, step.values[trait] is not None) for trait in named]
         if step.kind != "aggregate" or step.name not in self._relevance.aggregates:
             return []
         if step.host:
-            return [Part({}, step.op in _JOINING or (step.op == "remove_host" and self._becomes_reserved(step.name)))]
+            return [
+                NodeChange({}, step.op in _JOINING or (step.op == "remove_host" and self._becomes_reserved(step.name)))
+            ]
         old = self._old_metadata(step.name)
         if step.op == "delete_aggregate":
-            return [Part(dict.fromkeys(old), False)] if old else []
+            return [NodeChange(dict.fromkeys(old), False)] if old else []
         return list(self._metadata_parts({ZONE: step.target} if step.target else step.values, old))
 
     def _becomes_reserved(self, name: str) -> bool:
@@ -127,7 +129,7 @@ class HostWrites:
         was, will_be = (end.aggregates.get(name) for end in (self._relevance.before, self._relevance.after))
         return bool(was and will_be and any(test(will_be) and not test(was) for test in (is_isolated, names_projects)))
 
-    def _metadata_parts(self, values: Values, old: Mapping[str, str]) -> Iterator[Part]:
+    def _metadata_parts(self, values: Values, old: Mapping[str, str]) -> Iterator[NodeChange]:
         read = {fold(key) for key in values if self._relevance.is_read(key)}
         together: defaultdict[Hashable, dict[str, str | None]] = defaultdict(dict)
         for key, value in values.items():
@@ -139,8 +141,8 @@ class HostWrites:
             listed = (key for key in group if key == TENANT_KEY or key in self._relevance.matched_keys)
             both = {key: f"{old[key]},{group[key]}" for key in listed if group[key] and key in old and key != ZONE}
             if both and max(map(len, both.values())) <= LONGEST_VALUE:
-                yield Part(both, True)
-            yield Part(group, old.keys().isdisjoint(group))
+                yield NodeChange(both, True)
+            yield NodeChange(group, old.keys().isdisjoint(group))
 
     def _old_metadata(self, name: str) -> Mapping[str, str]:
         aggregate = self._relevance.before.aggregates.get(name)

@@ -10,11 +10,11 @@ from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.plan.ordering.admission import UNNAMED_PROJECT, Admission, fitting_versions, isolating_traits
 from flavorctl.plan.ordering.host_writes import HostWrite, HostWrites
 from flavorctl.plan.ordering.relevance import Relevance
-from flavorctl.plan.ordering.routes import Route
+from flavorctl.plan.ordering.routes import FlavorSteps
 from flavorctl.plan.ordering.versions import Versions
 
 
-class Harms(NamedTuple):
+class Violations(NamedTuple):
     """Sets of versions, from the mildest harm to the worst. A failed boot can be tried again, but a server stays."""
 
     no_host: int = 0
@@ -23,20 +23,20 @@ class Harms(NamedTuple):
     intrusion: int = 0
     """It reaches a reserved host that is closed to the flavor, or to the project, at both ends."""
 
-    def beyond(self, accepted: "Harms") -> int:
+    def beyond(self, accepted: "Violations") -> int:
         return union(harmed & ~excused for harmed, excused in zip(self, accepted, strict=True))
 
 
-class _Verdict(NamedTuple):
+class _NodeJudgement(NamedTuple):
     """Sets of versions, for one node."""
 
     taken: int
     stray: int
     intrusion: int
 
-    def or_else(self, other: "_Verdict") -> "_Verdict":
+    def or_else(self, other: "_NodeJudgement") -> "_NodeJudgement":
         """For a node that may be in either state: what it takes for sure, and the harm that it may allow."""
-        return _Verdict(self.taken & other.taken, self.stray | other.stray, self.intrusion | other.intrusion)
+        return _NodeJudgement(self.taken & other.taken, self.stray | other.stray, self.intrusion | other.intrusion)
 
 
 class _UnionTree:
@@ -98,7 +98,9 @@ class _Guarantees:
         self.needing_a_host = union(was for was, _ in self._reached) & union(will for _, will in self._reached)
         self._shut_out = self._shut_out_of_classes(relevance, {name: node for node, name in enumerate(names)})
         verdicts = [self.verdict(node, 0) for node in range(len(names))]
-        self._trees = [_UnionTree([verdict[field] for verdict in verdicts]) for field in range(len(_Verdict._fields))]
+        self._trees = [
+            _UnionTree([verdict[field] for verdict in verdicts]) for field in range(len(_NodeJudgement._fields))
+        ]
 
     def _shut_out_of_classes(self, relevance: Relevance, nodes: dict[str, int]) -> dict[int, list[tuple[str, int]]]:
         """For each node, the aggregates of its exclusive classes, with the versions that those keep out at both ends.
@@ -125,7 +127,7 @@ class _Guarantees:
             outsiders |= alike if users & now & ~(before | after) else 0
         return _ByProject(as_before, as_after, as_at_either_end, outsiders)
 
-    def verdict(self, node: int, done: int) -> _Verdict:
+    def verdict(self, node: int, done: int) -> _NodeJudgement:
         state, aggregates = self._hosts.state(node, done)
         admitted, projects = self._admission.of(state)
         taken = admitted & self._fits[node]
@@ -135,18 +137,18 @@ class _Guarantees:
         closed = union(versions for name, versions in self._shut_out.get(node, ()) if name in aggregates)
         if self._reserved[node]:
             closed |= by_project.outsiders | ~(was | will)
-        return _Verdict(taken, taken & ~(allowed | closed), taken & closed)
+        return _NodeJudgement(taken, taken & ~(allowed | closed), taken & closed)
 
-    def record(self, node: int, verdict: _Verdict) -> None:
+    def record(self, node: int, verdict: _NodeJudgement) -> None:
         for tree, versions in zip(self._trees, verdict, strict=True):
             tree.put(node, versions)
 
-    def harms(self) -> Harms:
+    def harms(self) -> Violations:
         taken, stray, intrusion = (tree.union for tree in self._trees)
-        return Harms(self.needing_a_host & ~taken, stray, intrusion)
+        return Violations(self.needing_a_host & ~taken, stray, intrusion)
 
 
-class Judge:
+class SafetyChecker:
     """Follows the cloud from one point of an apply to another, and judges only the nodes that differ."""
 
     def __init__(self, versions: Versions, hosts: HostWrites, relevance: Relevance) -> None:
@@ -160,10 +162,10 @@ class Judge:
         self._done = 0
         self._started: defaultdict[tuple[str, str], int] = defaultdict(int)
         """By lock, the parts that are in the running stage."""
-        self._possible: dict[int, tuple[set[int], list[_Verdict]]] = {}
+        self._possible: dict[int, tuple[set[int], list[_NodeJudgement]]] = {}
         """For each node that the running stage changes: what `done` may be for it, and each configuration's verdict."""
 
-    def at(self, done: int) -> Harms:
+    def at(self, done: int) -> Violations:
         """The harms once just those parts are written. This also begins a stage from there."""
         for node in self.hosts.nodes_changed_by(done ^ self._done).union(self._possible):
             for config in self._configs:
@@ -195,17 +197,17 @@ class Judge:
                 config.record(node, verdicts[number])
         return True
 
-    def harms(self) -> Harms:
+    def harms(self) -> Violations:
         """At any moment of the running stage. A version has a host if one node takes it throughout."""
         harms = worst_of(config.harms() for config in self._configs)
         return harms._replace(no_host=harms.no_host & self._in_use)
 
 
-def worst_of(harms: Iterable[Harms]) -> Harms:
-    return Harms(*map(union, zip(*harms, strict=True)))
+def worst_of(harms: Iterable[Violations]) -> Violations:
+    return Violations(*map(union, zip(*harms, strict=True)))
 
 
-def _keeps_users(route: Route) -> bool:
+def _keeps_users(route: FlavorSteps) -> bool:
     """A private flavor whose grants are all given, all revoked or all exchanged owes no project a host in between."""
     old, new = route.old, route.new
     if new is None or old.public or new.public or old.projects == new.projects:

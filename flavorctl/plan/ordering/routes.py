@@ -22,7 +22,7 @@ _SIZES = ("VCPU", "MEMORY_MB", "DISK_GB")
 _MOST_PINS_APART = 4
 
 
-class Route:
+class FlavorSteps:
     """A flavor's versions, numbered. The old one is 0, and the new one is 1 if it differs. None is a deleted flavor."""
 
     def __init__(self, old: Flavor, new: Flavor | None) -> None:
@@ -90,9 +90,9 @@ def _written(flavor: Flavor, step: Step) -> Flavor:
     return replace(flavor, extra_specs={k: v for k, v in specs.items() if k != step.target and v is not None})
 
 
-def usual_route(old: Flavor, new: Flavor | None) -> Route:
+def usual_route(old: Flavor, new: Flavor | None) -> FlavorSteps:
     """Revoke, set, unset, grant. The request that sets may also give stand-ins to the specs that are unset after it."""
-    route = Route(old, new)
+    route = FlavorSteps(old, new)
     if new is None or needs_replacing(old, new):
         route.add_way([old, new])
     elif route.last:
@@ -123,7 +123,7 @@ def _stand_ins(old: Flavor, new: Flavor) -> Specs:
     return stand_ins
 
 
-def widest_route(old: Flavor, new: Flavor | None, relevance: Relevance, most_versions: int) -> Route:
+def widest_route(old: Flavor, new: Flavor | None, relevance: Relevance, most_versions: int) -> FlavorSteps:
     """The usual route, and as many other orders of the flavor's writes as `most_versions` has room for."""
     route = usual_route(old, new)
     if new is None or not route.last:

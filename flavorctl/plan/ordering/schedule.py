@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from flavorctl.nova.scheduler.node_index import union
 from flavorctl.plan.ordering.host_writes import HostWrite, HostWrites, add_needs
-from flavorctl.plan.ordering.judge import Harms, Judge, worst_of
+from flavorctl.plan.ordering.judge import SafetyChecker, Violations, worst_of
 from flavorctl.plan.ordering.prerequisites import Prerequisites
 from flavorctl.plan.ordering.relevance import Relevance
-from flavorctl.plan.ordering.routes import Route, usual_route, widest_route
-from flavorctl.plan.ordering.search import NO_HARM, Order, Point, Search
+from flavorctl.plan.ordering.routes import FlavorSteps, usual_route, widest_route
+from flavorctl.plan.ordering.search import NO_HARM, OrderSearch, Point, WriteOrder
 from flavorctl.plan.ordering.versions import Versions
 from flavorctl.plan.values import Step
 
@@ -29,12 +29,12 @@ class Schedule(NamedTuple):
     is_safe: bool = True
 
 
-class _Stage(NamedTuple):
+class _StageInProgress(NamedTuple):
     points: Sequence[Point]
     """Where it starts, and where each of its requests leads."""
     lasting: int
     """The versions in which a flavor can sit it out, and still get to its new one."""
-    harms: Harms
+    harms: Violations
 
 
 def schedule_of(
@@ -48,11 +48,11 @@ def schedule_of(
     if not names:
         return Schedule()
 
-    def search_among(routes: Sequence[Route]) -> tuple[Judge, Search]:
+    def search_among(routes: Sequence[FlavorSteps]) -> tuple[SafetyChecker, OrderSearch]:
         versions = Versions(routes)
         late = union(versions.of(route) for route in routes if route.old.name in waiting_for_an_id) & versions.new
-        judge = Judge(versions, hosts, relevance)
-        return judge, Search(judge, late)
+        judge = SafetyChecker(versions, hosts, relevance)
+        return judge, OrderSearch(judge, late)
 
     judge, search = search_among([usual_route(old[name], new.get(name)) for name in names])
     if not (order := search.plain_order()):
@@ -65,7 +65,7 @@ def schedule_of(
     return Schedule([_requests(stage.points) for stage in stages], flavors, order.accepted == NO_HARM)
 
 
-def _stages(judge: Judge, search: Search, order: Order) -> Iterator[_Stage]:
+def _stages(judge: SafetyChecker, search: OrderSearch, order: WriteOrder) -> Iterator[_StageInProgress]:
     versions, points = judge.versions, order.end.history()
     safe = [search.safe(point.harms, point.done, order.accepted) for point in points]
     can_finish, ahead = deque[int](), versions.new
@@ -92,7 +92,7 @@ def _stages(judge: Judge, search: Search, order: Order) -> Iterator[_Stage]:
                 end, harms = at_last_sweep or (end, harms)
                 break
         possible &= can_finish[end] & ~harms.beyond(order.accepted)
-        yield _Stage(points[start : end + 1], possible, harms)
+        yield _StageInProgress(points[start : end + 1], possible, harms)
         start = end
 
 
@@ -113,7 +113,7 @@ def _requests(points: Sequence[Point]) -> list[tuple[int, Step]]:
 
 
 def _flavor_steps(
-    versions: Versions, search: Search, order: Order, stages: Sequence[_Stage]
+    versions: Versions, search: OrderSearch, order: WriteOrder, stages: Sequence[_StageInProgress]
 ) -> Iterator[dict[str, list[Step]]]:
     """The steps before each stage and after the last. A flavor changes as late as it can, unless it is harmed."""
     pauses = [*(stage.points[0] for stage in stages), order.end]
@@ -136,7 +136,7 @@ def _flavor_steps(
         yield steps
 
 
-def _ways(route: Route, first: int, safe: int) -> dict[int, list[int]]:
+def _ways(route: FlavorSteps, first: int, safe: int) -> dict[int, list[int]]:
     """The shortest way through safe versions to each version that has one, the nearest first."""
     ways, waiting = {first: [first]}, deque([first])
     while waiting:

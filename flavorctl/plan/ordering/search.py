@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from flavorctl.nova.scheduler.node_index import union
 from flavorctl.plan.ordering.host_writes import HostWrite
-from flavorctl.plan.ordering.judge import Harms, Judge
+from flavorctl.plan.ordering.judge import SafetyChecker, Violations
 from flavorctl.plan.ordering.versions import positions
 
 # Unless the scheduler objects, a host gets a class's restrictions before its trait, and loses them after it.
@@ -24,7 +24,7 @@ _ATTEMPTS = 3
 _FEW_WRITES = 14
 """So many can be tried in every order."""
 
-NO_HARM = Harms()
+NO_HARM = Violations()
 
 
 class Point(NamedTuple):
@@ -35,7 +35,7 @@ class Point(NamedTuple):
     done: int
     possible: int
     """The versions that flavors could have got to safely."""
-    harms: Harms
+    harms: Violations
     sweep: int = 0
     """Which pass over the waiting writes made the request. A stage ends best where a pass does."""
 
@@ -46,9 +46,9 @@ class Point(NamedTuple):
         return points[::-1]
 
 
-class Order(NamedTuple):
+class WriteOrder(NamedTuple):
     end: Point
-    accepted: Harms = NO_HARM
+    accepted: Violations = NO_HARM
     """The harms that no order was found to avoid."""
 
 
@@ -56,8 +56,8 @@ class _OutOfTriesError(Exception):
     pass
 
 
-class Search:
-    def __init__(self, judge: Judge, only_at_the_end: int) -> None:
+class OrderSearch:
+    def __init__(self, judge: SafetyChecker, only_at_the_end: int) -> None:
         """`only_at_the_end` are versions that have to wait for all host writes."""
         self._judge, self._versions, self._hosts = judge, judge.versions, judge.hosts
         self._only_at_the_end = only_at_the_end
@@ -65,23 +65,23 @@ class Search:
         self._most_tries = 0
         self._at_start = judge.at(0)
 
-    def safe(self, harms: Harms, done: int, accepted: Harms) -> int:
+    def safe(self, harms: Violations, done: int, accepted: Violations) -> int:
         waiting = 0 if done == self._hosts.everything else self._only_at_the_end
         return self._versions.all & ~(harms.beyond(accepted) | waiting)
 
-    def _start(self, accepted: Harms = NO_HARM) -> Point:
+    def _start(self, accepted: Violations = NO_HARM) -> Point:
         return self._widened(Point(None, None, 0, self._versions.old, self._at_start), accepted)
 
-    def _widened(self, point: Point, accepted: Harms) -> Point:
+    def _widened(self, point: Point, accepted: Violations) -> Point:
         safe = self.safe(point.harms, point.done, accepted)
         return point._replace(possible=self._versions.reachable_from(point.possible & safe, safe))
 
-    def _tried(self, point: Point, write: HostWrite, bits: int, accepted: Harms) -> Point:
+    def _tried(self, point: Point, write: HostWrite, bits: int, accepted: Violations) -> Point:
         self._tries += 1
         done = point.done | bits
         return self._widened(Point(point, write, done, point.possible, self._judge.at(done), self._sweep), accepted)
 
-    def _if_safe(self, point: Point, write: HostWrite, bits: int, accepted: Harms) -> Point | None:
+    def _if_safe(self, point: Point, write: HostWrite, bits: int, accepted: Violations) -> Point | None:
         if not bits or write.needs & ~point.done:
             return None
         after = self._tried(point, write, bits, accepted)
@@ -90,11 +90,11 @@ class Search:
     def _is_finished(self, point: Point) -> bool:
         return point.done == self._hosts.everything and not self._versions.new & ~point.possible
 
-    def plain_order(self) -> Order | None:
+    def plain_order(self) -> WriteOrder | None:
         end = self._add_then_remove(self._start(), self._hosts.writes, NO_HARM)
-        return Order(end) if self._is_finished(end) else None
+        return WriteOrder(end) if self._is_finished(end) else None
 
-    def _add_then_remove(self, point: Point, writes: Sequence[HostWrite], accepted: Harms) -> Point:
+    def _add_then_remove(self, point: Point, writes: Sequence[HostWrite], accepted: Violations) -> Point:
         """Make every addition that is safe, then every removal, and so on, until nothing more is safe.
 
         Flavors change over in between. Requests are cut up further only when nothing else can go on.
@@ -119,19 +119,19 @@ class Search:
             else:
                 return point
 
-    def best_order(self) -> Order:
+    def best_order(self) -> WriteOrder:
         """A safe order if one is found. Otherwise one with as little harm as the tries allow."""
         writes, start = self._hosts.writes, self._start()
         stuck = self._add_then_remove(start, writes, NO_HARM)
         if self._is_finished(stuck):
-            return Order(stuck)
+            return WriteOrder(stuck)
         self._allow_more_tries()
         if len(writes) > _FEW_WRITES:
             start = self._order_parts_apart(start, stuck)
             writes = [write for write in writes if write.bits & ~start.done]
         with suppress(_OutOfTriesError):
             if end := self._find(start, writes, NO_HARM, self._is_finished):
-                return Order(end)
+                return WriteOrder(end)
         return self._least_harmful(start, writes)
 
     def _allow_more_tries(self) -> None:
@@ -182,7 +182,7 @@ class Search:
         return [sorted(members, key=lambda write: write.bits) for _, members in parts.values()]
 
     def _find(
-        self, start: Point, writes: Sequence[HostWrite], accepted: Harms, is_good: Callable[[Point], bool]
+        self, start: Point, writes: Sequence[HostWrite], accepted: Violations, is_good: Callable[[Point], bool]
     ) -> Point | None:
         """Search depth first for an order of these writes. Each further attempt begins with what was left undone."""
         goal = start.done | union(write.bits for write in writes)
@@ -226,7 +226,9 @@ class Search:
             groups.setdefault((what(write), frozenset(moves[write.step.host])) if together else write, []).append(write)
         return list(groups.values())
 
-    def _next_points(self, point: Point, groups: Sequence[Sequence[HostWrite]], accepted: Harms) -> Iterator[Point]:
+    def _next_points(
+        self, point: Point, groups: Sequence[Sequence[HostWrite]], accepted: Violations
+    ) -> Iterator[Point]:
         """Each way to go on: the same parts of a group's writes, for as many of them as is safe."""
         for group in groups:
             # A choice is shifted down to the write's first part, to compare it between the writes of a group.
@@ -240,22 +242,22 @@ class Search:
                 if after is not point:
                     yield after
 
-    def _least_harmful(self, start: Point, writes: Sequence[HostWrite]) -> Order:
+    def _least_harmful(self, start: Point, writes: Sequence[HostWrite]) -> WriteOrder:
         """Begin with an order that has harms, and search for one without each of them in turn, the worst first."""
         everyone = self._versions.all
         self._allow_more_tries()
-        order = self._with_needed_harms(self._pushed_through(start, writes), Harms(everyone, everyone, everyone))
+        order = self._with_needed_harms(self._pushed_through(start, writes), Violations(everyone, everyone, everyone))
 
-        def improved(accepted: Harms) -> Order:
+        def improved(accepted: Violations) -> WriteOrder:
             end = self._find(start, writes, accepted, self._is_finished)
             return self._with_needed_harms(end, accepted) if end else order
 
         with suppress(_OutOfTriesError):
             if order.accepted.intrusion:
-                order = improved(Harms(everyone, everyone))
+                order = improved(Violations(everyone, everyone))
             if order.accepted.stray:
                 order = improved(order.accepted._replace(no_host=everyone, stray=0))
-            for harm in reversed(Harms._fields) if writes else ():
+            for harm in reversed(Violations._fields) if writes else ():
                 for route in self._versions.routes_in(getattr(order.accepted, harm)):
                     if (harmed := getattr(order.accepted, harm)) & self._versions.of(route):
                         order = improved(order.accepted._replace(**{harm: harmed & ~self._versions.of(route)}))
@@ -275,29 +277,31 @@ class Search:
                 chosen = [harms for severity, harms in options if severity[:-1] == mildest[:-1]]
             else:
                 del chosen[1:]
-            accepted = Harms(*map(union, zip(*chosen, strict=True)))
+            accepted = Violations(*map(union, zip(*chosen, strict=True)))
             point = self._widened(point, accepted)
         return point
 
-    def _accepted_for(self, point: Point, write: HostWrite, accepted: Harms) -> tuple[tuple[int, ...], Harms]:
+    def _accepted_for(self, point: Point, write: HostWrite, accepted: Violations) -> tuple[tuple[int, ...], Violations]:
         """The harms that would let the rest of a write go ahead, and first how bad they are."""
         after = self._tried(point, write, write.bits, accepted)
         harmed = self._versions.routes_without(after.possible)
         theirs = union(map(self._versions.of, harmed))
         for intrusion, stray, no_host in ((0, 0, 1), (0, 1, 1), (1, 1, 1)):
-            more = Harms(*(old | theirs * new for old, new in zip(accepted, (no_host, stray, intrusion), strict=True)))
+            more = Violations(
+                *(old | theirs * new for old, new in zip(accepted, (no_host, stray, intrusion), strict=True))
+            )
             survivors = self._widened(point, more).possible & self.safe(after.harms, after.done, more)
             if self._versions.has_every_flavor(survivors):
                 break
         return (intrusion, stray, len(harmed)), more
 
-    def _with_needed_harms(self, end: Point, accepted: Harms) -> Order:
+    def _with_needed_harms(self, end: Point, accepted: Violations) -> WriteOrder:
         """Keep only those of the accepted harms without which a flavor cannot follow this order."""
         points = end.history()
-        for harm in reversed(Harms._fields):
+        for harm in reversed(Violations._fields):
             stricter, possible = accepted._replace(**{harm: 0}), self._versions.old
             for point in points:
                 possible = self._widened(point._replace(possible=possible), stricter).possible
             unfinished = self._versions.with_new_in(~possible)
             accepted = accepted._replace(**{harm: getattr(accepted, harm) & unfinished})
-        return Order(end, accepted)
+        return WriteOrder(end, accepted)

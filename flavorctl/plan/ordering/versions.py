@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from flavorctl.model import Flavor
 from flavorctl.nova.scheduler.node_index import union
-from flavorctl.plan.ordering.routes import Route
+from flavorctl.plan.ordering.routes import FlavorSteps
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -23,12 +23,12 @@ def positions(bits: int) -> Iterator[int]:
 
 
 class Versions:
-    def __init__(self, routes: Sequence[Route]) -> None:
+    def __init__(self, routes: Sequence[FlavorSteps]) -> None:
         self.routes = routes
         self.definitions: list[Flavor | None] = []
         """By position. A spare bit has None, as a deleted flavor does."""
-        self.start: dict[Route, int] = {}
-        self._route_at: list[Route] = []
+        self.start: dict[FlavorSteps, int] = {}
+        self._route_at: list[FlavorSteps] = []
         self._links: defaultdict[int, int] = defaultdict(int)
         """By distance: the versions that are one request before the version so many positions further on."""
         for route in routes:
@@ -43,14 +43,14 @@ class Versions:
         self._spare = union(1 << start + len(route.versions) for route, start in self.start.items())
         self.all = self._spare - self.old
 
-    def of(self, route: Route) -> int:
+    def of(self, route: FlavorSteps) -> int:
         return (1 << len(route.versions)) - 1 << self.start[route]
 
-    def routes_in(self, versions: int) -> list[Route]:
+    def routes_in(self, versions: int) -> list[FlavorSteps]:
         """The flavors that have one of these versions."""
         return [self._route_at[spare] for spare in positions(self._spare & (self.all + versions))][::-1]
 
-    def routes_without(self, versions: int) -> list[Route]:
+    def routes_without(self, versions: int) -> list[FlavorSteps]:
         return [self._route_at[spare] for spare in positions(self._spare & ~(self.all + versions))][::-1]
 
     def has_every_flavor(self, versions: int) -> bool:
@@ -66,7 +66,7 @@ class Versions:
         new = versions & self.new
         return self.with_old_in(new & self.old | (new & ~self.old) >> 1)
 
-    def grouped(self, key: Callable[[Route, Flavor], Key]) -> Mapping[Key, int]:
+    def grouped(self, key: Callable[[FlavorSteps, Flavor], Key]) -> Mapping[Key, int]:
         """The versions that exist, by what `key` makes of them."""
         groups: defaultdict[Key, int] = defaultdict(int)
         for position, version in enumerate(self.definitions):

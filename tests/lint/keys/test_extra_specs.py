@@ -303,7 +303,7 @@ def test_no_text_raises_and_a_fixed_value_is_sound():
 
 def test_custom_traits_need_no_slow_import():
     code = """import sys
-from flavorctl.registry import specs
-specs.check_specs({"trait:CUSTOM_X": "required", "site:x": "1"}, specs.DEFAULT_RELEASE)
+from flavorctl.lint.keys import extra_specs
+extra_specs.check_specs({"trait:CUSTOM_X": "required", "site:x": "1"}, extra_specs.DEFAULT_RELEASE)
 sys.exit("os_traits" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -4,7 +4,7 @@ import pytest
 
 from flavorctl.model import Flavor
 from flavorctl.nova.guest.constraints import READ_AT_BOOT, check_boot, read_guest
-from flavorctl.nova.request import Boot, resource_request
+from flavorctl.nova.request import BootRequest, resource_request
 from tests.builders.nodes import ask_nova
 
 DEDICATED, MIXED = {"hw:cpu_policy": "dedicated"}, {"hw:cpu_policy": "mixed"}
@@ -205,7 +205,7 @@ def test_no_value_makes_the_checks_raise():
         keys = rng.sample([*SPECS, *TWO_NODES, "pci_passthrough:alias"], 3)
         one = flavor(case["specs"] | {key: rng.choice(junk) for key in keys}, case["vcpus"], case["ram"])
         assert all(problem.key in {*one.extra_specs, "ram"} for problem in check_boot(one))
-        refused += bool(resource_request(Boot(one, image_properties=case["image"])).guest.refusals)
+        refused += bool(resource_request(BootRequest(one, image_properties=case["image"])).guest.refusals)
     assert 0 < refused < 3000
 
 
@@ -217,7 +217,7 @@ def test_nova_refuses_and_builds_the_same_guests():
     assert 1000 < sum("refused" in answer for answer in answers) < 3000
     for case, answer in zip(cases, answers, strict=True):
         one = flavor(case["specs"], case["vcpus"], case["ram"])
-        request = resource_request(Boot(one, image_properties=case["image"]))
+        request = resource_request(BootRequest(one, image_properties=case["image"]))
         assert bool(request.guest.refusals) == ("refused" in answer), (case, answer, request.guest.refusals)
         if "refused" in answer:
             continue

@@ -15,7 +15,7 @@ from flavorctl.cloud.connect import connect
 from flavorctl.cloud.read import read_cloud
 from flavorctl.cloud.servers import read_server_groups, read_servers
 from flavorctl.model import Flavor
-from flavorctl.nova.request import Boot
+from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.filters.hints import GROUP_FILTERS
 from flavorctl.nova.scheduler.placement.stage import MISCOUNTED
@@ -149,7 +149,7 @@ def test_the_model_follows_novas_search_for_unequal_guest_cells(lab):
     boots = []
     for way, (first, second) in itertools.product(ways, [("0", "1-5"), ("0-4", "5"), ("0-1", "2-5")]):
         layout = {"hw:numa_cpus.0": first, "hw:numa_cpus.1": second, "hw:numa_mem.0": "512", "hw:numa_mem.1": "1536"}
-        boots.append(Boot(Flavor("f", 6, 2048, 1, extra_specs={"hw:numa_nodes": "2"} | layout | way)))
+        boots.append(BootRequest(Flavor("f", 6, 2048, 1, extra_specs={"hw:numa_nodes": "2"} | layout | way)))
     theirs = answers(lab, boots)
     assert [sorted(scheduler.place(boot).hosts) for boot in boots] == theirs
     assert theirs[6:9] != theirs[9:12], "three devices, and so three candidates, should change an answer"

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from flavorctl.model import UNKNOWN_DRIVER_TRAITS, UNKNOWN_RESOURCES, UNKNOWN_TRAITS, PciPool
-from flavorctl.nova.request import Boot
+from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from tests.builders.nodes import aggregate, cloud, flavor, machine, node, provider, scheduler
@@ -109,7 +109,9 @@ def test_reach_is_the_union_over_projects(seed):
         granted = some(rng, [*PROJECTS, "p9"], 0.5)
         private = replace(boot.flavor, public=False, projects=frozenset(granted))
         for one, projects in ((boot.flavor, [*PROJECTS, "p9"]), (private, granted or [None])):
-            assert model.reach(one).nodes == {name for each in projects for name in model.place(Boot(one, each)).nodes}
+            assert model.reach(one).nodes == {
+                name for each in projects for name in model.place(BootRequest(one, each)).nodes
+            }
 
 
 @seeds

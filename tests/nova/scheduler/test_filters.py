@@ -3,7 +3,7 @@ import pytest
 from flavorctl.lint.filters import FILTERS
 from flavorctl.model import Server, ServerGroup
 from flavorctl.nova.operators import matches
-from flavorctl.nova.request import Boot
+from flavorctl.nova.request import BootRequest
 from tests.builders.nodes import AGG, SPECS_FILTER, aggregate, cloud, flavor, node, scheduler, verdict
 
 GPUS = cloud("gpu plain", aggregate("gpus", "gpu", {"gpu": "true", "class": "gpu"}))
@@ -83,7 +83,7 @@ def test_a_filter_may_raise_for_one_project_only():
     metadata = {"gen": "first", "filter_tenant_id": "p"}
     hosts = cloud("new old", aggregate("a", "new", {"gen": "5"}), aggregate("b", "old", metadata))
     model, numeric = scheduler(hosts, "AggregateMultiTenancyIsolation", SPECS_FILTER), flavor({AGG + "gen": ">= 4"})
-    assert model.place(Boot(numeric, "p")).refused
+    assert model.place(BootRequest(numeric, "p")).refused
     assert verdict(model.reach(numeric)) == "new"
     assert model.explain_reach(numeric).stages[-1].hosts == {"new"}
 
@@ -127,9 +127,9 @@ def test_images():
         ({"hw_architecture": "aarch64"}, "arm x86?"),
         ({"os_distro": "debian"}, "x86"),
     ]:
-        assert verdict(model.place(Boot(flavor(), image_properties=image))) == expected
+        assert verdict(model.place(BootRequest(flavor(), image_properties=image))) == expected
     model = scheduler(hosts, "IsolatedHostsFilter", isolated_hosts=("arm",), isolated_images=("1",))
-    assert [verdict(model.place(Boot(flavor(), image_properties={"id": one}))) for one in "12"] == ["arm", "x86"]
+    assert [verdict(model.place(BootRequest(flavor(), image_properties={"id": one}))) for one in "12"] == ["arm", "x86"]
 
 
 def test_hints():
@@ -155,10 +155,13 @@ def test_hints():
         ({"group": ["apart"]}, "b c"),
         ({"query": ['["=", 1, 1]']}, "a? b? c?"),
     ]:
-        assert verdict(read.place(Boot(flavor(), hints=hints))) == hosts
-        assert verdict(unread.place(Boot(flavor(), hints=hints))) == "a? b? c?"
-    assert verdict(read.place(Boot(flavor(), hints={"build_near_host_ip": ["192.0.2.9"], "cidr": ["/25"]}))) == "a c?"
-    assert read.place(Boot(flavor(), hints={"group": ["gone"]})).refused == "there is no server group gone"
+        assert verdict(read.place(BootRequest(flavor(), hints=hints))) == hosts
+        assert verdict(unread.place(BootRequest(flavor(), hints=hints))) == "a? b? c?"
+    assert (
+        verdict(read.place(BootRequest(flavor(), hints={"build_near_host_ip": ["192.0.2.9"], "cidr": ["/25"]})))
+        == "a c?"
+    )
+    assert read.place(BootRequest(flavor(), hints={"group": ["gone"]})).refused == "there is no server group gone"
 
 
 def test_every_filter_of_novas_but_metrics_passes_a_plain_flavor():

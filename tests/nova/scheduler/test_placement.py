@@ -1,7 +1,7 @@
 import pytest
 
 from flavorctl.model import Inventory, Node
-from flavorctl.nova.request import Boot, resource_request
+from flavorctl.nova.request import BootRequest, resource_request
 from flavorctl.nova.scheduler.placement.candidates import candidates, largest_amount
 from tests.builders.nodes import cloud, flavor, machine, node, provider, scheduler, verdict
 
@@ -96,7 +96,7 @@ def test_an_ironic_host_is_accepted_if_any_node_is_even_one_in_use():
 
 def test_usage_counts_only_where_it_is_asked_for():
     full = node("a", resources={"DISK_GB": Inventory(100, 100, used=95)})
-    request = resource_request(Boot(flavor()))
+    request = resource_request(BootRequest(flavor()))
     assert verdict(scheduler(cloud([full])).reach(flavor())) == "a"
     assert list(candidates(full, request)) == [{"a.node": {"VCPU": 2, "MEMORY_MB": 2048, "DISK_GB": 10}}]
     assert list(candidates(full, request, empty=False)) == []
@@ -105,9 +105,9 @@ def test_usage_counts_only_where_it_is_asked_for():
 
 def test_candidates_on_like_providers_come_once_so_that_wide_trees_stay_small():
     wide = node("a", children=tuple(provider(f"card{index}", VGPU=7) for index in range(8)))
-    found = candidates(wide, resource_request(Boot(flavor(ZEROS | vgpus(3, 3)))))
+    found = candidates(wide, resource_request(BootRequest(flavor(ZEROS | vgpus(3, 3)))))
     assert sorted(found, key=len) == [{"card0": {"VGPU": 6}}, {"card0": {"VGPU": 3}, "card1": {"VGPU": 3}}]
-    assert not any(candidates(wide, resource_request(Boot(flavor(vgpus(*[2] * 25))))))
+    assert not any(candidates(wide, resource_request(BootRequest(flavor(vgpus(*[2] * 25))))))
 
 
 def test_the_fallback_takes_hosts_without_pcpu():

@@ -1,4 +1,4 @@
-from flavorctl.nova.request import Boot
+from flavorctl.nova.request import BootRequest
 from tests.builders.nodes import aggregate, cloud, flavor, node, scheduler, verdict
 
 TENANT_FILTER = "AggregateMultiTenancyIsolation"
@@ -19,26 +19,28 @@ def test_an_isolated_aggregate_admits_only_requests_for_all_its_traits():
 def test_prefilters_read_placements_copy_and_filters_novas_list():
     both = aggregate("x", "a b", {"trait:CUSTOM_X": "required", "filter_tenant_id": "p"})
     lagging = cloud("a b c", both, uncopied="b")
-    assert verdict(scheduler(lagging, enable_isolated_aggregate_filtering=True).place(Boot(flavor()))) == "b c"
-    assert verdict(scheduler(lagging, TENANT_FILTER).place(Boot(flavor()))) == "c"
+    assert verdict(scheduler(lagging, enable_isolated_aggregate_filtering=True).place(BootRequest(flavor()))) == "b c"
+    assert verdict(scheduler(lagging, TENANT_FILTER).place(BootRequest(flavor()))) == "c"
 
 
 def test_zones():
     zoned = cloud("a b c", aggregate("z", "a b", zone="az1"), uncopied="b")
-    explanation = scheduler(zoned).explain(Boot(flavor(), zone="az1"))
+    explanation = scheduler(zoned).explain(BootRequest(flavor(), zone="az1"))
     assert verdict(explanation.outcome) == "a"
     assert "not in Placement's copy of z" in explanation.rejections[1].message
     assert verdict(scheduler(zoned, default_schedule_zone="az1").reach(flavor())) == "a"
-    assert verdict(scheduler(zoned).place(Boot(flavor(), zone="nova"))) == "a b c"
-    assert scheduler(zoned).explain(Boot(flavor(), zone="AZ1")).rejections[0].found == ("az1", "nova")
+    assert verdict(scheduler(zoned).place(BootRequest(flavor(), zone="nova"))) == "a b c"
+    assert scheduler(zoned).explain(BootRequest(flavor(), zone="AZ1")).rejections[0].found == ("az1", "nova")
 
 
 def test_up_to_nova_27_the_zone_may_be_left_to_a_filter():
     zoned = cloud("a b", aggregate("z", "a", zone="az1"), uncopied="a")
     old = {"nova": 27, "query_placement_for_availability_zone": False}
     for zone, host in (("az1", "a"), ("nova", "b")):
-        assert verdict(scheduler(zoned, **old).place(Boot(flavor(), zone=zone))) == "a b"
-        assert verdict(scheduler(zoned, "AvailabilityZoneFilter", **old).place(Boot(flavor(), zone=zone))) == host
+        assert verdict(scheduler(zoned, **old).place(BootRequest(flavor(), zone=zone))) == "a b"
+        assert (
+            verdict(scheduler(zoned, "AvailabilityZoneFilter", **old).place(BootRequest(flavor(), zone=zone))) == host
+        )
 
 
 def test_the_tenant_filter_keeps_others_out_and_the_prefilter_keeps_the_project_in():
@@ -46,12 +48,12 @@ def test_the_tenant_filter_keeps_others_out_and_the_prefilter_keeps_the_project_
         scheduler(TENANTS, TENANT_FILTER),
         scheduler(TENANTS, limit_tenants_to_placement_aggregate=True),
     )
-    assert [verdict(by_filter.place(Boot(flavor(), one))) for one in ("p1", "p9")] == ["a open", "open"]
-    assert [verdict(by_prefilter.place(Boot(flavor(), one))) for one in ("p1", "p9")] == ["a", "a b open"]
+    assert [verdict(by_filter.place(BootRequest(flavor(), one))) for one in ("p1", "p9")] == ["a open", "open"]
+    assert [verdict(by_prefilter.place(BootRequest(flavor(), one))) for one in ("p1", "p9")] == ["a", "a b open"]
 
 
 def test_the_filter_reads_suffixed_tenant_keys_from_nova_30():
-    assert [verdict(scheduler(TENANTS, TENANT_FILTER, nova=n).place(Boot(flavor()))) for n in (29, 30)] == [
+    assert [verdict(scheduler(TENANTS, TENANT_FILTER, nova=n).place(BootRequest(flavor()))) for n in (29, 30)] == [
         "b open",
         "open",
     ]
@@ -66,11 +68,11 @@ def test_reach_is_what_any_allowed_project_reaches():
 
 def test_a_project_without_access_is_refused():
     private, model = flavor(public=False, projects=frozenset({"p1"})), scheduler(cloud("a"))
-    assert [bool(model.place(Boot(private, one)).refused) for one in ("p1", "p2", None)] == [False, True, False]
+    assert [bool(model.place(BootRequest(private, one)).refused) for one in ("p1", "p2", None)] == [False, True, False]
 
 
 def test_a_requested_host_still_goes_through_every_stage():
     model = scheduler(cloud([node("a"), node("b"), node("off", enabled=False), node("down", up=False)]))
     assert verdict(model.reach(flavor())) == "a b"
-    assert [verdict(model.place(Boot(flavor(), host=host))) for host in ("a", "off", "down")] == ["a", "", ""]
-    assert model.place(Boot(flavor(), host="A")).refused == "there is no compute host A"
+    assert [verdict(model.place(BootRequest(flavor(), host=host))) for host in ("a", "off", "down")] == ["a", "", ""]
+    assert model.place(BootRequest(flavor(), host="A")).refused == "there is no compute host A"

@@ -1,7 +1,7 @@
 import pytest
 
 from flavorctl.model import UNKNOWN_DRIVER_TRAITS, UNKNOWN_RESOURCES, UNKNOWN_TRAITS, Node
-from flavorctl.nova.request import Boot
+from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from tests.builders.nodes import AGG, SPECS_FILTER, aggregate, cloud, flavor, node, provider, scheduler, verdict
@@ -45,7 +45,7 @@ def test_without_a_declared_scheduler_an_optional_stage_leaves_its_hosts_undecid
     tenant = aggregate("t", "tenant", {"filter_tenant_id": "p"})
     nodes = [node("isolated"), node("tenant"), node("plain"), node("down", up=False)]
     model = Scheduler(cloud(nodes, isolated, tenant, aggregate("p", "plain", {"pool": "a"})), SchedulerConfig())
-    outcome = model.place(Boot(flavor()))
+    outcome = model.place(BootRequest(flavor()))
     assert verdict(outcome) == "isolated? plain tenant?"
     assert outcome.undecided["isolated"].startswith("isolate_aggregates would reject it")
     assert outcome.undecided["tenant"].startswith("AggregateMultiTenancyIsolation would reject it")

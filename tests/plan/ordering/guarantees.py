@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.pinning import TENANT_KEY
-from flavorctl.nova.request import Boot
+from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.declarations import declarations_of
@@ -36,7 +36,7 @@ class Promises:
             reach[name] = {None: scheduler.reach(flavor).hosts}
             for project in self.projects if flavor.public else flavor.projects:
                 reach[name][project] = (
-                    scheduler.place(Boot(flavor, project=project)).hosts if pinned else reach[name][None]
+                    scheduler.place(BootRequest(flavor, project=project)).hosts if pinned else reach[name][None]
                 )
         return reach
 

@@ -5,14 +5,14 @@ from collections import Counter
 from dataclasses import replace
 
 from flavorctl.model import Aggregate, Flavor
-from flavorctl.nova.request import Boot
+from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.ordering.admission import Admission, fitting_versions
 from flavorctl.plan.ordering.host_writes import HostWrites
 from flavorctl.plan.ordering.relevance import Relevance
-from flavorctl.plan.ordering.routes import Route
+from flavorctl.plan.ordering.routes import FlavorSteps
 from flavorctl.plan.ordering.versions import Versions
 from tests.builders.plans import PROJECTS, bare_cloud
 
@@ -85,7 +85,7 @@ def test_each_node_takes_the_flavors_and_projects_that_the_model_says():
         rng = random.Random(seed)
         cloud, config = random_cloud(rng), random_config(rng)
         relevance, scheduler = Relevance(Declarations(config), cloud, cloud), Scheduler(cloud, config)
-        versions = Versions([Route(flavor, flavor) for flavor in cloud.flavors.values()])
+        versions = Versions([FlavorSteps(flavor, flavor) for flavor in cloud.flavors.values()])
         admission, hosts = Admission(versions, relevance, config), HostWrites((), relevance, in_parts=False)
         for index, fits in enumerate(fitting_versions(versions, relevance)):
             host = cloud.nodes[index].host
@@ -96,6 +96,6 @@ def test_each_node_takes_the_flavors_and_projects_that_the_model_says():
                 answers[taken] += 1
                 for project in (PROJECTS if flavor.public else flavor.projects) if taken else ():
                     only_for_it = admission.users(replace(flavor, public=False, projects=frozenset({project})))
-                    placed = scheduler.place(Boot(flavor, project=project)).hosts
+                    placed = scheduler.place(BootRequest(flavor, project=project)).hosts
                     assert bool(projects & only_for_it) == (host in placed), (seed, host, project)
     assert min(answers[True], answers[False]) > 300

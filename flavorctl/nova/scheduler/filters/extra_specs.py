@@ -8,7 +8,7 @@ from typing import Any
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.model import Node
 from flavorctl.nova.operators import is_expression, matches
-from flavorctl.nova.scheduler.node_index import Crash, Doubt, Fleet, Mark, Reject, union
+from flavorctl.nova.scheduler.node_index import Crash, NodeIndex, Reject, Undecided, Verdict, union
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.phrases import listing
 
@@ -34,14 +34,14 @@ class Missing(Enum):
     UNKNOWN = "nothing says"
 
 
-def aggregate_marks(fleet: Fleet, specs: Mapping[str, str]) -> tuple[Mark, ...]:
+def aggregate_marks(fleet: NodeIndex, specs: Mapping[str, str]) -> tuple[Verdict, ...]:
     """AggregateInstanceExtraSpecsFilter. A key with no namespace is a demand on metadata too."""
     # The prefixed keys go first, so that a bare one is blamed only for the hosts that the flavor is meant for.
     keys = [key for key in specs if key.startswith(AGGREGATE_SPEC)] + [key for key in specs if ":" not in key]
     return _in_any_order([fleet.marks(_check_metadata, key, specs[key]) for key in keys])
 
 
-def capability_marks(fleet: Fleet, specs: Mapping[str, str]) -> tuple[Mark, ...]:
+def capability_marks(fleet: NodeIndex, specs: Mapping[str, str]) -> tuple[Verdict, ...]:
     """ComputeCapabilitiesFilter."""
     demands = {
         tuple(key.split(":")): (key, wanted)
@@ -55,7 +55,7 @@ def capability_marks(fleet: Fleet, specs: Mapping[str, str]) -> tuple[Mark, ...]
     )
 
 
-def _in_any_order(by_key: Sequence[tuple[Mark, ...]]) -> tuple[Mark, ...]:
+def _in_any_order(by_key: Sequence[tuple[Verdict, ...]]) -> tuple[Verdict, ...]:
     """A filter stops at the first key that a host fails, and nothing fixes the order in which it reads them.
 
     So it is sure to raise on a host only if no other key could have turned that host away before.
@@ -73,7 +73,7 @@ def _raises(key: str, subject: str, wanted: str, found: Sequence[str], aggregate
     return Rejection("raises", message, key, None, subject, wanted, tuple(found), aggregates)
 
 
-def _check_metadata(fleet: Fleet, key: str, wanted: str) -> Iterator[Mark]:
+def _check_metadata(fleet: NodeIndex, key: str, wanted: str) -> Iterator[Verdict]:
     name = key.removeprefix(AGGREGATE_SPEC)
     values = fleet.values(name)
     verdicts = {value: matches(value, wanted) for value in values} if is_expression(wanted) else {wanted: True}
@@ -111,14 +111,14 @@ def _loose(text: str) -> str:
     return text.strip().casefold()
 
 
-def _spellings(fleet: Fleet) -> dict[str, list[str]]:
+def _spellings(fleet: NodeIndex) -> dict[str, list[str]]:
     spellings: dict[str, list[str]] = {}
     for key in sorted(fleet.metadata):
         spellings.setdefault(_loose(key), []).append(key)
     return spellings
 
 
-def capability_names(fleet: Fleet) -> frozenset[str]:
+def capability_names(fleet: NodeIndex) -> frozenset[str]:
     return _ATTRIBUTES.union(*(node.capabilities for node in fleet.nodes))
 
 
@@ -165,7 +165,7 @@ def _lists(node: Node, name: str) -> bool:
     return node.capabilities.get(name) is not None
 
 
-def _check_capability(fleet: Fleet, path: tuple[str, ...], key: str, wanted: str) -> Iterator[Mark]:
+def _check_capability(fleet: NodeIndex, path: tuple[str, ...], key: str, wanted: str) -> Iterator[Verdict]:
     name = ":".join(path)
     # A key with no namespace is skipped on a host that has no such statistic.
     concerned = fleet.all if ":" in key or key in _ATTRIBUTES else fleet.where(_lists, key)
@@ -183,6 +183,6 @@ def _check_capability(fleet: Fleet, path: tuple[str, ...], key: str, wanted: str
     yield Reject(union(split[value] for value, verdict in verdicts.items() if verdict is False), different)
     absent = Rejection("capability", f"reports no capability {name}", key, None, name, wanted)
     yield Reject(split.get(Missing.ABSENT, 0), absent)
-    yield Doubt(split.get(Missing.UNKNOWN, 0), f"its capability {name} is not known")
+    yield Undecided(split.get(Missing.UNKNOWN, 0), f"its capability {name} is not known")
     if unreadable := sorted(value for value, verdict in verdicts.items() if verdict is None):
         yield Crash(union(split[value] for value in unreadable), _raises(key, name, wanted, unreadable))

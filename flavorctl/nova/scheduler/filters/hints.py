@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from flavorctl.model import ServerGroup
 from flavorctl.nova.scheduler.filters.extra_specs import Missing, capability
-from flavorctl.nova.scheduler.node_index import Doubt, Fleet, Mark, Reject
+from flavorctl.nova.scheduler.node_index import NodeIndex, Reject, Undecided, Verdict
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.phrases import count, listing
 
@@ -17,12 +17,12 @@ GROUP_FILTERS = {"affinity": "ServerGroupAffinityFilter", "anti-affinity": "Serv
 _NO_SERVERS = "the servers that the hint refers to were not read"
 
 
-def _group(fleet: Fleet, hints: Hints) -> ServerGroup | None:
+def _group(fleet: NodeIndex, hints: Hints) -> ServerGroup | None:
     wanted = hints.get("group")
     return next((group for group in fleet.cloud.server_groups or () if wanted and group.id == wanted[0]), None)
 
 
-def refusals(fleet: Fleet, hints: Hints) -> Iterator[Rejection]:
+def refusals(fleet: NodeIndex, hints: Hints) -> Iterator[Rejection]:
     if not hints.get("group") or fleet.cloud.server_groups is None:
         return
     wanted = hints["group"][0]
@@ -33,23 +33,23 @@ def refusals(fleet: Fleet, hints: Hints) -> Iterator[Rejection]:
         yield Rejection("refused", message, subject="group", wanted=wanted)
 
 
-def _server_hosts(fleet: Fleet) -> Mapping[str, str]:
+def _server_hosts(fleet: NodeIndex) -> Mapping[str, str]:
     return {server.id: server.host for server in fleet.cloud.servers or () if server.host}
 
 
-def _hosts_of(fleet: Fleet, servers: Sequence[str]) -> Counter[str]:
+def _hosts_of(fleet: NodeIndex, servers: Sequence[str]) -> Counter[str]:
     hosts = fleet.once(_server_hosts)
     return Counter(hosts[server] for server in set(servers) if server in hosts)
 
 
-def check_group(fleet: Fleet, hints: Hints, policy: str) -> Iterator[Mark]:
+def check_group(fleet: NodeIndex, hints: Hints, policy: str) -> Iterator[Verdict]:
     if not hints.get("group"):
         return
     group = _group(fleet, hints)
     if group is None:
-        yield Doubt(fleet.all, "the server group that the hint names was not read")
+        yield Undecided(fleet.all, "the server group that the hint names was not read")
     elif group.policy == policy and group.members and fleet.cloud.servers is None:
-        yield Doubt(fleet.all, _NO_SERVERS)
+        yield Undecided(fleet.all, _NO_SERVERS)
     elif group.policy == policy and (hosts := _hosts_of(fleet, group.members)):
         if policy == "affinity":
             nodes = fleet.all & ~fleet.on_hosts(hosts)
@@ -62,12 +62,12 @@ def check_group(fleet: Fleet, hints: Hints, policy: str) -> Iterator[Mark]:
         yield Reject(nodes, Rejection("hint", message, subject="group", wanted=group.id))
 
 
-def check_servers(fleet: Fleet, hints: Hints, hint: str) -> Iterator[Mark]:
+def check_servers(fleet: NodeIndex, hints: Hints, hint: str) -> Iterator[Verdict]:
     """SameHostFilter and DifferentHostFilter."""
     if not (servers := hints.get(hint)):
         return
     if fleet.cloud.servers is None:
-        yield Doubt(fleet.all, _NO_SERVERS)
+        yield Undecided(fleet.all, _NO_SERVERS)
         return
     theirs = fleet.on_hosts(_hosts_of(fleet, servers))
     nodes, has = (fleet.all & ~theirs, "none") if hint == "same_host" else (theirs, "one")
@@ -75,7 +75,7 @@ def check_servers(fleet: Fleet, hints: Hints, hint: str) -> Iterator[Mark]:
     yield Reject(nodes, Rejection("hint", message, subject=hint, wanted=",".join(servers)))
 
 
-def check_subnet(fleet: Fleet, hints: Hints) -> Iterator[Mark]:
+def check_subnet(fleet: NodeIndex, hints: Hints) -> Iterator[Verdict]:
     """SimpleCIDRAffinityFilter."""
     if not (near := hints.get("build_near_host_ip")):
         return
@@ -84,7 +84,7 @@ def check_subnet(fleet: Fleet, hints: Hints) -> Iterator[Mark]:
     for address, nodes in fleet.split(capability, ("host_ip",)).items():
         inside = None if isinstance(address, Missing) else _within(address, subnet)
         if inside is None:
-            yield Doubt(nodes, f"it is not known whether its address is in {subnet}")
+            yield Undecided(nodes, f"it is not known whether its address is in {subnet}")
         elif not inside:
             outside |= nodes
     yield Reject(outside, Rejection("hint", f"not in {subnet}", subject="build_near_host_ip", wanted=subnet))

@@ -6,35 +6,37 @@ from typing import NamedTuple
 from flavorctl.lint.filters import FILTERS
 from flavorctl.model import Node
 from flavorctl.nova.guest.specs import whole_number
-from flavorctl.nova.request import Boot, Request
+from flavorctl.nova.request import BootRequest, ResourceRequest
 from flavorctl.nova.scheduler import images, prefilters, tenants
 from flavorctl.nova.scheduler.filters import extra_specs, hints, numa
-from flavorctl.nova.scheduler.node_index import Doubt, Fleet, Mark, Reject, Step, union
+from flavorctl.nova.scheduler.node_index import NodeIndex, Reject, StageVerdicts, Undecided, Verdict, union
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.phrases import listing
 
 
-class Ask(NamedTuple):
+class FilterInput(NamedTuple):
     """A request, as the filters need it."""
 
-    boot: Boot
-    request: Request
-    audience: tenants.Audience
+    boot: BootRequest
+    request: ResourceRequest
+    audience: tenants.ProjectSet
 
     @property
     def image(self) -> tuple[tuple[str, str], ...]:
         return tuple(sorted(self.boot.image_properties.items()))
 
 
-def filter_steps(fleet: Fleet, ask: Ask) -> Iterator[Step]:
+def filter_steps(fleet: NodeIndex, ask: FilterInput) -> Iterator[StageVerdicts]:
     for name, optional in fleet.once(active_filters).items():
         if name in _CHECKS:
-            yield Step(name, tuple(_CHECKS[name](fleet, ask)), optional)
+            yield StageVerdicts(name, tuple(_CHECKS[name](fleet, ask)), optional)
         else:
-            yield Step(name, (Doubt(fleet.all, f"{name} is not a filter of Nova's, so its verdict is not known"),))
+            yield StageVerdicts(
+                name, (Undecided(fleet.all, f"{name} is not a filter of Nova's, so its verdict is not known"),)
+            )
 
 
-def active_filters(fleet: Fleet) -> Mapping[str, bool]:
+def active_filters(fleet: NodeIndex) -> Mapping[str, bool]:
     """The filters to run, in order, each with whether it is only possibly on."""
     # Nova does not start with a filter that it has dropped. Lint says so; the model answers for the rest of the list.
     gone = {known.name for known in FILTERS if known.removed and known.removed <= fleet.config.nova}
@@ -48,24 +50,24 @@ def _is_up(node: Node) -> bool:
     return node.up
 
 
-def _check_service(fleet: Fleet) -> Iterator[Mark]:
+def _check_service(fleet: NodeIndex) -> Iterator[Verdict]:
     """ComputeFilter. A disabled service has gone by now."""
     yield Reject(fleet.all & ~fleet.where(_is_up), Rejection("down", "the compute service is down"))
 
 
-def _check_zone(fleet: Fleet, zone: str | None) -> Iterator[Mark]:
+def _check_zone(fleet: NodeIndex, zone: str | None) -> Iterator[Verdict]:
     """AvailabilityZoneFilter, up to Nova 27. Unlike the prefilter, it keeps the default zone apart."""
     if zone:
         why = Rejection("zone", f"not in the zone {zone}", subject="availability_zone", wanted=zone)
         yield Reject(fleet.all & ~prefilters.zones(fleet).get(zone, 0), why)
 
 
-def listed_name(fleet: Fleet, name: str) -> str | None:
+def listed_name(fleet: NodeIndex, name: str) -> str | None:
     """A flavor's name, if any `instance_type` metadata lists it. All other names fare alike."""
     return name if name in fleet.values("instance_type") else None
 
 
-def _check_flavor_name(fleet: Fleet, name: str | None) -> Iterator[Mark]:
+def _check_flavor_name(fleet: NodeIndex, name: str | None) -> Iterator[Verdict]:
     """AggregateTypeAffinityFilter."""
     key = "instance_type"
 
@@ -77,7 +79,7 @@ def _check_flavor_name(fleet: Fleet, name: str | None) -> Iterator[Mark]:
     yield Reject(fleet.having(key) & ~fleet.values(key).get(name or ",", 0), why)
 
 
-def _check_limit(fleet: Fleet, option: str, by_aggregate: bool) -> Iterator[Mark]:
+def _check_limit(fleet: NodeIndex, option: str, by_aggregate: bool) -> Iterator[Verdict]:
     """The filters on servers and operations per host, which turn an empty host away only with a limit of zero.
 
     The smallest of a host's aggregates' values counts, and nova.conf's if there is none or one is no number.
@@ -93,15 +95,15 @@ def _check_limit(fleet: Fleet, option: str, by_aggregate: bool) -> Iterator[Mark
         yield Reject(fleet.all & ~overridden, Rejection("limit", f"{option} is 0 in nova.conf", subject=option))
 
 
-def _devices(fleet: Fleet, ask: Ask) -> Iterable[Mark]:
+def _devices(fleet: NodeIndex, ask: FilterInput) -> Iterable[Verdict]:
     return fleet.marks(numa.check_devices, ask.request.guest.devices) if ask.request.guest.devices else ()
 
 
-def _query(fleet: Fleet, ask: Ask) -> Iterable[Mark]:
-    return [Doubt(fleet.all, "JsonFilter's query is not simulated")] if ask.boot.hints.get("query") else []
+def _query(fleet: NodeIndex, ask: FilterInput) -> Iterable[Verdict]:
+    return [Undecided(fleet.all, "JsonFilter's query is not simulated")] if ask.boot.hints.get("query") else []
 
 
-_CHECKS: Mapping[str, Callable[[Fleet, Ask], Iterable[Mark]]] = {
+_CHECKS: Mapping[str, Callable[[NodeIndex, FilterInput], Iterable[Verdict]]] = {
     "AggregateImagePropertiesIsolation": lambda fleet, ask: fleet.marks(images.check_aggregates, ask.image),
     "AggregateInstanceExtraSpecsFilter": lambda fleet, ask: extra_specs.aggregate_marks(
         fleet, ask.boot.flavor.extra_specs
@@ -125,7 +127,7 @@ _CHECKS: Mapping[str, Callable[[Fleet, Ask], Iterable[Mark]]] = {
         images.check_isolated_hosts, ask.boot.image_properties.get("id")
     ),
     "JsonFilter": _query,
-    "MetricsFilter": lambda fleet, _: [Doubt(fleet.all, "the metrics that MetricsFilter asks for are not known")],
+    "MetricsFilter": lambda fleet, _: [Undecided(fleet.all, "the metrics that MetricsFilter asks for are not known")],
     "NUMATopologyFilter": lambda fleet, ask: numa.numa_marks(fleet, ask.request, ask.boot.flavor.extra_specs),
     "NumInstancesFilter": lambda fleet, _: fleet.marks(_check_limit, "max_instances_per_host", False),
     "PciPassthroughFilter": _devices,

@@ -11,11 +11,11 @@ from flavorctl.model import UNKNOWN_CELL_DETAILS, Node, PciPool
 from flavorctl.nova.guest.cells import NODES, PAGE_SIZE, GuestCell
 from flavorctl.nova.guest.constraints import ALIAS, DeviceRequest, Guest
 from flavorctl.nova.guest.cpus import POLICY, THREAD_POLICY, Pinning
-from flavorctl.nova.request import Request
-from flavorctl.nova.scheduler.node_index import Doubt, Fleet, Mark, Reject, union
+from flavorctl.nova.request import ResourceRequest
+from flavorctl.nova.scheduler.node_index import NodeIndex, Reject, Undecided, Verdict, union
 from flavorctl.nova.scheduler.numa_fitting import (
     SMALL_PAGE,
-    HostState,
+    NumaAndPciState,
     attempts_needed,
     cpu_shortage,
     empty_state,
@@ -35,14 +35,14 @@ def _pools(node: Node) -> tuple[PciPool, ...] | None:
     return node.pci
 
 
-def check_devices(fleet: Fleet, devices: tuple[DeviceRequest, ...]) -> Iterator[Mark]:
+def check_devices(fleet: NodeIndex, devices: tuple[DeviceRequest, ...]) -> Iterator[Verdict]:
     wanted: Counter[str] = Counter()
     for device in devices:
         wanted[device.alias] += device.amount
     for pools, nodes in fleet.split(_pools).items():
         if pools is None:
-            yield Doubt(nodes, _UNKNOWN_DEVICES)
-        elif take_devices(HostState((), pools), devices, (), {}) is None:
+            yield Undecided(nodes, _UNKNOWN_DEVICES)
+        elif take_devices(NumaAndPciState((), pools), devices, (), {}) is None:
             held = {alias: sum(pool.count for pool in pools if pool.alias == alias) for alias in wanted}
             alias = min(wanted, key=lambda name: held[name] - max(wanted[name], 1))
             message = f"{count(held[alias], 'PCI device')} of alias {alias}, and the flavor asks for {wanted[alias]}"
@@ -52,39 +52,39 @@ def check_devices(fleet: Fleet, devices: tuple[DeviceRequest, ...]) -> Iterator[
             )
 
 
-class _Fit(NamedTuple):
+class _NumaFit(NamedTuple):
     """How a guest fares on some nodes."""
 
     nodes: int
-    state: HostState
+    state: NumaAndPciState
     attempts: int
     """The allocation candidates that a node needs for the filter to pass it. 0 is no number of them."""
     doubt: str | None = None
 
 
-def numa_marks(fleet: Fleet, request: Request, specs: Container[str]) -> Iterator[Mark]:
+def numa_marks(fleet: NodeIndex, request: ResourceRequest, specs: Container[str]) -> Iterator[Verdict]:
     """`specs` are the flavor's keys, of which a rejection names one."""
     guest = request.guest
     if not guest.cells:
         return
     keys = tuple(key for key in (NODES, PAGE_SIZE, POLICY, "resources:PCPU", THREAD_POLICY, "hw:pmem") if key in specs)
-    yield Doubt(fleet.where(_cells_unknown), "its NUMA cells are not known")
+    yield Undecided(fleet.where(_cells_unknown), "its NUMA cells are not known")
     plain = not guest.pinning.pinned and guest.page_size in (None, "small", "any", SMALL_PAGE)
     coarse = 0 if plain else fleet.where(_details_unknown)
-    yield Doubt(coarse, "the huge pages and dedicated CPUs of its NUMA cells are not known")
+    yield Undecided(coarse, "the huge pages and dedicated CPUs of its NUMA cells are not known")
     for fit in fleet.once(_misfits, guest.pinning, guest.cells, guest.page_size, guest.devices):
         if len(fit.state.cells) >= len(guest.cells):
             fit = fit._replace(nodes=fit.nodes & ~coarse)
         if fit.doubt:
-            yield Doubt(fit.nodes, fit.doubt)
+            yield Undecided(fit.nodes, fit.doubt)
             continue
         nodes = _with_fewer_candidates(fleet, request, fit) if fit.attempts else fit.nodes
         vague = nodes & fleet.where(_providers_unknown) if fit.attempts else 0
-        yield Doubt(vague, "whether Nova finds NUMA cells for the guest depends on providers that are not known")
+        yield Undecided(vague, "whether Nova finds NUMA cells for the guest depends on providers that are not known")
         yield Reject(nodes & ~vague, partial(_why, fit.state, guest, keys))
 
 
-def _with_fewer_candidates(fleet: Fleet, request: Request, fit: _Fit) -> int:
+def _with_fewer_candidates(fleet: NodeIndex, request: ResourceRequest, fit: _NumaFit) -> int:
     queries = [request, request.fallback] if request.fallback else [request]
     return union(
         1 << index
@@ -105,7 +105,7 @@ def _cells_unknown(node: Node) -> bool:
     return node.numa_cells is None
 
 
-def _state(node: Node) -> tuple[HostState | None, bool]:
+def _state(node: Node) -> tuple[NumaAndPciState | None, bool]:
     return None if node.numa_cells is None else empty_state(node), node.pci is not None
 
 
@@ -113,14 +113,14 @@ class _Family(NamedTuple):
     """Hosts that differ only in the RAM of their cells, as machines of one model do by a few MiB."""
 
     nodes: int
-    least: HostState
-    most: HostState
+    least: NumaAndPciState
+    most: NumaAndPciState
     pools_known: bool
     halves: "tuple[_Family, ...]" = ()
     """Asked only where the least and the most RAM give different answers."""
 
 
-def _with_ram(state: HostState, sizes: Iterable[int]) -> HostState:
+def _with_ram(state: NumaAndPciState, sizes: Iterable[int]) -> NumaAndPciState:
     cells = (
         cell._replace(ram=ram, pages=((SMALL_PAGE, cell.pages[0][1] + (ram - cell.ram) * 1024), *cell.pages[1:]))
         for cell, ram in zip(state.cells, sizes, strict=False)
@@ -128,8 +128,8 @@ def _with_ram(state: HostState, sizes: Iterable[int]) -> HostState:
     return replace(state, cells=tuple(cells))
 
 
-def _families(fleet: Fleet) -> list[_Family]:
-    alike: defaultdict[tuple[HostState, bool], dict[HostState, int]] = defaultdict(dict)
+def _families(fleet: NodeIndex) -> list[_Family]:
+    alike: defaultdict[tuple[NumaAndPciState, bool], dict[NumaAndPciState, int]] = defaultdict(dict)
     for (state, pools_known), nodes in fleet.split(_state).items():
         if state is not None:
             # Where cells differ in their huge pages, more RAM can change which size a guest settles on.
@@ -141,7 +141,7 @@ def _families(fleet: Fleet) -> list[_Family]:
     ]
 
 
-def _family(members: list[tuple[HostState, int]], pools_known: bool) -> _Family:
+def _family(members: list[tuple[NumaAndPciState, int]], pools_known: bool) -> _Family:
     state, nodes = members[0]
     if len(members) == 1:
         return _Family(nodes, state, state, pools_known)
@@ -152,12 +152,12 @@ def _family(members: list[tuple[HostState, int]], pools_known: bool) -> _Family:
 
 
 def _misfits(
-    fleet: Fleet,
+    fleet: NodeIndex,
     pinning: Pinning,
     cells: tuple[GuestCell, ...],
     page_size: int | str | None,
     devices: tuple[DeviceRequest, ...],
-) -> list[_Fit]:
+) -> list[_NumaFit]:
     """The nodes with known cells on which a guest does not simply fit."""
     guest, aliases = Guest(pinning, cells, page_size, devices), fleet.config.pci_aliases
     families, misfits = list(fleet.once(_families)), []
@@ -168,12 +168,12 @@ def _misfits(
         if family.halves and (is_uneven(guest) or _verdict(family.least, guest, family.pools_known, aliases) != found):
             families += family.halves
         elif found != (1, None):
-            misfits.append(_Fit(family.nodes, family.most, *found))
+            misfits.append(_NumaFit(family.nodes, family.most, *found))
     return misfits
 
 
 def _verdict(
-    state: HostState, guest: Guest, pools_known: bool, aliases: Mapping[str, str] | None
+    state: NumaAndPciState, guest: Guest, pools_known: bool, aliases: Mapping[str, str] | None
 ) -> tuple[int, str | None]:
     """The attempts that it takes to fit the guest, or why that is not known."""
     if not pools_known and guest.devices:
@@ -189,13 +189,13 @@ def _verdict(
     return attempts, None
 
 
-def _one_socket(state: HostState) -> HostState:
+def _one_socket(state: NumaAndPciState) -> NumaAndPciState:
     if all(cell.socket is not None for cell in state.cells):
         return state
     return replace(state, cells=tuple(cell._replace(socket=0) for cell in state.cells))
 
 
-def _why(state: HostState, guest: Guest, keys: tuple[str, ...], _nodes: int) -> Rejection:
+def _why(state: NumaAndPciState, guest: Guest, keys: tuple[str, ...], _nodes: int) -> Rejection:
     def blaming(message: str, *preferred: str, wanted: object = None, found: object = None) -> Rejection:
         key = next((key for key in (*preferred, *keys) if key in keys), None)
         values = () if found is None else (str(found),)

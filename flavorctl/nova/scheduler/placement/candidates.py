@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, product
 
 from flavorctl.model import Inventory, Node, Provider
-from flavorctl.nova.request import Group, Request
+from flavorctl.nova.request import RequestGroup, ResourceRequest
 
 Candidate = Mapping[str, Mapping[str, int]]
 """Provider name to resource class to amount."""
@@ -43,7 +43,7 @@ def largest_amount(node: Node, resource_class: str, empty: bool = True) -> int:
     return best
 
 
-def candidates(node: Node, request: Request, empty: bool = True) -> Iterator[Candidate]:
+def candidates(node: Node, request: ResourceRequest, empty: bool = True) -> Iterator[Candidate]:
     """The ways in which a node can serve the request's groups, lazily. With `empty` false, Inventory.used counts.
 
     Ways that differ only by swapping providers that are alike come once. Root traits, aggregates and
@@ -73,7 +73,7 @@ def candidates(node: Node, request: Request, empty: bool = True) -> Iterator[Can
         pending += reversed(following)
 
 
-def count_candidates(node: Node, request: Request, most: int) -> int:
+def count_candidates(node: Node, request: ResourceRequest, most: int) -> int:
     """How many candidates Placement lists for an empty node, up to `most`. Here like providers do count apart."""
     tree = providers(node)
     if not any(candidates(node, request)):
@@ -92,7 +92,7 @@ def count_candidates(node: Node, request: Request, most: int) -> int:
     return sum(1 for _ in islice(extend(0, (((), False),) * len(tree)), most))
 
 
-def may_be_miscounted(node: Node, request: Request) -> bool:
+def may_be_miscounted(node: Node, request: ResourceRequest) -> bool:
     """Whether Placement may miss a candidate that exists, depending on the order of its providers' row ids.
 
     Unless group_policy is none, its copy_arr_if_needed lets the sum of one arrangement leak into the others. That
@@ -112,7 +112,7 @@ def may_be_miscounted(node: Node, request: Request) -> bool:
     )
 
 
-def _options(tree: Sequence[Provider], group: Group, empty: bool) -> list[tuple[int, ...]]:
+def _options(tree: Sequence[Provider], group: RequestGroup, empty: bool) -> list[tuple[int, ...]]:
     """Each way to serve one group by itself: a provider for each of its classes."""
     able = [
         [
@@ -133,7 +133,7 @@ def _options(tree: Sequence[Provider], group: Group, empty: bool) -> list[tuple[
     return [way for way in ways if all(any(trait in tree[one].traits for one in way) for trait in group.required)]
 
 
-def _enough_in_all(tree: Sequence[Provider], request: Request, empty: bool) -> bool:
+def _enough_in_all(tree: Sequence[Provider], request: ResourceRequest, empty: bool) -> bool:
     """Spares the search through every arrangement of many groups that cannot all fit."""
     if request.group_policy == "isolate" and sum(bool(group.suffix) for group in request.groups) > len(tree):
         return False
@@ -145,7 +145,7 @@ def _enough_in_all(tree: Sequence[Provider], request: Request, empty: bool) -> b
 
 
 def _take(
-    tree: Sequence[Provider], state: _State, group: Group, option: tuple[int, ...], alone: bool, empty: bool
+    tree: Sequence[Provider], state: _State, group: RequestGroup, option: tuple[int, ...], alone: bool, empty: bool
 ) -> _State | None:
     """The state after one more group. Amounts that meet on one provider count together, against max_unit too."""
     if alone and state[option[0]][1]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from flavorctl.model import UNKNOWN_DRIVER_TRAITS, UNKNOWN_TRAITS, Inventory, Node
 from flavorctl.nova.request import BASE_CLASSES
-from flavorctl.nova.scheduler.node_index import Doubt, Fleet, Mark, Reject, union
+from flavorctl.nova.scheduler.node_index import NodeIndex, Reject, Undecided, Verdict, union
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.nova.scheduler.placement.candidates import fits, largest_amount, providers
 from flavorctl.phrases import listing
@@ -34,7 +34,7 @@ def _unused(one: Inventory) -> Inventory:
     return Inventory(one.total, one.max_unit, one.reserved, one.ratio, one.min_unit, one.step_size)
 
 
-def unknown_class(fleet: Fleet, name: str) -> int:
+def unknown_class(fleet: NodeIndex, name: str) -> int:
     return fleet.where(Node.may_have_more, name)
 
 
@@ -42,7 +42,7 @@ def _unknown(node: Node) -> frozenset[str]:
     return node.unknown
 
 
-def unknown_trait(fleet: Fleet, trait: str) -> int:
+def unknown_trait(fleet: NodeIndex, trait: str) -> int:
     """The nodes that may have a trait without listing it."""
     if trait in fleet.cloud.owned_traits:
         return 0
@@ -56,7 +56,7 @@ def _suppliers(node: Node, name: str) -> Places:
     return frozenset({0}) if not places and name in BASE_CLASSES and node.may_have_more(name) else places
 
 
-def class_places(fleet: Fleet, name: str) -> Mapping[Places, int]:
+def class_places(fleet: NodeIndex, name: str) -> Mapping[Places, int]:
     return fleet.split(_suppliers, name)
 
 
@@ -64,7 +64,7 @@ def _traits(node: Node) -> tuple[frozenset[str], ...]:
     return tuple(provider.traits for provider in providers(node))
 
 
-def _trait_index(fleet: Fleet) -> Mapping[str, Mapping[Places, int]]:
+def _trait_index(fleet: NodeIndex) -> Mapping[str, Mapping[Places, int]]:
     index: defaultdict[str, defaultdict[Places, int]] = defaultdict(lambda: defaultdict(int))
     root = frozenset({0})
     for tree, nodes in fleet.split(_traits).items():
@@ -76,7 +76,7 @@ def _trait_index(fleet: Fleet) -> Mapping[str, Mapping[Places, int]]:
     return index
 
 
-def trait_places(fleet: Fleet, trait: str) -> Mapping[Places, int]:
+def trait_places(fleet: NodeIndex, trait: str) -> Mapping[Places, int]:
     """The nodes, by which of their providers list a trait."""
     places = dict(fleet.once(_trait_index).get(trait, {}))
     if without := fleet.all & ~union(places.values()):
@@ -84,7 +84,7 @@ def trait_places(fleet: Fleet, trait: str) -> Mapping[Places, int]:
     return places
 
 
-def fit_places(fleet: Fleet, name: str, amount: int) -> Mapping[Places, int]:
+def fit_places(fleet: NodeIndex, name: str, amount: int) -> Mapping[Places, int]:
     """The nodes, by which of their providers can give an amount."""
     places: defaultdict[Places, int] = defaultdict(int)
     for tree, nodes in fleet.split(inventories, name).items():
@@ -96,15 +96,15 @@ def _classes(node: Node) -> frozenset[str]:
     return frozenset(name for provider in providers(node) for name in provider.inventories)
 
 
-def classes_on_offer(fleet: Fleet, nodes: int) -> tuple[str, ...]:
+def classes_on_offer(fleet: NodeIndex, nodes: int) -> tuple[str, ...]:
     return tuple(sorted({name for names, part in fleet.split(_classes).items() if part & nodes for name in names}))
 
 
-def _trait_doubt(nodes: int, trait: str) -> Doubt:
-    return Doubt(nodes, f"it is not known whether it has the trait {trait}")
+def _trait_doubt(nodes: int, trait: str) -> Undecided:
+    return Undecided(nodes, f"it is not known whether it has the trait {trait}")
 
 
-def check_root_trait(fleet: Fleet, trait: str, source: str | None) -> Iterator[Mark]:
+def check_root_trait(fleet: NodeIndex, trait: str, source: str | None) -> Iterator[Verdict]:
     lacking = union(nodes for places, nodes in trait_places(fleet, trait).items() if 0 not in places)
     unknown = lacking & unknown_trait(fleet, trait)
     message = f"no trait {trait}, which {source or 'the image'} implies"
@@ -112,7 +112,7 @@ def check_root_trait(fleet: Fleet, trait: str, source: str | None) -> Iterator[M
     yield _trait_doubt(unknown, trait)
 
 
-def check_class(fleet: Fleet, name: str, source: str) -> Iterator[Mark]:
+def check_class(fleet: NodeIndex, name: str, source: str) -> Iterator[Verdict]:
     def why(nodes: int) -> Rejection:
         found = classes_on_offer(fleet, nodes)
         message = f"no inventory of {name}"
@@ -121,7 +121,7 @@ def check_class(fleet: Fleet, name: str, source: str) -> Iterator[Mark]:
     yield Reject(class_places(fleet, name).get(_NOWHERE, 0) & ~unknown_class(fleet, name), why)
 
 
-def check_amount(fleet: Fleet, name: str, amount: int, source: str) -> Iterator[Mark]:
+def check_amount(fleet: NodeIndex, name: str, amount: int, source: str) -> Iterator[Verdict]:
     def why(nodes: int) -> Rejection:
         parts = (part & nodes for part in fleet.split(inventories, name).values())
         largest = max(largest_amount(fleet.sample(part), name) for part in parts if part)
@@ -137,15 +137,15 @@ def check_amount(fleet: Fleet, name: str, amount: int, source: str) -> Iterator[
 
     short, unknown = fleet.once(fit_places, name, amount).get(_NOWHERE, 0), unknown_class(fleet, name)
     yield Reject(short & ~unknown, why)
-    yield Doubt(short & unknown, f"its inventory of {name} is not known")
+    yield Undecided(short & unknown, f"its inventory of {name} is not known")
 
 
-def _unknown_devices(fleet: Fleet, classes: frozenset[str]) -> int:
+def _unknown_devices(fleet: NodeIndex, classes: frozenset[str]) -> int:
     """The nodes on which a provider that is not listed may serve a group."""
     return union(unknown_class(fleet, name) for name in classes - BASE_CLASSES)
 
 
-def check_required(fleet: Fleet, trait: str, classes: frozenset[str], source: str | None) -> Iterator[Mark]:
+def check_required(fleet: NodeIndex, trait: str, classes: frozenset[str], source: str | None) -> Iterator[Verdict]:
     """A group sees a trait only on a provider that supplies one of its classes."""
     places = trait_places(fleet, trait)
     seen = union(
@@ -167,7 +167,7 @@ def check_required(fleet: Fleet, trait: str, classes: frozenset[str], source: st
     yield _trait_doubt(unknown, trait)
 
 
-def check_forbidden(fleet: Fleet, trait: str, classes: frozenset[str], source: str | None) -> Iterator[Mark]:
+def check_forbidden(fleet: NodeIndex, trait: str, classes: frozenset[str], source: str | None) -> Iterator[Verdict]:
     """A forbidden trait rules a node out where every provider of one of the group's classes has it."""
     barred = union(
         nodes & holders & ~_unknown_devices(fleet, frozenset({name}))

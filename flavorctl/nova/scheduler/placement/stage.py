@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from flavorctl.nova.request import BASE_CLASSES, Group, Request
+from flavorctl.nova.request import BASE_CLASSES, RequestGroup, ResourceRequest
 from flavorctl.nova.scheduler.filters.numa import check_devices
-from flavorctl.nova.scheduler.node_index import Doubt, Fleet, Mark, Reject, Step, refine, union
+from flavorctl.nova.scheduler.node_index import NodeIndex, Reject, StageVerdicts, Undecided, Verdict, refine, union
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.nova.scheduler.placement import providers
 from flavorctl.nova.scheduler.placement.candidates import candidates, may_be_miscounted
@@ -16,12 +16,12 @@ MISCOUNTED = (
 )
 
 
-def placement_step(fleet: Fleet, request: Request) -> Step:
+def placement_step(fleet: NodeIndex, request: ResourceRequest) -> StageVerdicts:
     queries = [request, request.fallback] if request.fallback else [request]
     # Nova trips over a refused fallback query even where the first one had candidates.
     if fault := next((fault for query in queries for fault in _bad_query(fleet, query)), None):
-        return Step("Placement", (Reject(fleet.all, fault),))
-    marks: list[Mark] = []
+        return StageVerdicts("Placement", (Reject(fleet.all, fault),))
+    marks: list[Verdict] = []
     for trait, key in request.root_traits.items():
         marks += fleet.marks(providers.check_root_trait, trait, key)
     first = _query(fleet, request)
@@ -29,13 +29,15 @@ def placement_step(fleet: Fleet, request: Request) -> Step:
     if fleet.config.pci_in_placement and request.guest.devices:
         marks += fleet.marks(check_devices, request.guest.devices)
         if request.group_policy == "isolate" and sum(device.amount for device in request.guest.devices) > 1:
-            marks.append(Doubt(fleet.all, "it is not known whether its PCI devices have a provider each to isolate"))
+            marks.append(
+                Undecided(fleet.all, "it is not known whether its PCI devices have a provider each to isolate")
+            )
     if "COMPUTE_ACCELERATORS" in request.root_traits:
-        marks.append(Doubt(fleet.all, "the devices of a Cyborg profile (accel:device_profile) are not simulated"))
-    return Step("Placement", tuple(marks))
+        marks.append(Undecided(fleet.all, "the devices of a Cyborg profile (accel:device_profile) are not simulated"))
+    return StageVerdicts("Placement", tuple(marks))
 
 
-def _bad_query(fleet: Fleet, request: Request) -> Iterator[Rejection]:
+def _bad_query(fleet: NodeIndex, request: ResourceRequest) -> Iterator[Rejection]:
     """What Placement answers with 400 (placement/lib.py). The user is told only that there is no valid host."""
     if not request.groups:
         yield Rejection("empty-group", "Placement refuses a request for no resources at all")
@@ -47,7 +49,7 @@ def _bad_query(fleet: Fleet, request: Request) -> Iterator[Rejection]:
         yield Rejection("no-group-policy", message, min(numbered[1].sources.values()), subject="group_policy")
 
 
-def _bad_group(fleet: Fleet, group: Group) -> Iterator[Rejection]:
+def _bad_group(fleet: NodeIndex, group: RequestGroup) -> Iterator[Rejection]:
     known_traits, known_classes = fleet.cloud.traits, fleet.cloud.resource_classes
     traits = sorted(group.required | group.forbidden)
     for trait in traits:
@@ -69,9 +71,9 @@ def _bad_group(fleet: Fleet, group: Group) -> Iterator[Rejection]:
         yield Rejection("empty-group", message, group.sources.get(traits[0]), subject=traits[0])
 
 
-def _query(fleet: Fleet, request: Request) -> list[Mark]:
+def _query(fleet: NodeIndex, request: ResourceRequest) -> list[Verdict]:
     """Amounts come after traits, so that "the most that fits" speaks of the hosts that the flavor is meant for."""
-    marks: list[Mark] = []
+    marks: list[Verdict] = []
     for group in request.groups:
         classes = frozenset(group.resources)
         for name in group.resources:
@@ -86,11 +88,11 @@ def _query(fleet: Fleet, request: Request) -> list[Mark]:
     return [*marks, *_together(fleet, request, fleet.all & ~_rejected(marks))]
 
 
-def _rejected(marks: Iterable[Mark]) -> int:
+def _rejected(marks: Iterable[Verdict]) -> int:
     return union(mark.nodes for mark in marks if isinstance(mark, Reject))
 
 
-def _together(fleet: Fleet, request: Request, nodes: int) -> Iterator[Mark]:
+def _together(fleet: NodeIndex, request: ResourceRequest, nodes: int) -> Iterator[Verdict]:
     """Search for a candidate where the parts could get in each other's way, once for each kind of node."""
     asked = Counter(name for group in request.groups for name in group.resources)
     if len(request.groups) == 1:
@@ -107,16 +109,16 @@ def _together(fleet: Fleet, request: Request, nodes: int) -> Iterator[Mark]:
     kinds = list(refine([nodes], *partitions))
     stuck = union(part for part in kinds if not any(candidates(fleet.sample(part), request)))
     if shaky := union(part for part in kinds if not part & stuck and may_be_miscounted(fleet.sample(part), request)):
-        yield Doubt(shaky, MISCOUNTED)
+        yield Undecided(shaky, MISCOUNTED)
     unknown = union(providers.unknown_class(fleet, name) for name in asked)
     unknown |= union(providers.unknown_trait(fleet, trait) for trait in request.required_traits)
     if stuck & unknown:
-        yield Doubt(stuck & unknown, "not all of its resource providers and traits are known")
+        yield Undecided(stuck & unknown, "not all of its resource providers and traits are known")
     if stuck & ~unknown:
         yield Reject(stuck & ~unknown, _no_arrangement(request))
 
 
-def _no_arrangement(request: Request) -> Rejection:
+def _no_arrangement(request: ResourceRequest) -> Rejection:
     numbered = [group for group in request.groups if group.suffix]
     if len(numbered) > 1 and request.group_policy == "isolate":
         message = f"no {len(numbered)} separate providers can serve the numbered groups, as group_policy=isolate asks"
@@ -129,11 +131,11 @@ def _no_arrangement(request: Request) -> Rejection:
     return Rejection("groups", message, min(keys, default=None))
 
 
-def _either(first: list[Mark], second: list[Mark]) -> Iterator[Mark]:
+def _either(first: list[Verdict], second: list[Verdict]) -> Iterator[Verdict]:
     """The verdict of two queries whose candidates are merged, in the words of the first where it has any."""
     rejected = _rejected(first) & _rejected(second)
     unsure = union(mark.nodes for mark in first) & union(mark.nodes for mark in second) & ~rejected
     for mark in first:
         if nodes := mark.nodes & (rejected if isinstance(mark, Reject) else unsure):
             yield mark._replace(nodes=nodes)
-    yield from (Doubt(mark.nodes & unsure, mark.reason) for mark in second if isinstance(mark, Doubt))
+    yield from (Undecided(mark.nodes & unsure, mark.reason) for mark in second if isinstance(mark, Undecided))
