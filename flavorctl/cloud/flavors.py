@@ -9,8 +9,8 @@ from typing import Any
 
 from flavorctl.cloud.session import Session, segment
 from flavorctl.errors import CloudError
-from flavorctl.lint.keys.extra_specs import nova_accepts
 from flavorctl.model import Flavor
+from flavorctl.nova.keys.validation import nova_accepts
 from flavorctl.nova.releases import Release
 
 RACE_CURE = "is another tool changing the cloud? When it has finished, plan again"

@@ -1,6 +1,15 @@
-"""The OpenStack releases that flavorctl knows."""
+"""The OpenStack releases that flavorctl knows, and the release in which each of Nova's behaviours began."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
+
+
+class Lifetime(Protocol):
+    """A key or a filter, with the major versions of Nova that added it and removed it."""
+
+    @property
+    def first(self) -> int: ...
+    @property
+    def removed(self) -> int | None: ...
 
 
 class Release(NamedTuple):
@@ -11,6 +20,9 @@ class Release(NamedTuple):
     """Nova's major version. Compare releases by this."""
     microversion: str
     """The highest that its compute API offers."""
+
+    def has(self, record: Lifetime) -> bool:
+        return record.first <= self.nova and (record.removed is None or self.nova < record.removed)
 
 
 RELEASES = (
@@ -30,6 +42,35 @@ _BY_WORD = {word.casefold(): release for release in RELEASES for word in (releas
 
 # Catalogs of version 1 that name no release mean this one, whatever newer ones are added above.
 DEFAULT_RELEASE = _BY_WORD["2026.2"]
+
+
+class Feature(NamedTuple):
+    """A behaviour that Nova has from one major version on."""
+
+    first: int
+
+    def is_in(self, nova: int) -> bool:
+        return nova >= self.first
+
+
+LOCKED_MEMORY = Feature(26)
+EPHEMERAL_ENCRYPTION = Feature(26)
+VIOMMU_MODEL = Feature(26)
+ZONE_PREFILTER_ALWAYS_ON = Feature(28)
+"""The option query_placement_for_availability_zone is gone, and zones are always looked up in Placement."""
+MAXPHYSADDR = Feature(29)
+"""A flavor or an image can set the width of the guest's physical addresses."""
+VIRTIO_PACKED_RING = Feature(29)
+SUFFIXED_TENANT_KEYS = Feature(30)
+"""AggregateMultiTenancyIsolation reads `filter_tenant_id` keys that have a suffix."""
+TPM_MODEL_TRAITS = Feature(30)
+STATELESS_FIRMWARE = Feature(30)
+UNLIMITED_UNIFIED_LIMITS = Feature(31)
+"""A limit of -1 means unlimited, and so does a resource class with no registered limit. Before, both refused boots."""
+MEMORY_ENCRYPTION_MODELS = Feature(32)
+SOUND_MODEL = Feature(32)
+TPM_SECRET_SECURITY = Feature(33)
+SEV_SNP_AND_TDX = Feature(34)
 
 
 def find_release(text: str) -> Release | None:

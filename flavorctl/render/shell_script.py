@@ -8,8 +8,8 @@ from flavorctl.catalog.desired import custom_traits_named, desired_cloud
 from flavorctl.catalog.expect import normal_url
 from flavorctl.catalog.pinning import TENANT_KEY, tenant_metadata
 from flavorctl.catalog.projects import project_refs
-from flavorctl.lint.keys.extra_specs import nova_accepts
 from flavorctl.model import Cloud, Flavor
+from flavorctl.nova.keys.validation import nova_accepts
 
 _HEAD = """\
 #!/usr/bin/env bash

@@ -59,7 +59,7 @@ def write_keys(page: Page, keys: Sequence[Key], in_full: bool) -> None:
             page.line((key.name, "cyan"), indent=2)
             page.paragraph(key.description, indent=6)
             facts = {"value": str(key.value), "releases": _lifetime(key)}
-            if key.scope == "flavor" and key.exists_in(DEFAULT_RELEASE):
+            if key.scope == "flavor" and DEFAULT_RELEASE.has(key):
                 facts[f"Nova's API ({DEFAULT_RELEASE.number})"] = _VALIDATION[validation(key, DEFAULT_RELEASE)]
             for label, fact in facts.items() if in_full else ():
                 if fact:
@@ -87,7 +87,7 @@ def keys_markdown(keys: Sequence[Key]) -> str:
 
 
 def _is_wrongly_refused(key: Key) -> bool:
-    return key.exists_in(DEFAULT_RELEASE) and not key.dead and validation(key, DEFAULT_RELEASE) == "refused"
+    return DEFAULT_RELEASE.has(key) and not key.dead and validation(key, DEFAULT_RELEASE) == "refused"
 
 
 def write_rules(page: Page, rules: Sequence[Rule], in_full: bool) -> None:

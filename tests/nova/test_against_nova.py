@@ -8,9 +8,10 @@ from flavorctl.lint.filters import FILTERS, WEIGHERS
 from flavorctl.lint.hints import parse_hints, request_hints
 from flavorctl.lint.keys import syntax
 from flavorctl.lint.keys.expressions import check_expression
-from flavorctl.lint.keys.extra_specs import check_specs, nova_accepts
+from flavorctl.lint.keys.extra_specs import check_specs
 from flavorctl.nova.keys.known import lookup
 from flavorctl.nova.keys.records import NOVA
+from flavorctl.nova.keys.validation import nova_accepts
 from flavorctl.nova.names import custom_name
 from flavorctl.nova.releases import DEFAULT_RELEASE as RELEASE
 from tests.builders.key_probes import ask_nova, described, example, flavor_keys, probes, registered

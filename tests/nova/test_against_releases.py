@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from flavorctl.lint.filters import FILTERS, OPTIONS, WEIGHERS, check_option
-from flavorctl.lint.keys.extra_specs import nova_accepts
+from flavorctl.nova.keys.validation import nova_accepts
 from flavorctl.nova.releases import RELEASES
 from tests.builders.key_probes import ask_nova, described, flavor_keys, probes, registered
 from tests.lab import supervise

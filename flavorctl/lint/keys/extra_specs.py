@@ -8,13 +8,13 @@ from flavorctl.findings import Problem
 from flavorctl.lint.keys.custom_keys import check_declared_value, declaration, declared_near
 from flavorctl.lint.keys.misspellings import best_guess, near_miss, slip_in_known
 from flavorctl.lint.keys.syntax import check_collisions, check_key_syntax, check_placement_key, check_value_syntax
-from flavorctl.lint.keys.values import check_value, passes_validator
+from flavorctl.lint.keys.values import check_value
 from flavorctl.nova.keys.known import CustomKey, Key, lookup, nova_namespace
-from flavorctl.nova.keys.records import INTEGER
 from flavorctl.nova.keys.scheduling import AGGREGATE_PREFIX
+from flavorctl.nova.keys.validation import nova_accepts
 from flavorctl.nova.names import fold
 from flavorctl.nova.releases import DEFAULT_RELEASE, RELEASES, Release, release_label
-from flavorctl.nova.standard_names import RESOURCE_CLASS, TRAIT, first_release, surely_known
+from flavorctl.nova.standard_names import first_release
 from flavorctl.rules.keys import (
     BARE_KEY,
     DEAD_KEY,
@@ -53,21 +53,6 @@ def without_clashes(problems: list[Problem], existing: Mapping[str, str]) -> lis
             taken.add(new)
         kept.append(problem)
     return kept
-
-
-@lru_cache(maxsize=65536)
-def nova_accepts(key: str, value: str, release: Release) -> bool:
-    """Whether every installation of that release takes the spec at microversion 2.86 (validators.validate)."""
-    # The validator leaves the dot unescaped, and takes any digits after it.
-    known = lookup(re.sub(r"\A(hw:numa_(?:cpus|mem)).\d+\Z", r"\1.0", key))
-    if known is None or not known.validated_in(release):
-        return nova_namespace(key, release) is None
-    if known.namespace == "resources":
-        sure = surely_known(key.partition(":")[2], RESOURCE_CLASS, release.nova)
-        return sure and passes_validator(INTEGER, value, release)
-    if known.namespace == "trait" and not surely_known(key.partition(":")[2], TRAIT, release.nova):
-        return False
-    return passes_validator(known.value, value, release)
 
 
 def silent_misspelling(key: str, release: Release = DEFAULT_RELEASE) -> str | None:

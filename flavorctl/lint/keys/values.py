@@ -6,13 +6,11 @@ from flavorctl.findings import Problem
 from flavorctl.lint.keys.expressions import check_expression
 from flavorctl.nova.guest.specs import whole_number
 from flavorctl.nova.keys.records import Value
+from flavorctl.nova.keys.validation import is_in_range, parse_boolean, passes_validator
 from flavorctl.nova.releases import Release, release_label
 from flavorctl.rules.keys import DOUBTFUL_VALUE, INVALID_VALUE
 from flavorctl.spelling import did_you_mean, nearest, squash
 
-# oslo's strutils.bool_from_string
-_TRUE = ("true", "t", "yes", "y", "on", "1")
-_FALSE = ("false", "f", "no", "n", "off", "0")
 _OTHER_WORDS = {
     "true": ("required", "dedicated"),
     "yes": ("required",),
@@ -24,23 +22,6 @@ _OTHER_WORDS = {
 _KIB = {"K": 1, "M": 1 << 10, "G": 1 << 20, "T": 1 << 30}
 # Of x86, Arm and POWER, in KiB.
 _PAGE_SIZES = (4, 16, 64, 2 << 10, 16 << 10, 32 << 10, 512 << 10, 1 << 20, 16 << 20)
-
-
-def parse_boolean(value: str) -> bool | None:
-    word = value.strip().lower()
-    return True if word in _TRUE else False if word in _FALSE else None
-
-
-def passes_validator(expected: Value, value: str, release: Release) -> bool:
-    """As Nova's ExtraSpecValidator.validate."""
-    if expected.kind == "boolean":
-        return parse_boolean(value) is not None
-    if expected.kind == "integer":
-        return _in_range(expected, whole_number(value))
-    if expected.kind == "choice":
-        too_new = dict(expected.newer).get(value, 0) > release.nova
-        return value in expected.choices and value not in expected.refused and not too_new
-    return expected.pattern is None or re.fullmatch(expected.pattern, value) is not None
 
 
 def check_value(key: str, value: str, expected: Value, release: Release) -> Problem | None:
@@ -84,14 +65,6 @@ def wrong_choice(key: str, value: str, expected: Value) -> Problem:
     return wrong_value(key, value, expected, other or nearest(value, expected.choices, 0.7), other == "2.0")
 
 
-def _in_range(expected: Value, number: int | None) -> bool:
-    return (
-        number is not None
-        and (expected.minimum is None or number >= expected.minimum)
-        and (expected.maximum is None or number <= expected.maximum)
-    )
-
-
 def _check_choice(key: str, value: str, expected: Value, release: Release) -> Problem | None:
     if value not in expected.choices:
         return wrong_choice(key, value, expected)
@@ -107,9 +80,9 @@ def _check_integer(key: str, value: str, expected: Value) -> Problem | None:
     if number is not None and number < 0 and key.startswith("resources"):
         message = f"{key}={value} is negative, so the scheduler drops it and the server boots without it"
         return Problem(INVALID_VALUE, message, "give the amount, or 0 to ask for none", key, "value")
-    if not _in_range(expected, number):
+    if not is_in_range(expected, number):
         whole = re.fullmatch(r"([0-9]+)\.0+", value)
-        meant = whole[1] if whole and _in_range(expected, int(whole[1])) else None
+        meant = whole[1] if whole and is_in_range(expected, int(whole[1])) else None
         return wrong_value(key, value, expected, meant, certain=len(value.partition(".")[2]) == 1)
     if value != str(number):
         return Problem(DOUBTFUL_VALUE, f"Nova reads {key}={value!r} as {number}", f"write {number}", key, "value")

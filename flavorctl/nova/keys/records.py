@@ -86,10 +86,10 @@ class Key(NamedTuple):
         return self.name.partition(":")[0].removesuffix("{group}") if ":" in self.name else None
 
     def exists_in(self, release: Release) -> bool:
-        return self.first <= release.nova and (self.removed is None or release.nova < self.removed)
+        return release.has(self)
 
     def validated_in(self, release: Release) -> bool:
-        return release.nova in self.validated and self.exists_in(release)
+        return release.nova in self.validated and release.has(self)
 
     def matches(self, key: str) -> bool:
         if "{" not in self.name:

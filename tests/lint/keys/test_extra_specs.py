@@ -4,9 +4,10 @@ import sys
 
 import pytest
 
-from flavorctl.lint.keys.extra_specs import check_specs, nova_accepts, silent_misspelling
+from flavorctl.lint.keys.extra_specs import check_specs, silent_misspelling
 from flavorctl.nova.keys.known import CustomKey, lookup
 from flavorctl.nova.keys.records import NOVA
+from flavorctl.nova.keys.validation import nova_accepts
 from flavorctl.nova.releases import DEFAULT_RELEASE, find_release
 from tests.builders.key_probes import example, flavor_keys
 
