@@ -1,8 +1,10 @@
 """Failures that end a command with a message and exit status 1, never with a traceback."""
 
+from enum import Enum, auto
+
 
 class FlavorctlError(Exception):
-    """Something that the user can mend. `cure` says how."""
+    """A problem that the user can fix. `cure` says how."""
 
     def __init__(self, message: str, cure: str | None = None) -> None:
         super().__init__(message)
@@ -11,16 +13,43 @@ class FlavorctlError(Exception):
 
 
 class InputError(FlavorctlError):
-    """A file or argument that cannot be used."""
+    """A file or argument cannot be used."""
 
 
 class RefusedError(FlavorctlError):
     """A safety check stopped the command before it changed anything."""
 
 
-class CloudError(FlavorctlError):
-    """A request failed. `status` is the HTTP status, or None where no reply came."""
+class FaultCode(Enum):
+    """What a service's error text means, where the HTTP status does not say. cloud/faults.py assigns the codes."""
 
-    def __init__(self, message: str, cure: str | None = None, status: int | None = None) -> None:
+    OVER_QUOTA = auto()
+    NO_VALID_HOST = auto()
+    BUILD_FAILED = auto()
+    """The scheduler chose a host, and that host could not build the server."""
+    IMAGE_TOO_LARGE = auto()
+    MAY_NOT_NAME_HOST = auto()
+    """Nova's policy does not let these credentials choose a server's host."""
+    UNKNOWN_PROJECT = auto()
+    PLACEMENT_CONFLICT = auto()
+    """Nova could not update a resource provider, because another writer changed it first."""
+
+
+class CloudError(FlavorctlError):
+    """A request failed.
+
+    `status` is the HTTP status, or None if no reply came. `fault` is the service's own error text, which is only for
+    showing to the user. Branch on `code`, which says what that text means.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        cure: str | None = None,
+        status: int | None = None,
+        *,
+        fault: str = "",
+        code: FaultCode | None = None,
+    ) -> None:
         super().__init__(message, cure)
-        self.status = status
+        self.status, self.fault, self.code = status, fault, code

@@ -1,5 +1,7 @@
 import os
 import signal
+import sys
+import time
 
 import pytest
 
@@ -29,6 +31,25 @@ def plain_environment(monkeypatch):
             monkeypatch.delenv(name)
 
 
+@pytest.fixture(autouse=True)
+def pauses(monkeypatch):
+    """The seconds that flavorctl asked `time.sleep` for. Each such pause lasts just long enough for others to run.
+
+    The exception is the login, which waits up to a second for Keystone's clock when a token is about to expire.
+    """
+    requested, really_sleep = [], time.sleep
+
+    def sleep(seconds):
+        caller = sys._getframe(1).f_globals["__name__"]
+        if caller.startswith("flavorctl.") and caller != "flavorctl.cloud.login":
+            requested.append(seconds)
+            seconds = min(seconds, 0.01)
+        really_sleep(seconds)
+
+    monkeypatch.setattr(time, "sleep", sleep)
+    return requested
+
+
 @pytest.fixture(scope="session")
 def lab_root():
     with sharing.running() as root:
@@ -44,7 +65,6 @@ def lab(lab_root, monkeypatch, tmp_path_factory):
             monkeypatch.delenv(name)
         for name, value in environ.items() - os.environ.items():
             monkeypatch.setenv(name, value)
-        monkeypatch.setattr("flavorctl.apply.early_servers.BOOT_REQUEST_TIME", 0)  # a test's boots are over by then
         yield lab
 
 

@@ -11,6 +11,7 @@ from flavorctl.cloud.failures import ATTEMPTS, pause
 from flavorctl.cloud.flavors import RACE_CURE
 from flavorctl.cloud.read import read_aggregates
 from flavorctl.cloud.session import Reply, Session, segment
+from flavorctl.errors import FaultCode
 from flavorctl.model import Aggregate
 
 
@@ -54,7 +55,7 @@ def remove_host(session: Session, aggregate: Aggregate, host: str) -> None:
         reply = _act(session, aggregate, "remove_host", {"host": host}, 404, 409)
         if reply.status != 409:
             return
-        if "placement" not in reply.message.lower():  # not a generation conflict, but a zone that has servers
+        if reply.error().code is not FaultCode.PLACEMENT_CONFLICT:  # the host has servers in the zone
             break
         pause(attempt)
     raise reply.error()

@@ -79,7 +79,7 @@ def validate_specs(session: Session, flavor: Flavor, release: Release) -> None:
     except CloudError as error:
         if error.status not in (400, 403):
             raise
-        message = f"Nova would refuse the extra specs of {flavor.name}: {error.message.partition(': ')[2]}"
+        message = f"Nova would refuse the extra specs of {flavor.name}: {error.fault}"
         raise CloudError(message, "correct the spec, or cloud.release if the cloud is older", error.status) from None
 
 

@@ -14,6 +14,7 @@ from typing import Any, Literal, TypeVar
 from urllib.parse import parse_qs, quote, urlencode, urlsplit
 
 from flavorctl.cloud.failures import ATTEMPTS, PASSING_STATUSES, PassingError, log, persist, translated
+from flavorctl.cloud.faults import classify
 from flavorctl.cloud.login import Login
 from flavorctl.errors import CloudError
 from flavorctl.nova.releases import version_tuple
@@ -44,7 +45,8 @@ class Reply:
         return " ".join(str(text or "no reason given").split())
 
     def error(self, cure: str | None = None) -> CloudError:
-        return CloudError(f"{self.request} failed with {self.status}: {self.message}", cure, self.status)
+        message = f"{self.request} failed with {self.status}: {self.message}"
+        return CloudError(message, cure, self.status, fault=self.message, code=classify(self.message))
 
 
 def segment(text: object) -> str:

@@ -101,11 +101,12 @@ def test_expired_tokens_and_generation_conflicts_are_retried(lab, proxy, tmp_pat
     assert 409 in [write.status for write in proxy.writes()]
 
 
-def test_retries_and_waiting_are_bounded(lab, proxy, tmp_path):
+def test_retries_and_waiting_are_bounded(lab, proxy, tmp_path, pauses):
     path = write_catalog(tmp_path, GROWN)
     proxy.inject(503, "GET", "/os-aggregates", times=None)
     assert "503" in flavorctl("plan", path, status=1).err
     assert sum(request.fault == 503 for request in proxy.requests) == 6
+    assert len(pauses) == 5 and pauses == sorted(pauses) and 1.5 < sum(pauses) <= 3.1
     proxy.clear()
     proxy.inject(HANG, "GET", "/os-aggregates", times=None)
     assert "no reply within 1.5 s" in flavorctl("plan", path, "--request-timeout", "1.5", status=1).err
