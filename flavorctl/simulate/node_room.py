@@ -12,7 +12,7 @@ from flavorctl.nova.request import ResourceRequest
 from flavorctl.nova.scheduler.numa_fitting import NumaAndPciState, empty_state, fit_guest
 from flavorctl.nova.scheduler.placement.candidates import providers, room
 from flavorctl.nova.settings.scheduler import SchedulerConfig
-from flavorctl.simulate.placement_room import Bound, placement_bound
+from flavorctl.simulate.placement_capacity import Bound, placement_bound
 
 SERVER_LIMIT = "max_instances_per_host"
 LIMIT_FILTERS = ("NumInstancesFilter", "AggregateNumInstancesFilter")
