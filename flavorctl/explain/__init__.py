@@ -1,1 +1,5 @@
-"""Why a request has no host, which change to the catalog would fix that, and what a catalog promises."""
+"""Explain the scheduler's answers in the catalog's terms.
+
+This folder says why a request has no host and which change would give it one. It also works out which flavors and
+projects the catalog allows on each node, which is what `verify` and `audit` compare real servers with.
+"""

@@ -1,4 +1,4 @@
-"""Why a request has no host, and the change that would cure it, tried on the model where it can be."""
+"""Find out why a request has no host, and suggest a fix. A fix that changes the request is tried on the model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,25 +13,28 @@ from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.outcome import Rejection, SchedulingTrace
 from flavorctl.phrases import count, listing
 
-# A flavor that fails in one of these ways wants a kind of host, which one of the barriers may have taken away.
-_WANTS = ("missing-class", "missing-trait", "missing-metadata", "metadata", "capability")
-_BARRIERS = ("isolated", "tenant", "zone")
+# These rejections say that the remaining hosts lack something that the flavor needs.
+_UNMET_NEEDS = ("missing-class", "missing-trait", "missing-metadata", "metadata", "capability")
+# These keep a request off hosts that may well have what it needs.
+_ACCESS_RESTRICTIONS = ("isolated", "tenant", "zone")
 _OUT_OF_SERVICE = ("disabled", "down")
 
 
 class SuggestedFix(NamedTuple):
     text: str
     hosts: frozenset[str] | None = None
-    """The hosts that the request could then reach. None where the model was not asked."""
-    sure: bool = False
-    """Those hosts accept it. Otherwise they are undecided."""
+    """The hosts that the request could reach after the fix. This is None if the fix was not tried on the model."""
+    hosts_accept: bool = False
+    """Whether those hosts are known to accept the request. If not, they are undecided."""
     slip: bool = False
-    """It mends what looks like a typing error."""
+    """Whether the fix corrects what looks like a typo."""
     value: str | None = None
-    """The key's new value, where nothing else can have been meant."""
+    """The key's new value, if no other value can have been meant."""
 
 
 class Cause(NamedTuple):
+    """The rejection that best explains why a request has no host."""
+
     stage: str
     rejection: Rejection
     cure: SuggestedFix
@@ -39,28 +42,31 @@ class Cause(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def host_list(hosts: frozenset[str], most: int = 3) -> str:
-    """Hosts for a message: "gen-[01-03], gpu-01"."""
+    """Name hosts in a message: "gen-[01-03], gpu-01"."""
     ranges = compress_hosts(hosts)
     short = len(ranges) <= most and all(len(text) < 60 for text in ranges)
     return ", ".join(ranges) if short else listing(hosts, most)
 
 
 @lru_cache(maxsize=4096)
-def _common(hosts: frozenset[str], among: frozenset[str] | None) -> frozenset[str]:
-    """Equal answers of the model share their sets, so that this is worked out once for all of them."""
+def _restricted(hosts: frozenset[str], among: frozenset[str] | None) -> frozenset[str]:
+    """This is cached because thousands of flavors may share the same two large sets."""
     return hosts if among is None else hosts & among
 
 
-def sentence(stage: str, why: Rejection, among: frozenset[str] | None = None) -> str:
+def sentence(stage: str, rejection: Rejection, among: frozenset[str] | None = None) -> str:
+    """Describe a rejection in one sentence. If `among` is given, name only those of the removed hosts."""
     if stage == "API":
-        return f"Nova refuses the request: {why.message}"
-    if why.message.startswith("Placement refuses"):
-        return why.message
-    return f"{stage} removes {host_list(_common(why.hosts, among))}: {why.message}"
+        return f"Nova refuses the request: {rejection.message}"
+    if rejection.message.startswith("Placement refuses"):
+        return rejection.message
+    return f"{stage} removes {host_list(_restricted(rejection.hosts, among))}: {rejection.message}"
 
 
 @dataclass(frozen=True)
 class Advisor:
+    """Finds causes and fixes on one scheduler model. `among` limits a question to the hosts that matter."""
+
     scheduler: Scheduler
 
     @cached_property
@@ -68,71 +74,83 @@ class Advisor:
         return names_in(self.scheduler.cloud)
 
     def cause(self, boot: BootRequest, among: frozenset[str] | None = None) -> Cause | None:
-        """What removed the last of the hosts, or of those that the request is meant for, which are `among`."""
-        reasons = self._reasons(boot, among)
-        if not reasons:
+        """Find the rejection that removed the last host, or an earlier restriction that hid a suitable one."""
+        rejections = self._rejections(boot, among)
+        if not rejections:
             return None
-        stage, why = _last(reasons)
-        cure = self.cure(boot, why, among)
-        if why.kind in _WANTS and not cure.slip:
-            for earlier_stage, earlier in reasons:
-                if earlier.kind in _BARRIERS and (lifted := self.cure(boot, earlier, among)).hosts:
-                    return Cause(earlier_stage, earlier, lifted)
-        return Cause(stage, why, cure)
+        stage, rejection = _decisive(rejections)
+        fix = self.fix_for(boot, rejection, among)
+        if rejection.kind in _UNMET_NEEDS and not fix.slip:
+            for earlier_stage, earlier in rejections:
+                if earlier.kind in _ACCESS_RESTRICTIONS and (earlier_fix := self.fix_for(boot, earlier, among)).hosts:
+                    return Cause(earlier_stage, earlier, earlier_fix)
+        return Cause(stage, rejection, fix)
 
-    def cure(self, boot: BootRequest, why: Rejection, among: frozenset[str] | None = None) -> SuggestedFix:
-        """The first proposal that is not a guess, or a guess that works."""
-        for proposal in propose(why, boot, self._names):
+    def fix_for(self, boot: BootRequest, rejection: Rejection, among: frozenset[str] | None = None) -> SuggestedFix:
+        """Return the first proposal that either is not a guess or works on the model."""
+        for proposal in propose(rejection, boot, self._names):
             if proposal.boot is None:
                 return SuggestedFix(proposal.text)
             outcome = self.scheduler.place(proposal.boot)
-            accepting = _common(outcome.hosts, among)
-            hosts = accepting or _common(frozenset(outcome.undecided), among)
+            accepting = _restricted(outcome.hosts, among)
+            hosts = accepting or _restricted(frozenset(outcome.undecided), among)
             if hosts:
-                return SuggestedFix(proposal.text, hosts, bool(accepting), proposal.slip, proposal.value)
+                return SuggestedFix(proposal.text, hosts, bool(accepting), proposal.is_typo, proposal.value)
             if not proposal.guess:
-                further = self._reasons(proposal.boot, among)
-                rest = f" That alone is not enough: {sentence(*_last(further), among)}" if further else ""
-                stop = "" if proposal.text.endswith("?") or not rest else "."
-                return SuggestedFix(proposal.text + stop + rest, hosts, slip=proposal.slip)
-        raise AssertionError(f"only guesses for {why.kind}")
+                text = proposal.text
+                if remaining := self._rejections(proposal.boot, among):
+                    full_stop = "" if text.endswith("?") else "."
+                    text += f"{full_stop} That alone is not enough: {sentence(*_decisive(remaining), among)}"
+                return SuggestedFix(text, hosts, slip=proposal.is_typo)
+        raise AssertionError(f"every proposal for {rejection.kind} is a guess")
 
-    def _reasons(self, boot: BootRequest, among: frozenset[str] | None) -> list[tuple[str, Rejection]]:
+    def _rejections(self, boot: BootRequest, among: frozenset[str] | None) -> list[tuple[str, Rejection]]:
+        """List the rejections of the stages that are known to be enabled, each with its stage's name."""
         return [
-            (stage.name, why)
+            (stage.name, rejection)
             for stage in self.scheduler.explain(boot).stages
-            for why in stage.rejections
-            if not stage.optional and (stage.name == "API" or _common(why.hosts, among))
+            for rejection in stage.rejections
+            if not stage.optional and (stage.name == "API" or _restricted(rejection.hosts, among))
         ]
 
 
-def _last(reasons: Sequence[tuple[str, Rejection]]) -> tuple[str, Rejection]:
-    """The last key to remove hosts, by its first reason: a wrong value says more than a key that others lack."""
-    stage, last = reasons[-1]
+def _decisive(rejections: Sequence[tuple[str, Rejection]]) -> tuple[str, Rejection]:
+    """Take the last key that removed hosts, and return its first rejection.
+
+    One key can fail twice: some hosts have another value, and the rest lack the key. The first says more.
+    """
+    last_stage, last = rejections[-1]
     return next(
-        (name, why) for name, why in reasons if name == stage and (why is last or (last.key and why.key == last.key))
+        (stage, rejection)
+        for stage, rejection in rejections
+        if stage == last_stage and (rejection is last or (last.key and rejection.key == last.key))
     )
 
 
-def exclusion_cure(declared: DeclaredFlavor | None, why: Rejection) -> str | None:
-    """The cure for a key that an exclusive class has put on the flavor, and that is not the user's to change."""
-    origin = declared.keys.get(why.key or "") if declared else None
+def exclusion_cure(declared: DeclaredFlavor | None, rejection: Rejection) -> str | None:
+    """Suggest a fix if an exclusive class generated the responsible key, which the user therefore cannot edit."""
+    origin = declared.keys.get(rejection.key or "") if declared else None
     if not (origin and origin.generated and origin.item.key and origin.item.key.value == "exclusive"):
         return None
-    cure = f"{origin.via} is exclusive, and adds {why.key}: if the flavor belongs there, give it that node_class"
-    if why.kind == "forbidden-trait":
-        return cure
-    return f"{cure}; if not, put suitable hosts in another class, as a host without {why.subject} fails the match too"
+    fix = f"{origin.via} is exclusive, and adds {rejection.key}: if the flavor belongs there, give it that node_class"
+    if rejection.kind == "forbidden-trait":
+        return fix
+    return (
+        f"{fix}; if not, put suitable hosts in another class, as a host without {rejection.subject} fails the match too"
+    )
 
 
-def out_of_service(explanation: SchedulingTrace) -> frozenset[str]:
-    return frozenset[str]().union(*(why.hosts for why in explanation.rejections if why.kind in _OUT_OF_SERVICE))
+def out_of_service_hosts(trace: SchedulingTrace, cause: Cause) -> frozenset[str]:
+    """Return the hosts that were removed for being disabled or down, unless that is the cause itself."""
+    if cause.rejection.kind in _OUT_OF_SERVICE:
+        return frozenset()
+    return frozenset[str]().union(*(each.hosts for each in trace.rejections if each.kind in _OUT_OF_SERVICE))
 
 
 def summarise(scheduler: Scheduler, boot: BootRequest) -> list[str]:
-    """What the model makes of a request, in a few sentences."""
-    explanation = scheduler.explain(boot)
-    outcome = explanation.outcome
+    """Say in a few sentences what the model expects of a request."""
+    trace = scheduler.explain(boot)
+    outcome = trace.outcome
     lines = []
     if outcome.hosts:
         lines.append(f"the model expects {host_list(outcome.hosts)} to accept it, given room")
@@ -145,6 +163,6 @@ def summarise(scheduler: Scheduler, boot: BootRequest) -> list[str]:
     if cause is None:
         return ["the model knows of no compute host"]
     lines = ["the model finds no host for it", sentence(cause.stage, cause.rejection), f"cure: {cause.cure.text}"]
-    if (away := out_of_service(explanation)) and cause.rejection.kind not in _OUT_OF_SERVICE:
-        lines.append(f"{count(len(away), 'host')} out of service might suit it: {host_list(away)}")
+    if unavailable := out_of_service_hosts(trace, cause):
+        lines.append(f"{count(len(unavailable), 'host')} out of service might suit it: {host_list(unavailable)}")
     return lines

@@ -1,96 +1,25 @@
-"""One request's way through the scheduler, for a terminal and as JSON."""
+"""Format the explanation of a boot request, for a terminal and as JSON."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Mapping
 from itertools import groupby
 from typing import Any
 
-from flavorctl.catalog.declared import DeclaredFlavor, Origin
-from flavorctl.explain.fixes import Advisor, Cause, SuggestedFix, exclusion_cure, host_list, out_of_service, sentence
-from flavorctl.findings import Problem
+from flavorctl.explain.explanation import Explanation
+from flavorctl.explain.fixes import Cause, SuggestedFix, host_list, sentence
 from flavorctl.hostlist import compress_hosts
-from flavorctl.model import Node
-from flavorctl.nova.request import BootRequest
-from flavorctl.nova.scheduler.outcome import Rejection, SchedulingTrace, Stage
+from flavorctl.nova.scheduler.outcome import Rejection, Stage
 from flavorctl.phrases import count
 from flavorctl.report.page import SEVERITY_STYLES, Page
+from flavorctl.units import format_size
 
 _MOST_REASONS = 8
 
 
-@dataclass(frozen=True)
-class Explanation:
-    """What there is to say about one request."""
-
-    advisor: Advisor
-    boot: BootRequest
-    declared: DeclaredFlavor | None
-    """None for a flavor that is only in the cloud."""
-    class_nodes: Sequence[Node]
-    """The nodes of the flavor's node classes."""
-    warnings: Sequence[Problem]
-    notes: Sequence[str]
-
-    @cached_property
-    def explanation(self) -> SchedulingTrace:
-        return self.advisor.scheduler.explain(self.boot)
-
-    @cached_property
-    def meant_for(self) -> frozenset[str] | None:
-        return frozenset([self.boot.host] if self.boot.host else (node.host for node in self.class_nodes)) or None
-
-    def is_elsewhere(self, why: Rejection) -> bool:
-        """Whether the nodes that it removes are all outside the flavor's classes."""
-        return bool(self.class_nodes and why.nodes) and not any(n.root.name in why.nodes for n in self.class_nodes)
-
-    @cached_property
-    def cause(self) -> Cause | None:
-        """None unless no host is left."""
-        if self.explanation.outcome.hosts or self.explanation.outcome.undecided:
-            return None
-        cause = self.advisor.cause(self.boot, self.meant_for) or self.advisor.cause(self.boot)
-        if cause and (other := self._by_class(cause.rejection, self.boot.host)):
-            return cause._replace(cure=other)
-        return cause
-
-    def cure(self, why: Rejection) -> SuggestedFix:
-        return self._by_class(why) or self.advisor.cure(self.boot, why, why.hosts or None)
-
-    def _by_class(self, why: Rejection, host: str | None = None) -> SuggestedFix | None:
-        """The cure where node classes are doing their job, and so the generated keys are not at fault."""
-        astray = host in why.hosts and self.class_nodes and all(node.host != host for node in self.class_nodes)
-        if self.declared and why.kind != "refused" and (astray or self.is_elsewhere(why)):
-            names = " or ".join(self.declared.node_classes)
-            return SuggestedFix(f"the flavor is meant for the node class {names}: use its hosts, or change node_class")
-        text = exclusion_cure(self.declared, why)
-        return SuggestedFix(text) if text else None
-
-    def origin(self, why: Rejection) -> Origin | None:
-        if self.declared is None:
-            return None
-        return self.declared.keys.get(why.key) if why.key else self.declared.fields.get(why.field or "")
-
-
-def explain_json(account: Explanation) -> dict[str, Any]:
-    def reason(why: Rejection, cure: SuggestedFix) -> dict[str, Any]:
-        where = origin.item.key_location if (origin := account.origin(why)) else None
-        return {
-            "kind": why.kind,
-            "message": why.message,
-            "key": why.key,
-            "field": why.field,
-            "file": where and where.file,
-            "line": where and where.line,
-            "hosts": sorted(why.hosts),
-            "cure": cure.text,
-            "hosts_if_cured": sorted(cure.hosts) if cure.hosts is not None and (cure.sure or not cure.hosts) else None,
-        }
-
-    outcome, cause = account.explanation.outcome, account.cause
+def explain_json(explanation: Explanation) -> dict[str, Any]:
+    outcome, cause = explanation.trace.outcome, explanation.cause
     return {
-        "flavor": account.boot.flavor.name,
+        "flavor": explanation.boot.flavor.name,
         "hosts": sorted(outcome.hosts),
         "undecided": sorted(outcome.undecided),
         "refused": outcome.refused,
@@ -99,122 +28,155 @@ def explain_json(account: Explanation) -> dict[str, Any]:
                 "name": stage.name,
                 "optional": stage.optional,
                 "hosts": sorted(stage.hosts),
-                "removed": [reason(why, account.cure(why)) for why in stage.rejections],
+                "removed": [_rejection_json(explanation, each, explanation.fix_for(each)) for each in stage.rejections],
                 "undecided": dict(stage.undecided),
             }
-            for stage in account.explanation.stages
+            for stage in explanation.trace.stages
         ],
-        "cause": cause and {"stage": cause.stage} | reason(cause.rejection, cause.cure),
+        "cause": cause and {"stage": cause.stage} | _rejection_json(explanation, cause.rejection, cause.cure),
         "warnings": [
-            {"rule": p.rule.id, "message": p.message, "suggestion": p.suggestion or p.rule.cure}
-            for p in account.warnings
+            {"rule": problem.rule.id, "message": problem.message, "suggestion": problem.suggestion or problem.rule.cure}
+            for problem in explanation.warnings
         ],
-        "notes": list(account.notes),
+        "notes": list(explanation.notes),
     }
 
 
-def write_explanation(page: Page, account: Explanation, show_all: bool) -> None:
-    explanation = account.explanation
+def _rejection_json(explanation: Explanation, rejection: Rejection, fix: SuggestedFix) -> dict[str, Any]:
+    location = origin.item.key_location if (origin := explanation.origin(rejection)) else None
+    return {
+        "kind": rejection.kind,
+        "message": rejection.message,
+        "key": rejection.key,
+        "field": rejection.field,
+        "file": location and location.file,
+        "line": location and location.line,
+        "hosts": sorted(rejection.hosts),
+        "cure": fix.text,
+        "hosts_if_cured": sorted(fix.hosts) if fix.hosts is not None and (fix.hosts_accept or not fix.hosts) else None,
+    }
+
+
+def write_explanation(page: Page, explanation: Explanation, source: str, project: str | None, show_all: bool) -> None:
+    """`source` says where the hosts come from, and `project` is the project as the user named it."""
+    page.paragraph((f"Where {explanation.boot.flavor.name} can land, on {source}", "bold"))
+    page.paragraph(_request(explanation, project))
     page.gap()
-    if explanation.hosts and not (explanation.stages and explanation.stages[0].name == "API"):
-        _write_stages(page, account, show_all)
+    if explanation.reaches_scheduler:
+        _write_stages(page, explanation, show_all)
     page.gap()
-    _write_verdict(page, account, show_all)
-    for problem in account.warnings:
+    _write_result(page, explanation, show_all)
+    for problem in explanation.warnings:
         page.gap()
         page.paragraph(problem.message, ("warning: ", SEVERITY_STYLES["warning"]), hang=2)
         page.paragraph(problem.suggestion or problem.rule.cure, ("cure: ", "green"), indent=2)
     page.gap()
-    for note in account.notes:
+    for note in explanation.notes:
         page.paragraph(note, ("note: ", SEVERITY_STYLES["note"]), hang=2)
     if not page.lines[-1]:
         page.lines.pop()
+
+
+def _request(explanation: Explanation, project: str | None) -> str:
+    boot, flavor = explanation.boot, explanation.boot.flavor
+    classes = explanation.declared.node_classes if explanation.declared else ()
+    disk = "root disk on a volume" if boot.volume_backed else f"{flavor.disk}GiB disk"
+    anyone = "any project" if flavor.public else "any of its projects" if flavor.projects else "an admin"
+    parts = [
+        f"{count(flavor.vcpus, 'vCPU')}, {format_size(flavor.ram, 'MiB')} RAM, {disk}",
+        classes and f"node class {' or '.join(classes)}",
+        f"for {project or anyone}",
+        boot.zone and f"in the zone {boot.zone}",
+        boot.host and f"on {boot.host}",
+    ]
+    return "; ".join(str(part) for part in parts if part)
 
 
 def _hosts(hosts: frozenset[str], show_all: bool) -> str:
     return ", ".join(compress_hosts(hosts)) if show_all else host_list(hosts, 6)
 
 
-def _write_stages(page: Page, account: Explanation, show_all: bool) -> None:
-    explanation = account.explanation
+def _write_stages(page: Page, explanation: Explanation, show_all: bool) -> None:
+    """Consecutive stages that change nothing share one line."""
+    trace = explanation.trace
     page.line(("Hosts  Stage", "bold"))
-    page.line(f"{len(explanation.hosts):>5}  at the start")
-    for idle, run in groupby(explanation.stages, lambda stage: not (stage.rejections or stage.undecided)):
-        stages = list(run)
-        if not idle:
+    page.line(f"{len(trace.hosts):>5}  at the start")
+    for has_effect, group in groupby(trace.stages, lambda stage: bool(stage.rejections or stage.undecided)):
+        stages = list(group)
+        if has_effect:
             for stage in stages:
-                _write_stage(page, account, stage, show_all)
+                _write_stage(page, explanation, stage, show_all)
         elif stages[0].hosts:
             names = ", ".join(stage.name for stage in stages)
             page.paragraph((names, "dim"), (f"{len(stages[0].hosts):>5}  ", "dim"))
 
 
-def _write_stage(page: Page, account: Explanation, stage: Stage, show_all: bool) -> None:
+def _write_stage(page: Page, explanation: Explanation, stage: Stage, show_all: bool) -> None:
     name = stage.name + (", if it is on, would remove" if stage.optional and stage.rejections else "")
     page.paragraph((name, "bold"), (f"{len(stage.hosts):>5}  ", "bold" if stage.hosts else "bold red"))
     shown = stage.rejections if show_all else stage.rejections[:_MOST_REASONS]
-    for why in shown:
-        # A service with several nodes may lose some and remain.
-        in_part = len(why.nodes) > len(why.hosts) or not (stage.optional or why.hosts.isdisjoint(stage.hosts))
-        nodes = f"{count(len(why.nodes), 'node')} of " if in_part else ""
-        page.paragraph(f"{nodes}{_hosts(why.hosts, show_all)}: {why.message}", ("- ", "red"), indent=7)
-        if blamed := _blamed(account, why):
-            page.paragraph((blamed, "dim"), ("key: " if why.key else "field: ", "dim"), indent=9)
-        # Pins, zones and hints are meant to remove hosts, and the last cause has its cure in the verdict.
-        meant = why.kind not in ("zone", "hint") and not why.hosts.isdisjoint(account.meant_for or ())
-        pending = stage.optional and not account.explanation.outcome.hosts and (meant or not account.meant_for)
-        if (show_all or ((meant or pending) and not account.is_elsewhere(why))) and not (
-            account.cause and account.cause.rejection == why
-        ):
-            page.paragraph(account.cure(why).text, ("cure: ", "green"), indent=9)
+    for rejection in shown:
+        _write_rejection(page, explanation, stage, rejection, show_all)
     if hidden := len(stage.rejections) - len(shown):
         page.line((f"{count(hidden, 'more reason')} not shown: --all shows them", "dim"), indent=7)
-    rejected = frozenset[str]().union(*(why.hosts for why in stage.rejections if stage.optional))
-    for reason, hosts in _by_reason(stage.undecided).items():
-        if hosts - rejected:
-            page.paragraph(f"{_hosts(hosts - rejected, show_all)}: {reason}", ("? ", "yellow"), indent=7)
+    already_named = frozenset[str]().union(*(rejection.hosts for rejection in stage.rejections if stage.optional))
+    for reason, hosts in _hosts_by_reason(stage.undecided).items():
+        if hosts - already_named:
+            page.paragraph(f"{_hosts(hosts - already_named, show_all)}: {reason}", ("? ", "yellow"), indent=7)
 
 
-def _by_reason(undecided: Mapping[str, str]) -> dict[str, frozenset[str]]:
-    hosts = defaultdict(set)
+def _write_rejection(page: Page, explanation: Explanation, stage: Stage, rejection: Rejection, show_all: bool) -> None:
+    # A service with several nodes may lose some of them and still remain.
+    some_hosts_remain = not stage.optional and not rejection.hosts.isdisjoint(stage.hosts)
+    counts_nodes = len(rejection.nodes) > len(rejection.hosts) or some_hosts_remain
+    nodes = f"{count(len(rejection.nodes), 'node')} of " if counts_nodes else ""
+    page.paragraph(f"{nodes}{_hosts(rejection.hosts, show_all)}: {rejection.message}", ("- ", "red"), indent=7)
+    if responsible := _responsible_key(explanation, rejection):
+        page.paragraph((responsible, "dim"), ("key: " if rejection.key else "field: ", "dim"), indent=9)
+    is_the_cause = explanation.cause and explanation.cause.rejection == rejection  # its fix follows the stages
+    if (show_all or explanation.is_unwanted(stage, rejection)) and not is_the_cause:
+        page.paragraph(explanation.fix_for(rejection).text, ("cure: ", "green"), indent=9)
+
+
+def _hosts_by_reason(undecided: Mapping[str, str]) -> dict[str, frozenset[str]]:
+    by_reason = defaultdict(set)
     for host, reason in undecided.items():
-        hosts[reason].add(host)
-    return {reason: frozenset(some) for reason, some in hosts.items()}
+        by_reason[reason].add(host)
+    return {reason: frozenset(hosts) for reason, hosts in by_reason.items()}
 
 
-def _blamed(account: Explanation, why: Rejection) -> str | None:
-    """The key or field at fault, with its value and what brought it to the flavor."""
-    flavor, origin = account.boot.flavor, account.origin(why)
-    text = f"{why.key}={flavor.extra_specs[why.key]}" if why.key in flavor.extra_specs and why.key else why.field
+def _responsible_key(explanation: Explanation, rejection: Rejection) -> str | None:
+    """Name the key with its value, or the field, and the class or profile that it comes from."""
+    key, specs, origin = rejection.key, explanation.boot.flavor.extra_specs, explanation.origin(rejection)
+    text = f"{key}={specs[key]}" if key and key in specs else rejection.field
     return text and text + (f" (from {origin.via})" if origin and origin.via else "")
 
 
-def _write_verdict(page: Page, account: Explanation, show_all: bool) -> None:
-    outcome = account.explanation.outcome
+def _write_result(page: Page, explanation: Explanation, show_all: bool) -> None:
+    outcome = explanation.trace.outcome
     if outcome.hosts:
-        machines = f" ({count(len(outcome.nodes), 'node')})" if len(outcome.nodes) > len(outcome.hosts) else ""
-        lead = f"{count(len(outcome.hosts), 'host')}{machines} can take it: "
-        page.paragraph(_hosts(outcome.hosts, show_all), (lead, "bold green"), hang=2)
+        nodes = f" ({count(len(outcome.nodes), 'node')})" if len(outcome.nodes) > len(outcome.hosts) else ""
+        label = f"{count(len(outcome.hosts), 'host')}{nodes} can take it: "
+        page.paragraph(_hosts(outcome.hosts, show_all), (label, "bold green"), hang=2)
     if outcome.undecided:
-        lead = f"{count(len(outcome.undecided), 'host')} cannot be judged: "
-        page.paragraph(_hosts(frozenset(outcome.undecided), show_all), (lead, "bold yellow"), hang=2)
-    if account.cause:
-        _write_cause(page, account, account.cause, show_all)
-    elif not account.explanation.hosts:
+        label = f"{count(len(outcome.undecided), 'host')} cannot be judged: "
+        page.paragraph(_hosts(frozenset(outcome.undecided), show_all), (label, "bold yellow"), hang=2)
+    if explanation.cause:
+        _write_cause(page, explanation, explanation.cause, show_all)
+    elif not explanation.trace.hosts:
         page.paragraph(("No host is known: list hosts in the catalog, or add --live or --snapshot.", "bold yellow"))
 
 
-def _write_cause(page: Page, account: Explanation, cause: Cause, show_all: bool) -> None:
-    stage, why, cure = cause
+def _write_cause(page: Page, explanation: Explanation, cause: Cause, show_all: bool) -> None:
+    stage, rejection, fix = cause
     page.line(("No valid host.", "bold red"))
-    among = None if why.hosts.isdisjoint(account.meant_for or ()) else account.meant_for
-    page.paragraph(sentence(stage, why, among), "cause: ", indent=2)
-    if origin := account.origin(why):
-        page.paragraph(f"{origin.item.key_location}: {_blamed(account, why)}", "where: ", indent=2)
-    page.paragraph(cure.text, ("cure:  ", "green"), indent=2)
-    if cure.hosts:
-        verdict = "can take it" if cure.sure else "may take it"
-        page.paragraph(f"{_hosts(cure.hosts, show_all)} {verdict}", "then:  ", indent=2)
-    away = out_of_service(account.explanation)
-    if (away := away & (account.meant_for or away)) and why.kind not in ("disabled", "down"):
-        page.paragraph(f"{_hosts(away, show_all)}, out of service, might suit it", "also:  ", indent=2)
+    among = explanation.intended_hosts if explanation.removes_intended_hosts(rejection) else None
+    page.paragraph(sentence(stage, rejection, among), "cause: ", indent=2)
+    if origin := explanation.origin(rejection):
+        page.paragraph(f"{origin.item.key_location}: {_responsible_key(explanation, rejection)}", "where: ", indent=2)
+    page.paragraph(fix.text, ("cure:  ", "green"), indent=2)
+    if fix.hosts:
+        result = "can take it" if fix.hosts_accept else "may take it"
+        page.paragraph(f"{_hosts(fix.hosts, show_all)} {result}", "then:  ", indent=2)
+    if unavailable := explanation.hosts_out_of_service(cause):
+        page.paragraph(f"{_hosts(unavailable, show_all)}, out of service, might suit it", "also:  ", indent=2)

@@ -1,0 +1,52 @@
+"""Notes that tell the reader of an explanation what it assumes and what it could not know."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from flavorctl.catalog.declared import Catalog
+from flavorctl.catalog.nodes import declared_hardware, with_hardware
+from flavorctl.explain.fixes import host_list
+from flavorctl.model import Cloud
+from flavorctl.nova.request import BootRequest
+from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.phrases import listing
+from flavorctl.spelling import nearest
+
+_HINTS_THAT_LIST_SERVERS = ("same_host", "different_host")
+HINTS_THAT_NEED_SERVERS = frozenset({"group", *_HINTS_THAT_LIST_SERVERS})
+
+
+def notes_on_request(catalog: Catalog, cloud: Cloud, boot: BootRequest) -> Iterator[str]:
+    declared = catalog.flavors.get(boot.flavor.name)
+    if declared is None:
+        yield f"the catalog does not name {boot.flavor.name}, so it is judged as the cloud has it"
+    elif declared.retired:
+        yield "the flavor is retired, so no project can boot it"
+    if boot.project and boot.project not in cloud.projects:
+        near = nearest(boot.project, cloud.projects)
+        yield f"the catalog does not name the project {boot.project}" + (f"; did you mean {near}?" if near else "")
+    if not catalog.scheduler.declared:
+        yield "the catalog does not declare cloud.scheduler, so filters that are off by default may be on"
+    if not boot.flavor.disk and not boot.volume_backed:
+        yield "with no disk, members can boot it from a volume only: see --boot-from-volume"
+    named = {server for hint in _HINTS_THAT_LIST_SERVERS for server in boot.hints.get(hint, ())}
+    if cloud.servers is None and (named or "group" in boot.hints):
+        yield "the hints refer to servers, which are known only with --live or --snapshot"
+    elif unknown := named and named - {server.id for server in cloud.servers or ()}:
+        yield f"there is no server {listing(unknown)}, and Nova does not say so"
+
+
+def notes_on_existing_cloud(catalog: Catalog, existing: Cloud, applied: Scheduler, boot: BootRequest) -> Iterator[str]:
+    """Say why a real boot may fail today although it succeeds in `applied`, the model with the catalog applied."""
+    flavor = existing.flavors.get(boot.flavor.name)
+    if flavor is None:
+        yield "the cloud does not have this flavor yet: `flavorctl apply` creates it"
+        return
+    cloud = with_hardware(existing, declared_hardware(catalog.node_classes, applied.cloud))
+    before = Scheduler(cloud, catalog.scheduler, any_project=True).place(replace(boot, flavor=flavor))
+    after = applied.place(boot)
+    if (before.hosts, before.undecided.keys()) != (after.hosts, after.undecided.keys()):
+        hosts = host_list(before.hosts.union(before.undecided)) or "no host"
+        yield f"until the catalog is applied, it reaches {hosts}: `flavorctl plan` shows what differs"
+    elif after.hosts:
+        yield "hosts count as empty: if boots still fail, `flavorctl capacity` shows the room that is left"
