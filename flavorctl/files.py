@@ -5,28 +5,43 @@ import os
 import signal
 import stat
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from flavorctl.errors import InputError
+from flavorctl.errors import InputError, RefusedError
+from flavorctl.phrases import listing
 
 MIB = 2**20
 
+_DEFAULT_LIMIT = 256 * MIB
 _ENDING_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGALRM", "SIGUSR1", "SIGUSR2", "SIGXCPU")
 
 
-def read_text(path: Path, limit: int = 256 * MIB) -> str:
+def relative_to_cwd(path: Path) -> Path:
+    """The path as messages show it: relative, if it lies below the current folder."""
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+
+
+def read_text(path: Path, limit: int = _DEFAULT_LIMIT) -> str:
     """The text of a UTF-8 or UTF-16 file of at most `limit` bytes, without its byte-order mark."""
+    return decode(read_bytes(path, limit), str(path))
+
+
+def read_bytes(path: Path, limit: int = _DEFAULT_LIMIT) -> bytes:
     try:
         with path.open("rb") as stream:
             data = stream.read(limit + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
+    check_size(data, path, limit)
+    return data
+
+
+def check_size(data: bytes, path: Path, limit: int) -> None:
     if len(data) > limit:
         raise InputError(f"{path} is larger than the limit of {limit // MIB} MiB")
-    return decode(data, str(path))
 
 
 def decode(data: bytes, name: str) -> str:
@@ -51,6 +66,32 @@ def write_durably(path: Path, data: bytes, *, private: bool = False) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from error
 
 
+def refuse_existing(folder: Path, names: Iterable[str]) -> None:
+    """Raises RefusedError if the folder has any of these names, even as a link that leads nowhere."""
+    if existing := [str(folder / name) for name in names if os.path.lexists(folder / name)]:
+        message = f"{listing(existing)} {'exists' if len(existing) == 1 else 'exist'} already"
+        raise RefusedError(message, "choose another folder, or add --force to overwrite")
+
+
+def create_files(folder: Path, texts: Mapping[str, str], force: bool = False) -> list[Path]:
+    """Write all of the new files or none. Put a catalog's root last, so that even a kill leaves no partial catalog."""
+    if not force:
+        refuse_existing(folder, texts)
+    write_together({folder / name: text.encode() for name, text in texts.items()})
+    return [folder / name for name in texts]
+
+
+def update_files(as_read: Mapping[Path, bytes], edited: Mapping[Path, bytes]) -> None:
+    """Write all of the `edited` files or none. It is refused if any file differs from how it was read."""
+    for path, data in as_read.items():
+        name = relative_to_cwd(path)
+        if read_bytes(name) != data:
+            raise RefusedError(f"{name} changed meanwhile, so nothing was written", "run the command again")
+        if path in edited and not os.access(path, os.W_OK):
+            raise RefusedError(f"{name} is read-only, so nothing was written", "make it writable")
+    write_together(edited)
+
+
 def write_together(files: Mapping[Path, bytes]) -> None:
     """Write all of the files, or none of them. Call it from the main thread.
 
@@ -68,8 +109,12 @@ def write_together(files: Mapping[Path, bytes]) -> None:
                     folder.mkdir()
                     undo.callback(_remove_folder, folder)
                 # A copy is made now, so that taking a change back needs no room on the disk.
-                old = temporary_files.enter_context(_draft(target, target.read_bytes())) if target.exists() else None
-                renames.append((path, target, undo.enter_context(_draft(target, data)), old))
+                old = (
+                    temporary_files.enter_context(_temporary_file(target, target.read_bytes()))
+                    if target.exists()
+                    else None
+                )
+                renames.append((path, target, undo.enter_context(_temporary_file(target, data)), old))
             for path, target, new, old in renames:  # noqa: B007 - the message below names the path
                 new.replace(target)
                 undo.callback(partial(old.replace, target) if old else target.unlink)
@@ -82,29 +127,29 @@ def write_together(files: Mapping[Path, bytes]) -> None:
 
 def _replace(target: Path, data: bytes, private: bool) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
-    with _draft(target, data, private) as draft:
-        draft.replace(target)
+    with _temporary_file(target, data, private) as temporary:
+        temporary.replace(target)
     _sync_folder(target.parent)
 
 
 @contextmanager
-def _draft(target: Path, data: bytes, private: bool = False) -> Iterator[Path]:
-    """A hidden file beside `target`, ready to take its place. It is removed afterwards, unless it has been renamed."""
-    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
+def _temporary_file(target: Path, data: bytes, private: bool = False) -> Iterator[Path]:
+    """Write a hidden file beside `target`, to take its place. It is removed afterwards, unless it was renamed."""
+    temporary = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
     try:
-        with open(draft, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as stream:
+        with open(temporary, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as stream:
             if target.exists() and not private:
-                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+                temporary.chmod(stat.S_IMODE(target.stat().st_mode))
             stream.write(data)
             stream.flush()
             os.fsync(stream.fileno())
-        yield draft
+        yield temporary
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def _sync_folder(folder: Path) -> None:
-    """A rename is durable only once its folder is."""
+    """A rename survives a crash only after its folder has been synced."""
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -199,6 +199,9 @@ class Policy:
 class Catalog:
     root: Path
     files: tuple[Path, ...]
+    """The real path of each file, starting with the root."""
+    shared_files: frozenset[str]
+    """The files outside the root's folder, named as locations name them."""
     tree: Item
     """The sections of all files, merged."""
     release: Release
@@ -238,4 +241,4 @@ class Catalog:
 
     def is_shared(self, item: Item) -> bool:
         """Whether the item is from a file outside the root's folder, which other catalogs may include too."""
-        return not Path(item.source.file).resolve().is_relative_to(self.root.resolve().parent)
+        return item.source.file in self.shared_files

@@ -1,90 +1,98 @@
-"""Which files make up a catalog."""
+"""Read a catalog's root file and all the files that it includes."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from flavorctl.catalog.confinement import Confinement, confinement_of, has_yaml_suffix, real_path
+from flavorctl.catalog.confinement import Confinement, confinement_of, has_yaml_suffix
 from flavorctl.catalog.document import Item, SourceText, parse
-from flavorctl.catalog.recognition import MAX_FILE_BYTES, could_be_catalog_file
+from flavorctl.catalog.file_source import FileSource
+from flavorctl.catalog.recognition import could_be_catalog_file
 from flavorctl.errors import InputError
-from flavorctl.files import read_text
 from flavorctl.findings import Finding, finding
 from flavorctl.rules.catalog_files import BAD_INCLUDE, NOT_A_ROOT, YAML_SYNTAX
 
 MAX_FILES = 10_000
 MAX_INCLUDE_DEPTH = 32
 
-
-_CURE_FOR_EMPTY_FOLDER = "put back its files; if it is to hold nothing, give it a .yaml file that says {}"
+_FIX_FOR_EMPTY_FOLDER = "put back its files; if it is to hold nothing, give it a .yaml file that says {}"
 _NOT_SEARCHED = frozenset({"node_modules", "site-packages", "__pycache__"})
+
+_IncludeChain = tuple[Path, ...]
+"""The real paths of the files whose includes lead to a file, starting with the root."""
 
 
 @dataclass
-class Files:
+class CatalogFiles:
     """A root file and all that it includes."""
 
-    texts: Mapping[Path, str]
+    source: FileSource
     confinement: Confinement
     documents: dict[Path, Item | None] = field(default_factory=dict)
-    """By resolved path. The root comes first, and a file that cannot be used is None."""
+    """The files by real path. The root comes first, and a file that cannot be used is None."""
     included: set[Path] = field(default_factory=set)
     """Every file that an include leads to, even one that was refused."""
     findings: list[Finding] = field(default_factory=list)
 
 
-def root_file(path: Path) -> Path:
-    """A folder stands for its catalog.yaml."""
-    if not os.path.exists(path):
+def root_file(path: Path, source: FileSource) -> Path:
+    """The root file that the user means by `path`. A folder stands for its catalog.yaml."""
+    if not source.exists(path):
         raise InputError(f"{path} does not exist", "name a catalog's root file, or a folder with a catalog.yaml")
-    if not path.is_dir():
+    if not source.is_folder(path):
         return path
-    if not os.path.exists(path / "catalog.yaml"):
+    if not source.exists(path / "catalog.yaml"):
         raise InputError(f"{path} has no catalog.yaml", "name the root file, or start one with `flavorctl init`")
     return path / "catalog.yaml"
 
 
-def read_files(root: Path, texts: Mapping[Path, str], include_roots: Iterable[Path] = ()) -> Files:
-    """`texts` stands in for files, by resolved path. `include_roots` are folders outside git's work tree to allow."""
-    files = Files(texts, confinement_of(root, include_roots))
-    _visit(root, (), files)
+def read_files(root: Path, source: FileSource, include_roots: Iterable[Path] = ()) -> CatalogFiles:
+    """`include_roots` are the folders outside git's work tree that the catalog may include from."""
+    files = CatalogFiles(source, confinement_of(root, source, include_roots))
+    _read_file(root, (), files)
     return files
 
 
-def _visit(path: Path, trail: tuple[Path, ...], files: Files) -> None:
-    real = real_path(path)
-    text = files.texts.get(real) or read_text(path, MAX_FILE_BYTES)
+def searched_folders(names: Iterable[str]) -> list[str]:
+    """The subfolders in which catalog files are looked for, in order."""
+    return sorted(name for name in names if not name.startswith(".") and name not in _NOT_SEARCHED)
+
+
+def _read_file(path: Path, chain: _IncludeChain, files: CatalogFiles) -> None:
+    real, is_root = files.source.real_path(path), not chain
+    text = files.source.read_text(path)
     document, findings = parse(text, str(path))
-    if trail and document and _is_empty(document):
-        cure = "put back what is missing, remove the file, or write {} in it if it is to hold nothing"
-        raise InputError(f"{path} declares nothing, as if it had been cut short", cure)
+    if not is_root and document and _declares_nothing(document):
+        fix = "put back what is missing, remove the file, or write {} in it if it is to hold nothing"
+        raise InputError(f"{path} declares nothing, as if it had been cut short", fix)
     if not could_be_catalog_file(text, document):
-        document, findings = None, [_not_a_catalog_file(path, None if document else findings[0], is_root=not trail)]
-    elif trail and document and "version" in document.entries():
+        document, findings = None, [_not_a_catalog_file(path, None if document else findings[0], is_root)]
+    elif not is_root and document and "version" in document.entries():
         raise InputError(f"{path} has a version, so it is a catalog of its own", "only the root file has `version`")
-    elif not trail and document and "version" not in document.entries():
+    elif is_root and document and "version" not in document.entries():
         what = "has no `version`, so it is not a catalog's root file" if document.value else "is empty"
         findings.append(finding(NOT_A_ROOT, _without_text(path).at(0, 0), f"{path} {what}"))
     files.documents[real] = document
     files.findings += findings
     for entry in document.elements("include") if document else ():
-        if isinstance(entry.value, str) and not entry.is_null:  # the schema reports any other
-            _include(path, entry, (*trail, real), files)
+        if isinstance(entry.value, str) and not entry.is_null:  # The schema reports any other value.
+            _follow_include(path, entry, (*chain, real), files)
 
 
-def _include(including: Path, entry: Item, trail: tuple[Path, ...], files: Files) -> None:
+def _follow_include(including: Path, entry: Item, chain: _IncludeChain, files: CatalogFiles) -> None:
     errors = []
     try:
-        for target in _targets(including, entry.value, trail, files.confinement):
-            if len(files.included) >= MAX_FILES or len(trail) > MAX_INCLUDE_DEPTH:
+        for target in _include_targets(including, entry.value, chain, files):
+            if len(files.included) >= MAX_FILES or len(chain) > MAX_INCLUDE_DEPTH:
                 raise InputError(f"past the limit of {MAX_FILES:,} files, {MAX_INCLUDE_DEPTH} includes deep")
-            is_new = real_path(target) not in files.included
-            files.included.add(real_path(target))
+            real = files.source.real_path(target)
+            is_new = real not in files.included
+            files.included.add(real)
             try:
                 files.confinement.check_file(target)
                 if is_new:
-                    _visit(target, trail, files)
+                    _read_file(target, chain, files)
             except InputError as error:
                 errors.append(error)
     except InputError as error:
@@ -105,63 +113,67 @@ def _not_a_catalog_file(path: Path, syntax_error: Finding | None, is_root: bool)
         return finding(YAML_SYNTAX, where, f"not valid YAML here; {message}")
     if is_root:
         return finding(NOT_A_ROOT, _without_text(path).at(0, 0), message)
-    cure = "stop including it; if it is meant to be included, put what it holds under a section such as flavors"
-    return finding(BAD_INCLUDE, _without_text(path).at(0, 0), message, cure)
+    fix = "stop including it; if it is meant to be included, put what it holds under a section such as flavors"
+    return finding(BAD_INCLUDE, _without_text(path).at(0, 0), message, fix)
 
 
-def _is_empty(document: Item) -> bool:
-    """Anchors serve their own file only, so a file with nothing else has lost the part that used them."""
+def _declares_nothing(document: Item) -> bool:
+    """Anchors serve their own file only, so a file with nothing but `x-` keys has lost the part that used them."""
     keys = document.entries()
     return document.is_null or (bool(keys) and all(key.startswith("x-") for key in keys))
 
 
-def _targets(including: Path, entry: str, trail: tuple[Path, ...], confinement: Confinement) -> Iterator[Path]:
+def _include_targets(including: Path, entry: str, chain: _IncludeChain, files: CatalogFiles) -> Iterator[Path]:
+    """The files that one entry of an `include` list stands for."""
     if "\0" in entry:
         raise InputError(f"{entry} does not exist")
+    real_path = files.source.real_path
     target = including.parent / entry
-    tidy = Path(os.path.normpath(target))
-    target = tidy if real_path(tidy) == real_path(target) else target  # they differ behind a symbolic link
-    if not os.path.exists(target):
-        confinement.check_place(target)  # whether something exists outside is not for the catalog to find out
+    normalized = Path(os.path.normpath(target))
+    if real_path(normalized) == real_path(target):  # They differ where `..` follows a symbolic link.
+        target = normalized
+    if not files.source.exists(target):
+        files.confinement.check_location(target)  # A catalog must not learn what exists outside its work tree.
         raise InputError(f"{target} does not exist")
-    if target.is_dir():
-        if not (inside := [path for path in _included_files(target, confinement) if real_path(path) not in trail]):
-            raise InputError(f"the folder {target} has no .yaml or .yml file to include", _CURE_FOR_EMPTY_FOLDER)
+    if files.source.is_folder(target):
+        files.confinement.check_location(target)
+        inside = [path for path in _yaml_files_below(target, files) if real_path(path) not in chain]
+        if not inside:
+            raise InputError(f"the folder {target} has no .yaml or .yml file to include", _FIX_FOR_EMPTY_FOLDER)
         yield from inside
-    elif real_path(target) in trail:
-        cycle = " -> ".join(path.name for path in (*trail[trail.index(real_path(target)) :], target))
+    elif real_path(target) in chain:
+        cycle = " -> ".join(path.name for path in (*chain[chain.index(real_path(target)) :], target))
         raise InputError(f"the includes form a cycle: {cycle}", "remove this include")
     else:
         yield target
 
 
-def _included_files(folder: Path, confinement: Confinement) -> Iterator[Path]:
-    """Nothing that may stand for a folder of flavors is passed over in silence, as --prune would delete them."""
+def _yaml_files_below(top: Path, files: CatalogFiles) -> Iterator[Path]:
+    """The YAML files of an included folder, depth first.
 
-    def refuse(error: OSError) -> None:
-        raise InputError(f"cannot read {error.filename}: {error.strerror}")
-
-    confinement.check_place(folder)
-    seen: set[Path] = set()
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        if (real := real_path(Path(parent))) in seen:
-            folders.clear()
+    Anything that may stand for a missing folder of flavors is an error, because --prune would delete those flavors.
+    """
+    source, waiting = files.source, [top]
+    visited: set[Path] = set()
+    while waiting:
+        folder = waiting.pop()
+        if (real := source.real_path(folder)) in visited:
             continue
-        seen.add(real)
-        if (
-            not folders and not names
-        ):  # git keeps no empty folder, but leaves one for a submodule that it has not fetched
-            raise InputError(f"the folder {parent} is empty", _CURE_FOR_EMPTY_FOLDER)
-        folders[:] = searched_folders(folders)
-        for name in folders:
-            confinement.check_place(Path(parent, name))
-        for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
+        visited.add(real)
+        try:
+            contents = source.list_folder(folder)
+        except OSError as error:
+            raise InputError(f"cannot read {folder}: {error.strerror}") from error
+        # Git keeps no empty folder, but it leaves one for a submodule that it has not fetched.
+        if not contents.folders and not contents.files:
+            raise InputError(f"the folder {folder} is empty", _FIX_FOR_EMPTY_FOLDER)
+        subfolders = [folder / name for name in searched_folders(contents.folders)]
+        for subfolder in subfolders:
+            files.confinement.check_location(subfolder)
+        waiting += reversed(subfolders)
+        for path in (folder / name for name in sorted(contents.files) if not name.startswith(".")):
             if has_yaml_suffix(path):
                 yield path
-            elif not os.path.exists(path):
-                confinement.check_place(path)
+            elif not source.exists(path):
+                files.confinement.check_location(path)
                 raise InputError(f"the link {path} leads nowhere", "put back what it led to, or remove it")
-
-
-def searched_folders(names: Iterable[str]) -> list[str]:
-    return sorted(name for name in names if not name.startswith(".") and name not in _NOT_SEARCHED)

@@ -1,6 +1,6 @@
 """Load a catalog: read its files, check them against the schema, merge them and resolve what they declare."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,8 +8,9 @@ from flavorctl.catalog import pinning, settings
 from flavorctl.catalog.aggregates import read_aggregates, read_node_classes
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.document import Item, SourceText
+from flavorctl.catalog.file_source import DISK, FileSource
 from flavorctl.catalog.flavors import read_flavors
-from flavorctl.catalog.includes import read_files, root_file
+from flavorctl.catalog.includes import CatalogFiles, read_files, root_file
 from flavorctl.catalog.reading import Reader
 from flavorctl.catalog.schema import ItemPath, conform
 from flavorctl.nova.releases import Release
@@ -19,16 +20,16 @@ from flavorctl.rules.catalog_files import DUPLICATE_KEY, UNDEFINED_NAME
 def load_catalog(
     path: Path,
     release: Release | None = None,
-    texts: Mapping[Path, str] | None = None,
+    source: FileSource = DISK,
     include_roots: Iterable[Path] = (),
 ) -> Catalog:
     """The catalog at `path`, with whatever is wrong with it in its `findings`.
 
-    `release` overrides the declared one. `texts` stands in for files, by resolved path, to try an edit before saving.
+    `release` overrides the declared one. A MemorySource as `source` loads files that are not saved yet.
     `include_roots` are the folders outside its git work tree that it may include from.
     """
-    root = root_file(path)
-    files = read_files(root, texts or {}, include_roots)
+    root = root_file(path, source)
+    files = read_files(root, source, include_roots)
     reader = Reader(files.findings)
     unreadable = any(found.rule != DUPLICATE_KEY.id for found in files.findings)
     start = Item({}, SourceText(str(root), [""]), (0, 0), (0, 1))
@@ -40,7 +41,7 @@ def load_catalog(
             damaged.add(item_path[:2])
             reader.findings.append(found)
     tree = _merge(replace(start, source=first.source) if first else start, documents, reader)
-    catalog = _resolve(root, tuple(files.documents), tree, release, damaged, reader)
+    catalog = _resolve(root, files, tree, release, damaged, reader)
     # Names that seem undefined are most likely defined in the part that could not be read.
     cut_off = unreadable or any(len(item_path) < 2 for item_path in damaged)
     findings = [found for found in dict.fromkeys(reader.findings) if not (cut_off and found.rule == UNDEFINED_NAME.id)]
@@ -69,8 +70,14 @@ def _merge(tree: Item, documents: Iterable[Item], reader: Reader) -> Item:
     return tree
 
 
+def _shared_files(files: CatalogFiles) -> frozenset[str]:
+    root_folder = next(iter(files.documents)).parent
+    outside = (document for path, document in files.documents.items() if not path.is_relative_to(root_folder))
+    return frozenset(document.source.file for document in outside if document)
+
+
 def _resolve(
-    root: Path, files: tuple[Path, ...], tree: Item, release: Release | None, damaged: set[ItemPath], reader: Reader
+    root: Path, files: CatalogFiles, tree: Item, release: Release | None, damaged: set[ItemPath], reader: Reader
 ) -> Catalog:
     before = len(reader.findings)
     cloud = tree.get("cloud", {})
@@ -87,7 +94,8 @@ def _resolve(
     flavors = pinning.pin_flavors(read_flavors(tree, classes, access_lists, damaged, reader, policy.scs), classes)
     return Catalog(
         root=root,
-        files=files,
+        files=tuple(files.documents),
+        shared_files=_shared_files(files),
         tree=tree,
         release=release,
         expect=cloud.get("expect") or {},

@@ -1,28 +1,26 @@
 """Tell a catalog's files from other YAML, by their top-level keys."""
 
-import os
 import re
 from pathlib import Path
 
 from flavorctl.catalog.document import Item, parse
+from flavorctl.catalog.file_source import MAX_FILE_BYTES as MAX_FILE_BYTES
+from flavorctl.catalog.file_source import FileSource
 from flavorctl.catalog.schema import looks_like_flavor
 from flavorctl.errors import InputError
-from flavorctl.files import MIB, read_text
 from flavorctl.spelling import nearest
 
-MAX_FILE_BYTES = 16 * MIB
-
 DISTINCTIVE_SECTIONS = frozenset({"node_classes", "aggregates", "access_lists", "flavors", "custom_keys", "unmanaged"})
-_COMMON_WORDS = frozenset({"version", "include", "cloud", "profiles", "policy", "quotas"})
-_SECTIONS = DISTINCTIVE_SECTIONS | _COMMON_WORDS
+_GENERIC_SECTIONS = frozenset({"version", "include", "cloud", "profiles", "policy", "quotas"})
+_SECTIONS = DISTINCTIVE_SECTIONS | _GENERIC_SECTIONS
 # The sections of clouds.yaml, secure.yaml and clouds-public.yaml.
 _OPENSTACK_CLIENT_SECTIONS = frozenset({"clouds", "public-clouds"})
 
 
-def top_level_keys(path: Path) -> frozenset[str]:
-    """Found without parsing, so that a catalog with a syntax error is still known for one."""
+def top_level_keys(path: Path, source: FileSource) -> frozenset[str]:
+    """The keys are found without parsing, so that a catalog with a syntax error is still recognised."""
     try:
-        text = read_text(path, MAX_FILE_BYTES) if os.path.isfile(path) else ""
+        text = source.read_text(path) if source.is_file(path) else ""
     except InputError:
         return frozenset()
     if text.lstrip().startswith("{") and (document := parse(text, str(path))[0]):
@@ -30,26 +28,26 @@ def top_level_keys(path: Path) -> frozenset[str]:
     return _unindented_keys(text)
 
 
-def is_blank(path: Path) -> bool:
-    """Whether the file is there, and has nothing but comments and YAML's document markers."""
+def is_blank(path: Path, source: FileSource) -> bool:
+    """Whether the file exists, and has nothing but comments and YAML's document markers."""
     try:
-        lines = read_text(path, MAX_FILE_BYTES).splitlines() if os.path.isfile(path) else None
+        lines = source.read_text(path).splitlines() if source.is_file(path) else None
     except InputError:
         return False
     return lines is not None and all(line.partition("#")[0].strip() in ("", "---", "...") for line in lines)
 
 
-def is_catalog_root(path: Path) -> bool:
+def is_catalog_root(path: Path, source: FileSource) -> bool:
     """Whether a file is a catalog, and not other YAML that happens to have a `version`."""
-    keys = top_level_keys(path)
-    return "version" in keys and bool(keys & DISTINCTIVE_SECTIONS or ("include" in keys and keys <= _COMMON_WORDS))
+    keys = top_level_keys(path, source)
+    return "version" in keys and bool(keys & DISTINCTIVE_SECTIONS or ("include" in keys and keys <= _GENERIC_SECTIONS))
 
 
 def could_be_catalog_file(text: str, document: Item | None) -> bool:
     """False for a file that is plainly something else, and may hold passwords. `document` is None if it is not YAML.
 
-    Half of its keys must be sections, misspelt sections or flavors that have lost their indentation, unless it has a
-    section that other tools do not.
+    A file passes if it has a section that no other tool uses. Otherwise half of its keys must be sections, misspelt
+    sections or flavors that have lost their indentation.
     """
     if document and not isinstance(document.value, dict):
         return document.is_null

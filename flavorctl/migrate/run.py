@@ -7,10 +7,11 @@ from typing import Literal, NamedTuple
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import custom_traits_named, desired_cloud
-from flavorctl.catalog.editing.draft import Draft, shown
+from flavorctl.catalog.editing.draft import Draft
 from flavorctl.catalog.pinning import AGGREGATE_FILTER
 from flavorctl.catalog.roots import including_roots
 from flavorctl.errors import RefusedError
+from flavorctl.files import relative_to_cwd
 from flavorctl.hostlist import compress_hosts
 from flavorctl.lint.run import lint_files
 from flavorctl.migrate import advice, proof
@@ -92,10 +93,11 @@ def _staged(start: Work, request: MigrationRequest, base: Cloud) -> tuple[Work, 
         harm = {other: _harm(other, start.draft, work.draft, request) for other in others}
         closed = {}
         for path, roots in includers.items():
+            name = relative_to_cwd(path)
             if harmed := next((other for other in roots if harm.get(other)), None):
-                closed[path] = f"{harmed} includes {shown(path)} too, and {harm[harmed]}; migrate that catalog as well"
+                closed[path] = f"{harmed} includes {name} too, and {harm[harmed]}; migrate that catalog as well"
             elif not path.is_relative_to(root.parent) and root not in map(Path.resolve, roots):
-                closed[path] = f"{shown(path)} lies outside this repository, so who else includes it is not known"
+                closed[path] = f"{name} lies outside this repository, so who else includes it is not known"
         if closed.keys() <= start.closed.keys():
             return work, sorted(others)
         start = replace(start, closed={**start.closed, **closed})

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from flavorctl.catalog.editing.draft import shown
+from flavorctl.files import relative_to_cwd
 from flavorctl.lint.fix.run import Fixed
 from flavorctl.migrate.run import Migration, shift_lines
 from flavorctl.migrate.work import Note
@@ -17,7 +17,7 @@ def migration_json(migration: Migration, written: bool) -> dict[str, Any]:
     refusal = migration.refusal
     return {
         "written": written,
-        "files": [shown(path) for path in migration.draft.changed],
+        "files": [str(relative_to_cwd(path)) for path in migration.draft.changed],
         "changes": [note._asdict() for note in migration.changes],
         "left": [note._asdict() for note in migration.left],
         "placement": [shift._asdict() for shift in migration.placement],
@@ -37,7 +37,7 @@ def write_migration(page: Page, migration: Migration, written: bool, source: str
         _section(page, "Placement", [*kept, *shift_lines(migration.placement), *migration.caveats])
     _section(page, "Next" if migration.changes else "Next, where not done yet", migration.next_steps)
     page.gap()
-    files = listing(map(shown, migration.draft.changed))
+    files = listing(str(relative_to_cwd(path)) for path in migration.draft.changed)
     outcome = f"Wrote {files}." if written else "Nothing was written."
     page.paragraph((outcome if migration.changes else "This stage has nothing to change.", "bold"))
 
