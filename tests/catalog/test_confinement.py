@@ -6,7 +6,7 @@ import subprocess
 import click
 import pytest
 
-from flavorctl.catalog import includes
+from flavorctl.catalog.file_source import DiskSource
 from flavorctl.cli.main import main
 from tests.driver import REPOSITORY, errors, flavorctl, lint, write_catalog
 
@@ -37,8 +37,8 @@ def tree(tmp_path):
 
 @pytest.fixture
 def files_read(monkeypatch):
-    paths, read = [], includes.read_text
-    monkeypatch.setattr(includes, "read_text", lambda path, limit: paths.append(path.name) or read(path, limit))
+    paths, read = [], DiskSource.read_bytes
+    monkeypatch.setattr(DiskSource, "read_bytes", lambda disk, path: paths.append(path.name) or read(disk, path))
     return paths
 
 
