@@ -45,7 +45,7 @@ def command(
         page = output.new_page(err=True)
         write_findings(page, errors)
         output.show(page, err=True)
-        if output_format != "markdown":  # the document may be how one finds the cure; the others would do harm
+        if output_format != "markdown":  # The document may help to fix the errors. The others would change a cloud.
             raise RefusedError(f"{catalog.root} has {tally(errors)}, so nothing was written")
     if output_format == _PATCHES:
         text = _patches(catalog, snapshot, hypervisors, allow_exclusive)

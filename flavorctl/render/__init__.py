@@ -1,1 +1,1 @@
-"""Turn a catalog into what other tools and people need: commands, Hypervisor objects and a design."""
+"""Derive from a catalog what other tools and people need: a shell script, Hypervisor patches and design advice."""

@@ -1,1 +1,1 @@
-"""Turn findings, plans and other results into text. Nothing here prints."""
+"""Format findings, plans and other results as text or JSON. Nothing here decides anything, and nothing prints."""

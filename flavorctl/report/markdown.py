@@ -1,4 +1,4 @@
-"""Markdown in which users' text stays text."""
+"""Write Markdown, and escape users' text so that it is never read as markup."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -7,11 +7,12 @@ from flavorctl.report.page import visible
 
 
 def text(words: str) -> str:
-    """Prose with nothing in it that renders as markup. GitHub still links an @name or #12: put those in `code`."""
+    """Escape prose. GitHub still turns an @name or #12 into a link, so put those in `code`."""
     return re.sub(r"[\\`*_\[\]<>|&~$#!]|^[-+=]|(?<=\d)[.)](?= )|:(?=//)", r"\\\g<0>", visible(words))
 
 
 def _backticks(content: str, least: int) -> str:
+    """Return a delimiter that is longer than any run of backticks in the content."""
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", content))])
 
 
@@ -27,7 +28,7 @@ def fence(lines: Iterable[str], language: str = "") -> str:
 
 
 def row(cells: Iterable[str]) -> str:
-    """Cells are Markdown already. A table ends a cell at any bare pipe, even one in a code span."""
+    """Join cells that are already Markdown. Pipes are escaped, because they end a cell even inside a code span."""
     return "| " + " | ".join(re.sub(r"(?<!\\)\|", r"\\|", cell) for cell in cells) + " |\n"
 
 

@@ -1,21 +1,21 @@
-"""Styled lines for a terminal. Text that goes onto a page cannot move the cursor or pass for another line."""
+"""Lay out styled lines for a terminal. All text is escaped, so that it cannot move the cursor or fake a line."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 Span = tuple[str, str]
-"""Text, and a style in rich's words, such as "bold red"."""
+"""A text and its style, which is written as for the rich library, such as "bold red"."""
 Part = str | Span
 
 SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
 
 
 def visible(text: str) -> str:
-    """The text with control and invisible characters spelt out."""
+    """Replace control characters and invisible characters with their escape sequences."""
     if text.isprintable():
         return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
 def _span(part: Part) -> Span:
@@ -26,15 +26,15 @@ def _span(part: Part) -> Span:
 @dataclass
 class Page:
     width: int | None = None
-    """Where paragraphs are wrapped. None, for a pipe, keeps each on one line, so that grep finds it."""
+    """The column at which paragraphs wrap. It is None for a pipe, so that grep finds each paragraph on one line."""
     lines: list[list[Span]] = field(default_factory=list)
 
     def line(self, *parts: Part, indent: int = 0) -> None:
-        """One line, never wrapped."""
+        """Add one line, which is never wrapped."""
         self.lines.append([(" " * indent, ""), *map(_span, parts)] if parts else [])
 
     def gap(self) -> None:
-        """An empty line, unless there is one already or the page is empty."""
+        """Add an empty line, unless there is one already or the page is empty."""
         if self.lines and self.lines[-1]:
             self.lines.append([])
 
@@ -43,7 +43,7 @@ class Page:
         self.line((text, "bold"))
 
     def paragraph(self, text: Part, lead: Part = "", indent: int = 0, hang: int | None = None) -> None:
-        """Wrapped text after a `lead`. Further lines start below the text, or `hang` columns right of the lead."""
+        """Add wrapped text after the label `lead`. Later lines align with the text, or are indented by `hang`."""
         (text, style), lead = _span(text), _span(lead)
         first, further = indent + len(lead[0]), indent + (len(lead[0]) if hang is None else hang)
         if self.width is None or first + len(text) <= self.width:
@@ -63,15 +63,15 @@ class Page:
     def table(
         self, rows: Sequence[Sequence[Part]], header: Sequence[str] = (), indent: int = 0, right: Sequence[int] = ()
     ) -> None:
-        """Aligned columns, the last of which wraps. `right` holds the numbers of the right-aligned ones."""
-        cells = [
-            [_span(cell) for cell in row] for row in ([[(h, "bold") for h in header]] if header else []) + list(rows)
-        ]
+        """Add aligned columns, the last of which wraps. `right` holds the indexes of the right-aligned columns."""
+        cells = [[_span(cell) for cell in row] for row in rows]
+        if header:
+            cells.insert(0, [_span((title, "bold")) for title in header])
         widths = [max(len(text) for text, _ in column) for column in zip(*cells, strict=True)]
         for row in cells:
             padded = [
-                (text.rjust(width) if n in right else text.ljust(width), style)
-                for n, ((text, style), width) in enumerate(zip(row, widths, strict=True))
+                (text.rjust(width) if index in right else text.ljust(width), style)
+                for index, ((text, style), width) in enumerate(zip(row, widths, strict=True))
             ]
             lead = [part for cell in padded[:-1] for part in (cell, ("  ", ""))]
             start, used = len(self.lines), sum(widths[:-1]) + 2 * len(widths[:-1])
