@@ -6,11 +6,11 @@ import shutil
 import pytest
 
 from flavorctl.apply.recovery import Recovery
-from flavorctl.cloud.snapshot import load_snapshot
-from flavorctl.codec import encode
+from flavorctl.cloud.snapshot import dump_snapshot, load_snapshot
 from flavorctl.model import Cloud
 from flavorctl.plan.rejudging import judged_again
-from flavorctl.plan.saved import load_plan
+from flavorctl.plan.saved import dump_plan, load_plan
+from flavorctl.stored import json_default
 from tests.driver import REFERENCE, REPOSITORY, flavorctl
 
 STORED = REPOSITORY / "tests/stored"
@@ -25,11 +25,15 @@ def holds(new, old):
     return new == old
 
 
-@pytest.mark.parametrize(("name", "load"), [("snapshot-1.json", load_snapshot), ("plan-1.json", load_plan)])
-def test_nothing_is_lost_in_reading(name, load):
-    stored = json.loads((STORED / name).read_text())
-    del stored["format"], stored["version"]
-    assert holds(json.loads(json.dumps(load(STORED / name), default=encode)), stored)
+def test_nothing_is_lost_in_reading_a_snapshot():
+    path = STORED / "snapshot-1.json"
+    assert holds(json.loads(dump_snapshot(load_snapshot(path))), json.loads(path.read_text()))
+
+
+def test_nothing_is_lost_in_reading_a_plan():
+    stored, plan = json.loads((STORED / "plan-1.json").read_text()), load_plan(STORED / "plan-1.json")
+    placement = json.loads(json.dumps(plan.placement, default=json_default))  # only version 1 stores it
+    assert holds(json.loads(dump_plan(plan)) | {"version": 1, "placement": placement}, stored)
 
 
 def test_a_plan_of_version_1_is_judged_again_and_keeps_its_steps_and_guards():
@@ -55,7 +59,7 @@ def test_a_recovery_file_is_found_and_read(tmp_path):
     entries = (
         Recovery(tmp_path, "https://keystone.example.org:443/v3/", "RegionOne").unfinished(Cloud()).flavors_in_file
     )
-    assert holds(json.loads(json.dumps(entries, default=encode)), json.loads(stored.read_text())["replacements"])
+    assert holds(json.loads(json.dumps(entries, default=json_default)), json.loads(stored.read_text())["replacements"])
     assert entries
 
 
@@ -66,7 +70,10 @@ def test_a_recovery_file_is_found_and_read(tmp_path):
         (lambda text: "[" * 100_000, "not JSON"),
         (lambda text: text.replace("flavorctl-snapshot", "flavorctl-plan"), "but a flavorctl-plan file"),
         (lambda text: text.replace('"version": 1', '"version": 2'), "upgrade flavorctl"),
-        (lambda text: text.replace('"vcpus": 1,', '"vcpus": "1",'), "flavors: vcpus: expected int"),
+        (
+            lambda text: text.replace('"vcpus": 1,', '"vcpus": "1",'),
+            "Expected `int`, got `str` - at `$.flavors[...].vcpus`",
+        ),
         (lambda text: text.replace('"root"', '"roof"'), "root"),
         (lambda text: text.replace('"name": "old"', '"name": "new"'), "another name"),
     ],

@@ -11,7 +11,7 @@ from queue import SimpleQueue
 from typing import Literal
 
 from flavorctl.errors import FlavorctlError
-from flavorctl.plan.values import Step
+from flavorctl.plan.steps import Step
 
 Job = Sequence[Step]
 RunJob = Callable[[Job, Callable[[Step], None]], None]

@@ -26,7 +26,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from flavorctl import codec
+from flavorctl import stored
 from flavorctl.cloud import bookkeeping
 from flavorctl.cloud.aggregates import create_trait
 from flavorctl.cloud.bookkeeping import LOCK_NAME, MARKER_PREFIX, HeldLock
@@ -60,10 +60,9 @@ class _LockHolder:
 
 def _holder_of(lock: HeldLock) -> _LockHolder:
     try:
-        holder: _LockHolder = codec.decode(_LockHolder, json.loads(lock.text))
-    except (TypeError, ValueError, RecursionError):
+        return stored.convert(stored.parse(lock.text), _LockHolder)
+    except ValueError:
         return _LockHolder()
-    return holder
 
 
 def _sign_of_life(lock_id: str) -> Path:
@@ -239,7 +238,7 @@ class CloudLock:
         return any(now - then >= LEASE for now, then in zip(_clocks(), self._renewed_at, strict=True))
 
     def _as_stored(self) -> HeldLock:
-        return HeldLock(self._id, json.dumps(self._holder, default=codec.encode))
+        return HeldLock(self._id, json.dumps(self._holder, default=stored.json_default))
 
     def _keep_renewing(self, released: threading.Event) -> None:
         interval = RENEW_EVERY

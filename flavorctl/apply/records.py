@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from flavorctl import codec
+from flavorctl import stored
 from flavorctl.apply.early_servers import Watch
 from flavorctl.cloud.bookkeeping import RECORD_PREFIX
 from flavorctl.errors import InputError
@@ -41,8 +41,8 @@ class StoredRecord(NamedTuple):
 
 
 def to_parts(record: RecoveryRecord, number: int) -> dict[str, str]:
-    content = {"format": "flavorctl-recovery-record", "version": VERSION} | codec.encode(record)
-    text = json.dumps(content, default=codec.encode, separators=(",", ":"))
+    content = {"format": "flavorctl-recovery-record", "version": VERSION} | stored.fields_of(record)
+    text = json.dumps(content, default=stored.json_default, separators=(",", ":"))
     texts = [text[start : start + PART_LENGTH] for start in range(0, len(text), PART_LENGTH)]
     run = uuid.uuid4().hex[:8]
     return {f"{number}-{run}.{part}.{len(texts)}": text for part, text in enumerate(texts, 1)}
@@ -67,14 +67,14 @@ def from_parts(parts: Mapping[str, str]) -> list[StoredRecord]:
 
 def _parse(key: str, text: str) -> RecoveryRecord:
     try:
-        content = json.loads(text)
+        content = stored.parse(text)
         if isinstance(content, dict) and content.get("version", VERSION) != VERSION:
             raise InputError(
                 f"the cloud's recovery record {RECORD_PREFIX}{key} is of a version that this flavorctl cannot read",
                 "upgrade flavorctl",
             )
-        record: RecoveryRecord = codec.decode(RecoveryRecord, content)
-    except (TypeError, ValueError, RecursionError) as error:
+        record = stored.convert(content, RecoveryRecord)
+    except ValueError as error:
         raise _damaged(key, str(error)) from None
     if fault := next(_faults(record), None):
         raise _damaged(key, fault)

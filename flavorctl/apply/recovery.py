@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from flavorctl import codec
 from flavorctl.apply.records import from_parts
 from flavorctl.catalog.declared import matches
 from flavorctl.catalog.expect import normal_url
@@ -17,6 +16,7 @@ from flavorctl.model import Aggregate, Cloud
 from flavorctl.phrases import listing
 from flavorctl.plan.unfinished import Replacement, Unfinished, is_incomplete, is_unfinished
 from flavorctl.plan.values import Plan
+from flavorctl.stored import load
 
 _FILE_VERSION = 1
 
@@ -65,7 +65,7 @@ class Recovery:
         if not os.path.exists(self.path):
             return _File(())
         try:
-            return codec.load(self.path, "recovery", _FILE_VERSION, _File)
+            return load(self.path, "recovery", _FILE_VERSION, _File)
         except InputError as error:
             cure = (
                 "it holds flavors that a replace had deleted: rebuild them from the apply's log, then remove the file"

@@ -21,8 +21,9 @@ from flavorctl.cloud.session import Session
 from flavorctl.errors import FlavorctlError
 from flavorctl.model import Cloud, Node, Server
 from flavorctl.plan.saved import still_differing
+from flavorctl.plan.steps import Step
 from flavorctl.plan.unfinished import Unfinished
-from flavorctl.plan.values import Plan, Step
+from flavorctl.plan.values import Plan
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from flavorctl import codec
 from flavorctl.apply.early_servers import is_bootable_without_specs
 from flavorctl.apply.journal import Journal
 from flavorctl.apply.public_flavors import PublicFlavors
@@ -19,7 +18,9 @@ from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.releases import DEFAULT_RELEASE, Release, find_release
 from flavorctl.plan.diff import flavor_steps
 from flavorctl.plan.unfinished import Replacement
-from flavorctl.plan.values import Plan, Step
+from flavorctl.plan.values import Plan
+from flavorctl.plan.values import TypedStep as Step
+from flavorctl.stored import json_default
 
 DELETES = ("delete_flavor", "delete_aggregate")
 _REFUSALS = (400, 403, 409, 413)
@@ -118,7 +119,7 @@ class Writer:
         if begins_replace or step.op in DELETES:
             self._session.login.require_lasting_token()
         if begins_replace:
-            entry = json.dumps(self._journal.begin(subject), default=codec.encode)
+            entry = json.dumps(self._journal.begin(subject), default=json_default)
             self._say(f"replacing {step.kind} {step.name}; to rebuild it by hand: {entry}")
 
     def _write(self, step: Step) -> None:

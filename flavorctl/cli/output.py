@@ -11,12 +11,12 @@ from typing import Any, TextIO, cast
 
 import click
 
-from flavorctl import codec
 from flavorctl.errors import FlavorctlError, RefusedError
 from flavorctl.report.page import SEVERITY_STYLES, Page, visible
+from flavorctl.stored import json_default
 
 _WIDEST = 120
-_JSON = json.JSONEncoder(default=codec.encode, indent=2)
+_JSON = json.JSONEncoder(default=json_default, indent=2)
 
 
 def _is_terminal(err: bool) -> bool:

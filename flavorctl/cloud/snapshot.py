@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from flavorctl import codec
+from flavorctl import stored
 from flavorctl.errors import InputError
 from flavorctl.model import Cloud
 
@@ -20,11 +20,11 @@ def without_server_names(cloud: Cloud) -> Cloud:
 
 
 def dump_snapshot(cloud: Cloud) -> str:
-    return codec.dump("snapshot", VERSION, cloud)
+    return stored.dump("snapshot", VERSION, stored.fields_of(cloud))
 
 
 def load_snapshot(path: Path, text: str | None = None) -> Cloud:
-    cloud = codec.load(path, "snapshot", VERSION, Cloud, text)
+    cloud = stored.load(path, "snapshot", VERSION, Cloud, text)
     for objects in (cloud.flavors, cloud.aggregates):
         if misfiled := [name for name, value in objects.items() if name != value.name]:
             raise InputError(f"{path} is damaged: the entry {misfiled[0]} has another name", "make the snapshot again")

@@ -2,134 +2,192 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from typing import Any, assert_never
 
-from flavorctl.model import Aggregate, Cloud, Flavor
+from flavorctl.model import Aggregate, Cloud, Flavor, Quotas
 from flavorctl.nova.names import fold
+from flavorctl.plan.changes import (
+    Action,
+    AggregateChange,
+    Change,
+    FlavorChange,
+    LimitChange,
+    ProviderChange,
+    QuotaChange,
+    RegisteredLimitChange,
+    RegisteredLimitState,
+    State,
+    TraitChange,
+    TraitState,
+)
 from flavorctl.plan.state import States, needs_replacing
-from flavorctl.plan.values import Action, Change, Kind, Op, Step
+from flavorctl.plan.steps import (
+    AddHost,
+    AggregateStep,
+    CreateAggregate,
+    CreateFlavor,
+    CreateTrait,
+    DeleteAggregate,
+    DeleteFlavor,
+    FlavorStep,
+    Grant,
+    JoinPlacementAggregate,
+    LeavePlacementAggregate,
+    RegisterLimit,
+    RemoveHost,
+    Revoke,
+    SetDescription,
+    SetLimits,
+    SetMetadata,
+    SetQuota,
+    SetSpecs,
+    SetTraits,
+    Step,
+    UnsetSpec,
+)
 
 
-def diff(existing: Cloud, desired: Cloud, foreign_members: Collection[str] = ()) -> list[Change]:
-    """Sorted by kind and name. `foreign_members` are the aggregates whose membership is someone else's job."""
+def diff(existing: Cloud, desired: Cloud, foreign_members: Collection[str] = ()) -> list[Any]:
+    """The changes, sorted by kind and name. `foreign_members` are the aggregates whose hosts another tool manages."""
     before, after = States(existing), States(desired)
-    changes = []
-    for kind, name, scope in _candidates(before, after, foreign_members):
-        old, new = before.of(kind, name, scope), after.of(kind, name, scope)
+    new_traits = (desired.traits or frozenset()) - (existing.traits or frozenset())
+    return [
+        *(TraitChange(action="create", name=name, after=TraitState()) for name in sorted(new_traits)),
+        *_aggregate_changes(before, after, foreign_members),
+        *_provider_changes(before, after),
+        *_flavor_changes(before, after),
+        *_limit_changes(existing.quotas, desired.quotas),
+    ]
+
+
+def _action(old: State | None, new: State | None, must_replace: bool) -> Action:
+    if old is None:
+        return "create"
+    if new is None:
+        return "delete"
+    return "replace" if must_replace else "update"
+
+
+def _aggregate_changes(before: States, after: States, foreign_members: Collection[str]) -> Iterator[AggregateChange]:
+    for name in sorted({*before.cloud.aggregates, *after.cloud.aggregates}):
+        with_hosts = name not in foreign_members
+        old, new = before.aggregate(name, with_hosts), after.aggregate(name, with_hosts)
         if old != new:
-            action: Action = "create" if old is None else "delete" if new is None else "update"
-            if action == "update" and _is_replace(kind, name, existing, desired):
-                action = "replace"
-            changes.append(Change(action, kind, name, old, new))
-    return changes
+            # Nova cannot take the zone off an aggregate.
+            loses_zone = bool(old and new and old.availability_zone and not new.availability_zone)
+            yield AggregateChange(action=_action(old, new, loses_zone), name=name, before=old, after=new)
 
 
-def _candidates(
-    before: States, after: States, foreign_members: Collection[str]
-) -> Iterator[tuple[Kind, str, list[str] | None]]:
-    existing, desired = before.cloud, after.cloud
-    for name in sorted((desired.traits or frozenset()) - (existing.traits or frozenset())):
-        yield "trait", name, None
-    for name in sorted({*existing.aggregates, *desired.aggregates}):
-        yield (
-            "aggregate",
-            name,
-            ["availability_zone", "metadata", "placement_copy"] if name in foreign_members else None,
-        )
+def _provider_changes(before: States, after: States) -> Iterator[ProviderChange]:
     for name, root in sorted(after.roots.items()):
-        if root.uuid and (traits := (root.traits ^ before.roots[name].traits) & desired.owned_traits):
-            yield "provider", name, sorted(traits)
-    for name in sorted({*existing.flavors, *desired.flavors}):
-        if existing.flavors.get(name) != desired.flavors.get(name):
-            yield "flavor", name, None
-    for name in sorted(desired.quotas.registered.keys() - existing.quotas.registered.keys()):
-        yield "registered_limit", name, None
-    kinds: tuple[tuple[Kind, Mapping[str, Mapping[str, int]], Mapping[str, Mapping[str, int]]], ...] = (
-        ("quota", existing.quotas.nova, desired.quotas.nova),
-        ("limit", existing.quotas.limits, desired.quotas.limits),
-    )
-    for kind, old, new in kinds:
-        for project, limits in sorted(new.items()):
-            yield kind, project, sorted(n for n, limit in limits.items() if old.get(project, {}).get(n) != limit)
+        if root.uuid and (changed := (root.traits ^ before.roots[name].traits) & after.cloud.owned_traits):
+            new = {trait: trait in root.traits for trait in sorted(changed)}
+            old = {trait: not present for trait, present in new.items()}
+            yield ProviderChange(action="update", name=name, before=old, after=new)
 
 
-def _is_replace(kind: Kind, name: str, existing: Cloud, desired: Cloud) -> bool:
-    if kind == "aggregate":  # Nova cannot take the zone off an aggregate
-        return bool(existing.aggregates[name].availability_zone and not desired.aggregates[name].availability_zone)
-    return kind == "flavor" and needs_replacing(existing.flavors[name], desired.flavors[name])
+def _flavor_changes(before: States, after: States) -> Iterator[FlavorChange]:
+    for name in sorted({*before.cloud.flavors, *after.cloud.flavors}):
+        existing, desired = before.cloud.flavors.get(name), after.cloud.flavors.get(name)
+        if existing != desired and (old := before.flavor(name)) != (new := after.flavor(name)):
+            must_replace = bool(existing and desired and needs_replacing(existing, desired))
+            yield FlavorChange(action=_action(old, new, must_replace), name=name, before=old, after=new)
 
 
-def steps_of(changes: Collection[Change], existing: Cloud, desired: Cloud) -> list[Step]:
+def _limit_changes(existing: Quotas, desired: Quotas) -> Iterator[Change]:
+    for name in sorted(desired.registered.keys() - existing.registered.keys()):
+        yield RegisteredLimitChange(action="create", name=name, after=RegisteredLimitState(desired.registered[name]))
+    yield from _project_limit_changes(QuotaChange, existing.nova, desired.nova)
+    yield from _project_limit_changes(LimitChange, existing.limits, desired.limits)
+
+
+def _project_limit_changes(
+    change_class: type[QuotaChange | LimitChange],
+    existing: Mapping[str, Mapping[str, int]],
+    desired: Mapping[str, Mapping[str, int]],
+) -> Iterator[Change]:
+    for project, limits in sorted(desired.items()):
+        old = existing.get(project, {})
+        if new := {name: limit for name, limit in sorted(limits.items()) if old.get(name) != limit}:
+            yield change_class(action="update", name=project, before={name: old.get(name) for name in new}, after=new)
+
+
+def steps_of(changes: Collection[Change], existing: Cloud, desired: Cloud) -> list[Any]:
     """Each change's steps, in an order that Nova accepts for that object alone."""
     hosts = {node.root.name: node.host for node in existing.nodes}
     steps: list[Step] = []
     for change in changes:
-        kind, name, after = change.kind, change.name, change.after or {}
-        match kind:
-            case "flavor":
+        name = change.name
+        match change:
+            case FlavorChange():
                 steps += flavor_steps(name, existing.flavors.get(name), desired.flavors.get(name))
-            case "aggregate":
+            case AggregateChange():
                 steps += _aggregate_steps(change, existing.aggregates.get(name), desired.aggregates.get(name))
-            case "trait":
-                steps.append(Step("create_trait", kind, name))
-            case "provider":
-                values = {trait: "" if wanted else None for trait, wanted in after.items()}
-                steps.append(Step("set_traits", kind, name, hosts[name], values))
-            case "registered_limit":
-                steps.append(Step("register_limit", kind, name, limits=after))
-            case "quota" | "limit":
-                steps.append(Step("set_quota" if kind == "quota" else "set_limits", kind, name, limits=after))
+            case TraitChange():
+                steps.append(CreateTrait(name))
+            case ProviderChange(after=traits):
+                steps.append(SetTraits(name, hosts[name], {trait: "" if traits[trait] else None for trait in traits}))
+            case RegisteredLimitChange():
+                steps.append(RegisterLimit(name, change.after))
+            case QuotaChange():
+                steps.append(SetQuota(name, change.after))
+            case LimitChange():
+                steps.append(SetLimits(name, change.after))
+            case _:
+                assert_never(change)
     return steps
 
 
-def flavor_steps(name: str, old: Flavor | None, new: Flavor | None) -> list[Step]:
-    """Access is withdrawn first and given last, and new specs come before old ones go: no pin lapses in between."""
+def flavor_steps(name: str, old: Flavor | None, new: Flavor | None) -> list[Any]:
+    """Access is revoked first and granted last, and new specs are set before old ones are unset.
 
-    def each(op: Op, targets: Collection[str]) -> list[Step]:
-        return [Step(op, "flavor", name, target) for target in sorted(targets)]
-
-    steps = []
+    That way no restriction on the flavor lapses between two steps.
+    """
+    steps: list[FlavorStep] = []
     if old and (new is None or needs_replacing(old, new)):
-        steps.append(Step("delete_flavor", "flavor", name))
+        steps.append(DeleteFlavor(name))
         old = None
     if new is None:
         return steps
     if old is None:
-        steps.append(Step("create_flavor", "flavor", name, flavor=new))
+        steps.append(CreateFlavor(name, new))
         old = replace(new, extra_specs={}, projects=frozenset())
     changed = {key: value for key, value in sorted(new.extra_specs.items()) if old.extra_specs.get(key) != value}
     dropped = old.extra_specs.keys() - new.extra_specs.keys()
     respelt = {key for key in dropped if fold(key) in map(fold, changed)}  # MySQL cannot hold both spellings
-    steps += each("revoke", old.projects - new.projects) + each("unset_spec", respelt)
+    steps += [Revoke(name, project) for project in sorted(old.projects - new.projects)]
+    steps += [UnsetSpec(name, key) for key in sorted(respelt)]
     if changed:
-        steps.append(Step("set_specs", "flavor", name, values=changed))
-    steps += each("unset_spec", dropped - respelt)
+        steps.append(SetSpecs(name, changed))
+    steps += [UnsetSpec(name, key) for key in sorted(dropped - respelt)]
     if old.description != new.description:
-        steps.append(Step("set_description", "flavor", name, new.description))
-    return steps + each("grant", new.projects - old.projects)
+        steps.append(SetDescription(name, new.description))
+    steps += [Grant(name, project) for project in sorted(new.projects - old.projects)]
+    return steps
 
 
-def _aggregate_steps(change: Change, old: Aggregate | None, new: Aggregate | None) -> list[Step]:
+def _aggregate_steps(change: AggregateChange, old: Aggregate | None, new: Aggregate | None) -> list[AggregateStep]:
     name = change.name
-
-    def each(op: Op, hosts: Collection[str]) -> list[Step]:
-        return [Step(op, "aggregate", name, host) for host in sorted(hosts)]
-
-    steps = []
-    faults = (change.before or {}).get("placement_copy", {})
+    steps: list[AggregateStep] = []
+    wrong_in_placement = set(change.before.placement_faults if change.before else ())
     if old and change.action != "update":
-        steps += each("leave_copy", faults.keys() - old.hosts) + each("remove_host", old.hosts)
-        steps.append(Step("delete_aggregate", "aggregate", name))
-        old, faults = None, {}
+        steps += [LeavePlacementAggregate(name, host) for host in sorted(wrong_in_placement - old.hosts)]
+        steps += [RemoveHost(name, host) for host in sorted(old.hosts)]
+        steps.append(DeleteAggregate(name))
+        old, wrong_in_placement = None, set()
     if new is None:
         return steps
     if old is None:
-        steps.append(Step("create_aggregate", "aggregate", name, new.availability_zone))
+        steps.append(CreateAggregate(name, new.availability_zone))
         old = Aggregate(name, availability_zone=new.availability_zone)
     metadata: dict[str, str | None] = dict.fromkeys(sorted(old.metadata.keys() - new.metadata.keys()))
     metadata |= {key: value for key, value in sorted(new.metadata.items()) if old.metadata.get(key) != value}
     if new.availability_zone != old.availability_zone:
         metadata["availability_zone"] = new.availability_zone
-    steps += each("remove_host", old.hosts - new.hosts) + each("leave_copy", faults.keys() - old.hosts - new.hosts)
+    steps += [RemoveHost(name, host) for host in sorted(old.hosts - new.hosts)]
+    steps += [LeavePlacementAggregate(name, host) for host in sorted(wrong_in_placement - old.hosts - new.hosts)]
     if metadata:
-        steps.append(Step("set_metadata", "aggregate", name, values=metadata))
-    return steps + each("join_copy", faults.keys() & old.hosts & new.hosts) + each("add_host", new.hosts - old.hosts)
+        steps.append(SetMetadata(name, metadata))
+    steps += [JoinPlacementAggregate(name, host) for host in sorted(wrong_in_placement & old.hosts & new.hosts)]
+    steps += [AddHost(name, host) for host in sorted(new.hosts - old.hosts)]
+    return steps

@@ -1,78 +1,69 @@
-"""The state of single objects, in the form that a plan shows, saves and checks again."""
+"""Look up the state of single objects in a cloud, in the form that a plan shows, saves and checks again."""
 
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Literal
 
-from flavorctl.model import Cloud, Flavor, Provider
-from flavorctl.plan.values import Kind, State
+from flavorctl.model import Cloud, Flavor
+from flavorctl.plan.changes import AggregateState, FlavorState, PlacementFaults
 
 # Nova cannot change these on a flavor.
-FIXED_FIELDS = ("id", "vcpus", "ram", "disk", "ephemeral", "swap", "public")
-
-
-def flavor_state(flavor: Flavor) -> State:
-    return {name: getattr(flavor, name) for name in FIXED_FIELDS} | {
-        "description": flavor.description,
-        "extra_specs": dict(sorted(flavor.extra_specs.items())),
-        "projects": sorted(flavor.projects),
-    }
+_FIXED_FIELDS = ("id", "vcpus", "ram", "disk", "ephemeral", "swap", "public")
 
 
 def needs_replacing(existing: Flavor, desired: Flavor) -> bool:
-    return any(getattr(existing, name) != getattr(desired, name) for name in FIXED_FIELDS)
+    return any(getattr(existing, name) != getattr(desired, name) for name in _FIXED_FIELDS)
+
+
+def placement_faults(cloud: Cloud) -> dict[str, PlacementFaults]:
+    """For each aggregate, the hosts on which its Placement aggregate disagrees with it."""
+    nodes = [node for node in cloud.nodes if node.root.uuid]
+    nodes_of_host = Counter(node.host for node in nodes)
+    nodes_in_placement: dict[str, Counter[str]] = defaultdict(Counter)
+    for node in nodes:
+        for name in node.root.aggregates:
+            nodes_in_placement[name][node.host] += 1
+    faults: dict[str, PlacementFaults] = {}
+    for name, aggregate in cloud.aggregates.items():
+        members = nodes_in_placement[name]
+        wrong: dict[str, Literal["missing", "extra"]] = dict.fromkeys(members.keys() - aggregate.hosts, "extra")
+        wrong |= {host: "missing" for host in aggregate.hosts if members[host] < nodes_of_host[host]}
+        faults[name] = dict(sorted(wrong.items()))
+    return faults
 
 
 class States:
-    """Looks up any object of one cloud. An object that does not exist has the state None."""
+    """Looks up the objects of one cloud. The state of an object that does not exist is None."""
 
     def __init__(self, cloud: Cloud) -> None:
         self.cloud = cloud
-        self.roots: dict[str, Provider] = {node.root.name: node.root for node in cloud.nodes}
-        self._faults: dict[str, dict[str, str]] = {}
-        copied: dict[str, dict[str, int]] = {}
-        mirrored: dict[str, int] = {}
-        for node in cloud.nodes:
-            mirrored[node.host] = mirrored.get(node.host, 0) + bool(node.root.uuid)
-            for name in node.root.aggregates if node.root.uuid else ():
-                hosts = copied.setdefault(name, {})
-                hosts[node.host] = hosts.get(node.host, 0) + 1
-        for name, aggregate in cloud.aggregates.items():
-            hosts = copied.get(name, {})
-            faults = {host: "missing" for host in aggregate.hosts if hosts.get(host, 0) < mirrored.get(host, 0)}
-            self._faults[name] = dict(sorted((faults | dict.fromkeys(hosts.keys() - aggregate.hosts, "extra")).items()))
+        self.roots = {node.root.name: node.root for node in cloud.nodes}
+        self._placement_faults = placement_faults(cloud)
 
-    def copy_faults(self, aggregate: str) -> Mapping[str, str]:
-        """The hosts that are "missing" from Placement's copy of the aggregate, or "extra" in it."""
-        return self._faults.get(aggregate, {})
+    def copy_faults(self, aggregate: str) -> PlacementFaults:
+        return self._placement_faults.get(aggregate, {})
 
-    def of(self, kind: Kind, name: str, scope: Collection[str] | None = None) -> State | None:
-        """`scope` keeps only those fields, so that a plan does not depend on what it does not own."""
-        state = self._whole(kind, name)
-        if kind == "provider" and state is not None:  # each trait is a field, as the others are the driver's
-            return {trait: trait in state["traits"] for trait in scope or ()}
-        return state if state is None or scope is None else {key: state.get(key) for key in scope}
+    def flavor(self, name: str) -> FlavorState | None:
+        if (flavor := self.cloud.flavors.get(name)) is None:
+            return None
+        return FlavorState(
+            **{field: getattr(flavor, field) for field in _FIXED_FIELDS},
+            description=flavor.description,
+            extra_specs=dict(sorted(flavor.extra_specs.items())),
+            projects=tuple(sorted(flavor.projects)),
+        )
 
-    def _whole(self, kind: Kind, name: str) -> Mapping[str, Any] | None:
-        cloud, quotas = self.cloud, self.cloud.quotas
-        match kind:
-            case "flavor":
-                return flavor_state(cloud.flavors[name]) if name in cloud.flavors else None
-            case "aggregate":
-                if (aggregate := cloud.aggregates.get(name)) is None:
-                    return None
-                return {
-                    "availability_zone": aggregate.availability_zone,
-                    "metadata": dict(sorted(aggregate.metadata.items())),
-                    "hosts": sorted(aggregate.hosts),
-                    "placement_copy": self.copy_faults(name),
-                }
-            case "trait":
-                return {} if name in (cloud.traits or ()) else None
-            case "provider":
-                return {"traits": self.roots[name].traits} if name in self.roots else None
-            case "registered_limit":
-                return {"default": quotas.registered[name]} if name in quotas.registered else None
-            case "quota":
-                return quotas.nova.get(name, {})
-            case "limit":
-                return quotas.limits.get(name, {})
+    def aggregate(self, name: str, with_hosts: bool) -> AggregateState | None:
+        if (aggregate := self.cloud.aggregates.get(name)) is None:
+            return None
+        return AggregateState(
+            availability_zone=aggregate.availability_zone,
+            metadata=dict(sorted(aggregate.metadata.items())),
+            hosts=tuple(sorted(aggregate.hosts)) if with_hosts else None,
+            placement_faults=self._placement_faults[name],
+        )
+
+    def provider(self, name: str, traits: Iterable[str]) -> Mapping[str, bool] | None:
+        """Only the given traits are looked up, so that a plan does not depend on those of the virt driver."""
+        root = self.roots.get(name)
+        return None if root is None else {trait: trait in root.traits for trait in traits}

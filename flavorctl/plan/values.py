@@ -1,105 +1,65 @@
 """A plan as sorted, serialisable data. Apply and every report consume the same changes and steps."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from dataclasses import dataclass, field, fields, make_dataclass
+from typing import TYPE_CHECKING, Any
 
 from flavorctl.model import Flavor
+from flavorctl.plan import changes, steps
+from flavorctl.plan.changes import Action, Kind
 from flavorctl.plan.declarations import Declarations
-
-Kind = Literal["trait", "aggregate", "provider", "flavor", "registered_limit", "quota", "limit"]
-Action = Literal["create", "update", "replace", "delete"]
-State = Mapping[str, Any]
-"""What a plan compares of one object, as JSON data: texts, numbers, sorted lists and flat mappings."""
 
 EVERY_PROJECT = "*"
 
-Op = Literal[
-    "create_trait",  # name: the trait
-    "create_aggregate",  # target: its zone, if any
-    "set_metadata",  # values, where None deletes a key; the zone is the key availability_zone
-    "add_host",  # target: the host; also puts each of its nodes in Placement's copy
-    "remove_host",
-    "join_copy",  # target: a host whose nodes Placement's copy of the aggregate lacks
-    "leave_copy",
-    "delete_aggregate",
-    "set_traits",  # name: the root provider; target: its host; values: "" adds a trait, None removes it
-    "create_flavor",  # flavor: all that it is to be, though this step writes neither specs nor grants
-    "set_description",  # target: the text, or None
-    "set_specs",  # values
-    "unset_spec",  # target: the key
-    "grant",  # target: the project's id
-    "revoke",
-    "delete_flavor",  # flavor: what it is to become, where its create is in a later stage
-    "register_limit",  # name: the resource; limits: its default
-    "set_quota",  # name: the project's id; limits: Nova's quotas
-    "set_limits",  # name: the project's id; limits: Keystone's limits
-]
+# The untyped view of steps and changes, until its last users have moved to plan.steps and plan.changes.
+State = Mapping[str, Any]
+if TYPE_CHECKING:
+    TypedStep = Any
+    TypedChange = Any
 
+    @dataclass(frozen=True)
+    class Step:
+        op: str
+        kind: Kind
+        name: str
+        target: str | None = None
+        values: Mapping[str, str | None] = field(default_factory=dict)
+        limits: Mapping[str, int] = field(default_factory=dict)
+        flavor: Flavor | None = None
+        host: str | None = None
+        locks: frozenset[tuple[str, str]] = frozenset()
 
-@dataclass(frozen=True, slots=True)
-class Step:
-    """One write to the object that `kind` and `name` identify."""
+    @dataclass(frozen=True)
+    class Change:
+        action: Action
+        kind: Kind
+        name: str
+        before: State | None = None
+        after: State | None = None
+        servers: int | None = None
+        notes: tuple[str, ...] = ()
 
-    op: Op
-    kind: Kind
-    name: str
-    target: str | None = None
-    values: Mapping[str, str | None] = field(default_factory=dict)
-    limits: Mapping[str, int] = field(default_factory=dict)
-    flavor: Flavor | None = None
+    def differences(before: Any, after: Any) -> Iterator[Any]: ...
 
-    @property
-    def host(self) -> str | None:
-        return self.target if self.op in ("add_host", "remove_host", "join_copy", "leave_copy", "set_traits") else None
+else:
+    import msgspec
 
-    @property
-    def locks(self) -> frozenset[tuple[str, str]]:
-        """What no other step may write meanwhile: one writer per flavor, per aggregate and per host."""
-        return frozenset({(self.kind, self.name), *([("host", self.host)] if self.host else [])})
+    TypedStep, TypedChange, Change, differences = steps.Step, changes.Change, changes.Change, changes.differences
 
-    def __str__(self) -> str:
-        detail = self.target if self.op != "set_traits" and self.target else ", ".join([*self.values, *self.limits])
-        return f"{self.kind} {self.name}: {self.op.replace('_', ' ')} {detail}".rstrip()
+    class Step:
+        def __new__(cls, op, kind, name, target=None, values=None):
+            return msgspec.convert({"op": op, "name": name, "target": target, "values": values}, steps.Step)
 
-
-class Difference(NamedTuple):
-    """One line of a diff. `key` is a mapping's key or a list's member, and None for a plain field."""
-
-    field: str
-    key: str | None
-    old: Any
-    new: Any
-
-
-def differences(before: State | None, after: State | None) -> Iterator[Difference]:
-    """A list's member shows as True on the side that has it."""
-    before, after = before or {}, after or {}
-    for name in {**before, **after}:
-        old, new = before.get(name), after.get(name)
-        if old == new:
-            continue
-        if isinstance(old or new, list):
-            old, new = dict.fromkeys(old or (), True), dict.fromkeys(new or (), True)
-        if isinstance(old or new, dict):
-            old, new = old or {}, new or {}
-            yield from (
-                Difference(name, k, old.get(k), new.get(k)) for k in sorted({*old, *new}) if old.get(k) != new.get(k)
-            )
-        elif not isinstance(old, list | dict) and not isinstance(new, list | dict):
-            yield Difference(name, None, old, new)
-
-
-@dataclass(frozen=True, slots=True)
-class Change:
-    action: Action
-    kind: Kind
-    name: str
-    before: State | None = None
-    after: State | None = None
-    servers: int | None = None
-    """How many servers keep the flavor's old definition, or run on the aggregate's hosts, where that matters."""
-    notes: tuple[str, ...] = ()
+    for _class in (*steps.Step.__args__, *changes.Change.__args__):
+        _class.__dataclass_fields__ = {
+            each.name: each for each in fields(make_dataclass("_", _class.__struct_fields__))
+        }
+    for _name in ("target", "values", "limits", "flavor"):
+        setattr(steps._Step, _name, property(lambda step, name=_name: steps.step_json(step)[name]))
+    steps._Step.host = None
+    for _class in (changes.FlavorState, changes.AggregateState, changes.TraitState, changes.RegisteredLimitState):
+        _class.__getitem__ = lambda state, key: getattr(state, key)
+        _class.get = lambda state, key, default=None: msgspec.to_builtins(state).get(key, default)
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,8 +96,8 @@ class Plan:
     auth_url: str
     region: str
     release: str
-    changes: tuple[Change, ...] = ()
-    stages: tuple[tuple[Step, ...], ...] = ()
+    changes: tuple[TypedChange, ...] = ()
+    stages: tuple[tuple[TypedStep, ...], ...] = ()
     """A stage starts when the one before has ended. Within it, steps that share a lock keep their order."""
     placement: tuple[Effect, ...] = ()
     guards: tuple[Guard, ...] = ()
@@ -161,7 +121,7 @@ class Plan:
     """For each reserved class, the flavors that reach it although neither the catalog nor `unmanaged` names them."""
 
     @property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[TypedStep]:
         return [step for stage in self.stages for step in stage]
 
     def touched(self, kind: Kind) -> set[str]:

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from flavorctl.findings import Finding, has_errors
 from flavorctl.phrases import count, listing
+from flavorctl.plan.changes import Change
 from flavorctl.plan.guards.flags import blocking
-from flavorctl.plan.values import Change, Plan
+from flavorctl.plan.values import Plan
 from flavorctl.report import diff, markdown
 from flavorctl.report.findings import tally
 from flavorctl.report.markdown import code

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 from flavorctl.hostlist import compress_hosts
 from flavorctl.phrases import count, listing
-from flavorctl.plan.values import EVERY_PROJECT, Change, Difference, Effect, Plan, differences
+from flavorctl.plan.changes import Change, Difference, FlavorChange, differences
+from flavorctl.plan.values import EVERY_PROJECT, Effect, Plan
 from flavorctl.units import format_size
 
 SIGNS = {"create": "+", "update": "~", "replace": "!", "delete": "-"}
@@ -37,11 +38,13 @@ def summary(plan: Plan) -> str:
 
 def sizes(change: Change) -> str | None:
     """A created or deleted flavor's sizes, as one phrase."""
-    if change.kind != "flavor" or change.action not in ("create", "delete"):
+    if not isinstance(change, FlavorChange) or change.action not in ("create", "delete"):
         return None
-    state = change.after or change.before or {}
-    amounts = [f"{_value(name, state[name])} {name}" for name in _SIZE_FIELDS[1:-1] if state[name]]
-    return ", ".join([count(state["vcpus"], "vCPU"), *amounts, "public" if state["public"] else "private"])
+    state = change.after or change.before
+    assert state
+    sizes = {"ram": state.ram, "disk": state.disk, "ephemeral": state.ephemeral, "swap": state.swap}
+    amounts = [f"{_value(name, size)} {name}" for name, size in sizes.items() if size]
+    return ", ".join([count(state.vcpus, "vCPU"), *amounts, "public" if state.public else "private"])
 
 
 def _value(field: str, value: object) -> str:
@@ -74,7 +77,7 @@ def _line(plan: Plan, change: Change, difference: Difference) -> tuple[str, str]
         return "~", f"repair Placement's copy, which {'lacks' if old == 'missing' else 'wrongly holds'} {key}"
     if field == "projects":
         return "+" if new else "-", f"project {plan.project_names.get(str(key), key)}"
-    project = plan.project_names.get(new or old) if field == "metadata" else None
+    project = plan.project_names.get(str(new or old)) if field == "metadata" else None
     label, remark = key if key is not None else field, f" (project {project})" if project else ""
     if old is None or new is None:
         return "+" if old is None else "-", f"{label}: {_value(field, new if old is None else old)}{remark}"

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from flavorctl import codec
 from flavorctl.apply.run import ApplyOutcome
 from flavorctl.model import Server
 from flavorctl.phrases import count, listing
+from flavorctl.plan.steps import step_json
 from flavorctl.plan.values import Plan
 from flavorctl.report import diff
 from flavorctl.report.page import Page
@@ -16,7 +16,7 @@ def outcome_json(outcome: ApplyOutcome) -> dict[str, Any]:
     return {
         "succeeded": outcome.succeeded,
         "interrupted": outcome.interrupted,
-        "steps": [codec.encode(r.step) | {"status": r.status, "reason": r.reason} for r in outcome.results],
+        "steps": [step_json(r.step) | {"status": r.status, "reason": r.reason} for r in outcome.results],
         "differing": outcome.differing,
         "errors": [error.message for error in outcome.errors],
         "servers_without_specs": [

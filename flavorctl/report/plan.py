@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from flavorctl import codec
 from flavorctl.findings import Finding
 from flavorctl.phrases import count, listing
+from flavorctl.plan.changes import Change, change_json, differences
 from flavorctl.plan.guards.flags import blocking
-from flavorctl.plan.values import Change, Plan, differences
+from flavorctl.plan.values import Plan
 from flavorctl.report import diff
 from flavorctl.report.findings import findings_json
 from flavorctl.report.page import Page
@@ -26,7 +26,7 @@ def plan_json(plan: Plan | None, findings: Sequence[Finding]) -> dict[str, Any]:
         "region": plan.region,
         "catalog": plan.catalog,
         "changes": [
-            codec.encode(change) | {"differences": [d._asdict() for d in differences(change.before, change.after)]}
+            change_json(change) | {"differences": [d._asdict() for d in differences(change.before, change.after)]}
             for change in plan.changes
         ],
         "findings": findings_json(findings),

@@ -32,6 +32,6 @@ def test_a_snapshot_that_could_not_be_read_again_does_not_replace_the_old_one(la
     path = tmp_path / "cloud.json"
     flavorctl("snapshot", "--out", path)
     old = path.read_bytes()
-    monkeypatch.setattr("flavorctl.codec.MAX_FILE_BYTES", len(old) // 2)
+    monkeypatch.setattr("flavorctl.stored.MAX_FILE_BYTES", len(old) // 2)
     assert "the snapshot was not written" in flavorctl("snapshot", "--out", path, status=1).err
     assert path.read_bytes() == old

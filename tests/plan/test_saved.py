@@ -1,6 +1,6 @@
 import pytest
 
-from flavorctl import codec
+from flavorctl import stored
 from flavorctl.cloud.snapshot import dump_snapshot
 from flavorctl.plan.rejudging import judged_again
 from flavorctl.plan.saved import dump_plan, load_plan
@@ -24,7 +24,7 @@ def test_a_saved_plan_does_not_grow_with_the_hosts_and_gets_its_placement_back(t
 
 def test_a_plan_that_could_not_be_read_is_not_written(tmp_path, monkeypatch):
     (tmp_path / "cloud.json").write_text(dump_snapshot(bare_cloud()))
-    monkeypatch.setattr(codec, "MAX_FILE_BYTES", 10_000)
+    monkeypatch.setattr(stored, "MAX_FILE_BYTES", 10_000)
     arguments = (
         write_catalog(tmp_path, FLAVORS),
         "--snapshot",

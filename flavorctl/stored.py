@@ -1,0 +1,92 @@
+"""Write and read the versioned JSON that outlives a run: snapshots, saved plans and recovery data.
+
+A field that a file lacks takes its default, and a field that flavorctl does not know is ignored. So a field may be
+added with a default, but none may be renamed or change its meaning without a new version and a migration.
+
+msgspec checks the data and builds the typed values. The standard library reads and writes the text, because msgspec
+refuses strings that are not valid Unicode, such as the name of a file in another encoding.
+"""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from flavorctl.errors import InputError
+from flavorctl.files import MIB, read_text
+
+T = TypeVar("T")
+
+MAX_FILE_BYTES = 256 * MIB
+
+
+def fields_of(value: Any) -> dict[str, Any]:
+    """The fields of a dataclass. Unlike `dataclasses.asdict`, this copies nothing."""
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+
+
+def json_default(value: Any) -> Any:
+    """For the `default` argument of `json.dumps`: a dataclass becomes an object, and a set becomes a sorted list."""
+    return fields_of(value) if dataclasses.is_dataclass(value) else sorted(value)
+
+
+def dump(kind: str, version: int, fields: Mapping[str, Any], *, indent: int | None = None) -> str:
+    """The text of a file. One that `load` would refuse for its size is refused here."""
+    content = {"format": f"flavorctl-{kind}", "version": version, **fields}
+    text = json.dumps(content, default=json_default, indent=indent)
+    if len(text) >= MAX_FILE_BYTES:  # the text is ASCII, so its length is its size in bytes
+        sizes = f"{len(text) // MIB} MiB, and flavorctl reads at most {MAX_FILE_BYTES // MIB} MiB"
+        raise InputError(
+            f"the {kind} was not written: it would be {sizes}", "work on the cloud itself, without the file"
+        )
+    return text + "\n"
+
+
+def load(path: Path, kind: str, version: int, value_type: type[T], text: str | None = None) -> T:
+    """Read a file of any version up to `version`. Pass `text` if the file has been read already."""
+    try:
+        data = parse(text or read_text(path, MAX_FILE_BYTES))
+    except ValueError as error:
+        raise InputError(f"{path} is not a flavorctl {kind} file: it is not JSON ({error})") from error
+    found = data.get("format") if isinstance(data, dict) else None
+    if found != f"flavorctl-{kind}":
+        raise InputError(f"{path} is not a flavorctl {kind} file" + (f", but a {found} file" if found else ""))
+    if data.get("version") not in range(1, version + 1):
+        message = f"{path} is a {kind} file of version {data.get('version')}, and this flavorctl reads up to {version}"
+        raise InputError(message, "upgrade flavorctl")
+    try:
+        return convert(data, value_type)
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}", f"make the {kind} file again") from error
+
+
+def parse(text: str) -> Any:
+    """Parse JSON for `convert`. Raises ValueError if the text is not JSON."""
+    try:
+        return json.loads(text, parse_int=_integer, parse_float=_float, parse_constant=_float)
+    except RecursionError as error:
+        raise ValueError("it is nested too deeply") from error
+
+
+def convert(data: Any, value_type: type[T]) -> T:
+    """Build a typed value from JSON data. Raises ValueError, which names the field, if the data does not fit."""
+    import msgspec  # here, because most commands read no stored file and should start without it
+
+    try:
+        return msgspec.convert(data, value_type)
+    except msgspec.ValidationError as error:  # not a ValueError in every supported version of msgspec
+        raise ValueError(str(error)) from error
+
+
+class NumberOutOfRange(str):
+    """Stands in for a number that no cloud can hold, so that `convert` refuses it and names its field."""
+
+
+def _integer(text: str) -> int | NumberOutOfRange:
+    return number if abs(number := int(text)) < 2**63 else NumberOutOfRange(text)
+
+
+def _float(text: str) -> float | NumberOutOfRange:
+    """The floats of Nova and Placement end at 3.4e38. NaN fails the comparison too."""
+    return number if abs(number := float(text)) < 1e39 else NumberOutOfRange(text)
