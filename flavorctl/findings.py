@@ -1,21 +1,24 @@
-"""Rules, what they find, and where."""
+"""The types that every check reports with: rules, problems, findings and their locations."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 Severity = Literal["error", "warning", "note"]
+Part = Literal["key", "value", "field"]
 
 
 class Rule(NamedTuple):
-    """One kind of finding. Define it as a module constant beside its check: `flavorctl rules` finds it there."""
+    """One kind of finding. Define it as a constant in a module of flavorctl/rules, where it is found by its type."""
 
     id: str
     severity: Severity
     summary: str
-    """What the rule finds and why that matters, in a sentence or two."""
+    """A sentence or two on what the rule finds, and why that matters."""
     cure: str
-    """What to do, shown when a finding has no more specific suggestion."""
+    """The advice that is shown when a finding has no suggestion of its own."""
+    judges_hosts: bool = False
+    """A check of hosts can raise it. Only a run against a cloud can then tell that an `ignore` entry is unused."""
 
 
 class Location(NamedTuple):
@@ -34,18 +37,18 @@ class Location(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """What a check found in one key of a flavor or aggregate, before lint gives it a place in a file."""
+    """A fault in one key of a flavor or aggregate. It becomes a Finding when it gets a location in a file."""
 
     rule: Rule
     message: str
     suggestion: str | None = None
     key: str | None = None
     """The extra spec or metadata key at fault, or with `part="field"` a flavor field such as `ram`."""
-    part: Literal["key", "value", "field"] = "key"
+    part: Part = "key"
     replacement: str | None = None
-    """New text for that part, given only where it is the one possible cure: `lint --fix` applies it."""
+    """New text for that part, which `lint --fix` writes. It is given only where no other fix is possible."""
     severity: Severity | None = None
-    """Overrides the rule's."""
+    """If set, it overrides the rule's severity."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,11 +63,13 @@ class Finding:
     related: tuple[tuple[str, Location], ...] = ()
     """Other places that take part, each with a label."""
     replacement: str | None = None
-    """New text for the scalar at `location`, where that is the one possible cure."""
+    """New text for the scalar at `location`, where no other fix is possible."""
     key: str | None = field(default=None, compare=False)
     """The subject's extra spec, metadata key or field that is at fault."""
     flavors: tuple[str, ...] = field(default=(), compare=False)
     """The flavors that a finding on a class or aggregate is about. Each one's own `ignore` list takes it out."""
+    statement: str | None = field(default=None, compare=False)
+    """Where the message opens with the subject's kind and name, this is the rest of it."""
 
 
 def finding(
@@ -78,10 +83,17 @@ def finding(
     severity: Severity | None = None,
     replacement: str | None = None,
     key: str | None = None,
+    name_subject: bool = False,
 ) -> Finding:
-    """A finding with its rule's severity and cure, unless others are given."""
-    cure = suggestion or rule.cure
-    return Finding(rule.id, severity or rule.severity, message, cure, location, subject, related, replacement, key)
+    """Make a finding. It takes the rule's severity and advice unless others are given.
+
+    With `name_subject`, the message is made to open with the subject, as in "flavor m1.small: ".
+    """
+    statement = None
+    if name_subject and subject:
+        statement, message = message, f"{subject[0]} {subject[1]}: {message}"
+    severity, suggestion = severity or rule.severity, suggestion or rule.cure
+    return Finding(rule.id, severity, message, suggestion, location, subject, related, replacement, key, (), statement)
 
 
 def has_errors(findings: Iterable[Finding]) -> bool:

@@ -13,9 +13,9 @@ from flavorctl.explain.fixes import Advisor
 from flavorctl.findings import Problem
 from flavorctl.lint.context import Context
 from flavorctl.lint.keys.extra_specs import check_specs
+from flavorctl.lint.keys.guest import check_boot
 from flavorctl.lint.mechanisms import intended_config
 from flavorctl.model import Cloud, Flavor, Node
-from flavorctl.nova.guest.constraints import check_boot
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.nova.scheduler.placement.candidates import providers

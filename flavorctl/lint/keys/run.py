@@ -6,8 +6,8 @@ from flavorctl.catalog.declared import Catalog, Declared, Origin
 from flavorctl.catalog.scs_names import NAME_KEY
 from flavorctl.findings import Finding, Problem
 from flavorctl.lint.keys.extra_specs import check_specs
+from flavorctl.lint.keys.guest import check_boot
 from flavorctl.lint.keys.metadata import check_metadata
-from flavorctl.nova.guest.constraints import check_boot
 from flavorctl.rules.keys import ZERO_DISK
 
 

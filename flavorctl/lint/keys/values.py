@@ -4,9 +4,9 @@ import re
 
 from flavorctl.findings import Problem
 from flavorctl.lint.keys.expressions import check_expression
-from flavorctl.nova.guest.specs import whole_number
+from flavorctl.nova.guest.specs import parse_boolean, whole_number
 from flavorctl.nova.keys.records import Value
-from flavorctl.nova.keys.validation import is_in_range, parse_boolean, passes_validator
+from flavorctl.nova.keys.validation import is_in_range, passes_validator
 from flavorctl.nova.releases import Release, release_label
 from flavorctl.rules.keys import DOUBTFUL_VALUE, INVALID_VALUE
 from flavorctl.spelling import did_you_mean, nearest, squash

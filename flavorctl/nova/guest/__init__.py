@@ -1,1 +1,1 @@
-"""What Nova makes of a flavor and an image at boot: the guest's CPUs, NUMA cells and devices."""
+"""Model the guest that Nova builds from a flavor and an image: its CPUs, NUMA cells and devices, or the refusal."""

@@ -1,18 +1,21 @@
-"""Reading a flavor's specs beside an image's properties, as Nova does at boot, without stopping at the first fault."""
+"""Read a flavor's specs and an image's properties as Nova does at boot, but do not stop at the first fault."""
 
 import math
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
 
-from flavorctl.findings import Problem
 from flavorctl.model import Flavor
+from flavorctl.nova.guest.refusals import Refusal, RefusalCode
 
 MAX_VCPUS = 65535
 """Sets of vCPUs are bit masks, so their size needs a bound. No hypervisor comes near it."""
 
 PAGE_WORDS = ("small", "large", "any")
 
+_BOOLEANS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "on", "1"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "off", "0"), False),
+}
 _SIZE = re.compile(r"([-+]?\d*\.?\d+)(?:([KMGTPEZYRQ])i?)?(b|bit|B)")
 _OLD_IMAGE_NAMES = {
     "architecture": "hw_architecture",
@@ -29,17 +32,14 @@ _IMAGE_SYNONYMS = {
 }
 
 
-class Refusal(NamedTuple):
-    """One reason why Nova will not boot a flavor with an image."""
-
-    message: str
-    key: str | None = None
-    """The extra spec at fault, if one is."""
+def parse_boolean(text: str) -> bool | None:
+    """Read a word as oslo's strutils.bool_from_string does. Return None for a word that it does not know."""
+    return _BOOLEANS.get(text.strip().lower())
 
 
 def is_true(text: str | None) -> bool:
-    """oslo's bool_from_string, for which any unknown word is false."""
-    return text is not None and text.strip().lower() in ("1", "t", "true", "on", "y", "yes")
+    """Read a boolean as Nova does at boot, where any unknown word is false."""
+    return text is not None and parse_boolean(text) is True
 
 
 def whole_number(text: str) -> int | None:
@@ -50,7 +50,7 @@ def whole_number(text: str) -> int | None:
 
 
 def page_size(text: str) -> int | str | None:
-    """A value of hw:mem_page_size as KiB or one of PAGE_WORDS. None if Nova cannot read it."""
+    """Read a value of hw:mem_page_size as KiB or as one of PAGE_WORDS. Return None if Nova cannot read it."""
     if text in PAGE_WORDS:
         return text
     if text.isdigit():
@@ -62,7 +62,7 @@ def page_size(text: str) -> int | str | None:
 
 
 def cpu_set(text: str) -> int | None:
-    """A list such as `0-3,^2` as a bit mask (Nova's parse_cpu_spec). None if it is malformed."""
+    """Read a list such as `0-3,^2` as a bit mask (Nova's parse_cpu_spec). Return None if it is malformed."""
     included = excluded = 0
     for rule in filter(None, (part.strip() for part in text.split(","))):
         first, dash, last = rule.removeprefix("^").partition("-")
@@ -78,7 +78,7 @@ def cpu_set(text: str) -> int | None:
 
 
 def image_properties(given: Mapping[str, str]) -> dict[str, str]:
-    """Properties under their current names and spellings (ImageMetaProps.from_dict)."""
+    """Return the properties under their current names and spellings (ImageMetaProps.from_dict)."""
     properties = {new: given[old] for old, new in _OLD_IMAGE_NAMES.items() if old in given}
     properties.update((name, value) for name, value in given.items() if name not in _OLD_IMAGE_NAMES)
     for name, synonyms in _IMAGE_SYNONYMS.items():
@@ -88,69 +88,66 @@ def image_properties(given: Mapping[str, str]) -> dict[str, str]:
 
 
 class Specs:
-    """One flavor and one image, and the faults met so far in reading them."""
+    """Reads a flavor's extra specs together with an image's properties, and collects the refusals that it meets."""
 
     def __init__(self, flavor: Flavor, image: Mapping[str, str]) -> None:
         self.flavor = flavor
         self.extra = flavor.extra_specs
         self.image = image_properties(image)
-        self.conflicts: list[Problem] = []
-        """Keys of the flavor that contradict each other."""
         self.refusals: list[Refusal] = []
-        """Those, and also malformed values and clashes with the image."""
-        self.unreadable: set[str] = set()
-        """Keys with a malformed value. Checks that depend on one are skipped, so that a slip is reported once."""
+        self.malformed_keys: set[str] = set()
+        """Checks that depend on one of these keys are skipped, so that a typo is reported only once."""
 
-    def conflict(self, problem: Problem) -> None:
-        self.conflicts.append(problem)
-        self.refusals.append(Refusal(problem.message, problem.key))
+    def refuse(self, code: RefusalCode, key: str | None = None, **details: object) -> None:
+        self.refusals.append(Refusal(code, key, details))
 
-    def malformed(self, key: str, value: str) -> None:
-        self.unreadable.add(key)
+    def refuse_malformed(self, key: str, value: str) -> None:
+        self.malformed_keys.add(key)
         if self.extra.get(key) == value:
-            self.refusals.append(Refusal(f"Nova cannot read {key}={value}", key))
+            self.refuse(RefusalCode.MALFORMED_SPEC, key, value=value)
         else:
-            self.refusals.append(Refusal(f"Nova cannot read the image's {_image_name(key)}={value}"))
+            self.refuse(RefusalCode.MALFORMED_IMAGE_PROPERTY, name=_image_name(key), value=value)
 
-    def clash(self, key: str) -> None:
-        own, imaged = self.both(key)
-        against = f"the flavor's {key}={own}" if own else f"a flavor without {key}"
-        self.refusals.append(Refusal(f"the image's {_image_name(key)}={imaged} cannot be used with {against}", key))
+    def refuse_image(self, key: str) -> None:
+        """Note that the image's value for this key is not allowed with this flavor."""
+        flavor_value, image_value = self.values(key)
+        code = RefusalCode.IMAGE_CONTRADICTS_SPEC if flavor_value else RefusalCode.IMAGE_NEEDS_SPEC
+        self.refuse(code, key, name=_image_name(key), value=image_value, flavor_value=flavor_value)
 
-    def both(self, key: str) -> tuple[str | None, str | None]:
-        """The flavor's value, and that of the image property which goes with the key."""
+    def values(self, key: str) -> tuple[str | None, str | None]:
+        """Return the flavor's value, and the value of the image property that goes with the key."""
         return self.extra.get(key), self.image.get(_image_name(key)) if self.image else None
 
-    def words(self, key: str, allowed: tuple[str, ...]) -> tuple[str | None, str | None]:
-        """Both values, where a word that is not allowed counts as malformed and absent."""
-        own, imaged = self.both(key)
-        for value in (own, imaged):
+    def choices(self, key: str, allowed: tuple[str, ...]) -> tuple[str | None, str | None]:
+        """Return both values. One that is not allowed is refused as malformed, and returned as None."""
+        flavor_value, image_value = self.values(key)
+        for value in (flavor_value, image_value):
             if value and value not in allowed:
-                self.malformed(key, value)
-        return own if own in allowed else None, imaged if imaged in allowed else None
+                self.refuse_malformed(key, value)
+        return flavor_value if flavor_value in allowed else None, image_value if image_value in allowed else None
 
-    def agreed(self, key: str, allowed: tuple[str, ...]) -> str | None:
-        """A word that the flavor or the image may set, or both alike."""
-        own, imaged = self.words(key, allowed)
-        if own and imaged and own != imaged:
-            self.clash(key)
-        return own or imaged
+    def agreed_choice(self, key: str, allowed: tuple[str, ...]) -> str | None:
+        """Return a choice that the flavor or the image may make. If both make it, they must agree."""
+        flavor_value, image_value = self.choices(key, allowed)
+        if flavor_value and image_value and flavor_value != image_value:
+            self.refuse_image(key)
+        return flavor_value or image_value
 
     def switch(self, key: str) -> bool:
-        """A boolean that the flavor or the image may set, or both alike."""
-        own, imaged = self.both(key)
-        if own is not None and imaged is not None and is_true(own) != is_true(imaged):
-            self.clash(key)
-        return is_true(own) or is_true(imaged)
+        """Return a boolean that the flavor or the image may set. If both set it, they must agree."""
+        flavor_value, image_value = self.values(key)
+        if flavor_value is not None and image_value is not None and is_true(flavor_value) != is_true(image_value):
+            self.refuse_image(key)
+        return is_true(flavor_value) or is_true(image_value)
 
     def numbers(self, key: str) -> tuple[int, int]:
-        """Both values, with 0 for one that is absent or malformed."""
-        values = self.both(key)
+        """Return both values as numbers, with 0 for one that is absent or malformed."""
+        values = self.values(key)
         for value in values:
             if value is not None and whole_number(value) is None:
-                self.malformed(key, value)
-        own, imaged = (whole_number(value or "0") or 0 for value in values)
-        return own, imaged
+                self.refuse_malformed(key, value)
+        flavor_number, image_number = (whole_number(value or "0") or 0 for value in values)
+        return flavor_number, image_number
 
 
 def _image_name(key: str) -> str:

@@ -30,7 +30,12 @@ _CPU = (
     ),
     Key("hw:cpu_dedicated_mask", _CPUS, "The vCPUs that are pinned under the mixed policy."),
     Key("hw:cpu_realtime", BOOLEAN, "Runs pinned vCPUs under the host's real-time scheduler."),
-    Key("hw:cpu_realtime_mask", _CPUS, "The real-time vCPUs. A mask that starts with ^ means all but those."),
+    Key(
+        "hw:cpu_realtime_mask",
+        _CPUS,
+        "The real-time vCPUs. A mask that starts with ^ means all but those.",
+        needs="hw:cpu_realtime",
+    ),
     *(Key(f"hw:cpu_{part}", POSITIVE, f"How many {what} the guest should see.") for part, what in _TOPOLOGY.items()),
     *(
         Key(f"hw:cpu_max_{part}", POSITIVE, f"The most {what} that the guest may see.", validated=range(32, 1000))
@@ -92,6 +97,7 @@ _MEMORY = (
         ),
         "The technology behind hw:mem_encryption.",
         first=32,
+        needs="hw:mem_encryption",
     ),
 )
 
@@ -108,12 +114,18 @@ _DEVICES = (
     Key("hw_watchdog_action", Value(), "Now an image property only.", removed=15, replacement="hw:watchdog_action"),
     Key("hw:viommu_model", choice("auto", "intel", "smmuv3", "virtio"), "Gives the guest an IOMMU.", first=26),
     Key("hw:tpm_version", choice("1.2", "2.0"), "Gives the guest an emulated TPM of this version."),
-    Key("hw:tpm_model", choice("tpm-tis", "tpm-crb"), "The TPM's interface. tpm-crb needs version 2.0."),
+    Key(
+        "hw:tpm_model",
+        choice("tpm-tis", "tpm-crb"),
+        "The TPM's interface. tpm-crb needs version 2.0.",
+        needs="hw:tpm_version",
+    ),
     Key(
         "hw:tpm_secret_security",
         choice("user", "host", "deployment"),
         "Who can read the secret that protects the TPM's state, and so who can start or move the server.",
         first=33,
+        needs="hw:tpm_version",
     ),
     Key(
         "hw:sound_model",
@@ -129,7 +141,13 @@ _DEVICES = (
         first=32,
     ),
     Key("hw:ephemeral_encryption", BOOLEAN, "Asks for a host that encrypts the server's local disks.", first=26),
-    Key("hw:ephemeral_encryption_format", choice("plain", "luks", "luksv2"), "How they are encrypted.", first=26),
+    Key(
+        "hw:ephemeral_encryption_format",
+        choice("plain", "luks", "luksv2"),
+        "The format in which hw:ephemeral_encryption encrypts the disks.",
+        first=26,
+        needs="hw:ephemeral_encryption",
+    ),
     Key("hw_rng:allowed", BOOLEAN, "Whether the guest gets a random number device. It does unless this is false."),
     Key("hw_rng:rate_bytes", COUNT, "The bytes that the guest may read from that device in each period."),
     Key("hw_rng:rate_period", COUNT, "The period of hw_rng:rate_bytes, in milliseconds."),

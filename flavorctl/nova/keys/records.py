@@ -73,6 +73,8 @@ class Key(NamedTuple):
     removed: int | None = None
     replacement: str | None = None
     """The key to use in its place."""
+    needs: str | None = None
+    """Nova reads this key only if that other key is set too."""
     validated: range = ALWAYS
     """Within the key's lifetime, the releases whose every point version has a validator for it."""
     dead: bool = False

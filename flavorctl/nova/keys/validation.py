@@ -3,15 +3,11 @@
 import re
 from functools import lru_cache
 
-from flavorctl.nova.guest.specs import whole_number
+from flavorctl.nova.guest.specs import parse_boolean, whole_number
 from flavorctl.nova.keys.known import lookup, nova_namespace
 from flavorctl.nova.keys.records import INTEGER, Value
 from flavorctl.nova.releases import Release
 from flavorctl.nova.standard_names import RESOURCE_CLASS, TRAIT, surely_known
-
-# These are the words that oslo's strutils.bool_from_string knows.
-_TRUE = ("true", "t", "yes", "y", "on", "1")
-_FALSE = ("false", "f", "no", "n", "off", "0")
 
 
 @lru_cache(maxsize=65536)
@@ -39,11 +35,6 @@ def passes_validator(expected: Value, value: str, release: Release) -> bool:
         too_new = dict(expected.newer).get(value, 0) > release.nova
         return value in expected.choices and value not in expected.refused and not too_new
     return expected.pattern is None or re.fullmatch(expected.pattern, value) is not None
-
-
-def parse_boolean(value: str) -> bool | None:
-    word = value.strip().lower()
-    return True if word in _TRUE else False if word in _FALSE else None
 
 
 def is_in_range(expected: Value, number: int | None) -> bool:

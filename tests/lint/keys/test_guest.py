@@ -2,8 +2,9 @@ import random
 
 import pytest
 
+from flavorctl.lint.keys.guest import check_boot
 from flavorctl.model import Flavor
-from flavorctl.nova.guest.constraints import READ_AT_BOOT, check_boot, read_guest
+from flavorctl.nova.guest.constraints import READ_AT_BOOT, read_guest
 from flavorctl.nova.request import BootRequest, resource_request
 from tests.builders.nodes import ask_nova
 
