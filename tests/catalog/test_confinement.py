@@ -6,7 +6,7 @@ import subprocess
 import click
 import pytest
 
-from flavorctl.catalog.file_source import DiskSource
+from flavorctl.catalog import includes
 from flavorctl.cli.main import main
 from tests.driver import REPOSITORY, errors, flavorctl, lint, write_catalog
 
@@ -37,8 +37,8 @@ def tree(tmp_path):
 
 @pytest.fixture
 def files_read(monkeypatch):
-    paths, read = [], DiskSource.read_bytes
-    monkeypatch.setattr(DiskSource, "read_bytes", lambda disk, path: paths.append(path.name) or read(disk, path))
+    paths, read = [], includes._read_file
+    monkeypatch.setattr(includes, "_read_file", lambda path, *rest: paths.append(path.name) or read(path, *rest))
     return paths
 
 
