@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from flavorctl.catalog.editing.layout import Entry, YamlLayout, YamlNode
+from flavorctl.catalog.editing.quoting import scalar
 
 Data: TypeAlias = "str | bool | tuple[Data, ...] | Mapping[str, Data]"
 NewEntry: TypeAlias = "tuple[str | None, Data]"
 """A key and its value. A sequence's element has no key."""
 
-_PLAIN = re.compile(r"(?!(?:null|Null|NULL)$)\w[\w./+=-]*(?:[: ][\w./+=-]+)*")
 _JSON_WORD = re.compile(r"true|false|0|[1-9]\d*")
 _PROPERTIES = re.compile(r"(?:[&!][^\s,\[\]{}]*(?:\s|#[^\r\n]*)*)*")
 _COLON = re.compile(r"\s*:(?:[ \t]+[&!]\S+)*")
@@ -33,15 +33,15 @@ class _Quotes(NamedTuple):
     value: str = ""
 
 
-def replacing(layout: YamlLayout, scalar: YamlNode, text: str) -> Splice:
-    style = scalar.style
-    if not style and _is_json(scalar.parent) and not _JSON_WORD.fullmatch(text):
+def replacing(layout: YamlLayout, node: YamlNode, text: str) -> Splice:
+    style = node.style
+    if not style and _is_json(node.parent) and not _JSON_WORD.fullmatch(text):
         style = '"'
-    old = layout.text[scalar.start : scalar.end]
-    start = _skip(_PROPERTIES, layout, scalar.start)
-    blank = " " if start >= scalar.end else ""  # an empty value begins right after its colon
-    comment = "".join(f"  {comment}" for comment in layout.comments(start, scalar.end))  # as in `>- # why`
-    return Splice(min(start, scalar.end), scalar.start + len(old.rstrip()), blank + _scalar(text, style) + comment)
+    old = layout.text[node.start : node.end]
+    start = _skip(_PROPERTIES, layout, node.start)
+    blank = " " if start >= node.end else ""  # an empty value begins right after its colon
+    comment = "".join(f"  {comment}" for comment in layout.comments(start, node.end))  # as in `>- # why`
+    return Splice(min(start, node.end), node.start + len(old.rstrip()), blank + scalar(text, style) + comment)
 
 
 def adding(layout: YamlLayout, owner: YamlNode, after: Entry | None, new: Sequence[NewEntry]) -> Iterator[Splice]:
@@ -115,19 +115,11 @@ def _step(layout: YamlLayout, owner: YamlNode) -> int:
     return 2
 
 
-def _scalar(text: str, style: str) -> str:
-    if not style and _PLAIN.fullmatch(text):
-        return text
-    if style == "'" and text.isprintable():
-        return "'" + text.replace("'", "''") + "'"
-    return json.dumps(text, ensure_ascii=not text.isprintable())
-
-
 def _flow(data: Data, quotes: _Quotes) -> str:
     if isinstance(data, bool):
         return json.dumps(data)
     if isinstance(data, str):
-        return _scalar(data, quotes.value)
+        return scalar(data, quotes.value)
     if isinstance(data, tuple):
         return "[" + ", ".join(_flow(element, quotes) for element in data) + "]"
     return "{" + ", ".join(_flow_entry(pair, quotes) for pair in data.items()) + "}"
@@ -135,13 +127,13 @@ def _flow(data: Data, quotes: _Quotes) -> str:
 
 def _flow_entry(entry: NewEntry, quotes: _Quotes) -> str:
     key, value = entry
-    return ("" if key is None else f"{_scalar(key, quotes.key)}: ") + _flow(value, quotes)
+    return ("" if key is None else f"{scalar(key, quotes.key)}: ") + _flow(value, quotes)
 
 
 def _block_lines(new: Sequence[NewEntry], indent: int, step: int, quotes: _Quotes) -> Iterator[str]:
     for key, value in new:
         if key is not None and value and isinstance(value, Mapping):
-            yield f"{' ' * indent}{_scalar(key, quotes.key)}:"
+            yield f"{' ' * indent}{scalar(key, quotes.key)}:"
             yield from _block_lines(list(value.items()), indent + step, step, quotes)
         else:
             yield " " * indent + ("- " if key is None else "") + _flow_entry((key, value), quotes)

@@ -1,21 +1,15 @@
 """Write YAML as a person would lay it out, with comments, which PyYAML's emitter cannot do."""
 
-import re
 import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import lru_cache
 from typing import Any
 
-import yaml
+from flavorctl.catalog.editing.quoting import portable_scalar
 
 WIDTH = 120
 _LONGEST_SIMPLE_KEY = 1000  # YAML looks no more than 1,024 characters ahead for a key's colon
-
-# What every YAML reader takes for text. All else is quoted.
-_PLAIN = re.compile(r"[A-Za-z_][\w.@/+-]*([: ][\w.@/+-]+)*|[0-9]+[KMGT]iB", re.ASCII)
-_WORDS = frozenset({"true", "false", "yes", "no", "on", "off", "y", "n", "null"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,17 +46,10 @@ def _comment(lines: tuple[str, ...], indent: int) -> Iterator[str]:
             yield f"{' ' * indent}# {part}".rstrip()
 
 
-@lru_cache(maxsize=65536)
-def _text(text: str, in_flow: bool) -> str:
-    if _PLAIN.fullmatch(text) and text.lower() not in _WORDS and not (in_flow and ":" in text):
-        return text
-    return yaml.safe_dump(text, default_style='"', allow_unicode=text.isprintable(), width=2**31).rstrip("\n")
-
-
 def _inline(value: Any, in_flow: bool = False) -> str | None:
     """The value on one line, or None where it holds a comment or a block."""
     if isinstance(value, str):
-        return _text(value, in_flow)
+        return portable_scalar(value, in_flow)
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int | float):
@@ -73,7 +60,11 @@ def _inline(value: Any, in_flow: bool = False) -> str | None:
     if None in children:
         return None
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{_text(key, True)}: {text}" for key, text in zip(value, children, strict=True)) + "}"
+        return (
+            "{"
+            + ", ".join(f"{portable_scalar(key, True)}: {text}" for key, text in zip(value, children, strict=True))
+            + "}"
+        )
     return "[" + ", ".join(map(str, children)) + "]"
 
 
@@ -87,7 +78,7 @@ def _entry(key: str, value: Any, indent: int) -> Iterator[str]:
     if isinstance(value, Noted):
         yield from _comment(value.lines, indent)
         value = value.value
-    margin, name = " " * indent, _text(key, False)
+    margin, name = " " * indent, portable_scalar(key, False)
     if len(name) > _LONGEST_SIMPLE_KEY:
         yield f"{margin}? {name}"
         name = ""
