@@ -3,6 +3,7 @@
 import codecs
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -10,7 +11,6 @@ from pathlib import Path
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.editing.edits import Edit, edited
-from flavorctl.catalog.editing.unified_diff import unified_diff
 from flavorctl.catalog.file_source import DISK, MemorySource
 from flavorctl.catalog.load import load_catalog
 from flavorctl.files import decode, relative_to_cwd, update_files
@@ -25,6 +25,8 @@ _ENCODING_BY_BOM = {
     codecs.BOM_UTF32_LE: "utf-32-le",
     codecs.BOM_UTF32_BE: "utf-32-be",
 }
+
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")  # Only a line feed ends a line for `patch`.
 
 Place = tuple[Path, int, int]
 """A file's real path, a line and a column."""
@@ -91,6 +93,15 @@ class Draft:
         bom = "\ufeff" if self.saved[path].startswith(codecs.BOM_UTF8) else ""
         old, new = decode(self.saved[path], str(path)), self.texts[path]
         return unified_diff(bom + old, bom + new, str(relative_to_cwd(path)))
+
+
+def unified_diff(old_text: str, new_text: str, name: str) -> Iterator[str]:
+    """The lines of a diff. difflib's own matcher takes minutes on thousands of flavors with a change in each."""
+    import patiencediff  # Only --diff and JSON output need it.
+
+    old, new = _LINE.findall(old_text), _LINE.findall(new_text)
+    for line in patiencediff.unified_diff(old, new, name, name, sequencematcher=patiencediff.PatienceSequenceMatcher):
+        yield line if line.endswith("\n") else line + "\n\\ No newline at end of file\n"
 
 
 def _encode_like(original: bytes, text: str) -> bytes:

@@ -1,7 +1,7 @@
 import random
 import subprocess
 
-from flavorctl.catalog.editing.unified_diff import unified_diff
+from flavorctl.catalog.editing.draft import unified_diff
 
 
 def test_a_change_is_shown_with_three_lines_around_it():
