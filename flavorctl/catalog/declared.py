@@ -61,7 +61,7 @@ class Declared:
     def finding(self, problem: Problem) -> Finding:
         """Give a problem its place: that of its key or field, or else of this object's name."""
         origin = (self.fields if problem.part == "field" else self.keys).get(problem.key or "")
-        location, message = self.item.key_location, f"{self.kind} {self.name}: {problem.message}"
+        location, message = self.item.key_location, problem.message
         if origin:
             on_key = problem.part == "key" or isinstance(origin.item.value, dict | list | None)
             location = origin.item.key_location if on_key else origin.item.location
@@ -72,6 +72,7 @@ class Declared:
             message,
             problem.suggestion,
             subject=(self.kind, self.name),
+            name_subject=True,
             key=problem.key,
             severity=problem.severity,
             replacement=problem.replacement if origin and not origin.generated else None,

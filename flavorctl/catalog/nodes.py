@@ -1,7 +1,7 @@
 """The compute nodes that a catalog is judged on, and the class that each belongs to."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 
 from flavorctl.catalog.declared import Catalog, ClassDefinition
 from flavorctl.catalog.hardware import UNKNOWN_NODE, named, supplemented
@@ -9,23 +9,42 @@ from flavorctl.catalog.projects import project_refs
 from flavorctl.model import Aggregate, Cloud, Node, Project
 
 
-def declared_cloud(catalog: Catalog) -> Cloud:
-    """What stands in for the cloud where none is read: the hosts and projects that the catalog names, and no more.
+class PlaceholderNode(Node):
+    """A node that stands for hosts that the catalog does not list. Test for one with `isinstance`, not by its name."""
 
-    A class that lists no hosts gets one, named `<class>`. A project's id is its label.
+    __slots__ = ()
+
+
+def placeholder_node(host: str, template: Node = UNKNOWN_NODE, name: str | None = None) -> PlaceholderNode:
+    node = named(template, host, name or host)
+    return PlaceholderNode(**{field.name: getattr(node, field.name) for field in fields(node)})
+
+
+def placeholder_host(name: str) -> str:
+    """The name that output shows for the unlisted hosts of a class or an aggregate."""
+    return f"<{name}>"
+
+
+def declared_cloud(catalog: Catalog) -> Cloud:
+    """The cloud to use where none is read. It has the hosts and projects that the catalog names, and no others.
+
+    A class that lists no hosts gets one placeholder host. A project's id is its label.
     """
     aggregates = {}
     for name, declared in catalog.aggregates.items():
-        stand_in = [f"<{declared.node_class}>"] if declared.hosts is None and declared.node_class else []
-        aggregates[name] = Aggregate(name, frozenset(declared.hosts or stand_in))
+        placeholder = [placeholder_host(declared.node_class)] if declared.hosts is None and declared.node_class else []
+        aggregates[name] = Aggregate(name, frozenset(declared.hosts or placeholder))
     nodes: dict[str, Node] = {}
     for node_class in sorted(catalog.node_classes.values(), key=lambda c: c.hardware is None):
+        template = node_class.hardware or UNKNOWN_NODE
+        is_listed = catalog.aggregates[node_class.aggregate].hosts is not None
         for host in aggregates[node_class.aggregate].hosts:
-            many = [f"{host}/{node_class.name}-{n}" for n in range(1, node_class.nodes_per_host + 1)]
-            for node in many if node_class.resource_class else [host]:
-                nodes.setdefault(node, named(node_class.hardware or UNKNOWN_NODE, host, node))
-    classed = {node.host for node in nodes.values()}
-    for host in {host for aggregate in aggregates.values() for host in aggregate.hosts} - classed:
+            machines = [f"{host}/{node_class.name}-{n}" for n in range(1, node_class.nodes_per_host + 1)]
+            for name in machines if node_class.resource_class else [host]:
+                node = named(template, host, name) if is_listed else placeholder_node(host, template, name)
+                nodes.setdefault(name, node)
+    hosts_in_classes = {node.host for node in nodes.values()}
+    for host in {host for aggregate in aggregates.values() for host in aggregate.hosts} - hosts_in_classes:
         nodes[host] = named(UNKNOWN_NODE, host, host)
     projects = {
         ref.label: Project(ref.label, ref.name or ref.label, ref.domain or "Default") for ref in project_refs(catalog)

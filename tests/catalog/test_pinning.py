@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from flavorctl.catalog.desired import desired_cloud
+from flavorctl.catalog.nodes import PlaceholderNode
 from flavorctl.catalog.projects import Directory
 from flavorctl.errors import InputError
 from flavorctl.model import Aggregate, Cloud, Flavor, Node, Project, Provider
@@ -156,3 +157,9 @@ def test_a_project_name_in_two_domains_needs_its_domain():
     assert [directory.label(project) for project in "134"] == ["web@Default", "a@b", "4"]
     with pytest.raises(InputError, match="ambiguous"):
         directory.parse("web")
+
+
+def test_only_a_class_that_lists_no_hosts_gets_a_placeholder_node(tmp_path):
+    catalog = catalog_of(tmp_path, "node_classes: {a: {}, b: {hosts: ['<b>']}, c: {hosts: []}}")
+    nodes = desired_cloud(catalog).nodes
+    assert {node.host: isinstance(node, PlaceholderNode) for node in nodes} == {"<a>": True, "<b>": False}
