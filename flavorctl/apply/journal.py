@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import islice
 
 from flavorctl.apply.early_servers import Watch
-from flavorctl.apply.records import RecoveryRecord, StoredRecord, from_parts, to_parts
+from flavorctl.apply.recovery_records import RecoveryRecord, StoredRecord, from_parts, to_parts
 from flavorctl.apply.recovery import unfinished_flavors, unmanaged_keys
 from flavorctl.cloud import bookkeeping
 from flavorctl.cloud.session import Session

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from flavorctl.apply.records import from_parts
+from flavorctl.apply.recovery_records import from_parts
 from flavorctl.catalog.declared import matches
 from flavorctl.catalog.expect import normal_url
 from flavorctl.errors import InputError, RefusedError

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from flavorctl.apply.early_servers import Watch, WatchedFlavor
-from flavorctl.apply.records import RecoveryRecord, from_parts, to_parts
+from flavorctl.apply.recovery_records import RecoveryRecord, from_parts, to_parts
 from flavorctl.errors import InputError
 from flavorctl.model import Aggregate, Flavor
 from flavorctl.plan.unfinished import Replacement
