@@ -1,7 +1,7 @@
 """A cloud as frozen values: what a snapshot holds, what a catalog asks for, and what the scheduler model reads.
 
 Mappings in these values are never changed after construction. Sizes are in Nova's units: MiB for ram and swap, GiB
-for disks, KiB for page sizes.
+for disks, KiB for page sizes. The names of the fields are the keys of a snapshot.
 """
 
 from collections.abc import Mapping
@@ -36,7 +36,7 @@ class Flavor:
     projects: frozenset[str] = frozenset()
     """Ids of the projects that are granted a private flavor."""
     rxtx_factor: float = 1.0
-    """Never compared; kept so that a replace does not lose it."""
+    """A plan never compares this. It is kept so that a replace does not lose it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ class Aggregate:
     name: str
     hosts: frozenset[str] = frozenset()
     metadata: Mapping[str, str] = field(default_factory=dict)
-    """Without `availability_zone`, which Nova stores among it."""
+    """This leaves out `availability_zone`, which Nova stores as metadata too."""
     availability_zone: str | None = None
     id: int | None = None
     uuid: str | None = None
@@ -69,7 +69,7 @@ class Provider:
     inventories: Mapping[str, Inventory] = field(default_factory=dict)
     traits: frozenset[str] = frozenset()
     aggregates: frozenset[str] = frozenset()
-    """Names of the aggregates whose Placement copy holds it. Zones and prefilters read this, not Nova's list."""
+    """Names of the aggregates whose Placement aggregate holds it. Zones and prefilters read only this."""
     uuid: str | None = None
 
 
@@ -84,7 +84,7 @@ class NumaCell:
     huge_pages: Mapping[int, int] = field(default_factory=dict)
     """Page size to number of pages."""
     socket: int | None = None
-    """None is unknown. Only the `socket` policy for PCI devices reads it."""
+    """None means unknown. Only the `socket` policy for PCI devices reads it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +103,7 @@ class Node:
     host: str
     """The compute service's host name, which is what aggregates hold."""
     root: Provider
-    """Named after the hypervisor."""
+    """The root provider has the hypervisor's name."""
     children: tuple[Provider, ...] = ()
     enabled: bool = True
     up: bool = True
@@ -111,11 +111,11 @@ class Node:
     """What is known of the scheduler's host state, under Nova's names: hypervisor_type, hypervisor_version, cpu_info
     (a nested mapping), an Ironic node's own capabilities and so on. A name that is missing is unknown."""
     numa_cells: tuple[NumaCell, ...] | None = None
-    """None is unknown, as no API shows cells. Empty is a host that reports no NUMA topology."""
+    """None means unknown, as no API shows cells. Empty is a host that reports no NUMA topology."""
     pci: tuple[PciPool, ...] | None = None
-    """None is unknown."""
+    """None means unknown."""
     unknown: frozenset[str] = frozenset()
-    """What the providers above do not tell: resource classes, and the UNKNOWN_* words."""
+    """What is not known about the node, as names of resource classes and UNKNOWN_* constants."""
 
     @property
     def is_ironic(self) -> bool:
@@ -123,7 +123,7 @@ class Node:
 
     @property
     def takes_requests(self) -> bool:
-        """Not disabled, in Nova or in Placement. It may still be down."""
+        """Whether the node is enabled both in Nova and in Placement. It may still be down."""
         return self.enabled and DISABLED_TRAIT not in self.root.traits
 
     @property
@@ -137,7 +137,7 @@ class Node:
         return replace(self, enabled=True, up=True, root=replace(self.root, traits=self.root.traits - {DISABLED_TRAIT}))
 
     def may_have_more(self, resource_class: str) -> bool:
-        """Whether it may have more of a class than it lists. What its root lists is all there is of that."""
+        """Whether the node may have more of a resource class than it lists. An inventory on its root is complete."""
         if resource_class in self.unknown:
             return True
         return UNKNOWN_RESOURCES in self.unknown and resource_class not in self.root.inventories
@@ -194,22 +194,22 @@ class Cloud:
     auth_url: str = ""
     region: str = ""
     microversion: str = ""
-    """The highest that the compute API offers."""
+    """The highest microversion that the compute API offers."""
     flavors: Mapping[str, Flavor] = field(default_factory=dict)
     aggregates: Mapping[str, Aggregate] = field(default_factory=dict)
     nodes: tuple[Node, ...] = ()
     idle_hosts: frozenset[str] = frozenset()
     """Compute services that have no node at present, such as an Ironic service with no machines."""
     projects: Mapping[str, Project] = field(default_factory=dict)
-    """By id."""
+    """The keys are project ids."""
     traits: frozenset[str] | None = None
-    """Every trait that Placement knows. None is unknown, and then no request is refused for naming one."""
+    """Every trait that Placement knows. None means unknown, and then no request is refused for naming one."""
     resource_classes: frozenset[str] | None = None
     owned_traits: frozenset[str] = frozenset()
     """Traits that the catalog puts on hosts, so that a host which does not list one is known to lack it."""
     servers: tuple[Server, ...] | None = None
-    """None where they were not read."""
+    """None if the servers were not read."""
     server_groups: tuple[ServerGroup, ...] | None = None
     quotas: Quotas = Quotas()
     recovery_records: Mapping[str, str] = field(default_factory=dict)
-    """What applies that have not ended keep in the cloud for a rerun, as the text of each part by its key."""
+    """The text of each part of the recovery records that unfinished applies keep in the cloud, by its key."""

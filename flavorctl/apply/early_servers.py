@@ -1,7 +1,7 @@
 """Find the servers that took a new public flavor before it had its extra specs.
 
 Nova creates a flavor and sets its specs in separate requests, and a server keeps for life the copy that it booted with.
-Servers are known by that copy, and not by the flavor's id, which finds none once the flavor is deleted or made again.
+Servers are recognised by that copy. A search by the flavor's id finds none once the flavor is deleted or recreated.
 """
 
 from collections.abc import Collection, Iterator
@@ -14,7 +14,7 @@ from flavorctl.model import Flavor, Server
 
 # Nova reads the flavor at the start of a boot request, and lists the server only at its end. In seconds.
 BOOT_REQUEST_TIME = 1.0
-# How far the clock that dates the API's replies may be ahead of those that date servers.
+# How far the clock behind the API's Date header may be ahead of the clocks that give servers their timestamps.
 _CLOCK_TOLERANCE = timedelta(minutes=5)
 
 
@@ -27,17 +27,17 @@ class WatchedFlavor:
 
 @dataclass(frozen=True, slots=True)
 class Watch:
-    """What it takes to look for such servers, also for a later run if this one dies."""
+    """What a search for early servers needs. It is stored, so that a later run can search if this one dies."""
 
     since: int
     """A time before the first create, in seconds since 1970."""
     flavors: tuple[WatchedFlavor, ...]
     earlier_servers: frozenset[str] = frozenset()
-    """The ids of servers that looked like such servers beforehand. They have an earlier flavor of the same name."""
+    """The ids of the servers that matched before the apply began. They have an earlier flavor of the same name."""
 
 
 def is_bootable_without_specs(flavor: Flavor) -> bool:
-    """A private flavor is not, as it gets its grants last."""
+    """A private flavor is never bootable without its specs, because it gets its grants last."""
     return flavor.public and bool(flavor.extra_specs)
 
 
@@ -49,7 +49,7 @@ def begin_watch(session: Session, flavors: Collection[Flavor]) -> Watch:
 
 def find_early_servers(session: Session, watch: Watch) -> Iterator[Server]:
     since = datetime.fromtimestamp(watch.since, UTC)
-    # Where the old and the new flavor of a replace look alike, the one with fewer specs sets the measure.
+    # Where the old and the new flavor of a replace look alike, the smaller number of specs counts.
     by_number = sorted(watch.flavors, key=lambda flavor: -flavor.number_of_specs)
     wanted = {(flavor.name, flavor.sizes): flavor.number_of_specs for flavor in by_number}
     for server, created in read_changed_servers(session, since):

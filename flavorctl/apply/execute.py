@@ -6,26 +6,18 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from queue import SimpleQueue
-from typing import Literal
 
+from flavorctl.apply.outcome import StepResult
 from flavorctl.errors import FlavorctlError
 from flavorctl.plan.steps import Step
 
 Job = Sequence[Step]
+"""Consecutive steps with the same locks, which one worker runs in order."""
 RunJob = Callable[[Job, Callable[[Step], None]], None]
 
-# Past this many failures the cloud is most likely down, and each further job would sit through its own retries.
+# Past this many failures the cloud is most likely down, and each further job would wait through its own retries.
 MAX_FAILURES = 20
-
-
-@dataclass(frozen=True, slots=True)
-class StepResult:
-    step: Step
-    status: Literal["done", "failed", "skipped"]
-    reason: str | None = None
-    cure: str | None = None
 
 
 def as_reportable(exception: Exception) -> FlavorctlError:
@@ -33,16 +25,16 @@ def as_reportable(exception: Exception) -> FlavorctlError:
     if isinstance(exception, FlavorctlError):
         return exception
     logging.getLogger("flavorctl").debug("unexpected failure", exc_info=exception)
-    cure = "this may be a defect of flavorctl: `flavorctl --debug apply` shows where it happens"
-    return FlavorctlError(f"unexpected {type(exception).__name__}: {exception}", cure)
+    fix = "this may be a defect of flavorctl: `flavorctl --debug apply` shows where it happens"
+    return FlavorctlError(f"unexpected {type(exception).__name__}: {exception}", fix)
 
 
 def execute(
     stages: Sequence[Sequence[Step]], run: RunJob, workers: int, stop: threading.Event, progress: Callable[[Step], None]
 ) -> list[StepResult]:
-    """A result for every step. Once `stop` is set, the jobs in hand are finished and no other begins.
+    """Return a result for every step. Once `stop` is set, the running jobs finish and no other begins.
 
-    A failure skips the steps that wait for the same object, and all later stages: their safety rests on this one.
+    A failure skips the steps that wait for the same object, and all later stages: they are safe only after this one.
     """
     results: list[StepResult] = []
     with ThreadPoolExecutor(workers) as pool:
@@ -87,16 +79,16 @@ def _run_stage(
 
 
 def _dependencies(jobs: Sequence[Job]) -> tuple[list[int], list[list[int]]]:
-    """For each job, how many others it waits for, and which wait for it."""
-    holder: dict[tuple[str, str], int] = {}
+    """For each job, the number of jobs that it waits for, and the jobs that wait for it."""
+    last_job_with_lock: dict[tuple[str, str], int] = {}
     waiting_for: list[int] = []
     followers: list[list[int]] = [[] for _ in jobs]
     for index, job in enumerate(jobs):
-        earlier = {holder[lock] for lock in job[0].locks if lock in holder}
+        earlier = {last_job_with_lock[lock] for lock in job[0].locks if lock in last_job_with_lock}
         waiting_for.append(len(earlier))
         for other in earlier:
             followers[other].append(index)
-        holder |= dict.fromkeys(job[0].locks, index)
+        last_job_with_lock |= dict.fromkeys(job[0].locks, index)
     return waiting_for, followers
 
 
@@ -109,9 +101,9 @@ def _run_job(job: Job, run: RunJob, progress: Callable[[Step], None]) -> list[St
 
     try:
         run(job, done)
-    except Exception as exception:  # whatever it is, the other jobs end in order and the results stay whole
+    except Exception as exception:  # whatever it is, the other jobs end in order and every step gets a result
         error = as_reportable(exception)
-        at = min(len(results), len(job) - 1)
-        results[at:] = [StepResult(job[at], "failed", error.message, error.cure)]
-        results += [StepResult(step, "skipped", "an earlier step failed") for step in job[at + 1 :]]
+        failed = min(len(results), len(job) - 1)
+        results[failed:] = [StepResult(job[failed], "failed", error.message, error.cure)]
+        results += [StepResult(step, "skipped", "an earlier step failed") for step in job[failed + 1 :]]
     return results

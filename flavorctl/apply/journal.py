@@ -1,4 +1,4 @@
-"""Keep in the cloud, while an apply runs, what a rerun would need if this run died."""
+"""While an apply runs, store in the cloud what a rerun would need if this run died."""
 
 import threading
 from collections.abc import Iterable, Iterator, Mapping
@@ -6,12 +6,14 @@ from contextlib import suppress
 from itertools import islice
 
 from flavorctl.apply.early_servers import Watch
-from flavorctl.apply.recovery_records import RecoveryRecord, StoredRecord, from_parts, to_parts
 from flavorctl.apply.recovery import unfinished_flavors, unmanaged_keys
+from flavorctl.apply.recovery_records import RecoveryRecord, StoredRecord, from_parts, to_parts
 from flavorctl.cloud import bookkeeping
 from flavorctl.cloud.session import Session
 from flavorctl.errors import CloudError
 from flavorctl.model import Aggregate, Cloud
+from flavorctl.plan.changes import AggregateChange
+from flavorctl.plan.steps import CreateFlavor, DeleteAggregate, DeleteFlavor
 from flavorctl.plan.unfinished import Replacement, Unfinished, as_if_finished, is_incomplete, with_saved_aggregates
 from flavorctl.plan.values import Plan
 
@@ -19,7 +21,8 @@ Entry = Replacement | Aggregate | Watch
 Subject = tuple[str, str]
 """What an entry is about, such as ("flavor", "m1.small")."""
 
-# A record costs two requests, so one serves several replaces. A rerun cannot tell which of them had ended, so not all.
+# A record costs two requests, so several replaces share one. The number is limited because a rerun cannot tell which
+# of a record's replaces had ended.
 REPLACES_PER_RECORD = 20
 
 
@@ -36,22 +39,28 @@ def _entries_of(record: RecoveryRecord) -> dict[Subject, Entry]:
 
 def planned_replaces(plan: Plan, existing: Cloud, unfinished: Unfinished) -> dict[Subject, Entry]:
     """An entry for each object that the plan replaces, in the order of their deletes."""
-    # A flavor that an earlier replace left incomplete is to be restored whole.
-    whole = as_if_finished(existing, list(unfinished_flavors(unfinished, plan, existing).values())).flavors
-    replaced = {(change.kind, change.name): change.after or {} for change in plan.changes if change.action == "replace"}
-    new_flavors = {step.name: step.flavor for step in plan.steps if step.flavor}
+    # A flavor that an earlier replace left incomplete is to be restored in full.
+    complete = as_if_finished(existing, list(unfinished_flavors(unfinished, plan, existing).values())).flavors
+    new_flavors = {
+        step.name: step.flavor for step in plan.steps if isinstance(step, CreateFlavor | DeleteFlavor) and step.flavor
+    }
+    new_aggregates = {
+        change.name: change.after
+        for change in plan.changes
+        if isinstance(change, AggregateChange) and change.action == "replace" and change.after
+    }
     entries: list[Entry] = []
     for step in plan.steps:
-        if step.op == "delete_flavor" and step.name in new_flavors:
-            entries.append(Replacement(whole[step.name], new_flavors[step.name]))
-        elif step.op == "delete_aggregate" and (after := replaced.get(("aggregate", step.name))):
-            metadata = unmanaged_keys(plan, "metadata", after["metadata"])
+        if isinstance(step, DeleteFlavor) and step.name in new_flavors:
+            entries.append(Replacement(complete[step.name], new_flavors[step.name]))
+        elif isinstance(step, DeleteAggregate) and step.name in new_aggregates:
+            metadata = unmanaged_keys(plan, "metadata", new_aggregates[step.name].metadata)
             entries.append(Aggregate(step.name, metadata=metadata))
     return {subject_of(entry): entry for entry in entries}
 
 
 def still_needed(plan: Plan, existing: Cloud, unfinished: Unfinished) -> Iterator[Entry]:
-    """Of what earlier runs left, the entries that must outlast the start of this one."""
+    """The entries of earlier runs that must be kept when this run starts."""
     actions: dict[Subject, str] = {(change.kind, change.name): change.action for change in plan.changes}
 
     def is_needed(kind: str, name: str, lacks_something: bool) -> bool:
@@ -81,7 +90,7 @@ def _hold_exactly(records: Iterable[StoredRecord], entries: Mapping[Subject, Ent
 
 
 class Journal:
-    """Safe to share between threads. The session must be that of the lock's holder."""
+    """The recovery records of one apply. It is safe to share between threads. The apply must hold the lock."""
 
     def __init__(self, session: Session, plan: Plan, existing: Cloud, unfinished: Unfinished) -> None:
         self._session = session
@@ -103,7 +112,7 @@ class Journal:
         return subject in self._not_begun
 
     def begin(self, subject: Subject) -> Entry:
-        """Return once the cloud has the entry of a planned replace."""
+        """Make sure that the cloud has the entry of a planned replace, and return the entry."""
         with self._changing:
             if subject in self._not_stored:
                 following = (other for other in self._not_stored if other != subject)
@@ -115,7 +124,7 @@ class Journal:
         return entry
 
     def add(self, entry: Entry) -> None:
-        """Store an entry at once, in the place of any other for its subject."""
+        """Store an entry now. It replaces any other entry for its subject."""
         with self._changing:
             self._store([entry])
             self._under_way[subject_of(entry)] = entry
@@ -145,7 +154,7 @@ class Journal:
         )
         self._last_number += 1
         parts = to_parts(record, self._last_number)
-        # Until all parts are written it counts as empty, which is enough to have it deleted after a failure.
+        # The record counts as empty until all its parts are written, so that it is deleted after a failure.
         self._stored.append(StoredRecord(self._last_number, tuple(parts), RecoveryRecord()))
         for key, text in reversed(parts.items()):
             bookkeeping.create_record_part(self._session, key, text)

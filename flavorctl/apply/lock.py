@@ -5,9 +5,9 @@ lock, and must know that no other apply has written since its reading began. For
 before its first write. A reader notes the markers, then sees that the lock is free, and then reads: whoever writes
 after that has to take the lock first, and so adds a marker that the reader does not know.
 
-The holder rewrites the lock's text at intervals. A waiter takes the lock from a holder whose text stands still for
+The holder rewrites the lock's text at intervals. A waiter takes the lock from a holder whose text has not changed for
 DEAD_AFTER seconds, and a holder stops writing well before that, until it has made sure that no waiter has done so.
-Each counts on its own clock, and none compares times.
+Each process measures time on its own clock, so the clocks need not agree.
 """
 
 import fcntl
@@ -41,7 +41,7 @@ RENEW_EVERY = 10.0
 LEASE = 30.0
 DEAD_AFTER = 45.0
 POLL_EVERY = 1.0
-# From a waiter's last look at a dead holder's lock until its delete has arrived.
+# The longest time from a waiter's last read of a dead holder's lock until its delete arrives.
 TAKEOVER_TIME = 10.0
 
 _MOST_UNEXPLAINED_CONFLICTS = 5
@@ -65,7 +65,7 @@ def _holder_of(lock: HeldLock) -> _LockHolder:
         return _LockHolder()
 
 
-def _sign_of_life(lock_id: str) -> Path:
+def _liveness_file(lock_id: str) -> Path:
     """A file that the holder keeps locked. The kernel frees it when the process ends, however that happens.
 
     Unlike a host name and a process id, it cannot be mistaken for that of another container or a later process.
@@ -73,11 +73,11 @@ def _sign_of_life(lock_id: str) -> Path:
     return Path(tempfile.gettempdir(), lock_id)
 
 
-def _has_died_here(lock: HeldLock) -> bool:
+def _has_died_on_this_machine(lock: HeldLock) -> bool:
     if not re.fullmatch(LOCK_NAME + "-[0-9a-f]{32}", lock.id) or _holder_of(lock).machine != socket.gethostname():
         return False
     try:
-        with _sign_of_life(lock.id).open("rb") as file:
+        with _liveness_file(lock.id).open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except OSError:
         return False
@@ -88,7 +88,7 @@ def _remove(session: Session, lock_id: str) -> None:
     delete_flavor(session, lock_id)
     if lock_id.startswith(LOCK_NAME):
         with suppress(OSError):
-            _sign_of_life(lock_id).unlink()
+            _liveness_file(lock_id).unlink()
 
 
 def _lost_error() -> CloudError:
@@ -104,7 +104,7 @@ def _clocks() -> tuple[float, float]:
 
 
 class CloudLock:
-    """Call `wait_until_free`, read the cloud, and then `acquire`. Where that returns False, start over."""
+    """Call `wait_until_free`, read the cloud, and then `acquire`. If that returns False, start over."""
 
     def __init__(self, session: Session, say: Callable[[str], None]) -> None:
         self._session, self._say = session, say
@@ -140,24 +140,24 @@ class CloudLock:
     def _wait_for(self, lock: HeldLock) -> None:
         holder = _holder_of(lock)
         who = f"{holder.user} on {holder.machine} (process {holder.process}, since {holder.since})"
-        if not _has_died_here(lock):
+        if not _has_died_on_this_machine(lock):
             self._say(f"waiting for another apply to this cloud, by {who}")
         last_change = time.monotonic()
-        while not _has_died_here(lock):
+        while not _has_died_on_this_machine(lock):
             time.sleep(POLL_EVERY)
-            asked_at = time.monotonic()
+            read_at = time.monotonic()
             current = bookkeeping.read_lock(self._session)
             if current is None or current.id != lock.id:
                 return
             if current != lock:
                 lock, last_change = current, time.monotonic()
-            elif asked_at - last_change >= DEAD_AFTER:
+            elif read_at - last_change >= DEAD_AFTER:
                 break
         self._say(f"the apply by {who} has stopped without giving up its lock")
         self._dead = lock
 
     def another_apply_has_written(self) -> bool:
-        """Whether one has, or is about to, since `wait_until_free` returned."""
+        """Whether another apply has written, or is about to, since `wait_until_free` returned."""
         # A holder that was taken for dead may have woken, and writes under a marker that is known already.
         has_woken = self._dead is not None and bookkeeping.read_lock(self._session) != self._dead
         if not has_woken and bookkeeping.read_markers(self._session) <= self._known_markers:
@@ -177,8 +177,8 @@ class CloudLock:
             since = f"{session.login.now():%Y-%m-%d %H:%M:%S} UTC"
             self._holder = _LockHolder(session.login.user, socket.gethostname(), os.getpid(), since)
             with suppress(OSError):  # without the file, this machine waits for a dead holder as long as others do
-                fcntl.flock(on_release.enter_context(_sign_of_life(self._id).open("xb")), fcntl.LOCK_EX)
-            on_release.callback(self._give_up)  # also where the create fails, as it may have gone through
+                fcntl.flock(on_release.enter_context(_liveness_file(self._id).open("xb")), fcntl.LOCK_EX)
+            on_release.callback(self._release)  # also where the create fails, as it may have gone through
             self._renewed_at, self._lost = _clocks(), False
             if not bookkeeping.create_lock(session, self._as_stored()):
                 self._count_conflict()
@@ -210,7 +210,7 @@ class CloudLock:
                 raise _lost_error()
 
     def check_not_taken_over(self) -> None:
-        """For the writes that close a public flavor's gap, which cannot wait: enough that the lock is still there."""
+        """Check only that the lock still exists. This is for the specs of a new public flavor, which cannot wait."""
         if self._lost or self._has_lapsed():
             try:
                 self._send_renewal()
@@ -226,7 +226,7 @@ class CloudLock:
         return True
 
     def _regain(self) -> None:
-        """The first renewal stops any waiter that has not had its last look, and the second shows that none had."""
+        """The first renewal stops waiters that have not yet begun a takeover. The second shows that none had begun."""
         try:
             persist(self._send_renewal)
             time.sleep(TAKEOVER_TIME)
@@ -246,7 +246,7 @@ class CloudLock:
             try:
                 with self._renewing:
                     sent_at = self._send_renewal()
-                    if not self._has_lapsed():  # one that comes too late proves nothing by itself
+                    if not self._has_lapsed():  # a renewal after the lease has lapsed proves nothing by itself
                         self._renewed_at = sent_at
                 interval = RENEW_EVERY
             except CloudError as error:
@@ -254,7 +254,7 @@ class CloudLock:
                 interval = POLL_EVERY
 
     def _send_renewal(self) -> tuple[float, float]:
-        """Returns when it was sent."""
+        """Return the time at which the renewal was sent."""
         self._session.login.renew_if_due()
         self._holder, sent_at = replace(self._holder, renewals=next(self._renewals)), _clocks()
         bookkeeping.renew_lock(self._session.hurried(LEASE / 3), self._as_stored())
@@ -265,7 +265,7 @@ class CloudLock:
         if self._unexplained_conflicts >= _MOST_UNEXPLAINED_CONFLICTS:
             raise RefusedError(
                 f"the lock cannot be taken, as the cloud has a flavor named {LOCK_NAME} that is not an apply's",
-                "flavorctl needs that name: give the flavor another",
+                "flavorctl needs that name: rename the flavor",
             )
 
     def _delete_older_markers(self) -> None:
@@ -273,8 +273,8 @@ class CloudLock:
             for marker in self._known_markers:
                 bookkeeping.delete_marker(self._session, marker)
 
-    def _give_up(self) -> None:
+    def _release(self) -> None:
         try:
             _remove(self._session, self._id)
         except CloudError as error:
-            self._say(f"the lock could not be given up, and passes on by itself within a minute: {error.message}")
+            self._say(f"the lock could not be given up, and expires by itself within a minute: {error.message}")

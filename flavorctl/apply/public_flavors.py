@@ -12,23 +12,25 @@ from flavorctl.errors import CloudError
 from flavorctl.model import Flavor
 from flavorctl.nova.releases import Release
 
-# How many seconds the first attempts wait for a reply. Later ones wait as long as any request, for a slow cloud's sake.
+# How many seconds the first attempts wait for a reply. Later ones get the usual timeout, in case the cloud is slow.
 FIRST_TIMEOUTS = (5.0, 15.0)
 
 
 class PublicFlavors:
+    """The time between a flavor's create and its specs is called its gap here."""
+
     def __init__(self, session: Session, urgent_session: Session, release: Release) -> None:
         """`urgent_session` is for the writes that close the gap, which go ahead when others have to wait."""
         self._session, self._urgent_session, self._release = session, urgent_session, release
         self.maybe_without_specs: set[str] = set()
         """The flavors that a failure may have left in the cloud without their specs."""
         self.last_gap_ended = -math.inf
-        """By the monotonic clock."""
+        """A value of `time.monotonic`."""
 
     def create(self, flavor: Flavor, specs: Mapping[str, str], created: Callable[[], None]) -> None:
-        """Nothing is waited for while the flavor lacks its specs: it is deleted first, and then created again.
+        """No retry waits while the flavor lacks its specs: the flavor is deleted first, and then created again.
 
-        `created` is called at the end, also after a failure, if it was the specs and not the create that failed.
+        `created` is called at the end if the create went through, even if setting the specs then failed.
         """
         timeouts, reached_specs = chain(FIRST_TIMEOUTS, repeat(math.inf)), False
 
@@ -47,9 +49,9 @@ class PublicFlavors:
             if reached_specs:
                 created()
 
-    def _create(self, hurried: Session, flavor: Flavor) -> None:
+    def _create(self, hurried_session: Session, flavor: Flavor) -> None:
         try:
-            flavors.create_flavor(hurried, flavor)
+            flavors.create_flavor(hurried_session, flavor)
         except PassingError as failure:
             self.maybe_without_specs.add(flavor.name)
             if not flavors.was_created(self._session, flavor):
@@ -58,11 +60,11 @@ class PublicFlavors:
                 raise
         self.maybe_without_specs.add(flavor.name)
 
-    def _set_specs(self, hurried: Session, flavor: Flavor, specs: Mapping[str, str]) -> None:
+    def _set_specs(self, hurried_session: Session, flavor: Flavor, specs: Mapping[str, str]) -> None:
         try:
-            flavors.set_specs(hurried, str(flavor.id), specs, self._release)
+            flavors.set_specs(hurried_session, str(flavor.id), specs, self._release)
         except CloudError as failure:
-            if failure.status != 404:  # then ours is gone already, and a flavor with its id is somebody else's
+            if failure.status != 404:  # after a 404, any flavor with this id is somebody else's
                 self._delete_again(flavor, failure)
                 failure.message += "; the incomplete flavor was deleted again"
             self.maybe_without_specs.discard(flavor.name)

@@ -15,6 +15,7 @@ from flavorctl.plan.effect import changes_hosts
 from flavorctl.plan.guards.flags import blocking, needs_servers
 from flavorctl.plan.rejudging import judged_again
 from flavorctl.plan.saved import changed_since
+from flavorctl.plan.steps import AddHost, Grant
 from flavorctl.plan.values import Plan
 
 
@@ -22,25 +23,29 @@ def refuse_unless_allowed(plan: Plan) -> None:
     if refusing := blocking(plan.guards, plan.allowed):
         reasons = "\n".join(f"{guard.message} ({guard.flag})" for guard in refusing)
         flags = " ".join(dict.fromkeys(guard.flag for guard in refusing))
-        cures = [*dict.fromkeys(guard.cure for guard in refusing if guard.cure), f"if this is meant, add {flags}"]
-        raise RefusedError(f"nothing was applied, because\n{reasons}", "; or, ".join(cures))
+        fixes = [*dict.fromkeys(guard.cure for guard in refusing if guard.cure), f"if this is meant, add {flags}"]
+        raise RefusedError(f"nothing was applied, because\n{reasons}", "; or, ".join(fixes))
 
 
 def recheck(session: Session, plan: Plan, allowed: Collection[str]) -> tuple[Plan, Cloud]:
-    """Read the cloud for a plan that was made earlier, refuse the plan if it no longer holds, and judge it anew."""
+    """Read the cloud for a plan that was made earlier, refuse the plan if it no longer holds, and judge it again."""
     check_cloud("the plan", plan.auth_url, plan.region, session.auth_url, session.region)
     cloud = with_quotas(session, plan, read_cloud(session, project_hints=plan.project_names))
     hosts = cloud.idle_hosts | {node.host for node in cloud.nodes}
     stale = changed_since(plan, cloud)
-    stale += {f"host {s.host} is gone" for s in plan.steps if s.op == "add_host" and s.host not in hosts}
-    stale += {f"project {s.target} is gone" for s in plan.steps if s.op == "grant" and s.target not in cloud.projects}
+    for step in plan.steps:
+        if isinstance(step, AddHost) and step.host not in hosts:
+            stale.append(f"host {step.host} is gone")
+        elif isinstance(step, Grant) and step.project_id not in cloud.projects:
+            stale.append(f"project {step.project_id} is gone")
     if stale:
-        raise RefusedError(f"the cloud has changed since the plan was made: {listing(stale)}", "make a new plan")
+        raise RefusedError(f"the cloud has changed since the plan was made: {listing(set(stale))}", "make a new plan")
     if needs_servers(plan.changes):
         cloud = with_servers(session, cloud, groups_too=changes_hosts(plan.changes))
     return replace(judged_again(plan, cloud), allowed=plan.allowed.union(allowed)), cloud
 
 
 def with_quotas(session: Session, plan: Plan, cloud: Cloud) -> Cloud:
+    """Return the cloud with the current quotas and limits of the projects that the plan changes."""
     limits = plan.touched("limit") if plan.touched("limit") or plan.touched("registered_limit") else None
     return replace(cloud, quotas=quotas.read_quotas(session, plan.touched("quota"), limits))

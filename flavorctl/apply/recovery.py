@@ -14,6 +14,7 @@ from flavorctl.catalog.expect import normal_url
 from flavorctl.errors import InputError, RefusedError
 from flavorctl.model import Aggregate, Cloud
 from flavorctl.phrases import listing
+from flavorctl.plan.changes import AggregateChange, FlavorChange
 from flavorctl.plan.unfinished import Replacement, Unfinished, is_incomplete, is_unfinished
 from flavorctl.plan.values import Plan
 from flavorctl.stored import load
@@ -22,7 +23,7 @@ _FILE_VERSION = 1
 
 
 @dataclass(frozen=True, slots=True)
-class _File:
+class _RecoveryFile:
     replacements: tuple[Replacement, ...]
     aggregates: tuple[Aggregate, ...] = ()
 
@@ -40,6 +41,8 @@ def recorded_replaces(cloud: Cloud) -> Unfinished:
 
 
 class Recovery:
+    """Combines the cloud's recovery records with the recovery file that releases up to 0.1.0 kept on this machine."""
+
     def __init__(self, state_dir: Path | None, auth_url: str, region: str) -> None:
         digest = hashlib.sha256(f"{normal_url(auth_url)} {region}".encode(errors="replace")).hexdigest()[:12]
         label = re.sub(r"[^A-Za-z0-9]+", "-", region)[:40]
@@ -51,7 +54,7 @@ class Recovery:
         return Unfinished(recorded.flavors, tuple(aggregates.values()), file.replacements, str(self.path))
 
     def remove_file_if_settled(self, plan: Plan, existing: Cloud) -> None:
-        """For after a plan has succeeded. The file stays while it knows of something that the cloud lacks."""
+        """Call this after a plan has succeeded. The file stays while it holds something that the cloud lacks."""
         with suppress(OSError, InputError):
             file, settled = self._read_file(), plan.settled_replaces
             flavors = {entry.new.name for entry in file.replacements if is_incomplete(entry, existing)}
@@ -61,20 +64,18 @@ class Recovery:
             if not (flavors or aggregates):
                 self.path.unlink()
 
-    def _read_file(self) -> _File:
+    def _read_file(self) -> _RecoveryFile:
         if not os.path.exists(self.path):
-            return _File(())
+            return _RecoveryFile(())
         try:
-            return load(self.path, "recovery", _FILE_VERSION, _File)
+            return load(self.path, "recovery", _FILE_VERSION, _RecoveryFile)
         except InputError as error:
-            cure = (
-                "it holds flavors that a replace had deleted: rebuild them from the apply's log, then remove the file"
-            )
-            raise InputError(error.message, cure) from error
+            fix = "it holds flavors that a replace had deleted: rebuild them from the apply's log, then remove the file"
+            raise InputError(error.message, fix) from error
 
 
 def unfinished_flavors(unfinished: Unfinished, plan: Plan, cloud: Cloud) -> dict[str, Replacement]:
-    """The entries that count for a plan: the cloud's, and the file's for the flavors that the plan changes."""
+    """The unfinished replaces from the cloud's records, and from the file for the flavors that the plan changes."""
     changed = plan.touched("flavor")
     entries = {entry.new.name: entry for entry in unfinished.flavors_in_file if entry.new.name in changed}
     entries |= {entry.new.name: entry for entry in unfinished.flavors}
@@ -86,24 +87,25 @@ def unmanaged_keys(plan: Plan, field: str, keys: Mapping[str, str]) -> dict[str,
 
 
 def refuse_unless_finishing(plan: Plan, cloud: Cloud, unfinished: Unfinished) -> None:
-    """A plan that was saved without knowing of a replace would rebuild the object without what only the cloud knew."""
-    after = {(change.kind, change.name): change.after for change in plan.changes}
-    short = []
+    """Refuse a plan that was saved without knowing of a replace, if it would lose what only the record holds."""
+    new_flavors = {change.name: change.after for change in plan.changes if isinstance(change, FlavorChange)}
+    new_aggregates = {change.name: change.after for change in plan.changes if isinstance(change, AggregateChange)}
+    incomplete = []
     for name, entry in unfinished_flavors(unfinished, plan, cloud).items():
-        if state := after.get(("flavor", name)):
-            lost_keys = unmanaged_keys(plan, "extra_specs", entry.new.extra_specs).keys() - state["extra_specs"].keys()
+        if flavor := new_flavors.get(name):
+            lost_keys = unmanaged_keys(plan, "extra_specs", entry.new.extra_specs).keys() - flavor.extra_specs.keys()
             live = cloud.flavors.get(name)
-            lost_grants = entry.new.projects.difference(state["projects"], live.projects if live else ())
-            if not state["id"] or lost_keys or (lost_grants and name not in plan.settled_replaces.get("flavors", ())):
-                short.append(f"flavor {name}")
+            lost_grants = entry.new.projects.difference(flavor.projects, live.projects if live else ())
+            if not flavor.id or lost_keys or (lost_grants and name not in plan.settled_replaces.get("flavors", ())):
+                incomplete.append(f"flavor {name}")
     for saved in unfinished.aggregates:
-        if state := after.get(("aggregate", saved.name)):
+        if aggregate := new_aggregates.get(saved.name):
             deleted = not cloud.aggregates.get(saved.name, saved).availability_zone
-            lost_keys = unmanaged_keys(plan, "metadata", saved.metadata).keys() - state["metadata"].keys()
+            lost_keys = unmanaged_keys(plan, "metadata", saved.metadata).keys() - aggregate.metadata.keys()
             if deleted and lost_keys:
-                short.append(f"aggregate {saved.name}")
-    if short:
+                incomplete.append(f"aggregate {saved.name}")
+    if incomplete:
         raise RefusedError(
-            f"a replace of {listing(short)} was cut short, and this plan was made without knowing of it",
+            f"a replace of {listing(incomplete)} was cut short, and this plan was made without knowing of it",
             "make a new plan on the cloud itself, with the same --state-dir if you give one",
         )

@@ -2,7 +2,7 @@
 
 A record is JSON in plain ASCII, since Nova refuses control characters in a description and MySQL those of four bytes.
 It is cut into parts with the keys NUMBER-RUN.PART.PARTS. Part 1 is written last and deleted first, so a record without
-it counts for nothing. Of two records that tell of one object, that with the higher number holds.
+it is ignored. If two records describe one object, the one with the higher number counts.
 """
 
 import json
@@ -36,7 +36,7 @@ class RecoveryRecord:
 class StoredRecord(NamedTuple):
     number: int
     keys: tuple[str, ...]
-    """Those of its parts, with part 1 first."""
+    """The keys of its parts, with part 1 first."""
     record: RecoveryRecord
 
 
@@ -49,7 +49,7 @@ def to_parts(record: RecoveryRecord, number: int) -> dict[str, str]:
 
 
 def from_parts(parts: Mapping[str, str]) -> list[StoredRecord]:
-    """The records, oldest first. One whose writing or deleting was cut short is empty."""
+    """The records, oldest first. A record that was only partly written or deleted is empty."""
     grouped: dict[tuple[int, str, int], dict[int, str]] = {}
     for key in parts:
         if not (match := _KEY.fullmatch(key)):
@@ -93,6 +93,6 @@ def _faults(record: RecoveryRecord) -> Iterator[str]:
 def _damaged(key: str, why: str) -> InputError:
     return InputError(
         f"the cloud's recovery record {RECORD_PREFIX}{key} is damaged: {why}",
-        "it is a private flavor, whose description tells what an apply had not finished: put into the catalog what "
-        "you need of that, and then delete the flavor",
+        "it is a private flavor, whose description shows what an apply had not finished: copy what you need into "
+        "the catalog, and then delete the flavor",
     )

@@ -4,16 +4,17 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from flavorctl.apply import early_servers
 from flavorctl.apply.early_servers import Watch, begin_watch, find_early_servers, is_bootable_without_specs
-from flavorctl.apply.execute import StepResult, as_reportable, execute
+from flavorctl.apply.execute import as_reportable, execute
 from flavorctl.apply.journal import Journal, subject_of
 from flavorctl.apply.lock import CloudLock
+from flavorctl.apply.outcome import ApplyOutcome, StepResult
 from flavorctl.apply.public_flavors import PublicFlavors
 from flavorctl.apply.recheck import with_quotas
-from flavorctl.apply.writer import DELETES, Writer, release_of
+from flavorctl.apply.writer import Writer, release_of
 from flavorctl.cloud import placement
 from flavorctl.cloud.flavors import validate_specs
 from flavorctl.cloud.read import read_aggregates, read_some_flavors
@@ -21,37 +22,18 @@ from flavorctl.cloud.session import Session
 from flavorctl.errors import FlavorctlError
 from flavorctl.model import Cloud, Node, Server
 from flavorctl.plan.saved import still_differing
-from flavorctl.plan.steps import Step
+from flavorctl.plan.steps import CreateFlavor, DeleteAggregate, DeleteFlavor, Step
 from flavorctl.plan.unfinished import Unfinished
 from flavorctl.plan.values import Plan
 
 
-@dataclass(frozen=True, slots=True)
-class ApplyOutcome:
-    results: tuple[StepResult, ...] = ()
-    differing: tuple[str, ...] = ()
-    """What the read-back found to be other than planned."""
-    interrupted: bool = False
-    errors: tuple[FlavorctlError, ...] = ()
-    """The failures that belong to no step."""
-    servers_without_specs: tuple[Server, ...] = ()
-
-    @property
-    def finished(self) -> bool:
-        return not (self.differing or self.errors) and all(result.status == "done" for result in self.results)
-
-    @property
-    def succeeded(self) -> bool:
-        return self.finished and not self.servers_without_specs
-
-
 def check_before_writing(session: Session, plan: Plan) -> None:
     """Find out what would stop a replace halfway, while that still costs nothing."""
-    if any(step.op in DELETES for step in plan.steps):
+    if any(isinstance(step, DeleteFlavor | DeleteAggregate) for step in plan.steps):
         session.login.require_lasting_token()
     replaced = {change.name for change in plan.changes if (change.action, change.kind) == ("replace", "flavor")}
-    rebuilt = [step.flavor for step in plan.steps if step.op == "create_flavor" and step.name in replaced]
-    session.map(lambda flavor: validate_specs(session, flavor, release_of(plan)), filter(None, rebuilt))
+    rebuilt = [step.flavor for step in plan.steps if isinstance(step, CreateFlavor) and step.name in replaced]
+    session.map(lambda flavor: validate_specs(session, flavor, release_of(plan)), rebuilt)
 
 
 def apply_plan(
@@ -75,10 +57,10 @@ def apply_plan(
             error = as_reportable(exception)
             errors.append(FlavorctlError(f"{consequence}: {error.message}", error.cure))
 
-    holder = session.checking_writes(lock.check_lease)
-    journal = Journal(holder, plan, existing, unfinished)
-    public_flavors = PublicFlavors(holder, session.checking_writes(lock.check_not_taken_over), release_of(plan))
-    writer = Writer(holder, plan, existing, journal, public_flavors, say)
+    locked_session = session.checking_writes(lock.check_lease)
+    journal = Journal(locked_session, plan, existing, unfinished)
+    public_flavors = PublicFlavors(locked_session, session.checking_writes(lock.check_not_taken_over), release_of(plan))
+    writer = Writer(locked_session, plan, existing, journal, public_flavors, say)
     inherited_watches = journal.watches()
     outcome = ApplyOutcome(tuple(StepResult(step, "skipped", "the apply could not begin") for step in plan.steps))
     with reporting("the apply could not begin"):
@@ -94,7 +76,7 @@ def apply_plan(
             outcome = replace(outcome, differing=tuple(differing))
     servers: dict[str, Server] = {}
     for watch in journal.watches():
-        with reporting("servers that took a new flavor before it had its specs could not be looked for"):
+        with reporting("the search for servers that took a new flavor before it had its specs failed"):
             time.sleep(max(0, public_flavors.last_gap_ended + early_servers.BOOT_REQUEST_TIME - time.monotonic()))
             servers |= {server.id: server for server in find_early_servers(session, watch)}
             # While a flavor may still lack its specs, the next run has to look again.
@@ -108,28 +90,28 @@ def apply_plan(
 
 
 def _watch_for(session: Session, plan: Plan, existing: Cloud) -> Watch | None:
-    """It also covers the old flavor of each replace, which is created again if Nova refuses the new one."""
-    created = [step.flavor for step in plan.steps if step.op == "create_flavor" and step.flavor]
+    """The watch also covers the old flavor of each replace, which is restored if Nova refuses the new one."""
+    created = [step.flavor for step in plan.steps if isinstance(step, CreateFlavor)]
     restorable = [existing.flavors[flavor.name] for flavor in created if flavor.name in existing.flavors]
     watched = list(filter(is_bootable_without_specs, [*restorable, *created]))
     return begin_watch(session, watched) if watched else None
 
 
 def _read_back(session: Session, plan: Plan, cloud: Cloud, flavor_ids: Mapping[str, str]) -> Cloud:
-    """The cloud, fresh in the objects that the plan touched and in no others."""
+    """Return the cloud with the objects that the plan touched read again. The others stay as they were."""
     if flavors := plan.touched("flavor"):
         cloud = replace(cloud, flavors=read_some_flavors(session, {name: flavor_ids[name] for name in flavors}))
     if plan.touched("trait"):
         cloud = replace(cloud, traits=placement.read_trait_names(session))
-    copies: dict[str, frozenset[str]] = {}
+    memberships: dict[str, frozenset[str]] = {}
     if aggregates := plan.touched("aggregate"):
         cloud = replace(cloud, aggregates=read_aggregates(session))
-        copies = placement.read_copies(session, [a for a in cloud.aggregates.values() if a.name in aggregates])
+        memberships = placement.read_copies(session, [a for a in cloud.aggregates.values() if a.name in aggregates])
     providers = plan.touched("provider")
 
-    def fresh(node: Node) -> Node:
+    def read_again(node: Node) -> Node:
         uuid, touched = str(node.root.uuid), node.root.name in providers
         traits = placement.read_provider_traits(session, uuid) if touched else node.root.traits
-        return replace(node, root=replace(node.root, traits=traits, aggregates=copies.get(uuid, frozenset())))
+        return replace(node, root=replace(node.root, traits=traits, aggregates=memberships.get(uuid, frozenset())))
 
-    return with_quotas(session, plan, replace(cloud, nodes=tuple(session.map(fresh, cloud.nodes))))
+    return with_quotas(session, plan, replace(cloud, nodes=tuple(session.map(read_again, cloud.nodes))))

@@ -6,6 +6,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import assert_never
 
 from flavorctl.apply.early_servers import is_bootable_without_specs
 from flavorctl.apply.journal import Journal
@@ -17,12 +18,34 @@ from flavorctl.errors import CloudError
 from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.releases import DEFAULT_RELEASE, Release, find_release
 from flavorctl.plan.diff import flavor_steps
+from flavorctl.plan.steps import (
+    AddHost,
+    CreateAggregate,
+    CreateFlavor,
+    CreateTrait,
+    DeleteAggregate,
+    DeleteFlavor,
+    Grant,
+    JoinPlacementAggregate,
+    LeavePlacementAggregate,
+    MembershipStep,
+    RegisterLimit,
+    RemoveHost,
+    Revoke,
+    SetDescription,
+    SetLimits,
+    SetMetadata,
+    SetQuota,
+    SetSpecs,
+    SetTraits,
+    Step,
+    UnsetSpec,
+)
 from flavorctl.plan.unfinished import Replacement
 from flavorctl.plan.values import Plan
-from flavorctl.plan.values import TypedStep as Step
 from flavorctl.stored import json_default
 
-DELETES = ("delete_flavor", "delete_aggregate")
+# With these statuses Nova has refused the request itself, so repeating it would not help.
 _REFUSALS = (400, 403, 409, 413)
 
 
@@ -30,12 +53,8 @@ def release_of(plan: Plan) -> Release:
     return find_release(plan.release) or DEFAULT_RELEASE
 
 
-def _specs_of(step: Step) -> dict[str, str]:
-    return {key: str(value) for key, value in step.values.items()}
-
-
 class Writer:
-    """Steps name their objects; this knows the ids. The caller keeps to each step's locks."""
+    """Steps name their objects, and the writer knows their ids. The caller must respect each step's locks."""
 
     def __init__(
         self,
@@ -59,17 +78,17 @@ class Writer:
         subject = (job[0].kind, job[0].name)
         written: list[Step] = []
 
-        def note(step: Step) -> None:
+        def note_done(step: Step) -> None:
             written.append(step)
             done(step)
 
         try:
-            self._write_all(job, note)
+            self._write_all(job, note_done)
         except CloudError as error:
             if error.status == 404:  # it was there when the plan was made
                 error.cure = flavors.RACE_CURE
             entry, failed = self._journal.entry(subject), job[len(written)]
-            if isinstance(entry, Replacement) and any(step.op == "create_flavor" for step in job):
+            if isinstance(entry, Replacement) and any(isinstance(step, CreateFlavor) for step in job):
                 raise self._after_failed_replace(error, entry.old, failed) from None
             raise
         self._steps_left[subject] -= len(job)
@@ -78,87 +97,96 @@ class Writer:
 
     def _after_failed_replace(self, error: CloudError, old: Flavor, failed: Step) -> CloudError:
         """A replace that Nova refuses must not cost the old flavor. After any other failure, a rerun can finish it."""
-        if failed.op == "delete_flavor":
+        if isinstance(failed, DeleteFlavor):
             return error
-        outcome = ""
-        if error.status in _REFUSALS and failed.op in ("create_flavor", "set_specs"):
+        message = error.message
+        if error.status in _REFUSALS and isinstance(failed, CreateFlavor | SetSpecs):
             try:
-                if failed.op == "set_specs":
+                if isinstance(failed, SetSpecs):
                     flavors.delete_flavor(self._session, self.flavor_ids[old.name])
                 self._journal.add(Replacement(old, old))
                 self._write_all(flavor_steps(old.name, None, old), lambda _: None)
             except CloudError as second:
-                outcome = f"; restoring the old flavor failed too ({second.message})"
+                message += f"; restoring the old flavor failed too ({second.message})"
             else:
                 self._journal.end(("flavor", old.name))
                 return CloudError(f"{error.message}; the old flavor was restored", error.cure, error.status)
-        cure = "apply again, from any machine: the cloud keeps what it takes to finish the replace"
-        return CloudError(error.message + outcome, f"{error.cure}; then {cure}" if error.cure else cure, error.status)
+        fix = "apply again, from any machine: the cloud has a record of what is needed to finish the replace"
+        return CloudError(message, f"{error.cure}; then {fix}" if error.cure else fix, error.status)
 
     def _write_all(self, steps: Sequence[Step], done: Callable[[Step], None]) -> None:
+        """A public flavor is created and given its specs in one operation, because it is bootable in between."""
         remaining = deque(steps)
         while remaining:
             step = remaining.popleft()
             self._prepare_for(step)
-            if step.op == "create_flavor" and step.flavor:
-                new = replace(step.flavor, id=step.flavor.id or str(uuid.uuid4()))
-                self.flavor_ids[step.name] = str(new.id)
-                if is_bootable_without_specs(new) and remaining and remaining[0].op == "set_specs":
-                    create, step = step, remaining.popleft()
-                    self._public_flavors.create(new, _specs_of(step), partial(done, create))
-                else:
-                    flavors.create_flavor(self._session, new)
+            following = remaining[0] if remaining else None
+            if (
+                isinstance(step, CreateFlavor)
+                and isinstance(following, SetSpecs)
+                and is_bootable_without_specs(step.flavor)
+            ):
+                self._public_flavors.create(self._assign_id(step.flavor), following.values, partial(done, step))
+                done(remaining.popleft())
             else:
                 self._write(step)
-            done(step)
+                done(step)
+
+    def _assign_id(self, flavor: Flavor) -> Flavor:
+        """The id is chosen here and not by Nova, so that a retry can recognise its own first attempt."""
+        self.flavor_ids[flavor.name] = flavor.id or str(uuid.uuid4())
+        return replace(flavor, id=self.flavor_ids[flavor.name])
 
     def _prepare_for(self, step: Step) -> None:
         """The replace of an aggregate begins before its delete, when its first member is taken out."""
         subject = (step.kind, step.name)
         begins_replace = self._journal.is_about_to_replace(subject)
-        if begins_replace or step.op in DELETES:
+        if begins_replace or isinstance(step, DeleteFlavor | DeleteAggregate):
             self._session.login.require_lasting_token()
         if begins_replace:
             entry = json.dumps(self._journal.begin(subject), default=json_default)
             self._say(f"replacing {step.kind} {step.name}; to rebuild it by hand: {entry}")
 
     def _write(self, step: Step) -> None:
-        session = self._session
-        match step.op:
-            case "create_trait":
-                aggregates.create_trait(session, step.name)
-            case "set_traits":
-                uuid = next(n.root.uuid for n in self._nodes[str(step.host)] if n.root.name == step.name)
+        session, name = self._session, step.name
+        match step:
+            case CreateTrait():
+                aggregates.create_trait(session, name)
+            case SetTraits():
+                provider = next(node.root for node in self._nodes[step.host] if node.root.name == name)
                 added = {trait for trait, value in step.values.items() if value is not None}
-                aggregates.update_provider(session, str(uuid), "traits", added, step.values.keys() - added)
-            case "register_limit":
-                self._limits.register(step.name, step.limits["default"])
-            case "set_quota":
-                quotas.set_nova_quota(session, step.name, step.limits)
-            case "set_limits":
+                aggregates.update_provider(session, str(provider.uuid), "traits", added, step.values.keys() - added)
+            case CreateAggregate():
+                self._aggregates[name] = aggregates.create_aggregate(session, name, step.zone)
+            case SetMetadata():
+                aggregates.set_metadata(session, self._aggregates[name], step.values)
+            case AddHost() | RemoveHost() | JoinPlacementAggregate() | LeavePlacementAggregate():
+                self._write_membership(step)
+            case DeleteAggregate():
+                aggregates.delete_aggregate(session, self._aggregates[name])
+            case CreateFlavor():
+                flavors.create_flavor(session, self._assign_id(step.flavor))
+            case SetDescription():
+                flavors.set_description(session, self.flavor_ids[name], step.description)
+            case SetSpecs():
+                flavors.set_specs(session, self.flavor_ids[name], step.values, self._release)
+            case UnsetSpec():
+                flavors.unset_spec(session, self.flavor_ids[name], step.key)
+            case Grant():
+                self._grant(name, step.project_id)
+            case Revoke():
+                flavors.revoke(session, self.flavor_ids[name], step.project_id)
+            case DeleteFlavor():
+                flavors.delete_flavor(session, self.flavor_ids[name])
+            case RegisterLimit():
+                self._limits.register(name, step.limit.default)
+            case SetQuota():
+                quotas.set_nova_quota(session, name, step.limits)
+            case SetLimits():
                 for resource, limit in step.limits.items():
-                    self._limits.set(step.name, resource, limit)
-            case _ if step.kind == "flavor":
-                self._write_flavor(step)
+                    self._limits.set(name, resource, limit)
             case _:
-                self._write_aggregate(step)
-
-    def _write_flavor(self, step: Step) -> None:
-        session, target = self._session, str(step.target)
-        flavor_id = self.flavor_ids[step.name]
-        match step.op:
-            case "delete_flavor":
-                flavors.delete_flavor(session, flavor_id)
-            case "set_description":
-                flavors.set_description(session, flavor_id, step.target)
-            case "set_specs":
-                flavors.set_specs(session, flavor_id, _specs_of(step), self._release)
-            case "unset_spec":
-                flavors.unset_spec(session, flavor_id, target)
-            case "grant":
-                self._grant(step.name, target)
-            case "revoke":
-                flavors.revoke(session, flavor_id, target)
+                assert_never(step)
 
     def _grant(self, name: str, project: str) -> None:
         try:
@@ -170,23 +198,15 @@ class Writer:
             if not (is_deleted and self._journal.entry(("flavor", name))):
                 raise
 
-    def _write_aggregate(self, step: Step) -> None:
-        session = self._session
-        if step.op == "create_aggregate":
-            self._aggregates[step.name] = aggregates.create_aggregate(session, step.name, step.target)
-        aggregate = self._aggregates[step.name]
-        match step.op:
-            case "delete_aggregate":
-                aggregates.delete_aggregate(session, aggregate)
-            case "set_metadata":
-                aggregates.set_metadata(session, aggregate, step.values)
-            case "add_host":
-                aggregates.add_host(session, aggregate, str(step.host))
-            case "remove_host":
-                aggregates.remove_host(session, aggregate, str(step.host))
-        # Nova's copy to Placement can fail silently, and covers only the first node of an Ironic service.
-        copy = [str(aggregate.uuid)]
-        add, remove = (copy, []) if step.op in ("add_host", "join_copy") else ([], copy)
-        for node in self._nodes.get(step.host or "", ()):
+    def _write_membership(self, step: MembershipStep) -> None:
+        session, aggregate = self._session, self._aggregates[step.name]
+        if isinstance(step, AddHost):
+            aggregates.add_host(session, aggregate, step.host)
+        elif isinstance(step, RemoveHost):
+            aggregates.remove_host(session, aggregate, step.host)
+        # Nova's own write to Placement can fail silently, and covers only the first node of an Ironic service.
+        uuids = [str(aggregate.uuid)]
+        add, remove = (uuids, []) if isinstance(step, AddHost | JoinPlacementAggregate) else ([], uuids)
+        for node in self._nodes.get(step.host, ()):
             if node.root.uuid:
                 aggregates.update_provider(session, node.root.uuid, "aggregates", add, remove)

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import click
 
 from flavorctl.apply.journal import has_leftovers
 from flavorctl.apply.lock import CloudLock
+from flavorctl.apply.outcome import ApplyOutcome, ApplyRecord
 from flavorctl.apply.recheck import recheck, refuse_unless_allowed
 from flavorctl.apply.recovery import Recovery, refuse_unless_finishing
-from flavorctl.apply.run import ApplyOutcome, apply_plan, check_before_writing
+from flavorctl.apply.run import apply_plan, check_before_writing
 from flavorctl.cli import inputs, interrupts, options, output, planning, state_folder
 from flavorctl.errors import RefusedError
 from flavorctl.files import write_durably
@@ -22,8 +22,7 @@ from flavorctl.plan.guards.flags import blocking
 from flavorctl.plan.saved import load_plan
 from flavorctl.plan.unfinished import Unfinished
 from flavorctl.plan.values import Plan
-from flavorctl.report.outcome import outcome_json, write_outcome
-from flavorctl.report.plan import plan_json
+from flavorctl.report.outcome import record_json, write_outcome
 
 
 class _Planned(NamedTuple):
@@ -41,7 +40,7 @@ class _Planned(NamedTuple):
 @options.yes
 @planning.prune
 @planning.guard_flags
-@click.option("--record", type=options.FILE, help="Write a JSON record of what was and was not done.")
+@click.option("--record", "record_file", type=options.FILE, help="Write a JSON record of what was and was not done.")
 @options.show_all
 @options.output_format()
 @state_folder.option
@@ -51,7 +50,7 @@ def command(
     plan_file: Path | None,
     yes: bool,
     prune: bool,
-    record: Path | None,
+    record_file: Path | None,
     show_all: bool,
     output_format: str,
     state_dir: Path | None,
@@ -70,7 +69,7 @@ def command(
         session = cloud_options.connect()
     recovery = Recovery(state_dir, session.auth_url, session.region)
     lock = CloudLock(session, output.say)
-    as_json, asks = output_format == "json", bool(path and not yes)
+    as_json, must_confirm = output_format == "json", bool(path and not yes)
 
     def read_and_plan() -> _Planned:
         if not path:
@@ -84,45 +83,46 @@ def command(
     confirmed: Plan | None = None
     with closing(lock):
         while True:  # once more for each other apply that gets in between
-            plan, found, cloud, unfinished = _while_no_apply_runs(lock, read_and_plan, asks)
+            plan, found, cloud, unfinished = _while_no_apply_runs(lock, read_and_plan, must_confirm)
             if has_errors(found):
                 planning.stop(plan, found, output_format, show_all)
             output.show(planning.plan_page(plan, found, show_all, err=as_json), err=as_json)
             refuse_unless_allowed(plan)
-            if asks and _needs_consent(plan, cloud) and plan != confirmed:
+            if must_confirm and _needs_consent(plan, cloud) and plan != confirmed:
                 output.confirm(f"Apply this to {session.region} at {session.auth_url}?")
                 confirmed = plan
                 if lock.another_apply_has_written():
                     continue
-                plan, cloud = recheck(session, plan, allowed)  # the question may have stood for hours
+                plan, cloud = recheck(session, plan, allowed)  # the prompt may have waited for hours
                 refuse_unless_allowed(plan)
             refuse_unless_finishing(plan, cloud, unfinished)
             check_before_writing(session, plan)
-            result = _new_result(plan, found)
-            _save(record, result)  # shows before the first write that this works, and is what a killed run leaves
+            record = ApplyRecord(plan, found)
+            # A file that cannot be written is noticed before the first write. A killed run leaves this version.
+            _save(record_file, record)
             writes = plan.changes or lock.is_abandoned or has_leftovers(plan, cloud, unfinished)
             if not writes or lock.acquire():
                 break
-        with interrupts.deferred("finishing the objects in hand") as stop:
+        with interrupts.deferred("finishing the objects that are being written") as stop:
             outcome = ApplyOutcome()
             if writes:
                 with output.progress("Applying", len(plan.steps)) as done:
                     outcome = apply_plan(session, lock, plan, cloud, unfinished, stop, done, output.say)
-            result |= outcome_json(outcome) | {"finished": _now()}
+            record = record.ended_with(outcome)
             try:
-                _save(record, result)  # before anything is shown, as the terminal may have gone
+                _save(record_file, record)  # before anything is shown, as the terminal may have gone
             finally:
                 lock.close()
-                _show(plan, outcome, result, as_json)
+                _show(record, outcome, as_json)
     if outcome.finished:
         recovery.remove_file_if_settled(plan, cloud)
     click.get_current_context().exit(0 if outcome.succeeded else 1)
 
 
-def _while_no_apply_runs(lock: CloudLock, read_and_plan: Callable[[], _Planned], asks: bool) -> _Planned:
-    """A plan from a reading of the cloud during which no other apply wrote.
+def _while_no_apply_runs(lock: CloudLock, read_and_plan: Callable[[], _Planned], must_confirm: bool) -> _Planned:
+    """Return a plan from a reading of the cloud during which no other apply wrote.
 
-    For a plan that goes straight on to take the lock, taking it shows that, and a request is saved here.
+    The check is skipped if the caller goes straight on to take the lock, because `acquire` makes the same check.
     """
     while True:
         lock.wait_until_free()
@@ -133,13 +133,14 @@ def _while_no_apply_runs(lock: CloudLock, read_and_plan: Callable[[], _Planned],
                 raise
         else:
             plan = planned.plan
-            stops = asks or not plan.changes or has_errors(planned.findings) or blocking(plan.guards, plan.allowed)
-            if not (stops and lock.another_apply_has_written()):
+            refused = has_errors(planned.findings) or blocking(plan.guards, plan.allowed)
+            takes_lock_next = plan.changes and not refused and not must_confirm
+            if takes_lock_next or not lock.another_apply_has_written():
                 return planned
 
 
 def _needs_consent(plan: Plan, cloud: Cloud) -> bool:
-    """Pruning an object that a replace has deleted is no change to the cloud, but gives up what would rebuild it."""
+    """Pruning an object that a replace has deleted changes nothing in the cloud, but drops its recovery record."""
     settled = plan.settled_replaces
     return bool(
         plan.changes
@@ -148,24 +149,15 @@ def _needs_consent(plan: Plan, cloud: Cloud) -> bool:
     )
 
 
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
+def _save(record_file: Path | None, record: ApplyRecord) -> None:
+    if record_file:
+        write_durably(record_file, output.json_text(record_json(record)).encode(), private=True)
 
 
-def _new_result(plan: Plan, findings: Sequence[Finding]) -> dict[str, Any]:
-    header = {"format": "flavorctl-record", "version": 1, "auth_url": plan.auth_url, "region": plan.region}
-    return header | plan_json(plan, findings) | {"started": _now(), "finished": None, "succeeded": False}
-
-
-def _save(record: Path | None, result: dict[str, Any]) -> None:
-    if record:
-        write_durably(record, output.json_text(result).encode(), private=True)
-
-
-def _show(plan: Plan, outcome: ApplyOutcome, result: dict[str, Any], as_json: bool) -> None:
+def _show(record: ApplyRecord, outcome: ApplyOutcome, as_json: bool) -> None:
     if as_json:
-        output.show_json(result)
-    elif plan.changes or not outcome.succeeded:
+        output.show_json(record_json(record))
+    elif record.plan.changes or not outcome.succeeded:
         page = output.new_page()
-        write_outcome(page, plan, outcome)
+        write_outcome(page, record.plan, outcome)
         output.show(page)

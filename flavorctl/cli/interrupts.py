@@ -1,4 +1,4 @@
-"""Let a command that writes finish what it has in hand when it is told to stop."""
+"""Let a command finish the writes that it has begun when it is told to stop."""
 
 import os
 import signal
@@ -11,7 +11,7 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)  # a cancelled pipeline sends either
 
 @contextmanager
 def deferred(notice: str) -> Iterator[threading.Event]:
-    """Yields an event that Ctrl-C, SIGTERM or a hang-up sets. After that, the first two end the process at once."""
+    """Yields an event that Ctrl-C, SIGTERM or a hang-up sets. After that, Ctrl-C or SIGTERM ends the process."""
     stop = threading.Event()
 
     def handle(_number: int, _frame: object) -> None:

@@ -15,7 +15,7 @@ from flavorctl.errors import FlavorctlError, RefusedError
 from flavorctl.report.page import SEVERITY_STYLES, Page, visible
 from flavorctl.stored import json_default
 
-_WIDEST = 120
+_MAX_WIDTH = 120
 _JSON = json.JSONEncoder(default=json_default, indent=2)
 
 
@@ -25,7 +25,7 @@ def _is_terminal(err: bool) -> bool:
 
 def new_page(err: bool = False) -> Page:
     wraps = _is_terminal(err) or "COLUMNS" in os.environ
-    return Page(max(40, min(_WIDEST, shutil.get_terminal_size().columns)) if wraps else None)
+    return Page(max(40, min(_MAX_WIDTH, shutil.get_terminal_size().columns)) if wraps else None)
 
 
 def show(page: Page, err: bool = False) -> None:
@@ -45,7 +45,7 @@ def json_text(data: Any) -> str:
 
 
 def show_json(data: Any) -> None:
-    """In pieces, since a plan's host lists can add up to hundreds of megabytes."""
+    """Print in pieces, since a plan's host lists can add up to hundreds of megabytes."""
     pieces = _JSON.iterencode(data)
     while text := "".join(itertools.islice(pieces, 10_000)):
         click.echo(text, nl=False)
@@ -53,7 +53,7 @@ def show_json(data: Any) -> None:
 
 
 def show_diff(diff: str) -> None:
-    """In a pipe, the very bytes that `patch` needs."""
+    """In a pipe, this prints exactly the bytes that `patch` needs."""
     if not _is_terminal(err=False):
         click.echo(diff.encode(errors="surrogateescape"), nl=False)
         return
@@ -64,13 +64,13 @@ def show_diff(diff: str) -> None:
 
 
 def say(text: str) -> None:
-    """One line of the log. A reader that has gone, as after `| head`, must not stop an apply between two writes."""
+    """Log one line. A closed pipe, as after `| head`, must not stop an apply between two writes."""
     with suppress(OSError):
         sys.stderr.write(visible(text) + "\n")  # one write, as threads share it; a progress bar may stand in for it
 
 
 def remarks(severity: str, messages: Iterable[str]) -> None:
-    """Warnings or notes that stand beside a result."""
+    """Print warnings or notes that accompany a result."""
     page = new_page(err=True)
     for message in messages:
         page.paragraph(message, (f"{severity}: ", SEVERITY_STYLES[severity]), hang=2)
@@ -84,7 +84,7 @@ def error(failure: FlavorctlError) -> None:
     for line in others:
         page.paragraph(line, "- ", indent=2)
     if failure.cure:
-        page.paragraph(failure.cure, ("cure: ", "green"), indent=2)
+        page.paragraph(failure.cure, ("fix: ", "green"), indent=2)
     show(page, err=True)
 
 
@@ -104,7 +104,7 @@ def log_requests() -> None:
     logger.setLevel(logging.DEBUG)
 
 
-class _LosableTerminal:
+class _ErrorIgnoringTerminal:
     """A stream that drops what it cannot write, so that a closed terminal does not end the work that a bar shows."""
 
     def __init__(self, stream: TextIO) -> None:
@@ -125,14 +125,14 @@ class _LosableTerminal:
 
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Callable[[object], None]]:
-    """Yields what to call, from any thread, with each thing done: a bar on a terminal, and a line in a log."""
+    """Yield a function that any thread calls with each finished item. It advances a bar, or else logs a line."""
     if not _is_terminal(err=True):
         yield lambda done: say(f"done: {done}")
         return
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    console = Console(file=cast(TextIO, _LosableTerminal(sys.stderr)))
+    console = Console(file=cast(TextIO, _ErrorIgnoringTerminal(sys.stderr)))
     with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console, transient=True) as bar:
         task = bar.add_task(title, total=total)
         yield lambda _: bar.advance(task)

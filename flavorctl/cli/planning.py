@@ -27,7 +27,7 @@ from flavorctl.report.page import Page
 from flavorctl.report.plan import plan_json, write_guards, write_plan
 from flavorctl.rules.placement import EMPTY_CLASS, EXCLUSIVE_REACHED, NO_GROUP_POLICY, NO_HOST
 
-# Lint finds the same harm as these guards do, and its error would leave their flags with no effect.
+# Lint finds the same problems as these guards do, and its error would leave their flags with no effect.
 _GUARDED_RULES = {
     "--allow-no-host": (NO_HOST.id, NO_GROUP_POLICY.id, EMPTY_CLASS.id),
     "--allow-exclusive": (EXCLUSIVE_REACHED.id,),
@@ -39,7 +39,7 @@ prune = click.option(
 
 
 def guard_flags(command: options.Command) -> options.Command:
-    """Adds the --allow-* flags. The command takes them as **flags, for `allowed`."""
+    """Add the --allow-* flags. The command takes them as **flags, and passes them to `allowed`."""
     for flag, text in reversed(FLAGS.items()):
         command = click.option(flag, is_flag=True, help=text)(command)
     return command
@@ -50,7 +50,7 @@ def allowed(flags: dict[str, bool]) -> frozenset[str]:
 
 
 def checked_catalog(path: Path, output_format: str, show_all: bool) -> tuple[Catalog, list[Finding]]:
-    """The catalog and what its files alone show. On an error there, the cloud is not even asked."""
+    """Load the catalog and lint its files. If they have an error, the command ends without reading the cloud."""
     catalog = catalogs.load(path)
     findings = lint_files(catalog)
     if has_errors(findings):
@@ -70,7 +70,7 @@ def make_plan(
     as_written, catalog = catalog, with_release_of(cloud, catalog)
     if catalog is not as_written:
         findings = lint_files(catalog)
-    plan, obstacles = build_plan(
+    plan, plan_findings = build_plan(
         catalog,
         cloud,
         prune=prune,
@@ -79,11 +79,11 @@ def make_plan(
         with_servers=partial(with_servers, session) if session else None,
     )
     waived = {rule for guard in plan.guards if guard.flag in flags for rule in _GUARDED_RULES.get(guard.flag, ())}
-    of_hosts = [
+    host_findings = [
         replace(found, severity="warning") if found.rule in waived else found
         for found in lint_hosts(catalog, cloud, prune=prune)
     ]
-    return plan, merged(in_order([*findings, *of_hosts, *obstacles]))
+    return plan, merged(in_order([*findings, *host_findings, *plan_findings]))
 
 
 def plan_page(plan: Plan | None, findings: Sequence[Finding], show_all: bool, err: bool = False) -> Page:

@@ -11,7 +11,7 @@ VERSION = 1
 
 
 def without_server_names(cloud: Cloud) -> Cloud:
-    """Tenants name their servers and server groups, and such names tell what a tenant runs. Ids take their place."""
+    """Replace the names of servers and server groups with their ids, since names reveal what a tenant runs."""
     return replace(
         cloud,
         servers=cloud.servers and tuple(replace(server, name=server.id) for server in cloud.servers),

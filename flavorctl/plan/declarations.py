@@ -1,4 +1,7 @@
-"""What a plan is judged by, beside the cloud. A saved plan holds it, so that apply can judge the plan again."""
+"""The parts of a catalog that a plan is judged by. A saved plan holds them, so that apply can judge it again.
+
+The names of the fields here are keys in saved plans.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
@@ -17,11 +20,11 @@ class Declarations:
     """Each flavor of the catalog, with its node classes."""
     retired: frozenset[str] = frozenset()
     foreign_members: frozenset[str] = frozenset()
-    """The aggregates whose membership is someone else's job."""
+    """The aggregates whose members another tool manages."""
     said_public: frozenset[str] = frozenset()
-    """The flavors with `public: true`, as opposed to those that are public for lack of a line."""
+    """The flavors with `public: true`, as opposed to those that are public by default."""
     said_unpinned: frozenset[str] = frozenset()
-    """The flavors with `node_class: []` of their own. A profile's may show through where a line was lost."""
+    """The flavors with `node_class: []` of their own. One inherited from a profile may be due to a lost line."""
     said_without_metadata: frozenset[str] = frozenset()
     """The aggregates of no class that have `metadata: {}`."""
 
@@ -37,14 +40,16 @@ def declarations_of(catalog: Catalog) -> Declarations:
         {name: declared.node_classes for name, declared in catalog.flavors.items()},
         frozenset(name for name, declared in catalog.flavors.items() if declared.retired),
         frozenset(name for name, declared in catalog.aggregates.items() if not declared.manage_hosts),
-        said_public=_saying(catalog.flavors.values(), "public", True),
+        said_public=_names_with_value(catalog.flavors.values(), "public", True),
         said_unpinned=frozenset(
             name for name, declared in catalog.flavors.items() if declared.item.get("node_class") == []
         ),
-        said_without_metadata=_saying((a for a in catalog.aggregates.values() if not a.node_class), "metadata", {}),
+        said_without_metadata=_names_with_value(
+            (a for a in catalog.aggregates.values() if not a.node_class), "metadata", {}
+        ),
     )
 
 
-def _saying(owners: Iterable[Declared], name: str, value: object) -> frozenset[str]:
+def _names_with_value(owners: Iterable[Declared], name: str, value: object) -> frozenset[str]:
     """The names of the flavors or aggregates that give a field this value."""
     return frozenset(each.name for each in owners if name in each.fields and each.fields[name].item.value == value)

@@ -1,4 +1,4 @@
-"""Plans in files, and whether a cloud still is, or has become, what a plan says."""
+"""Save and load plans, and compare a cloud with the states before and after a plan."""
 
 from pathlib import Path
 from typing import assert_never
@@ -67,7 +67,7 @@ def _holds_another_flavor(step: Step) -> bool:
 
 
 def changed_since(plan: Plan, cloud: Cloud) -> list[str]:
-    """What no longer is as the plan found it. A replace copies unmanaged keys, so for it they count too."""
+    """A message for each object that has changed. Unmanaged keys count only for a replace, which copies them."""
     states = States(cloud)
     return [
         message
@@ -77,12 +77,14 @@ def changed_since(plan: Plan, cloud: Cloud) -> list[str]:
 
 
 def still_differing(plan: Plan, cloud: Cloud) -> list[str]:
-    """What is not yet as the plan wants it."""
+    """A message for each object that does not have its planned state."""
     states = States(cloud)
     return [message for change in plan.changes if (message := _mismatch(plan, change, change.after, states, False))]
 
 
-def _mismatch(plan: Plan, change: Change, expected: State | None, states: States, all_keys: bool) -> str | None:
+def _mismatch(
+    plan: Plan, change: Change, expected: State | None, states: States, with_unmanaged_keys: bool
+) -> str | None:
     found = _current_state(change, states)
     subject = f"{change.kind} {plan.project_names.get(change.name, change.name)}"
     if found is None or expected is None:
@@ -91,7 +93,7 @@ def _mismatch(plan: Plan, change: Change, expected: State | None, states: States
         f"{d.field} {d.key}" if d.key else d.field
         for d in differences(expected, found)
         if not (d.field == "id" and d.old is None)
-        and (all_keys or not matches(d.key or "", plan.unmanaged_keys.get(d.field, ())))
+        and (with_unmanaged_keys or not matches(d.key or "", plan.unmanaged_keys.get(d.field, ())))
     ]
     return f"{subject} differs in {', '.join(fields)}" if fields else None
 

@@ -1,4 +1,4 @@
-"""Replaces that an earlier apply began and did not end, and how a plan takes them in."""
+"""Replaces that an earlier apply began and did not end, and how a new plan finishes them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,18 +13,20 @@ from flavorctl.plan.state import needs_replacing
 
 @dataclass(frozen=True, slots=True)
 class Replacement:
-    """What it takes to finish or undo the replace of a flavor, saved before the old one is deleted."""
+    """The two definitions that can finish or undo a flavor's replace. They are saved before the old one is deleted."""
 
     old: Flavor
     new: Flavor
 
 
 class Unfinished(NamedTuple):
+    """The replaces that earlier applies recorded and did not end."""
+
     flavors: Sequence[Replacement] = ()
     aggregates: Sequence[Aggregate] = ()
-    """Each with only its unmanaged metadata. The catalog has the rest."""
+    """Each holds only its unmanaged metadata. The catalog has the rest."""
     flavors_in_file: Sequence[Replacement] = ()
-    """From a recovery file. Other machines cannot see that file, so one of them may have pruned the flavor since."""
+    """These come from a recovery file. Other machines cannot see it, so one may have pruned the flavor since."""
     file: str = ""
 
 
@@ -48,7 +50,7 @@ def resume(catalog: Catalog, existing: Cloud, unfinished: Unfinished | None, pru
         for entry in unfinished.flavors_in_file
         if entry.new.name not in entries
     ]
-    notes += _overtaken(entries.values(), existing)
+    notes += _notes_on_recreated_flavors(entries.values(), existing)
     owners = {flavor.id: flavor.name for flavor in existing.flavors.values()}
     owners |= {declared.flavor.id: name for name, declared in catalog.flavors.items()}
     flavors, pruned_flavors = [], []
@@ -96,7 +98,7 @@ def is_unfinished(entry: Replacement, existing: Cloud) -> bool:
 
 
 def is_incomplete(entry: Replacement, existing: Cloud) -> bool:
-    """Whether the entry knows of something that the cloud lacks: the flavor, or some of its specs or grants."""
+    """Whether the entry holds something that the cloud lacks: the flavor, or some of its specs or grants."""
     flavor = existing.flavors.get(entry.new.name)
     if flavor is None:
         return True
@@ -109,8 +111,8 @@ def _is_half_restored(entry: Replacement, existing: Cloud) -> bool:
     return not needs_replacing(flavor, entry.old) and not flavor.extra_specs and bool(entry.old.extra_specs)
 
 
-def _overtaken(entries: Iterable[Replacement], existing: Cloud) -> Iterator[str]:
-    """Something that did not know of the replace has made the flavor. The entry is dropped, so say what it held."""
+def _notes_on_recreated_flavors(entries: Iterable[Replacement], existing: Cloud) -> Iterator[str]:
+    """If another tool has created the flavor since, its entry is dropped. A note then says what the entry held."""
     for entry in entries:
         flavor = existing.flavors.get(entry.new.name)
         if flavor and flavor.id not in (entry.old.id, entry.new.id):
@@ -122,7 +124,7 @@ def _overtaken(entries: Iterable[Replacement], existing: Cloud) -> Iterator[str]
 
 
 def with_saved_aggregates(existing: Cloud, unfinished: Sequence[Aggregate]) -> Cloud:
-    """The cloud with the unmanaged keys of replaced aggregates. One that has its zone has not been deleted yet."""
+    """Restore the unmanaged keys of replaced aggregates. An aggregate that still has its zone was never deleted."""
     aggregates = dict(existing.aggregates)
     for saved in unfinished:
         live = aggregates.get(saved.name, Aggregate(saved.name))

@@ -1,4 +1,7 @@
-"""A plan as sorted, serialisable data. Apply and every report consume the same changes and steps."""
+"""A plan as sorted, serialisable data. Apply and every report read the same changes and steps.
+
+The names of the fields here are keys in saved plans and in `--format json`.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, make_dataclass
@@ -76,7 +79,7 @@ class Effect:
     undecided: tuple[str, ...] = ()
     """Hosts for which the model cannot tell whether they are gained or lost."""
     opened: tuple[str, ...] = ()
-    """Hosts that it reached before for some projects, and now reaches for others too."""
+    """Hosts that the flavor reached before for some projects, and now reaches for others too."""
     opened_to: tuple[str, ...] = ()
     """The ids of those other projects, or only EVERY_PROJECT."""
 
@@ -88,7 +91,7 @@ class Guard:
     flag: str
     message: str
     cure: str | None = None
-    """Another way out than the flag."""
+    """A way to avoid the refusal without the flag."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,13 +107,13 @@ class Plan:
     allowed: frozenset[str] = frozenset()
     """The guards' flags that were given when the plan was made."""
     notes: tuple[str, ...] = ()
-    """What holds for the whole plan, such as a check that could not run."""
+    """Remarks on the whole plan, such as a check that could not run."""
     unmanaged: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The flavors and aggregates that the catalog does not own, and that stay."""
     unmanaged_keys: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The catalog's patterns for extra_specs and metadata, which others may change meanwhile."""
     project_names: Mapping[str, str] = field(default_factory=dict)
-    """For the project ids in the changes."""
+    """The name for each project id in the changes."""
     settled_replaces: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The flavors and aggregates whose unfinished replace this plan finishes or prunes."""
     catalog: str = ""
@@ -125,4 +128,5 @@ class Plan:
         return [step for stage in self.stages for step in stage]
 
     def touched(self, kind: Kind) -> set[str]:
+        """The names of the objects of that kind that the plan changes."""
         return {change.name for change in self.changes if change.kind == kind}

@@ -45,7 +45,7 @@ _REGION = "region=$(openstack configuration show -f value -c region_name)"
 
 
 def quote(text: str) -> str:
-    """One word for bash. Control characters are spelt out, as the script is also read in terminals and documents."""
+    """Quote one word for bash. Control characters are escaped, because people also read the script."""
     if text.isprintable():
         return shlex.quote(text)
     escaped = (c if c.isprintable() and c not in "\\'" else "".join(f"\\x{b:02x}" for b in c.encode()) for c in text)
@@ -66,7 +66,7 @@ def _properties(pairs: Iterable[tuple[str, str]]) -> list[str]:
 
 
 def _command(start: str, words: Iterable[str], end: str) -> str:
-    """On one line if that fits, and else an option to a line."""
+    """The command on one line if it fits, or else with one option on each line."""
     parts = [start, *words, end]
     return " ".join(parts) if len(" ".join(parts)) <= 110 else " \\\n  ".join(parts)
 
@@ -110,13 +110,13 @@ def _project(ref: ProjectRef, variable: str) -> str:
 
 
 def _reserving_first(catalog: Catalog) -> list[DeclaredAggregate]:
-    """Another aggregate's metadata must not draw the cloud's flavors to a host that is still to be reserved."""
+    """Aggregates that reserve hosts come first, so that no other aggregate's metadata attracts flavors to those."""
     exclusive = {each.aggregate for each in catalog.node_classes.values() if each.exclusive}
     return sorted(catalog.aggregates.values(), key=lambda each: not (each.projects or each.name in exclusive))
 
 
 def _host_traits(catalog: Catalog, aggregates: dict[str, DeclaredAggregate]) -> Iterator[str]:
-    """A trait draws the flavors that require it, so hosts get theirs once every aggregate is whole."""
+    """A trait attracts the flavors that require it, so hosts get their traits after every aggregate is complete."""
     for variable, declared in aggregates.items():
         if traits := catalog.traits_of(declared):
             yield f'add_traits "${variable}" {" ".join(map(quote, traits))}'

@@ -14,13 +14,13 @@ from flavorctl.report.page import visible
 
 # GitHub takes 65,536 characters. Bytes are counted here, and some room is left for a pipeline's own words.
 MAX_BYTES = 60_000
-_LONGEST_LINE = 600
+_MAX_LINE_LENGTH = 600
 _SEVERITIES = ("error", "warning", "note")
 
 
 def plan_comment(plan: Plan | None, findings: Sequence[Finding]) -> str:
     """Users' text appears only in code spans and blocks, where it neither renders nor mentions anyone."""
-    title = f"{diff.subject(plan, lambda text: code(_cut(text)))}: {diff.summary(plan)}" if plan else "No plan"
+    title = f"{diff.subject(plan, lambda text: code(_truncated(text)))}: {diff.summary(plan)}" if plan else "No plan"
     verdict = f"**Nothing can be applied: {tally(findings)}.**\n\n" if has_errors(findings) else ""
     comment = f"## {title}\n\n{verdict}"
     if plan and plan.changes:
@@ -28,13 +28,13 @@ def plan_comment(plan: Plan | None, findings: Sequence[Finding]) -> str:
     ordered = sorted(findings, key=lambda found: _SEVERITIES.index(found.severity))
     comment += _section(f"Findings: {tally(findings)}", list(map(_finding, ordered)), 15_000)
     if plan:
-        comment += _section("Notes", [f"- {code(_cut(note))}\n" for note in plan.notes], 3_000)
+        comment += _section("Notes", [f"- {code(_truncated(note))}\n" for note in plan.notes], 3_000)
         comment += _changes(plan, MAX_BYTES - len(comment.encode()) - 1_000)
     return comment
 
 
-def _cut(text: str) -> str:
-    return text if len(text) <= _LONGEST_LINE else text[:_LONGEST_LINE] + "..."
+def _truncated(text: str) -> str:
+    return text if len(text) <= _MAX_LINE_LENGTH else text[:_MAX_LINE_LENGTH] + "..."
 
 
 def _fitting(blocks: Sequence[str], room: int) -> tuple[list[str], str]:
@@ -56,7 +56,7 @@ def _section(title: str, blocks: Sequence[str], room: int, head: str = "") -> st
 
 def _placement(plan: Plan) -> str:
     rows = [
-        markdown.row((code(_cut(listing(flavors, 8))), code(_cut(diff.effect_text(plan, effect)))))
+        markdown.row((code(_truncated(listing(flavors, 8))), code(_truncated(diff.effect_text(plan, effect)))))
         for flavors, effect in diff.grouped_effects(plan)
     ]
     unchanged = "### Placement\n\nNo flavor gains or loses a host.\n\n"
@@ -65,12 +65,12 @@ def _placement(plan: Plan) -> str:
 
 def _guards(plan: Plan) -> Iterator[str]:
     for guard in blocking(plan.guards, plan.allowed):
-        yield f"- without {code(guard.flag)}: {code(_cut(guard.message))}\n"
+        yield f"- without {code(guard.flag)}: {code(_truncated(guard.message))}\n"
 
 
 def _finding(found: Finding) -> str:
     head = f"{found.location}: {found.severity} [{found.rule}]"
-    return markdown.fence(map(_cut, (head, f"  {found.message}", f"  cure: {found.suggestion}")), "text")
+    return markdown.fence(map(_truncated, (head, f"  {found.message}", f"  fix: {found.suggestion}")), "text")
 
 
 def _change(plan: Plan, change: Change) -> str:
@@ -78,12 +78,12 @@ def _change(plan: Plan, change: Change) -> str:
     lines = [f"{'!' if change.action == 'update' else diff.SIGNS[change.action]} {diff.title(plan, change)}{sizes}"]
     lines += [f"{sign.replace('~', '!')}     {text}" for sign, text in diff.lines(plan, change)]
     lines += [f"#     {remark}" for remark in diff.remarks(change)]
-    return "".join(_cut(visible(line)) + "\n" for line in lines)
+    return "".join(_truncated(visible(line)) + "\n" for line in lines)
 
 
 def _changes(plan: Plan, room: int) -> str:
-    """Where not all fit, deletes and replaces are the ones that a reviewer must see."""
+    """Deletes and replaces come first, because a reviewer must see them even if not all changes fit."""
     ordered = sorted(plan.changes, key=lambda change: ("delete", "replace", "update", "create").index(change.action))
-    kept, more = _fitting([_change(plan, change) for change in ordered], room - 2 * _LONGEST_LINE)
+    kept, more = _fitting([_change(plan, change) for change in ordered], room - 2 * _MAX_LINE_LENGTH)
     block = markdown.fence("".join(kept).splitlines(), "diff")
     return f"### {count(len(plan.changes), 'change')}\n\n{block}{more}" if plan.changes else ""

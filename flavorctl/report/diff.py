@@ -1,11 +1,11 @@
-"""The words for a plan's changes, shared by the terminal and Markdown reports."""
+"""The wording of a plan's changes, shared by the terminal and Markdown reports."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from flavorctl.hostlist import compress_hosts
 from flavorctl.phrases import count, listing
-from flavorctl.plan.changes import Change, Difference, FlavorChange, differences
+from flavorctl.plan.changes import Change, Difference, FlavorState, differences
 from flavorctl.plan.values import EVERY_PROJECT, Effect, Plan
 from flavorctl.units import format_size
 
@@ -16,7 +16,7 @@ _SIZE_FIELDS = ("vcpus", "ram", "disk", "ephemeral", "swap", "public")
 
 
 def host_ranges(hosts: Iterable[str], most: int = 6) -> str:
-    """Always as ranges, where a message's `host_list` falls back on single names."""
+    """The hosts as ranges, such as gen-[01-04], however few they are."""
     return listing(compress_hosts(hosts), most)
 
 
@@ -38,10 +38,9 @@ def summary(plan: Plan) -> str:
 
 def sizes(change: Change) -> str | None:
     """A created or deleted flavor's sizes, as one phrase."""
-    if not isinstance(change, FlavorChange) or change.action not in ("create", "delete"):
-        return None
     state = change.after or change.before
-    assert state
+    if not isinstance(state, FlavorState) or change.action not in ("create", "delete"):
+        return None
     sizes = {"ram": state.ram, "disk": state.disk, "ephemeral": state.ephemeral, "swap": state.swap}
     amounts = [f"{_value(name, size)} {name}" for name, size in sizes.items() if size]
     return ", ".join([count(state.vcpus, "vCPU"), *amounts, "public" if state.public else "private"])
@@ -74,7 +73,7 @@ def _line(plan: Plan, change: Change, difference: Difference) -> tuple[str, str]
     if change.kind == "provider":
         return "+" if new else "-", f"trait {field}"
     if field == "placement_copy":
-        return "~", f"repair Placement's copy, which {'lacks' if old == 'missing' else 'wrongly holds'} {key}"
+        return "~", f"repair the Placement aggregate, which {'lacks' if old == 'missing' else 'wrongly holds'} {key}"
     if field == "projects":
         return "+" if new else "-", f"project {plan.project_names.get(str(key), key)}"
     project = plan.project_names.get(str(new or old)) if field == "metadata" else None
@@ -112,10 +111,11 @@ def effect_text(plan: Plan, effect: Effect) -> str:
 
 
 def grouped_effects(plan: Plan) -> list[tuple[list[str], Effect]]:
-    """Flavors that fare alike, with one of their effects. Losses come first, and new flavors last."""
+    """Group the flavors that have the same effect. Losses come first, and new flavors last."""
     groups: dict[tuple[object, ...], list[Effect]] = {}
-    for e in plan.placement:
-        hosts = (e.gained, e.lost, e.undecided, e.opened, e.opened_to)
-        groups.setdefault((*hosts, e.hosts_before is None, e.hosts_after and 1), []).append(e)
+    for effect in plan.placement:
+        hosts = (effect.gained, effect.lost, effect.undecided, effect.opened, effect.opened_to)
+        is_new, is_withdrawn = effect.hosts_before is None, effect.hosts_after is None
+        groups.setdefault((*hosts, is_new, is_withdrawn, effect.hosts_after == 0), []).append(effect)
     ordered = sorted(groups.values(), key=lambda g: (g[0].hosts_before is None, g[0].hosts_after != 0, not g[0].lost))
     return [([effect.flavor for effect in group], group[0]) for group in ordered]

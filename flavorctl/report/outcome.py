@@ -1,18 +1,31 @@
-"""What became of a plan that was applied, for a terminal and as JSON."""
+"""The outcome of an apply, for a terminal and as JSON."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from flavorctl.apply.run import ApplyOutcome
+from flavorctl.apply.outcome import ApplyOutcome, ApplyRecord
 from flavorctl.model import Server
 from flavorctl.phrases import count, listing
 from flavorctl.plan.steps import step_json
 from flavorctl.plan.values import Plan
 from flavorctl.report import diff
 from flavorctl.report.page import Page
+from flavorctl.report.plan import plan_json
 
 
-def outcome_json(outcome: ApplyOutcome) -> dict[str, Any]:
+def record_json(record: ApplyRecord) -> dict[str, Any]:
+    """The content of `--record FILE`, and the output of `apply --format json`."""
+    return {
+        "format": "flavorctl-record",
+        "version": 1,
+        **plan_json(record.plan, record.findings),
+        "started": record.started.isoformat(timespec="seconds"),
+        "finished": record.finished.isoformat(timespec="seconds") if record.finished else None,
+        **(_outcome_json(record.outcome) if record.outcome else {"succeeded": False}),
+    }
+
+
+def _outcome_json(outcome: ApplyOutcome) -> dict[str, Any]:
     return {
         "succeeded": outcome.succeeded,
         "interrupted": outcome.interrupted,
@@ -44,22 +57,22 @@ def _write_servers_without_specs(page: Page, servers: Sequence[Server]) -> None:
         where = f"on {server.host}" if server.host else "with no host"
         described = f"{server.id} ({server.name}) of project {server.project}, flavor {server.flavor.name}, {where}"
         page.paragraph(described, "- ", indent=2)
-    cure = (
+    fix = (
         "Nova never adds specs to a server, and chooses its host without them. `flavorctl audit` shows whether that "
         "host is a wrong one. Ask the owner to boot a new server in its place, or to resize it, which restarts it"
     )
-    page.paragraph(cure, ("cure: ", "green"), indent=2)
+    page.paragraph(fix, ("fix: ", "green"), indent=2)
 
 
 def _write_unfinished(page: Page, plan: Plan, outcome: ApplyOutcome) -> None:
     for result in (result for result in outcome.results if result.status == "failed"):
         page.paragraph(f"{result.step}: {result.reason}", ("failed: ", "bold red"), hang=2)
-        if result.cure:
-            page.paragraph(result.cure, ("cure: ", "green"), indent=2)
+        if result.fix:
+            page.paragraph(result.fix, ("fix: ", "green"), indent=2)
     for error in outcome.errors:
         page.paragraph(error.message, ("error: ", "bold red"), hang=2)
         if error.cure:
-            page.paragraph(error.cure, ("cure: ", "green"), indent=2)
+            page.paragraph(error.cure, ("fix: ", "green"), indent=2)
     for difference in outcome.differing:
         page.paragraph(difference, ("read back: ", "bold red"), hang=2)
     statuses: dict[tuple[str, str], set[bool]] = {}

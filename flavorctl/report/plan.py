@@ -1,4 +1,4 @@
-"""A plan, and what became of it, for a terminal and as JSON."""
+"""A plan, for a terminal and as JSON."""
 
 import itertools
 from collections import Counter
@@ -15,11 +15,11 @@ from flavorctl.report.findings import findings_json
 from flavorctl.report.page import Page
 
 _STYLES = {"+": "green", "~": "yellow", "!": "magenta", "-": "red"}
-_MOST_IN_FULL = 30
+_MAX_NEW_FLAVORS_IN_FULL = 30
 
 
 def plan_json(plan: Plan | None, findings: Sequence[Finding]) -> dict[str, Any]:
-    """With no plan, as when the files have errors, the keys are there all the same."""
+    """The keys are present even without a plan, as when the files have errors."""
     plan = plan or Plan("", "", "")
     return {
         "auth_url": plan.auth_url,
@@ -43,7 +43,7 @@ def write_plan(page: Page, plan: Plan, show_all: bool = False) -> None:
     """Objects that change alike share one diff. Unless `show_all`, many new flavors get a line each."""
     page.gap()
     created = [change for change in plan.changes if (change.action, change.kind) == ("create", "flavor")]
-    brief = not show_all and len(created) > _MOST_IN_FULL
+    brief = not show_all and len(created) > _MAX_NEW_FLAVORS_IN_FULL
     common = _common_notes(plan)
     for _, of_a_kind in itertools.groupby(plan.changes, lambda change: change.kind):
         groups: dict[object, list[Change]] = {}
@@ -75,7 +75,7 @@ def write_guards(page: Page, plan: Plan) -> None:
 
 
 def _common_notes(plan: Plan) -> dict[str, int]:
-    """Notes that many flavors have are said once."""
+    """The notes that many flavors share, with their counts. These are shown once."""
     notes = Counter(note for change in plan.changes if change.kind == "flavor" for note in change.notes)
     return {note: number for note, number in notes.items() if number > 2}
 

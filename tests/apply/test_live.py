@@ -1,4 +1,4 @@
-"""plan and apply against the real services, on a day when nothing fails."""
+"""plan and apply against the real services, when nothing fails."""
 
 import json
 import os
@@ -44,7 +44,7 @@ def test_the_scs_set_applies(lab):
 
 
 @pytest.mark.parametrize("pinning", ["aggregate", "both"])
-def test_exclusive_classes_and_pinned_projects_hold(lab, tmp_path, pinning):
+def test_exclusive_classes_and_reservations_for_projects_hold(lab, tmp_path, pinning):
     catalog = f"""
         node_classes:
           general: {{hosts: ["gen-[01-02]"], pinning: {pinning}}}
@@ -58,7 +58,7 @@ def test_exclusive_classes_and_pinned_projects_hold(lab, tmp_path, pinning):
     assert [lab.accepted_hosts("card", project=project) for project in ("web", "analytics")] == [["gpu-01"], []]
 
 
-def test_the_diff_does_not_lie(lab, tmp_path):
+def test_equivalent_values_give_no_changes(lab, tmp_path):
     lab.create_flavor("a", projects=["finance"], description="")
     lab.create_aggregate("pool", hosts=["gen-01", "gen-02"], metadata={"a": "1"})
     catalog = """
@@ -144,7 +144,7 @@ def test_zones_are_moved_renamed_and_removed(lab, tmp_path):
     ]
 
 
-def test_placements_copy_is_repaired(lab, tmp_path):
+def test_a_placement_aggregate_is_repaired(lab, tmp_path):
     aggregate = lab.create_aggregate("pool", hosts=["gen-01"])
     for host, uuids in (("gen-01", []), ("gen-02", [aggregate["uuid"]])):
         path = f"/resource_providers/{lab.provider(host)}/aggregates"
@@ -164,7 +164,7 @@ def test_a_host_that_leaves_its_class_loses_that_trait_and_no_other(lab, tmp_pat
     assert set(lab.traits("gen-02")) == before
 
 
-def test_what_can_be_known_stops_the_run_before_the_first_write(lab, tmp_path):
+def test_a_foreseeable_failure_stops_the_run_before_the_first_write(lab, tmp_path):
     lab.create_project("web", domain="Other")
     lab.create_flavor("Taken", id="7")
     lab.create_aggregate("theirs", hosts=["himem-01"], zone="z0")

@@ -13,6 +13,7 @@ from flavorctl.errors import RefusedError
 from flavorctl.model import Aggregate, Cloud, Flavor
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.saved import dump_plan, load_plan
+from flavorctl.plan.steps import CreateFlavor, SetSpecs
 from flavorctl.plan.unfinished import Replacement, Unfinished
 from tests.builders.random_catalogs import random_pair
 from tests.driver import catalog_of
@@ -36,7 +37,7 @@ def test_a_plan_saved_without_knowing_cannot_lose_a_flavors_id_or_keys(tmp_path,
         refuse_unless_finishing(plan_with(None, catalog, cloud), cloud, unfinished)
     plan = plan_with(unfinished, catalog, cloud)
     refuse_unless_finishing(plan, cloud, unfinished)
-    assert [(c.after["id"], c.after["extra_specs"]) for c in plan.changes] == [("kept", {"audit:by": "me"})]
+    assert [(c.after.id, c.after.extra_specs) for c in plan.changes] == [("kept", {"audit:by": "me"})]
 
 
 def test_only_a_plan_that_knows_of_a_grant_may_drop_it(tmp_path):
@@ -86,7 +87,7 @@ def test_a_replaced_aggregate_gets_its_unmanaged_metadata_back(tmp_path, left):
 def test_an_aggregate_that_was_never_deleted_is_taken_as_it_is(tmp_path):
     unfinished = Unfinished(aggregates=[Aggregate("a", metadata={"ticket": "7"})])
     cloud = Cloud(aggregates={"a": Aggregate("a", availability_zone="z")})
-    assert plan_with(unfinished, catalog_of(tmp_path, AGGREGATE), cloud).changes[0].after["metadata"] == {}
+    assert plan_with(unfinished, catalog_of(tmp_path, AGGREGATE), cloud).changes[0].after.metadata == {}
 
 
 def test_real_plans_can_be_saved_and_have_the_shape_that_the_writer_relies_on(tmp_path):
@@ -102,7 +103,7 @@ def test_real_plans_can_be_saved_and_have_the_shape_that_the_writer_relies_on(tm
         replaces += len(replaced)
         for job in (list(steps) for stage in plan.stages for _, steps in groupby(stage, lambda step: step.locks)):
             for index, step in enumerate(job):
-                if step.op == "create_flavor" and is_bootable_without_specs(step.flavor):
-                    assert (job[index + 1].op, job[index + 1].values) == ("set_specs", step.flavor.extra_specs)
+                if isinstance(step, CreateFlavor) and is_bootable_without_specs(step.flavor):
+                    assert job[index + 1] == SetSpecs(step.name, step.flavor.extra_specs)
                     public_creates += 1
     assert replaces > 10 and public_creates > 10

@@ -1,4 +1,4 @@
-"""The order of the rendered script. tests/live/test_render.py runs it."""
+"""The order of the rendered script. test_live.py runs it."""
 
 from tests.driver import LAB_CLOUD, flavorctl, write_catalog
 
