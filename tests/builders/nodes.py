@@ -58,6 +58,11 @@ def verdict(outcome):
     return " ".join(sorted([*outcome.hosts, *(f"{host}?" for host in outcome.undecided)]))
 
 
+def first_empty_stage(trace):
+    """Return the stage that removed the last host."""
+    return next(stage for stage in trace.stages if not stage.hosts and stage.rejections)
+
+
 def ask_nova(function, cases):
     supervise.install()
     command = [supervise.VENV / "bin/python", "-W", "ignore", Path(__file__).with_name("nova_functions.py"), function]

@@ -67,9 +67,6 @@ class Scheduler:
     def explain(self, boot: BootRequest) -> SchedulingTrace:
         return self._explain(boot, self._project_of(boot))
 
-    def explain_reach(self, flavor: Flavor) -> SchedulingTrace:
-        return self._explain(BootRequest(flavor), tenants.users_of(self._fleet, flavor))
-
     def _project_of(self, boot: BootRequest) -> tenants.ProjectSet:
         if boot.project is None and self._any_project:
             return tenants.users_of(self._fleet, boot.flavor)

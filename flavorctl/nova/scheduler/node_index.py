@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property, reduce
 from itertools import compress
 from operator import or_
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 from flavorctl.model import Aggregate, Cloud, Node
 from flavorctl.nova.scheduler.outcome import Rejection
@@ -18,6 +18,9 @@ from flavorctl.nova.settings.scheduler import SchedulerConfig
 
 T = TypeVar("T")
 H = TypeVar("H", bound=Hashable)
+
+NodeSet: TypeAlias = int
+"""A set of nodes, where bit N stands for the cloud's Nth node. Use `&`, `|` and `& ~` on it. 0 is the empty set."""
 
 _BITS = bytes.maketrans(b"01", b"\0\1")
 

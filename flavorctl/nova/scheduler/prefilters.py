@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from flavorctl.model import Node
 from flavorctl.nova.guest.constraints import ALIAS
@@ -117,11 +118,10 @@ def _check_zone(fleet: NodeIndex, zone: str, unnumbered: bool) -> Iterator[Verdi
     elif names:
         outside = fleet.all & ~fleet.in_placement(names)
         listed = union(fleet.in_aggregate(name) for name in names)
-        for nodes, message in (
-            (outside & ~listed, f"not in the zone {zone}"),
-            (outside & listed, f"in the zone {zone} for Nova, but not in Placement's copy of {listing(names)}"),
-        ):
-            yield Reject(nodes, Rejection("zone", message, subject=_ZONE, wanted=zone, aggregates=names))
+        why = Rejection("zone", f"not in the zone {zone}", subject=_ZONE, wanted=zone, aggregates=names)
+        yield Reject(outside & ~listed, why)
+        message = f"in the zone {zone} for Nova, but not in Placement's copy of {listing(names)}"
+        yield Reject(outside & listed, replace(why, message=message, missing_from_placement=True))
 
 
 def _isolated(fleet: NodeIndex) -> Mapping[frozenset[str], tuple[tuple[str, ...], int]]:

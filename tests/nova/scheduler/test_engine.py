@@ -143,10 +143,18 @@ def test_an_explanation_accounts_for_every_node_once(seed):
 def test_like_requests_share_one_outcome():
     model = scheduler(cloud("a b"))
     flavors = [flavor({"billing:id": str(index)}, ram=512 * (1 + index % 3), name=f"f{index}") for index in range(50)]
-    assert len({id(model.reach(one)) for one in flavors}) == 1
+    assert all(model.reach(one) is model.reach(flavors[0]) for one in flavors)
+
+
+def test_equal_outcomes_are_one_dict_key():
+    first, second = (scheduler(cloud("a b"), "SiteFilter").reach(flavor()) for _ in range(2))
+    other = scheduler(cloud("a b"), "OtherFilter").reach(flavor())
+    assert first is not second
+    assert len({first, second, other}) == 2
+    assert first.possible_hosts == {"a", "b"}
 
 
 def test_a_cloud_without_hosts():
     model = scheduler(cloud([]))
     assert not model.reach(flavor()).hosts
-    assert model.explain_reach(flavor({"hw:numa_nodes": "3"})).outcome.refused
+    assert model.explain(BootRequest(flavor({"hw:numa_nodes": "3"}))).outcome.refused

@@ -4,7 +4,17 @@ from flavorctl.lint.filters import FILTERS
 from flavorctl.model import Server, ServerGroup
 from flavorctl.nova.operators import matches
 from flavorctl.nova.request import BootRequest
-from tests.builders.nodes import AGG, SPECS_FILTER, aggregate, cloud, flavor, node, scheduler, verdict
+from tests.builders.nodes import (
+    AGG,
+    SPECS_FILTER,
+    aggregate,
+    cloud,
+    first_empty_stage,
+    flavor,
+    node,
+    scheduler,
+    verdict,
+)
 
 GPUS = cloud("gpu plain", aggregate("gpus", "gpu", {"gpu": "true", "class": "gpu"}))
 
@@ -30,8 +40,8 @@ def test_operators(found, wanted, result):
 
 
 def reasons(specs):
-    explanation = scheduler(GPUS, SPECS_FILTER).explain_reach(flavor(specs))
-    assert explanation.emptied_by.name == SPECS_FILTER
+    explanation = scheduler(GPUS, SPECS_FILTER).explain(BootRequest(flavor(specs)))
+    assert first_empty_stage(explanation).name == SPECS_FILTER
     return {min(why.hosts): why for why in explanation.rejections}
 
 
@@ -71,7 +81,7 @@ def test_one_host_on_which_a_filter_raises_fails_the_request_unless_it_is_gone_b
     nodes = [node("new"), node("old", ["CUSTOM_OLD"])]
     hosts = cloud(nodes, aggregate("a", "new", {"gen": "5", "pool": "a"}), aggregate("b", "old", {"gen": "first"}))
     model, numeric = scheduler(hosts, SPECS_FILTER), {AGG + "gen": ">= 4"}
-    explanation = model.explain_reach(flavor(numeric))
+    explanation = model.explain(BootRequest(flavor(numeric)))
     assert "'first' raises" in explanation.outcome.refused
     assert [(why.kind, why.hosts) for why in explanation.rejections] == [("raises", {"old"})]
     assert verdict(model.reach(flavor(numeric | {"trait:CUSTOM_OLD": "forbidden"}))) == "new"
@@ -85,7 +95,7 @@ def test_a_filter_may_raise_for_one_project_only():
     model, numeric = scheduler(hosts, "AggregateMultiTenancyIsolation", SPECS_FILTER), flavor({AGG + "gen": ">= 4"})
     assert model.place(BootRequest(numeric, "p")).refused
     assert verdict(model.reach(numeric)) == "new"
-    assert model.explain_reach(numeric).stages[-1].hosts == {"new"}
+    assert model.explain(BootRequest(numeric)).stages[-1].hosts == {"new"}
 
 
 def test_capabilities():

@@ -4,6 +4,7 @@ import pytest
 
 from flavorctl.model import NumaCell, PciPool
 from flavorctl.nova.guest.constraints import read_guest
+from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.numa_fitting import empty_state, fit_guest
 from tests.builders import random_boots, random_clouds
 from tests.builders.nodes import ask_nova, cloud, flavor, node, scheduler, verdict
@@ -38,7 +39,9 @@ def test_nova_may_turn_away_unequal_guest_cells_that_would_fit():
     layout = {"hw:numa_cpus.0": "0", "hw:numa_cpus.1": "1-5", "hw:numa_mem.0": "128", "hw:numa_mem.1": "384"}
     uneven = flavor({"hw:numa_nodes": "2", "resources:PCPU": "6"} | layout, vcpus=6, ram=512)
     (why,) = (
-        scheduler(cloud([node("a", resources={"PCPU": 18}, numa_cells=cells)]), NUMA).explain_reach(uneven).rejections
+        scheduler(cloud([node("a", resources={"PCPU": 18}, numa_cells=cells)]), NUMA)
+        .explain(BootRequest(uneven))
+        .rejections
     )
     assert why.message == "Nova finds no way to lay the guest's unequal cells on its NUMA cells"
 
@@ -55,7 +58,7 @@ def test_nova_may_turn_away_unequal_guest_cells_that_would_fit():
 )
 def test_a_rejection_names_the_key(specs, sizes, key, message):
     model = scheduler(cloud([node("a", numa_cells=(CELL, CELL))]), NUMA)
-    (why,) = model.explain_reach(flavor(specs, **sizes)).rejections
+    (why,) = model.explain(BootRequest(flavor(specs, **sizes))).rejections
     assert (why.kind, why.key) == ("numa", key)
     assert why.message.startswith(message)
 

@@ -3,7 +3,7 @@ import pytest
 from flavorctl.model import Inventory, Node
 from flavorctl.nova.request import BootRequest, resource_request
 from flavorctl.nova.scheduler.placement.candidates import candidates, largest_amount
-from tests.builders.nodes import cloud, flavor, machine, node, provider, scheduler, verdict
+from tests.builders.nodes import cloud, first_empty_stage, flavor, machine, node, provider, scheduler, verdict
 
 CARDS = (provider("card0", ["CUSTOM_A100"], VGPU=7), provider("card1", VGPU=7))
 GPU = node("gpu", ["CUSTOM_GPU"], children=CARDS)
@@ -15,10 +15,10 @@ def vgpus(*amounts, policy="none"):
 
 
 def last_reason(specs, a_cloud=None, **sizes):
-    explanation = scheduler(a_cloud or cloud([GPU])).explain_reach(flavor(specs, **sizes))
+    explanation = scheduler(a_cloud or cloud([GPU])).explain(BootRequest(flavor(specs, **sizes)))
     assert not explanation.outcome.hosts
-    assert explanation.emptied_by.name == "Placement"
-    return explanation.emptied_by.rejections[-1]
+    assert first_empty_stage(explanation).name == "Placement"
+    return first_empty_stage(explanation).rejections[-1]
 
 
 @pytest.mark.parametrize(

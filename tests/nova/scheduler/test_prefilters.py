@@ -11,7 +11,7 @@ def test_an_isolated_aggregate_admits_only_requests_for_all_its_traits():
     nodes = [node("a", ["CUSTOM_X", "CUSTOM_Y"]), node("b", ["CUSTOM_X"])]
     isolated = aggregate("x", "a", {"trait:CUSTOM_X": "required", "trait:CUSTOM_Y": "required"})
     model = scheduler(cloud(nodes, isolated), enable_isolated_aggregate_filtering=True)
-    (why,) = model.explain_reach(flavor({"trait:CUSTOM_X": "required"})).rejections
+    (why,) = model.explain(BootRequest(flavor({"trait:CUSTOM_X": "required"}))).rejections
     assert (why.kind, why.hosts, why.aggregate, why.subject) == ("isolated", {"a"}, "x", "CUSTOM_Y")
     assert verdict(model.reach(flavor(isolated.metadata))) == "a"
 

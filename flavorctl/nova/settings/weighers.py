@@ -1,0 +1,36 @@
+"""Nova's weighers and their multipliers. A weigher orders hosts and removes none, so the model runs no weigher."""
+
+from typing import NamedTuple
+
+
+class Weigher(NamedTuple):
+    name: str
+    stem: str
+    """Its multiplier, in nova.conf and in aggregate metadata, is STEM_weight_multiplier."""
+    prefers: str
+    """The hosts that a positive multiplier favours."""
+    first: int = 0
+    """The major version of Nova that added it, or 0 if it is older than every release that flavorctl knows."""
+
+    @property
+    def multiplier(self) -> str:
+        return f"{self.stem}_weight_multiplier"
+
+
+WEIGHERS = (
+    Weigher("RAMWeigher", "ram", "hosts with more free memory"),
+    Weigher("CPUWeigher", "cpu", "hosts with more free vCPUs"),
+    Weigher("DiskWeigher", "disk", "hosts with more free disk"),
+    Weigher("IoOpsWeigher", "io_ops", "hosts with more builds and moves under way"),
+    Weigher("PCIWeigher", "pci", "hosts with fewer PCI devices"),
+    Weigher("MetricsWeigher", "metrics", "hosts that score higher on the configured metrics"),
+    Weigher("BuildFailureWeigher", "build_failure", "hosts with fewer failed builds"),
+    Weigher("CrossCellWeigher", "cross_cell_move", "hosts in the cell that a moving server is in"),
+    Weigher("ServerGroupSoftAffinityWeigher", "soft_affinity", "hosts with more of a soft-affinity group"),
+    Weigher(
+        "ServerGroupSoftAntiAffinityWeigher", "soft_anti_affinity", "hosts with less of a soft-anti-affinity group"
+    ),
+    Weigher("HypervisorVersionWeigher", "hypervisor_version", "hosts with a newer hypervisor", 28),
+    Weigher("NumInstancesWeigher", "num_instances", "hosts with more servers", 28),
+    Weigher("ImagePropertiesWeigher", "image_props", "hosts whose servers have like image properties", 31),
+)
