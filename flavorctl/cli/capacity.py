@@ -6,7 +6,7 @@ import click
 
 from flavorctl.cli import inputs, options, output, sources
 from flavorctl.report.capacity import capacity_json, write_capacity
-from flavorctl.simulate.capacity import capacity, needs_servers
+from flavorctl.simulate.capacity import class_capacities, needs_servers
 
 
 @click.command("capacity")
@@ -22,7 +22,7 @@ def command(path: Path, show_all: bool, output_format: str, source: sources.Host
     """
     catalog = inputs.readable_catalog(path)
     judged = sources.cloud_to_judge(catalog, source, usage=True, servers=needs_servers(catalog))
-    classes, with_usage = capacity(judged.catalog, judged.cloud), judged.existing is not None
+    classes, with_usage = class_capacities(judged.catalog, judged.cloud), judged.existing is not None
     if output_format == "json":
         output.show_json(capacity_json(classes, with_usage))
     else:
@@ -30,4 +30,4 @@ def command(path: Path, show_all: bool, output_format: str, source: sources.Host
         page.paragraph((f"Capacity on {judged.words}{'' if with_usage else ', which counts as empty'}", "bold"))
         write_capacity(page, classes, with_usage, show_all)
         output.show(page)
-    click.get_current_context().exit(int(any(one.verdict == "broken" for one in classes)))
+    click.get_current_context().exit(int(any(each.headroom_status == "broken" for each in classes)))

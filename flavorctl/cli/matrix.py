@@ -1,21 +1,14 @@
 """flavorctl matrix"""
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.projects import Directory
 from flavorctl.cli import inputs, options, output, sources
-from flavorctl.errors import InputError
-from flavorctl.model import Cloud
-from flavorctl.nova.request import BootRequest
-from flavorctl.nova.scheduler.engine import Scheduler
-from flavorctl.nova.settings.scheduler import SchedulerConfig
-from flavorctl.phrases import listing
+from flavorctl.explain.request import find_project_id
 from flavorctl.report.matrix import matrix_json, write_matrix
+from flavorctl.simulate.matrix import flavor_matrix
 
 
 @click.command("matrix")
@@ -35,38 +28,19 @@ def command(
     """
     catalog = inputs.readable_catalog(path)
     judged = sources.cloud_to_judge(catalog, source)
-    catalog, cloud = judged.catalog, judged.cloud
-    scheduler = Scheduler(cloud, _in_zone(catalog, cloud, zone) if zone else catalog.scheduler)
-    project_id = _project_id(judged, project) if project else None
-    flavors = [
-        cloud.flavors[name] for name in dict.fromkeys([*catalog.flavors, *cloud.flavors]) if name in cloud.flavors
-    ]
-    outcomes = {f.name: scheduler.place(BootRequest(f, project_id)) if project else scheduler.reach(f) for f in flavors}
+    project_id = None
+    if project:
+        project_id = find_project_id(judged.cloud, project, catalog_only=judged.existing is None or judged.hosts_only)
+        if project_id not in judged.cloud.projects:
+            output.say(
+                f"note: the catalog does not name the project {project}, so it is judged as one with no grants or pins"
+            )
+    matrix = flavor_matrix(judged.catalog, judged.cloud, project_id, zone)
     if output_format == "json":
-        sys.stdout.writelines(matrix_json(outcomes))
+        sys.stdout.writelines(matrix_json(matrix))
         return
     page = output.new_page()
-    asked = (f" for {project}" if project else "") + (f" in the zone {zone}" if zone else "")
-    page.paragraph((f"Where flavors can land{asked}, on {judged.words}", "bold"))
-    write_matrix(page, catalog, cloud, outcomes, show_all)
+    request = (f" for {project}" if project else "") + (f" in the zone {zone}" if zone else "")
+    page.paragraph((f"Where flavors can land{request}, on {judged.words}", "bold"))
+    write_matrix(page, matrix, show_all)
     output.show(page)
-
-
-def _project_id(judged: sources.Judged, project: str) -> str:
-    try:
-        return Directory(judged.cloud.projects).parse(project).id
-    except InputError:
-        if judged.existing and not judged.hosts_only:
-            raise
-    # With no cloud to ask, a misspelt name cannot be told from a project that the catalog has no need to name.
-    output.say(f"note: the catalog does not name the project {project}, so it is judged as one with no grants or pins")
-    return project
-
-
-def _in_zone(catalog: Catalog, cloud: Cloud, zone: str) -> SchedulerConfig:
-    """The configuration under which every boot asks for the zone."""
-    zones = {a.availability_zone for a in cloud.aggregates.values() if a.availability_zone}
-    zones.add(catalog.scheduler.default_availability_zone)
-    if zone not in zones:
-        raise InputError(f"there is no availability zone {zone}", f"use one of {listing(zones, 10)}")
-    return replace(catalog.scheduler, default_schedule_zone=zone)

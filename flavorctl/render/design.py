@@ -15,7 +15,7 @@ from flavorctl.render import advice
 _WEIGHT_MULTIPLIERS = ("ram_weight_multiplier", "cpu_weight_multiplier", "disk_weight_multiplier")
 
 
-class NovaConf(NamedTuple):
+class NovaConfOptions(NamedTuple):
     """The options of nova.conf that a catalog depends on. Each default here is Nova's."""
 
     filters: Sequence[str] = DEFAULT_FILTERS
@@ -38,7 +38,7 @@ class NovaConf(NamedTuple):
 
 
 class SettingsAdvice(NamedTuple):
-    nova_conf: NovaConf
+    nova_conf: NovaConfOptions
     """The declared options, plus those that the catalog needs. The weighers suit the class with the most hosts."""
     needed_by: Mapping[str, Sequence[str]]
     """For each filter or prefilter that is off by default, the flavors and aggregates that need it."""
@@ -78,7 +78,7 @@ def settings_advice(catalog: Catalog) -> SettingsAdvice:
     classes = [node_class for node_class in catalog.node_classes.values() if not node_class.resource_class]
     fills = {node_class.name: advice.fill(catalog, node_class) for node_class in classes}
     largest = max(classes, key=lambda each: len(catalog.aggregates[each.aggregate].hosts or ()), default=None)
-    nova_conf = NovaConf(
+    nova_conf = NovaConfOptions(
         filters=list(dict.fromkeys([*config.enabled_filters, *(name for name in needed_by if name != ISOLATION)])),
         isolates_aggregates=config.enable_isolated_aggregate_filtering or ISOLATION in needed_by,
         limits_tenants=config.limit_tenants_to_placement_aggregate,

@@ -1,4 +1,4 @@
-"""What fits in each node class, for a terminal and as JSON."""
+"""Format the capacity of each node class, for a terminal and as JSON."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,147 +6,150 @@ from typing import Any
 from flavorctl.phrases import count, listing
 from flavorctl.report.diff import host_ranges
 from flavorctl.report.page import Page, Part
-from flavorctl.simulate.capacity import ClassCapacity, FlavorCapacity
+from flavorctl.simulate.capacity import ClassCapacity
+from flavorctl.simulate.flavor_capacity import FlavorCapacity
 from flavorctl.simulate.resource_totals import ResourceTotals
 
 _MOST_ROWS = 20
-_MIB = {"MEMORY_MB": 1, "DISK_GB": 1024}
+_MOST_REASONS = 3
+_MIB_PER_UNIT = {"MEMORY_MB": 1, "DISK_GB": 1024}
 
 
 def capacity_json(classes: Sequence[ClassCapacity], with_usage: bool) -> dict[str, Any]:
-    unclassed = next((one for one in classes if not one.node_class), None)
+    unclassed = next((capacity for capacity in classes if not capacity.node_class), None)
     return {
         "usage": with_usage,
-        "classes": {one.node_class.name: _class_json(one) for one in classes if one.node_class},
+        "classes": {capacity.node_class.name: _class_json(capacity) for capacity in classes if capacity.node_class},
         "no_class": unclassed and _class_json(unclassed),
     }
 
 
-def _class_json(one: ClassCapacity) -> dict[str, Any]:
+def _class_json(capacity: ClassCapacity) -> dict[str, Any]:
     return {
-        "nodes": sum(node.in_service for node in one.nodes),
-        "out_of_service": sorted({node.host for node in one.nodes if not node.in_service}),
-        "headroom": one.verdict and {"share": one.headroom, "status": one.verdict, "short": one.short},
+        "nodes": capacity.nodes_in_service,
+        "out_of_service": sorted(capacity.hosts_out_of_service),
+        "headroom": capacity.headroom_status
+        and {"share": capacity.headroom, "status": capacity.headroom_status, "short": capacity.below_headroom},
         "resources": {
             name: {
-                "capacity": stock.capacity,
-                "free": stock.free,
-                "stranded": one.stranded.get(name, 0),
-                "known": stock.whole,
+                "capacity": totals.capacity,
+                "free": totals.free,
+                "stranded": capacity.stranded.get(name, 0),
+                "known": totals.whole,
             }
-            for name, stock in one.stocks.items()
+            for name, totals in capacity.totals.items()
         },
-        "flavors": {name: _fit_json(fit) for name, fit in one.flavors.items()},
+        "flavors": {name: _flavor_json(flavor) for name, flavor in capacity.flavors.items()},
     }
 
 
-def _fit_json(fit: FlavorCapacity) -> dict[str, Any]:
+def _flavor_json(flavor: FlavorCapacity) -> dict[str, Any]:
     return {
-        "fit": None if fit.undecided and not fit.nodes else fit.servers,
-        "exact": fit.exact,
-        "limited_by": list(fit.limits),
-        "lost_to_fragmentation": fit.fragmented,
-        "left_over": fit.left_over,
-        "undecided": sorted(fit.undecided),
-        "undecided_at_most": fit.undecided_at_most,
+        "fit": None if flavor.undecided and not flavor.nodes else flavor.servers,
+        "exact": flavor.exact,
+        "limited_by": list(flavor.limits),
+        "lost_to_fragmentation": flavor.lost_to_fragmentation,
+        "left_over": flavor.left_over,
+        "undecided": sorted(flavor.undecided),
+        "undecided_at_most": flavor.undecided_at_most,
     }
 
 
 def write_capacity(page: Page, classes: Sequence[ClassCapacity], with_usage: bool, show_all: bool) -> None:
-    for one in classes:
-        _write_heading(page, one)
-        if one.stocks:
-            rows = [_stock_row(one, name, stock) for name, stock in one.stocks.items()]
+    for capacity in classes:
+        _write_heading(page, capacity)
+        if capacity.totals:
+            rows = [_resource_row(capacity, name, totals) for name, totals in capacity.totals.items()]
             page.table(rows, ("resource", "capacity", "free", "share", "stranded", ""), 2, right=(1, 2, 3, 4))
-        if one.flavors:
+        if capacity.flavors:
             page.gap()
-            _write_flavors(page, one, show_all)
+            _write_flavors(page, capacity, show_all)
     page.gap()
     if not classes:
         page.paragraph("There are no hosts: use --live or --snapshot FILE.")
-    if any(one.flavors for one in classes):
-        key = "Each number is for that flavor alone. lost: how many more would fit if what is free were on one host."
-        page.paragraph((key, "dim"))
+    if any(capacity.flavors for capacity in classes):
+        legend = "Each number is for that flavor alone. lost: how many more would fit if what is free were on one host."
+        page.paragraph((legend, "dim"))
     _write_headroom(page, classes, with_usage)
 
 
-def _write_heading(page: Page, one: ClassCapacity) -> None:
-    hosts = {node.host for node in one.nodes}
-    bare_metal = len(hosts) < len(one.nodes) or (one.node_class and one.node_class.resource_class)
-    size = count(sum(node.in_service for node in one.nodes), "node" if bare_metal else "host")
-    if one.node_class and hosts == {f"<{one.node_class.name}>"}:
+def _write_heading(page: Page, capacity: ClassCapacity) -> None:
+    size = count(capacity.nodes_in_service, "node" if capacity.is_bare_metal else "host")
+    if capacity.has_placeholder_host:
         size = "lists no hosts, so the figures are for one"
-    page.heading(f"{one.node_class.name if one.node_class else 'In no class'}: {size}")
-    if out := [node.host for node in one.nodes if not node.in_service]:
-        page.paragraph((f"disabled or down, and not counted: {host_ranges(out)}", "yellow"), indent=2, hang=2)
+    page.heading(f"{capacity.node_class.name if capacity.node_class else 'In no class'}: {size}")
+    if hosts := capacity.hosts_out_of_service:
+        page.paragraph((f"disabled or down, and not counted: {host_ranges(hosts)}", "yellow"), indent=2, hang=2)
 
 
 def _amount(name: str, amount: int) -> str:
-    """Sizes are rounded down, so that nothing looks free that is not."""
-    if name not in _MIB or not amount:
+    """Format an amount of a resource class. Sizes are rounded down, so that they never overstate what is free."""
+    if name not in _MIB_PER_UNIT or not amount:
         return f"{amount:,}"
-    mib = amount * _MIB[name]
+    mib = amount * _MIB_PER_UNIT[name]
     return f"{mib}MiB" if mib < 1024 else f"{mib * 10 // 1024 / 10:,.1f}".removesuffix(".0") + "GiB"
 
 
-def _share(stock: ResourceTotals) -> str:
-    return f"{stock.free * 1000 // stock.capacity / 10:g}%" if stock.capacity else "-"
+def _free_share(totals: ResourceTotals) -> str:
+    return f"{totals.free * 1000 // totals.capacity / 10:g}%" if totals.capacity else "-"
 
 
-def _stock_row(one: ClassCapacity, name: str, stock: ResourceTotals) -> list[Part]:
-    if not (stock.whole or stock.capacity):
+def _resource_row(capacity: ClassCapacity, name: str, totals: ResourceTotals) -> list[Part]:
+    if not (totals.whole or totals.capacity):
         return [name, "?", "?", "?", "?", ("not known", "yellow")]
-    remark = ("below headroom", "bold red") if name in one.short else ("" if stock.whole else "or more", "yellow")
-    stranded = _amount(name, one.stranded.get(name, 0))
-    return [name, _amount(name, stock.capacity), _amount(name, stock.free), _share(stock), stranded, remark]
+    remark = (
+        ("below headroom", "bold red")
+        if name in capacity.below_headroom
+        else ("" if totals.whole else "or more", "yellow")
+    )
+    stranded = _amount(name, capacity.stranded.get(name, 0))
+    return [name, _amount(name, totals.capacity), _amount(name, totals.free), _free_share(totals), stranded, remark]
 
 
-def _write_flavors(page: Page, one: ClassCapacity, show_all: bool) -> None:
-    names = list(one.flavors)
+def _write_flavors(page: Page, capacity: ClassCapacity, show_all: bool) -> None:
+    names = list(capacity.flavors)
     if not show_all and len(names) > _MOST_ROWS:
-        scarcest = set(sorted(names, key=lambda name: one.flavors[name].servers)[:_MOST_ROWS])
+        scarcest = set(sorted(names, key=lambda name: capacity.flavors[name].servers)[:_MOST_ROWS])
         names = [name for name in names if name in scarcest]
-    rows = [_flavor_row(name, one.flavors[name]) for name in names]
+    rows = [_flavor_row(name, capacity.flavors[name]) for name in names]
     page.table(rows, ("flavor", "more fit", "lost", "runs out first"), 2, right=(1, 2))
-    if hidden := len(one.flavors) - len(names):
+    if hidden := len(capacity.flavors) - len(names):
         page.line((f"and {count(hidden, 'flavor')} with as much room or more: --all shows them", "dim"), indent=2)
-    distinct = {id(fit.undecided): fit.undecided for fit in one.flavors.values()}
-    doubts: dict[str, set[str]] = {}
-    for host, reason in (pair for undecided in distinct.values() for pair in undecided.items()):
-        doubts.setdefault(reason, set()).add(host)
-    for reason, hosts in sorted(doubts.items())[: None if show_all else 3]:
+    for reason, hosts in sorted(capacity.undecided.items())[: None if show_all else _MOST_REASONS]:
         page.paragraph(f"{host_ranges(hosts)}: {reason}", ("undecided: ", "yellow"), indent=2, hang=2)
 
 
-def _flavor_row(name: str, fit: FlavorCapacity) -> list[Part]:
-    remarks = [", ".join(fit.limits)] if fit.limits else []
-    if fit.undecided:
-        bound = "" if fit.undecided_at_most is None else f", with room for at most {fit.undecided_at_most:,}"
-        remarks.append(f"{count(len(fit.undecided), 'host')} undecided{bound}")
-    if not fit.nodes:
-        number = ("?", "yellow") if fit.undecided else ("0", "bold red")
+def _flavor_row(name: str, flavor: FlavorCapacity) -> list[Part]:
+    remarks = [", ".join(flavor.limits)] if flavor.limits else []
+    if flavor.undecided:
+        bound = "" if flavor.undecided_at_most is None else f", with room for at most {flavor.undecided_at_most:,}"
+        remarks.append(f"{count(len(flavor.undecided), 'host')} undecided{bound}")
+    if not flavor.nodes:
+        number = ("?", "yellow") if flavor.undecided else ("0", "bold red")
         return [name, number, "", remarks[0] if remarks else "no host accepts it, even when empty"]
-    text = f"{'' if fit.exact else 'at most '}{fit.servers:,}{' + ?' if fit.undecided else ''}"
-    style = "yellow" if fit.undecided else "" if fit.servers else "bold red"
-    return [name, (text, style), f"{fit.fragmented:,}", "; ".join(remarks)]
+    text = f"{'' if flavor.exact else 'at most '}{flavor.servers:,}{' + ?' if flavor.undecided else ''}"
+    style = "yellow" if flavor.undecided else "" if flavor.servers else "bold red"
+    return [name, (text, style), f"{flavor.lost_to_fragmentation:,}", "; ".join(remarks)]
 
 
 def _write_headroom(page: Page, classes: Sequence[ClassCapacity], with_usage: bool) -> None:
-    if any(one.verdict for one in classes):
+    if any(capacity.headroom_status for capacity in classes):
         page.gap()
-    holding = [one.node_class.name for one in classes if one.node_class and one.verdict == "holds"]
+    holding = [
+        capacity.node_class.name for capacity in classes if capacity.node_class and capacity.headroom_status == "holds"
+    ]
     if holding:
-        proviso = "" if with_usage else ", but only as the hosts count as empty"
-        page.paragraph((f"Headroom holds in {listing(holding, len(holding))}{proviso}.", "bold green"))
-    for one in classes:
-        if not one.node_class or one.verdict in (None, "holds"):
+        condition = "" if with_usage else ", but only as the hosts count as empty"
+        page.paragraph((f"Headroom holds in {listing(holding, len(holding))}{condition}.", "bold green"))
+    for capacity in classes:
+        if not capacity.node_class or capacity.headroom_status in (None, "holds"):
             continue
-        lead = f"Headroom of {(one.headroom or 0) * 100:g}%"
-        if one.verdict == "broken":
-            short = ", ".join(f"{_share(one.stocks[name])} of {name}" for name in one.short)
-            why = f"only {short} is free" if short else "no host is in service"
-            page.paragraph((f"{lead} is broken in {one.node_class.name}: {why}.", "bold red"), hang=2)
+        lead = f"Headroom of {(capacity.headroom or 0) * 100:g}%"
+        if capacity.headroom_status == "broken":
+            short = ", ".join(f"{_free_share(capacity.totals[name])} of {name}" for name in capacity.below_headroom)
+            reason = f"only {short} is free" if short else "no host is in service"
+            page.paragraph((f"{lead} is broken in {capacity.node_class.name}: {reason}.", "bold red"), hang=2)
         else:
-            unknown = listing(name for name, stock in one.stocks.items() if not stock.whole)
-            text = f"{lead} is undecided in {one.node_class.name}: how much {unknown} it has is not known."
+            unknown = listing(capacity.unknown_resources)
+            text = f"{lead} is undecided in {capacity.node_class.name}: how much {unknown} it has is not known."
             page.paragraph((text, "bold yellow"), hang=2)

@@ -102,7 +102,7 @@ def _commands(catalog: Catalog) -> Iterator[str]:
 def _nova_conf(settings: design.SettingsAdvice) -> Iterator[str]:
     yield "## nova.conf"
     yield "On the scheduler's hosts (`[quota]` on the API's and conductors' too), against Nova's defaults:"
-    default, wanted = design.NovaConf().lines(), settings.nova_conf.lines()
+    default, wanted = design.NovaConfOptions().lines(), settings.nova_conf.lines()
     changes = list(difflib.unified_diff(default, wanted, "defaults", "nova.conf", lineterm="", n=len(default)))
     yield fence(changes or default, "diff")
     rows = [

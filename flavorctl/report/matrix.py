@@ -1,22 +1,20 @@
-"""Flavors against node classes: a grid for people, and every host for programs."""
+"""Format the matrix of flavors and node classes: as a grid for people, and as JSON that names every host."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from functools import cache
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.nodes import class_nodes, unclassed_nodes
-from flavorctl.model import Cloud, Node
+from flavorctl.model import Node
 from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.phrases import count, listing
 from flavorctl.report.diff import host_ranges
 from flavorctl.report.page import Page, Span
+from flavorctl.simulate.matrix import FlavorMatrix, MatrixCell, MatrixRow
 
-NO_CLASS = "(no class)"
-
-_NAMES_WIDTH = 26  # the least that the grid leaves for flavors' names
-_FEW_FLAVORS = 60  # up to here, a folded row names all of its flavors
+_NO_CLASS = "(no class)"
+_NAMES_WIDTH = 26  # The grid leaves at least this much room for the flavors' names.
+_FEW_FLAVORS = 60  # With no more flavors than this, a shared row names all of its flavors.
 _MOST_REASONS = 5
 _LEGEND = {
     "#": "all hosts",
@@ -28,99 +26,74 @@ _LEGEND = {
 }
 _STYLES = {"#": "green", "+": "cyan", ".": "dim", "?": "yellow", "*": "yellow"}
 
-
-class _Cell(NamedTuple):
-    nodes: int
-    accepting: int
-    undecided: int
-
-    @property
-    def sign(self) -> str:
-        if self.undecided:
-            return "*" if self.accepting else "?"
-        return "." if not self.accepting else "#" if self.accepting == self.nodes else "+"
-
-    @property
-    def word(self) -> str:
-        part = f"{self.accepting}/{self.nodes}"
-        return {"#": "all", "+": part, "*": f"{part}?"}.get(self.sign, self.sign)
+_TextRow = tuple[Span, ...]
 
 
-_Row = tuple[Span, ...]
+def matrix_json(matrix: FlavorMatrix) -> Iterator[str]:
+    """Yield the JSON in pieces, with one flavor on each line. Hosts that many flavors share are encoded only once."""
 
+    @cache
+    def encoded(outcome: Outcome) -> str:
+        return json.dumps({"hosts": sorted(outcome.hosts), "undecided": sorted(outcome.undecided)})
 
-def matrix_json(outcomes: Mapping[str, Outcome]) -> Iterator[str]:
-    """In pieces, a flavor to a line. Many flavors share their hosts, so each list is encoded once."""
-    encoded: dict[int, str] = {}
     yield '{"flavors": {'
-    for number, (name, outcome) in enumerate(outcomes.items()):
-        if id(outcome) not in encoded:
-            encoded[id(outcome)] = json.dumps({"hosts": sorted(outcome.hosts), "undecided": sorted(outcome.undecided)})
+    for number, (name, outcome) in enumerate(matrix.outcomes.items()):
         yield f"{',' if number else ''}\n  {json.dumps(name)}: "
-        yield encoded[id(outcome)]
+        yield encoded(outcome)
     yield "\n}}\n"
 
 
-def write_matrix(page: Page, catalog: Catalog, cloud: Cloud, outcomes: Mapping[str, Outcome], show_all: bool) -> None:
-    columns = class_nodes(catalog.node_classes, cloud)
-    if others := unclassed_nodes(cloud, columns):
-        columns[NO_CLASS] = others
-    if not (columns and outcomes):
+def write_matrix(page: Page, matrix: FlavorMatrix, show_all: bool) -> None:
+    """If the classes' names do not fit across the page, each cell is one symbol, and the grid may be cut into parts."""
+    headings = [(_NO_CLASS if name is None else name, _size(nodes)) for name, nodes in matrix.columns.items()]
+    if not (headings and matrix.outcomes):
         page.gap()
-        page.paragraph("There are no flavors." if columns else "There are no hosts: use --live or --snapshot FILE.")
+        page.paragraph("There are no flavors." if headings else "There are no hosts: use --live or --snapshot FILE.")
         return
-    room = (page.width or 80) - _NAMES_WIDTH
-    in_words = sum(max(len(name), len(_size(nodes))) + 2 for name, nodes in columns.items()) <= room
-    names, step, signs = list(columns), len(columns) if in_words else room // 2, set[str]()
-    for start in range(0, len(names), step):
-        band = {name: columns[name] for name in names[start : start + step]}
-        rows = _rows(catalog, band, outcomes, in_words)
-        signs.update(sign for row in set(rows.values()) for text, _ in row for sign in text)
+    grid_width = (page.width or 80) - _NAMES_WIDTH
+    wide_cells = sum(max(len(name), len(size)) + 2 for name, size in headings) <= grid_width
+    columns_per_part = len(headings) if wide_cells else grid_width // 2
+    symbols = set[str]()
+    for start in range(0, len(headings), columns_per_part):
+        part = slice(start, start + columns_per_part)
+        rows = _text_rows(matrix, part, wide_cells)
+        symbols.update(symbol for row in set(rows.values()) for text, _ in row for symbol in text)
         page.gap()
-        _write_grid(page, catalog, band, rows, in_words, show_all)
+        _write_grid(page, matrix.catalog, headings[part], rows, wide_cells, show_all)
     page.gap()
-    page.paragraph(("   ".join(f"{sign} {meaning}" for sign, meaning in _LEGEND.items() if sign in signs), "dim"))
-    if others:
-        page.paragraph(host_ranges(node.host for node in others), "In no class: ", hang=2)
-    _write_remarks(page, catalog, outcomes, show_all)
+    legend = (f"{symbol} {meaning}" for symbol, meaning in _LEGEND.items() if symbol in symbols)
+    page.paragraph(("   ".join(legend), "dim"))
+    if unclassed := matrix.columns.get(None):
+        page.paragraph(host_ranges(node.host for node in unclassed), "In no class: ", hang=2)
+    _write_reasons(page, matrix, show_all)
 
 
 def _size(nodes: Sequence[Node]) -> str:
-    """Hosts, or nodes where a service has several."""
+    """Count hosts, or nodes if a service has several."""
     return count(len(nodes), "host" if len({node.host for node in nodes}) == len(nodes) else "node")
 
 
-def _rows(
-    catalog: Catalog, columns: Mapping[str, Sequence[Node]], outcomes: Mapping[str, Outcome], in_words: bool
-) -> dict[str, _Row]:
-    members = [(frozenset(node.root.name for node in nodes), nodes) for nodes in columns.values()]
-    exclusive = {name for name, node_class in catalog.node_classes.items() if node_class.exclusive}
-    cells: dict[int, list[_Cell]] = {}
-    made: dict[tuple[int, tuple[str, ...]], _Row] = {}
+def _text_rows(matrix: FlavorMatrix, columns: slice, wide_cells: bool) -> dict[str, _TextRow]:
+    @cache
+    def text_row(row: MatrixRow) -> _TextRow:
+        return tuple(_cell(cell, wide_cells) for cell in row)
 
-    def span(cell: _Cell, stray: bool) -> Span:
-        text = cell.word if in_words else cell.sign
-        return (f"{text}!", "bold red") if stray and cell.accepting else (text, _STYLES[cell.sign])
-
-    def row(outcome: Outcome, own: tuple[str, ...]) -> _Row:
-        if id(outcome) not in cells:  # the scheduler gives equal outcomes as one object
-            doubted = outcome.undecided
-            cells[id(outcome)] = [
-                _Cell(len(nodes), len(names & outcome.nodes), sum(n.host in doubted for n in nodes) if doubted else 0)
-                for names, nodes in members
-            ]
-        if (id(outcome), own) not in made:
-            strays = (name not in own and (bool(own) or name in exclusive) for name in columns)
-            made[id(outcome), own] = tuple(map(span, cells[id(outcome)], strays))
-        return made[id(outcome), own]
-
-    return {
-        name: row(outcome, catalog.flavors[name].node_classes if name in catalog.flavors else ())
-        for name, outcome in outcomes.items()
-    }
+    return {name: text_row(row[columns]) for name, row in matrix.rows.items()}
 
 
-def _section(catalog: Catalog, flavor: str) -> str:
+def _cell(cell: MatrixCell, wide: bool) -> Span:
+    fraction = f"{cell.accepting}/{cell.nodes}"
+    if not cell.accepting:
+        symbol = word = "?" if cell.undecided else "."
+    elif cell.undecided:
+        symbol, word = "*", f"{fraction}?"
+    else:
+        symbol, word = ("#", "all") if cell.accepting == cell.nodes else ("+", fraction)
+    text = word if wide else symbol
+    return (f"{text}!", "bold red") if cell.wrong_class else (text, _STYLES[symbol])
+
+
+def _section_title(catalog: Catalog, flavor: str) -> str:
     declared = catalog.flavors.get(flavor)
     return "not in the catalog:" if declared is None else "retired:" if declared.retired else ""
 
@@ -128,53 +101,44 @@ def _section(catalog: Catalog, flavor: str) -> str:
 def _write_grid(
     page: Page,
     catalog: Catalog,
-    columns: Mapping[str, Sequence[Node]],
-    rows: Mapping[str, _Row],
-    in_words: bool,
+    headings: Sequence[tuple[str, str]],
+    rows: Mapping[str, _TextRow],
+    wide_cells: bool,
     show_all: bool,
 ) -> None:
-    sizes = [_size(nodes) for nodes in columns.values()]
-    widths = [max(len(name), len(size)) + 2 if in_words else 2 for name, size in zip(columns, sizes, strict=True)]
-    if in_words:
-        page.line(*((name.ljust(width), "bold") for name, width in zip(columns, widths, strict=True)))
-        page.line(*((size.ljust(width), "dim") for size, width in zip(sizes, widths, strict=True)))
-    else:  # a staircase, so that names of any length head columns of two characters
-        for number, (name, size) in enumerate(zip(columns, sizes, strict=True)):
+    widths = [max(len(name), len(size)) + 2 if wide_cells else 2 for name, size in headings]
+    if wide_cells:
+        page.line(*((name.ljust(width), "bold") for (name, _), width in zip(headings, widths, strict=True)))
+        page.line(*((size.ljust(width), "dim") for (_, size), width in zip(headings, widths, strict=True)))
+    else:  # The headings form a staircase, so that a name of any length can head a column of two characters.
+        for number, (name, size) in enumerate(headings):
             page.line(("| " * number, "dim"), (name, "bold"), (f" {size}", "dim"))
     sections: dict[str, dict[object, list[str]]] = {"": {}}
     for name, row in rows.items():
-        sections.setdefault(_section(catalog, name), {}).setdefault(name if show_all else row, []).append(name)
-    indent = sum(widths) + (not in_words)
-    for section, groups in sections.items():
-        if section:
-            page.line((section, "bold"), indent=indent)
-        for alike in groups.values():
-            start = len(page.lines)
-            page.paragraph(", ".join(alike) if len(rows) <= _FEW_FLAVORS else listing(alike, 2), indent=indent)
-            cells = [(text.ljust(width), style) for (text, style), width in zip(rows[alike[0]], widths, strict=True)]
-            page.lines[start][0:1] = [*cells, ("" if in_words else " ", "")]
+        sections.setdefault(_section_title(catalog, name), {}).setdefault(name if show_all else row, []).append(name)
+    separator = "" if wide_cells else " "
+    indent = sum(widths) + len(separator)
+    for title, groups in sections.items():
+        if title:
+            page.line((title, "bold"), indent=indent)
+        for names in groups.values():
+            first_line = len(page.lines)
+            page.paragraph(", ".join(names) if len(rows) <= _FEW_FLAVORS else listing(names, 2), indent=indent)
+            cells = [(text.ljust(width), style) for (text, style), width in zip(rows[names[0]], widths, strict=True)]
+            page.lines[first_line][0:1] = [*cells, (separator, "")]  # The cells replace the indentation.
 
 
-def _write_remarks(page: Page, catalog: Catalog, outcomes: Mapping[str, Outcome], show_all: bool) -> None:
-    homeless: defaultdict[str, list[str]] = defaultdict(list)
-    doubted: defaultdict[str, list[str]] = defaultdict(list)
-    reasons: dict[int, list[str]] = {}
-    for name, outcome in outcomes.items():
-        if not (outcome.hosts or outcome.undecided or _section(catalog, name) == "retired:"):
-            homeless[outcome.refused or ""].append(name)
-        if id(outcome) not in reasons:
-            reasons[id(outcome)] = sorted(set(outcome.undecided.values()))
-        for reason in reasons[id(outcome)]:
-            doubted[reason].append(name)
-    for title, groups in (("No host", homeless), ("Undecided", doubted)):
+def _write_reasons(page: Page, matrix: FlavorMatrix, show_all: bool) -> None:
+    without_host, undecided = matrix.flavors_without_host(), matrix.undecided_flavors()
+    for title, groups in (("No host", list(without_host.items())), ("Undecided", list(undecided.items()))):
         if groups:
             page.heading(title)
-        shown = list(groups.items())[: None if show_all else _MOST_REASONS]
+        shown = groups if show_all else groups[:_MOST_REASONS]
         for reason, names in shown:
             text = listing(names, len(names) if show_all else 5)
             page.paragraph(f"{text}: {reason}" if reason else text, indent=2, hang=2)
-        if len(shown) < len(groups):
-            page.line((f"and {count(len(groups) - len(shown), 'more reason')}: --all shows them", "dim"), indent=2)
-    if homeless or doubted:
+        if hidden := len(groups) - len(shown):
+            page.line((f"and {count(hidden, 'more reason')}: --all shows them", "dim"), indent=2)
+    if without_host or undecided:
         page.gap()
         page.paragraph(("`flavorctl explain PATH FLAVOR` shows what removes each host.", "dim"))

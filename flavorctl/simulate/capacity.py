@@ -1,201 +1,131 @@
-"""How many more servers of each flavor fit in each node class, and whether its headroom holds."""
+"""Work out the capacity of each node class: its resources, the room for each flavor, and whether headroom holds."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import product
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from flavorctl.catalog.declared import Catalog, NodeClass
-from flavorctl.catalog.nodes import class_nodes, unclassed_nodes
+from flavorctl.catalog.nodes import PlaceholderNode, class_nodes, unclassed_nodes
 from flavorctl.model import Cloud, Node
-from flavorctl.nova.request import BootRequest, ResourceRequest, resource_request
-from flavorctl.nova.scheduler.engine import Outcome, Scheduler
-from flavorctl.simulate.node_room import LIMIT_FILTERS, CapacityCounter, Room, rooms
+from flavorctl.nova.request import BootRequest, resource_request
+from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.nova.scheduler.outcome import Outcome
+from flavorctl.simulate.flavor_capacity import FlavorCapacity, ReachedNodes, group_equal_rooms, stranded_amounts
+from flavorctl.simulate.matrix import flavors_in_order
+from flavorctl.simulate.node_capacity import CapacityCounter, request_signature
+from flavorctl.simulate.node_room import LIMIT_FILTERS, NodeRoom, node_rooms
 from flavorctl.simulate.resource_totals import ResourceTotals, stocks
-
-
-@dataclass(frozen=True, slots=True)
-class FlavorCapacity:
-    """One flavor in one class, if no other flavor is booted meanwhile."""
-
-    servers: int = 0
-    """On the nodes that are known to accept it."""
-    exact: bool = True
-    nodes: int = 0
-    """How many those are."""
-    limits: Mapping[str, int] = field(default_factory=dict)
-    """What runs out first, with the number of nodes on which it does; the commonest comes first."""
-    fragmented: int = 0
-    """How many more Placement would take if what is free on those nodes were in one place."""
-    left_over: Mapping[str, int] = field(default_factory=dict)
-    """What is still free there afterwards, of the resource classes that the flavor takes."""
-    undecided: Mapping[str, str] = field(default_factory=dict)
-    """Hosts, each with the reason."""
-    undecided_at_most: int | None = None
-    """The most that those could add. None is unknown."""
 
 
 @dataclass(frozen=True, slots=True)
 class ClassCapacity:
     node_class: NodeClass | None
-    """None for the nodes that are in no class."""
+    """This is None for the nodes that are in no class."""
     nodes: tuple[Node, ...]
-    stocks: Mapping[str, ResourceTotals]
+    totals: Mapping[str, ResourceTotals]
     stranded: Mapping[str, int]
-    """What is free on nodes where flavors that take it may land, but none of them fits any more."""
+    """What is free on nodes where flavors that take it may land, but where none of them fits any more."""
     flavors: Mapping[str, FlavorCapacity]
+    undecided: Mapping[str, set[str]]
+    """The hosts that the model cannot judge for some flavor, by the reason."""
+
+    @property
+    def nodes_in_service(self) -> int:
+        return sum(node.in_service for node in self.nodes)
+
+    @property
+    def hosts_out_of_service(self) -> set[str]:
+        return {node.host for node in self.nodes if not node.in_service}
+
+    @property
+    def is_bare_metal(self) -> bool:
+        hosts = {node.host for node in self.nodes}
+        return len(hosts) < len(self.nodes) or bool(self.node_class and self.node_class.resource_class)
+
+    @property
+    def has_placeholder_host(self) -> bool:
+        """Whether the class lists no hosts and no cloud was read, so that one imaginary host stands in for them."""
+        return bool(self.node_class and self.nodes) and all(isinstance(node, PlaceholderNode) for node in self.nodes)
 
     @property
     def headroom(self) -> float | None:
         return self.node_class.headroom if self.node_class else None
 
     @property
-    def short(self) -> list[str]:
-        """The resource classes of which less than the headroom is free."""
-        return [name for name, s in self.stocks.items() if s.whole and s.free < s.to_keep(self.headroom or 0)]
+    def below_headroom(self) -> list[str]:
+        """The resource classes of which less than the headroom is known to be free."""
+        share = self.headroom or 0
+        return [name for name, totals in self.totals.items() if totals.whole and totals.free < totals.to_keep(share)]
 
     @property
-    def verdict(self) -> Literal["holds", "broken", "undecided"] | None:
+    def unknown_resources(self) -> list[str]:
+        return [name for name, totals in self.totals.items() if not totals.whole]
+
+    @property
+    def headroom_status(self) -> Literal["holds", "broken", "undecided"] | None:
         if self.headroom is None:
             return None
-        whole = all(stock.whole for stock in self.stocks.values())
-        if self.short or (self.headroom and whole and not any(stock.free for stock in self.stocks.values())):
+        nothing_is_free = not self.unknown_resources and not any(totals.free for totals in self.totals.values())
+        if self.below_headroom or (self.headroom and nothing_is_free):
             return "broken"
-        return "holds" if whole else "undecided"
+        return "undecided" if self.unknown_resources else "holds"
 
 
-def needs_servers(catalog: Catalog) -> bool:
-    """Whether the running servers tell something that Placement's usage does not."""
-    hardware = [c.hardware for c in catalog.node_classes.values() if c.hardware]
-    limited = any(name in catalog.scheduler.enabled_filters for name in LIMIT_FILTERS)
-    return limited or any(node.pci or any(cell.huge_pages for cell in node.numa_cells or ()) for node in hardware)
-
-
-def capacity(catalog: Catalog, cloud: Cloud) -> list[ClassCapacity]:
-    """Each class, and last the nodes that are in none, if there are any. Retired flavors are left out."""
-    scheduler, left = Scheduler(cloud, catalog.scheduler), rooms(cloud, catalog.scheduler)
-    packers: dict[Hashable, CapacityCounter] = {}
-    asks = {}
-    for name in dict.fromkeys([*catalog.flavors, *cloud.flavors]):
-        declared = catalog.flavors.get(name)
-        if name in cloud.flavors and not (declared and declared.retired):
-            request = resource_request(BootRequest(cloud.flavors[name]), catalog.scheduler)
-            if (key := _likeness(request)) not in packers:
-                packers[key] = CapacityCounter(request, catalog.scheduler)
-            outcome = scheduler.reach(cloud.flavors[name])
-            asks[name] = _CountedRequest(packers[key], outcome, declared.node_classes if declared else ())
-    members = class_nodes(catalog.node_classes, cloud)
-    found = [_class_capacity(catalog.node_classes[name], nodes, left, asks) for name, nodes in members.items()]
-    others = unclassed_nodes(cloud, members)
-    return [*found, _class_capacity(None, others, left, asks)] if others else found
-
-
-class _CountedRequest(NamedTuple):
-    packer: CapacityCounter
+class _FlavorToCount(NamedTuple):
+    name: str
+    counter: CapacityCounter
     outcome: Outcome
     node_classes: tuple[str, ...]
 
 
-@dataclass
-class _AlikeNodes:
-    """Nodes that are alike and that the same flavors reach, with what those flavors make of their resources."""
-
-    left: Room
-    names: list[str]
-    wanted: set[str] = field(default_factory=set)
-    usable: set[str] = field(default_factory=set)
+def needs_servers(catalog: Catalog) -> bool:
+    """Tell whether the count depends on the running servers, and not only on the usage in Placement."""
+    hardware = [node_class.hardware for node_class in catalog.node_classes.values() if node_class.hardware]
+    limited = any(name in catalog.scheduler.enabled_filters for name in LIMIT_FILTERS)
+    return limited or any(node.pci or any(cell.huge_pages for cell in node.numa_cells or ()) for node in hardware)
 
 
-class _ReachedNodes(NamedTuple):
-    """The nodes of a class that one outcome names, those that are alike together."""
+def class_capacities(catalog: Catalog, cloud: Cloud) -> list[ClassCapacity]:
+    """Count each class, and then the nodes that are in no class, if there are any. Retired flavors are left out."""
+    flavors, rooms = _flavors_to_count(catalog, cloud), node_rooms(cloud, catalog.scheduler)
+    members = class_nodes(catalog.node_classes, cloud)
+    classes = [_class_capacity(catalog.node_classes[name], nodes, rooms, flavors) for name, nodes in members.items()]
+    if others := unclassed_nodes(cloud, members):
+        classes.append(_class_capacity(None, others, rooms, flavors))
+    return classes
 
-    sure: list[_AlikeNodes]
-    unsure: list[_AlikeNodes]
-    undecided: dict[str, str]
 
-
-def _likeness(request: ResourceRequest) -> Hashable:
-    groups = tuple((bool(g.suffix), frozenset(g.resources.items()), g.required, g.forbidden) for g in request.groups)
-    guest, fallback = request.guest, request.fallback and _likeness(request.fallback)
-    return groups, request.group_policy, guest.pinning, guest.cells, guest.page_size, guest.devices, fallback
+def _flavors_to_count(catalog: Catalog, cloud: Cloud) -> list[_FlavorToCount]:
+    scheduler = Scheduler(cloud, catalog.scheduler)
+    counters: dict[Hashable, CapacityCounter] = {}
+    flavors = []
+    for flavor in flavors_in_order(catalog, cloud, retired=False):
+        request = resource_request(BootRequest(flavor), catalog.scheduler)
+        if (signature := request_signature(request)) not in counters:
+            counters[signature] = CapacityCounter(request, catalog.scheduler)
+        node_classes = catalog.flavors[flavor.name].node_classes if flavor.name in catalog.flavors else ()
+        flavors.append(_FlavorToCount(flavor.name, counters[signature], scheduler.reach(flavor), node_classes))
+    return flavors
 
 
 def _class_capacity(
-    node_class: NodeClass | None, nodes: Sequence[Node], left: Mapping[str, Room], asks: Mapping[str, _CountedRequest]
+    node_class: NodeClass | None,
+    nodes: Sequence[Node],
+    rooms: Mapping[str, NodeRoom],
+    flavors: Sequence[_FlavorToCount],
 ) -> ClassCapacity:
-    kinds: dict[Hashable, list[Room]] = {}
-    for node in (node for node in nodes if node.in_service):
-        kinds.setdefault(left[node.root.name].likeness, []).append(left[node.root.name])
-    # The scheduler gives equal outcomes as one object.
-    reaches: dict[int, _ReachedNodes] = {}
-    fits: dict[tuple[CapacityCounter, int], FlavorCapacity] = {}
-    flavors = {}
-    for name, (packer, outcome, own) in asks.items():
-        if id(outcome) not in reaches:
-            reaches[id(outcome)] = _reach(kinds.values(), outcome)
-        reach = reaches[id(outcome)]
-        if reach.sure or reach.unsure or (node_class and node_class.name in own):
-            if (key := (packer, id(outcome))) not in fits:
-                fits[key] = _fit(packer, reach)
-            flavors[name] = fits[key]
-    return ClassCapacity(node_class, tuple(nodes), stocks(nodes), _stranded(reaches.values()), flavors)
-
-
-def _reach(kinds: Iterable[Sequence[Room]], outcome: Outcome) -> _ReachedNodes:
-    reach = _ReachedNodes([], [], {})
-    for alike in kinds:
-        if sure := [one.node.root.name for one in alike if one.node.root.name in outcome.nodes]:
-            reach.sure.append(_AlikeNodes(alike[0], sure))
-        if unsure := [one.node for one in alike if one.node.host in outcome.undecided]:
-            reach.unsure.append(_AlikeNodes(alike[0], [node.root.name for node in unsure]))
-            reach.undecided.update({node.host: outcome.undecided[node.host] for node in unsure})
-    return reach
-
-
-def _fit(packer: CapacityCounter, reach: _ReachedNodes) -> FlavorCapacity:
-    """Also notes on each part of `reach` what the request wants and can use there."""
-    servers, placed, exact = 0, 0, True
-    limits, left_over = Counter[str](), Counter[str]()
-    pools: dict[int, tuple[Mapping[str, int], Counter[str]]] = {}  # two where some nodes answer the fallback query
-    for part in reach.sure:
-        amounts, times = packer.amounts(part.left), len(part.names)
-        by_placement = packer.by_placement(part.left)
-        bound = packer.beyond_placement(part.left, by_placement)
-        servers += bound.servers * times
-        placed += by_placement.servers * times
-        exact &= bound.exact
-        limits[bound.limit] += times
-        if id(amounts) not in pools:
-            pools[id(amounts)] = amounts, Counter()
-        for name, amount in amounts.items():
-            free = part.left.free.get(name, 0)
-            pools[id(amounts)][1][name] += free * times
-            left_over[name] += (free - bound.servers * amount) * times
-        (part.usable if bound.servers else part.wanted).update(amounts)
-    pooled = sum(min(free[name] // amount for name, amount in amounts.items()) for amounts, free in pools.values())
-    nodes, commonest = limits.total(), dict(limits.most_common())
-    possible = _possible(packer, reach.unsure)
-    return FlavorCapacity(servers, exact, nodes, commonest, pooled - placed, dict(left_over), reach.undecided, possible)
-
-
-def _possible(packer: CapacityCounter, unsure: Sequence[_AlikeNodes]) -> int | None:
-    numbers = [packer.at_most(part.left) for part in unsure]
-    for part, number in zip(unsure, numbers, strict=True):
-        if number != 0:  # nothing is called stranded that a flavor may be able to use
-            part.usable.update(packer.amounts(part.left))
-    if None in numbers:
-        return None
-    return sum((number or 0) * len(part.names) for part, number in zip(unsure, numbers, strict=True))
-
-
-def _stranded(reaches: Iterable[_ReachedNodes]) -> dict[str, int]:
-    parts = [part for reach in reaches for part in (*reach.sure, *reach.unsure)]
-    idle = {(node, name): p.left.free.get(name, 0) for p in parts for name in p.wanted - p.usable for node in p.names}
-    for part in parts if idle else ():
-        for key in product(part.names, part.usable):
-            idle.pop(key, None)
-    stranded = Counter[str]()
-    for (_, name), free in idle.items():
-        stranded[name] += free
-    return dict(stranded)
+    equal_rooms = group_equal_rooms(rooms[node.root.name] for node in nodes if node.in_service)
+    by_outcome: dict[Outcome, ReachedNodes] = {}
+    capacities = {}
+    for name, counter, outcome, own_classes in flavors:
+        if (reached := by_outcome.get(outcome)) is None:
+            reached = by_outcome[outcome] = ReachedNodes(equal_rooms, outcome)
+        if reached.groups or (node_class and node_class.name in own_classes):
+            capacities[name] = reached.capacity(counter)
+    undecided = defaultdict(set)
+    for reached in by_outcome.values():
+        for host, reason in reached.undecided_hosts.items():
+            undecided[reason].add(host)
+    stranded = stranded_amounts(by_outcome.values())
+    return ClassCapacity(node_class, tuple(nodes), stocks(nodes), stranded, capacities, dict(undecided))

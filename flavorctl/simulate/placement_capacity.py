@@ -1,4 +1,4 @@
-"""How many times a node's resource providers can serve one request, as they are used now."""
+"""Count how many more times a node's tree of resource providers can serve one request."""
 
 import math
 from bisect import bisect_left
@@ -10,44 +10,35 @@ from typing import NamedTuple
 from flavorctl.model import Inventory, Node, Provider
 from flavorctl.nova.request import RequestGroup, ResourceRequest
 from flavorctl.nova.scheduler.placement.candidates import candidates, fits, providers, room
-
-DEVICE_LAYOUT = "device layout"
-
-
-class Bound(NamedTuple):
-    servers: int
-    limit: str
-    """What runs out: a resource class, or words such as "NUMA cells"."""
-    exact: bool = True
-    """False where fewer may fit."""
+from flavorctl.simulate.bound import Bound
 
 
 class _Demand(NamedTuple):
-    """One class of one group."""
+    """What one request group needs of one resource class."""
 
-    name: str
+    resource_class: str
     amount: int
-    places: frozenset[int]
-    """The providers that can serve it, by their position in the tree."""
+    suppliers: frozenset[int]
+    """The providers that can serve it, by their index in the node's provider tree."""
     group: RequestGroup
 
 
 def placement_bound(node: Node, request: ResourceRequest) -> Bound:
-    """It is not exact where the number depends on the providers that Nova happens to pick for each server."""
+    """The bound is not exact if the count depends on which providers Nova picks for each server."""
     tree = providers(node)
     demands = [demand for group in request.groups for demand in _demands(tree, group)]
     isolate = request.group_policy == "isolate"
     servers, limit = min(_bounds(tree, demands, isolate))
     if servers and not any(candidates(node, request, empty=False)):
-        return Bound(0, DEVICE_LAYOUT)
-    return Bound(servers, limit, servers <= 1 or _any_order_will_do(tree, demands, isolate))
+        return Bound(0, "device layout")
+    return Bound(servers, limit, servers <= 1 or _is_independent_of_choices(tree, demands, isolate))
 
 
 def _demands(tree: Sequence[Provider], group: RequestGroup) -> list[_Demand]:
-    able = {
+    capable = {
         name: frozenset(
-            place
-            for place, provider in enumerate(tree)
+            index
+            for index, provider in enumerate(tree)
             if name in provider.inventories
             and fits(provider.inventories[name], amount, empty=False)
             and group.forbidden.isdisjoint(provider.traits)
@@ -55,74 +46,93 @@ def _demands(tree: Sequence[Provider], group: RequestGroup) -> list[_Demand]:
         )
         for name, amount in group.resources.items()
     }
-    if group.suffix and all(able.values()):  # one provider serves the whole group
-        able = dict.fromkeys(able, frozenset.intersection(*able.values()))
+    if group.suffix and all(capable.values()):  # One provider must serve the whole of a numbered group.
+        capable = dict.fromkeys(capable, frozenset.intersection(*capable.values()))
     for trait in group.required:
-        carriers = {place for place, provider in enumerate(tree) if trait in provider.traits}
-        if len(through := [name for name, places in able.items() if places & carriers]) == 1:
-            able[through[0]] &= carriers
-    return [_Demand(name, amount, able[name], group) for name, amount in group.resources.items()]
+        with_trait = {index for index, provider in enumerate(tree) if trait in provider.traits}
+        # If only one resource class can come from a provider with the trait, it must come from there.
+        if len(classes := [name for name, suppliers in capable.items() if suppliers & with_trait]) == 1:
+            capable[classes[0]] &= with_trait
+    return [_Demand(name, amount, capable[name], group) for name, amount in group.resources.items()]
 
 
 def _bounds(tree: Sequence[Provider], demands: Sequence[_Demand], isolate: bool) -> Iterator[tuple[int, str]]:
+    """Yield upper limits on the number of servers, each with the resource class that sets it."""
     by_class = defaultdict(list)
     for demand in demands:
-        by_class[demand.name].append(demand)
-    for name, asking in by_class.items():
-        everywhere = frozenset[int]().union(*(demand.places for demand in asking))
-        for places in {everywhere, *(demand.places for demand in asking)}:
-            confined = [demand for demand in asking if demand.places <= places]
-            yield _share_out([tree[place].inventories[name] for place in places], confined, isolate), name
+        by_class[demand.resource_class].append(demand)
+    for name, of_class in by_class.items():
+        all_suppliers = frozenset[int]().union(*(demand.suppliers for demand in of_class))
+        # Each set of providers must be capable to meet the demands that can go nowhere else.
+        for suppliers in {all_suppliers, *(demand.suppliers for demand in of_class)}:
+            confined = [demand for demand in of_class if demand.suppliers <= suppliers]
+            yield _most_servers([tree[index].inventories[name] for index in suppliers], confined, isolate), name
+    # A numbered group with several resource classes needs them all on one provider.
     for demand in demands:
-        if demand.group.suffix and len(sizes := demand.group.resources) > 1 and demand.places:
-            each = [
-                min((room(tree[place].inventories[name], False) // amount, name) for name, amount in sizes.items())
-                for place in demand.places
-                if sizes.keys() <= tree[place].inventories.keys()
+        if demand.group.suffix and len(sizes := demand.group.resources) > 1 and demand.suppliers:
+            per_provider = [
+                min(
+                    (room(tree[index].inventories[name], empty=False) // amount, name) for name, amount in sizes.items()
+                )
+                for index in demand.suppliers
+                if sizes.keys() <= tree[index].inventories.keys()
             ]
-            yield sum(max(number, 0) for number, _ in each), min(each, default=(0, demand.name))[1]
+            yield (
+                sum(max(number, 0) for number, _ in per_provider),
+                min(per_provider, default=(0, demand.resource_class))[1],
+            )
 
 
-def _share_out(inventories: Sequence[Inventory], demands: Sequence[_Demand], isolate: bool) -> int:
-    """The most servers whose demands for one class these inventories can meet together."""
+def _most_servers(inventories: Sequence[Inventory], demands: Sequence[_Demand], isolate: bool) -> int:
+    """Return the most servers whose demands for one resource class these inventories can meet together."""
     amounts = [demand.amount for demand in demands]
-    step, each = math.gcd(*amounts), sum(amounts)
-    # What one server may take from one provider: under isolate, that of one numbered group.
+    step, per_server = math.gcd(*amounts), sum(amounts)
+    # This is the most that one server may take from one provider. With isolate, only one numbered group may use it.
     numbered = [demand.amount for demand in demands if demand.group.suffix]
-    most = each - sum(numbered) + max(numbered) if isolate and numbered else each
-    offers = [(room(one, False) // step * step, min(most, one.max_unit) // step * step) for one in inventories]
+    most = per_server - sum(numbered) + max(numbered) if isolate and numbered else per_server
+    offers = [(room(each, empty=False) // step * step, min(most, each.max_unit) // step * step) for each in inventories]
 
     def too_many(servers: int) -> bool:
-        return sum(min(free, servers * share) for free, share in offers) < servers * each
+        return sum(min(free, servers * share) for free, share in offers) < servers * per_server
 
-    ceiling = min(sum(free for free, _ in offers) // each, 2**62)  # a longer range has no len()
+    ceiling = min(sum(free for free, _ in offers) // per_server, 2**62)  # len() fails on a longer range.
     return bisect_left(range(1, ceiling + 1), True, key=too_many)
 
 
-def _any_order_will_do(tree: Sequence[Provider], demands: Sequence[_Demand], isolate: bool) -> bool:
-    """Whether no choice of providers for one server can leave less room for the next than another choice would."""
-    choosing = [demand for demand in demands if len(demand.places) > 1]
-    for demand in choosing:
-        rivals = [other for other in demands if other.name == demand.name and other.places & demand.places]
-        if any((other.amount, other.places) != (demand.amount, demand.places) for other in rivals):
+def _competitors(demand: _Demand, demands: Sequence[_Demand]) -> list[_Demand]:
+    """List the demands that can draw on the same inventories as this one, which is among them."""
+    return [
+        other
+        for other in demands
+        if other.resource_class == demand.resource_class and other.suppliers & demand.suppliers
+    ]
+
+
+def _is_independent_of_choices(tree: Sequence[Provider], demands: Sequence[_Demand], isolate: bool) -> bool:
+    """Tell whether the same number of servers fits, whichever providers Nova picks for each of them."""
+    with_choice = [demand for demand in demands if len(demand.suppliers) > 1]
+    for demand in with_choice:
+        competitors = _competitors(demand, demands)
+        if any((other.amount, other.suppliers) != (demand.amount, demand.suppliers) for other in competitors):
             return False
-        if len(rivals) > 1:
-            units = min(tree[place].inventories[demand.name].max_unit for place in demand.places)
-            tied = any(other.group.suffix and len(other.group.resources) > 1 for other in rivals)
-            if tied or units < demand.amount * len(rivals):
+        if len(competitors) > 1:
+            max_unit = min(tree[index].inventories[demand.resource_class].max_unit for index in demand.suppliers)
+            has_other_classes = any(other.group.suffix and len(other.group.resources) > 1 for other in competitors)
+            if has_other_classes or max_unit < demand.amount * len(competitors):
                 return False
-        lent = [[tree[place].traits for place in other.places] for other in demands if other.group is demand.group]
-        if not all(any(all(t in traits for traits in each) for each in lent) for t in demand.group.required):
-            return False
+        same_group = [other for other in demands if other.group is demand.group]
+        for trait in demand.group.required:
+            if not any(all(trait in tree[index].traits for index in other.suppliers) for other in same_group):
+                return False
     numbered = [demand for demand in demands if isolate and demand.group.suffix]
 
-    def forced(one: _Demand) -> bool:
-        """Isolated groups have no choice where there is a provider for each, and nothing else asks for the class."""
-        rivals = [other for other in demands if other.name == one.name and other.places & one.places]
-        return len(rivals) == len(one.places) and all(other.group.suffix for other in rivals)
+    def has_no_choice(one: _Demand) -> bool:
+        """Isolated groups have no choice if there is exactly one provider for each, and nothing else needs it."""
+        competitors = _competitors(one, demands)
+        return len(competitors) == len(one.suppliers) and all(other.group.suffix for other in competitors)
 
     return all(
-        one.name == other.name and forced(one)
+        one.resource_class == other.resource_class and has_no_choice(one)
         for one, other in combinations(numbered, 2)
-        if one.group is not other.group and one.places & other.places
+        if one.group is not other.group and one.suppliers & other.suppliers
     )

@@ -1,4 +1,4 @@
-"""What a set of nodes holds of each resource class, and whether enough of that is free."""
+"""Sum the capacity and the free amount of each resource class over a set of nodes."""
 
 import math
 from collections import Counter
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from flavorctl.model import Node
 from flavorctl.nova.scheduler.placement.candidates import providers, room
 
-_FIRST = ("VCPU", "PCPU", "MEMORY_MB", "DISK_GB")
+_LISTED_FIRST = ("VCPU", "PCPU", "MEMORY_MB", "DISK_GB")
 
 
 class ResourceTotals(NamedTuple):
@@ -17,26 +17,26 @@ class ResourceTotals(NamedTuple):
     """The sum of (total - reserved) * ratio."""
     free: int
     whole: bool = True
-    """False where some node may have more than it lists."""
+    """This is False if some node may have more than it lists."""
 
     def to_keep(self, headroom: float) -> int:
-        # As a float, 10% of 30 is a little more than 3.
+        """Return the amount that must stay free. It is computed exactly: in floats, 10% of 30 is more than 3."""
         return math.ceil(self.capacity * Fraction(headroom).limit_denominator(10**8))
 
 
 def stocks(nodes: Sequence[Node]) -> dict[str, ResourceTotals]:
-    """By resource class, CPUs, RAM and disk first. Nodes that are disabled or down count for nothing."""
+    """Return the totals by resource class, with CPUs, RAM and disk first. Disabled and down nodes are left out."""
     nodes = [node for node in nodes if node.in_service]
     capacity, free = Counter[str](), Counter[str]()
     for provider in (provider for node in nodes for provider in providers(node)):
         for name, inventory in provider.inventories.items():
             capacity[name] += max(room(inventory), 0)
             free[name] += max(room(inventory, empty=False), 0)
-    unsure = [node for node in nodes if node.unknown]
-    # Node.unknown also holds words, which are in lower case.
-    names = capacity.keys() | {name for node in unsure for name in node.unknown if name.isupper()}
-    ordered = [*(name for name in _FIRST if name in names), *sorted(names.difference(_FIRST))]
+    partly_known = [node for node in nodes if node.unknown]
+    # Besides resource classes, which are in upper case, Node.unknown holds lower-case names of other facts.
+    names = capacity.keys() | {name for node in partly_known for name in node.unknown if name.isupper()}
+    ordered = [*(name for name in _LISTED_FIRST if name in names), *sorted(names.difference(_LISTED_FIRST))]
     return {
-        name: ResourceTotals(capacity[name], free[name], not any(n.may_have_more(name) for n in unsure))
+        name: ResourceTotals(capacity[name], free[name], not any(node.may_have_more(name) for node in partly_known))
         for name in ordered
     }

@@ -1,4 +1,4 @@
-"""Whether a node has room for a boot now. Without room, a refusal says nothing about placement."""
+"""Tell whether a node has room for one more server. If it has none, its refusal proves nothing about placement."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,7 +10,7 @@ from flavorctl.nova.scheduler.placement.candidates import candidates, providers,
 
 
 def has_room(node: Node, request: ResourceRequest, *, empty: bool = False) -> bool:
-    """Going by live usage, unless `empty`. A class that the node may get elsewhere, such as shared disk, is granted."""
+    """Judge by the present usage, unless `empty`. Unknown inventories, such as shared disk, count as sufficient."""
     for query in filter(None, (request, request.fallback)):
         groups = (replace(group, resources=_known(node, group.resources)) for group in query.groups)
         known = replace(query, groups=tuple(group for group in groups if group.resources))
@@ -24,10 +24,10 @@ def _known(node: Node, resources: Mapping[str, int]) -> dict[str, int]:
 
 
 def plain(request: ResourceRequest, node: Node, machine: str | None = None) -> ResourceRequest:
-    """What must be free on a node for its refusal to count: the plain sizes, and any devices of a kind that it has.
+    """Reduce a request to what must be free on a node for its refusal to count: the sizes, and devices that it has.
 
-    Lacking a trait or a kind of device is a reason to refuse; having all of them in use is not. On bare metal, only
-    the one unit of the class `machine` matters.
+    A node may rightly refuse because it lacks a trait or a kind of device, but a refusal because its devices are all
+    in use proves nothing. For bare metal, `machine` is the node's resource class, and only its one unit matters.
     """
     if machine:
         return replace(request, groups=(RequestGroup(resources={machine: 1}),), fallback=None)
@@ -40,12 +40,12 @@ def plain(request: ResourceRequest, node: Node, machine: str | None = None) -> R
 
 
 def uses_unseen_hardware(flavor: Flavor) -> frozenset[str]:
-    """What its servers take of a host that Placement does not count, so that no API shows how much is left."""
+    """Name the hardware that the flavor uses and Placement does not count. No API shows how much of it is left."""
     guest = read_guest(flavor)
     return frozenset(name for name, taken in (("NUMA cells", guest.cells), ("PCI devices", guest.devices)) if taken)
 
 
 def free(node: Node, resource_class: str) -> int:
-    """The least that any provider of the class has left, so that boots which add up to it fit side by side."""
-    held = (provider.inventories.get(resource_class) for provider in providers(node))
-    return min((room(inventory, empty=False) for inventory in held if inventory), default=0)
+    """Return the least that any provider of the class has left. Boots that add up to this fit at the same time."""
+    inventories = (provider.inventories.get(resource_class) for provider in providers(node))
+    return min((room(inventory, empty=False) for inventory in inventories if inventory), default=0)
