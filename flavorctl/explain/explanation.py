@@ -12,7 +12,7 @@ from flavorctl.findings import Problem
 from flavorctl.model import Cloud, Node
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
-from flavorctl.nova.scheduler.outcome import Rejection, SchedulingTrace, Stage
+from flavorctl.nova.scheduler.outcome import API_STAGE, Rejection, SchedulingTrace, Stage
 
 _REQUESTED_KINDS = ("zone", "hint")
 """A user who names a zone or gives a hint wants it to remove hosts."""
@@ -36,7 +36,7 @@ class Explanation:
     @property
     def reaches_scheduler(self) -> bool:
         """Whether Nova's API accepts the request, and there are hosts to filter."""
-        return bool(self.trace.hosts) and not any(stage.name == "API" for stage in self.trace.stages)
+        return bool(self.trace.hosts) and not any(stage.name == API_STAGE for stage in self.trace.stages)
 
     @cached_property
     def intended_hosts(self) -> frozenset[str] | None:

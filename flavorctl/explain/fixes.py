@@ -10,7 +10,7 @@ from flavorctl.explain.proposals import Names, names_in, propose
 from flavorctl.hostlist import compress_hosts
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
-from flavorctl.nova.scheduler.outcome import Rejection, SchedulingTrace
+from flavorctl.nova.scheduler.outcome import API_STAGE, Rejection, SchedulingTrace
 from flavorctl.phrases import count, listing
 
 # These rejections say that the remaining hosts lack something that the flavor needs.
@@ -56,9 +56,9 @@ def _restricted(hosts: frozenset[str], among: frozenset[str] | None) -> frozense
 
 def sentence(stage: str, rejection: Rejection, among: frozenset[str] | None = None) -> str:
     """Describe a rejection in one sentence. If `among` is given, name only those of the removed hosts."""
-    if stage == "API":
+    if stage == API_STAGE:
         return f"Nova refuses the request: {rejection.message}"
-    if rejection.message.startswith("Placement refuses"):
+    if rejection.is_bad_query:
         return rejection.message
     return f"{stage} removes {host_list(_restricted(rejection.hosts, among))}: {rejection.message}"
 
@@ -110,7 +110,7 @@ class Advisor:
             (stage.name, rejection)
             for stage in self.scheduler.explain(boot).stages
             for rejection in stage.rejections
-            if not stage.optional and (stage.name == "API" or _restricted(rejection.hosts, among))
+            if not stage.optional and (stage.name == API_STAGE or _restricted(rejection.hosts, among))
         ]
 
 

@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.model import Cloud
+from flavorctl.nova import operators
 from flavorctl.nova.guest.cells import NODES
 from flavorctl.nova.guest.constraints import ALIAS
+from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, ZONE_KEY, is_tenant_key, trait_key
 from flavorctl.nova.request import BASE_CLASSES, BootRequest
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.nova.scheduler.placement.candidates import providers
@@ -39,7 +40,7 @@ class Names(NamedTuple):
 def names_in(cloud: Cloud) -> Names:
     traits = frozenset[str]().union(*(provider.traits for node in cloud.nodes for provider in providers(node)))
     keys = frozenset(key for aggregate in cloud.aggregates.values() for key in aggregate.metadata)
-    return Names(traits - cloud.owned_traits, frozenset(key for key in keys if not key.startswith("filter_tenant_id")))
+    return Names(traits - cloud.owned_traits, frozenset(key for key in keys if not is_tenant_key(key)))
 
 
 def propose(rejection: Rejection, boot: BootRequest, names: Names) -> Iterator[Proposal]:
@@ -82,7 +83,7 @@ def _refused(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator
         yield Proposal(_nearest_or(rejection.wanted, rejection.found, "define the alias under [pci] in nova.conf"))
     elif rejection.key:
         yield Proposal(f"change {rejection.key}, or whatever it conflicts with")
-    elif rejection.subject == "availability_zone":
+    elif rejection.subject == ZONE_KEY:
         yield Proposal(
             _nearest_or(
                 rejection.wanted, rejection.found, f"name another zone: {listing(rejection.found) or 'there is none'}"
@@ -112,7 +113,7 @@ def _tenant(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator[
 
 
 def _zone(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
-    if "Placement's copy" in rejection.message:
+    if rejection.missing_from_placement:
         yield Proposal("`flavorctl apply` repairs Placement's copy of the aggregates that the catalog names")
     elif boot.zone:
         yield Proposal(
@@ -123,7 +124,7 @@ def _zone(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator[Pr
 
 
 def _isolated(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
-    specs = {f"trait:{trait}": "required" for trait in rejection.found}
+    specs = {trait_key(trait): "required" for trait in rejection.found}
     keys = listing(f"{key}=required" for key in specs)
     text = f"if it belongs in {listing(rejection.aggregates)}, give it that node_class, or {keys}"
     yield Proposal(text, _with_specs(boot, specs))
@@ -202,9 +203,9 @@ def _metadata(rejection: Rejection, boot: BootRequest, names: Names) -> Iterator
             "add the metadata group_policy=none,isolate to the aggregates of its hosts, as a node_class does by "
             "itself; or pin with traits and turn AggregateInstanceExtraSpecsFilter off"
         )
-    elif wanted.split()[:1] in (["s!="], ["!="]):
+    elif (expression := operators.parse(wanted)) and expression.operator in (operators.NOT_EQUAL, "!="):
         yield Proposal(
-            f"a missing key fails {wanted.split()[0]} too: give every other host a value for {name}, "
+            f"a missing key fails {expression.operator} too: give every other host a value for {name}, "
             "or keep flavors off hosts with a trait"
         )
     elif rejection.kind == "metadata":
@@ -218,7 +219,9 @@ def _metadata(rejection: Rejection, boot: BootRequest, names: Names) -> Iterator
         yield from _with_corrected_key(
             rejection, boot, next(iter(rejection.found), None) or slip_for(name, names.metadata - {name})
         )
-        yield Proposal(f"put its hosts in an aggregate with the metadata {name}, or remove {AGGREGATE_SPEC}{name}")
+        yield Proposal(
+            f"put its hosts in an aggregate with the metadata {name}, or remove {AGGREGATE_SPEC_PREFIX}{name}"
+        )
 
 
 def _capability(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:

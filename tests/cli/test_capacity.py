@@ -130,3 +130,9 @@ def test_a_machine_in_maintenance_is_no_capacity(tmp_path):
     )
     found = capacity(path, *snapshot(tmp_path, *machines))["classes"]["gold"]
     assert (found["resources"]["CUSTOM_GOLD"]["capacity"], found["flavors"]["metal"]["fit"]) == (2, 1)
+
+
+def test_a_class_that_lists_no_hosts_is_counted_on_one_placeholder(tmp_path):
+    path = write_catalog(tmp_path, "node_classes: {c: {hardware: {vcpus: 8, ram: 8GiB}}}")
+    assert "c: lists no hosts, so the figures are for one" in flavorctl("capacity", path).out
+    assert "c: 0 hosts" in flavorctl("capacity", path, *snapshot(tmp_path, node("a"))).out

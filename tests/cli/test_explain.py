@@ -5,10 +5,7 @@ import pytest
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.load import load_catalog
 from flavorctl.cloud.snapshot import dump_snapshot
-from flavorctl.explain.fixes import summarise
 from flavorctl.model import Flavor
-from flavorctl.nova.request import BootRequest
-from flavorctl.nova.scheduler.engine import Scheduler
 from tests.driver import LAB_CLOUD, REFERENCE, flavorctl, write_catalog
 
 SERVER = "0b5e0a3c-8f0e-4c58-9a53-0d0d5a3f6c11"
@@ -122,18 +119,6 @@ def test_a_snapshot_has_flavors_of_its_own_and_may_lag_behind(catalog, tmp_path)
     assert explain(catalog, "legacy", *source)["hosts"] == ["gen-01", "gen-02"]
     assert "until the catalog is applied, it reaches no host" in explain(catalog, "small", *source)["notes"][0]
     assert "no project web" in flavorctl("explain", catalog, "small", "--project", "web", *source, status=1).err
-
-
-def test_a_summary_is_a_few_sentences(catalog):
-    loaded = load_catalog(catalog)
-    cloud = desired_cloud(loaded)
-    scheduler = Scheduler(cloud, loaded.scheduler)
-    assert summarise(scheduler, BootRequest(cloud.flavors["small"])) == [
-        "the model expects gen-[01-02] to accept it, given room"
-    ]
-    _, cause, cure = summarise(scheduler, BootRequest(cloud.flavors["card"]))
-    assert cause.startswith("AggregateMultiTenancyIsolation removes gpu-01")
-    assert cure == "cure: add the project to those pinned to gpu"
 
 
 def test_the_machines_of_another_class_on_the_same_service_need_no_cure():

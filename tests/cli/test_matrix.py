@@ -87,3 +87,10 @@ def test_offline_runs_do_not_load_the_sdk(command):
     run = subprocess.run(arguments, capture_output=True, text=True, check=True)
     assert "m1.small" in run.stdout
     assert " openstack" not in run.stderr
+
+
+def test_a_project_name_in_two_domains_is_ambiguous_without_a_cloud_too(tmp_path):
+    projects = "[{name: ml, domain: east}, {name: ml, domain: west}]"
+    path = write_catalog(tmp_path, f"flavors: {{f: {{vcpus: 1, ram: 512, projects: {projects}}}}}")
+    assert "ambiguous" in flavorctl("matrix", path, "--project", "ml", status=1).err
+    assert not flavorctl("matrix", path, "--project", "ml@east").err
