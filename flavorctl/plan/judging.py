@@ -13,8 +13,8 @@ from flavorctl.plan.effect import changes_hosts, concerned_flavors, placement_ef
 from flavorctl.plan.guards import flags
 from flavorctl.plan.guards.openings import opening_guards
 from flavorctl.plan.guards.quota_use import quota_guards
+from flavorctl.plan.guards.reservations import reservations
 from flavorctl.plan.guards.stranding import stranding_guards
-from flavorctl.plan.reservations import reservations
 from flavorctl.plan.values import Change, Effect, Guard
 
 

@@ -12,10 +12,10 @@ from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.phrases import listing
 from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.guards import flags
+from flavorctl.plan.guards.reservations import is_isolated
 from flavorctl.plan.judging import judge
 from flavorctl.plan.ordering.stages import gaps_in
 from flavorctl.plan.preflight import zones_in_use
-from flavorctl.plan.reservations import is_isolated
 from flavorctl.plan.values import Change, Plan, State, differences
 from flavorctl.rules.changes import ZONE_IN_USE
 

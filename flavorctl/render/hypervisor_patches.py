@@ -20,7 +20,7 @@ from flavorctl.hypervisor_crd.cloud import API_VERSION, tenants_of
 from flavorctl.hypervisor_crd.objects import Hypervisor
 from flavorctl.model import Aggregate, Cloud
 from flavorctl.phrases import listing
-from flavorctl.plan.reservations import is_isolated
+from flavorctl.plan.guards.reservations import is_isolated
 
 _ANNOTATION = "nova.openstack.cloud.sap"
 _OBJECT_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")

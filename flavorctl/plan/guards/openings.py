@@ -18,7 +18,7 @@ from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.plan.assumptions import likely_configs, possible_hosts
 from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.effect import flavors_named
-from flavorctl.plan.reservations import Reservation, exclusive_hosts, hosts_by_class, hosts_where, names_projects
+from flavorctl.plan.guards.reservations import Reservation, exclusive_hosts, hosts_by_class, hosts_where, names_projects
 from flavorctl.plan.values import Effect, Guard
 
 _FLAG = "--allow-exclusive"

@@ -14,10 +14,10 @@ from typing import NamedTuple
 from flavorctl.catalog.pinning import TENANT_KEY
 from flavorctl.nova.names import fold
 from flavorctl.nova.scheduler.node_index import union
+from flavorctl.plan.guards.reservations import is_isolated, names_projects
 from flavorctl.plan.ordering.prerequisites import ZONE
 from flavorctl.plan.ordering.relevance import LONGEST_VALUE, Relevance
 from flavorctl.plan.ordering.versions import positions
-from flavorctl.plan.reservations import is_isolated, names_projects
 from flavorctl.plan.values import Step
 
 Values = Mapping[str, str | None]
