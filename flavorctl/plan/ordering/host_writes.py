@@ -16,8 +16,8 @@ from flavorctl.nova.names import fold
 from flavorctl.nova.scheduler.node_index import union
 from flavorctl.plan.guards.reservations import is_isolated, names_projects
 from flavorctl.plan.ordering.prerequisites import ZONE
-from flavorctl.plan.ordering.relevance import LONGEST_VALUE, Relevance
-from flavorctl.plan.ordering.versions import positions
+from flavorctl.plan.ordering.scheduler_inputs import LONGEST_VALUE, Relevance
+from flavorctl.plan.ordering.version_sets import positions
 from flavorctl.plan.values import Step
 
 Values = Mapping[str, str | None]

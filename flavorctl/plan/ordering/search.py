@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from flavorctl.nova.scheduler.node_index import union
 from flavorctl.plan.ordering.host_writes import HostWrite
-from flavorctl.plan.ordering.judge import SafetyChecker, Violations
-from flavorctl.plan.ordering.versions import positions
+from flavorctl.plan.ordering.safety import SafetyChecker, Violations
+from flavorctl.plan.ordering.version_sets import positions
 
 # Unless the scheduler objects, a host gets a class's restrictions before its trait, and loses them after it.
 _ADDING_ORDER = ("remove_host", "create_aggregate", "set_metadata", "join_copy", "add_host", "set_traits")

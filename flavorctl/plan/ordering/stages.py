@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from flavorctl.model import Cloud
 from flavorctl.plan.declarations import Declarations
-from flavorctl.plan.ordering.gaps import gaps_of
 from flavorctl.plan.ordering.prerequisites import Prerequisites, claims, prerequisites
-from flavorctl.plan.ordering.relevance import Relevance
-from flavorctl.plan.ordering.schedule import Schedule, schedule_of
+from flavorctl.plan.ordering.scheduler_inputs import Relevance
+from flavorctl.plan.ordering.stage_check import gaps_of
+from flavorctl.plan.ordering.timetable import Schedule, schedule_of
 from flavorctl.plan.values import Step
 
 _LIMITS = ("quota", "limit")

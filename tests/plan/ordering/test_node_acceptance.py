@@ -9,11 +9,11 @@ from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.plan.declarations import Declarations
-from flavorctl.plan.ordering.admission import Admission, fitting_versions
+from flavorctl.plan.ordering.flavor_versions import FlavorSteps
 from flavorctl.plan.ordering.host_writes import HostWrites
-from flavorctl.plan.ordering.relevance import Relevance
-from flavorctl.plan.ordering.routes import FlavorSteps
-from flavorctl.plan.ordering.versions import Versions
+from flavorctl.plan.ordering.node_acceptance import Admission, fitting_versions
+from flavorctl.plan.ordering.scheduler_inputs import Relevance
+from flavorctl.plan.ordering.version_sets import Versions
 from tests.builders.plans import PROJECTS, bare_cloud
 
 TRAITS = ("CUSTOM_NODE_CLASS_A", "CUSTOM_NODE_CLASS_B", "STORAGE_DISK_SSD")

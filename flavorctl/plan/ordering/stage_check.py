@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from flavorctl.model import Flavor
 from flavorctl.nova.scheduler.node_index import union
 from flavorctl.plan.effect import flavors_named
+from flavorctl.plan.ordering.flavor_versions import FlavorSteps, versions_after
 from flavorctl.plan.ordering.host_writes import HostWrites
-from flavorctl.plan.ordering.judge import SafetyChecker, Violations, worst_of
-from flavorctl.plan.ordering.relevance import Relevance
-from flavorctl.plan.ordering.routes import FlavorSteps, versions_after
-from flavorctl.plan.ordering.versions import Versions
+from flavorctl.plan.ordering.safety import SafetyChecker, Violations, worst_of
+from flavorctl.plan.ordering.scheduler_inputs import Relevance
+from flavorctl.plan.ordering.version_sets import Versions
 from flavorctl.plan.values import Step
 
 _MOST_STATES_OF_A_NODE = 4096

@@ -6,13 +6,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from flavorctl.nova.scheduler.node_index import union
+from flavorctl.plan.ordering.flavor_versions import FlavorSteps, usual_route, widest_route
 from flavorctl.plan.ordering.host_writes import HostWrite, HostWrites, add_needs
-from flavorctl.plan.ordering.judge import SafetyChecker, Violations, worst_of
 from flavorctl.plan.ordering.prerequisites import Prerequisites
-from flavorctl.plan.ordering.relevance import Relevance
-from flavorctl.plan.ordering.routes import FlavorSteps, usual_route, widest_route
+from flavorctl.plan.ordering.safety import SafetyChecker, Violations, worst_of
+from flavorctl.plan.ordering.scheduler_inputs import Relevance
 from flavorctl.plan.ordering.search import NO_HARM, OrderSearch, Point, WriteOrder
-from flavorctl.plan.ordering.versions import Versions
+from flavorctl.plan.ordering.version_sets import Versions
 from flavorctl.plan.values import Step
 
 # A stage ends before it could leave one node in more states than this.

@@ -22,8 +22,8 @@ from flavorctl.nova.scheduler.node_index import union
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.plan.ordering.host_writes import Metadata, NodeState
 from flavorctl.plan.ordering.prerequisites import ZONE
-from flavorctl.plan.ordering.relevance import Relevance
-from flavorctl.plan.ordering.versions import Versions
+from flavorctl.plan.ordering.scheduler_inputs import Relevance
+from flavorctl.plan.ordering.version_sets import Versions
 
 ALL_PROJECTS, UNNAMED_PROJECT = -1, 1
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from flavorctl.nova.scheduler.node_index import union
 from flavorctl.nova.settings.scheduler import SchedulerConfig
-from flavorctl.plan.ordering.admission import UNNAMED_PROJECT, Admission, fitting_versions, isolating_traits
+from flavorctl.plan.ordering.flavor_versions import FlavorSteps
 from flavorctl.plan.ordering.host_writes import HostWrite, HostWrites
-from flavorctl.plan.ordering.relevance import Relevance
-from flavorctl.plan.ordering.routes import FlavorSteps
-from flavorctl.plan.ordering.versions import Versions
+from flavorctl.plan.ordering.node_acceptance import UNNAMED_PROJECT, Admission, fitting_versions, isolating_traits
+from flavorctl.plan.ordering.scheduler_inputs import Relevance
+from flavorctl.plan.ordering.version_sets import Versions
 
 
 class Violations(NamedTuple):

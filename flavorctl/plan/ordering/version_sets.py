@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from flavorctl.model import Flavor
 from flavorctl.nova.scheduler.node_index import union
-from flavorctl.plan.ordering.routes import FlavorSteps
+from flavorctl.plan.ordering.flavor_versions import FlavorSteps
 
 Key = TypeVar("Key", bound=Hashable)
 

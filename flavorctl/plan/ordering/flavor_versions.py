@@ -9,7 +9,7 @@ from flavorctl.model import Flavor
 from flavorctl.nova.names import fold
 from flavorctl.nova.request import PLACEMENT_KEY
 from flavorctl.plan.diff import flavor_steps
-from flavorctl.plan.ordering.relevance import LONGEST_VALUE, Relevance
+from flavorctl.plan.ordering.scheduler_inputs import LONGEST_VALUE, Relevance
 from flavorctl.plan.state import needs_replacing
 from flavorctl.plan.values import Step
 
