@@ -1,7 +1,7 @@
-"""Telling a slip of the keyboard from a different word.
+"""Tell a typo from a different word, and suggest the word that was meant.
 
-findings.nearest picks the best suggestion for a word that is already known to be wrong. The tests here decide
-whether it is wrong at all, so they are far stricter: `hpc` and `sw` are not slips for `hw`.
+`nearest` picks the best suggestion for a word that is already known to be wrong. `typo_for` decides whether a word is
+wrong at all, so it is far stricter: `hpc` and `sw` are not typos for `hw`.
 """
 
 import difflib
@@ -12,52 +12,53 @@ from functools import lru_cache
 
 @lru_cache(maxsize=4096)
 def squash(text: str) -> str:
-    """The text without case and separators, so that `HW_CPU-policy` equals `hw:cpu_policy`."""
+    """Drop case and separators, so that `HW_CPU-policy` equals `hw:cpu_policy`."""
     return re.sub(r"[\s_:.-]+", "", text).casefold()
 
 
-def edits(left: str, right: str, most: int) -> int:
-    """Insertions, deletions, changes and swaps of neighbours that make one the other, or `most + 1` if more."""
-    if abs(len(left) - len(right)) > most:
-        return most + 1
+def edit_distance(left: str, right: str, limit: int) -> int:
+    """Count the insertions, deletions, changes and swaps of neighbours between two words, up to `limit + 1`."""
+    if abs(len(left) - len(right)) > limit:
+        return limit + 1
     same = next((i for i, (a, b) in enumerate(zip(left, right, strict=False)) if a != b), min(len(left), len(right)))
     left, right = left[same:], right[same:]
     if not left or not right:
         return len(left) + len(right)
-    if most == 0:
+    if limit == 0:
         return 1
     rests = [(left[1:], right[1:]), (left[1:], right), (left, right[1:])]
     if left[:2] == right[1::-1]:
         rests.append((left[2:], right[2:]))
-    return 1 + min(edits(a, b, most - 1) for a, b in rests)
+    return 1 + min(edit_distance(a, b, limit - 1) for a, b in rests)
 
 
 def slip_for(word: str, known: Iterable[str], shortest: int = 5) -> str | None:
-    """The known word that `word` can hardly be anything but a slip for.
+    """Return the known word for which `word` is almost certainly a typo.
 
-    Case and separators never count. A word of `shortest` letters may be one edit off, and a long one two.
+    Case and separators never count. A word of `shortest` letters may be one edit off, and a long word two.
     """
     typed = squash(word)
     best: tuple[int, str] | None = None
     for candidate in known:
         meant = squash(candidate)
-        most = 0 if len(meant) < shortest else 1 if len(meant) < 12 else 2
-        distance = edits(typed, meant, most)
-        if distance <= most and (best is None or (distance, candidate) < best):
+        limit = 0 if len(meant) < shortest else 1 if len(meant) < 12 else 2
+        distance = edit_distance(typed, meant, limit)
+        if distance <= limit and (best is None or (distance, candidate) < best):
             best = (distance, candidate)
     return best[1] if best else None
 
 
-MOST_SUGGESTIONS = 20  # each compares with every known name, and a wrong cloud or file makes every name unknown
+# Each suggestion compares a name with every known one, and the wrong cloud or file makes every name unknown.
+MOST_SUGGESTIONS = 20
 
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.75) -> str | None:
-    """The known word that `word` is most likely a slip for. Case is ignored."""
+    """Return the known word that is most like `word`, ignoring case."""
     by_folded = {candidate.casefold(): candidate for candidate in sorted(known)}
     matches = difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=cutoff)
     return by_folded[matches[0]] if matches else None
 
 
 def did_you_mean(near: str | None, otherwise: str) -> str:
-    """The cure for a slip: the word that was probably meant, if there is one."""
+    """Suggest the word that was probably meant, or give the other advice if there is none."""
     return f"did you mean {near}?" if near else otherwise

@@ -20,7 +20,7 @@ from flavorctl.rules import all_rules
 @click.command("lint")
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
-@click.option("--fix", is_flag=True, help="Write the cures that are unambiguous, and report what remains.")
+@click.option("--fix", is_flag=True, help="Write the fixes that are unambiguous, and report what remains.")
 @click.option("--diff", is_flag=True, help="Print what --fix would change as a unified diff, and write nothing.")
 @options.snapshot
 @options.release("Judge by this release, to see what an upgrade would break.")
@@ -81,7 +81,7 @@ def _lint(catalog: Catalog, snapshot: Path | None, release: Release | None = Non
 
 
 def _fix(roots: list[Path], snapshot: Path | None, write: bool) -> tuple[list[Finding], str]:
-    """The findings in the files as this leaves them, and the diff if it does not write."""
+    """Fix the files. Return the findings that they then have, and the diff if they are not written."""
     from flavorctl.lint.fix.run import fix
     from flavorctl.report.migration import write_fixes
 

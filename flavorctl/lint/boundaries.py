@@ -11,7 +11,7 @@ from flavorctl.findings import Finding, Problem
 from flavorctl.lint.survey import PlacementAnalysis
 from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.phrases import listing
-from flavorctl.rules.placement import EXCLUSIVE_REACHED, FOREIGN_FLAVOR, OUTSIDE_CLASS, UNUSED_CLASS
+from flavorctl.rules.placement import EXCLUSIVE_REACHED, OUTSIDE_CLASS, REACHED_BY_UNMANAGED, UNUSED_CLASS
 
 CLASS_FIELD = "node_class"
 """The key of a finding on one flavor that lands where it should not."""
@@ -144,7 +144,9 @@ def _foreign(survey: PlacementAnalysis, exclusive: Sequence[NodeClass]) -> Itera
         if flavors := [name for (hosts, _), names in reached if hosts for name in names]:
             verb = "can" if all(sure for (hosts, sure), _ in reached if hosts) else "may"
             message = f"it is exclusive, but {listing(flavors)}, which the catalog does not name, {verb} land on it"
-            yield survey.aggregate(node_class).finding(Problem(FOREIGN_FLAVOR, message, None, "exclusive", "field"))
+            yield survey.aggregate(node_class).finding(
+                Problem(REACHED_BY_UNMANAGED, message, None, "exclusive", "field")
+            )
 
 
 def _unused(survey: PlacementAnalysis) -> Iterator[Finding]:

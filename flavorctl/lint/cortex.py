@@ -11,7 +11,7 @@ from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.findings import Finding, Problem
 from flavorctl.model import Flavor
 from flavorctl.phrases import listing
-from flavorctl.rules.policy import CORTEX_CAPABILITY, CORTEX_HYPERVISOR_TYPE, CORTEX_IGNORED, CORTEX_PIN
+from flavorctl.rules.policy import CORTEX_CAPABILITY, CORTEX_HYPERVISOR_TYPE, CORTEX_IGNORED, CORTEX_TARGETING
 
 _TYPE = "capabilities:hypervisor_type"
 _OPERATOR = re.compile(r"\s*(<or>|<in>|<all-in>|s?[=!<>]=|s[<>]|=)")
@@ -31,7 +31,7 @@ def check(catalog: Catalog) -> Iterator[Finding]:
     if any(not declared.node_classes for declared in catalog.flavors.values()):
         for node_class in (c for c in catalog.node_classes.values() if c.isolated):
             message = "cortex does not know isolated aggregates, so a flavor with no class may land here"
-            problem = Problem(CORTEX_PIN, message, "write `isolate: false` on the class", "exclusive", "field")
+            problem = Problem(CORTEX_TARGETING, message, "write `isolate: false` on the class", "exclusive", "field")
             yield catalog.aggregates[node_class.aggregate].finding(problem)
 
 
@@ -56,6 +56,6 @@ def _placement(flavor: Flavor) -> Iterator[Problem]:
     specs = flavor.extra_specs
     pins = [key for key in specs if key.startswith(AGGREGATE_SPEC)]
     if pins and not any(key.startswith("trait:") for key in specs):
-        yield Problem(CORTEX_PIN, f"cortex does not read {listing(pins)}, its only pin", key=pins[0])
+        yield Problem(CORTEX_TARGETING, f"cortex does not read {listing(pins)}, its only pin", key=pins[0])
     if unread := [key for key, value in specs.items() if _UNREAD.fullmatch(key) and value != "shared"]:
         yield Problem(CORTEX_IGNORED, f"cortex chooses a host without regard to {listing(unread)}", key=unread[0])

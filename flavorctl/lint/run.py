@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cache
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.release import declared_release
@@ -14,9 +13,8 @@ from flavorctl.lint.keys import run
 from flavorctl.model import Cloud
 from flavorctl.nova.releases import RELEASES, Release
 from flavorctl.phrases import listing
-from flavorctl.rules import all_rules, rules_about
+from flavorctl.rules import all_rules
 from flavorctl.rules.lint_run import NOT_CHECKED, UNUSED_IGNORE
-from flavorctl.rules.names import VALUE_SYNTAX
 
 FILE_CHECKS: tuple[Callable[[Catalog], Iterable[Finding]], ...] = (
     run.check,
@@ -82,11 +80,8 @@ def _other_releases(catalog: Catalog) -> list[Release]:
     return [release for release in possible if release != catalog.release]
 
 
-@cache
-def _host_rules() -> frozenset[str]:
-    """The ids of the rules that a check of hosts may raise."""
-    subjects = ("placement", "tenancy", "references", "baremetal", "quotas", "scs")
-    return frozenset(rule.id for subject in subjects for rule in rules_about(subject)) | {VALUE_SYNTAX.id}
+def _host_rules() -> set[str]:
+    return {rule.id for rule in all_rules().values() if rule.judges_hosts}
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:

@@ -13,7 +13,7 @@ from flavorctl.lint.survey import PlacementAnalysis
 from flavorctl.model import Aggregate
 from flavorctl.nova.request import BootRequest
 from flavorctl.phrases import listing
-from flavorctl.rules.tenancy import PIN_WIDENED, PROJECT_CONFINED, PROJECT_NO_HOST, PROJECT_NOT_CONFINED
+from flavorctl.rules.tenancy import PROJECT_CONFINED, PROJECT_NO_HOST, PROJECT_NOT_CONFINED, RESERVATION_WIDENED
 
 
 def check(survey: PlacementAnalysis) -> Iterator[Finding]:
@@ -91,9 +91,9 @@ def _widened(
         if (shared := aggregates[name].hosts & aggregates[declared.name].hosts) and (others := ids - own):
             who = listing(map(directory.label, others))
             message = f"{who} can land on {host_list(shared)} too, through {TENANT_KEY} in the aggregate {name}"
-            severity = PIN_WIDENED.severity if name in survey.catalog.aggregates else "warning"
+            severity = RESERVATION_WIDENED.severity if name in survey.catalog.aggregates else "warning"
             yield declared.finding(
-                Problem(PIN_WIDENED, message, None, pinning_field(declared), "field", None, severity)
+                Problem(RESERVATION_WIDENED, message, None, pinning_field(declared), "field", None, severity)
             )
 
 

@@ -12,7 +12,7 @@ from flavorctl.nova import operators
 from flavorctl.nova.guest.constraints import ALIAS
 from flavorctl.nova.request import BASE_CLASSES, PLACEMENT_KEY
 from flavorctl.phrases import listing
-from flavorctl.rules.placement import UNPINNED_FLAVOR
+from flavorctl.rules.placement import UNTARGETED_FLAVOR
 
 _MOST_SINGLY = 5
 
@@ -22,7 +22,7 @@ def check(survey: PlacementAnalysis) -> Iterator[Finding]:
     targets = _pinned_to(survey) if classless else {}
     everywhere = frozenset(node.host for node in survey.cloud.nodes)
     unlisted = [name for name in targets if survey.offline and _is_open(survey.catalog.aggregates[name])]
-    excused = {name for name in targets if UNPINNED_FLAVOR.id in survey.catalog.aggregates[name].ignore}
+    excused = {name for name in targets if UNTARGETED_FLAVOR.id in survey.catalog.aggregates[name].ignore}
     excused_and_reached: set[str] = set()
     offenders = defaultdict(list)
     for outcome, _, flavors in classless if targets else ():
@@ -39,22 +39,22 @@ def check(survey: PlacementAnalysis) -> Iterator[Finding]:
             # With no members to judge by, any demand of a flavor's might be what keeps it off.
             choosy = any(key.startswith((AGGREGATE_SPEC, "trait")) for key in declared.keys)
             names = (*reached, *(unlisted if hosts and not choosy else ()))
-            if names and UNPINNED_FLAVOR.id in declared.ignore:
-                yield declared.finding(Problem(UNPINNED_FLAVOR, f"it has no pin, and can land on {listing(names)}"))
+            if names and UNTARGETED_FLAVOR.id in declared.ignore:
+                yield declared.finding(Problem(UNTARGETED_FLAVOR, f"it has no pin, and can land on {listing(names)}"))
                 continue
             excused_and_reached.update(excused.intersection(names))
             if names := tuple(name for name in names if name not in excused):
                 offenders[names, shared].append(declared)
     for name in excused_and_reached:
-        yield survey.catalog.aggregates[name].finding(Problem(UNPINNED_FLAVOR, "flavors with no pin can land on it"))
+        yield survey.catalog.aggregates[name].finding(Problem(UNTARGETED_FLAVOR, "flavors with no pin can land on it"))
     for (names, shared), flavors in offenders.items():
         hosts_text = f" ({host_list(shared)})" if shared else ""
         text = f"can land on the hosts of {listing(names)}{hosts_text}, which other flavors are pinned to"
         if len(flavors) <= _MOST_SINGLY:
-            yield from (one.finding(Problem(UNPINNED_FLAVOR, f"it has no pin, and {text}")) for one in flavors)
+            yield from (one.finding(Problem(UNTARGETED_FLAVOR, f"it has no pin, and {text}")) for one in flavors)
         else:
             message = f"the flavors {listing((one.name for one in flavors), 3)} have no pin, and {text}"
-            yield survey.catalog.aggregates[names[0]].finding(Problem(UNPINNED_FLAVOR, message))
+            yield survey.catalog.aggregates[names[0]].finding(Problem(UNTARGETED_FLAVOR, message))
 
 
 def _is_open(aggregate: DeclaredAggregate) -> bool:

@@ -1,4 +1,4 @@
-"""The names that Nova's database cannot tell apart, and the form of Placement's custom names."""
+"""Compare and normalise names as Nova and its database do."""
 
 import re
 import unicodedata
@@ -7,7 +7,7 @@ MAX_LENGTH = 255
 
 
 def fold(text: str) -> str:
-    """The text as MySQL's utf8_general_ci compares it: without case, accents or trailing blanks."""
+    """Return the text as MySQL's utf8_general_ci compares it: without case, accents or trailing blanks."""
     if text.isascii():
         return text.lower().rstrip(" ")
     # The collation maps one character to one, so a sharp s equals one s and not casefold's two.
@@ -16,5 +16,5 @@ def fold(text: str) -> str:
 
 
 def custom_name(text: str) -> str:
-    """The resource class or trait that Nova makes of an Ironic node's text (utils.normalize_rc_name)."""
+    """Return the resource class or trait that Nova makes of an Ironic node's text (utils.normalize_rc_name)."""
     return "CUSTOM_" + re.sub("[^0-9A-Za-z]+", "_", text).upper()

@@ -60,6 +60,12 @@ def excluded_value(wanted: str) -> str | None:
     return expression.words[0] if expression and expression.operator == NOT_EQUAL and expression.words else None
 
 
+def is_negation(wanted: str) -> bool:
+    """Tell whether a value matches everything but one text or number."""
+    expression = parse(wanted)
+    return expression is not None and expression.operator in (NOT_EQUAL, "!=")
+
+
 def any_of(values: Iterable[str]) -> str:
     """Write the `<or>` expression that matches each of the values. A value must be one word."""
     return " ".join(f"{ANY_OF} {value}" for value in values)

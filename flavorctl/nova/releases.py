@@ -14,12 +14,12 @@ class Lifetime(Protocol):
 
 class Release(NamedTuple):
     number: str
-    """As a catalog writes it: "2024.1", or the name for Yoga and Zed, which have no number."""
+    """A catalog writes this, as in "2024.1". Yoga and Zed have no number, so their names stand in."""
     name: str
     nova: int
     """Nova's major version. Compare releases by this."""
     microversion: str
-    """The highest that its compute API offers."""
+    """The highest microversion that its compute API offers."""
 
     def has(self, record: Lifetime) -> bool:
         return record.first <= self.nova and (record.removed is None or self.nova < record.removed)
@@ -74,26 +74,26 @@ SEV_SNP_AND_TDX = Feature(34)
 
 
 def find_release(text: str) -> Release | None:
-    """The release with this number or name, in any case."""
+    """Return the release with this number or name, in upper or lower case."""
     return _BY_WORD.get(text.strip().casefold())
 
 
 def version_tuple(microversion: str) -> tuple[int, ...]:
-    """A microversion in a form that compares rightly: 2.100 is above 2.96."""
+    """Return a microversion in a form that compares correctly: 2.100 is above 2.96."""
     return tuple(int(part) for part in microversion.split("."))
 
 
 def releases_offering(microversion: str) -> list[Release]:
-    """The releases that a cloud with this highest microversion can be, the oldest first.
+    """List the releases that have this highest microversion, the oldest first.
 
-    For a microversion that no known release has, they are those of the nearest one below it, or the oldest.
+    If no known release has it, list those of the nearest microversion below, or else the oldest release.
     """
     known = [r.microversion for r in RELEASES if version_tuple(r.microversion) <= version_tuple(microversion)]
     nearest = known[-1] if known else RELEASES[0].microversion
     return [release for release in RELEASES if release.microversion == nearest]
 
 
-_OLDER = {
+_OLDER_NAMES = {
     15: "Ocata",
     16: "Pike",
     17: "Queens",
@@ -108,8 +108,8 @@ _OLDER = {
 
 
 def release_label(nova: int) -> str:
-    """What a message calls a major version of Nova: "2024.1", "Yoga" or "Train"."""
+    """Return the name that messages give a major version of Nova: "2024.1", "Yoga" or "Train"."""
     for release in RELEASES:
         if release.nova == nova:
             return release.number if release.number[0].isdigit() else release.name
-    return _OLDER.get(nova, f"Nova {nova}")
+    return _OLDER_NAMES.get(nova, f"Nova {nova}")

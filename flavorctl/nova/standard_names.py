@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
 
-from flavorctl.spelling import nearest, slip_for, squash
-
-# The first Nova whose lowest allowed os-traits has a name, given by its start. All other traits are older than Yoga.
+# For each major version of Nova, these are the prefixes of the traits that its oldest allowed os-traits gained.
+# All other traits are older than Yoga.
 _NEWER_TRAITS = {
     26: "COMPUTE_CONFIG_DRIVE_REGENERATION COMPUTE_MANAGED_PCI_DEVICE COMPUTE_MEM_BACKING_FILE "
     "COMPUTE_STORAGE_VIRTIO_FS COMPUTE_VIOMMU_MODEL_ OWNER_",
@@ -20,27 +19,14 @@ _NEWER_TRAITS = {
     34: "HW_CPU_X86_AMD_SEV_SNP HW_CPU_X86_INTEL_TDX",
     35: "HW_NVME_",
 }
-# How many names the libraries had when that table was made: os-traits 3.9 and os-resource-classes 1.1.
+# The libraries had this many names when that table was made, in os-traits 3.9 and os-resource-classes 1.1.
 _DATED_TRAITS = 377
 _DATED_CLASSES = 21
-
-_OTHER_WORDS = {
-    "CPU": "VCPU",
-    "CPUS": "VCPU",
-    "CORES": "VCPU",
-    "RAM": "MEMORY_MB",
-    "RAM_MB": "MEMORY_MB",
-    "MEMORY": "MEMORY_MB",
-    "DISK": "DISK_GB",
-    "VCPUS": "VCPU",
-    "PCPUS": "PCPU",
-    "VGPUS": "VGPU",
-}
 
 
 @cache
 def standard_traits() -> frozenset[str]:
-    import os_traits  # slow, and a catalog with only custom traits never needs it
+    import os_traits  # It is slow to import, and a catalog with only custom traits never needs it.
 
     return frozenset(os_traits.get_traits())
 
@@ -53,9 +39,12 @@ def standard_resource_classes() -> frozenset[str]:
 
 
 class Vocabulary(NamedTuple):
+    """A kind of name in Placement: traits or resource classes."""
+
     noun: str
     standard: Callable[[], frozenset[str]]
-    dated: int
+    dated_names: int
+    """The number of standard names whose first release is known."""
 
 
 TRAIT = Vocabulary("trait", standard_traits, _DATED_TRAITS)
@@ -71,39 +60,16 @@ def is_valid_name(name: str, vocabulary: Vocabulary) -> bool:
 
 
 def first_release(name: str) -> int:
-    """The first major version of Nova that is sure to know this standard name, or 0 if Yoga does."""
+    """Return the first major version of Nova that is sure to know this standard name, or 0 if Yoga does."""
     return next((nova for nova, starts in _NEWER_TRAITS.items() if name.startswith(tuple(starts.split()))), 0)
 
 
 def surely_known(name: str, vocabulary: Vocabulary, nova: int) -> bool:
-    """Whether every installation of this Nova takes the name.
+    """Tell whether every installation of this Nova accepts the name.
 
-    A library that is newer than the table has names of unknown age, so then no standard name is sure.
+    A library that is newer than the table has names of unknown age, so then no standard name is certain.
     """
     if is_custom(name):
         return True
     names = vocabulary.standard()
-    return name in names and len(names) <= vocabulary.dated and first_release(name) <= nova
-
-
-@lru_cache(maxsize=4096)
-def cure_name(name: str, vocabulary: Vocabulary) -> tuple[str | None, bool]:
-    """The valid name that was most likely meant, and whether no other can have been."""
-    tidy = re.sub("[^0-9A-Za-z]+", "_", name.strip()).upper()
-    if is_valid_name(tidy, vocabulary):
-        return tidy, True
-    head, _, tail = tidy.partition("_")
-    if tail and slip_for(head, ["CUSTOM"]):
-        return f"CUSTOM_{tail}", False
-    if tidy.strip("_") in ("", "CUSTOM"):
-        return None, False
-    names = vocabulary.standard()
-    if _OTHER_WORDS.get(tidy) in names:
-        return _OTHER_WORDS[tidy], tidy == _OTHER_WORDS[tidy] + "S"
-    if meant := slip_for(tidy, names, shortest=4):
-        return meant, squash(meant) == squash(tidy)
-    # AVX2 or HW_CPU_AVX2 for HW_CPU_X86_AVX2.
-    words = set(tidy.split("_"))
-    longer = [known for known in names if known.endswith("_" + (tail or head).split("_")[-1])]
-    longer = [known for known in longer if words <= set(known.split("_"))]
-    return min(longer, default=None) or nearest(tidy, names, 0.85) or f"CUSTOM_{tidy.removeprefix('CUSTOM')}", False
+    return name in names and len(names) <= vocabulary.dated_names and first_release(name) <= nova

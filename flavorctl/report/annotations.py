@@ -1,4 +1,4 @@
-"""Findings for code review: SARIF 2.1.0, and GitHub Actions workflow commands."""
+"""Write findings for code review, as SARIF 2.1.0 and as GitHub Actions workflow commands."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,13 +11,13 @@ from flavorctl.report.page import visible
 
 
 def _relative(file: str) -> Path:
-    """Both formats are matched with a repository's files by the path from where the command ran."""
+    """Make a path relative to the working directory, which is how both formats find a repository's file."""
     path = Path(file)
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def _sarif_message(text: str) -> dict[str, str]:
-    """In SARIF's messages, brackets make a link and braces a placeholder."""
+    """Escape a message. In SARIF, brackets make a link and braces make a placeholder."""
     return {"text": text.translate(str.maketrans({"[": "\\[", "]": "\\]", "{": "{{", "}": "}}"}))}
 
 
@@ -49,7 +49,7 @@ def sarif(findings: Sequence[Finding], rules: Mapping[str, Rule]) -> dict[str, A
             "ruleId": found.rule,
             "ruleIndex": used.index(found.rule),
             "level": found.severity,
-            "message": _sarif_message(f"{found.message}. Cure: {found.suggestion}"),
+            "message": _sarif_message(f"{found.message}. Fix: {found.suggestion}"),
             "locations": [_sarif_location(found.location)],
             "relatedLocations": [
                 {"id": number, "message": _sarif_message(label)} | _sarif_location(location)
@@ -67,7 +67,7 @@ def sarif(findings: Sequence[Finding], rules: Mapping[str, Rule]) -> dict[str, A
 
 
 def github_command(found: Finding) -> str:
-    """One line that makes an annotation. A newline in a name must not be able to start another command."""
+    """Return the line that makes an annotation. A newline in a name must not be able to start another command."""
 
     def data(text: str) -> str:
         return visible(text).replace("%", "%25")
@@ -79,4 +79,4 @@ def github_command(found: Finding) -> str:
     properties["title"] = f"flavorctl {found.rule}"
     head = ",".join(f"{name}={data(str(v)).replace(':', '%3A').replace(',', '%2C')}" for name, v in properties.items())
     level = "notice" if found.severity == "note" else found.severity
-    return f"::{level} {head}::{data(found.message)}%0Acure: {data(found.suggestion)}"
+    return f"::{level} {head}::{data(found.message)}%0Afix: {data(found.suggestion)}"

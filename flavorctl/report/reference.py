@@ -1,11 +1,12 @@
-"""The key and rule references: for a terminal, as JSON, and as the pages in docs/."""
+"""Write the references of keys and rules: for a terminal, as JSON, and as the pages in docs/."""
 
 import itertools
 from collections.abc import Sequence
 from typing import Any
 
 from flavorctl.findings import Rule
-from flavorctl.nova.keys.known import Key, validation
+from flavorctl.nova.keys.known import validation
+from flavorctl.nova.keys.records import Key
 from flavorctl.nova.releases import DEFAULT_RELEASE, release_label
 from flavorctl.report import markdown
 from flavorctl.report.page import SEVERITY_STYLES, Page
@@ -14,7 +15,7 @@ _SCOPES = {"flavor": "Extra specs", "aggregate": "Aggregate metadata"}
 _VALIDATION = {
     "checked": "checks it",
     "refused": "refuses it, so it is written at 2.85",
-    "unchecked": "takes any value",
+    "unchecked": "accepts any value",
 }
 
 
@@ -90,12 +91,16 @@ def _is_wrongly_refused(key: Key) -> bool:
     return DEFAULT_RELEASE.has(key) and not key.dead and validation(key, DEFAULT_RELEASE) == "refused"
 
 
+def rule_json(rule: Rule) -> dict[str, str]:
+    return {"id": rule.id, "severity": rule.severity, "summary": rule.summary, "cure": rule.cure}
+
+
 def write_rules(page: Page, rules: Sequence[Rule], in_full: bool) -> None:
     for rule in rules:
         page.line((rule.id, "bold"), " ", (rule.severity, SEVERITY_STYLES[rule.severity]))
         page.paragraph(rule.summary, indent=4)
         if in_full:
-            page.paragraph(rule.cure, ("cure: ", "green"), indent=4)
+            page.paragraph(rule.cure, ("fix: ", "green"), indent=4)
 
 
 def rules_markdown(rules: Sequence[Rule]) -> str:
@@ -110,4 +115,4 @@ def rules_markdown(rules: Sequence[Rule]) -> str:
         "something that the catalog does not declare. Ids never change; list one under `ignore` to leave its findings\n"
         "out ([catalog.md](catalog.md#ignoring-a-rule)).\n\n"
         "`make docs` generates this page from the data that `flavorctl rules` shows.\n\n"
-    ) + markdown.table(("Id", "Severity", "Finds", "Cure"), rows)
+    ) + markdown.table(("Id", "Severity", "Finds", "Fix"), rows)

@@ -2,11 +2,11 @@
 
 from flavorctl.findings import Rule
 
-YAML_SYNTAX = Rule("yaml-syntax", "error", "The file is not valid YAML.", "mend the YAML at this place")
+YAML_SYNTAX = Rule("yaml-syntax", "error", "The file is not valid YAML.", "correct the YAML at this place")
 DUPLICATE_KEY = Rule(
     "duplicate-key",
     "error",
-    "A key stands twice in one mapping. Most YAML readers silently keep the last one.",
+    "A key appears twice in one mapping. Most YAML readers silently keep the last one.",
     "remove or rename one of the two",
 )
 LIMIT_EXCEEDED = Rule(
@@ -31,7 +31,7 @@ NOT_A_ROOT = Rule(
 )
 
 UNKNOWN_FIELD = Rule(
-    "unknown-field", "error", "A field that the catalog format does not have.", "correct its name or its indentation"
+    "unknown-field", "error", "The catalog format has no such field.", "correct its name or its indentation"
 )
 INVALID_FIELD = Rule(
     "invalid-field",

@@ -31,6 +31,6 @@ ZONE_NOT_REMOVABLE = Rule(
 ZONE_KNOT = Rule(
     "zone-knot",
     "error",
-    "Changes to zones wait for each other in a ring, so Nova would refuse one of them half way through the apply.",
+    "Changes to zones wait for each other in a cycle, so Nova would refuse one of them half way through the apply.",
     "make the change in two applies, so that each host leaves one aggregate or zone at a time",
 )

@@ -11,8 +11,8 @@ BOOT_CONFLICT = Rule(
 NEEDS_OTHER_KEY = Rule(
     "needs-other-key",
     "warning",
-    "Nova reads this extra spec only beside another one, which the flavor lacks. Unless the image supplies that, "
-    "the key has no effect.",
+    "Nova reads this extra spec only together with another one, which the flavor lacks. Unless the image "
+    "supplies that, the key has no effect.",
     "add the other key, or remove this one",
 )
 
@@ -69,7 +69,7 @@ IMPOSSIBLE_TOPOLOGY = Rule(
 DROPPED_TOPOLOGY = Rule(
     "dropped-cpu-topology",
     "warning",
-    "hw:cpu_sockets, hw:cpu_cores and hw:cpu_threads are wishes. Nova drops those that it cannot meet without a "
-    "word, and the guest gets another topology.",
+    "hw:cpu_sockets, hw:cpu_cores and hw:cpu_threads are only preferences. Nova silently drops those that it cannot "
+    "meet, and the guest gets another topology.",
     "make sockets x cores x threads equal vcpus, within any hw:cpu_max_* limit",
 )

@@ -5,75 +5,75 @@ from flavorctl.findings import Rule
 MISSPELT_KEY = Rule(
     "misspelt-key",
     "error",
-    "A near miss of a known or declared key. Nova stores most of these without a word, and never acts on them.",
+    "A key is a typo for a known or declared one. Nova silently stores most such keys, and never acts on them.",
     "correct the key, or declare it under custom_keys if it is the site's own",
 )
 UNKNOWN_KEY = Rule(
     "unknown-key",
     "error",
-    "A key in one of Nova's namespaces that nothing is known to read.",
+    "A key is in one of Nova's namespaces, but nothing is known to read it.",
     "remove it, or declare it under custom_keys if something at this site reads it",
 )
 UNDECLARED_KEY = Rule(
     "undeclared-key",
     "warning",
-    "A key in a namespace that is not Nova's. Until it is declared, a slip in it cannot be caught.",
+    "A key is in a namespace that is not Nova's. Until it is declared, a typo in it cannot be caught.",
     "declare it under custom_keys",
 )
 BARE_KEY = Rule(
     "bare-key",
     "warning",
-    "A key with no namespace. AggregateInstanceExtraSpecsFilter takes it as a demand on aggregate metadata.",
+    "A key has no namespace, so AggregateInstanceExtraSpecsFilter matches it against aggregate metadata.",
     "give it a namespace",
 )
 UNAVAILABLE_KEY = Rule(
     "unavailable-key",
     "error",
-    "A key that the declared release no longer reads, or does not read yet.",
+    "The declared release no longer reads a key, or does not read it yet.",
     "remove it, or correct cloud.release",
 )
 DEPRECATED_KEY = Rule(
     "deprecated-key",
     "warning",
-    "A key that the declared release still reads and has marked for removal.",
+    "The declared release still reads a key, but has deprecated it.",
     "stop relying on it before an upgrade",
 )
 DEAD_KEY = Rule(
     "dead-key",
     "error",
-    "A key that Nova's validator takes or once took, although nothing reads it.",
+    "Nothing reads a key, although Nova's validator accepts it or once did.",
     "remove it",
 )
 VENDOR_KEY = Rule(
     "vendor-key",
     "note",
-    "A key in one of Nova's namespaces that only a vendor's fork reads.",
+    "A key is in one of Nova's namespaces, but only a vendor's fork reads it.",
     "declare it under custom_keys if the cloud runs that fork, or else remove it",
 )
 NEWER_TRAIT = Rule(
     "newer-trait",
     "warning",
-    "A standard trait that is newer than the declared release. If Placement lacks it, no host is ever found.",
+    "A standard trait is newer than the declared release. If Placement lacks it, no host is ever found.",
     "look for it in `openstack trait list`, or use a custom trait",
 )
 
 INVALID_VALUE = Rule(
     "invalid-value",
     "error",
-    "A value that its key does not take. Nova refuses it, ignores it, or fails when a server boots.",
+    "A value is not valid for its key. Nova refuses it, ignores it, or fails when a server boots.",
     "see `flavorctl keys KEY` for the values",
 )
 DOUBTFUL_VALUE = Rule(
     "doubtful-value",
     "warning",
-    "A value that Nova takes, and that may not mean what it seems to.",
+    "Nova accepts a value, but it may not mean what it seems to.",
     "write it in the usual form",
 )
 
 INVALID_EXPRESSION = Rule(
     "invalid-expression",
     "error",
-    "A value that the filters will not read as it looks: it matches no host, drops an operand or crashes the request.",
+    "The filters will not read a value as it looks: it matches no host, drops an operand or crashes the request.",
     "write an operator, a blank and an operand, as in '>= 5', 's!= a', '<in> a' or '<or> a <or> b'",
 )
 AT_LEAST = Rule(
@@ -86,13 +86,13 @@ AT_LEAST = Rule(
 METADATA_PREFIX = Rule(
     "metadata-prefix",
     "error",
-    "Metadata that starts with aggregate_instance_extra_specs:. The filter looks the key up without that prefix.",
+    "A metadata key starts with aggregate_instance_extra_specs:. The filter looks the key up without that prefix.",
     "keep the prefix on the flavor only",
 )
 DEAD_METADATA = Rule(
     "dead-metadata",
     "warning",
-    "Metadata that looks like a setting, and that Nova does not act on.",
+    "Metadata looks like a setting, but Nova does not act on it.",
     "remove it",
 )
 SUFFIXED_TENANT_KEY = Rule(

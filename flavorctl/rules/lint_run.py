@@ -21,5 +21,5 @@ NOT_CHECKED = Rule(
     "not-checked",
     "note",
     "Some checks could not run, so the lack of a finding proves nothing about them.",
-    "mend the errors, and lint again",
+    "fix the errors, and lint again",
 )

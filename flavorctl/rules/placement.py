@@ -8,18 +8,21 @@ NO_HOST = Rule(
     "No host would accept a flavor, even if it were empty and in service. It is a warning where a host, an aggregate "
     "or a scheduler option that the catalog does not list could change that.",
     "`flavorctl explain` shows what each stage of scheduling does to the flavor",
+    judges_hosts=True,
 )
 NO_GROUP_POLICY = Rule(
     "no-group-policy",
     "error",
     "A flavor has several numbered request groups and no group_policy, so Placement refuses every request for it.",
     "add group_policy: none, or isolate",
+    judges_hosts=True,
 )
 EMPTY_CLASS = Rule(
     "empty-class",
     "error",
     "A node class has flavors and no host. It is a warning where its members are someone else's job.",
     "list its hosts, or retire its flavors",
+    judges_hosts=True,
 )
 PLACEMENT_UNKNOWN = Rule(
     "placement-unknown",
@@ -27,33 +30,38 @@ PLACEMENT_UNKNOWN = Rule(
     "Nothing known rules a flavor out, but too little is known of the hosts to say that one would accept it. It is a "
     "note where the catalog promises nothing or could not say more.",
     "declare the hardware of the node classes, or lint with --snapshot",
+    judges_hosts=True,
 )
 
 OUTSIDE_CLASS = Rule(
     "outside-class",
     "error",
     "A flavor can land on a host that is in none of its node classes. It is a warning where the host cannot be judged.",
-    "add those hosts to the class, or take the class's mark off them",
+    "add those hosts to the class, or take the class's trait or metadata off them",
+    judges_hosts=True,
 )
 EXCLUSIVE_REACHED = Rule(
     "exclusive-reached",
     "error",
     "A flavor of another node class, or of none, can land on an exclusive class. It is a warning where the hosts "
     "cannot be judged.",
-    "give each such flavor a node_class, or pin the exclusive class with traits",
+    "give each such flavor a node_class, or set `pinning: traits` on the exclusive class",
+    judges_hosts=True,
 )
-FOREIGN_FLAVOR = Rule(
+REACHED_BY_UNMANAGED = Rule(
     "exclusive-reached-by-unmanaged",
     "warning",
-    "A flavor that is only in the cloud can land on an exclusive class. This stops no apply, which could not mend "
+    "A flavor that is only in the cloud can land on an exclusive class. This stops no apply, which could not fix "
     "it; plan refuses a change that lets such a flavor in.",
     "prune those flavors or add them to the catalog; isolation keeps out any that do not require the class's trait",
+    judges_hosts=True,
 )
 UNUSED_CLASS = Rule(
     "unused-class",
     "warning",
     "No flavor can land on a node class, so its hosts stand idle.",
     "give it a flavor that fits its hosts, or remove the class",
+    judges_hosts=True,
 )
 
 REACHED_BY_IMAGE = Rule(
@@ -62,14 +70,16 @@ REACHED_BY_IMAGE = Rule(
     "Only isolation keeps a flavor off an exclusive class, so it lands there when it is booted from an image that "
     "requires the class's trait. Any member of a project can upload such an image.",
     "bring the flavor into the catalog, or prune it",
+    judges_hosts=True,
 )
 
-UNPINNED_FLAVOR = Rule(
+UNTARGETED_FLAVOR = Rule(
     "unpinned-flavor",
     "warning",
-    "A flavor with no pin can land on hosts that other flavors are pinned to, and use up their room. A pin attracts "
-    "its own flavors and repels no others.",
-    "pin the flavor too, or make those hosts a node class with exclusive: true",
+    "A flavor that targets no hosts can land on hosts that other flavors target, and use up their room. Targeting "
+    "hosts keeps a flavor on them, but keeps no other flavor off.",
+    "give the flavor a node_class too, or make those hosts a node class with exclusive: true",
+    judges_hosts=True,
 )
 
 HARDWARE_DIFFERS = Rule(
@@ -78,14 +88,17 @@ HARDWARE_DIFFERS = Rule(
     "The cloud contradicts a node class's hardware. Commands that read the cloud go by the cloud, so only what is "
     "judged without it is wrong. It is a note where the class leaves the value to Nova's default.",
     "correct the hardware, or move hosts that differ to a class of their own",
+    judges_hosts=True,
 )
 
 FILTER_OFF = Rule(
     "filter-off",
     "error",
-    "A pin, an isolation or a hardware request relies on a filter or prefilter that cloud.scheduler does not enable. "
-    "Nova stores the key and ignores it. It is a warning where servers may still land on the right hosts.",
+    "A key that targets hosts, isolates them or asks for hardware relies on a filter or prefilter that "
+    "cloud.scheduler does not enable. Nova stores the key and ignores it. It is a warning where servers may still "
+    "land on the right hosts.",
     "enable the filter in nova.conf, and list it in cloud.scheduler",
+    judges_hosts=True,
 )
 FILTER_UNKNOWN = Rule(
     "filter-unknown",
@@ -93,6 +106,7 @@ FILTER_UNKNOWN = Rule(
     "Something relies on a filter that is off by default, and the catalog does not declare the scheduler. It is an "
     "error for a node class with projects or with `pinning: aggregate`, which without the filter promises nothing.",
     "copy the scheduler's options from nova.conf to cloud.scheduler",
+    judges_hosts=True,
 )
 UNKNOWN_ALIAS = Rule(
     "unknown-pci-alias",
@@ -100,4 +114,5 @@ UNKNOWN_ALIAS = Rule(
     "A flavor asks for a PCI alias that cloud.scheduler.pci_aliases lacks, so Nova refuses every boot. It is a "
     "warning where the catalog lists no aliases.",
     "define the alias under [pci] in nova.conf, and list it in cloud.scheduler.pci_aliases",
+    judges_hosts=True,
 )

@@ -39,11 +39,11 @@ CORTEX_CAPABILITY = Rule(
     "key removes every host, and an operator switches the whole filter off.",
     "use a plain value of those two keys, or a trait",
 )
-CORTEX_PIN = Rule(
+CORTEX_TARGETING = Rule(
     "cortex-pin",
     "error",
-    "With policy.cortex: a flavor is pinned only by means that cortex does not read, so it may land anywhere.",
-    "pin it with a trait that has no group suffix: `flavorctl migrate --to traits`",
+    "With policy.cortex: a flavor targets its hosts only by means that cortex does not read, so it may land anywhere.",
+    "target them with a trait that has no group suffix: `flavorctl migrate --to traits`",
 )
 CORTEX_IGNORED = Rule(
     "cortex-ignored",

@@ -1,1 +1,1 @@
-"""Check single extra specs and keys of aggregate metadata against the keys that Nova knows."""
+"""Check extra specs and aggregate metadata against the keys that Nova knows. These checks need no host."""

@@ -1,4 +1,4 @@
-"""The keys that a catalog declares under `custom_keys`."""
+"""Check the keys that a catalog declares under `custom_keys`."""
 
 import re
 from fnmatch import fnmatchcase
@@ -14,13 +14,13 @@ from flavorctl.spelling import slip_for, squash
 
 
 def declaration(key: str, custom: tuple[CustomKey, ...]) -> CustomKey | None:
-    """The entry that names the key, or else the longest pattern that covers it."""
+    """Return the entry that names the key, or else the longest pattern that covers it."""
     covering = [entry for entry in custom if entry.key == key or fnmatchcase(key, entry.key)]
     return max(covering, key=lambda entry: (entry.key == key, len(entry.key)), default=None)
 
 
 def check_declared_value(key: str, value: str, entry: CustomKey) -> Problem | None:
-    """With both `values` and `pattern`, a value may satisfy either."""
+    """Check a value against its entry. If that has both `values` and `pattern`, the value may satisfy either."""
     if value in entry.values:
         return None
     if entry.pattern is None:
@@ -35,21 +35,21 @@ def check_declared_value(key: str, value: str, entry: CustomKey) -> Problem | No
 
 
 def declared_near(key: str, custom: tuple[CustomKey, ...]) -> str | None:
-    """The declared key that an undeclared one is a slip for."""
+    """Return the declared key for which an undeclared one is a typo."""
     namespace, colon, name = key.rpartition(":")
     for entry in custom:
-        its_namespace, its_colon, its_name = entry.key.rpartition(":")
+        entry_namespace, entry_colon, entry_name = entry.key.rpartition(":")
         if not _is_pattern(entry.key):
             if squash(key) == squash(entry.key):
                 return entry.key
-            if slip_for(namespace, [its_namespace], 4) is not None and slip_for(name, [its_name], 4):
+            if slip_for(namespace, [entry_namespace], 4) is not None and slip_for(name, [entry_name], 4):
                 return entry.key
             continue
         # Only the fixed start of a pattern can be misspelt.
         start = re.split(r"[*?\[]", entry.key)[0]
         candidates = [start + key[len(start) :]] if squash(key[: len(start)]) == squash(start) else []
-        if colon and its_colon and not _is_pattern(its_namespace) and slip_for(namespace, [its_namespace]):
-            candidates.append(f"{its_namespace}:{name}")
+        if colon and entry_colon and not _is_pattern(entry_namespace) and slip_for(namespace, [entry_namespace]):
+            candidates.append(f"{entry_namespace}:{name}")
         if meant := next((candidate for candidate in candidates if fnmatchcase(candidate, entry.key)), None):
             return meant
     return None

@@ -1,4 +1,4 @@
-"""Checking a flavor's extra specs one key at a time."""
+"""Check a flavor's extra specs one key at a time."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -6,12 +6,13 @@ from functools import lru_cache
 
 from flavorctl.findings import Problem
 from flavorctl.lint.keys.custom_keys import check_declared_value, declaration, declared_near
-from flavorctl.lint.keys.misspellings import best_guess, near_miss, slip_in_known
+from flavorctl.lint.keys.misspellings import best_guess, near_miss, typo_in_template
 from flavorctl.lint.keys.syntax import check_collisions, check_key_syntax, check_placement_key, check_value_syntax
 from flavorctl.lint.keys.values import check_value
-from flavorctl.nova.keys.known import CustomKey, Key, lookup, nova_namespace
-from flavorctl.nova.keys.scheduling import AGGREGATE_PREFIX
+from flavorctl.nova.keys.known import CustomKey, lookup, nova_namespace
+from flavorctl.nova.keys.records import Key
 from flavorctl.nova.keys.validation import nova_accepts
+from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX
 from flavorctl.nova.names import fold
 from flavorctl.nova.releases import DEFAULT_RELEASE, RELEASES, Release, release_label
 from flavorctl.nova.standard_names import first_release
@@ -35,39 +36,39 @@ _IMAGE_ONLY = (
 
 
 def check_specs(specs: Mapping[str, str], release: Release, custom: tuple[CustomKey, ...] = ()) -> list[Problem]:
-    """What is wrong with each key and value by itself. Conflicts between keys are registry.guest's."""
+    """Check each key and value by itself. check_boot finds the conflicts between keys."""
     problems = [found for key, value in specs.items() for found in _check_spec(key, value, release, custom)]
     return without_clashes(problems, specs) + check_collisions(specs)
 
 
 def without_clashes(problems: list[Problem], existing: Mapping[str, str]) -> list[Problem]:
-    """The problems, less any replacement that would give the object the same key twice."""
+    """Return the problems, without any replacement that would give the object the same key twice."""
     taken: set[str] = set()
     kept = []
     for problem in problems:
         if problem.part == "key" and problem.replacement is not None:
             new = fold(problem.replacement)
             if new in taken or any(fold(key) == new for key in existing if key != problem.key):
-                cure = f"keep only one {problem.replacement}, spelt that way"
-                problem = problem._replace(suggestion=cure, replacement=None)
+                suggestion = f"keep only one {problem.replacement}, spelt that way"
+                problem = problem._replace(suggestion=suggestion, replacement=None)
             taken.add(new)
         kept.append(problem)
     return kept
 
 
 def silent_misspelling(key: str, release: Release = DEFAULT_RELEASE) -> str | None:
-    """A slip in the key's own name that Nova would store without complaint, or None if it refuses such slips.
+    """Return a typo in the key's own name that Nova would store, or None if Nova refuses such typos.
 
-    A slip in the namespace, as in `HW:cpu_policy`, is stored whatever the key.
+    A typo in the namespace, as in `HW:cpu_policy`, is stored whatever the key is.
     """
     start = key.rfind(":") + 1
     swaps = (key[:i] + key[i + 1] + key[i] + key[i + 2 :] for i in range(len(key) - 2, start - 1, -1))
-    slip = next((swapped for swapped in swaps if swapped != key), key + key[-1:])
+    typo = next((swapped for swapped in swaps if swapped != key), key + key[-1:])
     value = "required" if key.startswith("trait") else "1"
     known = lookup(key)
     # A key that the validator refuses is written below 2.86, where nothing is checked.
     unchecked = known is None or not known.validated_in(release)
-    return slip if unchecked or nova_accepts(slip, value, release) else None
+    return typo if unchecked or nova_accepts(typo, value, release) else None
 
 
 def misspelt(key: str, meant: str, certain: bool, effect: str = "nothing reads") -> Problem:
@@ -75,21 +76,21 @@ def misspelt(key: str, meant: str, certain: bool, effect: str = "nothing reads")
 
 
 def check_lifetime(key: str, known: Key, release: Release) -> Problem | None:
-    """Whether that release reads the key, and will go on doing so."""
+    """Check that the release reads the key, and that later releases will too."""
     if release.nova < known.first:
         message = f"{key} is new in {release_label(known.first)}, and the release is {release_label(release.nova)}"
         return Problem(UNAVAILABLE_KEY, message, key=key)
     if known.removed is not None and release.nova >= known.removed:
-        cure = f"use {known.replacement}" if known.replacement else "remove it: nothing takes its place"
+        suggestion = f"use {known.replacement}" if known.replacement else "remove it: nothing takes its place"
         message = f"{key} was removed in {release_label(known.removed)}"
-        return Problem(UNAVAILABLE_KEY, message, cure, key, replacement=known.replacement)
+        return Problem(UNAVAILABLE_KEY, message, suggestion, key, replacement=known.replacement)
     if known.deprecated is None or release.nova < known.deprecated:
         return None
     message = f"{key} has been deprecated since {release_label(known.deprecated)}"
     if known.removed is not None:
         message += f" and is gone from {release_label(known.removed)}"
     if ":" not in key:
-        message += ", and AggregateInstanceExtraSpecsFilter takes it as a demand on metadata"
+        message += ", and AggregateInstanceExtraSpecsFilter matches it against aggregate metadata"
     stages = f"add {known.replacement} beside it, and remove it in a later step; `flavorctl migrate` does both"
     return Problem(DEPRECATED_KEY, message, stages if known.replacement else None, key)
 
@@ -107,25 +108,25 @@ def _problems(key: str, value: str, release: Release, custom: tuple[CustomKey, .
     if declared and (declared.key == key or known is None or known.fork):
         yield check_declared_value(key, value, declared)
         if ":" not in key:
-            yield _bare(key)
-        elif known and known.namespace in ("resources", "trait", AGGREGATE_PREFIX[:-1]):
+            yield _bare_key(key)
+        elif known and known.namespace in ("resources", "trait", AGGREGATE_SPEC_PREFIX[:-1]):
             yield check_value(key, value, known.value, release)
     elif known:
         yield from _check_known(key, value, known, release)
         yield check_declared_value(key, value, declared) if declared else None
     else:
         # The value matters only as a sign of what kind of key was meant, and flavors differ in it.
-        sign = value if value in ("required", "forbidden") else "1" if value.isdigit() else ""
-        problem = _check_unknown(key, sign, release, custom)
+        value_kind = value if value in ("required", "forbidden") else "1" if value.isdigit() else ""
+        problem = _check_unknown(key, value_kind, release, custom)
         yield problem
-        # So that one run, and one fix, mends both halves.
+        # The value is checked as that of the key that was meant, so that one run of --fix corrects both.
         if problem.replacement and (meant := lookup(problem.replacement)):
             found = check_value(problem.replacement, value, meant.value, release)
             yield found and found._replace(key=key)
 
 
 def _check_known(key: str, value: str, known: Key, release: Release) -> Iterator[Problem | None]:
-    if meant := slip_in_known(key):
+    if meant := typo_in_template(key):
         grouped = known.namespace in ("resources", "trait")
         yield misspelt(
             key, meant, True, "Nova makes a request group of the extra s in" if grouped else "no host matches"
@@ -134,16 +135,16 @@ def _check_known(key: str, value: str, known: Key, release: Release) -> Iterator
         wrong_names = check_placement_key(key)
         yield wrong_names[0] if wrong_names else _check_trait_age(key, release)
     elif known.dead:
-        cure = f"use {known.replacement}" if known.replacement else None
+        suggestion = f"use {known.replacement}" if known.replacement else None
         if known.namespace == "capabilities":
-            yield Problem(DEAD_KEY, f"the scheduler has no {key} for any host, so none matches", cure, key)
+            yield Problem(DEAD_KEY, f"the scheduler has no {key} for any host, so none matches", suggestion, key)
         else:
-            message = f"nothing reads {key}, although some releases' validators take it"
-            yield Problem(DEAD_KEY, message, cure, key, replacement=known.replacement)
+            message = f"nothing reads {key}, although some releases' validators accept it"
+            yield Problem(DEAD_KEY, message, suggestion, key, replacement=known.replacement)
     elif lifetime := check_lifetime(key, known, release):
         yield lifetime
     elif ":" not in key and key != "group_policy":
-        yield _bare(key)
+        yield _bare_key(key)
     elif known.fork and nova_namespace(key, release):
         yield Problem(VENDOR_KEY, f"only {known.owner}'s fork of Nova reads {key}", key=key)
     yield check_value(key, value, known.value, release)
@@ -165,20 +166,22 @@ def _check_unknown(key: str, value: str, release: Release, custom: tuple[CustomK
     if image := re.fullmatch(_IMAGE_ONLY, key):
         message = f"{key} does nothing on a flavor: hw_{image[1]} is an image property"
         return Problem(UNKNOWN_KEY, message, "set it on the image", key)
-    if miss := near_miss(key, value):
-        return misspelt(key, *miss)
+    if typo := near_miss(key, value):
+        return misspelt(key, *typo)
     if namespace := nova_namespace(key, release):
         guess = best_guess(key)
-        cure = did_you_mean(guess, UNKNOWN_KEY.cure)
+        suggestion = did_you_mean(guess, UNKNOWN_KEY.cure)
         if not guess and namespace == "hw" and key != "hw:":
-            cure += f"; to match aggregate metadata, write {AGGREGATE_PREFIX}{key}"
-        return Problem(UNKNOWN_KEY, f"Nova's {namespace}: namespace has no key {key}", cure, key)
+            suggestion += f"; to match aggregate metadata, write {AGGREGATE_SPEC_PREFIX}{key}"
+        return Problem(UNKNOWN_KEY, f"Nova's {namespace}: namespace has no key {key}", suggestion, key)
     if ":" not in key:
-        return _bare(key)
+        return _bare_key(key)
     return Problem(UNDECLARED_KEY, f"{key} is not a known key, and custom_keys does not declare it", key=key)
 
 
-def _bare(key: str) -> Problem:
-    message = f"{key} has no namespace, so AggregateInstanceExtraSpecsFilter takes it as a demand on metadata"
-    cure = f"write {AGGREGATE_PREFIX}{key} to match aggregates, or give a label a namespace, as in site:{key}"
-    return Problem(BARE_KEY, message, cure, key)
+def _bare_key(key: str) -> Problem:
+    message = f"{key} has no namespace, so AggregateInstanceExtraSpecsFilter matches it against aggregate metadata"
+    suggestion = (
+        f"write {AGGREGATE_SPEC_PREFIX}{key} to match aggregates, or give a label a namespace, as in site:{key}"
+    )
+    return Problem(BARE_KEY, message, suggestion, key)

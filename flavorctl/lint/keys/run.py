@@ -1,4 +1,4 @@
-"""Check extra specs and metadata against the key registry, and each flavor's specs against each other."""
+"""Run the checks of keys on each flavor, aggregate and unused profile."""
 
 from collections.abc import Iterator
 

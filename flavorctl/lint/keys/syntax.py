@@ -1,4 +1,4 @@
-"""What the compute and Placement APIs take as a name, and which names the database cannot tell apart."""
+"""Check the form of names, keys and values against what the APIs accept and the database can tell apart."""
 
 import re
 import unicodedata
@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from flavorctl.findings import Problem, Rule
+from flavorctl.lint.keys.placement_names import guess_name
 from flavorctl.nova.names import MAX_LENGTH, fold
-from flavorctl.nova.standard_names import RESOURCE_CLASS, TRAIT, Vocabulary, cure_name, is_valid_name
+from flavorctl.nova.standard_names import RESOURCE_CLASS, TRAIT, Vocabulary, is_valid_name
 from flavorctl.rules.names import (
     INVALID_NAME,
     KEY_COLLISION,
@@ -37,14 +38,14 @@ def check_zone(text: str) -> list[Problem]:
 
 
 def check_flavor_id(text: str) -> list[Problem]:
-    cure = "use 1 to 255 of the ASCII letters, digits, inner blanks and . _ -"
-    if stray := re.search("[^a-zA-Z0-9. _-]", text):
-        message = f"flavor id {text!r} has {_character(stray[0])}, which Nova does not take in an id"
-        return [Problem(INVALID_NAME, message, cure, "id", "field")]
+    suggestion = "use 1 to 255 of the ASCII letters, digits, inner blanks and . _ -"
+    if refused := re.search("[^a-zA-Z0-9. _-]", text):
+        message = f"flavor id {text!r} has {_describe_character(refused[0])}, which Nova does not take in an id"
+        return [Problem(INVALID_NAME, message, suggestion, "id", "field")]
     if text in ("detail", ".", ".."):
         message = f"a flavor with the id {text!r} cannot be fetched, as /flavors/{text} means something else"
         return [Problem(INVALID_NAME, message, "choose another id, or leave it out to get a UUID", "id", "field")]
-    return [problem._replace(suggestion=cure) for problem in _check_name(text, "id", "flavor id")]
+    return [problem._replace(suggestion=suggestion) for problem in _check_name(text, "id", "flavor id")]
 
 
 def check_description(text: str) -> list[Problem]:
@@ -52,12 +53,12 @@ def check_description(text: str) -> list[Problem]:
         message = f"the description has {len(text):,} characters, and Nova takes {_MAX_DESCRIPTION:,}"
         return [Problem(INVALID_NAME, message, "shorten it", "description", "field")]
     # The API's pattern ends in $, which lets one final newline through: a folded YAML scalar has just that.
-    stray = _unprintable(text.removesuffix("\n"))
-    if stray is None:
+    refused = _unprintable(text.removesuffix("\n"))
+    if refused is None:
         return []
-    cure = "write it on one line, or fold it with >-" if stray == "\n" else "remove that character"
-    message = f"the description has {_character(stray)}, which Nova refuses"
-    return [Problem(INVALID_NAME, message, cure, "description", "field")]
+    suggestion = "write it on one line, or fold it with >-" if refused == "\n" else "remove that character"
+    message = f"the description has {_describe_character(refused)}, which Nova refuses"
+    return [Problem(INVALID_NAME, message, suggestion, "description", "field")]
 
 
 def check_trait(name: str) -> list[Problem]:
@@ -69,7 +70,7 @@ def check_resource_class(name: str) -> list[Problem]:
 
 
 def check_placement_key(key: str) -> list[Problem]:
-    """Problems of the name in a `trait:NAME` or `resources:NAME` key, with the cure as a whole key."""
+    """Check the name in a `trait:NAME` or `resources:NAME` key. A replacement is a whole key."""
     prefix, _, name = key.partition(":")
     is_trait = prefix.startswith("trait")
     rule, vocabulary = (UNKNOWN_TRAIT, TRAIT) if is_trait else (UNKNOWN_RESOURCE_CLASS, RESOURCE_CLASS)
@@ -80,7 +81,7 @@ def check_placement_key(key: str) -> list[Problem]:
 
 @lru_cache(maxsize=16384)
 def check_key_syntax(key: str) -> Problem | None:
-    """What the API's schema (parameter_types.metadata) has against an extra spec or metadata key."""
+    """Check an extra spec or metadata key against the API's schema (parameter_types.metadata)."""
     if not key:
         return Problem(KEY_SYNTAX, "a key is empty", key=key)
     if len(key) > MAX_LENGTH:
@@ -88,9 +89,16 @@ def check_key_syntax(key: str) -> Problem | None:
     if key.strip() not in (key, ""):
         message = f"key {key!r} has white space at an end, so it is not {key.strip()!r}"
         return Problem(KEY_SYNTAX, message, "remove the white space", key, replacement=key.strip())
-    if stray := re.search("[^a-zA-Z0-9_:. -]", key):
-        cure = "write KEY: VALUE, with a blank after the colon, in place of KEY=VALUE" if stray[0] == "=" else None
-        return Problem(KEY_SYNTAX, f"key {key!r} has {_character(stray[0])}, which Nova refuses in a key", cure, key)
+    if refused := re.search("[^a-zA-Z0-9_:. -]", key):
+        suggestion = (
+            "write KEY: VALUE, with a blank after the colon, in place of KEY=VALUE" if refused[0] == "=" else None
+        )
+        return Problem(
+            KEY_SYNTAX,
+            f"key {key!r} has {_describe_character(refused[0])}, which Nova refuses in a key",
+            suggestion,
+            key,
+        )
     return None
 
 
@@ -99,13 +107,13 @@ def check_value_syntax(key: str, value: str) -> Problem | None:
         message = f"the value of {key} has {len(value):,} characters, and Nova takes 255"
         return Problem(VALUE_SYNTAX, message, "shorten it", key, "value")
     if not value.isascii() and max(value) > _LAST_3_BYTE:
-        message = f"the value of {key} has {_character(max(value))}, which Nova cannot store on MySQL"
+        message = f"the value of {key} has {_describe_character(max(value))}, which Nova cannot store on MySQL"
         return Problem(VALUE_SYNTAX, message, "remove that character", key, "value")
     return None
 
 
 def check_collisions(keys: Iterable[str]) -> list[Problem]:
-    """One problem for each key that the database takes for an earlier one."""
+    """Report each key that the database takes for an earlier one."""
     first: dict[str, str] = {}
     return [
         Problem(KEY_COLLISION, f"keys {other!r} and {key!r} collide on MySQL, which takes them for one", key=key)
@@ -115,18 +123,21 @@ def check_collisions(keys: Iterable[str]) -> list[Problem]:
 
 
 def _check_name(text: str, field: str, noun: str) -> list[Problem]:
-    """By parameter_types.name, less its leniency towards a final newline."""
+    """Check a name as parameter_types.name does, but refuse a final newline too."""
     if not text:
-        message, cure = f"the {noun} is empty", "give it 1 to 255 characters"
+        message, suggestion = f"the {noun} is empty", "give it 1 to 255 characters"
     elif len(text) > MAX_LENGTH:
-        message, cure = f"{noun} {text[:30]!r}... has {len(text):,} characters, and Nova takes 255", "shorten it"
+        message, suggestion = f"{noun} {text[:30]!r}... has {len(text):,} characters, and Nova takes 255", "shorten it"
     elif text != text.strip():
-        message, cure = f"{noun} {text!r} has white space at an end", "remove the white space"
-    elif stray := _unprintable(text):
-        message, cure = f"{noun} {text!r} has {_character(stray)}, which Nova refuses", "remove that character"
+        message, suggestion = f"{noun} {text!r} has white space at an end", "remove the white space"
+    elif refused := _unprintable(text):
+        message, suggestion = (
+            f"{noun} {text!r} has {_describe_character(refused)}, which Nova refuses",
+            "remove that character",
+        )
     else:
         return []
-    return [Problem(INVALID_NAME, message, cure, field, "field")]
+    return [Problem(INVALID_NAME, message, suggestion, field, "field")]
 
 
 def _check_placement_name(name: str, vocabulary: Vocabulary, rule: Rule, prefix: str = "") -> list[Problem]:
@@ -135,14 +146,14 @@ def _check_placement_name(name: str, vocabulary: Vocabulary, rule: Rule, prefix:
         return [Problem(rule, message, "shorten it", name, "value")]
     if is_valid_name(name, vocabulary):
         return []
-    cure, certain = cure_name(name, vocabulary)
+    guess, certain = guess_name(name, vocabulary)
     message = f"{name!r} is neither a standard {vocabulary.noun} nor a valid custom one"
-    suggestion = f"did you mean {prefix}{cure}?" if cure else None
-    return [Problem(rule, message, suggestion, name, "value", f"{prefix}{cure}" if certain else None)]
+    suggestion = f"did you mean {prefix}{guess}?" if guess else None
+    return [Problem(rule, message, suggestion, name, "value", f"{prefix}{guess}" if certain else None)]
 
 
 def _unprintable(text: str) -> str | None:
-    """The first character that parameter_types._is_printable refuses. Nova's table ends with the 3-byte ones."""
+    """Return the first character that parameter_types._is_printable refuses. It knows none above 3 bytes."""
     if text.isascii() and text.isprintable():
         return None
     for char in text:
@@ -151,7 +162,7 @@ def _unprintable(text: str) -> str | None:
     return None
 
 
-def _character(char: str) -> str:
+def _describe_character(char: str) -> str:
     if char == "\n":
         return "a line break"
     if char.isascii():

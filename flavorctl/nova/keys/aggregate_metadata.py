@@ -2,14 +2,13 @@
 
 from flavorctl.lint.filters import WEIGHERS
 from flavorctl.nova.keys.records import COUNT, NEVER, NUMBER, TEXT, Key, Value, choice
-
-TENANT_KEY = "filter_tenant_id"
+from flavorctl.nova.metadata import TENANT_KEY, ZONE_KEY
 
 _IMAGE_PROPERTIES = ("os_distro", "os_type", "hw_architecture", "hw_machine_type", "hw_firmware_type", "img_hv_type")
 _PROJECTS = Value(form="project ids with commas between")
 
 _KEYS = (
-    Key("availability_zone", Value(form="a zone name"), "Makes the aggregate a zone. Once set, it cannot be removed."),
+    Key(ZONE_KEY, Value(form="a zone name"), "Makes the aggregate a zone. Once set, it cannot be removed."),
     Key(
         "trait:{trait}",
         choice("required"),
@@ -33,8 +32,8 @@ _KEYS = (
         "Notes that flavorctl gave the trait to the aggregate's hosts, so that it can take it off again. flavorctl "
         "writes it for each entry of `traits`, and Nova does not read it.",
     ),
-    Key("max_instances_per_host", COUNT, "The limit of AggregateNumInstancesFilter. A host's smallest counts."),
-    Key("max_io_ops_per_host", COUNT, "The limit of AggregateIoOpsFilter. A host's smallest counts."),
+    Key("max_instances_per_host", COUNT, "The limit of AggregateNumInstancesFilter. A host's smallest value counts."),
+    Key("max_io_ops_per_host", COUNT, "The limit of AggregateIoOpsFilter. A host's smallest value counts."),
     Key(
         "group_policy",
         Value(form="none,isolate"),
@@ -44,7 +43,7 @@ _KEYS = (
         Key(
             weigher.multiplier,
             NUMBER,
-            f"Above 0, {weigher.name} prefers {weigher.prefers}. A host's smallest counts.",
+            f"Above 0, {weigher.name} prefers {weigher.prefers}. A host's smallest value counts.",
             first=weigher.first,
         )
         for weigher in WEIGHERS
@@ -57,7 +56,7 @@ _KEYS = (
         Key(
             f"{resource}_allocation_ratio",
             NUMBER,
-            "Once set overcommit. Placement takes the ratio from each compute node's nova.conf.",
+            "It used to set overcommit. Placement now takes the ratio from each compute node's nova.conf.",
             deprecated=20,
             removed=22,
             dead=True,
@@ -71,5 +70,5 @@ _KEYS = (
     Key("blazar:tenant", TEXT, "The older name of blazar:project.", "Blazar"),
 )
 
-# Nova checks the meaning of no metadata.
+# Nova has no validators for metadata.
 KEYS = tuple(key._replace(scope="aggregate", validated=NEVER) for key in _KEYS)

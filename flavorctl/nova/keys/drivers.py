@@ -7,13 +7,21 @@ _LIBVIRT = (
     Key("quota:cpu_period", COUNT, "libvirt: the microseconds over which quota:cpu_quota is counted."),
     Key("quota:cpu_quota", INTEGER, "libvirt: the microseconds that a vCPU may run in a period. Negative is no limit."),
     *(
-        Key(f"quota:disk_{way}_{unit}_sec", COUNT, f"libvirt: the most {what} a second on each local disk, {doing}.")
-        for way, doing in (("read", "reading"), ("write", "writing"), ("total", "reading and writing together"))
+        Key(
+            f"quota:disk_{direction}_{unit}_sec",
+            COUNT,
+            f"libvirt: the most {what} a second on each local disk, {doing}.",
+        )
+        for direction, doing in (("read", "reading"), ("write", "writing"), ("total", "reading and writing together"))
         for unit, what in (("bytes", "bytes"), ("iops", "operations"))
     ),
     *(
-        Key(f"quota:vif_{way}_{measure}", COUNT, f"libvirt: {what} of each network interface's {way} traffic.")
-        for way in ("inbound", "outbound")
+        Key(
+            f"quota:vif_{direction}_{measure}",
+            COUNT,
+            f"libvirt: {what} of each network interface's {direction} traffic.",
+        )
+        for direction in ("inbound", "outbound")
         for measure, what in (
             ("average", "the sustained rate, in kB/s,"),
             ("peak", "the highest rate, in kB/s,"),

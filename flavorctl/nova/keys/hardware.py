@@ -45,7 +45,7 @@ _CPU = (
         Key(
             f"hw:max_cpu_{part}",
             POSITIVE,
-            "A misspelling that older validators took in place of the real key.",
+            "A misspelling that older validators accepted in place of the real key.",
             replacement=f"hw:cpu_max_{part}",
             validated=range(30),
             dead=True,
@@ -57,7 +57,7 @@ _CPU = (
     Key(
         "hide_hypervisor_id",
         BOOLEAN,
-        "The older spelling. With no namespace, it is also a demand on aggregate metadata.",
+        "The older spelling. With no namespace, it is also matched against aggregate metadata.",
         deprecated=22,
         replacement="hw:hide_hypervisor_id",
     ),
@@ -109,7 +109,7 @@ _DEVICES = (
     Key(
         "hw:watchdog_action",
         choice("disabled", "none", "pause", "poweroff", "reset"),
-        "Adds a watchdog, and says what happens to a guest that stops feeding it.",
+        "Adds a watchdog, and says what happens to a guest that stops responding.",
     ),
     Key("hw_watchdog_action", Value(), "Now an image property only.", removed=15, replacement="hw:watchdog_action"),
     Key("hw:viommu_model", choice("auto", "intel", "smmuv3", "virtio"), "Gives the guest an IOMMU.", first=26),

@@ -1,4 +1,4 @@
-"""Every known key, and finding one."""
+"""Gather the keys of this folder's modules, and look them up."""
 
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
@@ -6,17 +6,15 @@ from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 from flavorctl.nova.keys import aggregate_metadata, drivers, hardware, other_projects, scheduling
-from flavorctl.nova.keys.records import NOVA, Key, Scope, Value
+from flavorctl.nova.keys.records import NOVA, Key, Scope
 from flavorctl.nova.releases import Release
-
-__all__ = ["RENAMED", "CustomKey", "Key", "Value", "all_keys", "find_keys", "lookup", "nova_namespace", "validation"]
 
 _KEYS = (*scheduling.KEYS, *hardware.KEYS, *drivers.KEYS, *other_projects.KEYS, *aggregate_metadata.KEYS)
 
 RENAMED: Mapping[str, str] = {
     key.name: key.replacement for key in _KEYS if key.replacement and key.deprecated and not key.removed
 }
-"""Old keys that Nova still reads, each with its new name. They move in stages, never by a plain fix."""
+"""Old keys that Nova still reads, each with its new name. `migrate` renames them in stages; `--fix` never does."""
 
 
 class CustomKey(NamedTuple):
@@ -31,12 +29,12 @@ class CustomKey(NamedTuple):
 
 
 def all_keys() -> tuple[Key, ...]:
-    """The keys of flavors, then those of aggregates."""
+    """Return the keys of flavors, then those of aggregates."""
     return _KEYS
 
 
 def find_keys(text: str) -> tuple[Key, ...]:
-    """The records for a key, a template, a glob pattern, a namespace or an owner."""
+    """Return the records for a key, a template, a glob pattern, a namespace or an owner."""
     text = text.strip()
     word = text.removesuffix(":").casefold()
     return (
@@ -49,13 +47,13 @@ def find_keys(text: str) -> tuple[Key, ...]:
 
 @lru_cache(maxsize=16384)
 def lookup(key: str, scope: Scope = "flavor") -> Key | None:
-    """The record that describes this key, in whichever release."""
+    """Return the record that describes a key, whichever releases have it."""
     plain, templates = _index(scope)
     return plain.get(key) or next((template for template in templates if template.matches(key)), None)
 
 
 def nova_namespace(key: str, release: Release) -> str | None:
-    """The key's namespace, without any group suffix, if that release's validators claim it."""
+    """Return the key's namespace, without any group suffix, if the release's validators claim it."""
     namespace, colon, _ = key.partition(":")
     if not colon:
         return None
@@ -66,7 +64,7 @@ def nova_namespace(key: str, release: Release) -> str | None:
 
 
 def validation(key: Key, release: Release) -> Literal["checked", "refused", "unchecked"]:
-    """What that release's API does with the key at microversion 2.86."""
+    """Tell what the release's API does with the key at microversion 2.86."""
     if key.validated_in(release):
         return "checked"
     return "refused" if key.scope == "flavor" and key.namespace in _namespaces(release) else "unchecked"

@@ -1,4 +1,4 @@
-"""The records that the registry is made of."""
+"""The types that describe a key and the values that it takes."""
 
 import re
 from typing import Literal, NamedTuple
@@ -21,7 +21,7 @@ _PLACEHOLDERS = {
 
 
 class Value(NamedTuple):
-    """What a key takes."""
+    """The values that a key takes."""
 
     kind: Kind = "text"
     choices: tuple[str, ...] = ()
@@ -30,7 +30,7 @@ class Value(NamedTuple):
     pattern: str | None = None
     """The form that Nova's validator demands of the whole value."""
     form: str = ""
-    """That form in words."""
+    """The valid values, in words."""
     newer: tuple[tuple[str, int], ...] = ()
     """Choices that came after the key, each with its first major version of Nova."""
     refused: tuple[str, ...] = ()
@@ -59,7 +59,7 @@ def choice(*choices: str) -> Value:
 
 
 class Key(NamedTuple):
-    """An extra spec or a key of aggregate metadata. Releases are Nova's major versions."""
+    """An extra spec or a key of aggregate metadata. Its releases are given as major versions of Nova."""
 
     name: str
     """The key, or a template with parts in braces, such as hw:numa_cpus.{n}."""
@@ -68,7 +68,7 @@ class Key(NamedTuple):
     owner: str = NOVA
     scope: Scope = "flavor"
     first: int = 0
-    """0 for a key that is older than Yoga, or not Nova's."""
+    """This is 0 for a key that is older than Yoga, or is not Nova's."""
     deprecated: int | None = None
     removed: int | None = None
     replacement: str | None = None
@@ -76,7 +76,7 @@ class Key(NamedTuple):
     needs: str | None = None
     """Nova reads this key only if that other key is set too."""
     validated: range = ALWAYS
-    """Within the key's lifetime, the releases whose every point version has a validator for it."""
+    """While the key exists, every point version of these releases has a validator for it."""
     dead: bool = False
     """Nothing reads it, in any known release."""
     fork: bool = False
@@ -84,7 +84,7 @@ class Key(NamedTuple):
 
     @property
     def namespace(self) -> str | None:
-        """The part before the first colon, without any group suffix. None for a key with no colon."""
+        """The part before the first colon, without any group suffix, or None for a key with no colon."""
         return self.name.partition(":")[0].removesuffix("{group}") if ":" in self.name else None
 
     def exists_in(self, release: Release) -> bool:

@@ -1,8 +1,7 @@
 """Nova's extra specs that choose the host: resources, traits, aggregates, capabilities and devices."""
 
 from flavorctl.nova.keys.records import COUNT, EXPRESSION, TEXT, Key, Value, choice
-
-AGGREGATE_PREFIX = "aggregate_instance_extra_specs:"
+from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX
 
 _REQUESTS = (
     Key(
@@ -19,11 +18,11 @@ _REQUESTS = (
     Key(
         "group_policy",
         choice("none", "isolate"),
-        "Whether suffixed groups may share a provider. Two or more groups need it. With no namespace, it is also a "
-        "demand on aggregate metadata.",
+        "Whether suffixed groups may share a provider. Two or more groups need it. With no namespace, it is also "
+        "matched against aggregate metadata.",
     ),
     Key(
-        AGGREGATE_PREFIX + "{key}",
+        AGGREGATE_SPEC_PREFIX + "{key}",
         EXPRESSION,
         "Keeps the server on hosts whose aggregates have matching metadata under that key. Needs "
         "AggregateInstanceExtraSpecsFilter.",
@@ -95,7 +94,7 @@ KEYS = (
         Key(
             f"capabilities:{name}",
             EXPRESSION,
-            "The validator takes it, but the scheduler has no such fact about a host, so none matches.",
+            "The validator accepts it, but the scheduler has no such fact about a host, so none matches.",
             replacement=instead and f"capabilities:{instead}",
             dead=True,
         )

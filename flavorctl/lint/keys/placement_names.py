@@ -1,0 +1,45 @@
+"""Guess which trait or resource class an invalid name was meant to be."""
+
+import re
+from functools import lru_cache
+
+from flavorctl.nova.standard_names import Vocabulary, is_valid_name
+from flavorctl.spelling import nearest, slip_for, squash
+
+_SYNONYMS = {
+    "CPU": "VCPU",
+    "CPUS": "VCPU",
+    "CORES": "VCPU",
+    "RAM": "MEMORY_MB",
+    "RAM_MB": "MEMORY_MB",
+    "MEMORY": "MEMORY_MB",
+    "DISK": "DISK_GB",
+    "VCPUS": "VCPU",
+    "PCPUS": "PCPU",
+    "VGPUS": "VGPU",
+}
+
+
+@lru_cache(maxsize=4096)
+def guess_name(name: str, vocabulary: Vocabulary) -> tuple[str | None, bool]:
+    """Return the valid name that was most likely meant, and whether it is certain."""
+    normalized = re.sub("[^0-9A-Za-z]+", "_", name.strip()).upper()
+    if is_valid_name(normalized, vocabulary):
+        return normalized, True
+    head, _, tail = normalized.partition("_")
+    if tail and slip_for(head, ["CUSTOM"]):
+        return f"CUSTOM_{tail}", False
+    if normalized.strip("_") in ("", "CUSTOM"):
+        return None, False
+    names = vocabulary.standard()
+    if _SYNONYMS.get(normalized) in names:
+        return _SYNONYMS[normalized], normalized == _SYNONYMS[normalized] + "S"
+    if meant := slip_for(normalized, names, shortest=4):
+        return meant, squash(meant) == squash(normalized)
+    # AVX2 or HW_CPU_AVX2 for HW_CPU_X86_AVX2.
+    words = set(normalized.split("_"))
+    longer = [known for known in names if known.endswith("_" + (tail or head).split("_")[-1])]
+    longer = [known for known in longer if words <= set(known.split("_"))]
+    return min(longer, default=None) or nearest(
+        normalized, names, 0.85
+    ) or f"CUSTOM_{normalized.removeprefix('CUSTOM')}", False
