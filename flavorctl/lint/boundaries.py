@@ -8,7 +8,7 @@ from flavorctl.catalog.declared import Declared, DeclaredFlavor, NodeClass
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.explain.fixes import host_list
 from flavorctl.findings import Finding, Problem
-from flavorctl.lint.survey import PlacementAnalysis
+from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.phrases import listing
 from flavorctl.rules.placement import EXCLUSIVE_REACHED, OUTSIDE_CLASS, REACHED_BY_UNMANAGED, UNUSED_CLASS

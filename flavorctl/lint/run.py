@@ -6,10 +6,11 @@ from dataclasses import replace
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.release import declared_release
 from flavorctl.findings import Finding, finding, has_errors
-from flavorctl.lint import cortex, mechanisms, names, placement, policy, quotas, references, scs, settings
+from flavorctl.lint import cortex, mechanisms, names, policy, quotas, references, scs, settings
 from flavorctl.lint.context import Context
 from flavorctl.lint.ignoring import Ignoring
 from flavorctl.lint.keys import run
+from flavorctl.lint.placement import no_host
 from flavorctl.model import Cloud
 from flavorctl.nova.releases import RELEASES, Release
 from flavorctl.phrases import listing
@@ -26,7 +27,7 @@ FILE_CHECKS: tuple[Callable[[Catalog], Iterable[Finding]], ...] = (
 HOST_CHECKS: tuple[Callable[[Context], Iterable[Finding]], ...] = (
     references.check,
     mechanisms.check,
-    placement.check,
+    no_host.check,
     quotas.check,
     scs.check,
 )

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from flavorctl.catalog.declared import NodeClass
 from flavorctl.catalog.pinning import isolating_traits
 from flavorctl.findings import Finding, Problem
-from flavorctl.lint.survey import PlacementAnalysis
+from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.model import Flavor
 from flavorctl.nova.request import BootRequest
 from flavorctl.phrases import listing

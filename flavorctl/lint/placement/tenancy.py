@@ -9,7 +9,7 @@ from flavorctl.catalog.projects import Directory
 from flavorctl.explain.fixes import host_list, sentence
 from flavorctl.findings import Finding, Problem
 from flavorctl.lint.mechanisms import pinning_field
-from flavorctl.lint.survey import PlacementAnalysis
+from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.model import Aggregate
 from flavorctl.nova.request import BootRequest
 from flavorctl.phrases import listing

@@ -7,9 +7,10 @@ from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor, matche
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.explain.fixes import Cause, exclusion_cure, sentence
 from flavorctl.findings import Finding, Problem, Severity, finding
-from flavorctl.lint import baremetal, boundaries, hardware, images, tenancy, unpinned
+from flavorctl.lint import boundaries
 from flavorctl.lint.context import Context
-from flavorctl.lint.survey import PlacementAnalysis
+from flavorctl.lint.placement import baremetal, hardware, images, tenancy, untargeted
+from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.nova import operators
 from flavorctl.nova.guest.constraints import ALIAS
 from flavorctl.nova.request import PLACEMENT_KEY, BootRequest
@@ -42,7 +43,7 @@ def check(context: Context) -> Iterator[Finding]:
         yield from _not_judged(survey, classes, reason, flavors)
     yield from _empty_classes(survey, context)
     yield from boundaries.check(survey)
-    yield from unpinned.check(survey)
+    yield from untargeted.check(survey)
     yield from tenancy.check(survey)
     yield from images.check(survey)
     yield from baremetal.check(survey)

@@ -7,7 +7,7 @@ from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor
 from flavorctl.catalog.pinning import AGGREGATE_SPEC, TENANT_KEY
 from flavorctl.explain.fixes import host_list
 from flavorctl.findings import Finding, Problem
-from flavorctl.lint.survey import PlacementAnalysis
+from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.nova import operators
 from flavorctl.nova.guest.constraints import ALIAS
 from flavorctl.nova.request import BASE_CLASSES, PLACEMENT_KEY

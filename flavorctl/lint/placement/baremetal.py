@@ -7,7 +7,7 @@ from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.explain.fixes import host_list
 from flavorctl.findings import Finding, Problem, finding
 from flavorctl.lint.mechanisms import pinning_field
-from flavorctl.lint.survey import PlacementAnalysis
+from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.nova.guest.specs import whole_number
 from flavorctl.phrases import listing
 from flavorctl.rules.baremetal import AMOUNT, BY_SERVICE, RESOURCE_CLASS, TRAIT_WIPED, TUNING, ZEROS

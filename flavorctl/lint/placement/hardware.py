@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from flavorctl.catalog.declared import NodeClass
 from flavorctl.explain.fixes import host_list
 from flavorctl.findings import Finding, finding
-from flavorctl.lint.survey import PlacementAnalysis
+from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.model import Node
 from flavorctl.nova.request import BASE_CLASSES, PLACEMENT_KEY
 from flavorctl.nova.scheduler.placement.candidates import providers
