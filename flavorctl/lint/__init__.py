@@ -1,1 +1,4 @@
-"""Rules that judge a catalog, alone or against a cloud. Pure: no I/O."""
+"""Check a catalog, alone or against a cloud. Each module holds the checks of one subject, and run.py lists them.
+
+A check is a function that yields findings. The records of its rules are in flavorctl/rules.
+"""

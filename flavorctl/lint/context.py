@@ -1,4 +1,4 @@
-"""What the rules that look at hosts share, worked out once."""
+"""Work out once what the checks of hosts have in common."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +14,7 @@ from flavorctl.nova.scheduler.engine import Scheduler
 class Context:
     catalog: Catalog
     existing: Cloud | None = None
-    """None where only files are read."""
+    """This is None when lint reads only files."""
     prune: bool = False
 
     @cached_property

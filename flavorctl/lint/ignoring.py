@@ -14,7 +14,7 @@ from flavorctl.findings import Finding, finding
 from flavorctl.rules.lint_run import UNUSED_IGNORE
 from flavorctl.rules.references import UNKNOWN_HOST, UNKNOWN_PROJECT
 
-# With these there is nothing that could be applied, so `ignore` does not hide them.
+# A catalog with one of these cannot be applied, so `ignore` does not hide them.
 _NEVER_HIDDEN = frozenset({UNKNOWN_HOST.id, UNKNOWN_PROJECT.id})
 
 _Subject = tuple[str, str] | None
@@ -45,7 +45,7 @@ class Ignoring:
         return owner.ignore if owner else NO_IGNORES
 
     def unused(self) -> dict[IgnoreEntry, _Subject]:
-        """The entries that have hidden nothing so far. One of a profile is used if any of its flavors uses it."""
+        """Return the entries that have hidden nothing so far. A profile's is used if any of its flavors uses it."""
         catalog = self._catalog
         owners = (*catalog.flavors.values(), *catalog.aggregates.values())
         lists: list[tuple[_Subject, Ignores]] = [((owner.kind, owner.name), owner.ignore) for owner in owners]
@@ -54,7 +54,7 @@ class Ignoring:
         return {entry: subject for entry, subject in held if entry not in used and entry.rule != UNUSED_IGNORE.id}
 
     def report_unused(self, rule_ids: Container[str], other_runs: Iterable[Iterable[Finding]]) -> list[Finding]:
-        """A finding for each unused entry of these rules.
+        """Return a finding for each unused entry of these rules.
 
         `other_runs` are the findings of the other ways in which the catalog may be checked. They are worked out only
         for as long as some entry seems unused.
@@ -81,7 +81,7 @@ def _message(entry: IgnoreEntry) -> str:
 
 
 def _shared_files(catalog: Catalog, files: set[str]) -> set[str]:
-    """Those of the files that another catalog includes, or may include because they lie outside this one's folder."""
+    """Return the files that another catalog includes, or may include because they lie outside this one's folder."""
     root = catalog.root.resolve()
     included = {Path(file): file for file in files if Path(file).resolve() != root}
     return {

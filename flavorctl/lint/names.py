@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from flavorctl.catalog.declared import Catalog, Declared, matches
 from flavorctl.findings import Finding, Location, Problem, finding
 from flavorctl.lint.keys import syntax
+from flavorctl.nova.metadata import TENANT_KEY
 from flavorctl.nova.names import fold
 from flavorctl.rules.names import DECLARED_UNMANAGED, NAME_COLLISION
 
@@ -14,19 +15,19 @@ _Named = tuple[str, Location, tuple[str, str]]
 def check(catalog: Catalog) -> Iterator[Finding]:
     for declared in catalog.flavors.values():
         flavor = declared.flavor
-        yield from _placed(declared, None, syntax.check_flavor_name(flavor.name))
-        yield from _placed(declared, "id", syntax.check_flavor_id(flavor.id) if flavor.id is not None else ())
-        yield from _placed(declared, "description", syntax.check_description(flavor.description or ""))
+        yield from _on_field(declared, None, syntax.check_flavor_name(flavor.name))
+        yield from _on_field(declared, "id", syntax.check_flavor_id(flavor.id) if flavor.id is not None else ())
+        yield from _on_field(declared, "description", syntax.check_description(flavor.description or ""))
         yield from _unmanaged(declared, catalog.unmanaged.flavors, catalog.unmanaged.extra_specs)
     for aggregate in catalog.aggregates.values():
         zone = aggregate.availability_zone
-        yield from _placed(aggregate, "aggregate", syntax.check_aggregate_name(aggregate.name))
-        yield from _placed(aggregate, "availability_zone", syntax.check_zone(zone) if zone else ())
+        yield from _on_field(aggregate, "aggregate", syntax.check_aggregate_name(aggregate.name))
+        yield from _on_field(aggregate, "availability_zone", syntax.check_zone(zone) if zone else ())
         yield from _unmanaged(aggregate, catalog.unmanaged.aggregates, catalog.unmanaged.metadata)
     yield from _all_collisions(catalog)
 
 
-def _placed(owner: Declared, field: str | None, problems: Iterable[Problem]) -> Iterator[Finding]:
+def _on_field(owner: Declared, field: str | None, problems: Iterable[Problem]) -> Iterator[Finding]:
     return (owner.finding(problem._replace(key=field, part="field")) for problem in problems)
 
 
@@ -36,21 +37,28 @@ def _unmanaged(owner: Declared, objects: tuple[str, ...], keys: tuple[str, ...])
     for key in owner.keys if keys else ():
         if matches(key, keys):
             yield owner.finding(Problem(DECLARED_UNMANAGED, f"an unmanaged pattern matches {key}", key=key))
-    if owner.kind == "aggregate" and owner.projects and matches("filter_tenant_id_0", keys):
-        yield owner.finding(Problem(DECLARED_UNMANAGED, "an unmanaged pattern matches the keys that pin its projects"))
+    if owner.kind == "aggregate" and owner.projects and matches(f"{TENANT_KEY}_0", keys):
+        yield owner.finding(Problem(DECLARED_UNMANAGED, "an unmanaged pattern matches the keys that list its projects"))
 
 
 def _all_collisions(catalog: Catalog) -> Iterator[Finding]:
     for kind, owners in (("flavor", catalog.flavors), ("aggregate", catalog.aggregates)):
-        yield from _collisions(f"{kind} name", ((o.name, o.item.key_location, (kind, o.name)) for o in owners.values()))
+        yield from _collisions(
+            f"{kind} name", ((owner.name, owner.item.key_location, (kind, owner.name)) for owner in owners.values())
+        )
     with_ids = [declared for declared in catalog.flavors.values() if declared.flavor.id]
     yield from _collisions(
-        "id", ((str(f.flavor.id), f.fields["id"].item.location, ("flavor", f.name)) for f in with_ids)
+        "id",
+        (
+            (str(declared.flavor.id), declared.fields["id"].item.location, ("flavor", declared.name))
+            for declared in with_ids
+        ),
     )
-    classes = [(c, c.item.key_location, ("aggregate", c.aggregate)) for c in catalog.node_classes.values()]
-    yield from _collisions("trait", ((c.trait, where, subject) for c, where, subject in classes if c.by_trait))
+    classes = [(each, each.item.key_location, ("aggregate", each.aggregate)) for each in catalog.node_classes.values()]
+    yield from _collisions("trait", ((each.trait, where, subject) for each, where, subject in classes if each.by_trait))
     yield from _collisions(
-        "metadata", ((f"{c.key}={c.value}", where, subject) for c, where, subject in classes if c.by_aggregate)
+        "metadata",
+        ((f"{each.key}={each.value}", where, subject) for each, where, subject in classes if each.by_aggregate),
     )
 
 

@@ -1,4 +1,4 @@
-"""The house rules of a catalog's `policy`."""
+"""Check the requirements that a catalog's `policy` sets."""
 
 from collections.abc import Iterable, Iterator
 
@@ -23,12 +23,12 @@ def check(catalog: Catalog) -> Iterator[Finding]:
 
 def _check_names(catalog: Catalog, pattern: str, flavors: Iterable[DeclaredFlavor]) -> Iterator[Finding]:
     for declared in flavors:
-        verdict = matches_whole(pattern, declared.name)
-        if verdict is None:
+        is_match = matches_whole(pattern, declared.name)
+        if is_match is None:
             message = (
                 f"name_pattern takes too long on {declared.name}, so that name and those after it were not checked"
             )
             yield finding(SLOW_PATTERN, catalog.locate("policy", "name_pattern"), message)
             return
-        if not verdict:
+        if not is_match:
             yield declared.finding(Problem(NAME_PATTERN, f"its name does not match {pattern}"))

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from functools import cache
 
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate
-from flavorctl.catalog.pinning import TENANT_KEY
 from flavorctl.catalog.projects import Directory, project_refs
 from flavorctl.catalog.release import declared_release
 from flavorctl.errors import InputError
-from flavorctl.findings import Finding, Problem, finding
+from flavorctl.findings import Finding, Location, Problem, finding
 from flavorctl.lint.context import Context
 from flavorctl.lint.mechanisms import pinning_field
 from flavorctl.model import Cloud
+from flavorctl.nova.metadata import TENANT_KEY, nonempty_values
 from flavorctl.nova.names import MAX_LENGTH
 from flavorctl.nova.releases import releases_offering
 from flavorctl.phrases import listing
@@ -31,7 +31,7 @@ def check(context: Context) -> Iterator[Finding]:
 
 def _zones(catalog: Catalog, desired: Cloud) -> Iterator[Finding]:
     first: dict[str, str] = {}
-    # Those that the catalog cannot change come first, so that the finding lands on one that it can.
+    # The aggregates that the catalog cannot change come first, so that the finding lands on one that it can.
     for aggregate in sorted(desired.aggregates.values(), key=lambda a: (a.name in catalog.aggregates, a.name)):
         clashes: dict[str, list[str]] = {}
         for host in sorted(aggregate.hosts) if aggregate.availability_zone else ():
@@ -63,15 +63,14 @@ def _hosts(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
         members = cloud.aggregates[declared.name].hosts if declared.name in cloud.aggregates else frozenset()
         if declared.hosts is not None and not declared.manage_hosts and declared.hosts.keys() != members:
             yield _members_differ(declared, members)
-        missing: dict[int, list[str]] = {}
+        missing: dict[Location, list[str]] = {}
         for host, entry in (declared.hosts or {}).items():
             if host not in known and host not in members and declared.manage_hosts:
-                missing.setdefault(id(entry), []).append(host)
-        for hosts in missing.values():
+                missing.setdefault(entry.location, []).append(host)
+        for where, hosts in missing.items():
             near = meant(hosts[0])
-            cure = f"did you mean {near}? Aggregates take the compute service's name" if near else None
-            where = (declared.hosts or {})[hosts[0]].location
-            yield finding(UNKNOWN_HOST, where, f"the cloud has no compute service {listing(hosts)}", cure)
+            suggestion = f"did you mean {near}? Aggregates take the compute service's name" if near else None
+            yield finding(UNKNOWN_HOST, where, f"the cloud has no compute service {listing(hosts)}", suggestion)
 
 
 def _members_differ(declared: DeclaredAggregate, members: frozenset[str]) -> Finding:
@@ -82,9 +81,8 @@ def _members_differ(declared: DeclaredAggregate, members: frozenset[str]) -> Fin
         if hosts
     ]
     where, subject = declared.fields["hosts"].item.key_location, ("aggregate", declared.name)
-    return finding(
-        MEMBERS_DIFFER, where, f"aggregate {declared.name}: in the cloud it {' and '.join(parts)}", subject=subject
-    )
+    message = f"in the cloud it {' and '.join(parts)}"
+    return finding(MEMBERS_DIFFER, where, message, subject=subject, name_subject=True)
 
 
 def _projects(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
@@ -100,15 +98,15 @@ def _project_lists(context: Context) -> Iterator[Finding]:
     """Before 2024.2 a class's projects are one metadata value, which Nova limits in length."""
     for name, declared in context.catalog.aggregates.items():
         if declared.projects and name in context.desired.aggregates:
-            ids = [text for text in context.desired.aggregates[name].metadata.get(TENANT_KEY, "").split(",") if text]
+            ids = nonempty_values(context.desired.aggregates[name].metadata.get(TENANT_KEY, ""))
             # With no cloud, names stand in for the ids, which Keystone makes 32 characters long.
             if len(",".join(ids if context.existing else ["0" * 32] * len(ids))) > MAX_LENGTH:
                 release = context.catalog.release.number
                 message = (
                     f"{release} reads its {len(ids)} projects from one value, and Nova takes {MAX_LENGTH} characters"
                 )
-                cure = "pin at most 7 projects, or set cloud.release if the cloud runs 2024.2 or later"
-                yield declared.finding(Problem(VALUE_SYNTAX, message, cure, pinning_field(declared), "field"))
+                suggestion = "list at most 7 projects, or set cloud.release if the cloud runs 2024.2 or later"
+                yield declared.finding(Problem(VALUE_SYNTAX, message, suggestion, pinning_field(declared), "field"))
 
 
 def _release(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
@@ -117,8 +115,10 @@ def _release(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
     possible, declared = releases_offering(cloud.microversion), declared_release(catalog)
     where, offers = catalog.locate("cloud", "release"), f"the cloud offers microversion {cloud.microversion}"
     if declared and declared not in possible:
-        cure = f"set cloud.release to {' or '.join(release.number for release in possible)}"
-        yield finding(RELEASE_MISMATCH, where, f"{offers}, but {declared.number} offers {declared.microversion}", cure)
+        suggestion = f"set cloud.release to {' or '.join(release.number for release in possible)}"
+        yield finding(
+            RELEASE_MISMATCH, where, f"{offers}, but {declared.number} offers {declared.microversion}", suggestion
+        )
     elif cloud.microversion != possible[0].microversion:
         message = f"{offers}, which no release that flavorctl knows does, so it is judged as {catalog.release.number}"
         yield finding(RELEASE_MISMATCH, where, message, "upgrade flavorctl, or the cloud", severity="warning")

@@ -1,4 +1,4 @@
-"""Run every rule, drop what is ignored, and put the findings in order."""
+"""Run every check, drop what is ignored, and put the findings in order."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -6,11 +6,12 @@ from dataclasses import replace
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.release import declared_release
 from flavorctl.findings import Finding, finding, has_errors
-from flavorctl.lint import cortex, mechanisms, names, policy, quotas, references, scs, settings
+from flavorctl.lint import boundaries, cortex, mechanisms, names, policy, quotas, references, scs, settings
 from flavorctl.lint.context import Context
 from flavorctl.lint.ignoring import Ignoring
-from flavorctl.lint.keys import run
-from flavorctl.lint.placement import no_host
+from flavorctl.lint.keys.run import check_keys
+from flavorctl.lint.placement import baremetal, hardware, images, no_host, tenancy, untargeted
+from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.model import Cloud
 from flavorctl.nova.releases import RELEASES, Release
 from flavorctl.phrases import listing
@@ -18,7 +19,7 @@ from flavorctl.rules import all_rules
 from flavorctl.rules.lint_run import NOT_CHECKED, UNUSED_IGNORE
 
 FILE_CHECKS: tuple[Callable[[Catalog], Iterable[Finding]], ...] = (
-    run.check,
+    check_keys,
     names.check,
     settings.check,
     policy.check,
@@ -27,14 +28,22 @@ FILE_CHECKS: tuple[Callable[[Catalog], Iterable[Finding]], ...] = (
 HOST_CHECKS: tuple[Callable[[Context], Iterable[Finding]], ...] = (
     references.check,
     mechanisms.check,
-    no_host.check,
     quotas.check,
     scs.check,
+)
+PLACEMENT_CHECKS: tuple[Callable[[PlacementAnalysis], Iterable[Finding]], ...] = (
+    no_host.check,
+    boundaries.check,
+    untargeted.check,
+    tenancy.check,
+    images.check,
+    baremetal.check,
+    hardware.check,
 )
 
 
 def lint(catalog: Catalog, existing: Cloud | None = None, *, prune: bool = False) -> list[Finding]:
-    """Every finding. With `existing`, hosts and projects are the cloud's; without, the declared ones."""
+    """Return every finding. With `existing`, the hosts and projects are the cloud's; without it, the declared ones."""
     of_files = lint_files(catalog)
     of_hosts = lint_hosts(catalog, existing, prune=prune)
     if has_errors(of_files):  # an error in a flavor's keys stands in for the findings that it may have caused
@@ -43,7 +52,7 @@ def lint(catalog: Catalog, existing: Cloud | None = None, *, prune: bool = False
 
 
 def lint_files(catalog: Catalog) -> list[Finding]:
-    """The findings that no cloud could change."""
+    """Return the findings that no cloud could change."""
     ignoring = Ignoring(catalog)
     findings = ignoring.shown(_check_files(catalog))
     if not catalog.findings and ignoring.unused():
@@ -54,9 +63,9 @@ def lint_files(catalog: Catalog) -> list[Finding]:
 
 def lint_hosts(catalog: Catalog, existing: Cloud | None = None, *, prune: bool = False) -> list[Finding]:
     if catalog.damaged:
-        worth_saying = bool(catalog.flavors and catalog.aggregates)
+        has_placement = bool(catalog.flavors and catalog.aggregates)
         message = "placement was not checked, as part of the catalog could not be read"
-        return [finding(NOT_CHECKED, catalog.locate("version"), message)] if worth_saying else []
+        return [finding(NOT_CHECKED, catalog.locate("version"), message)] if has_placement else []
     ignoring = Ignoring(catalog)
     findings = ignoring.shown(_check_hosts(Context(catalog, existing, prune)))
     # Without a cloud nothing can be said, since the cloud's hosts may have the fault that the declared ones lack.
@@ -71,11 +80,15 @@ def _check_files(catalog: Catalog) -> Iterator[Finding]:
 
 
 def _check_hosts(context: Context) -> Iterator[Finding]:
-    return (found for check in HOST_CHECKS for found in check(context))
+    for check_context in HOST_CHECKS:
+        yield from check_context(context)
+    analysis = PlacementAnalysis(context)
+    for check_placement in PLACEMENT_CHECKS:
+        yield from check_placement(analysis)
 
 
 def _other_releases(catalog: Catalog) -> list[Release]:
-    """The releases that the catalog is also judged by: the declared one under --release, and any if none is."""
+    """List the other releases that may judge the catalog: the declared one, or all of them if none is declared."""
     declared = declared_release(catalog)
     possible = [declared] if declared else RELEASES
     return [release for release in possible if release != catalog.release]
@@ -90,18 +103,16 @@ def in_order(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def merged(findings: Iterable[Finding]) -> list[Finding]:
-    """One finding for a fault that several objects take from the same line, as from a profile."""
+    """Join the findings that several objects get from the same line, such as a line of a profile."""
     groups: dict[Finding, list[Finding]] = {}
     for found in findings:
-        prefix = "{} {}: ".format(*found.subject) if found.subject else None
-        shared = prefix and found.message.startswith(prefix)
-        key = replace(found, subject=None, message=found.message.removeprefix(prefix or "")) if shared else found
-        groups.setdefault(key, []).append(found)
+        without_subject = replace(found, subject=None, message=found.statement) if found.statement else found
+        groups.setdefault(without_subject, []).append(found)
 
-    def together(key: Finding, group: list[Finding]) -> Finding:
+    def joined(key: Finding, group: list[Finding]) -> Finding:
         subjects = [found.subject for found in group if found.subject]
         if len(subjects) < 2:
             return group[0]
         return replace(key, message=f"{subjects[0][0]}s {listing((name for _, name in subjects), 3)}: {key.message}")
 
-    return [together(key, group) for key, group in groups.items()]
+    return [joined(key, group) for key, group in groups.items()]

@@ -1,4 +1,4 @@
-"""With policy.scs: hold each SCS name against what its flavor and its hosts give."""
+"""With policy.scs, compare each SCS name with what its flavor and its hosts give."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -40,7 +40,7 @@ def check(context: Context) -> Iterator[Finding]:
 
 
 def _names(flavor: Flavor) -> dict[str, str | None]:
-    """Each SCS name that the flavor goes by, with the spec that gives it. The colon form only repeats another."""
+    """Return each SCS name of the flavor, with the spec that gives it. The colon form only repeats another name."""
     specs = flavor.extra_specs.items()
     aliases = {value: key for key, value in specs if re.fullmatch(r"scs:name-v\d+", key) and ":" not in value}
     return aliases | ({flavor.name: None} if flavor.name.startswith(scs_names.PREFIX) else {})
@@ -63,7 +63,7 @@ def _sizes(name: ScsName, flavor: Flavor) -> Iterator[Problem]:
     promises = {"vcpus": name.vcpus, "ram": name.ram, "disk": name.disk_size or 0}
     for field, promised in promises.items():
         given = getattr(flavor, field)
-        amounts = [format_size(n, "MiB") if field == "ram" else str(n) for n in (promised, given)]
+        amounts = [format_size(size, "MiB") if field == "ram" else str(size) for size in (promised, given)]
         message = f"{name.text} stands for {field}: {amounts[0]}, and the flavor has {amounts[1]}"
         if given < promised:
             yield Problem(SCS_OVERPROMISE, message, f"leave {field} out: the name gives it", field, "field")
@@ -82,19 +82,20 @@ def _specs(name: ScsName, flavor: Flavor) -> Iterator[Problem]:
 def _flavor_features(name: ScsName, flavor: Flavor, request: ResourceRequest) -> Iterator[Problem]:
     dedicated = name.cpu in "TC" or flavor.extra_specs.get("scs:cpu-type", "").startswith("dedicated")
     if dedicated and request.guest.pinning.policy != "dedicated":
-        cure = "add hw:cpu_policy: dedicated"
-        yield Problem(SCS_OVERPROMISE, f"as {name.text} it promises dedicated CPUs, and it is not pinned", cure)
+        suggestion = "add hw:cpu_policy: dedicated"
+        yield Problem(SCS_OVERPROMISE, f"as {name.text} it promises dedicated CPUs, and it is not pinned", suggestion)
     devices = request.guest.devices or request.resources.keys() - BASE_CLASSES
     if name.gpu and not (devices or "accel:device_profile" in flavor.extra_specs):
-        cure = "add resources:VGPU or pci_passthrough:alias"
-        yield Problem(SCS_OVERPROMISE, f"{name.text} promises a GPU, and the flavor asks for no device", cure)
+        suggestion = "add resources:VGPU or pci_passthrough:alias"
+        yield Problem(SCS_OVERPROMISE, f"{name.text} promises a GPU, and the flavor asks for no device", suggestion)
     if name.hypervisor == "bms":
         yield Problem(SCS_OVERPROMISE, f"{name.text} promises bare metal, and the flavor is a virtual machine's")
 
 
 def _highest_ratio(nodes: Sequence[Node], resource: str) -> tuple[float, str]:
     return max(
-        ((n.root.inventories[resource].ratio, n.host) for n in nodes if resource in n.root.inventories), default=(0, "")
+        ((node.root.inventories[resource].ratio, node.host) for node in nodes if resource in node.root.inventories),
+        default=(0, ""),
     )
 
 
@@ -107,21 +108,23 @@ def _has_threads(node: Node) -> bool | None:
 def _overcommit(name: ScsName, request: ResourceRequest, nodes: Sequence[Node]) -> Iterator[Problem]:
     ratio, host = _highest_ratio(nodes, "MEMORY_MB")
     if ratio > 1 and not name.ram_oversubscribed:
-        cure = "add o after the RAM in the name, or set ram_allocation_ratio to 1"
+        suggestion = "add o after the RAM in the name, or set ram_allocation_ratio to 1"
         yield Problem(
-            SCS_OVERPROMISE, f"{name.text} promises memory of its own, and {host} overcommits it {ratio:g} times", cure
+            SCS_OVERPROMISE,
+            f"{name.text} promises memory of its own, and {host} overcommits it {ratio:g} times",
+            suggestion,
         )
     if name.cpu != "V" or request.guest.pinning.policy == "dedicated":
         return
-    # V allows 5 vCPUs to a core, or 3 to a thread. Where threads are unknown, 3 to 5 is only doubtful.
+    # V allows 5 vCPUs to a core, or 3 to a thread. Where threads are unknown, 3 to 5 is only a warning.
     for threads, limit, certain in ((True, 3, True), (False, 5, True), (None, 5, True), (None, 3, False)):
         ratio, host = _highest_ratio([node for node in nodes if _has_threads(node) is threads], "VCPU")
         if ratio > limit:
             message = f"V allows 5 vCPUs to a core or 3 to a thread, and {host} has a ratio of {ratio:g}"
-            cure = "name it L, or lower cpu_allocation_ratio" + "; or declare numa_cells and threads_per_core" * (
-                not certain
-            )
-            yield Problem(SCS_OVERPROMISE, message, cure, severity=None if certain else "warning")
+            suggestion = "name it L, or lower cpu_allocation_ratio"
+            if not certain:
+                suggestion += "; or declare numa_cells and threads_per_core"
+            yield Problem(SCS_OVERPROMISE, message, suggestion, severity=None if certain else "warning")
             return
 
 
@@ -135,20 +138,24 @@ def _cores(name: ScsName, request: ResourceRequest, nodes: Sequence[Node]) -> It
 
 def _hosts(name: ScsName, nodes: Sequence[Node]) -> Iterator[Problem]:
     facts = {
-        _HYPERVISORS.get(name.hypervisor or ""): {n.host: n.capabilities.get("hypervisor_type") for n in nodes},
-        _ARCHITECTURES.get(name.cpu_vendor or ""): {n.host: _architecture(n) for n in nodes},
+        _HYPERVISORS.get(name.hypervisor or ""): {
+            node.host: node.capabilities.get("hypervisor_type") for node in nodes
+        },
+        _ARCHITECTURES.get(name.cpu_vendor or ""): {node.host: _architecture(node) for node in nodes},
     }
     for promised, found in facts.items():
         if promised and (others := [host for host, value in found.items() if value not in (None, promised)]):
             yield Problem(SCS_OVERPROMISE, f"{name.text} promises {promised}, and {listing(others)} is not that")
     if name.medium in ("s", "p"):
-        slow = [n for n in nodes if "STORAGE_DISK_SSD" not in n.root.traits and UNKNOWN_TRAITS not in n.unknown]
+        slow = [
+            node for node in nodes if "STORAGE_DISK_SSD" not in node.root.traits and UNKNOWN_TRAITS not in node.unknown
+        ]
         certain = any("STORAGE_DISK_HDD" in node.root.traits for node in slow)
         if slow:
             hosts = listing({node.host for node in slow})
             message = f"{name.text} promises a local SSD, and reaches {hosts}, without the trait STORAGE_DISK_SSD"
-            cure = "give it a node class whose hosts have SSDs and that trait"
-            yield Problem(SCS_OVERPROMISE, message, cure, severity=None if certain else "warning")
+            suggestion = "give it a node class whose hosts have SSDs and that trait"
+            yield Problem(SCS_OVERPROMISE, message, suggestion, severity=None if certain else "warning")
 
 
 def _architecture(node: Node) -> object:

@@ -1,4 +1,4 @@
-"""`lint --fix`: write the cures that findings carry as their one possible replacement."""
+"""`lint --fix`: write the replacements that findings carry, unless one would change something else."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,8 +17,8 @@ from flavorctl.lint.run import lint
 from flavorctl.nova.names import fold
 from flavorctl.phrases import listing
 
-# One cure can uncover another, as a mended key does its value. Real chains are two or three long.
-_MOST_ROUNDS = 10
+# One fix can uncover another: a corrected key gets its value checked. Real chains are two or three long.
+_MAX_ROUNDS = 10
 
 
 class Fix(NamedTuple):
@@ -33,12 +33,12 @@ class Fixed:
     draft: Draft
     fixes: tuple[Fix, ...]
     left: tuple[tuple[Location, str], ...]
-    """Cures that were not written, each with the reason."""
+    """The fixes that were not written, each with the reason."""
     before: tuple[Finding, ...]
     after: tuple[Finding, ...]
 
 
-class _Linted(NamedTuple):
+class _LintedCatalog(NamedTuple):
     catalog: Catalog
     findings: Sequence[Finding]
 
@@ -46,32 +46,37 @@ class _Linted(NamedTuple):
 def fix(
     roots: Sequence[Path], check: Callable[[Catalog], Sequence[Finding]] = lint, include_roots: Sequence[Path] = ()
 ) -> Fixed:
-    """Nothing is saved. Catalogs that share a file with `roots` have a say in its cures, and keep their own faults."""
+    """Make the fixes in a draft, and save nothing.
+
+    Another catalog that shares a file with `roots` can block a fix in that file, but its own faults are not fixed.
+    """
     draft = Draft(include_roots=include_roots)
     draft = draft.reading([path for root in roots for path in draft.load(root).files])
     others: list[Path] | None = None
     fixes: list[Fix] = []
     own = first = [_linted(draft, root, check) for root in roots]
     left: dict[Place, tuple[Location, str]] = {}
-    for _ in range(_MOST_ROUNDS):
-        cures = {place_of(f.location): f for one in own for f in one.findings if f.replacement is not None}
-        if cures and others is None:
+    for _ in range(_MAX_ROUNDS):
+        candidates = {
+            place_of(found.location): found for one in own for found in one.findings if found.replacement is not None
+        }
+        if candidates and others is None:
             others = _other_roots(roots, draft)
-        voters = [*own, *(_linted(draft, root, lint) for root in others or ())] if cures else []
-        made, left = _sorted_out(draft, cures, voters)
-        draft, refused = _tried(draft, made, voters)
-        left |= {place: (made.pop(place).location, why) for place, why in refused.items()}
-        if not made:
+        affected = [*own, *(_linted(draft, root, lint) for root in others or ())] if candidates else []
+        accepted, left = _screen(draft, candidates, affected)
+        draft, refused = _apply_harmless(draft, accepted, affected)
+        left |= {place: (accepted.pop(place).location, why) for place, why in refused.items()}
+        if not accepted:
             break
-        fixes += made.values()
+        fixes += accepted.values()
         own = [_linted(draft, root, check) for root in roots]
     before, after = (tuple(found for one in linted for found in one.findings) for linted in (first, own))
     return Fixed(draft, tuple(fixes), tuple(left.values()), before, after)
 
 
-def _linted(draft: Draft, root: Path, check: Callable[[Catalog], Sequence[Finding]]) -> _Linted:
+def _linted(draft: Draft, root: Path, check: Callable[[Catalog], Sequence[Finding]]) -> _LintedCatalog:
     catalog = draft.load(root)
-    return _Linted(catalog, check(catalog))
+    return _LintedCatalog(catalog, check(catalog))
 
 
 def _other_roots(roots: Sequence[Path], draft: Draft) -> list[Path]:
@@ -80,34 +85,34 @@ def _other_roots(roots: Sequence[Path], draft: Draft) -> list[Path]:
     return sorted({root for found in includers for root in found if root.resolve() not in named})
 
 
-def _sorted_out(
-    draft: Draft, cures: Mapping[Place, Finding], voters: Sequence[_Linted]
+def _screen(
+    draft: Draft, candidates: Mapping[Place, Finding], affected: Sequence[_LintedCatalog]
 ) -> tuple[dict[Place, Fix], dict[Place, tuple[Location, str]]]:
-    """The cures that nothing speaks against so far, and the others with the reason."""
-    objections = {place: why for voter in voters for place, why in _objections(voter, cures)}
-    layouts = {path: YamlLayout(draft.texts[path]) for path in {place[0] for place in cures}}
+    """Return the fixes to which there is no objection so far, and the others with the reason."""
+    objections = {place: why for linted in affected for place, why in _objections(linted, candidates)}
+    layouts = {path: YamlLayout(draft.texts[path]) for path in {place[0] for place in candidates}}
     keys: dict[YamlNode, set[str]] = {}
-    made, left = {}, {}
-    for place, found in sorted(cures.items()):
+    accepted, left = {}, {}
+    for place, found in sorted(candidates.items()):
         layout, new = layouts[place[0]], found.replacement or ""
         node = layout.leaves.get(layout.offset(found.location))
         if node is None or node.text == new:
             continue
-        if why := objections.get(place) or _duplicate(node, new, keys):
+        if why := objections.get(place) or _why_duplicate(node, new, keys):
             left[place] = (found.location, why)
         else:
-            made[place] = Fix(found.location, found.rule, node.text, new)
-    return made, left
+            accepted[place] = Fix(found.location, found.rule, node.text, new)
+    return accepted, left
 
 
-def _objections(voter: _Linted, cures: Mapping[Place, Finding]) -> Iterator[tuple[Place, str]]:
-    catalog = voter.catalog
-    for found in voter.findings:
-        cure = cures.get(place := place_of(found.location))
-        if cure and found.replacement not in (None, cure.replacement):
-            yield place, f"it could be {listing((found.replacement or '', cure.replacement or ''))}"
+def _objections(linted: _LintedCatalog, candidates: Mapping[Place, Finding]) -> Iterator[tuple[Place, str]]:
+    catalog = linted.catalog
+    for found in linted.findings:
+        candidate = candidates.get(place := place_of(found.location))
+        if candidate and found.replacement not in (None, candidate.replacement):
+            yield place, f"it could be {listing((found.replacement or '', candidate.replacement or ''))}"
     files, tree = frozenset(catalog.files), work_tree(catalog.root.resolve().parent)
-    for place in (place for place in cures if place[0] in files):
+    for place in (place for place in candidates if place[0] in files):
         if catalog.damaged:
             yield place, f"part of {catalog.root} cannot be read, and may declare what is meant"
         elif tree and not place[0].is_relative_to(tree):
@@ -117,15 +122,17 @@ def _objections(voter: _Linted, cures: Mapping[Place, Finding]) -> Iterator[tupl
             )
 
 
-def _tried(draft: Draft, made: Mapping[Place, Fix], voters: Sequence[_Linted]) -> tuple[Draft, dict[Place, str]]:
-    """The draft with those of the cures that change nothing else in any catalog, and why the others are not in it."""
+def _apply_harmless(
+    draft: Draft, accepted: Mapping[Place, Fix], affected: Sequence[_LintedCatalog]
+) -> tuple[Draft, dict[Place, str]]:
+    """Apply the fixes that change nothing else in any catalog. Return the draft, and why the others are left out."""
     refused: dict[Place, str] = {}
-    while cures := {place: one.new for place, one in made.items() if place not in refused}:
-        edited = draft.edit(Replace(made[place].location, text) for place, text in cures.items())
+    while candidates := {place: one.new for place, one in accepted.items() if place not in refused}:
+        edited = draft.edit(Replace(accepted[place].location, text) for place, text in candidates.items())
         blamed = {
             place: why
-            for catalog, findings in voters
-            for place, why in side_effects(catalog, findings, cures, edited.load(catalog.root))
+            for catalog, findings in affected
+            for place, why in side_effects(catalog, findings, candidates, edited.load(catalog.root))
         }
         if not blamed:
             return edited, refused
@@ -133,8 +140,8 @@ def _tried(draft: Draft, made: Mapping[Place, Fix], voters: Sequence[_Linted]) -
     return draft, refused
 
 
-def _duplicate(node: YamlNode, new: str, keys: dict[YamlNode, set[str]]) -> str | None:
-    """Why a key cannot take its new name. `keys` remembers each mapping's, with the names given out so far."""
+def _why_duplicate(node: YamlNode, new: str, keys: dict[YamlNode, set[str]]) -> str | None:
+    """Say why a key cannot take its new name. `keys` remembers each mapping's keys, with the new names so far."""
     if not (node.parent and node.entry and node.entry.key is node):
         return None
     if node.parent not in keys:

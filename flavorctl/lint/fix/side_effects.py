@@ -1,4 +1,4 @@
-"""Find the cures of `lint --fix` that would change more of a catalog than their findings ask for."""
+"""Find the fixes of `lint --fix` that would change more of a catalog than their findings ask for."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -10,14 +10,14 @@ from flavorctl.catalog.schema import ItemPath
 from flavorctl.findings import Finding
 from flavorctl.phrases import listing
 
-_LIKE = {"profiles": "flavors", "node_classes": "aggregates"}
+_EQUIVALENT_SECTIONS = {"profiles": "flavors", "node_classes": "aggregates"}
 
 
 def side_effects(
-    old: Catalog, findings: Sequence[Finding], cures: Mapping[Place, str], new: Catalog
+    old: Catalog, findings: Sequence[Finding], fixes: Mapping[Place, str], new: Catalog
 ) -> Iterator[tuple[Place, str]]:
-    """The cures that are to blame, each with the reason. `new` is `old` with the cures, and `findings` are `old`'s."""
-    asked = _asked_for(old, findings, cures)
+    """Yield each fix that is to blame, with the reason. `new` is `old` with the fixes, and `findings` are `old`'s."""
+    asked = _asked_for(old, findings, fixes)
 
     def reworded(path: ItemPath, item: Item) -> str | None:
         return asked[path].get(place_of(item.location)) if path in asked else None
@@ -25,19 +25,19 @@ def side_effects(
     if not (unwanted := differences(meaning(old, reworded), meaning(new))):
         return
     before, after = dict(uses(old)), dict(uses(new))
-    # A cure shifts the columns of its line, so a value that has come to light is traced back by its line and key.
+    # A fix shifts the columns of its line, so a value that has come to light is traced back by its line and key.
     by_line: dict[tuple[object, ...], list[Place]] = {}
-    for place, text in cures.items():
+    for place, text in fixes.items():
         by_line.setdefault((*place[:2], text), []).append(place)
     blamed: dict[Place, set[str]] = {}
     for path in unwanted:
         if path in before:
-            suspects = [place for place in _places(before[path]) if place in cures]
+            suspects = [place for place in _places(before[path]) if place in fixes]
         else:
             suspects = by_line.get((*_places(after[path])[0][:2], path[-1]), []) if path in after else []
         for place in suspects:
             blamed.setdefault(place, set()).add(describe(path))
-    for place, changed in (blamed or {place: {describe(unwanted[0])} for place in cures}).items():
+    for place, changed in (blamed or {place: {describe(unwanted[0])} for place in fixes}).items():
         yield place, f"it would change {listing(changed, 3)} in {old.root}, which is more than is asked for"
 
 
@@ -46,17 +46,17 @@ def _places(item: Item) -> tuple[Place, Place]:
 
 
 def _asked_for(
-    catalog: Catalog, findings: Sequence[Finding], cures: Mapping[Place, str]
+    catalog: Catalog, findings: Sequence[Finding], fixes: Mapping[Place, str]
 ) -> dict[ItemPath, dict[Place, str]]:
-    """For each path, the cures that a finding asks for there.
+    """Return, for each path, the fixes that a finding asks for there.
 
     A finding about an extra spec or a metadata key names its owner and key. Any other has only its place in the file,
-    so it counts only where that place always stands in the same kind of field.
+    so it counts only where that place is always used in the same kind of field.
     """
     asking = {
         (place, found.subject, found.key if found.subject else None)
         for found in findings
-        if found.replacement is not None and cures.get(place := place_of(found.location)) == found.replacement
+        if found.replacement is not None and fixes.get(place := place_of(found.location)) == found.replacement
     }
     wanted = {place for place, _, _ in asking}
     users: dict[Place, list[tuple[ItemPath, bool]]] = {}
@@ -75,12 +75,12 @@ def _asked_for(
             else:
                 is_asked = is_always_alike
             if is_asked:
-                asked.setdefault(path, {})[place] = cures[place]
+                asked.setdefault(path, {})[place] = fixes[place]
     return asked
 
 
 def _owner_of_key(catalog: Catalog, path: ItemPath) -> tuple[str, str] | None:
-    """The subject that findings about the extra spec or metadata key at this path have, if it is one."""
+    """If the path leads to an extra spec or a metadata key, return the subject of the findings about it."""
     match path:
         case ("flavors", str(name), "extra_specs", _):
             return "flavor", name
@@ -94,7 +94,7 @@ def _owner_of_key(catalog: Catalog, path: ItemPath) -> tuple[str, str] | None:
 
 
 def _kind_of_field(path: ItemPath) -> tuple[str, ...]:
-    """The path without positions in lists, and without the name of the flavor, profile, class or aggregate."""
+    """Drop from a path the positions in lists, and the name of the flavor, profile, class or aggregate."""
     section, *rest = (step for step in path if isinstance(step, str))
-    section = _LIKE.get(section, section)
-    return (section, *rest[1:]) if section in _LIKE.values() and rest else (section, *rest)
+    section = _EQUIVALENT_SECTIONS.get(section, section)
+    return (section, *rest[1:]) if section in _EQUIVALENT_SECTIONS.values() and rest else (section, *rest)

@@ -11,7 +11,7 @@ from flavorctl.lint.keys.metadata import check_metadata
 from flavorctl.rules.keys import ZERO_DISK
 
 
-def check(catalog: Catalog) -> Iterator[Finding]:
+def check_keys(catalog: Catalog) -> Iterator[Finding]:
     release, custom = catalog.release, catalog.custom_keys
     for declared in catalog.flavors.values():
         flavor = declared.flavor

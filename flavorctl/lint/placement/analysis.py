@@ -1,4 +1,4 @@
-"""Where the catalog's flavors can land, as the placement rules see it. Each distinct answer is worked on once."""
+"""Work out where the catalog's flavors can land, once for all the checks of placement."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -6,9 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor, NodeClass
-from flavorctl.catalog.hardware import UNKNOWN_NODE, named
-from flavorctl.catalog.nodes import class_nodes
-from flavorctl.catalog.pinning import AGGREGATE_SPEC
+from flavorctl.catalog.nodes import class_nodes, placeholder_node
 from flavorctl.explain.fixes import Advisor
 from flavorctl.findings import Problem
 from flavorctl.lint.context import Context
@@ -16,6 +14,7 @@ from flavorctl.lint.keys.extra_specs import check_specs
 from flavorctl.lint.keys.guest import check_boot
 from flavorctl.lint.mechanisms import intended_config
 from flavorctl.model import Cloud, Flavor, Node
+from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, trait_of
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.nova.scheduler.placement.candidates import providers
@@ -24,8 +23,8 @@ from flavorctl.nova.settings.scheduler import SchedulerConfig
 _UNLISTED = "<any host>"
 
 
-class Landing(NamedTuple):
-    """Flavors of the same classes that reach the same hosts."""
+class FlavorGroup(NamedTuple):
+    """A group of flavors that have the same node classes and reach the same hosts."""
 
     outcome: Outcome
     node_classes: tuple[str, ...]
@@ -35,14 +34,15 @@ class Landing(NamedTuple):
 class PlacementAnalysis:
     def __init__(self, context: Context) -> None:
         self.catalog = catalog = context.catalog
+        self.existing = context.existing
         self.offline = context.existing is None
         self.knows_hosts = bool(context.desired.nodes)
         self.cloud = _in_service(context.desired)
         self.actual = Advisor(Scheduler(self.cloud, _for_any_request(catalog.scheduler), any_project=True))
-        """The scheduler as declared."""
+        """This runs the scheduler as the catalog declares it."""
         config = intended_config(catalog)
         self.intended = self.actual
-        """The same, with the filters on that the catalog relies on: lint.mechanisms reports those that are not."""
+        """This also turns on the filters that the catalog relies on. Other findings report those that are off."""
         if config != catalog.scheduler:
             self.intended = Advisor(Scheduler(self.cloud, _for_any_request(config), any_project=True))
         self.members = class_nodes(catalog.node_classes, self.cloud)
@@ -55,7 +55,7 @@ class PlacementAnalysis:
         return self._hosts[classes]
 
     def flavor(self, declared: DeclaredFlavor) -> Flavor:
-        """With its grants, and the keys that others manage."""
+        """Return the flavor with its grants, and with the keys that others manage."""
         return self.cloud.flavors.get(declared.name, declared.flavor)
 
     def aggregate(self, node_class: NodeClass) -> DeclaredAggregate:
@@ -63,7 +63,7 @@ class PlacementAnalysis:
 
     @cached_property
     def flavors(self) -> list[DeclaredFlavor]:
-        """Those that need a host."""
+        """The flavors that need a host."""
         return [declared for declared in self.catalog.flavors.values() if not (declared.damaged or declared.retired)]
 
     @cached_property
@@ -72,7 +72,7 @@ class PlacementAnalysis:
 
     @cached_property
     def resource_classes(self) -> tuple[frozenset[str], frozenset[str]]:
-        """Those of Ironic's machines, and those of all other nodes."""
+        """The resource classes of Ironic's machines, and those of all other nodes."""
         machines = {one.resource_class for one in self.catalog.node_classes.values() if one.resource_class}
         others: set[str] = set()
         for node in self.cloud.nodes:
@@ -80,43 +80,44 @@ class PlacementAnalysis:
                 (machines if node.is_ironic else others).update(provider.inventories)
         return frozenset(machines), frozenset(others)
 
-    def is_bound(self, declared: DeclaredFlavor) -> bool:
-        """Whether a flavor asks for a mark that the catalog gives out, which no unlisted host has."""
+    def needs_listed_hosts(self, declared: DeclaredFlavor) -> bool:
+        """Tell whether a flavor needs a trait or metadata that the catalog gives out, which no unlisted host has."""
         return bool(declared.node_classes) or any(
-            (key.startswith(AGGREGATE_SPEC) and key.removeprefix(AGGREGATE_SPEC) in self.metadata_keys)
-            or (value == "required" and key.removeprefix("trait:") in self.cloud.owned_traits)
+            (key.startswith(AGGREGATE_SPEC_PREFIX) and key.removeprefix(AGGREGATE_SPEC_PREFIX) in self.metadata_keys)
+            or (value == "required" and trait_of(key) in self.cloud.owned_traits)
             for key, value in declared.flavor.extra_specs.items()
         )
 
     @cached_property
-    def landings(self) -> Sequence[Landing]:
+    def flavor_groups(self) -> Sequence[FlavorGroup]:
         # The model gives one and the same object for equal answers.
-        landings: dict[tuple[int, tuple[str, ...]], Landing] = {}
+        flavor_groups: dict[tuple[int, tuple[str, ...]], FlavorGroup] = {}
         for declared in self.flavors:
             outcome, classes = self.intended.scheduler.reach(self.flavor(declared)), declared.node_classes
-            landings.setdefault((id(outcome), classes), Landing(outcome, classes, [])).flavors.append(declared)
-        return list(landings.values())
+            flavor_groups.setdefault((id(outcome), classes), FlavorGroup(outcome, classes, [])).flavors.append(declared)
+        return list(flavor_groups.values())
 
     def reached(self, outcome: Outcome, node_class: NodeClass) -> tuple[frozenset[str], bool]:
-        """The class's hosts that accept, or failing that those that may; and whether they surely do."""
+        """Return the class's hosts that accept a flavor, or else those that may, and whether they certainly do."""
         hosts = self.hosts(node_class.name)
         if not outcome.nodes.isdisjoint(self.nodes[node_class.name]):
             return outcome.hosts & hosts, True
-        # Which machine of an Ironic service is undecided, the model does not say.
+        # The model does not say which machine of an Ironic service is undecided.
         return frozenset() if node_class.resource_class else hosts.intersection(outcome.undecided), False
 
     def key_errors(self, declared: DeclaredFlavor) -> Iterator[Problem]:
-        """What lint.keys reports of a flavor as an error."""
+        """Return the errors that lint.keys reports for a flavor."""
         specs = check_specs(declared.flavor.extra_specs, self.catalog.release, self.catalog.custom_keys)
-        return (p for p in (*specs, *check_boot(declared.flavor)) if (p.severity or p.rule.severity) == "error")
+        problems = (*specs, *check_boot(declared.flavor))
+        return (problem for problem in problems if (problem.severity or problem.rule.severity) == "error")
 
 
 def _in_service(cloud: Cloud) -> Cloud:
-    """The cloud with no host away for maintenance. With no host at all, one of which nothing is known."""
-    return replace(cloud, nodes=tuple(map(_back, cloud.nodes)) or (named(UNKNOWN_NODE, _UNLISTED, _UNLISTED),))
+    """Return the cloud with every host back from maintenance. If it has no host, add one of which nothing is known."""
+    return replace(cloud, nodes=tuple(map(_back_in_service, cloud.nodes)) or (placeholder_node(_UNLISTED),))
 
 
-def _back(node: Node) -> Node:
+def _back_in_service(node: Node) -> Node:
     if node.is_ironic:
         # Ironic reserves the one unit of a machine that is in use, being cleaned or in maintenance.
         inventories = {name: replace(one, reserved=0) for name, one in node.root.inventories.items()}
@@ -125,5 +126,5 @@ def _back(node: Node) -> Node:
 
 
 def _for_any_request(config: SchedulerConfig) -> SchedulerConfig:
-    """Without the options that a user gets round by naming a zone or choosing an image."""
+    """Drop the options that a user can get round by naming a zone or choosing an image."""
     return replace(config, default_schedule_zone=None, image_properties_default_architecture=None, isolated_hosts=())

@@ -15,7 +15,7 @@ from flavorctl.phrases import listing
 from flavorctl.rules.placement import HARDWARE_DIFFERS
 
 # Firmware, the kernel and the file system keep a little of what a machine is sold with.
-_SLACK = 0.03
+_TOLERANCE = 0.03
 _FIELDS = {
     "VCPU": ("vcpus", ""),
     "PCPU": ("dedicated_cpus", ""),
@@ -28,23 +28,25 @@ _RESERVED = {"VCPU": "cpus", "MEMORY_MB": "ram", "DISK_GB": "disk"}
 
 class _HardwareDifference(NamedTuple):
     path: tuple[str, ...]
-    """The field, within `hardware`."""
+    """The path of the field within `hardware`."""
     declared: str
     found: str
 
 
-def check(survey: PlacementAnalysis) -> Iterator[Finding]:
-    keys = {key for declared in survey.flavors for key in declared.keys}
-    named = frozenset(match[3] for key in keys if (match := PLACEMENT_KEY.match(key))) - survey.cloud.owned_traits
-    for name, node_class in survey.catalog.node_classes.items():
+def check(analysis: PlacementAnalysis) -> Iterator[Finding]:
+    if not analysis.existing:
+        return
+    keys = {key for declared in analysis.flavors for key in declared.keys}
+    named = frozenset(match[3] for key in keys if (match := PLACEMENT_KEY.match(key))) - analysis.cloud.owned_traits
+    for name, node_class in analysis.catalog.node_classes.items():
         if node_class.hardware is None or not node_class.item.entries("hardware"):
             continue
         differing: defaultdict[tuple[tuple[str, ...], str], dict[str, str]] = defaultdict(dict)
-        for node in survey.members[name]:
+        for node in analysis.members[name]:
             for path, declared, found in _differences(node_class.hardware, node, named):
                 differing[path, declared][node.host] = found
         if "nodes" in node_class.item.entries("hardware"):
-            for host, machines in Counter(node.host for node in survey.members[name]).items():
+            for host, machines in Counter(node.host for node in analysis.members[name]).items():
                 if machines != node_class.nodes_per_host:
                     differing[("nodes",), f"nodes is {node_class.nodes_per_host}"][host] = str(machines)
         yield from (_finding(node_class, *key, found) for key, found in differing.items())
@@ -67,14 +69,17 @@ def _finding(node_class: NodeClass, path: tuple[str, ...], declared: str, found:
 
 
 def _differences(declared: Node, node: Node, named: frozenset[str]) -> Iterator[_HardwareDifference]:
-    """`named` are the traits and classes that flavors speak of. Others may be left out of the hardware unharmed."""
+    """Compare a node with the declared hardware.
+
+    `named` holds the traits and resource classes that flavors name. The hardware may leave out any others.
+    """
     yield from _sizes(declared, node)
-    ours, theirs = _devices(declared), _devices(node)
-    for name in sorted(ours.keys() | (theirs.keys() & named)):
-        if ours.get(name) != theirs.get(name):
+    expected, actual = _devices(declared), _devices(node)
+    for name in sorted(expected.keys() | (actual.keys() & named)):
+        if expected.get(name) != actual.get(name):
             field = "resources" if name in declared.root.inventories else "devices"
             yield _HardwareDifference(
-                (field,), f"hardware has {ours.get(name, 'none')} of {name}", theirs.get(name, "none")
+                (field,), f"hardware has {expected.get(name, 'none')} of {name}", actual.get(name, "none")
             )
     listed, present = (one.root.traits.union(*(child.traits for child in one.children)) for one in (declared, node))
     for trait in sorted(listed - present):
@@ -87,27 +92,27 @@ def _differences(declared: Node, node: Node, named: frozenset[str]) -> Iterator[
 
 def _sizes(declared: Node, node: Node) -> Iterator[_HardwareDifference]:
     for name, (field, unit) in _FIELDS.items():
-        ours, theirs = declared.root.inventories.get(name), node.root.inventories.get(name)
+        expected, actual = declared.root.inventories.get(name), node.root.inventories.get(name)
         if name in declared.unknown or name in node.unknown or (name == "PCPU" and "VCPU" in declared.unknown):
             continue
-        if name == "DISK_GB" and theirs is None:
+        if name == "DISK_GB" and actual is None:
             continue  # shared storage is on a provider outside the host's tree
-        total, found = ours.total if ours else 0, theirs.total if theirs else 0
-        if abs(total - found) > (total * _SLACK if unit else 0):
+        total, found = expected.total if expected else 0, actual.total if actual else 0
+        if abs(total - found) > (total * _TOLERANCE if unit else 0):
             yield _HardwareDifference((field,), f"{field} is {total}{unit}", f"{found}{unit}")
-        if ours and theirs and name in _RATIOS:
-            if ours.ratio != theirs.ratio:
+        if expected and actual and name in _RATIOS:
+            if expected.ratio != actual.ratio:
                 path = ("ratios", _RATIOS[name])
-                yield _HardwareDifference(path, f"{'.'.join(path)} is {ours.ratio:g}", f"{theirs.ratio:g}")
-            if ours.reserved != theirs.reserved:
+                yield _HardwareDifference(path, f"{'.'.join(path)} is {expected.ratio:g}", f"{actual.ratio:g}")
+            if expected.reserved != actual.reserved:
                 path = ("reserved", _RESERVED[name])
                 yield _HardwareDifference(
-                    path, f"{'.'.join(path)} is {ours.reserved}{unit}", f"{theirs.reserved}{unit}"
+                    path, f"{'.'.join(path)} is {expected.reserved}{unit}", f"{actual.reserved}{unit}"
                 )
 
 
 def _devices(node: Node) -> dict[str, str]:
-    """The amounts of each class other than CPU, RAM and disk, as "2 x 7" for two providers with seven each."""
+    """Describe the amounts of each class but CPU, RAM and disk, as "2 x 7" for two providers with seven each."""
     totals: defaultdict[str, Counter[int]] = defaultdict(Counter)
     for provider in providers(node):
         for name, inventory in provider.inventories.items():
@@ -123,11 +128,11 @@ def _capabilities(
     declared: Mapping[str, Any], found: Mapping[str, Any], path: tuple[str, ...]
 ) -> Iterator[_HardwareDifference]:
     for name in sorted(declared.keys() & found.keys()):
-        ours, theirs, where = declared[name], found[name], (*path, name)
-        if isinstance(ours, Mapping) and isinstance(theirs, Mapping):
-            yield from _capabilities(ours, theirs, where)
-        elif isinstance(ours, list) and isinstance(theirs, list | tuple):
-            if lacking := [str(one) for one in ours if one not in theirs]:
+        expected, actual, where = declared[name], found[name], (*path, name)
+        if isinstance(expected, Mapping) and isinstance(actual, Mapping):
+            yield from _capabilities(expected, actual, where)
+        elif isinstance(expected, list) and isinstance(actual, list | tuple):
+            if lacking := [str(one) for one in expected if one not in actual]:
                 yield _HardwareDifference(where, f"{'.'.join(where)} has {listing(lacking)}", "nothing of the kind")
-        elif str(ours) != str(theirs):
-            yield _HardwareDifference(where, f"{'.'.join(where)} is {ours}", str(theirs))
+        elif str(expected) != str(actual):
+            yield _HardwareDifference(where, f"{'.'.join(where)} is {expected}", str(actual))

@@ -1,97 +1,121 @@
-"""Find flavors with no pin that can land on hosts which other flavors are pinned to."""
+"""Find the flavors that target no hosts, and so can land on hosts that other flavors target."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor
-from flavorctl.catalog.pinning import AGGREGATE_SPEC, TENANT_KEY
 from flavorctl.explain.fixes import host_list
 from flavorctl.findings import Finding, Problem
 from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.nova import operators
 from flavorctl.nova.guest.constraints import ALIAS
+from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, TRAIT_KEY_PREFIX, is_tenant_key, split_values
 from flavorctl.nova.request import BASE_CLASSES, PLACEMENT_KEY
 from flavorctl.phrases import listing
 from flavorctl.rules.placement import UNTARGETED_FLAVOR
 
-_MOST_SINGLY = 5
+_MAX_REPORTED_SINGLY = 5
 
 
-def check(survey: PlacementAnalysis) -> Iterator[Finding]:
-    classless = [landing for landing in survey.landings if not landing.node_classes]
-    targets = _pinned_to(survey) if classless else {}
-    everywhere = frozenset(node.host for node in survey.cloud.nodes)
-    unlisted = [name for name in targets if survey.offline and _is_open(survey.catalog.aggregates[name])]
-    excused = {name for name in targets if UNTARGETED_FLAVOR.id in survey.catalog.aggregates[name].ignore}
-    excused_and_reached: set[str] = set()
+def check(analysis: PlacementAnalysis) -> Iterator[Finding]:
+    classless = [group for group in analysis.flavor_groups if not group.node_classes]
+    targeted = _targeted_aggregates(analysis) if classless else {}
+    if not targeted:
+        return
+    aggregates = analysis.catalog.aggregates
+    all_hosts = frozenset(node.host for node in analysis.cloud.nodes)
+    unlisted = [name for name in targeted if analysis.offline and _is_open(aggregates[name])]
+    ignoring = {name for name in targeted if UNTARGETED_FLAVOR.id in aggregates[name].ignore}
+    ignoring_and_reached: set[str] = set()
     offenders = defaultdict(list)
-    for outcome, _, flavors in classless if targets else ():
+    for outcome, _, flavors in classless:
         hosts = outcome.hosts.union(outcome.undecided)
-        # Hosts that are all it can reach are its home, unless the catalog lists no others.
+        # A flavor that can land nowhere else belongs on those hosts, unless the catalog lists no others.
         reached = [
             name
-            for name, members in targets.items()
-            if hosts & members and (hosts - members or (survey.offline and everywhere <= members))
+            for name, members in targeted.items()
+            if hosts & members and (hosts - members or (analysis.offline and all_hosts <= members))
         ]
-        heeded = [name for name in reached if name not in excused]
-        shared = hosts & frozenset[str]().union(*(targets[name] for name in heeded))
-        for declared in filter(lambda one: _is_plain(survey, one), flavors):
-            # With no members to judge by, any demand of a flavor's might be what keeps it off.
-            choosy = any(key.startswith((AGGREGATE_SPEC, "trait")) for key in declared.keys)
-            names = (*reached, *(unlisted if hosts and not choosy else ()))
-            if names and UNTARGETED_FLAVOR.id in declared.ignore:
-                yield declared.finding(Problem(UNTARGETED_FLAVOR, f"it has no pin, and can land on {listing(names)}"))
+        shared = hosts & frozenset[str]().union(*(targeted[name] for name in reached if name not in ignoring))
+        for declared in flavors:
+            if not _is_untargeted(analysis, declared):
                 continue
-            excused_and_reached.update(excused.intersection(names))
-            if names := tuple(name for name in names if name not in excused):
+            # Where an aggregate's members are unknown, any of these keys might keep the flavor off them.
+            is_selective = any(key.startswith((AGGREGATE_SPEC_PREFIX, "trait")) for key in declared.keys)
+            names = (*reached, *(unlisted if hosts and not is_selective else ()))
+            if names and UNTARGETED_FLAVOR.id in declared.ignore:
+                message = f"it targets no hosts, and can land on {listing(names)}"
+                yield declared.finding(Problem(UNTARGETED_FLAVOR, message))
+                continue
+            ignoring_and_reached.update(ignoring.intersection(names))
+            if names := tuple(name for name in names if name not in ignoring):
                 offenders[names, shared].append(declared)
-    for name in excused_and_reached:
-        yield survey.catalog.aggregates[name].finding(Problem(UNTARGETED_FLAVOR, "flavors with no pin can land on it"))
+    for name in ignoring_and_reached:
+        yield aggregates[name].finding(Problem(UNTARGETED_FLAVOR, "flavors that target no hosts can land on it"))
     for (names, shared), flavors in offenders.items():
-        hosts_text = f" ({host_list(shared)})" if shared else ""
-        text = f"can land on the hosts of {listing(names)}{hosts_text}, which other flavors are pinned to"
-        if len(flavors) <= _MOST_SINGLY:
-            yield from (one.finding(Problem(UNTARGETED_FLAVOR, f"it has no pin, and {text}")) for one in flavors)
-        else:
-            message = f"the flavors {listing((one.name for one in flavors), 3)} have no pin, and {text}"
-            yield survey.catalog.aggregates[names[0]].finding(Problem(UNTARGETED_FLAVOR, message))
+        yield from _report(analysis, flavors, names, shared)
+
+
+def _report(
+    analysis: PlacementAnalysis, flavors: Sequence[DeclaredFlavor], aggregates: Sequence[str], hosts: frozenset[str]
+) -> Iterator[Finding]:
+    """Report a few flavors one by one, and many as one finding on the first aggregate."""
+    hosts_text = f" ({host_list(hosts)})" if hosts else ""
+    text = f"can land on the hosts of {listing(aggregates)}{hosts_text}, which other flavors target"
+    if len(flavors) <= _MAX_REPORTED_SINGLY:
+        for declared in flavors:
+            yield declared.finding(Problem(UNTARGETED_FLAVOR, f"it targets no hosts, and {text}"))
+    else:
+        message = f"the flavors {listing((declared.name for declared in flavors), 3)} target no hosts, and {text}"
+        yield analysis.catalog.aggregates[aggregates[0]].finding(Problem(UNTARGETED_FLAVOR, message))
 
 
 def _is_open(aggregate: DeclaredAggregate) -> bool:
-    """Whether it lists no hosts, and has no metadata that could keep a flavor off whichever they are."""
-    guarded = any(key.startswith(("trait:", "instance_type", TENANT_KEY)) for key in aggregate.metadata)
+    """Tell whether an aggregate lists no hosts, and has no metadata that could keep a flavor off them."""
+    guarded = any(
+        is_tenant_key(key) or key.startswith((TRAIT_KEY_PREFIX, "instance_type")) for key in aggregate.metadata
+    )
     return aggregate.hosts is None and not aggregate.node_class and not guarded
 
 
-def _is_plain(survey: PlacementAnalysis, declared: DeclaredFlavor) -> bool:
-    pinned = any(_is_pin(*item) for item in declared.flavor.extra_specs.items())
-    return not (pinned or any(survey.key_errors(declared)))
+def _is_untargeted(analysis: PlacementAnalysis, declared: DeclaredFlavor) -> bool:
+    is_targeted = any(_targets_hosts(*item) for item in declared.flavor.extra_specs.items())
+    return not (is_targeted or any(analysis.key_errors(declared)))
 
 
-def _is_pin(key: str, value: str) -> bool:
+def _targets_hosts(key: str, value: str) -> bool:
     if match := PLACEMENT_KEY.match(key):
         return value == "required" if match[1] == "trait" else match[3] not in BASE_CLASSES
-    negative = value.startswith(("s!=", "!="))
-    return key.startswith((AGGREGATE_SPEC, "capabilities:", ALIAS, "accel:")) and not negative
+    selects_hosts = key.startswith((AGGREGATE_SPEC_PREFIX, "capabilities:", ALIAS, "accel:"))
+    return selects_hosts and not operators.is_negation(value)
 
 
-def _pinned_to(survey: PlacementAnalysis) -> Mapping[str, frozenset[str]]:
-    """The hosts of each of the catalog's aggregates that some flavor is pinned to, exclusive classes aside."""
-    classes = survey.catalog.node_classes
-    used = {name for landing in survey.landings for name in landing.node_classes}
+def _targeted_aggregates(analysis: PlacementAnalysis) -> Mapping[str, frozenset[str]]:
+    """Return the hosts of each declared aggregate that some flavor targets, except for exclusive classes."""
+    classes = analysis.catalog.node_classes
+    used = {name for group in analysis.flavor_groups for name in group.node_classes}
     wanted = defaultdict(set)
-    for declared in survey.flavors:
+    for declared in analysis.flavors:
         for key, value in declared.flavor.extra_specs.items():
-            if key.startswith(AGGREGATE_SPEC) and not declared.keys[key].generated and _is_pin(key, value):
-                wanted[key.removeprefix(AGGREGATE_SPEC)].add(value)
+            if (
+                key.startswith(AGGREGATE_SPEC_PREFIX)
+                and not declared.keys[key].generated
+                and _targets_hosts(key, value)
+            ):
+                wanted[key.removeprefix(AGGREGATE_SPEC_PREFIX)].add(value)
     targets = {}
-    for name, aggregate in survey.catalog.aggregates.items():
+    for name, aggregate in analysis.catalog.aggregates.items():
         node_class = classes.get(aggregate.node_class or "")
-        if name not in survey.cloud.aggregates:
+        if name not in analysis.cloud.aggregates:
             continue
         if node_class and (node_class.exclusive or node_class.resource_class):
             continue
-        offers = [(key, piece.strip()) for key, text in aggregate.metadata.items() for piece in text.split(",")]
-        if aggregate.node_class in used or any(operators.matches(v, w) for k, v in offers for w in wanted.get(k, ())):
-            targets[name] = survey.cloud.aggregates[name].hosts
+        is_matched = any(
+            operators.matches(found, value)
+            for key, text in aggregate.metadata.items()
+            for value in wanted.get(key, ())
+            for found in split_values(text)
+        )
+        if aggregate.node_class in used or is_matched:
+            targets[name] = analysis.cloud.aggregates[name].hosts
     return targets
