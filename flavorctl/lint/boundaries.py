@@ -140,14 +140,13 @@ def _check_exclusive(analysis: PlacementAnalysis, exclusive: Sequence[NodeClass]
 
 
 def _check_unmanaged(analysis: PlacementAnalysis, exclusive: Sequence[NodeClass]) -> Iterator[Finding]:
-    answers: dict[int, tuple[Outcome, list[str]]] = {}
+    names_by_outcome: defaultdict[Outcome, list[str]] = defaultdict(list)
     for name, flavor in analysis.cloud.flavors.items() if exclusive else ():
         # Only an admin can boot a private flavor without grants, which is what a retired one becomes.
         if name not in analysis.catalog.flavors and (flavor.public or flavor.projects):
-            outcome = analysis.intended.scheduler.reach(flavor)
-            answers.setdefault(id(outcome), (outcome, []))[1].append(name)
+            names_by_outcome[analysis.intended.scheduler.reach(flavor)].append(name)
     for node_class in exclusive:
-        reached = [(analysis.reached(outcome, node_class), names) for outcome, names in answers.values()]
+        reached = [(analysis.reached(outcome, node_class), names) for outcome, names in names_by_outcome.items()]
         if flavors := [name for (hosts, _), names in reached if hosts for name in names]:
             verb = "can" if all(certain for (hosts, certain), _ in reached if hosts) else "may"
             message = f"it is exclusive, but {listing(flavors)}, which the catalog does not name, {verb} land on it"
@@ -162,7 +161,7 @@ def _check_unused(analysis: PlacementAnalysis) -> Iterator[Finding]:
         name for declared in analysis.catalog.flavors.values() if declared.damaged for name in declared.node_classes
     }
     for outcome, names, _ in analysis.flavor_groups:
-        excused.update(name for name in names if not (outcome.hosts or outcome.undecided) or not analysis.members[name])
+        excused.update(name for name in names if not outcome.possible_hosts or not analysis.members[name])
     for name, node_class in analysis.catalog.node_classes.items():
         if name in excused or analysis.catalog.is_shared(node_class.item):
             continue

@@ -1,5 +1,6 @@
 """Work out where the catalog's flavors can land, once for all the checks of placement."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -90,12 +91,10 @@ class PlacementAnalysis:
 
     @cached_property
     def flavor_groups(self) -> Sequence[FlavorGroup]:
-        # The model gives one and the same object for equal answers.
-        flavor_groups: dict[tuple[int, tuple[str, ...]], FlavorGroup] = {}
+        groups: defaultdict[tuple[Outcome, tuple[str, ...]], list[DeclaredFlavor]] = defaultdict(list)
         for declared in self.flavors:
-            outcome, classes = self.intended.scheduler.reach(self.flavor(declared)), declared.node_classes
-            flavor_groups.setdefault((id(outcome), classes), FlavorGroup(outcome, classes, [])).flavors.append(declared)
-        return list(flavor_groups.values())
+            groups[self.intended.scheduler.reach(self.flavor(declared)), declared.node_classes].append(declared)
+        return [FlavorGroup(outcome, classes, flavors) for (outcome, classes), flavors in groups.items()]
 
     def reached(self, outcome: Outcome, node_class: NodeClass) -> tuple[frozenset[str], bool]:
         """Return the class's hosts that accept a flavor, or else those that may, and whether they certainly do."""

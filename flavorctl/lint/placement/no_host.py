@@ -14,7 +14,7 @@ from flavorctl.nova import operators
 from flavorctl.nova.guest.constraints import ALIAS
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, split_values
 from flavorctl.nova.request import PLACEMENT_KEY, BootRequest
-from flavorctl.nova.scheduler.outcome import Outcome, Rejection
+from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.phrases import listing
 from flavorctl.rules.placement import EMPTY_CLASS, NO_GROUP_POLICY, NO_HOST, PLACEMENT_UNKNOWN
 
@@ -58,13 +58,9 @@ def _asks_for_hardware(declared: DeclaredFlavor) -> bool:
     return any(PLACEMENT_KEY.match(key) or key.startswith(("capabilities:", ALIAS)) for key in declared.keys)
 
 
-def _is_hostless(outcome: Outcome) -> bool:
-    return not outcome.hosts and not outcome.undecided
-
-
 def _no_host(analysis: PlacementAnalysis, declared: DeclaredFlavor, undecided: _UndecidedFlavors) -> Iterator[Finding]:
     boot, classes = BootRequest(analysis.flavor(declared)), declared.node_classes
-    certain = _is_hostless(analysis.actual.scheduler.place(boot))
+    certain = not analysis.actual.scheduler.place(boot).possible_hosts
     if not certain and analysis.catalog.scheduler.declared:
         return  # it would have none with a filter that is off, and that has its own finding
     class_hosts = analysis.hosts(*classes) or None

@@ -46,7 +46,7 @@ def _check_grants(analysis: PlacementAnalysis, directory: Directory) -> Iterator
                 mentions[project].add((name, key == TENANT_KEY, project == value))
     kinds = {project: frozenset(where) for project, where in mentions.items()}
     for outcome, _, flavors in analysis.flavor_groups:
-        for declared in flavors if outcome.hosts or outcome.undecided else ():
+        for declared in flavors if outcome.possible_hosts else ():
             alike = defaultdict(list)
             # A project that the cloud lacks has its own finding.
             for project in analysis.flavor(declared).projects & analysis.cloud.projects.keys():
@@ -60,7 +60,7 @@ def _check_grant(
 ) -> Iterator[Finding]:
     boot, config = BootRequest(analysis.flavor(declared), projects[0]), analysis.catalog.scheduler
     outcome = (analysis.actual if config.declared else analysis.intended).scheduler.place(boot)
-    if outcome.hosts or outcome.undecided:
+    if outcome.possible_hosts:
         return
     others = analysis.intended.scheduler.reach(boot.flavor)
     among = others.hosts or frozenset(others.undecided)

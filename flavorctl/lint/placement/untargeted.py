@@ -29,7 +29,7 @@ def check(analysis: PlacementAnalysis) -> Iterator[Finding]:
     ignoring_and_reached: set[str] = set()
     offenders = defaultdict(list)
     for outcome, _, flavors in classless:
-        hosts = outcome.hosts.union(outcome.undecided)
+        hosts = outcome.possible_hosts
         # A flavor that can land nowhere else belongs on those hosts, unless the catalog lists no others.
         reached = [
             name

@@ -1,8 +1,8 @@
 """The keys of aggregate metadata that Nova and its neighbours read."""
 
-from flavorctl.lint.filters import WEIGHERS
 from flavorctl.nova.keys.records import COUNT, NEVER, NUMBER, TEXT, Key, Value, choice
 from flavorctl.nova.metadata import TENANT_KEY, ZONE_KEY
+from flavorctl.nova.settings.weighers import WEIGHERS
 
 _IMAGE_PROPERTIES = ("os_distro", "os_type", "hw_architecture", "hw_machine_type", "hw_firmware_type", "img_hv_type")
 _PROJECTS = Value(form="project ids with commas between")
