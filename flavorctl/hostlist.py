@@ -1,4 +1,4 @@
-"""Lists of hosts written as ranges, such as cn[001-064]."""
+"""Read and write lists of hosts as ranges, such as cn[001-064]."""
 
 import itertools
 import math
@@ -15,13 +15,13 @@ class TooManyHostsError(InputError):
 
 
 def expand_hosts(pattern: str, limit: int = MAX_HOSTS) -> list[str]:
-    """`gen-[01-03,07]` is four names. A range keeps the width of its first number."""
+    """`gen-[01-03,07]` expands to four names. A range keeps the width of its first number."""
     pieces = re.split(r"\[([^\[\]]*)\]", pattern)
     if any(bracket in text for text in pieces[::2] for bracket in "[]"):
         raise InputError(f"the brackets of {pattern} do not match", "write a range as gen-[01-03]")
     if sum(map(len, pieces[::2])) + len(pieces[1::2]) > 255:
         raise InputError(f"{pattern[:40]}... is longer than a host's name can be", "use at most 255 characters")
-    groups = [[_span(part, pattern) for part in group.split(",")] for group in pieces[1::2]]
+    groups = [[_parse_range(part, pattern) for part in group.split(",")] for group in pieces[1::2]]
     if math.prod(sum(len(numbers) for numbers, _ in group) for group in groups) > limit:
         raise TooManyHostsError(f"with {pattern}, host ranges expand past the limit of {MAX_HOSTS:,} names")
     choices = [[piece] for piece in pieces]
@@ -29,7 +29,7 @@ def expand_hosts(pattern: str, limit: int = MAX_HOSTS) -> list[str]:
     return ["".join(parts) for parts in itertools.product(*choices)]
 
 
-def _span(part: str, pattern: str) -> tuple[range, int]:
+def _parse_range(part: str, pattern: str) -> tuple[range, int]:
     match = re.fullmatch(r"([0-9]{1,15})(?:[-:]([0-9]{1,15}))?", part.strip())
     if not match:
         raise InputError(f"[{part}] in {pattern} is not a range of numbers", "write a range as gen-[01-03,07]")
@@ -41,15 +41,15 @@ def _span(part: str, pattern: str) -> tuple[range, int]:
 
 def compress_hosts(hosts: Iterable[str]) -> list[str]:
     """The shortest list of ranges that expands to these hosts: gen-01, gen-02 and gen-03 give `gen-[01-03]`."""
-    families: dict[tuple[str, int, str], list[int]] = {}
+    numbers_by_shape: dict[tuple[str, int, str], list[int]] = {}
     patterns = []
     for host in sorted(set(hosts)):
         name, dot, domain = host.partition(".")
         if match := re.fullmatch(r"(.*?)([0-9]{1,15})([^0-9]*)", name):
-            families.setdefault((match[1], len(match[2]), match[3] + dot + domain), []).append(int(match[2]))
+            numbers_by_shape.setdefault((match[1], len(match[2]), match[3] + dot + domain), []).append(int(match[2]))
         else:
             patterns.append(host)
-    for (before, width, after), numbers in families.items():
+    for (before, width, after), numbers in numbers_by_shape.items():
         runs = [[n for _, n in run] for _, run in itertools.groupby(enumerate(numbers), lambda p: p[1] - p[0])]
         text = ",".join(f"{run[0]:0{width}}" + (f"-{run[-1]:0{width}}" if run[1:] else "") for run in runs)
         patterns.append(f"{before}[{text}]{after}" if numbers[1:] else f"{before}{text}{after}")

@@ -1,4 +1,4 @@
-"""Lists and counts, worded for a message."""
+"""Word lists and counts for a message."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""Sizes with units, and host ranges."""
+"""Read and write sizes with units, such as 2GiB."""
 
 import math
 import re

@@ -18,14 +18,14 @@ MAX_PROVIDERS = 500_000
 
 
 def read_node_classes(tree: Item, pinning: Pinning, scheduler: SchedulerConfig, reader: Reader) -> dict[str, NodeClass]:
-    classes, sharing = {}, _sharing_hosts(tree.entries("node_classes"))
+    classes, sharing = {}, _classes_sharing_hosts(tree.entries("node_classes"))
     prefilter = tree.entries("cloud", "scheduler").get(ISOLATION)
-    prefilter_said_off = prefilter is not None and prefilter.value is False
+    prefilter_declared_off = prefilter is not None and prefilter.value is False
     for name, item in tree.entries("node_classes").items():
         resource_class = item.get("resource_class") and custom_name(item.get("resource_class"))
-        # Bare metal is pinned by its resource class, and Ironic would wipe a trait of ours off its nodes.
-        how = item.get("pinning", None if resource_class else pinning)
-        by_trait = how in ("traits", "both") and not resource_class
+        # A flavor targets bare metal by its resource class. Ironic would remove a trait that we put on its nodes.
+        own_pinning = item.get("pinning", None if resource_class else pinning)
+        by_trait = own_pinning in ("traits", "both") and not resource_class
         exclusive = item.get("exclusive", False)
         can_isolate = scheduler.enable_isolated_aggregate_filtering and item.get("isolate", True)
         project_lists = [item.get("projects"), item.get("access_lists")]
@@ -39,10 +39,10 @@ def read_node_classes(tree: Item, pinning: Pinning, scheduler: SchedulerConfig, 
             value=item.get("value", name),
             trait=item.get("trait", class_trait(name)),
             by_trait=by_trait,
-            by_aggregate=how in ("aggregate", "both"),
+            by_aggregate=own_pinning in ("aggregate", "both"),
             exclusive=exclusive,
             said_not_exclusive=item.get("exclusive") is False,
-            said_not_isolated=prefilter_said_off or not by_trait or not item.get("isolate", True),
+            said_not_isolated=prefilter_declared_off or not by_trait or not item.get("isolate", True),
             said_open_to_projects=[] in project_lists and not any(project_lists),
             isolated=exclusive and by_trait and can_isolate,
             forbid=item.get("forbid", True),
@@ -57,12 +57,12 @@ def read_node_classes(tree: Item, pinning: Pinning, scheduler: SchedulerConfig, 
     return classes
 
 
-def _sharing_hosts(classes: Mapping[str, Item]) -> dict[str, set[str]]:
+def _classes_sharing_hosts(classes: Mapping[str, Item]) -> dict[str, set[str]]:
     """For each class, the others that list one of its hosts."""
-    quiet = Reader()  # what is wrong with a range is reported when the aggregates are read
+    unreported = Reader()  # A faulty range is reported later, when the aggregates are read.
     listed_by: dict[str, set[str]] = {}
     for name, item in classes.items():
-        for host in quiet.hosts(item.elements("hosts")):
+        for host in unreported.hosts(item.elements("hosts")):
             listed_by.setdefault(host, set()).add(name)
     sharing: dict[str, set[str]] = {}
     for names in {frozenset(names) for names in listed_by.values()}:
@@ -78,46 +78,42 @@ def read_aggregates(
     reader: Reader,
 ) -> dict[str, DeclaredAggregate]:
     plain = [_read_aggregate(name, item, reader) for name, item in tree.entries("aggregates").items()]
-    of_classes = [
-        replace(
-            _read_aggregate(c.aggregate, c.item, reader), node_class=c.name, projects=_pinned(c, access_lists, reader)
-        )
-        for c in classes.values()
-    ]
+    of_classes = [_read_class_aggregate(node_class, access_lists, reader) for node_class in classes.values()]
     aggregates: dict[str, DeclaredAggregate] = {}
     for declared in (*of_classes, *plain):
         if aggregates.setdefault(declared.name, declared) is not declared:
             reader.duplicate(f"aggregate {declared.name}", aggregates[declared.name].item, declared.item)
     providers = 0
-    for c, declared in zip(classes.values(), of_classes, strict=True):
-        devices = len(c.hardware.children) if c.hardware else 0
-        providers += max(1, len(declared.hosts or ())) * c.nodes_per_host * (1 + devices)
+    for node_class, declared in zip(classes.values(), of_classes, strict=True):
+        devices = len(node_class.hardware.children) if node_class.hardware else 0
+        providers += max(1, len(declared.hosts or ())) * node_class.nodes_per_host * (1 + devices)
         if providers > MAX_PROVIDERS:
-            message = f"with {c.name}, the declared nodes and devices are past the limit of {MAX_PROVIDERS:,}"
-            reader.findings.append(finding(LIMIT_EXCEEDED, c.item.key_location, message))
+            message = f"with {node_class.name}, the declared nodes and devices are past the limit of {MAX_PROVIDERS:,}"
+            reader.findings.append(finding(LIMIT_EXCEEDED, node_class.item.key_location, message))
             break
     return aggregates
 
 
-def _pinned(
+def _read_class_aggregate(
     node_class: NodeClass, access_lists: Mapping[str, tuple[ProjectRef, ...]], reader: Reader
-) -> tuple[ProjectRef, ...]:
-    before = len(reader.findings)
+) -> DeclaredAggregate:
+    aggregate = _read_aggregate(node_class.aggregate, node_class.item, reader)
+    findings_before = len(reader.findings)
     projects = reader.projects(node_class.item, access_lists)
-    if node_class.item.elements("access_lists") and not projects and len(reader.findings) == before:
+    if node_class.item.elements("access_lists") and not projects and len(reader.findings) == findings_before:
         reader.invalid(
             node_class.item.entries()["access_lists"],
-            f"node class {node_class.name} is pinned to empty lists, which would open it to every project",
+            f"node class {node_class.name} is reserved for empty access lists, which would open it to every project",
             "add a project to the list, or remove access_lists if the class is to be open",
         )
-    return projects
+    return replace(aggregate, node_class=node_class.name, projects=projects)
 
 
 def _read_aggregate(name: str, item: Item, reader: Reader) -> DeclaredAggregate:
     metadata = dict(item.entries("metadata"))
     if zone_key := metadata.pop("availability_zone", None):
         reader.invalid(zone_key, "availability_zone is a field of its own", "move it out of metadata, one level up")
-    listed = "hosts" in item.entries()
+    lists_hosts = "hosts" in item.entries()
     return DeclaredAggregate(
         kind="aggregate",
         name=name,
@@ -125,8 +121,8 @@ def _read_aggregate(name: str, item: Item, reader: Reader) -> DeclaredAggregate:
         fields={key: Origin(child) for key, child in item.entries().items()},
         keys={key: Origin(child) for key, child in metadata.items()},
         ignore=read_ignores([item]),
-        hosts=reader.hosts(item.elements("hosts")) if listed else None,
-        manage_hosts=listed and item.get("manage_hosts", True),
+        hosts=reader.hosts(item.elements("hosts")) if lists_hosts else None,
+        manage_hosts=lists_hosts and item.get("manage_hosts", True),
         manage_metadata=item.get("manage_metadata", True),
         metadata={key: child.value for key, child in metadata.items()},
         availability_zone=item.get("availability_zone") or None,

@@ -24,9 +24,9 @@ class Origin(NamedTuple):
 
     item: Item
     via: str | None = None
-    """What brought it to its owner: "profile rng" or "node class gpu"."""
+    """The profile or class that the value came through, such as "profile rng" or "node class gpu"."""
     generated: bool = False
-    """It is not in the file: `item` is the field that gave rise to it."""
+    """True if the value is not in the file. `item` is then the field that gave rise to it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +38,7 @@ class ProjectRef:
 
     @property
     def label(self) -> str:
-        """How output names the project. With no cloud to ask, it also stands in for the id."""
+        """The name that output shows. Where no cloud is read, it also serves as the id."""
         if self.name is None:
             return str(self.id)
         return self.name if (self.domain or "default").lower() == "default" else f"{self.name}@{self.domain}"
@@ -53,13 +53,13 @@ class Declared:
     item: Item
     fields: Mapping[str, Origin]
     keys: Mapping[str, Origin]
-    """Of each extra spec or metadata key."""
+    """The origin of each extra spec or metadata key."""
     projects: tuple[ProjectRef, ...] = ()
-    """A flavor's grants, or the projects that a node class's aggregate is pinned to."""
+    """A flavor's grants, or the projects that a node class's aggregate is reserved for."""
     ignore: Ignores = NO_IGNORES
 
     def finding(self, problem: Problem) -> Finding:
-        """Give a problem its place: that of its key or field, or else of this object's name."""
+        """Locate a problem at its key or field, or else at this object's name."""
         origin = (self.fields if problem.part == "field" else self.keys).get(problem.key or "")
         location, message = self.item.key_location, problem.message
         if origin:
@@ -82,7 +82,7 @@ class Declared:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class DeclaredFlavor(Declared):
     flavor: Flavor
-    """With the specs that node classes add, and without grants: those need project ids (see desired.py)."""
+    """It has the specs that node classes add. It has no grants, which need project ids (see desired.py)."""
     node_classes: tuple[str, ...] = ()
     retired: bool = False
     manage_projects: bool = True
@@ -100,34 +100,35 @@ class DeclaredAggregate(Declared):
     manage_metadata: bool = True
     """False where its metadata and zone are someone else's job once it exists."""
     metadata: Mapping[str, str]
-    """With the keys that its node class adds, apart from filter_tenant_id*, which need project ids."""
+    """It has the keys that the node class adds, except the filter_tenant_id keys, which need project ids."""
     availability_zone: str | None = None
     node_class: str | None = None
     traits: tuple[str, ...] = ()
-    """Those of its `traits` field, which its hosts are given. A class's own trait is in Catalog.host_traits."""
+    """The traits that its `traits` field gives to its hosts. A class's own trait is in Catalog.host_traits."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ClassDefinition:
-    """What decides a node class's members and who may land on them. A saved plan holds these."""
+    """The part of a node class that decides its members and who may use them. A saved plan stores it."""
 
     name: str
     aggregate: str
-    """The name of its entry in Catalog.aggregates, which has its hosts and pinned projects."""
+    """The name of its entry in Catalog.aggregates, which has its hosts and the projects that it is reserved for."""
     key: str
     value: str
     trait: str
     lists_hosts: bool = True
     exclusive: bool = False
     hardware: Node | None = None
-    """One of its nodes, without a name."""
+    """A template for each of its nodes, without a name."""
     resource_class: str | None = None
-    """Normalised, for a bare-metal class."""
+    """The resource class of a bare-metal class, as Placement names it."""
     said_not_exclusive: bool = False
-    """The catalog says so in words, and does not merely lack a line. The same goes for the next two."""
+    """The catalog has `exclusive: false`, and does not merely lack the line."""
     said_not_isolated: bool = False
-    """By `isolate: false`, by declaring the prefilter off, or by a pinning that has no trait to isolate by."""
+    """The catalog has `isolate: false`, declares the prefilter off, or uses a `pinning` that has no trait."""
     said_open_to_projects: bool = False
+    """The catalog has `projects: []` or `access_lists: []`, and names no project."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -138,13 +139,13 @@ class NodeClass(ClassDefinition):
     by_aggregate: bool
     """Its flavors match `key` and `value` through AggregateInstanceExtraSpecsFilter."""
     isolated: bool = False
-    """Its exclusiveness is kept by an isolated aggregate."""
+    """It is exclusive, and its aggregate is isolated to enforce that."""
     forbid: bool = True
     """Where it is exclusive, the flavors that could otherwise reach it forbid its trait."""
     shares_hosts_with: frozenset[str] = frozenset()
     """The other classes that list one of its hosts."""
     headroom: float | None = None
-    """From 0 to 1."""
+    """The share of its capacity that should stay free, from 0 to 1."""
     nodes_per_host: int = 1
     description: str | None = None
     fill: str | None = None
@@ -155,12 +156,14 @@ class DeclaredQuota:
     project: ProjectRef
     item: Item
     limits: Mapping[str, int]
-    """Those of cores, ram and instances that are given."""
+    """The limits for cores, ram and instances, where the catalog gives them."""
     resources: Mapping[str, int]
 
 
 @dataclass(frozen=True, slots=True)
 class Unmanaged:
+    """Glob patterns for the objects and keys that someone else manages."""
+
     flavors: tuple[str, ...] = ()
     aggregates: tuple[str, ...] = ()
     extra_specs: tuple[str, ...] = ()
@@ -173,15 +176,16 @@ WITHOUT_NAMESPACE = "!*:*"
 
 
 def matches(name: str, patterns: tuple[str, ...]) -> bool:
-    names, globs = _sorted_out(patterns)
+    """Whether the name matches any of the glob patterns."""
+    names, globs = _names_and_globs(patterns)
     if WITHOUT_NAMESPACE in globs and ":" not in name:
         return True
     return name in names or any(fnmatch.fnmatchcase(name, pattern) for pattern in globs)
 
 
 @lru_cache
-def _sorted_out(patterns: tuple[str, ...]) -> tuple[frozenset[str], tuple[str, ...]]:
-    """Plain names apart from globs, since a list may name thousands of flavors one by one."""
+def _names_and_globs(patterns: tuple[str, ...]) -> tuple[frozenset[str], tuple[str, ...]]:
+    """Separate plain names from globs, since a list may name thousands of flavors one by one."""
     globs = tuple(pattern for pattern in patterns if re.search(r"[*?[]", pattern))
     return frozenset(patterns).difference(globs), globs
 
@@ -212,7 +216,7 @@ class Catalog:
     quota_driver: QuotaDriver
     node_classes: Mapping[str, NodeClass]
     aggregates: Mapping[str, DeclaredAggregate]
-    """Those of the node classes too."""
+    """It includes the aggregates of the node classes."""
     access_lists: Mapping[str, tuple[ProjectRef, ...]]
     flavors: Mapping[str, DeclaredFlavor]
     host_traits: Mapping[str, tuple[str, ...]]
@@ -222,9 +226,9 @@ class Catalog:
     unmanaged: Unmanaged
     policy: Policy
     findings: tuple[Finding, ...]
-    """What went wrong in reading it. With any, only lint may use the catalog."""
+    """The faults that were found while reading it. If there are any, only lint may use the catalog."""
     damaged: bool
-    """Something other than a flavor could not be read, so placement cannot be judged."""
+    """Something other than a flavor could not be read, so flavors cannot be checked against hosts."""
 
     def locate(self, *path: str) -> Location:
         """The place of the key at `path`, such as ("cloud", "scheduler"), or of as much of the path as exists."""

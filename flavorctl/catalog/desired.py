@@ -1,7 +1,7 @@
-"""The cloud as it would be once a catalog is applied. Ownership is decided here.
+"""Work out the cloud as it would be once a catalog is applied. This module decides what the catalog owns.
 
-The catalog owns the flavors and aggregates that it names, less the keys that `unmanaged` matches, and the traits
-that it generates. All else is carried over from the existing cloud, or with `prune` left out.
+The catalog owns the flavors and aggregates that it names, except the keys that `unmanaged` matches, and the traits
+that it generates. Everything else is carried over from the existing cloud, unless `prune` removes it.
 """
 
 import re
@@ -11,7 +11,6 @@ from dataclasses import replace
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate, DeclaredFlavor, ProjectRef, matches
 from flavorctl.catalog.nodes import class_hosts, declared_cloud, declared_hardware, with_hardware
 from flavorctl.catalog.pinning import (
-    AGGREGATE_SPEC,
     GIVEN_TRAIT_KEY,
     TRAIT_PREFIX,
     class_trait,
@@ -20,6 +19,8 @@ from flavorctl.catalog.pinning import (
 )
 from flavorctl.catalog.projects import Directory
 from flavorctl.model import Aggregate, Cloud, Flavor, Node, Quotas
+from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, ZONE_KEY
+from flavorctl.nova.releases import UNLIMITED_UNIFIED_LIMITS
 from flavorctl.units import MAX_SIZE
 
 # What Keystone's unified limits call Nova's three quotas. PCPU is counted apart from VCPU there.
@@ -31,10 +32,11 @@ _TRAIT_KEY = re.compile(r"trait[\w-]*:(CUSTOM_[A-Z0-9_]+)")
 def desired_cloud(
     catalog: Catalog, existing: Cloud | None = None, *, prune: bool = False, assume_members: bool = False
 ) -> Cloud:
-    """With no `existing`, the hosts are the declared ones.
+    """Apply the catalog to the `existing` cloud, or else to a cloud of the declared hosts.
 
-    `assume_members` takes the hosts listed under `manage_hosts: false` for members already, as lint must: someone
-    else can add them only after apply has made the aggregate. The same goes for `manage_projects: false`.
+    With `assume_members`, the hosts listed under `manage_hosts: false` count as members already. Lint needs this,
+    because someone else can add them only after apply has made the aggregate. The projects of a flavor with
+    `manage_projects: false` are treated in the same way.
     """
     cloud = existing or declared_cloud(catalog)
     directory = Directory(cloud.projects)
@@ -46,12 +48,16 @@ def desired_cloud(
             if existing:
                 wanted = _with_unmanaged_fields(declared, wanted, existing.flavors.get(name))
             if assume_members and not (declared.manage_projects or wanted.public or wanted.projects):
-                wanted = replace(wanted, projects=directory.ids(_likely_users(catalog, declared)))
-            flavors[name] = _flavor(wanted, cloud.flavors.get(name), catalog.unmanaged.extra_specs)
+                wanted = replace(wanted, projects=directory.ids(_likely_projects(catalog, declared)))
+            flavors[name] = _desired_flavor(wanted, cloud.flavors.get(name), catalog.unmanaged.extra_specs)
     for name, aggregate in catalog.aggregates.items():
         if not (matches(name, catalog.unmanaged.aggregates) and existing):
-            aggregates[name] = _aggregate(catalog, aggregate, cloud.aggregates.get(name), directory, assume_members)
-    desired = replace(cloud, flavors=flavors, aggregates=aggregates, quotas=_quotas(catalog, cloud.quotas, directory))
+            aggregates[name] = _desired_aggregate(
+                catalog, aggregate, cloud.aggregates.get(name), directory, assume_members
+            )
+    desired = replace(
+        cloud, flavors=flavors, aggregates=aggregates, quotas=_desired_quotas(catalog, cloud.quotas, directory)
+    )
     desired = _with_placement(catalog, desired, cloud, prune)
     return with_hardware(desired, declared_hardware(catalog.node_classes, desired)) if existing else desired
 
@@ -59,7 +65,7 @@ def desired_cloud(
 def is_blazars(owned: Flavor | Aggregate) -> bool:
     """Blazar makes and deletes its flavors and aggregates as leases come and go."""
     if isinstance(owned, Flavor):
-        return owned.name.startswith("reservation:") or f"{AGGREGATE_SPEC}reservation" in owned.extra_specs
+        return owned.name.startswith("reservation:") or f"{AGGREGATE_SPEC_PREFIX}reservation" in owned.extra_specs
     return (
         owned.name == "freepool"
         or (owned.availability_zone or "").startswith("blazar_")
@@ -76,19 +82,21 @@ def may_prune_aggregate(catalog: Catalog, aggregate: Aggregate) -> bool:
     return not (is_blazars(aggregate) or name in catalog.aggregates or matches(name, catalog.unmanaged.aggregates))
 
 
-def _keys(wanted: Mapping[str, str], existing: Mapping[str, str], unmanaged: tuple[str, ...]) -> Mapping[str, str]:
+def _merged_keys(
+    wanted: Mapping[str, str], existing: Mapping[str, str], unmanaged: tuple[str, ...]
+) -> Mapping[str, str]:
     if not unmanaged:
         return wanted
 
-    def is_foreign(key: str) -> bool:
+    def is_unmanaged(key: str) -> bool:
         return matches(key, unmanaged) and not key.startswith(GIVEN_TRAIT_KEY)
 
-    own = {key: value for key, value in wanted.items() if not is_foreign(key)}
-    return own | {key: value for key, value in existing.items() if is_foreign(key)}
+    own = {key: value for key, value in wanted.items() if not is_unmanaged(key)}
+    return own | {key: value for key, value in existing.items() if is_unmanaged(key)}
 
 
-def _likely_users(catalog: Catalog, declared: DeclaredFlavor) -> list[ProjectRef]:
-    """The projects that someone else is yet to grant a flavor to: those that it lists, or those of its classes."""
+def _likely_projects(catalog: Catalog, declared: DeclaredFlavor) -> list[ProjectRef]:
+    """The projects that someone else will probably grant the flavor to: its own, or else those of its classes."""
     aggregates = (catalog.aggregates[catalog.node_classes[name].aggregate] for name in declared.node_classes)
     return list(declared.projects) or [project for aggregate in aggregates for project in aggregate.projects]
 
@@ -101,34 +109,39 @@ def _with_unmanaged_fields(declared: DeclaredFlavor, wanted: Flavor, existing: F
     return wanted
 
 
-def _flavor(wanted: Flavor, existing: Flavor | None, unmanaged: tuple[str, ...]) -> Flavor:
+def _desired_flavor(wanted: Flavor, existing: Flavor | None, unmanaged: tuple[str, ...]) -> Flavor:
     if existing is None:
-        return replace(wanted, extra_specs=_keys(wanted.extra_specs, {}, unmanaged))
-    specs = _keys(wanted.extra_specs, existing.extra_specs, unmanaged)
+        return replace(wanted, extra_specs=_merged_keys(wanted.extra_specs, {}, unmanaged))
+    specs = _merged_keys(wanted.extra_specs, existing.extra_specs, unmanaged)
     return replace(wanted, id=wanted.id or existing.id, extra_specs=specs, rxtx_factor=existing.rxtx_factor)
 
 
-def _aggregate(
-    catalog: Catalog, declared: DeclaredAggregate, existing: Aggregate | None, directory: Directory, assume: bool
+def _desired_aggregate(
+    catalog: Catalog,
+    declared: DeclaredAggregate,
+    existing: Aggregate | None,
+    directory: Directory,
+    assume_members: bool,
 ) -> Aggregate:
     if existing and not declared.manage_metadata:
-        notes = {key: value for key, value in declared.metadata.items() if key.startswith(GIVEN_TRAIT_KEY)}
+        trait_records = {key: value for key, value in declared.metadata.items() if key.startswith(GIVEN_TRAIT_KEY)}
         kept = {key: value for key, value in existing.metadata.items() if not key.startswith(GIVEN_TRAIT_KEY)}
-        declared = replace(declared, metadata=kept | notes, availability_zone=existing.availability_zone)
+        declared = replace(declared, metadata=kept | trait_records, availability_zone=existing.availability_zone)
     existing = existing or Aggregate(declared.name)
-    listed = declared.hosts is not None and (declared.manage_hosts or assume)
+    listed = declared.hosts is not None and (declared.manage_hosts or assume_members)
     metadata = tenant_metadata(directory.ids(declared.projects), catalog.scheduler) | dict(declared.metadata)
-    keep_zone = matches("availability_zone", catalog.unmanaged.metadata)
+    keep_zone = matches(ZONE_KEY, catalog.unmanaged.metadata)
     return replace(
         existing,
         hosts=frozenset(declared.hosts or ()) if listed else existing.hosts,
-        metadata=_keys(metadata, existing.metadata, catalog.unmanaged.metadata),
+        metadata=_merged_keys(metadata, existing.metadata, catalog.unmanaged.metadata),
         availability_zone=existing.availability_zone if keep_zone else declared.availability_zone,
     )
 
 
-def _quotas(catalog: Catalog, existing: Quotas, directory: Directory) -> Quotas:
+def _desired_quotas(catalog: Catalog, existing: Quotas, directory: Directory) -> Quotas:
     nova, limits, registered = dict(existing.nova), dict(existing.limits), dict(existing.registered)
+    knows_unlimited = UNLIMITED_UNIFIED_LIMITS.is_in(catalog.release.nova)
     for quota in catalog.quotas:
         project = directory.id_of(quota.project)
         if catalog.quota_driver == "nova":
@@ -136,30 +149,31 @@ def _quotas(catalog: Catalog, existing: Quotas, directory: Directory) -> Quotas:
             continue
         wanted = {LIMIT_NAMES[name]: limit for name, limit in quota.limits.items()}
         wanted |= {f"class:{name}": limit for name, limit in quota.resources.items()}
-        if catalog.release.nova < 31:  # until then Nova takes -1 literally, and refuses every boot
+        if not knows_unlimited:  # Nova takes -1 literally, and refuses every boot.
             wanted = {name: MAX_SIZE if limit < 0 else limit for name, limit in wanted.items()}
         limits[project] = {**limits.get(project, {}), **wanted}
         # A project limit needs a registered one, which must leave other projects as they were. Nova takes an
         # unregistered class for unlimited from 2025.1 and for zero before; unregistered `servers` is always zero.
         for name in wanted:
-            registered.setdefault(name, -1 if catalog.release.nova >= 31 and name != "servers" else 0)
+            registered.setdefault(name, -1 if knows_unlimited and name != "servers" else 0)
     return Quotas(nova, limits, registered)
 
 
 def custom_traits_named(keys: Mapping[str, str]) -> set[str]:
+    """The custom traits in the `trait:` keys of any request group."""
     return {match[1] for key in keys if key.startswith("trait") and (match := _TRAIT_KEY.fullmatch(key))}
 
 
 def _leftover_traits(catalog: Catalog, desired: Cloud, prune: bool) -> set[str]:
-    """Traits on hosts that the catalog generated once and that nothing names any more."""
+    """The traits on hosts that the catalog once generated and that nothing names any more."""
     carried = {trait for node in desired.nodes for trait in node.root.traits if trait.startswith(TRAIT_PREFIX)}
     of_classes = {class_trait(name).removeprefix(TRAIT_PREFIX) for name in catalog.node_classes}
-    ours = {t for t in carried if prune or of_classes.issuperset(t.removeprefix(TRAIT_PREFIX).split("_OR_"))}
-    ours -= catalog.host_traits.keys()
-    if ours:
+    leftover = {t for t in carried if prune or of_classes.issuperset(t.removeprefix(TRAIT_PREFIX).split("_OR_"))}
+    leftover -= catalog.host_traits.keys()
+    if leftover:
         keys = [*(f.extra_specs for f in desired.flavors.values()), *(a.metadata for a in desired.aggregates.values())]
-        ours -= {trait for owned in keys for trait in custom_traits_named(owned)}
-    return ours
+        leftover -= {trait for owned in keys for trait in custom_traits_named(owned)}
+    return leftover
 
 
 def _withdrawn_traits(catalog: Catalog, existing: Cloud, desired: Cloud) -> dict[str, set[str]]:
@@ -177,25 +191,25 @@ def _withdrawn_traits(catalog: Catalog, existing: Cloud, desired: Cloud) -> dict
     return withdrawn
 
 
-def _promised_traits(catalog: Catalog) -> dict[str, set[str]]:
-    """The traits that each host listed under `manage_hosts: false` is due once it joins.
+def _pending_traits(catalog: Catalog) -> dict[str, set[str]]:
+    """The traits that each host listed under `manage_hosts: false` will get when it joins its aggregate.
 
-    The hypervisor operator sets traits apart from membership, and does not notice when one is taken off again. So
+    The hypervisor operator sets traits separately from membership, and does not notice when one is taken off again. So
     a host that has such a trait early keeps it.
     """
-    due = {name: set(each.traits) for name, each in catalog.aggregates.items() if not each.manage_hosts}
+    by_aggregate = {name: set(each.traits) for name, each in catalog.aggregates.items() if not each.manage_hosts}
     for trait, classes in catalog.host_traits.items():
         for name in classes:
-            due.get(catalog.node_classes[name].aggregate, set()).add(trait)
-    promised: dict[str, set[str]] = {}
-    for name, traits in due.items():
+            by_aggregate.get(catalog.node_classes[name].aggregate, set()).add(trait)
+    pending: dict[str, set[str]] = {}
+    for name, traits in by_aggregate.items():
         for host in catalog.aggregates[name].hosts or ():
-            promised.setdefault(host, set()).update(traits)
-    return promised
+            pending.setdefault(host, set()).update(traits)
+    return pending
 
 
 def _with_placement(catalog: Catalog, desired: Cloud, existing: Cloud, prune: bool) -> Cloud:
-    """Give each root provider its classes' traits, and make Placement's copy of each owned aggregate true."""
+    """Give each root provider its traits, and make the Placement aggregates match the catalog's aggregates."""
     listed = {trait for aggregate in catalog.aggregates.values() for trait in aggregate.traits}
     generated = catalog.host_traits.keys() | listed | _leftover_traits(catalog, desired, prune)
     owned = frozenset(trait for trait in generated if not matches(trait, catalog.unmanaged.traits))
@@ -205,20 +219,21 @@ def _with_placement(catalog: Catalog, desired: Cloud, existing: Cloud, prune: bo
         for host in frozenset().union(*(members[name] for name in catalog.host_traits[trait])):
             traits.setdefault(host, set()).add(trait)
     rewritten = catalog.aggregates.keys() | (existing.aggregates.keys() - desired.aggregates.keys())
-    copies: dict[str, set[str]] = {}
+    memberships: dict[str, set[str]] = {}
     for name in catalog.aggregates.keys() & desired.aggregates.keys():
         for host in desired.aggregates[name].hosts:
-            copies.setdefault(host, set()).add(name)
+            memberships.setdefault(host, set()).add(name)
             traits.setdefault(host, set()).update(owned.intersection(catalog.aggregates[name].traits))
 
-    promised, withdrawn = _promised_traits(catalog), _withdrawn_traits(catalog, existing, desired)
+    pending, withdrawn = _pending_traits(catalog), _withdrawn_traits(catalog, existing, desired)
 
     def updated(node: Node) -> Node:
-        taken = owned.union(withdrawn.get(node.host, ())) - promised.get(node.host, set())
+        removed = owned.union(withdrawn.get(node.host, ())) - pending.get(node.host, set())
         root = replace(
             node.root,
-            traits=(node.root.traits - taken) | traits.get(node.host, set()),
-            aggregates=frozenset(n for n in node.root.aggregates if n not in rewritten) | copies.get(node.host, set()),
+            traits=(node.root.traits - removed) | traits.get(node.host, set()),
+            aggregates=frozenset(n for n in node.root.aggregates if n not in rewritten)
+            | memberships.get(node.host, set()),
         )
         return replace(node, root=root)
 

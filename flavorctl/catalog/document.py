@@ -1,4 +1,4 @@
-"""One YAML file as a tree of items that know where they stand.
+"""Parse one YAML file into a tree of items that know their line and column.
 
 Scalars stay text as typed; the schema decides later which are numbers. The tree is built from parser events, not by
 PyYAML's composer, so that the limits below stop a runaway file before it costs time, memory or the C stack.
@@ -16,7 +16,6 @@ from flavorctl.rules.catalog_files import DUPLICATE_KEY, LIMIT_EXCEEDED, YAML_SY
 
 MAX_DEPTH = 32
 MAX_ALIASED_VALUES = 500_000
-
 
 # The line breaks that YAML counts. str.splitlines knows more, which would shift line numbers.
 LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
@@ -48,10 +47,10 @@ class Item:
     key: "Item | None" = None
     quoted: bool = False
     tag: str | None = None
-    """Only in another tool's file."""
+    """Only another tool's file can have tags."""
     from_earlier_merge: bool = False
-    """Only in another tool's file: it comes from a `<<` that another follows. PyYAML keeps such a value up to 6.0.3,
-    and drops it in 6.0.5."""
+    """The value comes from a `<<` key that is followed by another, which only another tool's file may have. PyYAML
+    keeps such a value up to 6.0.3, and drops it in 6.0.5."""
 
     @property
     def location(self) -> Location:
@@ -101,7 +100,7 @@ class _UnreadableError(Exception):
 
 
 def parse(text: str, file: str, *, foreign: bool = False) -> tuple[Item | None, list[Finding]]:
-    """The file's tree, or None where it cannot be read, and what is wrong with it. An empty file's tree is null.
+    """Return the file's tree and its faults. The tree is None if the file cannot be read, and null if it is empty.
 
     A `foreign` file is another tool's, and is read as that tool would: it may have tags, the last of two equal keys
     counts, even of two `<<`, and the tree is a list of its documents.
@@ -111,7 +110,7 @@ def parse(text: str, file: str, *, foreign: bool = False) -> tuple[Item | None, 
         source = SourceText(file, ["" if _CREDENTIAL.search(line.lower()) else line for line in source.lines])
     if "\xa0" in text and (pasted := _no_break_space(source)):
         return None, [pasted]
-    builder = _Builder(source, yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), foreign)
+    builder = _TreeBuilder(source, yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), foreign)
     try:
         return builder.document(), builder.findings
     except _UnreadableError as error:
@@ -126,7 +125,7 @@ def parse(text: str, file: str, *, foreign: bool = False) -> tuple[Item | None, 
 
 
 def _no_break_space(source: SourceText) -> Finding | None:
-    """Text from a web page or a chat has these where YAML needs a blank, and would be read as some other tree."""
+    """Text pasted from a web page can have these in place of spaces. YAML would read it as a different tree."""
     for number, line in enumerate(source.lines):
         if match := re.match(r"([ -]*|[^#'\"]*:)\xa0", line):
             message = "this is a no-break space, which YAML does not take for a blank"
@@ -135,20 +134,20 @@ def _no_break_space(source: SourceText) -> Finding | None:
 
 
 def _syntax_finding(source: SourceText, error: yaml.MarkedYAMLError) -> Finding:
-    mark = error.problem_mark
-    where = source.at(mark.line, mark.column) if mark else source.at(0, 0)
+    position = error.problem_mark
+    where = source.at(position.line, position.column) if position else source.at(0, 0)
     if re.match(r"[ -]*\t", where.source):
         return finding(YAML_SYNTAX, where, "this line is indented with a tab", "indent with spaces: YAML has no tabs")
     if where.source.startswith("```"):
         return finding(YAML_SYNTAX, where, "this line is a Markdown code fence", "delete it, and the closing one")
     start = error.context_mark
-    opened = start is not None and start.line + 1 != where.line
-    related = ((f"{error.context} from here", source.at(start.line, start.column)),) if start and opened else ()
-    cure = "check the indentation and brackets; quote a value that holds ': ' or '[', or starts with '*' or '>'"
-    return finding(YAML_SYNTAX, where, f"not valid YAML: {error.problem}", cure, related=related)
+    began_earlier = start is not None and start.line + 1 != where.line
+    related = ((f"{error.context} from here", source.at(start.line, start.column)),) if start and began_earlier else ()
+    fix = "check the indentation and brackets; quote a value that holds ': ' or '[', or starts with '*' or '>'"
+    return finding(YAML_SYNTAX, where, f"not valid YAML: {error.problem}", fix, related=related)
 
 
-class _Builder:
+class _TreeBuilder:
     def __init__(self, source: SourceText, events: Iterator[Any], foreign: bool) -> None:
         self.source, self.events, self.foreign = source, events, foreign
         self.anchors: dict[str, Item] = {}
@@ -203,16 +202,16 @@ class _Builder:
                 raise _UnreadableError(finding(YAML_SYNTAX, key.location, "a key must be text", "quote it"))
             if key.value == "<<" and not key.quoted:
                 if merge_key:
-                    cure = "merge both with one key, as in '<<: [*one, *other]', where the earlier mapping wins"
-                    self.duplicate(merge_key, key, cure)
+                    fix = "merge both with one key, as in '<<: [*one, *other]', where the earlier mapping wins"
+                    self.duplicate(merge_key, key, fix)
                     if self.foreign:
                         earlier |= {name: replace(item, from_earlier_merge=True) for name, item in merged.items()}
                         merged.clear()
                 merge_key = key
                 for part in value.value if isinstance(value.value, list) else [value]:
                     if not isinstance(part.value, dict):
-                        message, cure = "'<<' merges mappings only", "give it an alias, as in '<<: *name'"
-                        raise _UnreadableError(finding(YAML_SYNTAX, key.location, message, cure))
+                        message, fix = "'<<' merges mappings only", "give it an alias, as in '<<: *name'"
+                        raise _UnreadableError(finding(YAML_SYNTAX, key.location, message, fix))
                     for name, item in part.value.items():
                         merged.setdefault(name, item)
             elif key.value in own:
@@ -224,15 +223,17 @@ class _Builder:
                 own[key.value] = value
         return earlier | merged | own if merge_key else own
 
-    def duplicate(self, first: Item, key: Item, cure: str | None = None) -> None:
+    def duplicate(self, first: Item, key: Item, fix: str | None = None) -> None:
         related = (("first defined here", first.key_location),)
-        self.findings.append(finding(DUPLICATE_KEY, key.location, f"{key.value} stands twice", cure, related=related))
+        self.findings.append(
+            finding(DUPLICATE_KEY, key.location, f"{key.value} is defined twice", fix, related=related)
+        )
 
     def alias(self, anchor: str, use: Item, depth: int) -> Item:
         if anchor not in self.anchors:
             message = f"*{anchor} refers to no complete anchor above it in this file"
-            cure = f"define &{anchor} first, or quote the value if it is a pattern"
-            raise _UnreadableError(finding(YAML_SYNTAX, use.location, message, cure))
+            fix = f"define &{anchor} first, or quote the value if it is a pattern"
+            raise _UnreadableError(finding(YAML_SYNTAX, use.location, message, fix))
 
         def copy(item: Item, depth: int) -> Item:
             self.aliased += 1

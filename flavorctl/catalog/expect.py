@@ -1,4 +1,4 @@
-"""Refuse any cloud but the one that a catalog or a saved plan is for."""
+"""Refuse any cloud other than the one that a catalog or a saved plan is for."""
 
 from urllib.parse import urlsplit
 
@@ -7,7 +7,7 @@ from flavorctl.errors import RefusedError
 
 
 def normal_url(url: str) -> str:
-    """Keystone's URL without what may differ between two spellings of it."""
+    """Keystone's URL without the parts that may differ between two spellings of it, such as a default port."""
     try:
         parts = urlsplit(url.strip().lower())
     except ValueError:
@@ -17,11 +17,11 @@ def normal_url(url: str) -> str:
 
 
 def check_cloud(what: str, auth_url: str | None, region: str | None, found_url: str, found_region: str) -> None:
-    cure = "choose the right cloud with --os-cloud or OS_CLOUD, or the right snapshot"
+    fix = "choose the right cloud with --os-cloud or OS_CLOUD, or the right snapshot"
     if region is not None and region != found_region:
-        raise RefusedError(f"{what} is for the region {region}, and this is {found_region or 'none'}", cure)
+        raise RefusedError(f"{what} is for the region {region}, and this is {found_region or 'none'}", fix)
     if auth_url is not None and normal_url(auth_url) != normal_url(found_url):
-        raise RefusedError(f"{what} is for the cloud at {normal_url(auth_url)}, and this is {found_url}", cure)
+        raise RefusedError(f"{what} is for the cloud at {normal_url(auth_url)}, and this is {found_url}", fix)
 
 
 def check_expected(catalog: Catalog, auth_url: str, region: str) -> None:

@@ -1,4 +1,4 @@
-"""Read flavors, each laid over its profiles."""
+"""Read flavors. A flavor's own fields override those of its profiles."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -23,21 +23,22 @@ def read_flavors(
     access_lists: Mapping[str, tuple[ProjectRef, ...]],
     damaged: set[ItemPath],
     reader: Reader,
-    scs_names: bool,
+    use_scs_names: bool,
 ) -> dict[str, DeclaredFlavor]:
     """`damaged` holds the (section, name) of every entry that the schema found fault with."""
     profiles, flavors = tree.entries("profiles"), {}
     for name, item in tree.entries("flavors").items():
-        before = len(reader.findings)
+        findings_before = len(reader.findings)
         used = reader.defined(item.elements("profiles"), profiles, "profile")
         layers = [*((profiles[profile], f"profile {profile}") for profile in used), (item, None)]
         declared = _read_flavor(name, layers, classes, access_lists, reader)
-        if scs_names:
+        if use_scs_names:
             declared = _with_scs_name(declared)
-        cut = ("flavors", name) in damaged or any(("profiles", profile) in damaged for profile in used)
-        if not cut and len(reader.findings) == before:
+        breaks_schema = ("flavors", name) in damaged or any(("profiles", profile) in damaged for profile in used)
+        if not breaks_schema and len(reader.findings) == findings_before:
             reader.findings += map(declared.finding, _problems(declared, classes))
-        flavors[name] = replace(declared, damaged=True) if cut or len(reader.findings) > before else declared
+        is_damaged = breaks_schema or len(reader.findings) > findings_before
+        flavors[name] = replace(declared, damaged=True) if is_damaged else declared
     return flavors
 
 
@@ -62,7 +63,7 @@ def _read_flavor(
         sizes["ephemeral"],
         sizes["swap"],
         id=merged.get("id"),
-        description=merged.get("description", "").rstrip("\n") or None,  # a folded scalar ends in a newline
+        description=merged.get("description", "").rstrip("\n") or None,  # A folded scalar ends in a newline.
         public=not retired and merged.get("public", not fields.keys() & {"access_lists", "projects"}),
         extra_specs={key: origin.item.value for key, origin in keys.items()},
     )
@@ -84,7 +85,7 @@ def _read_flavor(
 
 
 def _with_scs_name(declared: DeclaredFlavor) -> DeclaredFlavor:
-    """The flavor with what its SCS name says, wherever the catalog says nothing."""
+    """Fill in the sizes and specs that the flavor's SCS name implies and that the catalog omits."""
     flavor = declared.flavor
     name = scs_names.parse_name(flavor.extra_specs.get(scs_names.NAME_KEY, flavor.name))
     if name is None:

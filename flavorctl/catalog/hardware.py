@@ -1,4 +1,4 @@
-"""A node class's `hardware` as a compute node, and as a supplement to what the cloud reports."""
+"""Turn a node class's `hardware` into a compute node, and use it to complete the nodes that the cloud reports."""
 
 from dataclasses import replace
 
@@ -37,11 +37,13 @@ def read_hardware(item: Item | None, resource_class: str | None, reader: Reader)
         "",
         Provider("", inventories, frozenset(item.texts("traits"))),
         tuple(
-            Provider(f"_device{index}", _whole(device.get("resources", {})), frozenset(device.texts("traits")))
+            Provider(
+                f"_device{index}", _plain_inventories(device.get("resources", {})), frozenset(device.texts("traits"))
+            )
             for index, device in enumerate(devices)
         ),
         capabilities=capabilities,
-        numa_cells=_cells(item, inventories, reader),
+        numa_cells=_numa_cells(item, inventories, reader),
         pci=None if item.get("pci") is None else tuple(pools),
         unknown=frozenset({UNKNOWN_DRIVER_TRAITS} | (set() if resource_class else unknown)),
     )
@@ -50,12 +52,12 @@ def read_hardware(item: Item | None, resource_class: str | None, reader: Reader)
 
 def _bare_metal(node: Node, resource_class: str) -> Node:
     """An Ironic node offers one unit of its class and nothing else, whatever its size."""
-    root = replace(node.root, inventories=_whole({resource_class: 1}))
+    root = replace(node.root, inventories=_plain_inventories({resource_class: 1}))
     capabilities = {"hypervisor_type": "ironic", **node.capabilities}
     return replace(node, root=root, children=(), numa_cells=(), pci=(), capabilities=capabilities)
 
 
-def _whole(amounts: dict[str, int]) -> dict[str, Inventory]:
+def _plain_inventories(amounts: dict[str, int]) -> dict[str, Inventory]:
     return {name: Inventory(total, total) for name, total in amounts.items() if total}
 
 
@@ -75,11 +77,13 @@ def _inventories(item: Item, reader: Reader) -> dict[str, Inventory]:
             ratios.get("disk", 1.0),
         ),
     }
-    given = {name: Inventory(total, total, kept, ratio) for name, (total, kept, ratio) in standard.items() if total}
-    return given | _whole(item.get("resources", {}))
+    given = {
+        name: Inventory(total, total, reserve, ratio) for name, (total, reserve, ratio) in standard.items() if total
+    }
+    return given | _plain_inventories(item.get("resources", {}))
 
 
-def _pages(owner: Item, cells: int, reader: Reader) -> dict[int, int]:
+def _huge_pages_per_cell(owner: Item, cells: int, reader: Reader) -> dict[int, int]:
     pages = {}
     for amount in owner.entries("huge_pages").values():
         if amount.value % cells:
@@ -89,7 +93,7 @@ def _pages(owner: Item, cells: int, reader: Reader) -> dict[int, int]:
     return pages
 
 
-def _cells(item: Item, inventories: dict[str, Inventory], reader: Reader) -> tuple[NumaCell, ...] | None:
+def _numa_cells(item: Item, inventories: dict[str, Inventory], reader: Reader) -> tuple[NumaCell, ...] | None:
     declared, threads = item.get("numa_cells"), item.get("threads_per_core", 1)
     if not declared:
         return None if declared is None else ()
@@ -103,7 +107,7 @@ def _cells(item: Item, inventories: dict[str, Inventory], reader: Reader) -> tup
                 reader.size(cell.entries().get("ram"), "MiB"),
                 cell.get("dedicated_cpus", 0),
                 threads,
-                _pages(cell, 1, reader),
+                _huge_pages_per_cell(cell, 1, reader),
             )
             for cell in item.elements("numa_cells")
         )
@@ -113,7 +117,7 @@ def _cells(item: Item, inventories: dict[str, Inventory], reader: Reader) -> tup
         )
         if not ram or not shared + dedicated:
             reader.invalid(where, "equal cells need the host's CPUs and ram", "add vcpus or dedicated_cpus, and ram")
-        cells = (NumaCell(shared, ram, dedicated, threads, _pages(item, declared, reader)),) * declared
+        cells = (NumaCell(shared, ram, dedicated, threads, _huge_pages_per_cell(item, declared, reader)),) * declared
     if any(sum(size * pages for size, pages in cell.huge_pages.items()) > cell.ram * 1024 > 0 for cell in cells):
         reader.invalid(where, "a cell's huge pages add up to more than its ram", "ram includes the huge pages")
     return cells
@@ -125,7 +129,7 @@ def named(template: Node, host: str, node: str) -> Node:
 
 
 def supplemented(node: Node, declared: Node) -> Node:
-    """The cloud's node, with declared hardware wherever the cloud tells nothing."""
+    """The cloud's node, with the declared hardware filled in wherever the cloud reports nothing."""
     filled = node.unknown - declared.unknown - ({UNKNOWN_CELL_DETAILS} if declared.numa_cells is None else set())
     added = {
         name: inventory

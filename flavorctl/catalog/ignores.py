@@ -1,4 +1,4 @@
-"""The findings that an `ignore` list hides."""
+"""Read `ignore` lists, which hide findings."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -13,12 +13,12 @@ class IgnoreEntry(NamedTuple):
     key: str | None
     """None where the entry hides every finding of the rule."""
     location: Location
-    """That of the rule's id."""
+    """Where the rule's id is written."""
 
 
 @dataclass(frozen=True, slots=True)
 class Ignores:
-    """Two of these are equal if they hide the same findings, wherever their entries stand."""
+    """Two of these are equal if they hide the same findings, wherever their entries are written."""
 
     hidden: frozenset[tuple[str, str | None]] = frozenset()
     entries: tuple[IgnoreEntry, ...] = field(default=(), compare=False)
@@ -40,6 +40,6 @@ def read_ignores(owners: Iterable[Item]) -> Ignores:
     for item in (item for owner in owners for item in owner.elements("ignore")):
         if not isinstance(item.value, dict):
             entries.append(IgnoreEntry(item.value, None, item.location))
-        elif item.get("rule") is not None and item.get("key") is not None:  # the schema reports any other mapping
+        elif item.get("rule") is not None and item.get("key") is not None:  # The schema reports any other mapping.
             entries.append(IgnoreEntry(item.get("rule"), item.get("key"), item.entries()["rule"].location))
     return Ignores(frozenset((entry.rule, entry.key) for entry in entries), tuple(entries)) if entries else NO_IGNORES

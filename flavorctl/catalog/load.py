@@ -12,7 +12,7 @@ from flavorctl.catalog.file_source import DISK, FileSource
 from flavorctl.catalog.flavors import read_flavors
 from flavorctl.catalog.includes import CatalogFiles, read_files, root_file
 from flavorctl.catalog.reading import Reader
-from flavorctl.catalog.schema import ItemPath, conform
+from flavorctl.catalog.schema import ItemPath, check_and_convert
 from flavorctl.nova.releases import Release
 from flavorctl.rules.catalog_files import DUPLICATE_KEY, UNDEFINED_NAME
 
@@ -32,24 +32,25 @@ def load_catalog(
     files = read_files(root, source, include_roots)
     reader = Reader(files.findings)
     unreadable = any(found.rule != DUPLICATE_KEY.id for found in files.findings)
-    start = Item({}, SourceText(str(root), [""]), (0, 0), (0, 1))
-    first = next(iter(files.documents.values()))
-    damaged: set[ItemPath] = set()
+    empty_tree = Item({}, SourceText(str(root), [""]), (0, 0), (0, 1))
+    root_document = next(iter(files.documents.values()))
+    damaged_entries: set[ItemPath] = set()
     documents = [document for document in files.documents.values() if document and not document.is_null]
     for document in documents:
-        for item_path, found in conform(document):
-            damaged.add(item_path[:2])
+        for item_path, found in check_and_convert(document):
+            damaged_entries.add(item_path[:2])
             reader.findings.append(found)
-    tree = _merge(replace(start, source=first.source) if first else start, documents, reader)
-    catalog = _resolve(root, files, tree, release, damaged, reader)
+    tree = _merge(replace(empty_tree, source=root_document.source) if root_document else empty_tree, documents, reader)
+    catalog = _read_catalog(root, files, tree, release, damaged_entries, reader)
     # Names that seem undefined are most likely defined in the part that could not be read.
-    cut_off = unreadable or any(len(item_path) < 2 for item_path in damaged)
-    findings = [found for found in dict.fromkeys(reader.findings) if not (cut_off and found.rule == UNDEFINED_NAME.id)]
-    elsewhere = any(item_path[:1] not in (("flavors",), ("profiles",)) for item_path in damaged)
-    return replace(catalog, findings=tuple(findings), damaged=catalog.damaged or cut_off or elsewhere)
+    partial = unreadable or any(len(item_path) < 2 for item_path in damaged_entries)
+    findings = [found for found in dict.fromkeys(reader.findings) if not (partial and found.rule == UNDEFINED_NAME.id)]
+    damaged_outside_flavors = any(item_path[:1] not in (("flavors",), ("profiles",)) for item_path in damaged_entries)
+    return replace(catalog, findings=tuple(findings), damaged=catalog.damaged or partial or damaged_outside_flavors)
 
 
 def _merge(tree: Item, documents: Iterable[Item], reader: Reader) -> Item:
+    """Merge the sections of all files into `tree`. Lists are joined, and a name may be defined only once."""
     for document in documents:
         for name, section in document.entries().items():
             if name.startswith("x-") or name == "include":
@@ -76,10 +77,10 @@ def _shared_files(files: CatalogFiles) -> frozenset[str]:
     return frozenset(document.source.file for document in outside if document)
 
 
-def _resolve(
-    root: Path, files: CatalogFiles, tree: Item, release: Release | None, damaged: set[ItemPath], reader: Reader
+def _read_catalog(
+    root: Path, files: CatalogFiles, tree: Item, release: Release | None, damaged_entries: set[ItemPath], reader: Reader
 ) -> Catalog:
-    before = len(reader.findings)
+    findings_before = len(reader.findings)
     cloud = tree.get("cloud", {})
     declared_release = settings.read_release(tree, reader)
     release = release or declared_release
@@ -89,9 +90,10 @@ def _resolve(
     }
     classes = read_node_classes(tree, cloud.get("pinning", "traits"), scheduler, reader)
     aggregates = read_aggregates(tree, classes, access_lists, reader)
-    hosts_damaged = len(reader.findings) > before
+    hosts_damaged = len(reader.findings) > findings_before
     policy = settings.read_policy(tree, reader)
-    flavors = pinning.pin_flavors(read_flavors(tree, classes, access_lists, damaged, reader, policy.scs), classes)
+    written_flavors = read_flavors(tree, classes, access_lists, damaged_entries, reader, policy.scs)
+    flavors = pinning.with_generated_specs(written_flavors, classes)
     return Catalog(
         root=root,
         files=tuple(files.documents),
@@ -103,7 +105,7 @@ def _resolve(
         scheduler=scheduler,
         quota_driver="unified_limits" if "unified" in cloud.get("quota_driver", "").lower() else "nova",
         node_classes=classes,
-        aggregates=pinning.mark_aggregates(aggregates, classes, flavors.values(), scheduler),
+        aggregates=pinning.with_generated_metadata(aggregates, classes, flavors.values(), scheduler),
         access_lists=access_lists,
         flavors=flavors,
         host_traits=pinning.host_traits(classes, flavors.values()),

@@ -1,4 +1,4 @@
-"""The compute nodes that a catalog is judged on, and the class that each belongs to."""
+"""Find the compute nodes that a catalog is checked against, and the class of each."""
 
 from collections.abc import Mapping
 from dataclasses import fields, replace
@@ -69,7 +69,7 @@ def class_nodes(classes: Mapping[str, ClassDefinition], cloud: Cloud) -> dict[st
         # One Ironic service may manage machines of several classes.
         wanted = node_class.resource_class
         if wanted and not nodes and not node_class.lists_hosts:
-            nodes = list(cloud.nodes)  # the resource class alone says which machines are meant
+            nodes = list(cloud.nodes)  # The resource class alone says which machines are meant.
         return [node for node in nodes if wanted is None or wanted in node.root.inventories]
 
     return {name: members(node_class) for name, node_class in classes.items()}

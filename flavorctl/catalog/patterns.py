@@ -1,4 +1,4 @@
-"""The regular expressions that a catalog supplies, run with bounds on time and memory.
+"""Run the regular expressions that a catalog supplies, with limits on time and memory.
 
 They are written in the syntax of Python's `re`, which can backtrack for years on a short name and has no timeout. So
 `re` only parses them, and the `regex` package runs them.
@@ -19,24 +19,23 @@ if TYPE_CHECKING:
 
 MAX_PATTERN_SIZE = 20_000
 
-
 # `regex` gives a meaning to two things that are plain text to `re`: braces that hold no count, and `[:` in a set.
 # The first group matches what has to be passed over in looking for those.
 _EXTENSIONS = re.compile(r"(\\N\{[^{}]*\}|\\.|\{[0-9]*,?[0-9]*\}(?<!\{\}))|\{|(?<=\[):", re.DOTALL)
 
 
-class _TimeAllowance:
+class _TimeBudget:
     """The time that matching may still take. All patterns share it, so that many slow matches cannot add up."""
 
     MOST_SECONDS = 1.0
-    SECONDS_EARNED_BY_EACH_MATCH = 0.001  # about a thousand times what an ordinary match takes
+    SECONDS_EARNED_BY_EACH_MATCH = 0.001  # This is about a thousand times what an ordinary match takes.
 
     def __init__(self) -> None:
         self.seconds = self.MOST_SECONDS
 
     def run(self, pattern: "regex.Pattern[str]", text: str) -> bool | None:
         allowed = min(self.seconds + self.SECONDS_EARNED_BY_EACH_MATCH, self.MOST_SECONDS)
-        start = time.process_time()  # as in regex's timeout, the time that other programs take does not count
+        start = time.process_time()  # As in regex's timeout, the time that other programs take does not count.
         try:
             return pattern.fullmatch(text, timeout=allowed) is not None
         except (TimeoutError, MemoryError):
@@ -45,12 +44,12 @@ class _TimeAllowance:
             self.seconds = max(0.0, allowed - (time.process_time() - start))
 
 
-_ALLOWANCE = _TimeAllowance()
+_TIME_BUDGET = _TimeBudget()
 
 
 def matches_whole(pattern: str, text: str) -> bool | None:
     """Whether all of the text matches, or None if finding out takes too long."""
-    return _ALLOWANCE.run(compile_pattern(pattern), text)
+    return _TIME_BUDGET.run(compile_pattern(pattern), text)
 
 
 @lru_cache(maxsize=16)

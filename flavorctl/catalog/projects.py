@@ -1,4 +1,4 @@
-"""Find the projects that a catalog names among a cloud's."""
+"""Find the projects that a catalog names among the projects of a cloud."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -18,6 +18,8 @@ def project_refs(catalog: Catalog) -> list[ProjectRef]:
 
 
 class Directory:
+    """A cloud's projects, looked up by name or by id."""
+
     def __init__(self, projects: Mapping[str, Project]) -> None:
         self._by_id = projects
         self._misses = 0
@@ -36,8 +38,8 @@ class Directory:
             return found[0]
         if found:
             domains = listing(project.domain for project in found)
-            cure = f"write {{name: {ref.name}, domain: {found[0].domain}}}"
-            raise InputError(f"the project name {ref.name} is ambiguous: it exists in the domains {domains}", cure)
+            fix = f"write {{name: {ref.name}, domain: {found[0].domain}}}"
+            raise InputError(f"the project name {ref.name} is ambiguous: it exists in the domains {domains}", fix)
         if ref.name is None:
             raise InputError(f"no project has the id {ref.id}", "correct the id, or remove it if the project is gone")
         if elsewhere := self._by_name.get(ref.name):
@@ -45,8 +47,8 @@ class Directory:
             raise InputError(f"the domain {ref.domain} has no project {ref.name}", f"it is in {domains}")
         self._misses += 1
         near = nearest(ref.name, self._by_name) if self._misses <= MOST_SUGGESTIONS else None
-        cure = did_you_mean(near, "correct the name, or create the project first")
-        raise InputError(f"there is no project {ref.name}", cure)
+        fix = did_you_mean(near, "correct the name, or create the project first")
+        raise InputError(f"there is no project {ref.name}", fix)
 
     def parse(self, text: str) -> Project:
         """The project that a command line names: by name, by id, or as name@domain."""
@@ -54,7 +56,7 @@ class Directory:
         return self.find(ProjectRef(name, domain) if name and text not in self._by_name else ProjectRef(text))
 
     def id_of(self, ref: ProjectRef) -> str:
-        """The project's id, or the reference's label where there is not exactly one: lint reports those."""
+        """The project's id. If no project or several match, this is the reference's label, and lint reports it."""
         found = self._matches(ref)
         return found[0].id if len(found) == 1 else ref.label
 

@@ -1,4 +1,4 @@
-"""Read single values from items that fit the schema, noting those that are wrong all the same."""
+"""Read single values, such as sizes and host ranges, and report the faults that the schema cannot find."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -17,13 +17,17 @@ from flavorctl.units import parse_size
 
 @dataclass
 class Reader:
+    """It collects a finding for each faulty value, and returns a default in its place."""
+
     findings: list[Finding] = field(default_factory=list)
     hosts_left: int = MAX_HOSTS
-    cures: dict[tuple[str, str], str | None] = field(default_factory=dict)
+    """How many more names the catalog's host ranges may expand to."""
+    _suggestions: dict[tuple[str, str], str | None] = field(default_factory=dict)
+    """The fix for each kind and undefined name. Only the first few get one, since the search is slow."""
 
-    def invalid(self, item: Item, message: str, cure: str | None) -> None:
+    def invalid(self, item: Item, message: str, fix: str | None) -> None:
         where = item.key_location if isinstance(item.value, dict | list) else item.location
-        self.findings.append(finding(INVALID_FIELD, where, message, cure))
+        self.findings.append(finding(INVALID_FIELD, where, message, fix))
 
     def duplicate(self, what: str, first: Item, second: Item) -> None:
         related = (("first defined here", first.key_location),)
@@ -64,18 +68,18 @@ class Reader:
         return hosts
 
     def defined(self, entries: Iterable[Item], known: Mapping[str, object], kind: str) -> list[str]:
-        """The names in `entries` that are among `known`."""
+        """The names in `entries` that are among `known`. Each other name is reported."""
         names = []
         for entry in entries:
             if entry.value in known:
                 names.append(entry.value)
                 continue
-            if (kind, entry.value) not in self.cures and len(self.cures) < MOST_SUGGESTIONS:
-                near = nearest(entry.value, known, 0.6)
+            if (kind, entry.value) not in self._suggestions and len(self._suggestions) < MOST_SUGGESTIONS:
+                closest = nearest(entry.value, known, 0.6)
                 choices = f"define it, or use {listing(known)}" if known else None
-                self.cures[kind, entry.value] = f"did you mean {near}?" if near else choices
-            cure = self.cures.get((kind, entry.value))
-            self.findings.append(finding(UNDEFINED_NAME, entry.location, f"there is no {kind} {entry.value}", cure))
+                self._suggestions[kind, entry.value] = f"did you mean {closest}?" if closest else choices
+            fix = self._suggestions.get((kind, entry.value))
+            self.findings.append(finding(UNDEFINED_NAME, entry.location, f"there is no {kind} {entry.value}", fix))
         return names
 
     def project(self, item: Item) -> ProjectRef:

@@ -1,4 +1,4 @@
-"""The release that a catalog is judged and written for, once there is a cloud to ask."""
+"""Choose the OpenStack release for a catalog, once the cloud's microversion is known."""
 
 from dataclasses import replace
 

@@ -63,27 +63,27 @@ def catalog_schema() -> Schema:
     return dict(inline(schema))
 
 
-def conform(root: Item) -> list[tuple[ItemPath, Finding]]:
-    """Type the tree's scalars in place, cut out what does not fit, and return a finding and a path for each cut."""
+def check_and_convert(root: Item) -> list[tuple[ItemPath, Finding]]:
+    """Convert the tree's scalars in place and remove what does not fit. Return a path and a finding for each fault."""
     schema = catalog_schema()
-    _give_types(root, schema)
+    _convert_scalars(root, schema)
     faults = [
         fault
         for error in jsonschema.Draft202012Validator(schema).iter_errors(root.data())
         for fault in _faults(root, error)
     ]
-    cut = set()
+    removed = set()
     for path in {path for path, _ in faults if path}:
-        item = _at(root, path)
+        item = _item_at(root, path)
         if len(path) == 2 and path[0] in _SECTIONS_OF_NAMES and item.value in (None, _LEFT_EMPTY):
             item.value = None  # The name stays defined, so that each use of it is not a further error.
         else:
-            cut.add(item)
-    for parent in {_at(root, path[:-1]) for path, _ in faults if path}:
+            removed.add(item)
+    for parent in {_item_at(root, path[:-1]) for path, _ in faults if path}:
         if isinstance(parent.value, list):
-            parent.value = [child for child in parent.value if child not in cut]
+            parent.value = [child for child in parent.value if child not in removed]
         else:
-            parent.value = {key: child for key, child in parent.value.items() if child not in cut}
+            parent.value = {key: child for key, child in parent.value.items() if child not in removed}
     return faults
 
 
@@ -92,19 +92,19 @@ def _types(schema: Schema) -> list[str]:
     return [types] if isinstance(types, str) else list(types)
 
 
-def _give_types(item: Item, schema: Schema) -> None:
+def _convert_scalars(item: Item, schema: Schema) -> None:
     if isinstance(item.value, dict):
         known, other = schema.get("properties", {}), schema.get("additionalProperties") or {}
         for key, child in item.value.items():
-            _give_types(child, known.get(key, other))
+            _convert_scalars(child, known.get(key, other))
     elif isinstance(item.value, list):
         for child in item.value:
-            _give_types(child, schema.get("items", {}))
+            _convert_scalars(child, schema.get("items", {}))
     elif types := _types(schema):
-        item.value = _typed(item, types)
+        item.value = _converted(item, types)
 
 
-def _typed(item: Item, types: list[str]) -> Any:
+def _converted(item: Item, types: list[str]) -> Any:
     text = item.value
     if item.is_null and not text:
         # A flavor may be its SCS name alone. Any other empty flavor is reported for its missing vcpus and ram.
@@ -112,7 +112,7 @@ def _typed(item: Item, types: list[str]) -> Any:
     is_spec_value = "string" in types and "boolean" in types
     if item.is_null and not is_spec_value:
         return None
-    if "string" in types:  # the schema allows numbers there for editors' sake only
+    if "string" in types:  # The schema allows numbers there only to keep editors from warning.
         return text
     if "boolean" in types:
         return _BOOLEANS.get(text.lower(), text)
@@ -121,7 +121,7 @@ def _typed(item: Item, types: list[str]) -> Any:
     return float(text) if "number" in types and _NUMBER.fullmatch(text) else text
 
 
-def _at(root: Item, path: ItemPath) -> Item:
+def _item_at(root: Item, path: ItemPath) -> Item:
     for step in path:
         root = root.value[step]
     return root
@@ -136,7 +136,7 @@ def _label(path: ItemPath) -> str:
 
 def _faults(root: Item, error: Any) -> Iterator[tuple[ItemPath, Finding]]:
     path = tuple(error.absolute_path)
-    item = _at(root, path)
+    item = _item_at(root, path)
     if error.validator == "additionalProperties":
         for key, child in item.value.items():
             if key not in error.schema["properties"] and (path or not key.startswith("x-")):
@@ -144,50 +144,50 @@ def _faults(root: Item, error: Any) -> Iterator[tuple[ItemPath, Finding]]:
     elif error.validator in ("required", "dependentRequired"):
         yield path, finding(MISSING_FIELD, item.key_location, f"{_label(path)}: {error.message}")
     elif item.value in (None, _LEFT_EMPTY):
-        yield path, finding(INVALID_FIELD, item.key_location, *_empty(path, _types(error.schema)))
+        yield path, finding(INVALID_FIELD, item.key_location, *_describe_empty(path, _types(error.schema)))
     else:
-        message, cure = _misplaced(path, item) or _invalid(path, item, error)
+        message, fix = _describe_misplaced(path, item) or _describe_invalid(path, item, error)
         scalar = not isinstance(item.value, dict | list)
-        yield path, finding(INVALID_FIELD, item.location if scalar else item.key_location, message, cure)
+        yield path, finding(INVALID_FIELD, item.location if scalar else item.key_location, message, fix)
 
 
 def _unknown_field(path: ItemPath, key: str, item: Item, known: Schema) -> Finding:
     message = f"{_label(path)} has no field {key}"
-    near = _SYNONYMS[key] if _SYNONYMS.get(key) in known else nearest(key, known, 0.7)
-    if misplaced := _misplaced((*path, key), item):
-        message, cure = misplaced
+    closest = _SYNONYMS[key] if _SYNONYMS.get(key) in known else nearest(key, known, 0.7)
+    if misplaced := _describe_misplaced((*path, key), item):
+        message, fix = misplaced
     elif key.partition(":")[0] in known and item.value == "":
-        cure = "put a blank after the colon"
+        fix = "put a blank after the colon"
     elif ":" in key and "extra_specs" in known:
-        cure = "this looks like an extra spec: indent it under extra_specs"
+        fix = "this looks like an extra spec: indent it under extra_specs"
     else:
-        cure = did_you_mean(near, f"the fields here are {listing(known, 20)}")
-    return finding(UNKNOWN_FIELD, item.key_location, message, cure)
+        fix = did_you_mean(closest, f"the fields here are {listing(known, 20)}")
+    return finding(UNKNOWN_FIELD, item.key_location, message, fix)
 
 
 def looks_like_flavor(item: Item) -> bool:
     return bool({"vcpus", "ram", "profiles"} & item.entries().keys())
 
 
-def _misplaced(path: ItemPath, item: Item) -> tuple[str, str] | None:
-    """A message and cure for a whole flavor that stands at the wrong indentation."""
+def _describe_misplaced(path: ItemPath, item: Item) -> tuple[str, str] | None:
+    """A message and a fix for a whole flavor that is at the wrong indentation."""
     if looks_like_flavor(item) and len(path) > 2 and path[0] == "flavors":
         under = f"the {path[2]} of " if len(path) > 3 else ""
         return f"{path[-1]} looks like a flavor, but is indented under {under}{path[1]}", f"line it up with {path[1]}"
     if looks_like_flavor(item) and len(path) == 1:
-        return f"{path[0]} looks like a flavor, but stands at the top level", "indent it under flavors"
+        return f"{path[0]} looks like a flavor, but is at the top level", "indent it under flavors"
     return None
 
 
-def _empty(path: ItemPath, types: list[str]) -> tuple[str, str]:
-    """A message and cure for a key with no value, which is what a deleted line or a file cut short leaves behind."""
+def _describe_empty(path: ItemPath, types: list[str]) -> tuple[str, str]:
+    """A message and a fix for a key with no value, which is what a deleted line or a file cut short leaves behind."""
     label = _label(path)
     if isinstance(path[-1], int):
         return f"{label} has no value", "give it one, or remove it"
     if "array" in types and "integer" not in types and "boolean" not in types:
-        nothing = "[]"
+        empty_value = "[]"
     elif types == ["object"]:
-        nothing = "{}"
+        empty_value = "{}"
     elif "null" in types:
         return f"{label} has no value", f"give it one, or write {label}: null if it is to have none"
     elif "boolean" in types[1:]:
@@ -195,34 +195,34 @@ def _empty(path: ItemPath, types: list[str]) -> tuple[str, str]:
     else:
         return f"{label} has no value", "give it one, or remove it"
     message = f"{label} is empty, as if a line had been deleted or the file cut short"
-    cure = f"put back what is missing, or write {label}: {nothing} if nothing belongs there"
+    fix = f"put back what is missing, or write {label}: {empty_value} if nothing belongs there"
     if path[0] == "node_classes" and path[2:] in (("projects",), ("access_lists",)):
-        cure += "; a class with no projects is open to every project"
-    return message, cure
+        fix += "; a class with no projects is open to every project"
+    return message, fix
 
 
-def _invalid(path: ItemPath, item: Item, error: Any) -> tuple[str, str]:
+def _describe_invalid(path: ItemPath, item: Item, error: Any) -> tuple[str, str]:
     label, value, schema, types = _label(path), item.value, error.schema, _types(error.schema)
     help_text = schema.get("description", "")
-    cure = help_text[:1].lower() + help_text[1:].rstrip(".") or INVALID_FIELD.cure
+    fix = help_text[:1].lower() + help_text[1:].rstrip(".") or INVALID_FIELD.cure
     if path == ("version",):
         return f"this flavorctl reads catalogs of version 1, not {value}", "write version: 1, or upgrade flavorctl"
     if error.validator == "enum":
-        near = nearest(str(value), schema["enum"], 0.6)
-        return f"{label} cannot be {value!r}", did_you_mean(near, f"use {listing(schema['enum'])}")
+        closest = nearest(str(value), schema["enum"], 0.6)
+        return f"{label} cannot be {value!r}", did_you_mean(closest, f"use {listing(schema['enum'])}")
     if error.validator == "pattern":
         size = re.fullmatch(r"([\d.]+) ?([KMGT])B?", value, re.IGNORECASE)
         if size and "integer" in types:
             return f"{label}: {value} could be decimal or binary", f"write {size[1]}{size[2].upper()}iB"
-        return f"{label} cannot be {value!r}", cure
+        return f"{label} cannot be {value!r}", fix
     if error.validator != "type":
-        return f"{label}: {error.message if not isinstance(value, list) else 'the list has a wrong length'}", cure
+        return f"{label}: {error.message if not isinstance(value, list) else 'the list has a wrong length'}", fix
     wanted = "text" if "string" in types and "integer" not in types else _KINDS.get(types[0], "a number")
     found = "a mapping" if isinstance(value, dict) else "a list" if isinstance(value, list) else repr(value)
     if wanted == "a list" and isinstance(value, str):
-        cure = f"write it in brackets: [{value}]"
+        fix = f"write it in brackets: [{value}]"
     elif wanted == "a mapping" and isinstance(value, list):
-        cure = "write 'name: value' lines, with no dashes"
+        fix = "write 'name: value' lines, with no dashes"
     elif wanted == "true or false":
-        cure = f"write {label}: true or {label}: false"
-    return f"{label} must be {wanted}, not {found}", cure
+        fix = f"write {label}: true or {label}: false"
+    return f"{label} must be {wanted}, not {found}", fix

@@ -6,7 +6,7 @@ from typing import NamedTuple
 PREFIX = "SCS-"
 NAME_KEY = "scs:name-v2"
 
-# Each from the least that can be promised to the most.
+# Both tables go from the weakest guarantee to the strongest.
 CPU_TYPES = {"L": "crowded-core", "V": "shared-core", "T": "dedicated-thread", "C": "dedicated-core"}
 DISK_TYPES = {"n": "network", "h": "hdd", "s": "ssd", "p": "nvme"}
 
@@ -37,7 +37,7 @@ class ScsName(NamedTuple):
     vcpus: int
     cpu: str
     ram: int
-    """MiB."""
+    """The size is in MiB."""
     ram_oversubscribed: bool
     disks: int
     disk_size: int | None

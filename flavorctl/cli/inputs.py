@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def readable_catalog(path: Path) -> Catalog:
-    """A whole catalog that fits the schema. It may still have lint errors."""
+    """Load a catalog, and refuse it unless all of it fits the schema. It may still have lint errors."""
     catalog = catalogs.load(path)
     if catalog.findings:
         page = output.new_page(err=True)
@@ -49,5 +49,5 @@ def cloud_for(catalog: Catalog, session: "Session", *, usage: bool = False) -> C
     cloud = read_cloud(session, usage=usage, project_hints=[str(ref.id or ref.name) for ref in project_refs(catalog)])
     projects = Directory(cloud.projects).ids(quota.project for quota in catalog.quotas) & frozenset(cloud.projects)
     # Both kinds are read, as comparing them shows which driver Nova runs. One project is enough for that.
-    asked = sorted(projects)[: None if catalog.quota_driver == "nova" else 1]
-    return replace(cloud, quotas=read_quotas(session, asked, projects or None))
+    nova_quota_projects = sorted(projects)[: None if catalog.quota_driver == "nova" else 1]
+    return replace(cloud, quotas=read_quotas(session, nova_quota_projects, projects or None))

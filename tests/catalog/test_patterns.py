@@ -18,11 +18,11 @@ SLOW = "(a|aa)+"
 
 
 @pytest.fixture(autouse=True)
-def allowance(monkeypatch):
+def time_budget(monkeypatch):
     """A short one, so that the tests do not wait."""
-    monkeypatch.setattr(patterns._TimeAllowance, "MOST_SECONDS", 0.05)
-    monkeypatch.setattr(patterns, "_ALLOWANCE", patterns._TimeAllowance())
-    return patterns._ALLOWANCE
+    monkeypatch.setattr(patterns._TimeBudget, "MOST_SECONDS", 0.05)
+    monkeypatch.setattr(patterns, "_TIME_BUDGET", patterns._TimeBudget())
+    return patterns._TIME_BUDGET
 
 
 def named(folder, pattern, *names):
@@ -42,9 +42,9 @@ def test_a_name_that_cannot_be_judged_is_one_error_however_many_there_are(tmp_pa
     assert errors(lint(named(tmp_path, SLOW, "a" * 80))) == []
 
 
-def test_slow_values_share_one_allowance(tmp_path, allowance, monkeypatch):
-    given, run = [], allowance.run
-    monkeypatch.setattr(allowance, "run", lambda *arguments: given.append(allowance.seconds) or run(*arguments))
+def test_slow_values_share_one_time_budget(tmp_path, time_budget, monkeypatch):
+    given, run = [], time_budget.run
+    monkeypatch.setattr(time_budget, "run", lambda *arguments: given.append(time_budget.seconds) or run(*arguments))
     keys = ", ".join(f"site:k{number}: {{pattern: '{SLOW}{number}'}}" for number in range(20))
     specs = ", ".join(f"site:k{number}: {'a' * 80}_{number}" for number in range(20))
     path = write_catalog(
@@ -53,7 +53,7 @@ def test_slow_values_share_one_allowance(tmp_path, allowance, monkeypatch):
         f"aggregates: {{rack: {{metadata: {{site:k0: {'a' * 80}_0}}}}}}",
     )
     assert [found["rule"] for found in errors(lint(path))] == ["slow-pattern"] * 21
-    assert sum(given) < 2 * allowance.MOST_SECONDS
+    assert sum(given) < 2 * time_budget.MOST_SECONDS
 
 
 @pytest.mark.parametrize(

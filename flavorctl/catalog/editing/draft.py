@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.editing.edits import Edit, edited
+from flavorctl.catalog.editing.edits import Edit, apply_edits
 from flavorctl.catalog.file_source import DISK, MemorySource
 from flavorctl.catalog.load import load_catalog
 from flavorctl.files import decode, relative_to_cwd, update_files
@@ -69,7 +69,7 @@ class Draft:
         by_file: dict[Path, list[Edit]] = {}
         for edit in edits:
             by_file.setdefault(file_of(edit.at), []).append(edit)
-        texts = {path: edited(self.texts[path], own, str(relative_to_cwd(path))) for path, own in by_file.items()}
+        texts = {path: apply_edits(self.texts[path], own, str(relative_to_cwd(path))) for path, own in by_file.items()}
         return replace(self, texts={**self.texts, **texts})
 
     @property

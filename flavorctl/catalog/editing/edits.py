@@ -1,4 +1,4 @@
-"""Edit a YAML text by splicing, so that all else in it stays as it was typed.
+"""Edit a YAML text by splicing, so that everything else in it stays as it was typed.
 
 An edit names its place by a Location from the catalog's tree. Aliases and merge keys share their anchor's place.
 """
@@ -15,7 +15,7 @@ from flavorctl.catalog.editing.splices import Data, NewEntry, Splice
 from flavorctl.errors import RefusedError
 from flavorctl.findings import Location
 
-_BY_HAND = "make this change by hand, or write that part in plain block style and try again"
+_FIX_BY_HAND = "make this change by hand, or write that part in plain block style and try again"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +28,7 @@ class Replace:
 
 @dataclass(frozen=True, slots=True)
 class Add:
-    """A new entry at the end of the collection at `at`. A sequence's has no key."""
+    """A new entry at the end of the collection at `at`. An entry of a sequence has no key."""
 
     at: Location
     key: str | None
@@ -37,7 +37,7 @@ class Add:
 
 @dataclass(frozen=True, slots=True)
 class AddBeside:
-    """A new pair right after that whose key is at `at`."""
+    """A new pair right after the pair whose key is at `at`."""
 
     at: Location
     key: str
@@ -46,7 +46,7 @@ class AddBeside:
 
 @dataclass(frozen=True, slots=True)
 class Remove:
-    """Takes out the pair whose key is at `at`, or with `element` the sequence's element there."""
+    """Remove the pair whose key is at `at`. With `element`, remove the sequence's element there."""
 
     at: Location
     element: bool = False
@@ -57,33 +57,33 @@ Edit = Replace | Add | AddBeside | Remove
 
 @dataclass
 class _Changes:
-    """Edits by the nodes that they concern. One that is asked for twice is there once."""
+    """The edits, grouped by the nodes that they change. An edit that is given twice counts once."""
 
     texts: dict[YamlNode, str] = field(default_factory=dict)
     added: dict[tuple[YamlNode, Entry | None], list[NewEntry]] = field(default_factory=dict)
     removed: dict[YamlNode, dict[Entry, None]] = field(default_factory=dict)
 
 
-def edited(text: str, edits: Iterable[Edit], name: str) -> str:
-    """The new text. It is refused unless, read again, it holds the old data with those changes, and every comment."""
+def apply_edits(text: str, edits: Iterable[Edit], name: str) -> str:
+    """Apply the edits. They are refused unless the result parses as intended and still has every comment."""
     layout, changes = YamlLayout(text), _Changes()
     for edit in edits:
-        _note(layout, edit, changes)
+        _record(layout, edit, changes)
     result = _spliced(text, _splices(layout, changes))
     try:
         new = YamlLayout(result)
-        found = [_shape(root, _Changes()) for root in new.roots], new.comments()
+        found = [_content(root, _Changes()) for root in new.roots], new.comments()
     except yaml.YAMLError:
         found = None
-    if found != ([_shape(root, changes) for root in layout.roots], layout.comments()):
-        raise RefusedError(f"{name} is laid out in a way that flavorctl cannot edit safely", _BY_HAND)
+    if found != ([_content(root, changes) for root in layout.roots], layout.comments()):
+        raise RefusedError(f"{name} is laid out in a way that flavorctl cannot edit safely", _FIX_BY_HAND)
     return result
 
 
-def _note(layout: YamlLayout, edit: Edit, changes: _Changes) -> None:
+def _record(layout: YamlLayout, edit: Edit, changes: _Changes) -> None:
     offset = layout.offset(edit.at)
-    whole = isinstance(edit, Add) or (isinstance(edit, Remove) and edit.element)
-    node = (layout.collections.get(offset) if whole else None) or layout.leaves.get(offset)
+    is_collection = isinstance(edit, Add) or (isinstance(edit, Remove) and edit.element)
+    node = (layout.collections.get(offset) if is_collection else None) or layout.leaves.get(offset)
     match edit:
         case Replace() if node and changes.texts.setdefault(node, edit.text) == edit.text:
             return
@@ -96,46 +96,46 @@ def _note(layout: YamlLayout, edit: Edit, changes: _Changes) -> None:
             changes.removed.setdefault(node.parent, {})[node.entry] = None
             return
         case _:
-            raise RefusedError(f"flavorctl cannot edit what stands at {edit.at}", _BY_HAND)
+            raise RefusedError(f"flavorctl cannot edit the YAML at {edit.at}", _FIX_BY_HAND)
     if (edit.key, edit.value) not in new:
         new.append((edit.key, edit.value))
 
 
 def _splices(layout: YamlLayout, changes: _Changes) -> Iterator[Splice]:
     for node, text in changes.texts.items():
-        yield splices.replacing(layout, node, text)
+        yield splices.replace_scalar(layout, node, text)
     for (owner, after), new in changes.added.items():
-        yield from splices.adding(layout, owner, after, new)
-    for owner, gone in changes.removed.items():
-        yield from splices.removing(layout, owner, list(gone))
+        yield from splices.add_entries(layout, owner, after, new)
+    for owner, removed in changes.removed.items():
+        yield from splices.remove_entries(layout, owner, list(removed))
 
 
-def _spliced(text: str, cuts: Iterable[Splice]) -> str:
-    parts, done = [], 0
-    for cut in sorted(cuts, key=lambda cut: (cut.start, cut.end, -cut.depth)):
-        parts += [text[done : cut.start], cut.text]
-        done = max(done, cut.end)  # neighbouring removals may overlap
-    return "".join([*parts, text[done:]])
+def _spliced(text: str, pending: Iterable[Splice]) -> str:
+    parts, position = [], 0
+    for splice in sorted(pending, key=lambda splice: (splice.start, splice.end, -splice.depth)):
+        parts += [text[position : splice.start], splice.text]
+        position = max(position, splice.end)  # Neighbouring removals may overlap.
+    return "".join([*parts, text[position:]])
 
 
-def _shape(node: YamlNode, changes: _Changes) -> Any:
-    """What the node says, anchors included and style left out, once the changes are made."""
+def _content(node: YamlNode, changes: _Changes) -> Any:
+    """The node's data and anchors, without its style, as they should be after the changes."""
     if node.kind in ("scalar", "alias"):
         return node.kind, node.anchor, changes.texts.get(node, node.text)
-    entries = [_new_shape(entry) for entry in changes.added.get((node, None), ())]
+    entries = [_new_content(entry) for entry in changes.added.get((node, None), ())]
     for entry in node.entries:
         if entry not in changes.removed.get(node, ()):
-            entries.append((entry.key and _shape(entry.key, changes), _shape(entry.value, changes)))
-        entries += map(_new_shape, changes.added.get((node, entry), ()))
+            entries.append((entry.key and _content(entry.key, changes), _content(entry.value, changes)))
+        entries += map(_new_content, changes.added.get((node, entry), ()))
     return "collection", node.anchor, entries
 
 
-def _new_shape(entry: NewEntry) -> tuple[Any, Any]:
+def _new_content(entry: NewEntry) -> tuple[Any, Any]:
     key, value = entry
-    shape: Any
+    content: Any
     if isinstance(value, str | bool):
-        shape = "scalar", None, value if isinstance(value, str) else str(value).lower()
+        content = "scalar", None, value if isinstance(value, str) else str(value).lower()
     else:
         inner = value.items() if isinstance(value, Mapping) else [(None, element) for element in value]
-        shape = "collection", None, [_new_shape(one) for one in inner]
-    return None if key is None else ("scalar", None, key), shape
+        content = "collection", None, [_new_content(one) for one in inner]
+    return None if key is None else ("scalar", None, key), content

@@ -1,4 +1,4 @@
-"""How a YAML text is laid out: what catalog/document.py leaves behind, and an edit has to keep.
+"""Find the offsets, styles and comments of a YAML text. catalog/document.py drops them, but an edit must keep them.
 
 Aliases and merge keys are not resolved here, so each node is one stretch of the text.
 """
@@ -27,7 +27,7 @@ class YamlNode:
     parent: "YamlNode | None"
     depth: int
     anchor: str | None = None
-    """Its own, or for an alias the one that it refers to."""
+    """The node's own anchor, or the anchor that an alias refers to."""
     text: str = ""
     style: str = ""
     """A scalar's quote or block indicator."""
@@ -54,7 +54,7 @@ class Entry:
 
 
 class YamlLayout:
-    """Raises yaml.YAMLError for a text that is not YAML."""
+    """The nodes and lines of a text. It raises yaml.YAMLError for a text that is not YAML."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -62,7 +62,7 @@ class YamlLayout:
         self._starts = [0, *(found.end() for found in breaks)]
         self._ends = [*(found.start() for found in breaks), len(text)]
         self.newline = next((found[0] for found in breaks if found[0] in "\r\n"), "\n")
-        # Two tables by offset, as a block mapping starts where its first key does.
+        # There are two tables by offset, because a block mapping starts where its first key does.
         self.leaves: dict[int, YamlNode] = {}
         self.collections: dict[int, YamlNode] = {}
         events = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))

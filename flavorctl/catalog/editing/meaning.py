@@ -1,7 +1,7 @@
-"""What a catalog says, value by value, so that an edit can be checked for what else it changes.
+"""List every value of a catalog by its path, so that an edit can be checked for what else it changes.
 
-One stretch of text can stand in many places of a catalog: through an alias, a merge key or a profile. It can also
-hide another value, which comes to light when it is renamed or removed.
+One stretch of text can be used in many places of a catalog: through an alias, a merge key or a profile. It can also
+hide another value, which takes effect when it is renamed or removed.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -18,7 +18,7 @@ _OBJECTS = {"flavors": "flavor", "profiles": "profile", "node_classes": "node cl
 
 
 def uses(catalog: Catalog) -> Iterator[tuple[ItemPath, Item]]:
-    """Every item of the catalog with its path. A flavor has the extra specs of its profiles, and they have none."""
+    """Every item of the catalog with its path. A profile's extra specs are listed under the flavors that use it."""
     in_use = {name for declared in catalog.flavors.values() for name in declared.item.texts("profiles")}
     for section, item in catalog.tree.entries().items():
         if section == "flavors":
@@ -53,7 +53,7 @@ def differences(one: Meaning, other: Meaning) -> list[ItemPath]:
 
 
 def describe(path: ItemPath) -> str:
-    """Words for a message, such as "the id of flavor m1.small"."""
+    """Name a path for a message, as in "the id of flavor m1.small"."""
     names = [step for step in path if isinstance(step, str)]
     if names[0] not in _OBJECTS or len(names) < 2:
         return ".".join(names)

@@ -1,4 +1,4 @@
-"""The stretches of text to cut and insert for one change to a YAML collection or scalar."""
+"""Work out the text to cut and to insert for one change to a YAML collection or scalar."""
 
 import json
 import re
@@ -21,11 +21,13 @@ _LINE_TAIL = re.compile(r"[ \t]*(?P<comma>,?)[ \t]*(?P<comment>#[^\r\n]*)?(?=[\r
 
 
 class Splice(NamedTuple):
+    """The text between two offsets is replaced with `text`."""
+
     start: int
     end: int
     text: str = ""
     depth: int = 0
-    """Of two insertions at one place, that into the deeper collection goes first."""
+    """Where two insertions have the same offset, the one into the deeper collection goes first."""
 
 
 class _Quotes(NamedTuple):
@@ -33,54 +35,54 @@ class _Quotes(NamedTuple):
     value: str = ""
 
 
-def replacing(layout: YamlLayout, node: YamlNode, text: str) -> Splice:
+def replace_scalar(layout: YamlLayout, node: YamlNode, text: str) -> Splice:
     style = node.style
     if not style and _is_json(node.parent) and not _JSON_WORD.fullmatch(text):
         style = '"'
     old = layout.text[node.start : node.end]
     start = _skip(_PROPERTIES, layout, node.start)
-    blank = " " if start >= node.end else ""  # an empty value begins right after its colon
+    blank = " " if start >= node.end else ""  # An empty value begins right after its colon.
     comment = "".join(f"  {comment}" for comment in layout.comments(start, node.end))  # as in `>- # why`
     return Splice(min(start, node.end), node.start + len(old.rstrip()), blank + scalar(text, style) + comment)
 
 
-def adding(layout: YamlLayout, owner: YamlNode, after: Entry | None, new: Sequence[NewEntry]) -> Iterator[Splice]:
-    """New entries after one of the collection's, or at its end."""
+def add_entries(layout: YamlLayout, owner: YamlNode, after: Entry | None, new: Sequence[NewEntry]) -> Iterator[Splice]:
+    """Add entries after an existing entry, or at the end of the collection."""
     after = after or (owner.entries[-1] if owner.entries else None)
     quotes = _quotes(owner, after)
     if after is None:
         inside = _skip(_PROPERTIES, layout, owner.start) + 1
         yield Splice(inside, inside, ", ".join(_flow_entry(entry, quotes) for entry in new))
     elif owner.flow:
-        yield from _adding_to_flow(layout, owner, after, [_flow_entry(entry, quotes) for entry in new])
+        yield from _add_to_flow(layout, owner, after, [_flow_entry(entry, quotes) for entry in new])
     else:
         indent = layout.column(_entry_start(layout, owner, after))
-        lines = _block_lines(new, indent, _step(layout, owner), quotes)
+        lines = _block_lines(new, indent, _indent_step(layout, owner), quotes)
         yield _lines_after(layout, after.end, lines, owner.depth)
 
 
-def removing(layout: YamlLayout, owner: YamlNode, gone: Sequence[Entry]) -> Iterator[Splice]:
+def remove_entries(layout: YamlLayout, owner: YamlNode, removed: Sequence[Entry]) -> Iterator[Splice]:
     """A comment beside an entry, or inside it, stays."""
-    dropped = set(gone)
+    dropped = set(removed)
     kept = [entry for entry in owner.entries if entry not in dropped]
     if owner.flow:
-        yield from (cut for entry in gone for cut in _removing_from_flow(layout, entry))
+        yield from (splice for entry in removed for splice in _remove_from_flow(layout, entry))
         comma = _COMMA.match(layout.text, kept[-1].end) if kept else None
         if comma and not _COMMA.match(layout.text, owner.entries[-1].end):  # JSON allows no trailing comma
             tail = _LINE_TAIL.match(layout.text, comma.end())
             yield Splice(comma.end() - 1, comma.end() if tail else _skip(_BLANKS, layout, comma.end()))
         return
-    if not kept:  # with nothing in it, a block collection would read as null
+    if not kept:  # An empty block collection would read as null.
         empty = "{}" if owner.kind == "mapping" else "[]"
         if owner.entry and owner.entry.key:
             at = _skip(_COLON, layout, owner.entry.key.end)
             yield Splice(at, at, f" {empty}")
         else:
-            first, *gone = owner.entries
+            first, *removed = owner.entries
             start, end = _entry_start(layout, owner, first), layout.line_end(first.end - 1)
             comments = _next_line(layout, start).join(layout.comments(start, end))
             yield Splice(start, end, f"{empty}  {comments}".rstrip())
-    yield from (_removing_from_block(layout, owner, entry) for entry in gone)
+    yield from (_remove_from_block(layout, owner, entry) for entry in removed)
 
 
 def _skip(pattern: re.Pattern[str], layout: YamlLayout, offset: int) -> int:
@@ -89,7 +91,7 @@ def _skip(pattern: re.Pattern[str], layout: YamlLayout, offset: int) -> int:
 
 
 def _entry_start(layout: YamlLayout, owner: YamlNode, entry: Entry) -> int:
-    """With the dash, in a block sequence."""
+    """In a block sequence, an entry starts at its dash."""
     return entry.start if entry.key or owner.flow else layout.text.rindex("-", 0, entry.start)
 
 
@@ -106,7 +108,7 @@ def _quotes(owner: YamlNode, neighbour: Entry | None) -> _Quotes:
     return _Quotes(*(node.style if node and node.style in ("'", '"') else "" for node in nodes))
 
 
-def _step(layout: YamlLayout, owner: YamlNode) -> int:
+def _indent_step(layout: YamlLayout, owner: YamlNode) -> int:
     """How far this part of the file indents a level."""
     inner = [entry.value for entry in owner.entries[:20]]
     for node in (owner, *inner):
@@ -144,7 +146,7 @@ def _lines_after(layout: YamlLayout, end: int, lines: Iterator[str], depth: int)
     return Splice(at, at, "".join(layout.newline + line for line in lines), depth)
 
 
-def _adding_to_flow(layout: YamlLayout, owner: YamlNode, after: Entry, texts: Sequence[str]) -> Iterator[Splice]:
+def _add_to_flow(layout: YamlLayout, owner: YamlNode, after: Entry, texts: Sequence[str]) -> Iterator[Splice]:
     tail = _LINE_TAIL.match(layout.text, after.end)
     if not (tail and layout.starts_line(after.start)):
         yield Splice(after.end, after.end, "".join(f", {text}" for text in texts), owner.depth)
@@ -155,7 +157,7 @@ def _adding_to_flow(layout: YamlLayout, owner: YamlNode, after: Entry, texts: Se
     yield Splice(tail.end(), tail.end(), ",".join(lead + text for text in texts) + tail["comma"], owner.depth)
 
 
-def _removing_from_flow(layout: YamlLayout, entry: Entry) -> Iterator[Splice]:
+def _remove_from_flow(layout: YamlLayout, entry: Entry) -> Iterator[Splice]:
     tail = _LINE_TAIL.match(layout.text, entry.end)
     comma = _COMMA.match(layout.text, entry.end)
     if comma:
@@ -169,9 +171,9 @@ def _removing_from_flow(layout: YamlLayout, entry: Entry) -> Iterator[Splice]:
         yield Splice(entry.start, entry.end)
 
 
-def _removing_from_block(layout: YamlLayout, owner: YamlNode, entry: Entry) -> Splice:
+def _remove_from_block(layout: YamlLayout, owner: YamlNode, entry: Entry) -> Splice:
     start = _entry_start(layout, owner, entry)
-    end = layout.line_end(entry.end - 1)  # a block scalar takes its last line break with it
+    end = layout.line_end(entry.end - 1)  # A block scalar includes its last line break.
     if comments := layout.comments(start, end):
         return Splice(start, end, _next_line(layout, start).join(comments))
     if layout.starts_line(start):

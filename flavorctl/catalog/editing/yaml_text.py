@@ -29,12 +29,12 @@ def noted(value: Any, *lines: str) -> Any:
 
 
 def document(sections: Mapping[str, Any], *header: str) -> str:
-    """A file of those sections that are not empty, with a blank line between them."""
-    parts = ["\n".join(_entry(key, value, 0)) for key, value in sections.items() if _bare(value)]
+    """The text of a file with these sections and header comments. Empty sections are left out."""
+    parts = ["\n".join(_entry(key, value, 0)) for key, value in sections.items() if _without_comment(value)]
     return "".join(f"{line}\n" for line in _comment(header, 0)) + "\n\n".join(parts) + "\n"
 
 
-def _bare(value: Any) -> Any:
+def _without_comment(value: Any) -> Any:
     return value.value if isinstance(value, Noted) else value
 
 
@@ -68,10 +68,10 @@ def _inline(value: Any, in_flow: bool = False) -> str | None:
     return "[" + ", ".join(map(str, children)) + "]"
 
 
-def _fitting(value: Any, room: int) -> str | None:
+def _inline_if_it_fits(value: Any, width: int) -> str | None:
     text = _inline(value)
     breakable = isinstance(value, Mapping | list | tuple) and value
-    return None if text and breakable and len(text) > room else text
+    return None if text and breakable and len(text) > width else text
 
 
 def _entry(key: str, value: Any, indent: int) -> Iterator[str]:
@@ -83,7 +83,7 @@ def _entry(key: str, value: Any, indent: int) -> Iterator[str]:
         yield f"{margin}? {name}"
         name = ""
     section = not indent and isinstance(value, Mapping)
-    if not section and (text := _fitting(value, WIDTH - indent - len(name) - 2)):
+    if not section and (text := _inline_if_it_fits(value, WIDTH - indent - len(name) - 2)):
         yield f"{margin}{name}: {text}"
     else:
         yield f"{margin}{name}:"
@@ -98,7 +98,7 @@ def _children(value: Any, indent: int) -> Iterator[str]:
     for child in value:
         if isinstance(child, Noted):
             yield from _comment(child.lines, indent)
-        text = _fitting(_bare(child), WIDTH - indent - 2)
-        first, *others = [text] if text else _children(_bare(child), indent + 2)
+        text = _inline_if_it_fits(_without_comment(child), WIDTH - indent - 2)
+        first, *others = [text] if text else _children(_without_comment(child), indent + 2)
         yield f"{' ' * indent}- {first.lstrip()}"
         yield from others

@@ -7,7 +7,7 @@ import pytest
 
 from flavorctl.catalog.document import parse
 from flavorctl.catalog.editing import splices
-from flavorctl.catalog.editing.edits import Add, AddBeside, Remove, Replace, edited
+from flavorctl.catalog.editing.edits import Add, AddBeside, Remove, Replace, apply_edits
 from flavorctl.errors import RefusedError
 
 
@@ -80,7 +80,7 @@ CASES = [
 
 @pytest.mark.parametrize(("text", "edits", "expected"), CASES)
 def test_only_the_edited_place_changes(text, edits, expected):
-    assert edited(text, [edit(text) for edit in edits], "f.yaml") == expected
+    assert apply_edits(text, [edit(text) for edit in edits], "f.yaml") == expected
 
 
 @pytest.mark.parametrize(
@@ -93,14 +93,14 @@ def test_only_the_edited_place_changes(text, edits, expected):
 )
 def test_an_edit_that_would_change_more_is_refused(text, edits):
     with pytest.raises(RefusedError, match=r"f\.yaml"):
-        edited(text, [edit(text) for edit in edits], "f.yaml")
+        apply_edits(text, [edit(text) for edit in edits], "f.yaml")
 
 
 def test_an_edit_that_would_lose_a_comment_is_refused(monkeypatch):
     text = "a: x  # why\n"
     monkeypatch.setattr(splices, "replacing", lambda layout, node, new: splices.Splice(node.start, len(text), new))
     with pytest.raises(RefusedError, match=r"f\.yaml"):
-        edited(text, [replace("a", to="y")(text)], "f.yaml")
+        apply_edits(text, [replace("a", to="y")(text)], "f.yaml")
 
 
 WORDS = ["a", "hw:x", "é", "😀 x", "<or> a", "1.10", "true", "it's", 'q"', "a, b", "# no", "x: y", "-", "*"]
@@ -199,7 +199,7 @@ def test_random_edits_keep_comments_anchors_and_line_endings(seed):
         assert tree(text).data() == data
         meant = copy.deepcopy(data)
         edits = list(random_edits(rng, tree(text), meant, 0.2))
-        result = edited(text, edits, "f.yaml")
+        result = apply_edits(text, edits, "f.yaml")
         assert tree(result).data() == meant, text
         assert re.findall(r"# ç\d+\.", result) == re.findall(r"# ç\d+\.", text)
         if "\n" in text:
@@ -215,5 +215,5 @@ def test_json_stays_json(seed):
     for _ in range(100):
         data = random_data(rng)
         text = json.dumps(data, ensure_ascii=False, indent=rng.choice([None, 2, "\t"]))
-        result = edited(text, list(random_edits(rng, tree(text), data, 0.2)), "f.json")
+        result = apply_edits(text, list(random_edits(rng, tree(text), data, 0.2)), "f.json")
         assert json.loads(result) == data, text
