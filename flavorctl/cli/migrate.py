@@ -7,7 +7,7 @@ import click
 from flavorctl.cli import inputs, options, output
 from flavorctl.cli.sources import HostSource, cloud_to_judge, source_options
 from flavorctl.migrate.run import MigrationRequest, Target, migrate
-from flavorctl.migrate.work import Stage
+from flavorctl.migrate.stage import Stage
 from flavorctl.report.migration import migration_json, write_migration
 
 

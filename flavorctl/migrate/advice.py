@@ -8,7 +8,7 @@ from flavorctl.catalog.declared import Catalog, matches
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.pinning import AGGREGATE_FILTER, AGGREGATE_SPEC
 from flavorctl.migrate import proof
-from flavorctl.migrate.work import Stage
+from flavorctl.migrate.stage import Stage
 from flavorctl.model import Cloud
 from flavorctl.nova.keys.known import RENAMED
 from flavorctl.nova.request import BootRequest

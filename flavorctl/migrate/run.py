@@ -15,10 +15,10 @@ from flavorctl.files import relative_to_cwd
 from flavorctl.hostlist import compress_hosts
 from flavorctl.lint.run import lint_files
 from flavorctl.migrate import advice, proof
-from flavorctl.migrate.classes import move_classes
-from flavorctl.migrate.pins import move_pins
-from flavorctl.migrate.renames import move_renamed
-from flavorctl.migrate.work import Note, Stage, Work
+from flavorctl.migrate.aggregate_specs import move_pins
+from flavorctl.migrate.node_classes import move_classes
+from flavorctl.migrate.renamed_keys import move_renamed
+from flavorctl.migrate.stage import Note, Stage, Work
 from flavorctl.model import Cloud
 from flavorctl.nova.keys.known import RENAMED
 from flavorctl.phrases import count, listing

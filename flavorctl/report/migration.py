@@ -6,7 +6,7 @@ from typing import Any
 from flavorctl.files import relative_to_cwd
 from flavorctl.lint.fix.run import Fixed
 from flavorctl.migrate.run import Migration, shift_lines
-from flavorctl.migrate.work import Note
+from flavorctl.migrate.stage import Note
 from flavorctl.phrases import count, listing
 from flavorctl.report.page import Page
 

@@ -5,7 +5,7 @@ import pytest
 
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.load import load_catalog
-from flavorctl.migrate import renames, run
+from flavorctl.migrate import run
 from flavorctl.migrate.run import MigrationRequest, migrate
 from flavorctl.model import Aggregate, Flavor, Server
 from flavorctl.nova.scheduler.engine import Scheduler

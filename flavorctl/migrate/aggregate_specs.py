@@ -10,10 +10,10 @@ from collections.abc import Iterator, Mapping
 from flavorctl.catalog.declared import Catalog, matches
 from flavorctl.catalog.editing.edits import Add, Edit
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
-from flavorctl.migrate import specs
-from flavorctl.migrate.classes import bare_metal_hosts
-from flavorctl.migrate.specs import Move
-from flavorctl.migrate.work import Note, Stage, Work, entangled
+from flavorctl.migrate import spec_edits
+from flavorctl.migrate.node_classes import bare_metal_hosts
+from flavorctl.migrate.spec_edits import Move
+from flavorctl.migrate.stage import Note, Stage, Work, entangled
 from flavorctl.model import Cloud
 from flavorctl.nova import operators
 from flavorctl.nova.keys.known import lookup
@@ -41,21 +41,25 @@ _WORDS = {
 def move_pins(work: Work, stage: Stage, cloud: Cloud) -> Work:
     """`cloud` has the catalog applied."""
     traits = _Traits(work, cloud)
-    moves, left = [], list(specs.unused_lines(work.catalog, lambda key: key.startswith(AGGREGATE_SPEC)))
-    for flavor, key, wanted in specs.written_keys(work.catalog):
+    moves, left = [], list(spec_edits.unused_lines(work.catalog, lambda key: key.startswith(AGGREGATE_SPEC)))
+    for flavor, key, wanted in spec_edits.written_keys(work.catalog):
         own = work.catalog.flavors[flavor].flavor.extra_specs
         if key.startswith(AGGREGATE_SPEC):
             name = key.removeprefix(AGGREGATE_SPEC)
-            if not (why := specs.someone_elses(work.catalog, flavor, key) or traits.obstacle(name, wanted, own)):
+            if not (why := spec_edits.someone_elses(work.catalog, flavor, key) or traits.obstacle(name, wanted, own)):
                 trait = traits.covering(name, wanted, own) or traits.new(name, wanted)
                 moves.append(Move(flavor, key, f"trait:{trait}", "required"))
                 continue
-            left.append(specs.staying(flavor, key, why))
+            left.append(spec_edits.staying(flavor, key, why))
         elif ":" not in key and key in traits.metadata and not lookup(key):
             why = f"it has no namespace, so others may read it; if it is only a pin, write {AGGREGATE_SPEC}{key}"
-            left.append(specs.staying(flavor, key, why))
+            left.append(spec_edits.staying(flavor, key, why))
     work = work.noting(left=left)
-    return specs.add_new(_marked(work, traits.carriers), moves) if stage == "expand" else specs.remove_old(work, moves)
+    return (
+        spec_edits.add_new(_marked(work, traits.carriers), moves)
+        if stage == "expand"
+        else spec_edits.remove_old(work, moves)
+    )
 
 
 class _Traits:

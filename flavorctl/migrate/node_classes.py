@@ -6,7 +6,7 @@ from flavorctl.catalog.declared import Catalog, NodeClass, matches
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.editing.edits import Add, Edit, Replace
 from flavorctl.catalog.pinning import AGGREGATE_SPEC
-from flavorctl.migrate.work import Note, Stage, Work, entangled
+from flavorctl.migrate.stage import Note, Stage, Work, entangled
 from flavorctl.model import Cloud
 from flavorctl.phrases import listing
 

@@ -12,7 +12,7 @@ from flavorctl.catalog.document import Item
 from flavorctl.catalog.editing.draft import place_of
 from flavorctl.catalog.editing.edits import Add, AddBeside, Edit, Remove
 from flavorctl.catalog.schema import ItemPath
-from flavorctl.migrate.work import Note, Work, entangled
+from flavorctl.migrate.stage import Note, Work, entangled
 from flavorctl.phrases import listing
 
 

@@ -1,25 +1,25 @@
 """Move extra specs that Nova has renamed, such as hide_hypervisor_id, to their new names."""
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.migrate import specs
-from flavorctl.migrate.specs import Move
-from flavorctl.migrate.work import Stage, Work
+from flavorctl.migrate import spec_edits
+from flavorctl.migrate.spec_edits import Move
+from flavorctl.migrate.stage import Stage, Work
 from flavorctl.nova.guest.specs import is_true
 from flavorctl.nova.keys.known import RENAMED, lookup
 from flavorctl.nova.keys.records import BOOLEAN
 
 
 def move_renamed(work: Work, stage: Stage) -> Work:
-    moves, left = [], list(specs.unused_lines(work.catalog, lambda key: key in RENAMED))
-    for flavor, key, value in specs.written_keys(work.catalog):
+    moves, left = [], list(spec_edits.unused_lines(work.catalog, lambda key: key in RENAMED))
+    for flavor, key, value in spec_edits.written_keys(work.catalog):
         if key not in RENAMED:
             continue
         move = Move(flavor, key, RENAMED[key], value)
-        if why := specs.someone_elses(work.catalog, flavor, key, move.new) or _obstacle(work.catalog, move):
-            left.append(specs.staying(flavor, key, why))
+        if why := spec_edits.someone_elses(work.catalog, flavor, key, move.new) or _obstacle(work.catalog, move):
+            left.append(spec_edits.staying(flavor, key, why))
         else:
             moves.append(move)
-    return (specs.add_new if stage == "expand" else specs.remove_old)(work.noting(left=left), moves)
+    return (spec_edits.add_new if stage == "expand" else spec_edits.remove_old)(work.noting(left=left), moves)
 
 
 def _obstacle(catalog: Catalog, move: Move) -> str | None:
