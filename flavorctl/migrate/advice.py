@@ -1,20 +1,21 @@
-"""What a stage's proof rests on, and what to do after it."""
+"""Word the advice for a stage: what its check had to assume, and what to do next."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
 from flavorctl.catalog.declared import Catalog, matches
 from flavorctl.catalog.desired import desired_cloud
-from flavorctl.catalog.pinning import AGGREGATE_FILTER, AGGREGATE_SPEC
+from flavorctl.catalog.pinning import AGGREGATE_FILTER
 from flavorctl.migrate import proof
 from flavorctl.migrate.stage import Stage
 from flavorctl.model import Cloud
 from flavorctl.nova.keys.known import RENAMED
+from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.phrases import count, listing
-from flavorctl.plan.assumptions import possible_hosts
 
 
 def caveats(old: Catalog, new: Catalog, stage: Stage, existing: Cloud | None, base: Cloud) -> Iterator[str]:
@@ -25,23 +26,27 @@ def caveats(old: Catalog, new: Catalog, stage: Stage, existing: Cloud | None, ba
             f"{'on' if on else 'off'}, as the metadata and keys suggest; declare it to be sure"
         )
     if existing is None:
-        unseen = "aggregates and flavors outside the catalog, and running servers, were not checked"
+        unchecked = "aggregates and flavors outside the catalog, and running servers, were not checked"
         applied = ", nor whether the expand stage has been applied" if stage == "contract" else ""
-        yield f"no cloud was read: {unseen}{applied}; --live or --snapshot does that"
+        yield f"no cloud was read: {unchecked}{applied}; --live or --snapshot does that"
     elif existing.servers is None:
         yield "the snapshot has no servers, so running servers were not checked"
-    if foreign := [name for name in _with_traits(new) - _with_traits(old) if not new.aggregates[name].manage_hosts]:
-        yield f"someone else adds hosts to {listing(foreign)}: a new member gets its trait only at the next apply"
+    if external := [
+        name
+        for name in _aggregates_with_traits(new) - _aggregates_with_traits(old)
+        if not new.aggregates[name].manage_hosts
+    ]:
+        yield f"someone else adds hosts to {listing(external)}: a new member gets its trait only at the next apply"
 
 
-def _with_traits(catalog: Catalog) -> set[str]:
-    listing_some = {name for name, aggregate in catalog.aggregates.items() if aggregate.traits}
-    return listing_some | {c.aggregate for c in catalog.node_classes.values() if c.by_trait}
+def _aggregates_with_traits(catalog: Catalog) -> set[str]:
+    with_own_traits = {name for name, aggregate in catalog.aggregates.items() if aggregate.traits}
+    return with_own_traits | {c.aggregate for c in catalog.node_classes.values() if c.by_trait}
 
 
 def next_steps(catalog: Catalog, target: str, stage: Stage, base: Cloud) -> Iterator[str]:
     keys = {key for declared in catalog.flavors.values() for key in declared.flavor.extra_specs}
-    old_form = any(key.startswith(AGGREGATE_SPEC) if target == "traits" else key in RENAMED for key in keys)
+    old_form = any(key.startswith(AGGREGATE_SPEC_PREFIX) if target == "traits" else key in RENAMED for key in keys)
     if stage == "expand" and not old_form:
         return
     path = shlex.quote(str(catalog.root))
@@ -49,31 +54,31 @@ def next_steps(catalog: Catalog, target: str, stage: Stage, base: Cloud) -> Iter
     if stage == "expand":
         yield f"once that is applied, run `flavorctl migrate {path} --to {target} --stage contract --live`"
     if target == "renamed-keys":
-        yield from _bare_keys(catalog)
+        yield from _bare_key_advice(catalog)
     elif stage == "expand":
         yield f"leave {AGGREGATE_FILTER} on until then"
     else:
-        yield from _filter(catalog, proof.in_service(desired_cloud(catalog, base)))
-        if kept_open := [
+        yield from _filter_advice(catalog, proof.in_service(desired_cloud(catalog, base)))
+        if not_isolated := [
             c.name for c in catalog.node_classes.values() if c.exclusive and not c.item.get("isolate", True)
         ]:
-            names = listing(kept_open)
+            names = listing(not_isolated)
             yield f"take `isolate: false` off {names} once the servers from before the expand stage are gone"
 
 
-def _bare_keys(catalog: Catalog) -> Iterator[str]:
+def _bare_key_advice(catalog: Catalog) -> Iterator[str]:
     if catalog.scheduler.declared and AGGREGATE_FILTER not in catalog.scheduler.enabled_filters:
         return
     for key in (key for key in RENAMED if ":" not in key and not matches(key, catalog.unmanaged.extra_specs)):
-        effect = f"{AGGREGATE_FILTER} takes it for a demand on aggregate metadata"
+        effect = f"{AGGREGATE_FILTER} matches it against aggregate metadata"
         if any(key in declared.flavor.extra_specs for declared in catalog.flavors.values()):
-            yield f"while the bare {key} remains, it still trips the filter: {effect}"
+            yield f"while the bare {key} remains, it still limits hosts: {effect}"
         elif any(key in aggregate.metadata for aggregate in catalog.aggregates.values()):
             yield f"keep the metadata {key} while servers that booted with the bare key run: {effect}"
 
 
-def _filter(catalog: Catalog, cloud: Cloud) -> Iterator[str]:
-    """Whether the filter can go, found by running the model with it and without."""
+def _filter_advice(catalog: Catalog, cloud: Cloud) -> Iterator[str]:
+    """Say whether the aggregate filter can be turned off, by running the scheduler model with it and without it."""
     config = proof.presumed(catalog.scheduler, cloud)
     others = tuple(name for name in config.enabled_filters if name != AGGREGATE_FILTER)
     if catalog.scheduler.declared and others == config.enabled_filters:
@@ -82,21 +87,19 @@ def _filter(catalog: Catalog, cloud: Cloud) -> Iterator[str]:
     off = Scheduler(cloud, replace(config, enabled_filters=others))
     flavors = [shift.flavor for shift in proof.compare(on, off)]
     boots = (BootRequest(s.flavor, s.project, s.zone, volume_backed=s.volume_backed) for s in cloud.servers or ())
-    outcomes = [(on.place(boot), off.place(boot)) for boot in boots]
-    distinct = {(id(one), id(other)): (one, other) for one, other in outcomes}
-    differs = {key: possible_hosts(one) != possible_hosts(other) for key, (one, other) in distinct.items()}
-    servers = sum(differs[id(one), id(other)] for one, other in outcomes)
+    outcomes = Counter((on.place(boot), off.place(boot)) for boot in boots)
+    servers = sum(number for (one, other), number in outcomes.items() if one.possible_hosts != other.possible_hosts)
     if flavors:
         yield f"leave {AGGREGATE_FILTER} on: it still decides the hosts of {listing(flavors)}"
     elif servers:
         yield (
-            f"leave {AGGREGATE_FILTER} on, and the metadata in place: nothing else pins {count(servers, 'server')} "
-            "from before the expand stage; resize or replace those, and run this again"
+            f"leave {AGGREGATE_FILTER} on, and the metadata in place: nothing else limits the hosts of "
+            f"{count(servers, 'server')} from before the expand stage; resize or replace those, and run this again"
         )
     elif cloud.servers is None:
         yield (
             f"leave {AGGREGATE_FILTER} on, and the metadata in place, while servers from before the expand stage "
-            "run: nothing else pins them when they move; run this again with --live to count them"
+            "run: nothing else limits where they move; run this again with --live to count them"
         )
     else:
         yield f"after that apply, nothing needs {AGGREGATE_FILTER}: take it out of nova.conf, then of cloud.scheduler"

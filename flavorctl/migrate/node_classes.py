@@ -5,32 +5,34 @@ from collections.abc import Iterator, Mapping, Sequence
 from flavorctl.catalog.declared import Catalog, NodeClass, matches
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.editing.edits import Add, Edit, Replace
-from flavorctl.catalog.pinning import AGGREGATE_SPEC
-from flavorctl.migrate.stage import Note, Stage, Work, entangled
+from flavorctl.migrate.stage import Note, Stage, StageProgress, alias_refusal
 from flavorctl.model import Cloud
+from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, trait_key
 from flavorctl.phrases import listing
 
-_FROM_TO = {"expand": ("aggregate", "both"), "contract": ("both", "traits")}
+_OLD_AND_NEW_PINNING = {"expand": ("aggregate", "both"), "contract": ("both", "traits")}
 
 
-def move_classes(work: Work, stage: Stage, cloud: Cloud) -> Work:
-    catalog, (old, new) = work.catalog, _FROM_TO[stage]
-    obstacles = _obstacles(work, cloud)
+def move_node_classes(progress: StageProgress, stage: Stage, cloud: Cloud) -> StageProgress:
+    catalog, (old, new) = progress.catalog, _OLD_AND_NEW_PINNING[stage]
+    obstacles = _obstacles(progress, cloud)
     moving = [c for c in catalog.node_classes.values() if _pinning(c) == old and c.name not in obstacles]
     # Running servers lack the trait, so an isolated aggregate would shut them out of their own hosts.
-    kept_open = [c for c in moving if stage == "expand" and _would_isolate(catalog, c)]
-    default = _default_to_change(work, old, obstacles)
+    not_isolated = [c for c in moving if stage == "expand" and _would_isolate(catalog, c)]
+    default = _default_to_change(progress, old, obstacles)
     edits: list[Edit] = [Replace(default.location, new)] if default else []
-    edits += [_setting(c.item, "pinning", new) for c in moving if not default or "pinning" in c.item.entries()]
-    edits += [_setting(c.item, "isolate", False) for c in kept_open]
+    edits += [_set_field(c.item, "pinning", new) for c in moving if not default or "pinning" in c.item.entries()]
+    edits += [_set_field(c.item, "isolate", False) for c in not_isolated]
     fields = {("node_classes", c.name, field) for c in moving for field in ("pinning", "isolate")}
-    done = work.edit(edits, lambda path: path in fields or (default is not None and path == ("cloud", "pinning")))
-    meant = {name: (_pinning(c), c.isolated) for name, c in catalog.node_classes.items()}
-    meant |= {c.name: (new, c.isolated) for c in moving}
-    if wrong := [name for name, c in done.catalog.node_classes.items() if (_pinning(c), c.isolated) != meant[name]]:
-        raise entangled(f"the node class {listing(wrong)}")
+    edited = progress.edit(edits, lambda path: path in fields or (default is not None and path == ("cloud", "pinning")))
+    expected = {name: (_pinning(c), c.isolated) for name, c in catalog.node_classes.items()}
+    expected |= {c.name: (new, c.isolated) for c in moving}
+    if wrong := [
+        name for name, c in edited.catalog.node_classes.items() if (_pinning(c), c.isolated) != expected[name]
+    ]:
+        raise alias_refusal(f"the node class {listing(wrong)}")
     left = [Note("node class", name, why) for name, why in obstacles.items()]
-    return done.noting(_changes(default is not None, moving, kept_open, f"{old} becomes {new}"), left)
+    return edited.with_notes(_change_notes(default is not None, moving, not_isolated, f"{old} becomes {new}"), left)
 
 
 def bare_metal_hosts(cloud: Cloud) -> frozenset[str]:
@@ -44,16 +46,20 @@ def _pinning(node_class: NodeClass) -> str:
 
 
 def _would_isolate(catalog: Catalog, node_class: NodeClass) -> bool:
-    on = catalog.scheduler.enable_isolated_aggregate_filtering
-    return node_class.exclusive and on and bool(node_class.item.get("isolate", True))
+    prefilter_on = catalog.scheduler.enable_isolated_aggregate_filtering
+    return node_class.exclusive and prefilter_on and bool(node_class.item.get("isolate", True))
 
 
-def _obstacles(work: Work, cloud: Cloud) -> dict[str, str]:
-    """Why each class that is pinned by its aggregate has to stay so."""
-    classes, bare_metal = work.catalog.node_classes, bare_metal_hosts(cloud)
-    found = {c.name: why for c in classes.values() if c.by_aggregate and (why := _obstacle(work, c, cloud, bare_metal))}
-    # A flavor with a list of classes has one pin for them all, so they move together or not at all.
-    lists = sorted({flavor.node_classes for flavor in work.catalog.flavors.values() if len(flavor.node_classes) > 1})
+def _obstacles(progress: StageProgress, cloud: Cloud) -> dict[str, str]:
+    """The classes that must keep `pinning: aggregate` or `both`, each with the reason."""
+    classes, bare_metal = progress.catalog.node_classes, bare_metal_hosts(cloud)
+    found = {
+        c.name: why for c in classes.values() if c.by_aggregate and (why := _obstacle(progress, c, cloud, bare_metal))
+    }
+    # A flavor with a list of classes targets them all with one spec, so they move together or not at all.
+    lists = sorted(
+        {flavor.node_classes for flavor in progress.catalog.flavors.values() if len(flavor.node_classes) > 1}
+    )
     waiting = list(found)
     for stuck in waiting:
         for name in (name for names in lists if stuck in names for name in names):
@@ -63,40 +69,42 @@ def _obstacles(work: Work, cloud: Cloud) -> dict[str, str]:
     return found
 
 
-def _obstacle(work: Work, node_class: NodeClass, cloud: Cloud, bare_metal: frozenset[str]) -> str | None:
-    unmanaged, aggregate = work.catalog.unmanaged, cloud.aggregates.get(node_class.aggregate)
+def _obstacle(progress: StageProgress, node_class: NodeClass, cloud: Cloud, bare_metal: frozenset[str]) -> str | None:
+    unmanaged, aggregate = progress.catalog.unmanaged, cloud.aggregates.get(node_class.aggregate)
     if node_class.resource_class or (aggregate and aggregate.hosts & bare_metal):
         return "it is bare metal, and Ironic would take the trait off its nodes"
     for section, name in (
         ("aggregates", node_class.aggregate),
         ("traits", node_class.trait),
-        ("extra_specs", f"trait:{node_class.trait}"),
-        ("extra_specs", AGGREGATE_SPEC + node_class.key),
+        ("extra_specs", trait_key(node_class.trait)),
+        ("extra_specs", AGGREGATE_SPEC_PREFIX + node_class.key),
         ("metadata", node_class.key),
     ):
         if matches(name, getattr(unmanaged, section)):
             return f"unmanaged.{section} matches {name}"
-    return work.closed_to(node_class.item)
+    return progress.why_not_editable(node_class.item)
 
 
-def _default_to_change(work: Work, old: str, obstacles: Mapping[str, str]) -> Item | None:
-    """cloud.pinning, if every class that follows it moves."""
-    item = work.catalog.tree.entries("cloud").get("pinning")
-    if item is None or item.value != old or work.closed_to(item):
+def _default_to_change(progress: StageProgress, old: str, obstacles: Mapping[str, str]) -> Item | None:
+    """The item of cloud.pinning, if every class that inherits it moves."""
+    item = progress.catalog.tree.entries("cloud").get("pinning")
+    if item is None or item.value != old or progress.why_not_editable(item):
         return None
-    staying = (work.catalog.node_classes[name] for name in obstacles)
+    staying = (progress.catalog.node_classes[name] for name in obstacles)
     return item if all("pinning" in node_class.item.entries() for node_class in staying) else None
 
 
-def _setting(owner: Item, field: str, value: str | bool) -> Edit:
+def _set_field(owner: Item, field: str, value: str | bool) -> Edit:
     if written := owner.entries().get(field):
         return Replace(written.location, str(value).lower())
     return Add(owner.location, field, value)
 
 
-def _changes(default: bool, moving: Sequence[NodeClass], kept_open: Sequence[NodeClass], step: str) -> Iterator[Note]:
+def _change_notes(
+    default: bool, moving: Sequence[NodeClass], not_isolated: Sequence[NodeClass], step: str
+) -> Iterator[Note]:
     if default:
         yield Note("setting", "cloud.pinning", step)
     yield from (Note("node class", c.name, f"pinning {step}") for c in moving)
     message = "set `isolate: false`, as running servers lack the trait that isolation would demand"
-    yield from (Note("node class", c.name, message) for c in kept_open)
+    yield from (Note("node class", c.name, message) for c in not_isolated)

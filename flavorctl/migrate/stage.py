@@ -1,4 +1,4 @@
-"""A stage of a migration while it is being worked out."""
+"""Collect the edits and notes of one stage of a migration."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -25,21 +25,21 @@ class Note(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Work:
+class StageProgress:
     draft: Draft
     catalog: Catalog
-    """As the draft has it."""
-    closed: Mapping[Path, str] = field(default_factory=dict)
-    """Shared files that are not to be edited, each with the reason."""
+    """The catalog with the draft's edits."""
+    uneditable_files: Mapping[Path, str] = field(default_factory=dict)
+    """Shared files that must not be edited, each with the reason."""
     changes: tuple[Note, ...] = ()
     left: tuple[Note, ...] = ()
+    """What the stage leaves unchanged, and why."""
 
-    def closed_to(self, item: Item) -> str | None:
-        """Why the file of this item is not to be edited."""
-        return self.closed.get(file_of(item.location)) if self.closed else None
+    def why_not_editable(self, item: Item) -> str | None:
+        return self.uneditable_files.get(file_of(item.location)) if self.uneditable_files else None
 
-    def edit(self, edits: Iterable[Edit], is_meant: Callable[[ItemPath], bool]) -> "Work":
-        """`is_meant` tells which paths may change, and the caller checks their new values. Nothing else may."""
+    def edit(self, edits: Iterable[Edit], may_change: Callable[[ItemPath], bool]) -> "StageProgress":
+        """Apply edits that may change only the paths that `may_change` accepts. The caller checks the new values."""
         if not (edits := list(edits)):
             return self
         draft = self.draft.edit(edits)
@@ -47,15 +47,17 @@ class Work:
         if broken := next(iter(catalog.findings), None):
             message = f"the edit would break {broken.location.file}: {broken.message}"
             raise RefusedError(message, "write out the alias or merge key concerned, and try again")
-        if others := [path for path in differences(meaning(self.catalog), meaning(catalog)) if not is_meant(path)]:
-            raise entangled(describe(others[0]))
+        if unintended := [
+            path for path in differences(meaning(self.catalog), meaning(catalog)) if not may_change(path)
+        ]:
+            raise alias_refusal(describe(unintended[0]))
         return replace(self, draft=draft, catalog=catalog)
 
-    def noting(self, changes: Iterable[Note] = (), left: Iterable[Note] = ()) -> "Work":
+    def with_notes(self, changes: Iterable[Note] = (), left: Iterable[Note] = ()) -> "StageProgress":
         return replace(self, changes=(*self.changes, *changes), left=(*self.left, *left))
 
 
-def entangled(what: str) -> RefusedError:
+def alias_refusal(what: str) -> RefusedError:
     return RefusedError(
         f"the edit would also change {what}, through a YAML alias or merge key",
         "write those lines out in full, and try again",

@@ -1,4 +1,4 @@
-"""A stage of a migration, and the cures of `lint --fix`, for a terminal and as JSON."""
+"""Show a stage of a migration, and the fixes of `lint --fix`, in a terminal or as JSON."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any

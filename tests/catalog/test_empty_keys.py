@@ -61,7 +61,7 @@ def test_it_is_one_error_that_says_what_to_write_and_that_fix_leaves_alone(tmp_p
     assert path.read_text() == before
 
 
-def test_none_can_be_said_in_words(tmp_path):
+def test_an_empty_value_can_be_written_out(tmp_path):
     catalog = catalog_of(
         tmp_path,
         """

@@ -88,8 +88,8 @@ def test_both_with_overrides(tmp_path):
           card: {vcpus: 1, ram: 1, node_class: gpu, extra_specs: {group_policy: none}}
         """,
     )
-    pins = {"trait:CUSTOM_CARD": "required", "aggregate_instance_extra_specs:hw:node_class": "true"}
-    assert specs["card"] == pins | {"group_policy": "none"}
+    generated = {"trait:CUSTOM_CARD": "required", "aggregate_instance_extra_specs:hw:node_class": "true"}
+    assert specs["card"] == generated | {"group_policy": "none"}
     assert aggregates["cards"].metadata == {"hw:node_class": "true", "group_policy": "none,isolate"}
 
 
@@ -97,7 +97,7 @@ def test_both_with_overrides(tmp_path):
     ("release", "keys"),
     [("2024.2", {"filter_tenant_id_a": "a", "filter_tenant_id_b": "b"}), ("2024.1", {"filter_tenant_id": "a,b"})],
 )
-def test_pinned_projects_follow_the_release(tmp_path, release, keys):
+def test_the_keys_that_reserve_a_class_for_projects_follow_the_release(tmp_path, release, keys):
     classes = "access_lists: {ml: [{id: b}]}\nnode_classes: {gpu: {hosts: [], access_lists: [ml], projects: [{id: a}]}}"
     _, aggregates, _ = compiled(tmp_path, f"cloud: {{release: {release}}}", classes)
     assert aggregates["gpu"].metadata == {"node_class": "gpu"} | keys

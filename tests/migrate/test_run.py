@@ -5,7 +5,7 @@ import pytest
 
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.load import load_catalog
-from flavorctl.migrate import run
+from flavorctl.migrate import renamed_keys, run
 from flavorctl.migrate.run import MigrationRequest, migrate
 from flavorctl.model import Aggregate, Flavor, Server
 from flavorctl.nova.scheduler.engine import Scheduler
@@ -88,7 +88,7 @@ def test_a_flavor_that_would_gain_a_host_is_named(tmp_path, scheduler):
     assert path.read_text() == before
 
 
-def test_pins_that_do_nothing_today_are_not_brought_to_life(tmp_path):
+def test_keys_that_do_nothing_today_do_not_become_traits(tmp_path):
     path = write_catalog(tmp_path, "cloud: {scheduler: {}}", POOLS, flavors(f=f"{AGG}pool: fast"))
     result = stage(path, "expand", status=1)
     assert "b" in result["placement"][0]["lost"]
@@ -153,7 +153,7 @@ def test_an_edit_that_reaches_further_through_a_merge_key_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("pin", "more", "why"),
+    ("spec", "more", "why"),
     [
         (f"{AGG}pool: none", "", "no known aggregate"),
         (f"{AGG}pool: '>= 4'", "", "raises an error"),
@@ -166,8 +166,8 @@ def test_an_edit_that_reaches_further_through_a_merge_key_is_refused(tmp_path):
         (f"{AGG}pool: fast", "unmanaged: {traits: ['CUSTOM_*']}", "unmanaged matches the trait"),
     ],
 )
-def test_what_cannot_move_is_listed_and_left(tmp_path, pin, more, why):
-    path = write_catalog(tmp_path, LAB_CLOUD, POOLS, flavors(f=pin), more)
+def test_what_cannot_move_is_listed_and_left(tmp_path, spec, more, why):
+    path = write_catalog(tmp_path, LAB_CLOUD, POOLS, flavors(f=spec), more)
     before = path.read_text()
     for name in ("expand", "contract"):
         assert why in left(stage(path, name))["f"]
@@ -190,7 +190,7 @@ def test_a_line_that_an_unmanaged_flavor_shares_stays(tmp_path):
     assert specs(path, "theirs") == {f"{AGG}pool": "fast"}
 
 
-def test_a_stage_that_would_break_a_house_rule_is_refused(tmp_path):
+def test_a_stage_that_would_break_a_policy_is_refused(tmp_path):
     policy = f"policy: {{required_specs: ['{AGG}pool']}}"
     path = write_catalog(tmp_path, LAB_CLOUD, POOLS, flavors(f=f"{AGG}pool: fast"), policy)
     stage(path, "expand")
@@ -278,7 +278,7 @@ def test_the_filter_may_go_once_no_flavor_or_server_needs_it(tmp_path):
             -1
         ]
 
-    assert "nothing else pins 1 server" in advice(servers=(old, new))
+    assert "nothing else limits the hosts of 1 server" in advice(servers=(old, new))
     assert "decides the hosts of theirs" in advice(
         flavors={**cloud.flavors, "theirs": replace(old.flavor, name="theirs")}
     )
@@ -334,7 +334,7 @@ def test_a_renamed_key_moves_in_stages(tmp_path):
     path = write_catalog(tmp_path, text)
     stage(path, "contract", to="renamed-keys", status=1)
     result = stage(path, "expand", to="renamed-keys")
-    assert "still trips the filter" in result["next"][-1]
+    assert "still limits hosts" in result["next"][-1]
     assert "make them agree" in left(result)["odd"]
     assert "hide_hypervisor_id: 'yes', hw:hide_hypervisor_id: 'yes'" in path.read_text()
     stage(path, "contract", to="renamed-keys")
@@ -354,7 +354,7 @@ def test_hosts_that_a_bare_key_kept_away_are_gained_only_on_request(tmp_path, sc
 
 @pytest.mark.parametrize(("release", "moves"), [("2025.1", False), ("2025.2", True)])
 def test_a_new_name_waits_for_the_release_that_reads_it(tmp_path, monkeypatch, release, moves):
-    monkeypatch.setattr(renames, "RENAMED", {"site:sound": "hw:sound_model"})
+    monkeypatch.setattr(renamed_keys, "RENAMED", {"site:sound": "hw:sound_model"})
     catalog = catalog_of(tmp_path, f"cloud: {{release: {release}}}", flavors(f="site:sound: ich6"))
     migration = run.migrate(catalog, MigrationRequest("renamed-keys", "expand"))
     assert (bool(migration.changes), bool(migration.left)) == (moves, not moves)
@@ -378,7 +378,7 @@ def random_catalog(rng):
 
 
 @pytest.mark.parametrize("seed", range(15))
-def test_random_pins_become_traits_with_the_same_hosts(tmp_path, seed):
+def test_random_aggregate_specs_become_traits_with_the_same_hosts(tmp_path, seed):
     path = write_catalog(tmp_path, BY_AGGREGATE, "\n".join(random_catalog(random.Random(seed))))
 
     def hosts():

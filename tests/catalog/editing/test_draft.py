@@ -25,7 +25,7 @@ def two_files(folder):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-be"])
-def test_the_encoding_its_mark_and_the_mode_stay(tmp_path, encoding):
+def test_the_encoding_the_byte_order_mark_and_the_mode_stay(tmp_path, encoding):
     path = tmp_path / "a.yaml"
     path.write_bytes(("\ufeff" + TEXT).encode(encoding))
     path.chmod(0o640)

@@ -98,7 +98,7 @@ def test_an_edit_that_would_change_more_is_refused(text, edits):
 
 def test_an_edit_that_would_lose_a_comment_is_refused(monkeypatch):
     text = "a: x  # why\n"
-    monkeypatch.setattr(splices, "replacing", lambda layout, node, new: splices.Splice(node.start, len(text), new))
+    monkeypatch.setattr(splices, "replace_scalar", lambda layout, node, new: splices.Splice(node.start, len(text), new))
     with pytest.raises(RefusedError, match=r"f\.yaml"):
         apply_edits(text, [replace("a", to="y")(text)], "f.yaml")
 
