@@ -10,6 +10,7 @@ refuses strings that are not valid Unicode, such as the name of a file in anothe
 import dataclasses
 import json
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,7 +24,12 @@ MAX_FILE_BYTES = 256 * MIB
 
 def fields_of(value: Any) -> dict[str, Any]:
     """The fields of a dataclass. Unlike `dataclasses.asdict`, this copies nothing."""
-    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return {name: getattr(value, name) for name in _field_names(value.__class__)}
+
+
+@cache
+def _field_names(dataclass: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in dataclasses.fields(dataclass))
 
 
 def json_default(value: Any) -> Any:
@@ -52,8 +58,10 @@ def load(path: Path, kind: str, version: int, value_type: type[T], text: str | N
     found = data.get("format") if isinstance(data, dict) else None
     if found != f"flavorctl-{kind}":
         raise InputError(f"{path} is not a flavorctl {kind} file" + (f", but a {found} file" if found else ""))
-    if data.get("version") not in range(1, version + 1):
-        message = f"{path} is a {kind} file of version {data.get('version')}, and this flavorctl reads up to {version}"
+    if not isinstance(data.get("version"), int | float):
+        raise InputError(f"{path} is damaged: its version is not a number", f"make the {kind} file again")
+    if data["version"] not in range(1, version + 1):
+        message = f"{path} is a {kind} file of version {data['version']}, and this flavorctl reads up to {version}"
         raise InputError(message, "upgrade flavorctl")
     try:
         return convert(data, value_type)
@@ -79,14 +87,17 @@ def convert(data: Any, value_type: type[T]) -> T:
         raise ValueError(str(error)) from error
 
 
-class NumberOutOfRange(str):
+class NumberOutOfRange:
     """Stands in for a number that no cloud can hold, so that `convert` refuses it and names its field."""
+
+    def __repr__(self) -> str:
+        return "a number out of range"
 
 
 def _integer(text: str) -> int | NumberOutOfRange:
-    return number if abs(number := int(text)) < 2**63 else NumberOutOfRange(text)
+    return number if abs(number := int(text)) < 2**63 else NumberOutOfRange()
 
 
 def _float(text: str) -> float | NumberOutOfRange:
     """The floats of Nova and Placement end at 3.4e38. NaN fails the comparison too."""
-    return number if abs(number := float(text)) < 1e39 else NumberOutOfRange(text)
+    return number if abs(number := float(text)) < 1e39 else NumberOutOfRange()

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -74,6 +75,12 @@ def test_a_recovery_file_is_found_and_read(tmp_path):
             lambda text: text.replace('"vcpus": 1,', '"vcpus": "1",'),
             "Expected `int`, got `str` - at `$.flavors[...].vcpus`",
         ),
+        (lambda text: text.replace('"version": 1', '"version": "1"'), "its version is not a number"),
+        (
+            lambda text: text.replace('"vcpus": 1,', f'"vcpus": {2**63},'),
+            "NumberOutOfRange` - at `$.flavors[...].vcpus`",
+        ),
+        (lambda text: text.replace('"rxtx_factor": 1.0', '"rxtx_factor": NaN'), "at `$.flavors[...].rxtx_factor`"),
         (lambda text: text.replace('"root"', '"roof"'), "root"),
         (lambda text: text.replace('"name": "old"', '"name": "new"'), "another name"),
     ],
@@ -83,9 +90,31 @@ def test_a_damaged_snapshot_gets_a_clear_error(tmp_path, damage, words):
     assert words in flavorctl("plan", REFERENCE, "--snapshot", tmp_path / "cloud.json", status=1).err
 
 
-def test_a_snapshot_that_powershell_saved(tmp_path):
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ('"op": "add_host"', '"op": "add_hosts"', "Invalid value 'add_hosts' - at `$.stages["),
+        ('"target": "gen-01"', '"target": null', "].target`"),
+        ('"vcpus": 2', '"vcpus": true', "at `$.changes[11].after.vcpus`"),
+        ('"action": "replace"', '"action": "create"', "flavor small is inconsistent"),
+    ],
+)
+def test_a_damaged_plan_gets_an_error_that_names_the_file_and_the_field(tmp_path, old, new, words):
+    (tmp_path / "plan.json").write_text((STORED / "plan-1.json").read_text().replace(old, new))
+    err = flavorctl("apply", "--plan", tmp_path / "plan.json", status=1).err
+    assert "plan.json is damaged" in err and words in err
+
+
+def test_text_that_is_not_valid_unicode_is_kept(tmp_path):
+    plan = replace(load_plan(STORED / "plan-1.json"), catalog="caf\udce9/catalog.yaml", placement=())
+    (tmp_path / "plan.json").write_text(dump_plan(plan))
+    assert load_plan(tmp_path / "plan.json") == plan
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
+def test_a_snapshot_that_powershell_saved(tmp_path, encoding):
     text = (STORED / "snapshot-1.json").read_text()
-    (tmp_path / "cloud.json").write_text(text, encoding="utf-16", newline="\r\n")
+    (tmp_path / "cloud.json").write_text(text, encoding=encoding, newline="\r\n")
     assert load_snapshot(tmp_path / "cloud.json") == load_snapshot(STORED / "snapshot-1.json")
 
 
