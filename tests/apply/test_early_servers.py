@@ -29,13 +29,13 @@ def in_the_gap(proxy, action, fault=None):
 
 
 @pytest.mark.parametrize("fault", [None, 503, 400])
-def test_a_server_born_in_the_gap_is_named_whatever_becomes_of_the_flavor(lab, proxy, tmp_path, fault):
-    born = in_the_gap(proxy, lambda: lab.boot("a", project="web"), fault)
+def test_a_server_booted_in_the_gap_is_named_whatever_becomes_of_the_flavor(lab, proxy, tmp_path, fault):
+    booted = in_the_gap(proxy, lambda: lab.boot("a", project="web"), fault)
     run = flavorctl("apply", write_catalog(tmp_path, FLAVOR), "--yes", "--record", tmp_path / "record", status=1)
     record = json.loads((tmp_path / "record").read_text())
     [named] = record["servers_without_specs"]
-    assert (named["id"], named["project"], named["host"]) == (born[0]["id"], lab.project_id("web"), born[0]["host"])
-    assert born[0]["id"] in run.out and not record["succeeded"]
+    assert (named["id"], named["project"], named["host"]) == (booted[0]["id"], lab.project_id("web"), booted[0]["host"])
+    assert booted[0]["id"] in run.out and not record["succeeded"]
     assert list(lab.flavors()) == ([] if fault == 400 else ["a"])
     converge(tmp_path)  # it is reported once, and left alone
     assert len(lab.servers()) == 1
@@ -44,33 +44,39 @@ def test_a_server_born_in_the_gap_is_named_whatever_becomes_of_the_flavor(lab, p
 def test_a_server_that_has_no_cell_yet_is_found(lab, proxy, tmp_path):
     """The scheduler's claim waits for Placement's database, which is held until the apply has looked."""
     body = {"server": {"name": "s", "flavorRef": "a", "imageRef": lab.image_id("tiny"), "networks": "none"}}
-    born = []
+    booted = []
     with closing(sqlite3.connect(lab.root / "placement.db", check_same_thread=False)) as database:
 
         def hook(request):
             if is_set_specs(request):
                 database.execute("BEGIN IMMEDIATE")
-                born.append(lab.nova("POST", "/servers", body)["server"]["id"])
+                booted.append(lab.nova("POST", "/servers", body)["server"]["id"])
             elif request.method == "DELETE":
                 database.rollback()
 
         proxy.hook = hook
         result = flavorctl("apply", write_catalog(tmp_path, FLAVOR), "--yes", "--format", "json", status=1).json
-    assert [(server["id"], server["host"]) for server in result["servers_without_specs"]] == [(born[0], None)]
+    assert [(server["id"], server["host"]) for server in result["servers_without_specs"]] == [(booted[0], None)]
+
+
+def test_the_search_waits_for_boot_requests_that_are_under_way(lab, tmp_path, monkeypatch, pauses):
+    monkeypatch.setattr("flavorctl.apply.early_servers.BOOT_REQUEST_TIME", 600)
+    flavorctl("apply", write_catalog(tmp_path, FLAVOR), "--yes")
+    assert 500 < max(pauses) <= 600
 
 
 def test_an_interrupted_apply_looks_too(lab, proxy, tmp_path):
-    born = in_the_gap(proxy, lambda: (child.send_signal(signal.SIGTERM), lab.boot("a"))[1])
+    booted = in_the_gap(proxy, lambda: (child.send_signal(signal.SIGTERM), lab.boot("a"))[1])
     child = start("apply", write_catalog(tmp_path, FLAVOR), "--yes")
     output = child.communicate()[0]
-    assert born[0]["id"] in output and child.returncode == 1
+    assert booted[0]["id"] in output and child.returncode == 1
 
 
 def test_the_next_apply_looks_for_a_killed_one(lab, proxy, tmp_path):
     path = write_catalog(tmp_path, FLAVOR)
     killed_at(proxy, is_set_specs, "apply", path, "--yes")
-    born = lab.boot("a")
-    assert born["id"] in flavorctl("apply", path, "--yes", status=1).out
+    booted = lab.boot("a")
+    assert booted["id"] in flavorctl("apply", path, "--yes", status=1).out
     assert list(lab.flavors()) == ["a"]
     converge(path)
 

@@ -6,10 +6,11 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
-from flavorctl.apply.lock import CloudLock
+from flavorctl.apply.lock import DEAD_AFTER, CloudLock
 from flavorctl.cloud.bookkeeping import LOCK_NAME, HeldLock, create_lock
 from flavorctl.cloud.connect import connect
 from tests.builders.processes import is_create, killed_at, read_until, start
@@ -21,9 +22,9 @@ FLAVOR = "flavors: {a: {vcpus: 1, ram: 512, disk: 1}}"
 
 
 @pytest.fixture
-def quick(monkeypatch):
-    monkeypatch.setattr("flavorctl.apply.lock.POLL_EVERY", 0.05)
-    monkeypatch.setattr("flavorctl.apply.lock.DEAD_AFTER", 0.5)
+def quick_takeover(monkeypatch):
+    """A waiter takes the holder for dead the first time that it finds the lock unchanged."""
+    monkeypatch.setattr("flavorctl.apply.lock.DEAD_AFTER", 0)
 
 
 def new_lock(say=lambda _: None):
@@ -144,7 +145,7 @@ def test_a_holder_that_died_on_this_machine_is_not_waited_for(lab, proxy, tmp_pa
     assert "has stopped" in err and "waiting" not in err and list(lab.flavors()) == ["a"]
 
 
-def test_a_refused_or_idle_apply_writes_nothing_but_an_idle_one_clears_a_dead_lock(lab, tmp_path, quick):
+def test_a_refused_or_idle_apply_writes_nothing_but_an_idle_one_clears_a_dead_lock(lab, tmp_path, quick_takeover):
     lab.create_flavor("a")
     flavorctl("apply", write_catalog(tmp_path, FLAVOR), "--yes")
     idle_writes = lab.writes()
@@ -157,19 +158,31 @@ def test_a_refused_or_idle_apply_writes_nothing_but_an_idle_one_clears_a_dead_lo
     assert list(lab.flavors()) == ["a"]
 
 
-def test_a_holder_that_renews_its_lock_keeps_it(lab, quick, monkeypatch):
-    monkeypatch.setattr("flavorctl.apply.lock.RENEW_EVERY", 0.05)
-    monkeypatch.setattr("flavorctl.apply.lock.DEAD_AFTER", 2)
+def test_a_holder_that_renews_its_lock_keeps_it(lab, proxy, monkeypatch):
+    """On the waiter's clock, 10 seconds pass with each renewal, so it waits for much longer than DEAD_AFTER."""
+    renewals, enough_renewals = [], threading.Event()
+
+    def count_renewals(request):
+        if request.method == "PUT" and LOCK_NAME in request.path and said:
+            renewals.append(request)
+            if len(renewals) * 10 > 3 * DEAD_AFTER:
+                enough_renewals.set()
+
+    clock = SimpleNamespace(monotonic=lambda: len(renewals) * 10, sleep=lambda _: None)
+    monkeypatch.setattr("flavorctl.apply.lock.time", clock)
+    monkeypatch.setattr("flavorctl.apply.lock._clocks", lambda: (0.0, 0.0))  # the holder's lease does not lapse
+    monkeypatch.setattr("flavorctl.apply.lock.RENEW_EVERY", 0.01)
     holder, said = new_lock(), []
+    proxy.hook = count_renewals
     assert holder.acquire()
     with ThreadPoolExecutor() as pool:
         waiter = pool.submit(new_lock, said.append)
-        with closing(holder), pytest.raises(TimeoutError):
-            waiter.result(3.5)
+        with closing(holder):
+            assert enough_renewals.wait(60) and not waiter.done()
         assert not waiter.result().is_abandoned and len(said) == 1
 
 
-def test_of_two_that_take_over_a_dead_lock_one_wins(lab, proxy, quick):
+def test_of_two_that_take_over_a_dead_lock_one_wins(lab, proxy, quick_takeover):
     leave_lock_of_another_container()
     waiters, both_saw_it, turn = [new_lock(), new_lock()], threading.Barrier(2), threading.Lock()
     taken = threading.Event()
@@ -191,7 +204,7 @@ def test_of_two_that_take_over_a_dead_lock_one_wins(lab, proxy, quick):
     assert not lab.flavors()
 
 
-def test_a_holder_that_was_taken_for_dead_and_ends_after_all_is_noticed(lab, quick):
+def test_a_holder_that_was_taken_for_dead_and_ends_after_all_is_noticed(lab, quick_takeover):
     with closing(new_lock()) as holder:
         assert holder.acquire()
         waiter = new_lock()
@@ -211,7 +224,6 @@ def test_a_lost_reply_to_the_create_of_the_lock_is_recognised(lab, proxy, tmp_pa
 def test_a_holder_that_was_suspended_goes_on_only_if_the_lock_is_its_own(lab, proxy, tmp_path, monkeypatch, taken_over):
     clocks, renewals = [(0.0, 0.0)], []
     monkeypatch.setattr("flavorctl.apply.lock._clocks", lambda: clocks[-1])
-    monkeypatch.setattr("flavorctl.apply.lock.TAKEOVER_TIME", 0)
     monkeypatch.setattr("flavorctl.apply.lock.RENEW_EVERY", 600)
     proxy.after_write(1, lambda: clocks.append((0.0, 3600.0)))  # only the wall clock runs on while a machine sleeps
 

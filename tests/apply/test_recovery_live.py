@@ -43,7 +43,7 @@ def test_a_killed_replace_is_finished_on_another_runner_through_another_address(
     killed_at(proxy, is_create, "apply", path, *FLAGS, TMPDIR=str(lost_runner), XDG_STATE_HOME=str(lost_runner))
     shutil.rmtree(lost_runner)
     monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", str(lab.clouds_file))
-    monkeypatch.setattr("flavorctl.apply.lock.DEAD_AFTER", 0.5)
+    monkeypatch.setattr("flavorctl.apply.lock.DEAD_AFTER", 0)
     run = converge(path, "--state-dir", path / "cannot be made")
     assert "finishes a replace that was cut short" in run.out and "waiting for another apply" in run.err
     assert_rebuilt(lab)

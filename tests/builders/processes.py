@@ -7,9 +7,17 @@ import sys
 
 from tests.lab.proxy import DROP
 
+# The `pauses` fixture does not reach a child process, so the child shortens the fixed waits of an apply itself.
+_WITH_SHORT_WAITS = """
+import runpy
+from flavorctl.apply import early_servers, lock
+early_servers.BOOT_REQUEST_TIME, lock.POLL_EVERY = 0, 0.05
+runpy.run_module("flavorctl", run_name="__main__")
+"""
+
 
 def start(*arguments, **environ):
-    command = [sys.executable, "-m", "flavorctl", *map(str, arguments)]
+    command = [sys.executable, "-c", _WITH_SHORT_WAITS, *map(str, arguments)]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     return subprocess.Popen(command, text=True, env=os.environ | environ, **pipes)
 
