@@ -1,4 +1,4 @@
-"""Specs to put to both the registry and Nova's validators, and the way to ask Nova."""
+"""Build extra specs to test against both flavorctl's records and Nova's validators, and run those validators."""
 
 import json
 import re
@@ -61,7 +61,7 @@ def ask_nova(**request):
 
 
 def described(validators):
-    """Nova's validators in the registry's terms. The many for traits and resource classes are left to the probes."""
+    """Describe Nova's validators in the records' terms. The probes cover those of traits and resource classes."""
     return {
         name.replace("{num}", "{n}").replace("{filter}", "{path}"): (
             value["type"],
@@ -75,7 +75,7 @@ def described(validators):
 
 
 def registered(release):
-    """The keys that the registry says every point version of the release validates, in the same terms."""
+    """Describe, in the same terms, the keys that every point version of the release is recorded to validate."""
     return {
         key.name: (
             {"boolean": "bool", "integer": "int"}.get(key.value.kind, "str"),

@@ -80,12 +80,12 @@ def _zoned(tree):
     return [one for one in (*tree["aggregates"].values(), *tree["node_classes"].values()) if "availability_zone" in one]
 
 
-def _mend_zones(tree, changed):
+def _fix_zones(tree, changed):
     """Other aggregates follow, or give up the hosts, so that no host ends in two zones."""
     for other in _zoned(tree) if "availability_zone" in changed else ():
         if other["availability_zone"] != changed["availability_zone"] and {*other["hosts"]} & {*changed["hosts"]}:
             other["availability_zone"] = changed["availability_zone"]
-            _mend_zones(tree, other)
+            _fix_zones(tree, other)
 
 
 def move_host(rng, tree, section="node_classes"):
@@ -93,14 +93,14 @@ def move_host(rng, tree, section="node_classes"):
         source, target = _two(rng, tree, section)
         if source["hosts"] and (host := source["hosts"].pop()) not in target["hosts"]:
             target["hosts"].append(host)
-            _mend_zones(tree, target)
+            _fix_zones(tree, target)
 
 
 def swap_hosts(rng, tree):
     one, other = _two(rng, tree, "node_classes")
     one["hosts"], other["hosts"] = other["hosts"], one["hosts"]
-    _mend_zones(tree, one)
-    _mend_zones(tree, other)
+    _fix_zones(tree, one)
+    _fix_zones(tree, other)
 
 
 def rename_class(rng, tree):
@@ -175,7 +175,7 @@ def add_rack(rng, tree):
     hosts = [host for node_class in tree["node_classes"].values() for host in node_class["hosts"]]
     rack = {"hosts": rng.sample(hosts, rng.randint(1, 2)), "availability_zone": rng.choice(ZONES)}
     tree["aggregates"][f"rack{len(tree['aggregates'])}"] = rack
-    _mend_zones(tree, rack)
+    _fix_zones(tree, rack)
 
 
 def change_rack(rng, tree):
@@ -185,7 +185,7 @@ def change_rack(rng, tree):
         if rng.random() < 0.5:
             _toggle(rack, "availability_zone", rng.choice(ZONES))
         tree["aggregates"][rng.choice((name, name, name.upper(), f"{name}x"))] = rack
-        _mend_zones(tree, rack)
+        _fix_zones(tree, rack)
 
 
 def move_between_racks(rng, tree):
@@ -194,7 +194,7 @@ def move_between_racks(rng, tree):
 
 def zone_a_class(rng, tree):
     _toggle(node_class := _any(rng, tree, "node_classes"), "availability_zone", rng.choice(ZONES))
-    _mend_zones(tree, node_class)
+    _fix_zones(tree, node_class)
 
 
 EDITS = (

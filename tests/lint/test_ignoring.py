@@ -132,7 +132,7 @@ GROUPED = {
 @pytest.mark.parametrize("rule", GROUPED)
 def test_an_entry_is_used_where_a_check_reports_flavors_together(tmp_path, rule, owner):
     class_fields, other_class, fields = GROUPED[rule]
-    pinned = f"own: {{{SIZE}, node_class: x}}" if rule == "unpinned-flavor" else ""
+    targeting = f"own: {{{SIZE}, node_class: x}}" if rule == "unpinned-flavor" else ""
     snapshot = save(tmp_path, cloud_of())
 
     def rules(on_class="", on_flavor=""):
@@ -141,7 +141,7 @@ def test_an_entry_is_used_where_a_check_reports_flavors_together(tmp_path, rule,
             "cloud: {scheduler: {enabled_filters: [AggregateInstanceExtraSpecsFilter]}}",
             f"node_classes: {{x: {{hosts: [gen-01], {class_fields}, ignore: [{on_class}]}}, {other_class}}}",
             "aggregates: {twin: {hosts: [gen-03], metadata: {node_class: x}}}",
-            f"flavors: {{a: {{{SIZE}, {fields}, ignore: [{on_flavor}]}}, {pinned}}}",
+            f"flavors: {{a: {{{SIZE}, {fields}, ignore: [{on_flavor}]}}, {targeting}}}",
         )
         return {found["rule"] for found in (*lint(path), *lint(path, "--snapshot", snapshot))}
 

@@ -57,7 +57,7 @@ def test_a_limit_on_a_device_also_limits_cores(tmp_path):
     assert "allow 7 of VGPU, and it has 6" in finding[2]
 
 
-def test_pinned_projects_are_the_only_users(tmp_path):
+def test_the_projects_of_a_reserved_class_are_the_only_users(tmp_path):
     body = GPU.replace("general: {hosts: [c],", "general: {hosts: [c], projects: [fin],")
     given = "{project: fin, ram: 4GiB}, {project: other, ram: 1TiB}"
     (finding,) = found(tmp_path, "", given, body)

@@ -1,4 +1,4 @@
-"""Lint's verdict and the cures, held against the model on random catalogs."""
+"""Compare lint's findings and fixes with the scheduler model, on random catalogs."""
 
 import random
 from typing import get_args
@@ -46,9 +46,11 @@ def random_catalog(rng):
     settings = scheduler(*rng.sample(filters, 4), **{name: rng.random() < 0.4 for name in options})
     lines = [settings if rng.random() < 0.8 else "", "node_classes:"]
     for name in "abc":
-        marks = rng.sample(["exclusive: true", "projects: [p]", "pinning: aggregate", "fill: pack", "headroom: 5%"], 2)
+        options = rng.sample(
+            ["exclusive: true", "projects: [p]", "pinning: aggregate", "fill: pack", "headroom: 5%"], 2
+        )
         hardware = f"hardware: {{vcpus: 16, ram: 64GiB, disk: 500, {rng.choice(EXTRAS)}}}"
-        lines.append(f"  {name}: {{hosts: [{name}1, {name}2], {', '.join(marks)}, {hardware}}}")
+        lines.append(f"  {name}: {{hosts: [{name}1, {name}2], {', '.join(options)}, {hardware}}}")
     fields = {
         f"f{n}": rng.choice(["", "node_class: a, ", "node_class: b, ", "node_class: c, "])
         + rng.choice(["", "", "projects: [p, q], ", "projects: [q], "])
@@ -60,7 +62,7 @@ def random_catalog(rng):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_a_flavor_without_a_host_is_never_passed_and_one_with_a_host_never_accused(tmp_path, seed):
+def test_a_flavor_without_a_host_is_never_passed_and_one_with_a_host_never_reported(tmp_path, seed):
     catalog = catalog_of(tmp_path, random_catalog(random.Random(seed)))
     cloud = desired_cloud(catalog)
     advisor, findings = Advisor(Scheduler(cloud, catalog.scheduler, any_project=True)), lint(catalog, cloud)
@@ -75,7 +77,7 @@ def test_a_flavor_without_a_host_is_never_passed_and_one_with_a_host_never_accus
 
 
 @pytest.mark.parametrize("kind", get_args(Kind))
-def test_every_kind_of_rejection_has_a_cure_that_is_no_guess(kind):
+def test_every_kind_of_rejection_has_a_fix_that_is_no_guess(kind):
     why = Rejection(kind, "", "a:b", subject="b", wanted="2")
     boot = BootRequest(Flavor("f", 1, 512, extra_specs={"a:b": "2"}))
     assert not list(propose(why, boot, Names(frozenset(), frozenset())))[-1].guess

@@ -1,4 +1,4 @@
-"""Policy, ignore lists, and the rows of the field's faults that need no hosts."""
+"""Run lint as a user does, on the policy, on ignore lists and on common faults that need no hosts."""
 
 import pytest
 

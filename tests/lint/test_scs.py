@@ -1,5 +1,3 @@
-"""The opt-in checks: SCS and cortex."""
-
 import pytest
 
 from flavorctl.catalog.scs_names import parse_name
@@ -75,25 +73,3 @@ def test_the_mandatory_set(tmp_path):
     assert "the mandatory SCS-1V-8" in flavorctl("lint", tmp_path, status=1).out
     (tmp_path / "catalog.yaml").write_text(text.replace("SCS-1V-8: {", "SCS-1V-8: {vcpus: 2, "))
     assert found(tmp_path, "scs") == [("scs-mandatory", "error")]
-
-
-QEMU = "'capabilities:hypervisor_type': QEMU"
-
-
-@pytest.mark.parametrize(
-    ("specs", "rule"),
-    [
-        (f"{QEMU}, 'capabilities:cpu_arch': x86_64, 'trait:CUSTOM_A': required", None),
-        ("", "cortex-hypervisor-type"),
-        ("'capabilities:hypervisor_type': qemu", "cortex-hypervisor-type"),
-        ("'capabilities:hypervisor_type': <or> QEMU <or> CH", "cortex-capability"),
-        (f"{QEMU}, 'capabilities:cpu_info:arch': x86_64", "cortex-capability"),
-        (f"{QEMU}, 'aggregate_instance_extra_specs:a': b", "cortex-pin"),
-        (f"{QEMU}, 'trait1:CUSTOM_A': required, 'resources1:VGPU': 1", "cortex-ignored"),
-    ],
-)
-def test_cortex(tmp_path, specs, rule):
-    flavors = f"flavors: {{a: {{vcpus: 1, ram: 1, extra_specs: {{{specs}}}}}}}"
-    assert found(write_catalog(tmp_path, flavors), "cortex") == []
-    findings = found(write_catalog(tmp_path, flavors, "policy: {cortex: true}"), "cortex")
-    assert [name for name, _ in findings] == [rule] * bool(rule)

@@ -1,4 +1,4 @@
-"""The registry beside the lab's Nova. Every difference is listed here, with its reason."""
+"""Compare the records of keys and filters with the lab's Nova. Every difference is listed here, with its reason."""
 
 import re
 
@@ -22,17 +22,17 @@ pytestmark = pytest.mark.lab
 # Nova 34 allows an os-traits without these, so they are written unvalidated.
 MAYBE_UNKNOWN = {"trait:HW_NVME_BES", "trait:HW_NVME_CES", "trait:HW_NVME_WZS"}
 
-# Lint takes these and the validator does not. So it is with the keys of Ironic and the forks.
+# Lint accepts these and the validator does not. The same goes for the keys of Ironic and the forks.
 NOVA_TOO_STRICT = {"hw:maxphysaddr_mode", "hw:maxphysaddr_bits", "os:secure_boot"}
 
-# The validator takes these, and they fail at boot or do nothing.
+# The validator accepts these, and they fail at boot or do nothing.
 NOVA_TOO_LOOSE_VALUES = {
     "hw:mem_page_size": {"1G", "4kB", "2Mb", "2Mbit", "9B"},
     "resources:VCPU": {"-1"},
     "pci_passthrough:alias": {"a:0", "a,b:1", "a:1, :2"},
     **{key: {"3-1", "1-2-3"} for key in ("hw:numa_cpus.1", "hw:cpu_dedicated_mask", "hw:cpu_realtime_mask")},
 }
-# So with these keys, whatever the value, and with the dead capabilities and the removed keys.
+# The same goes for these keys, whatever the value, and for the dead capabilities and the removed keys.
 NOVA_TOO_LOOSE_KEYS = {
     *("HW:cpu_policy", "hww:cpu_policy", "hw_cpu_policy", "hw:numa_cpusX0", "hw:numa_mem.01"),
     *("traits:CUSTOM_X", "resource:VGPU"),
@@ -54,7 +54,7 @@ DOCUMENTS = [(schema, text) for schema in NAME_CHECKS for text in TEXTS]
 DOCUMENTS += [("specs", {text: "1"}) for text in TEXTS] + [("hints", request_hints(parse_hints(HINTS, None)))]
 
 HOST_VALUES = ["4", "5", "6"]
-SOUND = [">= 5", "<= 5", "== 5", "!= 5", "s== 5", "s!= 5", "<in> 5", "<all-in> 5", "<or> 4 <or> 6", "5"]
+VALID = [">= 5", "<= 5", "== 5", "!= 5", "s== 5", "s!= 5", "<in> 5", "<all-in> 5", "<or> 4 <or> 6", "5"]
 BROKEN = {"> 5": False, ">=5": False, "=> 5": False, ">=": False, "<OR> 5": False, "4 <or> 5": False}
 BROKEN |= {"<or>": "raises", ">= 5GB": "raises", "!= gpu": "raises", "<or> 1 5": False, "s== 1 5": False}
 CLASSES = ["gpu--a100.large", "CUSTOM_X", "straße 1", "-a-"]
@@ -62,7 +62,7 @@ CLASSES = ["gpu--a100.large", "CUSTOM_X", "straße 1", "-a-"]
 
 @pytest.fixture(scope="module")
 def nova():
-    expressions = [*SOUND, *BROKEN]
+    expressions = [*VALID, *BROKEN]
     answer = ask_nova(
         probes=probes(), documents=DOCUMENTS, expressions=expressions, host_values=HOST_VALUES, classes=CLASSES
     )
@@ -82,7 +82,7 @@ def lint_refuses(key, value):
     return any(problem.rule.severity == "error" for problem in check_specs({key: value}, RELEASE))
 
 
-def test_the_registry_has_the_validators_keys_types_choices_and_bounds(nova):
+def test_the_records_have_the_validators_keys_types_choices_and_bounds(nova):
     assert registered(RELEASE) == described(nova["validators"])
 
 
@@ -137,7 +137,7 @@ def test_filters_weighers_and_multipliers_are_novas(source):
         texts = [text for path, text in source.items() if path.parent.name == folder and path.stem != "__init__"]
         return set(re.findall(pattern, "\n".join(texts)))
 
-    assert found("filters", r"\nclass ([A-Z]\w+)") == {known.name for known in FILTERS if known.exists_in(RELEASE)}
+    assert found("filters", r"\nclass ([A-Z]\w+)") == {known.name for known in FILTERS if RELEASE.has(known)}
     assert found("weights", r"\nclass ([A-Z]\w+)") == {known.name for known in WEIGHERS}
     assert found("weights", r"host_state, '(\w+)'") == {known.multiplier for known in WEIGHERS}
 
@@ -156,7 +156,7 @@ def test_names_keys_and_hints_follow_the_api_schemas(nova):
 
 
 def test_flagged_expressions_never_match_or_raise_in_the_real_filter(nova):
-    for expression in SOUND:
+    for expression in VALID:
         assert check_expression("capabilities:vcpus_total", expression) is None
         assert set(nova["matches"][expression]) == {True, False}
     for expression, outcome in BROKEN.items():

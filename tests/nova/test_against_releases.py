@@ -1,4 +1,4 @@
-"""The data for each older release beside that release's own packages: its first and its last point version."""
+"""Compare the data for each release but the lab's with that release's first and last packages."""
 
 import re
 import subprocess
@@ -10,16 +10,20 @@ import pytest
 
 from flavorctl.lint.filters import FILTERS, OPTIONS, WEIGHERS, check_option
 from flavorctl.nova.keys.validation import nova_accepts
-from flavorctl.nova.releases import RELEASES
+from flavorctl.nova.releases import DEFAULT_RELEASE, RELEASES, SUFFIXED_TENANT_KEYS
 from tests.builders.key_probes import ask_nova, described, flavor_keys, probes, registered
 from tests.lab import supervise
 
 pytestmark = pytest.mark.lab
 
 FOLDER = supervise.VENV.parent / "nova-releases"
-LAST = ("25.3.0", "26.3.0", "27.5.1", "28.3.1", "29.4.0", "30.3.0", "31.3.1", "32.2.1", "33.0.2")
-OLDER = RELEASES[: len(LAST)]
-each_release = pytest.mark.parametrize("release", OLDER, ids=lambda release: release.name)
+# A release that is not listed here is tested against its first version alone.
+LAST_VERSIONS = {
+    int(version.partition(".")[0]): version
+    for version in ("25.3.0", "26.3.0", "27.5.1", "28.3.1", "29.4.0", "30.3.0", "31.3.1", "32.2.1", "33.0.2")
+}
+OTHER_RELEASES = [release for release in RELEASES if release != DEFAULT_RELEASE]
+each_release = pytest.mark.parametrize("release", OTHER_RELEASES, ids=lambda release: release.name)
 
 
 def wheel(project, version):
@@ -38,10 +42,13 @@ def read(path, pattern):
 @pytest.fixture(scope="module")
 def wheels():
     """For each release, the wheels of its first and last version."""
-    versions = [version for last in LAST for version in (f"{last[:2]}.0.0", last)]
+    firsts = {release.nova: f"{release.nova}.0.0" for release in OTHER_RELEASES}
+    versions = [version for nova, first in firsts.items() for version in (first, LAST_VERSIONS.get(nova, first))]
     with ThreadPoolExecutor(2) as pool:
-        paths = list(pool.map(lambda version: wheel("nova", version), versions))
-    return {release: paths[2 * i : 2 * i + 2] for i, release in enumerate(OLDER)}
+        distinct = list(dict.fromkeys(versions))
+        by_version = dict(zip(distinct, pool.map(lambda version: wheel("nova", version), distinct), strict=True))
+    paths = [by_version[version] for version in versions]
+    return {release: paths[2 * i : 2 * i + 2] for i, release in enumerate(OTHER_RELEASES)}
 
 
 @pytest.fixture(scope="module")
@@ -51,11 +58,7 @@ def answers(wheels):
     oldest = [re.search(r"os-traits ?\(?>=([\d.]+)", read(path, ".*-info/METADATA"))[1] for path in paths]
     pairs = [[str(path), str(wheel("os-traits", version))] for path, version in zip(paths, oldest, strict=True)]
     found = ask_nova(probes=probes(), wheels=pairs)
-    return {release: found[2 * i : 2 * i + 2] for i, release in enumerate(OLDER)}
-
-
-def test_every_release_but_the_labs_is_covered():
-    assert [int(version[:2]) for version in LAST] == [release.nova for release in RELEASES[:-1]]
+    return {release: found[2 * i : 2 * i + 2] for i, release in enumerate(OTHER_RELEASES)}
 
 
 @each_release
@@ -76,13 +79,13 @@ def test_nova_accepts_is_true_exactly_where_every_point_version_agrees(release, 
 
 
 @each_release
-def test_guest_keys_are_read_in_just_the_releases_that_the_registry_names(release, wheels):
+def test_guest_keys_are_read_in_just_the_releases_that_the_records_name(release, wheels):
     source = read(wheels[release][0], r"nova/virt/(hardware|libvirt/driver|hyperv/constants)\.py")
     for key in flavor_keys():
         if key.owner == "Nova" and key.namespace in ("hw", "os", "hw_rng", "hw_video"):
             name = key.name.partition(":")[2].removesuffix(".{n}")
             named = re.search(rf"""['"]({key.namespace}:)?{name}['".]""", source) is not None
-            assert named == (key.exists_in(release) and not key.dead), key.name
+            assert named == (release.has(key) and not key.dead), key.name
 
 
 @each_release
@@ -90,7 +93,7 @@ def test_filters_and_weighers(release, wheels):
     for path in wheels[release]:
         filters = re.findall(r"\nclass ([A-Z]\w+)", read(path, r"nova/scheduler/filters/[a-z]\w+\.py"))
         weighers = re.findall(r"\nclass ([A-Z]\w+)", read(path, r"nova/scheduler/weights/[a-z]\w+\.py"))
-        assert set(filters) == {known.name for known in FILTERS if known.exists_in(release)}
+        assert set(filters) == {known.name for known in FILTERS if release.has(known)}
         assert set(weighers) == {known.name for known in WEIGHERS if known.first <= release.nova}
 
 
@@ -109,7 +112,7 @@ def test_options(release, wheels):
 def test_suffixed_tenant_keys_are_read_from_dalmatian(release, wheels):
     for path in wheels[release]:
         source = read(path, "nova/scheduler/filters/aggregate_multitenancy_isolation.py")
-        assert ("startswith" in source) == (release.nova >= 30), path.name
+        assert ("startswith" in source) == SUFFIXED_TENANT_KEYS.is_in(release.nova), path.name
 
 
 @each_release

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor, matches
 from flavorctl.explain.fixes import Cause, exclusion_cure, sentence
@@ -23,21 +23,21 @@ _METADATA_KINDS = ("metadata", "missing-metadata")
 _HARDWARE_STAGES = ("Placement", "NUMATopologyFilter", "PciPassthroughFilter", "ComputeCapabilitiesFilter")
 
 
-class _Undecided(NamedTuple):
+@dataclass(frozen=True)
+class _UnknownPlacement:
     """Why it cannot be known whether some flavors have a host."""
 
     node_classes: tuple[str, ...]
     reason: str
-    host: str | None = None
-    """A host that the scheduler model cannot judge, if that is the reason."""
+    host: str | None = field(default=None, compare=False)
+    """If the reason is the scheduler model's, this is one of the hosts that it cannot judge."""
 
 
-_UndecidedFlavors = defaultdict[_Undecided, list[DeclaredFlavor]]
+_UndecidedFlavors = defaultdict[_UnknownPlacement, list[DeclaredFlavor]]
 
 
 def check(analysis: PlacementAnalysis) -> Iterator[Finding]:
     undecided: _UndecidedFlavors = defaultdict(list)
-    first_hosts: dict[tuple[tuple[str, ...], str], str] = {}
     for outcome, classes, flavors in analysis.flavor_groups:
         if outcome.hosts:
             continue
@@ -46,9 +46,9 @@ def check(analysis: PlacementAnalysis) -> Iterator[Finding]:
                 yield from _no_host(analysis, declared, undecided)
             elif analysis.knows_hosts:
                 host, reason = next(iter(outcome.undecided.items()))
-                undecided[_Undecided(classes, reason, first_hosts.setdefault((classes, reason), host))].append(declared)
+                undecided[_UnknownPlacement(classes, reason, host)].append(declared)
             elif _asks_for_hardware(declared):
-                undecided[_Undecided((), "the catalog lists no host")].append(declared)
+                undecided[_UnknownPlacement((), "the catalog lists no host")].append(declared)
     for why, flavors in undecided.items():
         yield from _not_judged(analysis, why, flavors)
     yield from _empty_classes(analysis)
@@ -71,7 +71,7 @@ def _no_host(analysis: PlacementAnalysis, declared: DeclaredFlavor, undecided: _
     if classes and not class_hosts and why.kind not in _KINDS_FOR_ALL_HOSTS:
         return  # _empty_classes reports it
     if reason := _why_members_are_unknown(analysis, declared, why):
-        undecided[_Undecided(classes, reason)].append(declared)
+        undecided[_UnknownPlacement(classes, reason)].append(declared)
         return
     opening, severity = _opening_and_severity(analysis, declared, cause, certain)
     rule = NO_GROUP_POLICY if why.kind == "no-group-policy" else NO_HOST
@@ -88,7 +88,7 @@ def _at_culprit(problem: Problem, declared: DeclaredFlavor, cause: Cause) -> Pro
         on_value = why.kind in ("metadata", "capability", "amount", "raises")
         return problem._replace(key=why.key, part="value" if on_value else "key", replacement=cause.cure.value)
     granting = ("access_lists", "projects") if why.kind == "tenant" else ()
-    fields = (field for field in (why.field, *granting, "node_class") if field in declared.fields)
+    fields = (name for name in (why.field, *granting, "node_class") if name in declared.fields)
     return problem._replace(key=next(fields, None), part="field")
 
 
@@ -157,8 +157,10 @@ def _may_be_unlisted(analysis: PlacementAnalysis, declared: DeclaredFlavor, why:
     return not analysis.needs_listed_hosts(declared)
 
 
-def _not_judged(analysis: PlacementAnalysis, why: _Undecided, flavors: Sequence[DeclaredFlavor]) -> Iterator[Finding]:
-    classes, reason, host = why
+def _not_judged(
+    analysis: PlacementAnalysis, why: _UnknownPlacement, flavors: Sequence[DeclaredFlavor]
+) -> Iterator[Finding]:
+    classes, reason = why.node_classes, why.reason
     for declared in flavors:
         if PLACEMENT_UNKNOWN.id in declared.ignore:
             yield declared.finding(Problem(PLACEMENT_UNKNOWN, f"it is not known whether a host can take it: {reason}"))
@@ -167,7 +169,7 @@ def _not_judged(analysis: PlacementAnalysis, why: _Undecided, flavors: Sequence[
         return
     catalog, first = analysis.catalog, flavors[0]
     stages = analysis.intended.scheduler.explain(BootRequest(analysis.flavor(first))).stages
-    stage = next((stage.name for stage in stages if host in stage.undecided), None)
+    stage = next((stage.name for stage in stages if why.host in stage.undecided), None)
     declarable = stage in _HARDWARE_STAGES and "accel:device_profile" not in first.keys
     suggestion = (
         "declare that in a node class's hardware" if declarable else "`flavorctl verify` boots a server to find out"

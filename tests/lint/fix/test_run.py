@@ -65,11 +65,11 @@ def test_a_key_that_another_catalog_declares_stays(tmp_path):
     assert shared.read_text() == before
 
 
-def test_a_cure_for_metadata_does_not_reach_a_flavor_through_an_alias(tmp_path):
+def test_a_fix_for_metadata_does_not_reach_a_flavor_through_an_alias(tmp_path):
     path = write_catalog(
         tmp_path,
-        "aggregates:\n  a: {hosts: [h], metadata: &pin {aggregate_instance_extra_specs:gpu: x}}",
-        f"flavors:\n  m1: {{{SIZE}, extra_specs: *pin}}",
+        "aggregates:\n  a: {hosts: [h], metadata: &gpu {aggregate_instance_extra_specs:gpu: x}}",
+        f"flavors:\n  m1: {{{SIZE}, extra_specs: *gpu}}",
     )
     before = path.read_text()
     assert "flavor m1" in flavorctl("lint", path, "--fix", status=1).err
@@ -85,7 +85,7 @@ def test_a_cure_for_metadata_does_not_reach_a_flavor_through_an_alias(tmp_path):
         "node_classes:\n  a: {hosts: [h], hardware: {resources: {vgpu: 1, VGPU: 2}}}",
     ],
 )
-def test_no_key_comes_to_stand_twice(tmp_path, text):
+def test_a_fix_makes_no_key_appear_twice(tmp_path, text):
     path = write_catalog(tmp_path, text)
     flavorctl("lint", path, "--fix", status=1)
     assert max(path.read_text().count(key) for key in ("hw_rng:allowed:", "VGPU:")) <= 1
@@ -115,7 +115,7 @@ PAGES = f"flavors:\n  m1: {{{SIZE}, extra_specs: {{hw:mem_page_size: &p 1G, hw_r
     ],
     ids=lambda value: value[-24:],
 )
-def test_a_cure_does_not_reach_another_field_through_an_alias(tmp_path, text, named):
+def test_a_fix_does_not_reach_another_field_through_an_alias(tmp_path, text, named):
     (tmp_path / "1G").mkdir()
     (tmp_path / "1G/part.yaml").write_text("policy: {}")
     path = write_catalog(tmp_path, text)
@@ -124,7 +124,7 @@ def test_a_cure_does_not_reach_another_field_through_an_alias(tmp_path, text, na
     assert path.read_text() == before.replace("alowed", "allowed")
 
 
-def test_an_alias_that_needs_the_same_cure_gets_it(tmp_path):
+def test_an_alias_that_needs_the_same_fix_gets_it(tmp_path):
     path = write_catalog(tmp_path, PAGES + f"}}}}\n  m2: {{{SIZE}, extra_specs: {{hw:mem_page_size: *p}}}}")
     before = path.read_text()
     assert "2 fixes" in flavorctl("lint", path, "--fix", status=None).err
@@ -138,7 +138,7 @@ def test_an_alias_that_needs_the_same_cure_gets_it(tmp_path):
         f", ignore: [misspelt-key]}}\n  b: {{{SIZE}, profiles: [p]}}",  # mending the profile's would give it a new spec
     ],
 )
-def test_a_cure_does_not_uncover_an_overridden_value(tmp_path, others):
+def test_a_fix_does_not_uncover_an_overridden_value(tmp_path, others):
     path = write_catalog(
         tmp_path,
         "profiles:\n  p: {extra_specs: {hw:cpu_polcy: dedicated}}",
@@ -150,7 +150,7 @@ def test_a_cure_does_not_uncover_an_overridden_value(tmp_path, others):
     assert path.read_text() == before.replace("alowed", "allowed")
 
 
-def test_a_comment_inside_a_mended_value_stays(tmp_path):
+def test_a_comment_inside_a_fixed_value_stays(tmp_path):
     specs = "      hw:cpu_policy: >-  # pinned\n        Dedicated\n      hw:mem_page_size: &p  # huge\n        1G\n"
     path = write_catalog(tmp_path, "flavors:\n  m1:\n    vcpus: 2\n    ram: 1024\n    extra_specs:\n" + specs)
     flavorctl("lint", path, "--fix")

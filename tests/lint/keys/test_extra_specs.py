@@ -65,7 +65,7 @@ def rules(spec, release="2026.2", custom=()):
         ("capabilities:cpu_model=x", "capabilities:cpu_info:model", False),
     ],
 )
-def test_a_slip_in_a_key_is_an_error_with_a_suggestion(spec, meant, fixed):
+def test_a_typo_in_a_key_is_an_error_with_a_suggestion(spec, meant, fixed):
     (problem,) = check(spec)
     assert (problem.rule.severity, problem.part, problem.key) == ("error", "key", spec.partition("=")[0])
     assert meant in problem.suggestion
@@ -141,7 +141,7 @@ def test_a_bad_value_is_an_error_with_a_suggestion(spec, meant, fixed):
         "reservation:cpu=114",
     ],
 )
-def test_sound_specs_have_no_problem(spec):
+def test_valid_specs_have_no_problem(spec):
     assert check(spec) == []
 
 
@@ -183,7 +183,7 @@ def test_a_fix_never_makes_a_duplicate_key():
     assert [problem.replacement for problem in twice] == ["hw:cpu_policy", None]
 
 
-def test_a_slip_in_both_key_and_value_is_reported_in_one_run():
+def test_a_typo_in_both_key_and_value_is_reported_in_one_run():
     found = [(problem.key, problem.part, problem.replacement) for problem in check("HW:cpu_policy=Shared")]
     assert found == [("HW:cpu_policy", "key", "hw:cpu_policy"), ("HW:cpu_policy", "value", "shared")]
 
@@ -277,7 +277,7 @@ def mistype(text, rng):
     return head + rng.choice([following, char * 2 + following, following + char, char.upper() + following]) + tail
 
 
-def test_any_one_slip_in_a_key_of_novas_is_an_error_and_a_fix_restores_the_key():
+def test_any_one_typo_in_a_key_of_novas_is_an_error_and_a_fix_restores_the_key():
     rng = random.Random(1)
     keys = [key for key in flavor_keys() if key.owner == NOVA and not (key.dead or key.removed or key.deprecated)]
     for key in [example(key) for key in keys if "{" not in key.name] * 20:
@@ -288,7 +288,7 @@ def test_any_one_slip_in_a_key_of_novas_is_an_error_and_a_fix_restores_the_key()
             assert problem.replacement in (None, key), typed
 
 
-def test_no_text_raises_and_a_fixed_value_is_sound():
+def test_no_text_raises_and_a_fixed_value_is_valid():
     rng = random.Random(2)
     bits = [*"0129-,^:. =<>!_\n²٣é", "<or>", "<in>", "s==", "G", "MB", "bit", "true", "a", "9" * 120]
     keys = [example(key) for key in {key.value: key for key in flavor_keys() if not key.removed}.values()]

@@ -5,6 +5,7 @@ import pytest
 from flavorctl.lint.keys.guest import check_boot
 from flavorctl.model import Flavor
 from flavorctl.nova.guest.constraints import READ_AT_BOOT, read_guest
+from flavorctl.nova.guest.refusals import RefusalCode
 from flavorctl.nova.request import BootRequest, resource_request
 from tests.builders.nodes import ask_nova
 
@@ -34,7 +35,7 @@ def found(specs, **sizes):
         {"hw:mem_encryption": "true"},
     ],
 )
-def test_sound_flavors_have_no_problem(specs):
+def test_valid_flavors_have_no_problem(specs):
     assert found(specs) == []
     assert read_guest(flavor(specs)).refusals == ()
 
@@ -66,6 +67,14 @@ def test_sound_flavors_have_no_problem(specs):
 def test_a_conflict_is_reported_once_at_its_key_and_refused(specs, rule, key):
     assert found(specs) == [(rule, key)]
     assert [refusal.key for refusal in read_guest(flavor(specs)).refusals] == [key]
+
+
+def test_without_an_image_lint_reports_every_refusal_but_that_of_a_malformed_value():
+    rng = random.Random(2)
+    for case in (random_case(rng) for _ in range(1000)):
+        one = flavor(case["specs"], case["vcpus"], case["ram"])
+        conflicts = [refusal for refusal in read_guest(one).refusals if refusal.code is not RefusalCode.MALFORMED_SPEC]
+        assert {refusal.message for refusal in conflicts} <= {problem.message for problem in check_boot(one)}
 
 
 def test_every_conflict_comes_in_one_run():
@@ -114,7 +123,7 @@ def test_keys_that_nova_never_reads_are_warnings():
         MIXED | {"hw:cpu_dedicated_mask": "x"},
     ],
 )
-def test_a_malformed_value_is_left_to_the_registry_but_refused(specs):
+def test_a_malformed_value_is_left_to_the_key_checks_but_refused(specs):
     assert found(specs) == []
     assert len(read_guest(flavor(specs)).refusals) == 1
 
@@ -125,7 +134,7 @@ def test_the_largest_sizes_take_no_time_or_memory():
     assert read_guest(flavor(specs, vcpus=2**31 - 1)).refusals
 
 
-def test_an_image_may_clash_with_a_sound_flavor():
+def test_an_image_may_clash_with_a_valid_flavor():
     shared = flavor({"hw:cpu_policy": "shared"})
     (refusal,) = read_guest(shared, {"hw_cpu_policy": "dedicated"}).refusals
     assert (

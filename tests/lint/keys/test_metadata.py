@@ -9,7 +9,7 @@ def check(metadata, release="2026.2", custom=()):
     return check_metadata(metadata, find_release(release), custom)
 
 
-def test_site_keys_and_sound_settings_pass():
+def test_site_keys_and_valid_settings_pass():
     site = ("rack", "hw:node_class", "node_class", "fs_type", "instance_tier", "tenant_id", "pinned", "filter_team")
     settings = {
         "trait:CUSTOM_GPU": "required",

@@ -86,7 +86,7 @@ def test_a_doubled_prefix_is_a_warning(tmp_path):
     assert "CUSTOM_CUSTOM_X" in only(findings, "warning", "bare-metal-class").message
 
 
-def test_tuning_and_aggregate_pins_are_warnings(tmp_path):
+def test_tuning_and_aggregate_specs_are_warnings(tmp_path):
     tuned = flavors(b="node_class: hv, " + specs(**{"hw:cpu_sockets": 1, AGG + "node_class": "hv"}))
     assert kinds(found(tmp_path, scheduler(FILTER), metal("pinning: aggregate"), tuned)) == [
         ("warning", "bare-metal-aggregate"),
@@ -95,7 +95,7 @@ def test_tuning_and_aggregate_pins_are_warnings(tmp_path):
     ]
 
 
-def test_pinned_projects_close_the_whole_service(tmp_path):
+def test_a_reservation_for_projects_closes_the_whole_service(tmp_path):
     two = metal("projects: [hpc]") + "\n  small: {hosts: [ironic], resource_class: small}"
     findings = found(tmp_path, scheduler(TENANTS), two, flavors(a="node_class: hv", b="node_class: small"))
     assert "also closes small" in only(findings, "warning", "bare-metal-aggregate").message

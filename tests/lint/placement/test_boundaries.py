@@ -21,18 +21,18 @@ ISOLATING = scheduler(enable_isolated_aggregate_filtering=True)
 BY_AGGREGATE = classes("pinning: aggregate", "pinning: aggregate, exclusive: true")
 
 
-def test_a_plain_flavor_reaches_hosts_that_others_are_pinned_to(tmp_path):
+def test_a_classless_flavor_reaches_hosts_that_others_target(tmp_path):
     aggregates = "aggregates: {gpus: {hosts: [gpu-01], metadata: {gpu: true}}}"
     findings = found(tmp_path, scheduler(FILTER), aggregates, flavors(g=spec(AGG + "gpu", "true"), plain=""))
     warning = only(no_errors(findings), "warning", "unpinned-flavor")
     assert (warning.subject, "gpu-01" in warning.message) == (("flavor", "plain"), True)
 
 
-def test_an_exclusive_class_keeps_a_plain_flavor_off(tmp_path):
+def test_an_exclusive_class_keeps_a_classless_flavor_off(tmp_path):
     assert found(tmp_path, classes(gpu="exclusive: true"), flavors(plain="", **BOTH)) == []
 
 
-def test_a_plain_flavor_that_reaches_an_exclusive_class_is_an_error(tmp_path):
+def test_a_classless_flavor_that_reaches_an_exclusive_class_is_an_error(tmp_path):
     # The filter passes a host if any one of its values matches.
     rack = "aggregates: {rack: {hosts: [gpu-01], metadata: {node_class: spare}}}"
     findings = found(tmp_path, scheduler(FILTER), BY_AGGREGATE, rack, flavors(plain="", **BOTH))
@@ -53,7 +53,7 @@ def test_a_host_in_two_classes_is_one_error_for_all_flavors(tmp_path):
     assert error.suggestion == "take those hosts out of either general or gpu"
 
 
-def test_another_aggregate_with_the_mark_of_a_class_is_named(tmp_path):
+def test_another_aggregate_with_the_metadata_of_a_class_is_named(tmp_path):
     twin = "aggregates: {old: {hosts: [gpu-01], metadata: {node_class: general}}}"
     parts = (scheduler(FILTER), classes("pinning: aggregate"), twin)
     error = only(found(tmp_path, *parts, flavors(a="node_class: general", **BOTH)), "error", "outside-class")
@@ -62,13 +62,13 @@ def test_another_aggregate_with_the_mark_of_a_class_is_named(tmp_path):
     assert only(found(tmp_path, *parts, excused), "error", "outside-class").subject == ("flavor", "m")
 
 
-def test_a_flavor_that_overrides_its_pin_is_blamed_on_that_key(tmp_path):
+def test_a_flavor_that_overrides_a_key_of_its_class_is_blamed_on_that_key(tmp_path):
     key = "trait:CUSTOM_NODE_CLASS_GENERAL"
     findings = found(tmp_path, classes(), flavors(x="node_class: general, " + spec(key, "forbidden"), **BOTH))
     assert marked(only(findings, "error", "outside-class")) == key
 
 
-def test_a_flavor_outside_the_catalog_is_named_and_isolation_leaves_it_only_the_way_of_an_image(tmp_path):
+def test_a_flavor_outside_the_catalog_is_named_and_under_isolation_only_an_image_lets_it_in(tmp_path):
     parts = (classes(gpu="exclusive: true"), flavors(**BOTH))
     others = {"legacy": Flavor("legacy", 1, 512), "admins": Flavor("admins", 1, 512, public=False)}
     cloud = replace(cloud_of(tmp_path, classes()), flavors=others)
@@ -96,12 +96,12 @@ def test_a_class_whose_flavor_has_no_host_is_not_also_unused(tmp_path):
     assert kinds(found(tmp_path, classes(), too_big)) == [("error", "no-host")]
 
 
-def test_an_aggregate_that_lists_no_hosts_is_open_to_plain_flavors_too(tmp_path):
+def test_an_aggregate_that_lists_no_hosts_is_open_to_classless_flavors_too(tmp_path):
     parts = (scheduler(FILTER), "aggregates: {gpus: {metadata: {gpu: true}}}")
     findings = found(tmp_path, *parts, flavors(g=spec(AGG + "gpu", "true"), plain=""))
     assert only(findings, "warning", "unpinned-flavor").subject == ("flavor", "plain")
 
 
-def test_many_plain_flavors_are_one_warning(tmp_path):
+def test_many_classless_flavors_are_one_warning(tmp_path):
     many = flavors(g="node_class: gpu", **{f"plain{n}": "" for n in range(9)})
     assert only(found(tmp_path, classes(), many), "warning", "unpinned-flavor").subject == ("aggregate", "gpu")

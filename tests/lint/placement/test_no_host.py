@@ -68,20 +68,20 @@ def test_a_catalog_that_uses_every_section_has_no_error(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("size", "text", "cure"),
+    ("size", "text", "fix"),
     [
         ("ram: 64GiB", "64GiB", "lower ram to 65024 MiB"),
         ("vcpus: 17", "17", "lower vcpus to 16"),
         ("disk: 20, ephemeral: 600", "20", "lower ephemeral to 480 GiB"),
     ],
 )
-def test_a_flavor_larger_than_its_hosts_is_told_what_fits(tmp_path, size, text, cure):
+def test_a_flavor_larger_than_its_hosts_is_told_what_fits(tmp_path, size, text, fix):
     error = only(found(tmp_path, GENERAL, flavors(big=f"node_class: general, {size}")), "error", "no-host")
     assert (marked(error), error.subject) == (text, ("flavor", "big"))
-    assert error.suggestion.startswith(cure)
+    assert error.suggestion.startswith(fix)
 
 
-def test_a_cure_that_is_not_enough_says_what_is_left(tmp_path):
+def test_a_fix_that_is_not_enough_says_what_is_left(tmp_path):
     error = only(found(tmp_path, GENERAL, flavors(f="node_class: general, vcpus: 99, ram: 1TiB")), "error", "no-host")
     assert "lower vcpus to 16" in error.suggestion
     assert "not enough" in error.suggestion
@@ -95,7 +95,10 @@ def test_a_near_resource_class_is_told_the_one_on_offer(tmp_path, node_class):
     )
     findings = found(tmp_path, hosts, flavors(f=node_class + spec("resources:CUSTOM_HV_M1048", 1)))
     error = only(findings, "error", "no-host")
-    assert (marked(error), error.suggestion) == ("resources:CUSTOM_HV_M1048", "did you mean resources:CUSTOM_HV_M1024?")
+    assert (marked(error), error.suggestion) == (
+        "resources:CUSTOM_HV_M1048",
+        "did you mean resources:CUSTOM_HV_M1024?",
+    )
 
 
 def test_a_value_in_another_case_says_so_and_can_be_fixed(tmp_path):
@@ -117,11 +120,11 @@ def test_a_key_in_another_case_is_told_the_right_one(tmp_path):
 
 def test_a_prefix_on_metadata_gives_one_error(tmp_path):
     aggregates = f'aggregates: {{gpus: {{hosts: [gpu-01], metadata: {{"{AGG}gpu": true}}}}}}'
-    pinned = flavors(g="node_class: general, " + spec(AGG + "gpu", "true"))
-    only(found(tmp_path, scheduler(FILTER), GENERAL, aggregates, pinned), "error", "metadata-prefix")
+    targeting = flavors(g="node_class: general, " + spec(AGG + "gpu", "true"))
+    only(found(tmp_path, scheduler(FILTER), GENERAL, aggregates, targeting), "error", "metadata-prefix")
 
 
-def test_group_policy_under_the_filter_is_told_both_cures(tmp_path):
+def test_group_policy_under_the_filter_is_told_both_fixes(tmp_path):
     findings = found(tmp_path, scheduler(FILTER), CARDS, flavors(g=specs(group_policy="none", **TWO_GROUPS)))
     error = only(findings, "error", "no-host")
     assert marked(error) == "group_policy"
@@ -130,7 +133,7 @@ def test_group_policy_under_the_filter_is_told_both_cures(tmp_path):
     assert f"turn {FILTER} off" in error.suggestion
 
 
-def test_a_node_class_cures_group_policy(tmp_path):
+def test_a_node_class_fixes_group_policy(tmp_path):
     grouped = flavors(g="node_class: gpu, " + specs(group_policy="isolate", **TWO_GROUPS))
     assert found(tmp_path, scheduler(FILTER), CARDS, grouped) == []
 
@@ -257,15 +260,15 @@ def test_a_guest_too_wide_for_one_cell_is_told_a_node_count_that_works(tmp_path)
     assert only(findings, "error", "no-host").suggestion == "set hw:numa_nodes to 2"
 
 
-def test_sound_flavors_are_never_explained(tmp_path, monkeypatch):
+def test_valid_flavors_are_never_explained(tmp_path, monkeypatch):
     monkeypatch.delattr(Scheduler, "_explain")
     many = flavors(**{f"f{n}": f"node_class: general, ram: {512 + n}" for n in range(50)})
     assert found(tmp_path, GENERAL, many) == []
 
 
-def test_a_flavor_pinned_by_hand_has_no_unlisted_hosts(tmp_path):
-    pinned = flavors(m="ram: 1TiB, " + spec(AGG + "node_class", "general"))
-    only(found(tmp_path, scheduler(FILTER), GENERAL, pinned), "error", "no-host")
+def test_a_flavor_that_targets_a_class_by_hand_has_no_unlisted_hosts(tmp_path):
+    targeting = flavors(m="ram: 1TiB, " + spec(AGG + "node_class", "general"))
+    only(found(tmp_path, scheduler(FILTER), GENERAL, targeting), "error", "no-host")
 
 
 def test_metadata_may_come_from_an_unmanaged_aggregate(tmp_path):

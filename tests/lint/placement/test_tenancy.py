@@ -13,14 +13,14 @@ from tests.builders.lint_cases import (
     scheduler,
 )
 
-PINNED = classes(gpu="projects: [ml]")
+RESERVED = classes(gpu="projects: [ml]")
 BOTH = flavors(m="node_class: general", g="node_class: gpu")
 CONFINING = scheduler(TENANTS, limit_tenants_to_placement_aggregate=True)
 
 
 def test_a_grant_that_cannot_be_used_is_an_error_on_that_grant(tmp_path):
     granted = flavors(m="node_class: general", g="node_class: gpu, access_lists: [ml], projects: [web]")
-    parts = (PINNED, "access_lists: {ml: [ml]}", granted)
+    parts = (RESERVED, "access_lists: {ml: [ml]}", granted)
     error = only(found(tmp_path, scheduler(TENANTS), *parts), "error", "project-no-host")
     assert ("granted to web," in error.message, marked(error)) == (True, "projects")
     assert ("warning", "project-no-host") in kinds(found(tmp_path, *parts))
@@ -37,26 +37,26 @@ def test_a_promise_that_rests_on_an_undeclared_filter_is_an_error_that_shows_the
     no_errors(found(tmp_path, error.suggestion.split("`")[1], *parts))
 
 
-def test_raw_keys_and_a_pin_that_a_trait_backs_promise_nothing_undeclared(tmp_path):
+def test_raw_keys_and_aggregate_pinning_that_a_trait_backs_promise_nothing_undeclared(tmp_path):
     raw = classes(general="pinning: both", gpu="metadata: {filter_tenant_id: ml}")
     assert ("warning", "filter-unknown") in kinds(no_errors(found(tmp_path, raw, BOTH)))
 
 
 def test_a_flavor_that_none_of_its_projects_can_boot_has_no_host(tmp_path):
     granted = flavors(m="node_class: general", g="node_class: gpu, projects: [web, shop]")
-    error = only(found(tmp_path, scheduler(TENANTS), PINNED, granted), "error", "no-host")
+    error = only(found(tmp_path, scheduler(TENANTS), RESERVED, granted), "error", "no-host")
     assert "add the project to those pinned to gpu" in error.suggestion
 
 
-def test_a_public_flavor_may_be_for_the_pinned_projects_alone(tmp_path):
-    assert found(tmp_path, scheduler(TENANTS), PINNED, BOTH) == []
+def test_a_public_flavor_may_be_for_the_reserving_projects_alone(tmp_path):
+    assert found(tmp_path, scheduler(TENANTS), RESERVED, BOTH) == []
 
 
-def test_the_prefilter_shuts_a_pinned_project_out_of_other_hosts(tmp_path):
-    warning = only(no_errors(found(tmp_path, CONFINING, PINNED, BOTH)), "warning", "project-confined")
+def test_the_prefilter_shuts_a_listed_project_out_of_other_hosts(tmp_path):
+    warning = only(no_errors(found(tmp_path, CONFINING, RESERVED, BOTH)), "warning", "project-confined")
     assert "shuts ml out of gen-[01-02]" in warning.message
     granted = flavors(m="node_class: general, projects: [ml, web]", g="node_class: gpu")
-    assert "granted to ml," in only(found(tmp_path, CONFINING, PINNED, granted), "error", "project-no-host").message
+    assert "granted to ml," in only(found(tmp_path, CONFINING, RESERVED, granted), "error", "project-no-host").message
 
 
 def test_filter_tenant_id_does_not_keep_a_project_in(tmp_path):
@@ -69,9 +69,9 @@ def test_filter_tenant_id_does_not_keep_a_project_in(tmp_path):
     assert "as one id" in only(found(tmp_path, CONFINING, *own("p1,p2")), "warning", "project-not-confined").message
 
 
-def test_a_second_pinned_aggregate_lets_its_projects_in(tmp_path):
+def test_a_second_reserved_aggregate_lets_its_projects_in(tmp_path):
     other = "aggregates: {tests: {hosts: [gpu-01], metadata: {filter_tenant_id: qa}}}"
-    error = only(found(tmp_path, scheduler(TENANTS), PINNED, other, BOTH), "error", "pin-widened")
+    error = only(found(tmp_path, scheduler(TENANTS), RESERVED, other, BOTH), "error", "pin-widened")
     assert "qa can land on gpu-01 too" in error.message
 
 
