@@ -61,6 +61,10 @@ class ResourceRequest:
         return dict(total)
 
     @property
+    def has_unnumbered_group(self) -> bool:
+        return bool(self.groups) and not self.groups[0].suffix
+
+    @property
     def required_traits(self) -> frozenset[str]:
         """Those of all groups, which is what opens an isolated aggregate. Root traits do not count."""
         return frozenset().union(*(group.required for group in self.groups))

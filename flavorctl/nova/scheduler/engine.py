@@ -1,196 +1,207 @@
-"""Runs a request through the stages of Nova's scheduler, on empty hosts."""
+"""Run a request through the stages of Nova's scheduler, on empty hosts."""
 
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from flavorctl.catalog.pinning import AGGREGATE_SPEC, TENANT_FILTER
 from flavorctl.model import Cloud, Flavor
-from flavorctl.nova.guest.constraints import READ_AT_BOOT
-from flavorctl.nova.request import PLACEMENT_KEY, BootRequest, resource_request
-from flavorctl.nova.scheduler import prefilters, tenants
-from flavorctl.nova.scheduler.filters import extra_specs, known
-from flavorctl.nova.scheduler.node_index import Crash, NodeIndex, Reject, StageVerdicts, Undecided, union
-from flavorctl.nova.scheduler.outcome import Outcome, Rejection, SchedulingTrace, Stage
-from flavorctl.nova.scheduler.placement.stage import placement_step
+from flavorctl.nova.request import BootRequest
+from flavorctl.nova.scheduler import inputs, prefilters, tenants
+from flavorctl.nova.scheduler.filters.known import TENANT_FILTER, filters_to_run
+from flavorctl.nova.scheduler.node_index import NodeIndex, NodeSet, union
+from flavorctl.nova.scheduler.outcome import API_STAGE, Outcome, Rejection, SchedulingTrace, Stage
+from flavorctl.nova.scheduler.placement.stage import placement_stage
+from flavorctl.nova.scheduler.tenants import ProjectSet
+from flavorctl.nova.scheduler.verdicts import Crash, Reject, StageVerdicts, Undecided
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 
-__all__ = ["Outcome", "Rejection", "Scheduler", "SchedulingTrace", "Stage"]
+__all__ = ["Outcome", "Scheduler"]
+
+_InputValues = tuple[Hashable, ...]
+"""The value of every input that some stage declares. The stages see nothing else of a request."""
 
 
 class _Progress(NamedTuple):
-    """Where a request stands after some of the stages."""
+    """The state of a request after some of the stages."""
 
-    left: int
-    doubts: tuple[Undecided, ...] = ()
+    left: NodeSet
+    undecided: tuple[Undecided, ...] = ()
     refused: str | None = None
     crashed: bool = False
-    """A filter raised, or may have."""
+    """A filter raised an exception, or may have."""
 
     @property
-    def sure(self) -> int:
-        return self.left & ~union(doubt.nodes for doubt in self.doubts)
+    def accepted(self) -> NodeSet:
+        return self.left & ~union(verdict.nodes for verdict in self.undecided)
 
 
 class Scheduler:
-    """The model for one cloud and one configuration. It does no work until asked, and remembers its answers.
+    """The model of one cloud under one configuration. It does no work until it is asked, and it keeps its answers.
 
-    A request without a project is that of a project which no aggregate names or, with `any_project`, that of any
-    project that may use the flavor.
+    A request without a project is judged for a project that no aggregate names. With `any_project`, it is judged for
+    every project that may use the flavor.
     """
 
     def __init__(self, cloud: Cloud, config: SchedulerConfig, *, any_project: bool = False) -> None:
         self.cloud = cloud
         self.config = config
         self._any_project = any_project
-        self._fleet = NodeIndex(cloud, config)
-        self._outcomes: dict[Hashable, Outcome] = {}
+        self._index = NodeIndex(cloud, config)
+        self._filters = filters_to_run(config)
+        declared = [*prefilters.INPUTS, *(read for one, _ in self._filters for read in one.inputs)]
+        self._inputs = tuple(dict.fromkeys(declared))
+        self._outcomes: dict[_InputValues, Outcome] = {}
 
     def place(self, boot: BootRequest) -> Outcome:
-        """The hosts that would accept one boot request."""
-        return self._outcome(boot, self._project_of(boot))
+        """Return the hosts that would accept one boot request."""
+        return self._outcome(boot, self._projects_of(boot))
 
     def reach(self, flavor: Flavor) -> Outcome:
-        """The hosts that at least one project allowed to use the flavor can reach."""
-        return self._outcome(BootRequest(flavor), tenants.users_of(self._fleet, flavor))
+        """Return the hosts that at least one of the projects that may use the flavor can reach with it."""
+        return self._outcome(BootRequest(flavor), tenants.users_of(self._index, flavor))
 
     @property
     def named_projects(self) -> frozenset[str]:
-        """The projects that some aggregate's tenant keys name. All others fare alike."""
-        return self._fleet.once(tenants.named_projects)
+        """The projects that some aggregate's tenant keys name. The scheduler treats all others alike."""
+        return self._index.once(tenants.named_projects)
 
     def hosts_open_to(self, project: str | None) -> frozenset[str]:
-        """The hosts that tenant keys leave to a project, whatever the flavor."""
-        filter_is_on = TENANT_FILTER in self._fleet.once(known.active_filters)
-        return self._fleet.hosts(tenants.open_to(self._fleet, project, filter_is_on))
+        """Return the hosts that tenant keys leave to a project, whatever the flavor."""
+        nodes = tenants.allowed_by_prefilter(self._index, project)
+        if any(one.name == TENANT_FILTER for one, _ in self._filters):
+            nodes &= tenants.admitted_by_filter(self._index, project)
+        return self._index.host_names(nodes)
 
     def explain(self, boot: BootRequest) -> SchedulingTrace:
-        return self._explain(boot, self._project_of(boot))
+        """Return what each stage does to one boot request."""
+        return self._explain(boot, self._projects_of(boot))
 
-    def _project_of(self, boot: BootRequest) -> tenants.ProjectSet:
+    def _projects_of(self, boot: BootRequest) -> ProjectSet:
         if boot.project is None and self._any_project:
-            return tenants.users_of(self._fleet, boot.flavor)
-        return tenants.audience_of(self._fleet, frozenset({boot.project}))
+            return tenants.users_of(self._index, boot.flavor)
+        return tenants.project_set(self._index, frozenset({boot.project}))
 
-    def _outcome(self, boot: BootRequest, audience: tenants.ProjectSet) -> Outcome:
-        key = (self._kind(boot), audience)
-        if key not in self._outcomes:
-            standing = self._run(boot, audience)
-            if standing.crashed and len(audience) > 1:
+    def _read_inputs(self, boot: BootRequest, projects: ProjectSet) -> _InputValues:
+        spec = inputs.RequestSpec(boot, projects, self._index)
+        return tuple([read(spec) for read in self._inputs])
+
+    def _outcome(self, boot: BootRequest, projects: ProjectSet) -> Outcome:
+        values = self._read_inputs(boot, projects)
+        if (outcome := self._outcomes.get(values)) is None:
+            progress = self._run(values)
+            if progress.crashed and len(projects) > 1:
                 # Whether a filter raises depends on the hosts that get that far, and so on the project.
-                standing = _best_of([self._run(boot, one) for one in self._fleet.once(tenants.kinds, audience)])
-            doubts = _first_doubts(standing.doubts, standing.left)
-            self._outcomes[key] = self._fleet.once(_as_outcome, standing.sure, doubts, standing.refused)
-        return self._outcomes[key]
+                singly = self._index.once(tenants.representatives, projects)
+                progress = _best_of([self._run(self._read_inputs(boot, one)) for one in singly])
+            undecided = _first_reasons(progress.undecided, progress.left)
+            outcome = self._index.once(_as_outcome, progress.accepted, undecided, progress.refused)
+            self._outcomes[values] = outcome
+        return outcome
 
-    def _kind(self, boot: BootRequest) -> Hashable:
-        """All of a request that a stage reads, the project aside."""
-        flavor, fleet = boot.flavor, self._fleet
-        specs = frozenset([item for item in flavor.extra_specs.items() if fleet.once(_is_read, item[0])])
-        sizes = (flavor.vcpus, flavor.ram, flavor.disk, flavor.ephemeral, flavor.swap, boot.volume_backed)
-        hints = frozenset((name, tuple(values)) for name, values in boot.hints.items())
-        target = (boot.zone, boot.host, frozenset(boot.image_properties.items()), hints)
-        return sizes, specs, target, known.listed_name(fleet, flavor.name), prefilters.is_hidden(boot)
-
-    def _steps(self, boot: BootRequest, audience: tenants.ProjectSet) -> Iterator[StageVerdicts]:
-        fleet, request = self._fleet, resource_request(boot, self.config)
-        if refusals := list(prefilters.refusals(fleet, boot, request)):
-            yield StageVerdicts("API", tuple(Reject(fleet.all, why) for why in refusals))
+    def _stages(self, values: _InputValues) -> Iterator[StageVerdicts]:
+        index, value_of = self._index, dict(zip(self._inputs, values, strict=True))
+        request = prefilters.PrefilterInputs._make(value_of[read] for read in prefilters.INPUTS)
+        query = request.resources.request(index)
+        if refusals := list(prefilters.api_refusals(index, request, query)):
+            yield StageVerdicts(API_STAGE, tuple(Reject(index.all, why) for why in refusals))
             return
-        yield from prefilters.prefilter_steps(fleet, boot, request, audience)
-        yield placement_step(fleet, request)
-        yield from known.filter_steps(fleet, known.FilterInput(boot, request, audience))
+        yield from prefilters.prefilter_stages(index, request, query)
+        yield placement_stage(index, query)
+        for one, optional in self._filters:
+            yield StageVerdicts(one.name, index.collect(one.check, *[value_of[read] for read in one.inputs]), optional)
 
-    def _run(self, boot: BootRequest, audience: tenants.ProjectSet) -> _Progress:
-        standing = _Progress(self._fleet.all)
-        for step in self._steps(boot, audience):
-            standing = _advance(standing, step)
-            if not standing.left:
+    def _run(self, values: _InputValues) -> _Progress:
+        progress = _Progress(self._index.all)
+        for stage in self._stages(values):
+            progress = _advance(progress, stage)
+            if not progress.left:
                 break
-        return standing
+        return progress
 
-    def _explain(self, boot: BootRequest, audience: tenants.ProjectSet) -> SchedulingTrace:
-        fleet, outcome = self._fleet, self._outcome(boot, audience)
-        stages, standing = [], _Progress(fleet.all)
-        for step in self._steps(boot, audience):
-            before, standing = standing, _advance(standing, step)
-            rejections = tuple(_rejections(fleet, step, before, standing))
-            doubts = _first_doubts(standing.doubts[len(before.doubts) :], standing.left)
-            if rejections or doubts or not step.optional:
-                undecided = fleet.once(_as_outcome, 0, doubts, None).undecided
-                stages.append(Stage(step.name, fleet.hosts(standing.left), rejections, undecided, step.optional))
-        if standing.refused and not outcome.refused:
-            # A filter raises for some of the projects only: show the way of the one that gets furthest.
-            best = max(tenants.kinds(fleet, audience), key=lambda one: self._run(boot, one).left.bit_count())
+    def _explain(self, boot: BootRequest, projects: ProjectSet) -> SchedulingTrace:
+        index, outcome = self._index, self._outcome(boot, projects)
+        stages, progress = [], _Progress(index.all)
+        for stage in self._stages(self._read_inputs(boot, projects)):
+            before, progress = progress, _advance(progress, stage)
+            rejections = tuple(_rejections(index, stage, before, progress))
+            newly_undecided = _first_reasons(progress.undecided[len(before.undecided) :], progress.left)
+            if rejections or newly_undecided or not stage.optional:
+                undecided = index.once(_as_outcome, 0, newly_undecided, None).undecided
+                stages.append(Stage(stage.name, index.host_names(progress.left), rejections, undecided, stage.optional))
+        if progress.refused and not outcome.refused:
+            # A filter raises for only some of the projects, so show the project that keeps the most nodes.
+            best = max(
+                tenants.representatives(index, projects),
+                key=lambda one: self._run(self._read_inputs(boot, one)).left.bit_count(),
+            )
             return replace(self._explain(boot, best), outcome=outcome)
-        return SchedulingTrace(outcome, tuple(stages), fleet.hosts(fleet.all))
+        return SchedulingTrace(outcome, tuple(stages), index.host_names(index.all))
 
 
-def _is_read(fleet: NodeIndex, key: str) -> bool:
-    if ":" not in key:
-        by_aggregates = "AggregateInstanceExtraSpecsFilter" in fleet.once(known.active_filters)
-        return by_aggregates or key == "group_policy" or key in fleet.once(extra_specs.capability_names)
-    scoped = key.startswith((AGGREGATE_SPEC, "capabilities:", "accel:device_profile"))
-    return scoped or bool(READ_AT_BOOT.match(key) or PLACEMENT_KEY.match(key))
-
-
-def _advance(standing: _Progress, step: StageVerdicts) -> _Progress:
-    if not step.marks:
-        return standing
-    if step.name == "API":
-        reasons = (mark.why for mark in step.marks if isinstance(mark, Reject))
+def _advance(progress: _Progress, stage: StageVerdicts) -> _Progress:
+    if not stage.verdicts:
+        return progress
+    if stage.name == API_STAGE:
+        reasons = (verdict.why for verdict in stage.verdicts if isinstance(verdict, Reject))
         return _Progress(0, refused="; ".join(why.message for why in reasons if isinstance(why, Rejection)))
-    left = standing.left
-    rejected = union(mark.nodes for mark in step.marks if isinstance(mark, Reject)) & left
-    doubts = [mark for mark in step.marks if isinstance(mark, Undecided) and mark.nodes & left]
-    crashes = [mark for mark in step.marks if isinstance(mark, Crash) and mark.nodes & left]
-    if step.optional:
-        unsaid = "the catalog does not say whether it is on"
-        doubts = [Undecided(doubt.nodes, f"{doubt.reason}, and {step.name} may be on") for doubt in doubts]
-        doubts.insert(0, Undecided(rejected, f"{step.name} would reject it, and {unsaid}"))
+    left = progress.left
+    rejected = union(verdict.nodes for verdict in stage.verdicts if isinstance(verdict, Reject)) & left
+    undecided = [verdict for verdict in stage.verdicts if isinstance(verdict, Undecided) and verdict.nodes & left]
+    crashes = [verdict for verdict in stage.verdicts if isinstance(verdict, Crash) and verdict.nodes & left]
+    if stage.optional:
+        undecided = [
+            Undecided(rejected, f"{stage.name} would reject it, and the catalog does not say whether it is on"),
+            *(Undecided(verdict.nodes, f"{verdict.reason}, and {stage.name} may be on") for verdict in undecided),
+        ]
     else:
-        if fatal := next((crash for crash in crashes if crash.certain and crash.nodes & standing.sure), None):
-            return _Progress(0, standing.doubts, f"{step.name}: {fatal.why.message}", crashed=True)
-        # Such a node is lost either way: the filter raises on it, or it never gets there.
+        if fatal := next((crash for crash in crashes if crash.certain and crash.nodes & progress.accepted), None):
+            return _Progress(0, progress.undecided, f"{stage.name}: {fatal.why.message}", crashed=True)
+        # An undecided node with a certain crash is lost either way: the filter raises on it, or it never gets there.
         left &= ~rejected & ~union(crash.nodes for crash in crashes if crash.certain)
-    doubts += [Undecided(left, f"{step.name} may abort: {crash.why.message}") for crash in crashes[:1]]
-    return _Progress(left, (*standing.doubts, *doubts), None, standing.crashed or bool(crashes))
+    if crashes:
+        undecided.append(Undecided(left, f"{stage.name} may abort: {crashes[0].why.message}"))
+    return _Progress(left, (*progress.undecided, *undecided), None, progress.crashed or bool(crashes))
 
 
-def _best_of(standings: list[_Progress]) -> _Progress:
-    sure = union(standing.sure for standing in standings)
-    doubts = tuple(Undecided(doubt.nodes & one.left & ~sure, doubt.reason) for one in standings for doubt in one.doubts)
-    left = union(standing.left for standing in standings)
-    return _Progress(left, doubts, None if left else next((one.refused for one in standings if one.refused), None))
+def _best_of(runs: list[_Progress]) -> _Progress:
+    """Join the runs of several projects. A node is accepted if it is accepted for any of them."""
+    accepted = union(run.accepted for run in runs)
+    undecided = tuple(Undecided(one.nodes & run.left & ~accepted, one.reason) for run in runs for one in run.undecided)
+    left = union(run.left for run in runs)
+    return _Progress(left, undecided, None if left else next((run.refused for run in runs if run.refused), None))
 
 
-def _first_doubts(doubts: Iterable[Undecided], nodes: int) -> tuple[Undecided, ...]:
-    """The doubts about some nodes, each node under the first that concerns it."""
+def _first_reasons(verdicts: Iterable[Undecided], nodes: NodeSet) -> tuple[Undecided, ...]:
+    """Narrow the verdicts to some nodes, and keep each node only in the first verdict that names it."""
     first = []
-    for doubt in doubts:
-        if concerned := doubt.nodes & nodes:
-            first.append(Undecided(concerned, doubt.reason))
+    for verdict in verdicts:
+        if concerned := verdict.nodes & nodes:
+            first.append(Undecided(concerned, verdict.reason))
             nodes &= ~concerned
     return tuple(first)
 
 
-def _as_outcome(fleet: NodeIndex, sure: int, doubts: tuple[Undecided, ...], refused: str | None) -> Outcome:
-    hosts = fleet.hosts(sure)
-    undecided: dict[str, str] = {}
-    for doubt in reversed(doubts):
-        undecided |= dict.fromkeys(fleet.hosts(doubt.nodes) - hosts, doubt.reason)
-    return Outcome(hosts, fleet.names(sure), dict(sorted(undecided.items())), refused)
+def _as_outcome(index: NodeIndex, accepted: NodeSet, undecided: tuple[Undecided, ...], refused: str | None) -> Outcome:
+    hosts = index.host_names(accepted)
+    reasons: dict[str, str] = {}
+    for verdict in reversed(undecided):
+        reasons |= dict.fromkeys(index.host_names(verdict.nodes) - hosts, verdict.reason)
+    return Outcome(hosts, index.node_names(accepted), dict(sorted(reasons.items())), refused)
 
 
-def _rejections(fleet: NodeIndex, step: StageVerdicts, before: _Progress, after: _Progress) -> Iterator[Rejection]:
-    """A stage's reasons, each with the nodes that it is the first to remove. Equal reasons are joined."""
-    left, nodes_by_reason = before.left, dict[Rejection, int]()
-    crashes = [mark for mark in step.marks if isinstance(mark, Crash) and (mark.certain or step.optional)]
-    rejects = [] if after.refused and step.name != "API" else [mark for mark in step.marks if isinstance(mark, Reject)]
+def _rejections(index: NodeIndex, stage: StageVerdicts, before: _Progress, after: _Progress) -> Iterator[Rejection]:
+    """Yield a stage's reasons, each with the nodes that it is the first to remove. Equal reasons are joined.
+
+    Each refusal of the API concerns every node.
+    """
+    left, nodes_by_reason, is_api = before.left, dict[Rejection, NodeSet](), stage.name == API_STAGE
+    crashes = [one for one in stage.verdicts if isinstance(one, Crash) and (one.certain or stage.optional)]
+    rejects = [] if after.refused and not is_api else [one for one in stage.verdicts if isinstance(one, Reject)]
     for nodes, why in [*((crash.nodes, crash.why) for crash in crashes), *rejects]:
-        if step.name == "API" or nodes & left:
+        if is_api or nodes & left:
             reason = why if isinstance(why, Rejection) else why(nodes & left)
             nodes_by_reason[reason] = nodes_by_reason.get(reason, 0) | (nodes & left)
-            left &= left if step.name == "API" else ~nodes
+            if not is_api:
+                left &= ~nodes
     for reason, nodes in nodes_by_reason.items():
-        yield replace(reason, hosts=fleet.hosts(nodes), nodes=fleet.names(nodes))
+        yield replace(reason, hosts=index.host_names(nodes), nodes=index.node_names(nodes))

@@ -1,8 +1,7 @@
-"""A cloud's nodes, indexed so that a question is asked once for all the nodes that would answer it alike.
+"""A cloud's nodes, indexed so that a question is answered once for all the nodes that would answer it alike.
 
-A set of nodes is an int with one bit for each. A check looks at one thing, such as the inventory of one class or the
-values of one metadata key, so it needs only one node from each part of the fleet that differs in that thing. Indexes
-are built on first use, and the marks of each check are kept.
+A check looks at one thing, such as the inventory of one class or the values of one metadata key. So it groups the
+nodes by that thing, and judges each group as a whole. Each index is built on first use and then kept.
 """
 
 from collections import defaultdict
@@ -10,10 +9,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property, reduce
 from itertools import compress
 from operator import or_
-from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
-from flavorctl.model import Aggregate, Cloud, Node
-from flavorctl.nova.scheduler.outcome import Rejection
+from flavorctl.model import Cloud, Node
+from flavorctl.nova.metadata import metadata_with_zone, split_values
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 
 T = TypeVar("T")
@@ -22,45 +21,15 @@ H = TypeVar("H", bound=Hashable)
 NodeSet: TypeAlias = int
 """A set of nodes, where bit N stands for the cloud's Nth node. Use `&`, `|` and `& ~` on it. 0 is the empty set."""
 
-_BITS = bytes.maketrans(b"01", b"\0\1")
+_DIGITS_TO_BYTES = bytes.maketrans(b"01", b"\0\1")
 
 
-class Reject(NamedTuple):
-    nodes: int
-    why: Rejection | Callable[[int], Rejection]
-    """A function is given the nodes that were still there to remove, and runs only for an explanation."""
+def union(sets: Iterable[NodeSet]) -> NodeSet:
+    return reduce(or_, sets, 0)
 
 
-class Undecided(NamedTuple):
-    nodes: int
-    reason: str
-
-
-class Crash(NamedTuple):
-    """A filter raises if one of these nodes reaches it."""
-
-    nodes: int
-    why: Rejection
-    certain: bool = True
-
-
-Verdict = Reject | Undecided | Crash
-
-
-class StageVerdicts(NamedTuple):
-    """A stage of scheduling, with its verdict on every node."""
-
-    name: str
-    marks: tuple[Verdict, ...]
-    optional: bool = False
-
-
-def union(masks: Iterable[int]) -> int:
-    return reduce(or_, masks, 0)
-
-
-def refine(parts: Iterable[int], *partitions: Iterable[int]) -> list[int]:
-    """The parts, split further by each of the partitions."""
+def refine(parts: Iterable[NodeSet], *partitions: Iterable[NodeSet]) -> list[NodeSet]:
+    """Split the parts further by each of the partitions."""
     refined = list(parts)
     for partition in partitions:
         pieces = list(partition)
@@ -74,125 +43,121 @@ class NodeIndex:
         self.cloud = cloud
         self.config = config
         self.nodes = cloud.nodes
-        self.all = (1 << len(cloud.nodes)) - 1
-        self._kept: dict[Hashable, Any] = {}
+        self.all: NodeSet = (1 << len(cloud.nodes)) - 1
+        self._results: dict[Hashable, Any] = {}
 
     def once(self, function: Callable[..., T], *args: Hashable) -> T:
-        """`function(self, *args)`, computed the first time only."""
+        """Return `function(self, *args)`, which is computed only the first time."""
         key = (function, args)
-        if key not in self._kept:
-            self._kept[key] = function(self, *args)
-        return cast(T, self._kept[key])
+        if key not in self._results:
+            self._results[key] = function(self, *args)
+        return cast(T, self._results[key])
 
-    def marks(self, check: Callable[..., Iterable[Verdict]], *args: Hashable) -> tuple[Verdict, ...]:
-        """What `check(self, *args)` yields, computed the first time only."""
+    def collect(self, check: Callable[..., Iterable[T]], *args: Hashable) -> tuple[T, ...]:
+        """Return the verdicts of `check(self, *args)` that name some node. They are computed only the first time."""
         return self.once(_collect, check, args)
 
-    def split(self, view: Callable[..., H], *args: Hashable) -> Mapping[H, int]:
-        """The nodes, by the value of `view(node, *args)`."""
-        return cast(Mapping[H, int], self.once(_split, view, args))
+    def group_by(self, view: Callable[..., H], *args: Hashable) -> Mapping[H, NodeSet]:
+        """Group the nodes by the value of `view(node, *args)`. Pass a named function, as it is the cache's key."""
+        return cast(Mapping[H, NodeSet], self.once(_group_by, view, args))
 
-    def where(self, test: Callable[..., bool], *args: Hashable) -> int:
-        return self.split(test, *args).get(True, 0)
+    def where(self, test: Callable[..., bool], *args: Hashable) -> NodeSet:
+        """Return the nodes for which `test(node, *args)` is true."""
+        return self.group_by(test, *args).get(True, 0)
 
-    def sample(self, nodes: int) -> Node:
+    def one_of(self, nodes: NodeSet) -> Node:
         return self.nodes[nodes.bit_length() - 1]
 
-    def members(self, nodes: int) -> Iterator[Node]:
-        return compress(self.nodes, f"{nodes:b}".encode().translate(_BITS)[::-1])
+    def members(self, nodes: NodeSet) -> Iterator[Node]:
+        return compress(self.nodes, f"{nodes:b}".encode().translate(_DIGITS_TO_BYTES)[::-1])
 
-    def hosts(self, nodes: int) -> frozenset[str]:
-        return self.once(_hosts, nodes)
+    def host_names(self, nodes: NodeSet) -> frozenset[str]:
+        return self.once(_host_names, nodes)
 
-    def names(self, nodes: int) -> frozenset[str]:
-        return self.once(_names, nodes)
+    def node_names(self, nodes: NodeSet) -> frozenset[str]:
+        return self.once(_node_names, nodes)
 
-    def on_hosts(self, hosts: Iterable[str]) -> int:
-        by_host = self.split(_host)
+    def on_hosts(self, hosts: Iterable[str]) -> NodeSet:
+        by_host = self.group_by(_host)
         return union(by_host.get(host, 0) for host in hosts)
 
-    def in_aggregate(self, name: str) -> int:
-        """The nodes that Nova's own list puts in an aggregate: what filters see."""
+    def in_aggregate(self, name: str) -> NodeSet:
+        """Return the nodes whose host Nova lists in an aggregate. Filters go by this list."""
         return self.once(_in_aggregate, name)
 
-    def in_placement(self, names: Iterable[str]) -> int:
-        """The nodes that Placement's copy puts in any of the aggregates: what prefilters see."""
-        return union(self._placement_copy.get(name, 0) for name in names)
+    def in_placement_aggregates(self, names: Iterable[str]) -> NodeSet:
+        """Return the nodes that Placement has in any of the aggregates. Prefilters go by Placement's lists."""
+        return union(self._placement_aggregates.get(name, 0) for name in names)
 
     @cached_property
-    def _placement_copy(self) -> Mapping[str, int]:
-        copy: defaultdict[str, int] = defaultdict(int)
-        for index, node in enumerate(self.nodes):
+    def _placement_aggregates(self) -> Mapping[str, NodeSet]:
+        members: defaultdict[str, NodeSet] = defaultdict(int)
+        for position, node in enumerate(self.nodes):
             for name in node.root.aggregates:
-                copy[name] |= 1 << index
-        return copy
+                members[name] |= 1 << position
+        return members
 
     @cached_property
     def metadata(self) -> Mapping[str, Mapping[str, str]]:
-        """Each metadata key, with its value in each aggregate that has it. The zone is such a key to Nova."""
+        """Each metadata key, with its value in each aggregate that has it. To Nova, the zone is such a key."""
         found: defaultdict[str, dict[str, str]] = defaultdict(dict)
         for name, aggregate in self.cloud.aggregates.items():
-            for key, value in _with_zone(aggregate).items():
+            for key, value in metadata_with_zone(aggregate).items():
                 found[key][name] = value
         return dict(found)
 
-    def values(self, key: str) -> Mapping[str, int]:
-        """The nodes that have each value of a metadata key, cut at commas and trimmed as filters do."""
-        return self.once(_values, key)
+    def by_value(self, key: str) -> Mapping[str, NodeSet]:
+        """Return the nodes that have each value of a metadata key. Values are cut at commas, as filters cut them."""
+        return self.once(_by_value, key)
 
-    def having(self, key: str) -> int:
-        return self.once(_having, key)
+    def with_key(self, key: str) -> NodeSet:
+        """Return the nodes that are in some aggregate with a metadata key."""
+        return self.once(_with_key, key)
 
-    def holders(self, key: str, nodes: int) -> tuple[str, ...]:
-        """The aggregates that give a metadata key to any of the nodes."""
+    def aggregates_with(self, key: str, nodes: NodeSet) -> tuple[str, ...]:
+        """Return the aggregates that give a metadata key to any of the nodes."""
         return tuple(sorted(name for name in self.metadata.get(key, ()) if self.in_aggregate(name) & nodes))
 
-    def found(self, key: str, nodes: int) -> tuple[str, ...]:
-        return tuple(sorted(value for value, holders in self.values(key).items() if holders & nodes))
+    def values_on(self, key: str, nodes: NodeSet) -> tuple[str, ...]:
+        """Return the values that a metadata key has on any of the nodes."""
+        return tuple(sorted(value for value, holders in self.by_value(key).items() if holders & nodes))
 
 
-def _collect(
-    fleet: NodeIndex, check: Callable[..., Iterable[Verdict]], args: tuple[Hashable, ...]
-) -> tuple[Verdict, ...]:
-    return tuple(mark for mark in check(fleet, *args) if mark.nodes)
+def _collect(index: NodeIndex, check: Callable[..., Iterable[Any]], args: tuple[Hashable, ...]) -> tuple[Any, ...]:
+    return tuple(verdict for verdict in check(index, *args) if verdict.nodes)
 
 
-def _split(fleet: NodeIndex, view: Callable[..., Hashable], args: tuple[Hashable, ...]) -> dict[Hashable, int]:
-    parts: defaultdict[Hashable, int] = defaultdict(int)
-    for index, node in enumerate(fleet.nodes):
-        parts[view(node, *args)] |= 1 << index
-    return dict(parts)
+def _group_by(index: NodeIndex, view: Callable[..., Hashable], args: tuple[Hashable, ...]) -> dict[Hashable, NodeSet]:
+    groups: defaultdict[Hashable, NodeSet] = defaultdict(int)
+    for position, node in enumerate(index.nodes):
+        groups[view(node, *args)] |= 1 << position
+    return dict(groups)
 
 
 def _host(node: Node) -> str:
     return node.host
 
 
-def _hosts(fleet: NodeIndex, nodes: int) -> frozenset[str]:
-    return frozenset([node.host for node in fleet.members(nodes)])
+def _host_names(index: NodeIndex, nodes: NodeSet) -> frozenset[str]:
+    return frozenset([node.host for node in index.members(nodes)])
 
 
-def _names(fleet: NodeIndex, nodes: int) -> frozenset[str]:
-    return frozenset([node.root.name for node in fleet.members(nodes)])
+def _node_names(index: NodeIndex, nodes: NodeSet) -> frozenset[str]:
+    return frozenset([node.root.name for node in index.members(nodes)])
 
 
-def _in_aggregate(fleet: NodeIndex, name: str) -> int:
-    return fleet.on_hosts(fleet.cloud.aggregates[name].hosts)
+def _in_aggregate(index: NodeIndex, name: str) -> NodeSet:
+    return index.on_hosts(index.cloud.aggregates[name].hosts)
 
 
-def _with_zone(aggregate: Aggregate) -> Mapping[str, str]:
-    zone = aggregate.availability_zone
-    return {**aggregate.metadata, "availability_zone": zone} if zone else aggregate.metadata
+def _by_value(index: NodeIndex, key: str) -> dict[str, NodeSet]:
+    by_value: defaultdict[str, NodeSet] = defaultdict(int)
+    for name, text in index.metadata.get(key, {}).items():
+        if nodes := index.in_aggregate(name):
+            for value in split_values(text):
+                by_value[value] |= nodes
+    return dict(by_value)
 
 
-def _values(fleet: NodeIndex, key: str) -> dict[str, int]:
-    values: defaultdict[str, int] = defaultdict(int)
-    for name, text in fleet.metadata.get(key, {}).items():
-        if nodes := fleet.in_aggregate(name):
-            for piece in text.split(","):
-                values[piece.strip()] |= nodes
-    return dict(values)
-
-
-def _having(fleet: NodeIndex, key: str) -> int:
-    return union(fleet.values(key).values())
+def _with_key(index: NodeIndex, key: str) -> NodeSet:
+    return union(index.by_value(key).values())

@@ -42,6 +42,7 @@ Kind = Literal[
     "pci",
     "hint",
     "limit",  # a limit on servers or operations per host is zero
+    "other",  # a filter that has no code of its own rejects these hosts
     "raises",  # a filter raises an exception on these hosts, which aborts the request for all hosts
 ]
 """The code of a rejection. Programs branch on this, and never on the message. `explain` prints it in its JSON."""

@@ -1,149 +1,212 @@
-"""What happens before Placement is asked: the API's refusals, and Nova's scheduler/request_filter.py."""
+"""The stages before the query to Placement: the API's checks, and Nova's scheduler/request_filter.py."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from flavorctl.model import Node
 from flavorctl.nova.guest.constraints import ALIAS
-from flavorctl.nova.request import BootRequest, ResourceRequest
-from flavorctl.nova.scheduler import images, tenants
-from flavorctl.nova.scheduler.filters import hints
-from flavorctl.nova.scheduler.node_index import NodeIndex, Reject, StageVerdicts, Verdict, union
+from flavorctl.nova.guest.specs import image_properties
+from flavorctl.nova.metadata import TENANT_KEY, ZONE_KEY, required_traits
+from flavorctl.nova.releases import VIOMMU_MODEL, ZONE_PREFILTER_ALWAYS_ON
+from flavorctl.nova.request import ResourceRequest
+from flavorctl.nova.scheduler import affinity, inputs, tenants
+from flavorctl.nova.scheduler.node_index import NodeIndex, NodeSet, union
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.nova.scheduler.placement.providers import check_root_trait
+from flavorctl.nova.scheduler.verdicts import Reject, StageVerdicts, Verdict
 from flavorctl.phrases import listing
 
-_ZONE = "availability_zone"
+_IMAGE_TRAIT_PREFIXES = {
+    "hw_cdrom_bus": "COMPUTE_STORAGE_BUS",
+    "hw_disk_bus": "COMPUTE_STORAGE_BUS",
+    "hw_video_model": "COMPUTE_GRAPHICS_MODEL",
+    "hw_vif_model": "COMPUTE_NET_VIF_MODEL",
+    "hw_architecture": "HW_ARCH",
+    "hw_emulation_architecture": "COMPUTE_ARCH",
+    "hw_viommu_model": "COMPUTE_VIOMMU",
+}
 
 
-def refusals(fleet: NodeIndex, boot: BootRequest, request: ResourceRequest) -> Iterator[Rejection]:
-    """Why Nova would not schedule the request at all."""
-    if is_hidden(boot):
+def _requested_host(spec: inputs.RequestSpec) -> str | None:
+    return spec.boot.host
+
+
+def _project_without_access(spec: inputs.RequestSpec) -> str | None:
+    flavor, project = spec.boot.flavor, spec.boot.project
+    return None if flavor.public or project in flavor.projects else project
+
+
+INPUTS: tuple[inputs.Input, ...] = (
+    inputs.resources,
+    inputs.projects,
+    inputs.zone,
+    _requested_host,
+    _project_without_access,
+    affinity.GROUP_HINT,
+)
+
+
+class PrefilterInputs(NamedTuple):
+    """The values of INPUTS, in their order."""
+
+    resources: inputs.Resources
+    projects: tenants.ProjectSet
+    zone: str | None
+    host: str | None
+    project_without_access: str | None
+    group_hint: tuple[str, ...]
+
+
+def api_refusals(index: NodeIndex, request: PrefilterInputs, query: ResourceRequest) -> Iterator[Rejection]:
+    """Yield the reasons for which Nova would not schedule the request at all."""
+    if request.project_without_access is not None:
         message = "the flavor is private, and the project has no access to it (only an admin could boot it there)"
-        yield Rejection("refused", message, wanted=boot.project)
-    for refusal in request.guest.refusals:
+        yield Rejection("refused", message, wanted=request.project_without_access)
+    for refusal in query.guest.refusals:
         yield Rejection("refused", refusal.message, refusal.key)
-    aliases = fleet.config.pci_aliases
-    for device in request.guest.devices:
-        if aliases is not None and device.alias not in aliases:
-            message = f"nova.conf defines no PCI alias {device.alias}"
-            yield Rejection("refused", message, ALIAS, None, device.alias, device.alias, tuple(sorted(aliases)))
-    if (zone := zone_of(fleet, boot)) and zone not in (zones := fleet.once(_available_zones)):
+    aliases = index.config.pci_aliases
+    for alias in (device.alias for device in query.guest.devices):
+        if aliases is not None and alias not in aliases:
+            message = f"nova.conf defines no PCI alias {alias}"
+            yield Rejection("refused", message, ALIAS, subject=alias, wanted=alias, found=tuple(sorted(aliases)))
+    if (zone := request.zone) and zone not in (zones := index.once(_available_zones)):
         message = f"no enabled host is in the availability zone {zone}"
-        yield Rejection("refused", message, subject=_ZONE, wanted=zone, found=tuple(sorted(zones)))
-    if boot.host and not fleet.on_hosts([boot.host]):
-        found = tuple(sorted(fleet.hosts(fleet.all)))
-        yield Rejection(
-            "refused", f"there is no compute host {boot.host}", subject="host", wanted=boot.host, found=found
-        )
-    yield from hints.refusals(fleet, boot.hints)
+        yield Rejection("refused", message, subject=ZONE_KEY, wanted=zone, found=tuple(sorted(zones)))
+    if (host := request.host) and not index.on_hosts([host]):
+        found = tuple(sorted(index.host_names(index.all)))
+        yield Rejection("refused", f"there is no compute host {host}", subject="host", wanted=host, found=found)
+    yield from affinity.group_refusals(index, request.group_hint)
 
 
-def is_hidden(boot: BootRequest) -> bool:
-    return not boot.flavor.public and boot.project is not None and boot.project not in boot.flavor.projects
-
-
-def zone_of(fleet: NodeIndex, boot: BootRequest) -> str | None:
-    return boot.zone or fleet.config.default_schedule_zone
-
-
-def has_unnumbered(request: ResourceRequest) -> bool:
-    return bool(request.groups) and not request.groups[0].suffix
-
-
-def prefilter_steps(
-    fleet: NodeIndex, boot: BootRequest, request: ResourceRequest, audience: tenants.ProjectSet
-) -> Iterator[StageVerdicts]:
-    config, unnumbered = fleet.config, has_unnumbered(request)
-    if boot.host:
-        yield StageVerdicts("requested_host", fleet.marks(_check_host, boot.host, unnumbered))
-    if tenants.limits_tenants(fleet):
-        marks = fleet.marks(tenants.check_confinement, audience, unnumbered)
-        yield StageVerdicts("require_tenant_aggregate", marks, not config.limit_tenants_to_placement_aggregate)
-    if (zone := zone_of(fleet, boot)) and (config.query_placement_for_availability_zone or config.nova >= 28):
-        yield StageVerdicts("map_az_to_placement_aggregate", fleet.marks(_check_zone, zone, unnumbered))
-    yield StageVerdicts("compute_status_filter", fleet.marks(_check_enabled))
-    if (on := config.enable_isolated_aggregate_filtering) or not config.declared:
-        yield StageVerdicts(
-            "isolate_aggregates", fleet.marks(_check_isolated, request.required_traits, unnumbered), not on
-        )
-    if boot.image_properties:
-        for name, on, traits in (
-            ("require_image_type_support", config.query_placement_for_image_type_support, images.format_traits(boot)),
-            ("transform_image_metadata", config.image_metadata_prefilter, images.device_traits(boot, config.nova)),
+def prefilter_stages(index: NodeIndex, request: PrefilterInputs, query: ResourceRequest) -> Iterator[StageVerdicts]:
+    config, unnumbered = index.config, query.has_unnumbered_group
+    if request.host:
+        yield StageVerdicts("requested_host", index.collect(_check_host, request.host, unnumbered))
+    if tenants.prefilter_may_run(index):
+        verdicts = index.collect(_check_tenant, request.projects, unnumbered)
+        yield StageVerdicts("require_tenant_aggregate", verdicts, not config.limit_tenants_to_placement_aggregate)
+    if request.zone and (config.query_placement_for_availability_zone or ZONE_PREFILTER_ALWAYS_ON.is_in(config.nova)):
+        yield StageVerdicts("map_az_to_placement_aggregate", index.collect(_check_zone, request.zone, unnumbered))
+    yield StageVerdicts("compute_status_filter", index.collect(_check_enabled))
+    if (enabled := config.enable_isolated_aggregate_filtering) or not config.declared:
+        verdicts = index.collect(_check_isolated, query.required_traits, unnumbered)
+        yield StageVerdicts("isolate_aggregates", verdicts, not enabled)
+    if image := dict(request.resources.image):
+        format_traits = [] if request.resources.volume_backed else _image_format_traits(image)
+        for name, enabled, traits in (
+            ("require_image_type_support", config.query_placement_for_image_type_support, format_traits),
+            ("transform_image_metadata", config.image_metadata_prefilter, _image_device_traits(image, config.nova)),
         ):
-            if traits and (on or not config.declared):
-                marks = tuple(mark for trait in traits for mark in fleet.marks(check_root_trait, trait, None))
-                yield StageVerdicts(name, marks, not on)
+            if traits and (enabled or not config.declared):
+                verdicts = tuple(one for trait in traits for one in index.collect(check_root_trait, trait, None))
+                yield StageVerdicts(name, verdicts, not enabled)
 
 
-def is_enabled(node: Node) -> bool:
+def _no_unnumbered_group(what: str, aggregates: tuple[str, ...] = ()) -> Rejection:
+    message = f"Placement refuses the request: {what} must go with unnumbered resources, and the flavor has none"
+    return Rejection("empty-group", message, aggregates=aggregates)
+
+
+def _check_host(index: NodeIndex, host: str, has_unnumbered_group: bool) -> Iterator[Verdict]:
+    nodes = index.on_hosts([host])
+    yield Reject(index.all & ~nodes, Rejection("other-host", f"the request is for {host}", wanted=host))
+    # Nova names the host to Placement only if it has exactly one node.
+    if not has_unnumbered_group and nodes.bit_count() == 1:
+        yield Reject(nodes, _no_unnumbered_group("a requested host"))
+
+
+def _check_tenant(index: NodeIndex, projects: tenants.ProjectSet, has_unnumbered_group: bool) -> Iterator[Verdict]:
+    aggregates = tuple(sorted({name for project in projects for name in tenants.confined_to(index, project)}))
+    scheduled = tenants.with_valid_query(index, projects, has_unnumbered_group)
+    if not scheduled:
+        yield Reject(index.all, _no_unnumbered_group("the project's aggregates", aggregates))
+        return
+    who = "the project is" if len(projects) == 1 else "the flavor's projects are"
+    message = f"{who} confined to {listing(aggregates)}"
+    if not aggregates:
+        message = f"{who} in no aggregate's {TENANT_KEY}, and placement_aggregate_required_for_tenants is on"
+    why = Rejection("tenant", message, subject=TENANT_KEY, wanted=tenants.only_project(projects), aggregates=aggregates)
+    yield Reject(index.all & ~union(tenants.allowed_by_prefilter(index, project) for project in scheduled), why)
+
+
+def nodes_by_zone(index: NodeIndex) -> Mapping[str, NodeSet]:
+    """Return the nodes of each zone, by Nova's own lists. A host that is in no zone is in the default zone."""
+    zones = dict(index.by_value(ZONE_KEY))
+    default = index.config.default_availability_zone
+    zones[default] = zones.get(default, 0) | (index.all & ~index.with_key(ZONE_KEY))
+    return zones
+
+
+def _is_enabled(node: Node) -> bool:
     return node.enabled
+
+
+def _available_zones(index: NodeIndex) -> frozenset[str]:
+    return frozenset(zone for zone, nodes in nodes_by_zone(index).items() if nodes & index.where(_is_enabled))
+
+
+def _check_zone(index: NodeIndex, zone: str, has_unnumbered_group: bool) -> Iterator[Verdict]:
+    """A zone that no aggregate has, such as the default zone, removes no host."""
+    names = tuple(sorted(name for name, value in index.metadata.get(ZONE_KEY, {}).items() if value == zone))
+    if names and not has_unnumbered_group:
+        yield Reject(index.all, _no_unnumbered_group("a zone", names))
+    elif names:
+        outside = index.all & ~index.in_placement_aggregates(names)
+        listed_by_nova = union(index.in_aggregate(name) for name in names)
+        why = Rejection("zone", f"not in the zone {zone}", subject=ZONE_KEY, wanted=zone, aggregates=names)
+        yield Reject(outside & ~listed_by_nova, why)
+        message = f"in the zone {zone} for Nova, but not in Placement's copy of {listing(names)}"
+        yield Reject(outside & listed_by_nova, replace(why, message=message, missing_from_placement=True))
 
 
 def _takes_requests(node: Node) -> bool:
     return node.takes_requests
 
 
-def _check_enabled(fleet: NodeIndex) -> Iterator[Verdict]:
-    yield Reject(fleet.all & ~fleet.where(_takes_requests), Rejection("disabled", "the compute service is disabled"))
+def _check_enabled(index: NodeIndex) -> Iterator[Verdict]:
+    yield Reject(index.all & ~index.where(_takes_requests), Rejection("disabled", "the compute service is disabled"))
 
 
-def _check_host(fleet: NodeIndex, host: str, unnumbered: bool) -> Iterator[Verdict]:
-    nodes = fleet.on_hosts([host])
-    yield Reject(fleet.all & ~nodes, Rejection("other-host", f"the request is for {host}", wanted=host))
-    # Only a host with one node is named to Placement.
-    if not unnumbered and nodes.bit_count() == 1:
-        yield Reject(nodes, tenants.no_unnumbered_group("a requested host"))
-
-
-def zones(fleet: NodeIndex) -> Mapping[str, int]:
-    """The nodes of each zone, by Nova's own lists. Hosts that are in none are in the default zone."""
-    found = dict(fleet.values(_ZONE))
-    default = fleet.config.default_availability_zone
-    found[default] = found.get(default, 0) | (fleet.all & ~fleet.having(_ZONE))
-    return found
-
-
-def _available_zones(fleet: NodeIndex) -> frozenset[str]:
-    return frozenset(zone for zone, nodes in zones(fleet).items() if nodes & fleet.where(is_enabled))
-
-
-def _check_zone(fleet: NodeIndex, zone: str, unnumbered: bool) -> Iterator[Verdict]:
-    """A zone that no aggregate has, as the default one, limits nothing."""
-    names = tuple(sorted(name for name, value in fleet.metadata.get(_ZONE, {}).items() if value == zone))
-    if names and not unnumbered:
-        yield Reject(fleet.all, tenants.no_unnumbered_group("a zone", names))
-    elif names:
-        outside = fleet.all & ~fleet.in_placement(names)
-        listed = union(fleet.in_aggregate(name) for name in names)
-        why = Rejection("zone", f"not in the zone {zone}", subject=_ZONE, wanted=zone, aggregates=names)
-        yield Reject(outside & ~listed, why)
-        message = f"in the zone {zone} for Nova, but not in Placement's copy of {listing(names)}"
-        yield Reject(outside & listed, replace(why, message=message, missing_from_placement=True))
-
-
-def _isolated(fleet: NodeIndex) -> Mapping[frozenset[str], tuple[tuple[str, ...], int]]:
-    """The isolated aggregates and their nodes, by the traits that they demand."""
-    demands = defaultdict(set)
-    for key, values in fleet.metadata.items():
-        if key.startswith("trait:"):
-            for name in (name for name, value in values.items() if value == "required"):
-                demands[name].add(key.removeprefix("trait:"))
+def _isolated_aggregates(index: NodeIndex) -> Mapping[frozenset[str], tuple[tuple[str, ...], NodeSet]]:
+    """Group the isolated aggregates, with their nodes, by the traits that they demand."""
     alike = defaultdict(list)
-    for name in sorted(demands):
-        alike[frozenset(demands[name])].append(name)
-    return {traits: (tuple(names), fleet.in_placement(names)) for traits, names in alike.items()}
+    for name, aggregate in sorted(index.cloud.aggregates.items()):
+        if traits := required_traits(aggregate.metadata.items()):
+            alike[traits].append(name)
+    return {traits: (tuple(names), index.in_placement_aggregates(names)) for traits, names in alike.items()}
 
 
-def _check_isolated(fleet: NodeIndex, required: frozenset[str], unnumbered: bool) -> Iterator[Verdict]:
-    for traits, (names, nodes) in fleet.once(_isolated).items():
-        if lacking := sorted(traits - required):
-            if not unnumbered:
-                yield Reject(fleet.all, tenants.no_unnumbered_group("keeping out of isolated aggregates", names))
+def _check_isolated(index: NodeIndex, required: frozenset[str], has_unnumbered_group: bool) -> Iterator[Verdict]:
+    for traits, (names, nodes) in index.once(_isolated_aggregates).items():
+        if lacking := tuple(sorted(traits - required)):
+            if not has_unnumbered_group:
+                yield Reject(index.all, _no_unnumbered_group("keeping out of isolated aggregates", names))
                 return
             message = f"isolated by {listing(names)} for requests that require {listing(lacking)}"
-            yield Reject(
-                nodes, Rejection("isolated", message, subject=lacking[0], found=tuple(lacking), aggregates=names)
-            )
+            yield Reject(nodes, Rejection("isolated", message, subject=lacking[0], found=lacking, aggregates=names))
+
+
+def _image_format_traits(image: Mapping[str, str]) -> list[str]:
+    disk_format = image.get("disk_format")
+    return _if_all_standard([f"COMPUTE_IMAGE_TYPE_{disk_format.upper()}"] if disk_format else [])
+
+
+def _image_device_traits(given: Mapping[str, str], nova: int) -> list[str]:
+    image = image_properties(given)
+    traits = [
+        f"{prefix}_{image[name].replace('-', '_').upper()}"
+        for name, prefix in _IMAGE_TRAIT_PREFIXES.items()
+        if name in image and (name != "hw_viommu_model" or VIOMMU_MODEL.is_in(nova))
+    ]
+    return _if_all_standard(traits)
+
+
+def _if_all_standard(traits: list[str]) -> list[str]:
+    """A prefilter adds no trait at all if os-traits lacks one of the names."""
+    if not traits:
+        return []
+    import os_traits  # It is slow to import, and only a request with an image gets here.
+
+    return traits if all(hasattr(os_traits, trait) for trait in traits) else []

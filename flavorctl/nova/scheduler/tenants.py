@@ -1,136 +1,102 @@
-"""The two stages that read `filter_tenant_id` metadata, for one project or for any of several.
+"""Which nodes `filter_tenant_id` metadata leaves to a project.
 
-An audience is a set of project ids, in which None stands for every project that no aggregate names. A stage keeps a
-node if one project of the audience can still reach it.
+Two stages read that metadata. The prefilter require_tenant_aggregate keeps a project inside its aggregates, and the
+filter AggregateMultiTenancyIsolation keeps other projects out of them.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
-from flavorctl.catalog.pinning import TENANT_KEY
 from flavorctl.model import Flavor
-from flavorctl.nova.scheduler.node_index import NodeIndex, Reject, Verdict, union
-from flavorctl.nova.scheduler.outcome import Rejection
-from flavorctl.phrases import listing
+from flavorctl.nova.metadata import is_tenant_key, tenant_filter_reads
+from flavorctl.nova.scheduler.node_index import NodeIndex, NodeSet, union
 
 ProjectSet = frozenset[str | None]
+"""The ids of the projects that a request is judged for. A node passes if at least one of them can reach it.
+
+None stands for every project that no aggregate names.
+"""
 
 
-def _keys(fleet: NodeIndex) -> list[str]:
-    return [key for key in fleet.metadata if key.startswith(TENANT_KEY)]
+def _aggregates_by_project(index: NodeIndex) -> Mapping[str, list[str]]:
+    """The prefilter compares the whole value, so a list of ids confines nobody."""
+    aggregates = defaultdict(list)
+    for key in filter(is_tenant_key, index.metadata):
+        for aggregate, value in index.metadata[key].items():
+            aggregates[value].append(aggregate)
+    return dict(aggregates)
 
 
-def _homes(fleet: NodeIndex) -> Mapping[str, list[str]]:
-    """require_tenant_aggregate compares the whole value, so a list of ids confines nobody."""
-    homes = defaultdict(list)
-    for key in _keys(fleet):
-        for aggregate, value in fleet.metadata[key].items():
-            homes[value].append(aggregate)
-    return dict(homes)
+def keys_read_by_filter(index: NodeIndex) -> list[str]:
+    return [key for key in index.metadata if tenant_filter_reads(key, index.config.nova)]
 
 
-def _filter_keys(fleet: NodeIndex) -> list[str]:
-    return [key for key in _keys(fleet) if key == TENANT_KEY or fleet.config.nova >= 30]
-
-
-def _admissions(fleet: NodeIndex) -> tuple[int, Mapping[str, int]]:
-    """The nodes that AggregateMultiTenancyIsolation opens to all, and the further ones that it opens to each id."""
-    admitted: defaultdict[str, int] = defaultdict(int)
-    for key in _filter_keys(fleet):
-        for project, nodes in fleet.values(key).items():
+def _admissions(index: NodeIndex) -> tuple[NodeSet, Mapping[str, NodeSet]]:
+    """Return the nodes that the filter opens to every project, and the further nodes that it opens to each id."""
+    admitted: defaultdict[str, NodeSet] = defaultdict(int)
+    for key in keys_read_by_filter(index):
+        for project, nodes in index.by_value(key).items():
             admitted[project] |= nodes
-    return fleet.all & ~union(admitted.values()), dict(admitted)
+    return index.all & ~union(admitted.values()), dict(admitted)
 
 
-def named_projects(fleet: NodeIndex) -> frozenset[str]:
-    words = {*fleet.once(_homes), *fleet.once(_admissions)[1]}
-    return frozenset(word for word in words if word and word == word.strip() and "," not in word)
+def named_projects(index: NodeIndex) -> frozenset[str]:
+    values = {*index.once(_aggregates_by_project), *index.once(_admissions)[1]}
+    return frozenset(value for value in values if value and value == value.strip() and "," not in value)
 
 
-def _everyone(fleet: NodeIndex) -> ProjectSet:
-    return frozenset({None, *fleet.once(named_projects)})
+def _every_project(index: NodeIndex) -> ProjectSet:
+    return frozenset({None, *index.once(named_projects)})
 
 
-def audience_of(fleet: NodeIndex, projects: frozenset[str | None]) -> ProjectSet:
-    named = fleet.once(named_projects)
+def project_set(index: NodeIndex, projects: frozenset[str | None]) -> ProjectSet:
+    named = index.once(named_projects)
     return frozenset(project if project in named else None for project in projects or (None,))
 
 
-def users_of(fleet: NodeIndex, flavor: Flavor) -> ProjectSet:
-    """Who may boot a flavor. A private one with no grants is left to admins."""
-    return fleet.once(_everyone) if flavor.public else fleet.once(audience_of, flavor.projects)
+def users_of(index: NodeIndex, flavor: Flavor) -> ProjectSet:
+    """Return the projects that may boot a flavor. Only admins may boot a private one that has no grants."""
+    return index.once(_every_project) if flavor.public else index.once(project_set, flavor.projects)
 
 
-def kinds(fleet: NodeIndex, audience: ProjectSet) -> list[ProjectSet]:
-    """One project of each kind that the two stages tell apart."""
-    ordered = sorted(audience, key=lambda project: project or "")
-    by_reach = {(_allowed(fleet, one), _admitted(fleet, one), is_confined(fleet, one)): one for one in ordered}
-    return [frozenset({project}) for project in by_reach.values()]
+def only_project(projects: ProjectSet) -> str | None:
+    return next(iter(projects)) if len(projects) == 1 else None
 
 
-def limits_tenants(fleet: NodeIndex) -> bool:
-    """Whether the prefilter is on, or may be."""
-    return fleet.config.limit_tenants_to_placement_aggregate or not fleet.config.declared
+def representatives(index: NodeIndex, projects: ProjectSet) -> list[ProjectSet]:
+    """Return one project from each group of projects that the two stages treat alike."""
+    by_treatment = {
+        (allowed_by_prefilter(index, one), admitted_by_filter(index, one), bool(confined_to(index, one))): one
+        for one in sorted(projects, key=lambda project: project or "")
+    }
+    return [frozenset({project}) for project in by_treatment.values()]
 
 
-def is_confined(fleet: NodeIndex, project: str | None) -> bool:
-    return limits_tenants(fleet) and project in fleet.once(_homes)
+def prefilter_may_run(index: NodeIndex) -> bool:
+    return index.config.limit_tenants_to_placement_aggregate or not index.config.declared
 
 
-def _allowed(fleet: NodeIndex, project: str | None) -> int:
-    if project is not None and is_confined(fleet, project):
-        return fleet.in_placement(fleet.once(_homes)[project])
-    return 0 if limits_tenants(fleet) and fleet.config.placement_aggregate_required_for_tenants else fleet.all
+def confined_to(index: NodeIndex, project: str | None) -> list[str]:
+    """Return the aggregates that the prefilter confines a project to. There are none if it does not confine it."""
+    if project is None or not prefilter_may_run(index):
+        return []
+    return index.once(_aggregates_by_project).get(project, [])
 
 
-def _admitted(fleet: NodeIndex, project: str | None) -> int:
-    open_to_all, admitted = fleet.once(_admissions)
-    return open_to_all | admitted.get(project or ",", 0)
+def with_valid_query(index: NodeIndex, projects: ProjectSet, has_unnumbered_group: bool) -> list[str | None]:
+    """Return the projects whose query Placement accepts.
+
+    The prefilter adds a project's aggregates to the unnumbered request group, which must then ask for some resource.
+    """
+    return [project for project in projects if has_unnumbered_group or not confined_to(index, project)]
 
 
-def open_to(fleet: NodeIndex, project: str | None, filter_is_on: bool) -> int:
-    """The nodes that both stages leave to a project."""
-    return _allowed(fleet, project) & (_admitted(fleet, project) if filter_is_on else fleet.all)
+def allowed_by_prefilter(index: NodeIndex, project: str | None) -> NodeSet:
+    if aggregates := confined_to(index, project):
+        return index.in_placement_aggregates(aggregates)
+    return 0 if prefilter_may_run(index) and index.config.placement_aggregate_required_for_tenants else index.all
 
 
-def check_confinement(fleet: NodeIndex, audience: ProjectSet, has_unnumbered: bool) -> Iterator[Verdict]:
-    """The prefilter. It adds its aggregates to the unnumbered group, which Placement refuses if that is empty."""
-    homes = tuple(sorted({name for project in audience for name in fleet.once(_homes).get(project or ",", ())}))
-    projects = [project for project in audience if has_unnumbered or not is_confined(fleet, project)]
-    if not projects:
-        yield Reject(fleet.all, no_unnumbered_group("the project's aggregates", homes))
-        return
-    who = "the project is" if len(audience) == 1 else "the flavor's projects are"
-    message = f"{who} confined to {listing(homes)}"
-    if not homes:
-        message = f"{who} in no aggregate's {TENANT_KEY}, and placement_aggregate_required_for_tenants is on"
-    allowed = union(_allowed(fleet, project) for project in projects)
-    yield Reject(
-        fleet.all & ~allowed, Rejection("tenant", message, subject=TENANT_KEY, wanted=_one(audience), aggregates=homes)
-    )
-
-
-def check_isolation(fleet: NodeIndex, audience: ProjectSet, has_unnumbered: bool) -> Iterator[Verdict]:
-    """AggregateMultiTenancyIsolation. One and the same project has to get through the prefilter and the filter."""
-
-    def why(nodes: int) -> Rejection:
-        keys = _filter_keys(fleet)
-        found = tuple(sorted({project for key in keys for project in fleet.found(key, nodes)}))
-        holders = tuple(sorted({name for key in keys for name in fleet.holders(key, nodes)}))
-        message = f"kept for other projects by {TENANT_KEY} in {listing(holders)}"
-        return Rejection("tenant", message, None, None, TENANT_KEY, _one(audience), found, holders)
-
-    projects = [project for project in audience if has_unnumbered or not is_confined(fleet, project)]
-    allowed = union(_allowed(fleet, project) for project in projects)
-    both = union(_allowed(fleet, project) & _admitted(fleet, project) for project in projects)
-    admitted = union(_admitted(fleet, project) for project in audience)
-    yield Reject((allowed & ~both) | (fleet.all & ~admitted), why)
-
-
-def no_unnumbered_group(what: str, aggregates: tuple[str, ...] = ()) -> Rejection:
-    message = f"Placement refuses the request: {what} must go with unnumbered resources, and the flavor has none"
-    return Rejection("empty-group", message, aggregates=aggregates)
-
-
-def _one(audience: ProjectSet) -> str | None:
-    return next(iter(audience)) if len(audience) == 1 else None
+def admitted_by_filter(index: NodeIndex, project: str | None) -> NodeSet:
+    open_to_all, admitted = index.once(_admissions)
+    return open_to_all | (admitted.get(project, 0) if project else 0)

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from flavorctl.nova.releases import DEFAULT_RELEASE
+
+ISOLATION = "enable_isolated_aggregate_filtering"
 DEFAULT_FILTERS = (
     "ComputeFilter",
     "ComputeCapabilitiesFilter",
@@ -18,7 +21,7 @@ class SchedulerConfig:
 
     declared: bool = False
     """False where the catalog does not say: any optional filter or prefilter may then be on or off."""
-    nova: int = 34
+    nova: int = DEFAULT_RELEASE.nova
     """Nova's major version."""
     enabled_filters: tuple[str, ...] = DEFAULT_FILTERS
     enable_isolated_aggregate_filtering: bool = False

@@ -16,8 +16,8 @@ from flavorctl.cloud.read import read_cloud
 from flavorctl.cloud.servers import read_server_groups, read_servers
 from flavorctl.model import Flavor
 from flavorctl.nova.request import BootRequest
+from flavorctl.nova.scheduler.affinity import GROUP_FILTERS
 from flavorctl.nova.scheduler.engine import Scheduler
-from flavorctl.nova.scheduler.filters.hints import GROUP_FILTERS
 from flavorctl.nova.scheduler.placement.stage import MISCOUNTED
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from tests.builders.random_boots import random_boot

@@ -49,7 +49,9 @@ def test_without_a_declared_scheduler_an_optional_stage_leaves_its_hosts_undecid
     assert verdict(outcome) == "isolated? plain tenant?"
     assert outcome.undecided["isolated"].startswith("isolate_aggregates would reject it")
     assert outcome.undecided["tenant"].startswith("AggregateMultiTenancyIsolation would reject it")
-    explanation = model.explain(BootRequest(flavor({AGG + "pool": "a"})))
+    explanation = Scheduler(model.cloud, model.config, any_project=True).explain(
+        BootRequest(flavor({AGG + "pool": "a"}))
+    )
     stage = explanation.stages[-1]
     assert (stage.name, stage.optional, stage.rejections[0].hosts) == (SPECS_FILTER, True, {"isolated", "tenant"})
     assert stage.hosts == {"isolated", "tenant", "plain"}

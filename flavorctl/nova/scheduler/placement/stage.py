@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from flavorctl.nova.request import BASE_CLASSES, RequestGroup, ResourceRequest
-from flavorctl.nova.scheduler.filters.numa import check_devices
-from flavorctl.nova.scheduler.node_index import NodeIndex, Reject, StageVerdicts, Undecided, Verdict, refine, union
-from flavorctl.nova.scheduler.outcome import Rejection
+from flavorctl.nova.scheduler.filters.pci_passthrough_filter import check_devices
+from flavorctl.nova.scheduler.node_index import NodeIndex, NodeSet, refine, union
+from flavorctl.nova.scheduler.outcome import PLACEMENT_STAGE, Rejection
 from flavorctl.nova.scheduler.placement import providers
 from flavorctl.nova.scheduler.placement.candidates import candidates, may_be_miscounted
+from flavorctl.nova.scheduler.verdicts import Reject, StageVerdicts, Undecided, Verdict
 
 MISCOUNTED = (
     "Placement may miscount a class that both the unnumbered and a numbered group ask for: number both groups, or set "
@@ -16,41 +17,43 @@ MISCOUNTED = (
 )
 
 
-def placement_step(fleet: NodeIndex, request: ResourceRequest) -> StageVerdicts:
+def placement_stage(index: NodeIndex, request: ResourceRequest) -> StageVerdicts:
     queries = [request, request.fallback] if request.fallback else [request]
     # Nova trips over a refused fallback query even where the first one had candidates.
-    if fault := next((fault for query in queries for fault in _bad_query(fleet, query)), None):
-        return StageVerdicts("Placement", (Reject(fleet.all, fault),))
-    marks: list[Verdict] = []
+    if fault := next((fault for query in queries for fault in _bad_query(index, query)), None):
+        return StageVerdicts(PLACEMENT_STAGE, (Reject(index.all, fault),))
+    verdicts: list[Verdict] = []
     for trait, key in request.root_traits.items():
-        marks += fleet.marks(providers.check_root_trait, trait, key)
-    first = _query(fleet, request)
-    marks += _either(first, _query(fleet, request.fallback)) if request.fallback else first
-    if fleet.config.pci_in_placement and request.guest.devices:
-        marks += fleet.marks(check_devices, request.guest.devices)
+        verdicts += index.collect(providers.check_root_trait, trait, key)
+    first = _query(index, request)
+    verdicts += _either(first, _query(index, request.fallback)) if request.fallback else first
+    if index.config.pci_in_placement and request.guest.devices:
+        verdicts += index.collect(check_devices, request.guest.devices)
         if request.group_policy == "isolate" and sum(device.amount for device in request.guest.devices) > 1:
-            marks.append(
-                Undecided(fleet.all, "it is not known whether its PCI devices have a provider each to isolate")
+            verdicts.append(
+                Undecided(index.all, "it is not known whether its PCI devices have a provider each to isolate")
             )
     if "COMPUTE_ACCELERATORS" in request.root_traits:
-        marks.append(Undecided(fleet.all, "the devices of a Cyborg profile (accel:device_profile) are not simulated"))
-    return StageVerdicts("Placement", tuple(marks))
+        verdicts.append(
+            Undecided(index.all, "the devices of a Cyborg profile (accel:device_profile) are not simulated")
+        )
+    return StageVerdicts(PLACEMENT_STAGE, tuple(verdicts))
 
 
-def _bad_query(fleet: NodeIndex, request: ResourceRequest) -> Iterator[Rejection]:
+def _bad_query(index: NodeIndex, request: ResourceRequest) -> Iterator[Rejection]:
     """What Placement answers with 400 (placement/lib.py). The user is told only that there is no valid host."""
     if not request.groups:
         yield Rejection("empty-group", "Placement refuses a request for no resources at all")
     for group in request.groups:
-        yield from _bad_group(fleet, group)
+        yield from _bad_group(index, group)
     numbered = [group for group in request.groups if group.suffix]
     if len(numbered) > 1 and not request.group_policy:
         message = f"Placement refuses {len(numbered)} numbered groups without a group_policy of none or isolate"
         yield Rejection("no-group-policy", message, min(numbered[1].sources.values()), subject="group_policy")
 
 
-def _bad_group(fleet: NodeIndex, group: RequestGroup) -> Iterator[Rejection]:
-    known_traits, known_classes = fleet.cloud.traits, fleet.cloud.resource_classes
+def _bad_group(index: NodeIndex, group: RequestGroup) -> Iterator[Rejection]:
+    known_traits, known_classes = index.cloud.traits, index.cloud.resource_classes
     traits = sorted(group.required | group.forbidden)
     for trait in traits:
         key = group.sources.get(trait)
@@ -63,7 +66,7 @@ def _bad_group(fleet: NodeIndex, group: RequestGroup) -> Iterator[Rejection]:
     for name in group.resources:
         if known_classes is not None and name not in known_classes and name not in BASE_CLASSES:
             message = f"Placement refuses the request, as it has no resource class {name}"
-            found = providers.classes_on_offer(fleet, fleet.all)
+            found = providers.classes_on_offer(index, index.all)
             yield Rejection("unknown-class", message, group.sources[name], subject=name, wanted=name, found=found)
     if not group.resources:
         which = f"group {group.suffix}" if group.suffix else "the unnumbered group"
@@ -71,47 +74,47 @@ def _bad_group(fleet: NodeIndex, group: RequestGroup) -> Iterator[Rejection]:
         yield Rejection("empty-group", message, group.sources.get(traits[0]), subject=traits[0])
 
 
-def _query(fleet: NodeIndex, request: ResourceRequest) -> list[Verdict]:
+def _query(index: NodeIndex, request: ResourceRequest) -> list[Verdict]:
     """Amounts come after traits, so that "the most that fits" speaks of the hosts that the flavor is meant for."""
-    marks: list[Verdict] = []
+    verdicts: list[Verdict] = []
     for group in request.groups:
         classes = frozenset(group.resources)
         for name in group.resources:
-            marks += fleet.marks(providers.check_class, name, group.sources[name])
+            verdicts += index.collect(providers.check_class, name, group.sources[name])
         for trait in sorted(group.required):
-            marks += fleet.marks(providers.check_required, trait, classes, group.sources.get(trait))
+            verdicts += index.collect(providers.check_required, trait, classes, group.sources.get(trait))
         for trait in sorted(group.forbidden):
-            marks += fleet.marks(providers.check_forbidden, trait, classes, group.sources.get(trait))
+            verdicts += index.collect(providers.check_forbidden, trait, classes, group.sources.get(trait))
     for group in request.groups:
         for name, amount in group.resources.items():
-            marks += fleet.marks(providers.check_amount, name, amount, group.sources[name])
-    return [*marks, *_together(fleet, request, fleet.all & ~_rejected(marks))]
+            verdicts += index.collect(providers.check_amount, name, amount, group.sources[name])
+    return [*verdicts, *_together(index, request, index.all & ~_rejected(verdicts))]
 
 
-def _rejected(marks: Iterable[Verdict]) -> int:
-    return union(mark.nodes for mark in marks if isinstance(mark, Reject))
+def _rejected(verdicts: Iterable[Verdict]) -> int:
+    return union(verdict.nodes for verdict in verdicts if isinstance(verdict, Reject))
 
 
-def _together(fleet: NodeIndex, request: ResourceRequest, nodes: int) -> Iterator[Verdict]:
+def _together(index: NodeIndex, request: ResourceRequest, nodes: NodeSet) -> Iterator[Verdict]:
     """Search for a candidate where the parts could get in each other's way, once for each kind of node."""
     asked = Counter(name for group in request.groups for name in group.resources)
     if len(request.groups) == 1:
         # With one group, the checks so far are the whole answer wherever the root supplies everything.
-        places = (providers.class_places(fleet, name).items() for name in asked)
+        places = (providers.class_places(index, name).items() for name in asked)
         nodes &= union(part for split in places for supplying, part in split if any(supplying))
     if not nodes:
         return
     traits = request.required_traits | request.forbidden_traits
-    partitions = [providers.trait_places(fleet, trait).values() for trait in traits]
+    partitions = [providers.trait_places(index, trait).values() for trait in traits]
     for group in request.groups:
-        partitions += [fleet.once(providers.fit_places, *item).values() for item in group.resources.items()]
-    partitions += [fleet.split(providers.inventories, name).values() for name, times in asked.items() if times > 1]
+        partitions += [index.once(providers.fit_places, *item).values() for item in group.resources.items()]
+    partitions += [index.group_by(providers.inventories, name).values() for name, times in asked.items() if times > 1]
     kinds = list(refine([nodes], *partitions))
-    stuck = union(part for part in kinds if not any(candidates(fleet.sample(part), request)))
-    if shaky := union(part for part in kinds if not part & stuck and may_be_miscounted(fleet.sample(part), request)):
+    stuck = union(part for part in kinds if not any(candidates(index.one_of(part), request)))
+    if shaky := union(part for part in kinds if not part & stuck and may_be_miscounted(index.one_of(part), request)):
         yield Undecided(shaky, MISCOUNTED)
-    unknown = union(providers.unknown_class(fleet, name) for name in asked)
-    unknown |= union(providers.unknown_trait(fleet, trait) for trait in request.required_traits)
+    unknown = union(providers.unknown_class(index, name) for name in asked)
+    unknown |= union(providers.unknown_trait(index, trait) for trait in request.required_traits)
     if stuck & unknown:
         yield Undecided(stuck & unknown, "not all of its resource providers and traits are known")
     if stuck & ~unknown:
@@ -134,8 +137,10 @@ def _no_arrangement(request: ResourceRequest) -> Rejection:
 def _either(first: list[Verdict], second: list[Verdict]) -> Iterator[Verdict]:
     """The verdict of two queries whose candidates are merged, in the words of the first where it has any."""
     rejected = _rejected(first) & _rejected(second)
-    unsure = union(mark.nodes for mark in first) & union(mark.nodes for mark in second) & ~rejected
-    for mark in first:
-        if nodes := mark.nodes & (rejected if isinstance(mark, Reject) else unsure):
-            yield mark._replace(nodes=nodes)
-    yield from (Undecided(mark.nodes & unsure, mark.reason) for mark in second if isinstance(mark, Undecided))
+    unsure = union(verdict.nodes for verdict in first) & union(verdict.nodes for verdict in second) & ~rejected
+    for verdict in first:
+        if nodes := verdict.nodes & (rejected if isinstance(verdict, Reject) else unsure):
+            yield verdict._replace(nodes=nodes)
+    yield from (
+        Undecided(verdict.nodes & unsure, verdict.reason) for verdict in second if isinstance(verdict, Undecided)
+    )

@@ -1,18 +1,21 @@
-"""NUMATopologyFilter and PciPassthroughFilter."""
+"""NUMATopologyFilter fits a guest's NUMA cells, with their pinned CPUs and huge pages, onto a host's cells."""
 
-from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import repeat
 from typing import NamedTuple
 
-from flavorctl.model import UNKNOWN_CELL_DETAILS, Node, PciPool
+from flavorctl.model import UNKNOWN_CELL_DETAILS, Flavor, Node
 from flavorctl.nova.guest.cells import NODES, PAGE_SIZE, GuestCell
-from flavorctl.nova.guest.constraints import ALIAS, DeviceRequest, Guest
+from flavorctl.nova.guest.constraints import ALIAS, READ_AT_BOOT, DeviceRequest, Guest, read_guest
 from flavorctl.nova.guest.cpus import POLICY, THREAD_POLICY, Pinning
 from flavorctl.nova.request import ResourceRequest
-from flavorctl.nova.scheduler.node_index import NodeIndex, Reject, Undecided, Verdict, union
+from flavorctl.nova.scheduler import inputs
+from flavorctl.nova.scheduler.filters.pci_passthrough_filter import UNKNOWN_DEVICES
+from flavorctl.nova.scheduler.filters.record import Filter, Purpose
+from flavorctl.nova.scheduler.node_index import NodeIndex, NodeSet, union
 from flavorctl.nova.scheduler.numa_fitting import (
     SMALL_PAGE,
     NumaAndPciState,
@@ -22,74 +25,56 @@ from flavorctl.nova.scheduler.numa_fitting import (
     fit_guest,
     fit_pages,
     is_uneven,
-    take_devices,
 )
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.nova.scheduler.placement.candidates import count_candidates
+from flavorctl.nova.scheduler.verdicts import Reject, Undecided, Verdict
 from flavorctl.phrases import count
 
-_UNKNOWN_DEVICES = "its PCI devices are not known"
-
-
-def _pools(node: Node) -> tuple[PciPool, ...] | None:
-    return node.pci
-
-
-def check_devices(fleet: NodeIndex, devices: tuple[DeviceRequest, ...]) -> Iterator[Verdict]:
-    wanted: Counter[str] = Counter()
-    for device in devices:
-        wanted[device.alias] += device.amount
-    for pools, nodes in fleet.split(_pools).items():
-        if pools is None:
-            yield Undecided(nodes, _UNKNOWN_DEVICES)
-        elif take_devices(NumaAndPciState((), pools), devices, (), {}) is None:
-            held = {alias: sum(pool.count for pool in pools if pool.alias == alias) for alias in wanted}
-            alias = min(wanted, key=lambda name: held[name] - max(wanted[name], 1))
-            message = f"{count(held[alias], 'PCI device')} of alias {alias}, and the flavor asks for {wanted[alias]}"
-            found = (str(held[alias]),)
-            yield Reject(
-                nodes, Rejection("pci", message, ALIAS, None, alias, str(wanted[alias]), found, (), held[alias])
-            )
+# The keys that most plainly give a guest NUMA cells. A rejection or a need names the first one that the flavor has.
+_KEYS = (NODES, PAGE_SIZE, POLICY, "resources:PCPU", THREAD_POLICY, "hw:pmem")
 
 
 class _NumaFit(NamedTuple):
     """How a guest fares on some nodes."""
 
-    nodes: int
+    nodes: NodeSet
     state: NumaAndPciState
     attempts: int
     """The allocation candidates that a node needs for the filter to pass it. 0 is no number of them."""
     doubt: str | None = None
 
 
-def numa_marks(fleet: NodeIndex, request: ResourceRequest, specs: Container[str]) -> Iterator[Verdict]:
-    """`specs` are the flavor's keys, of which a rejection names one."""
+def _check(index: NodeIndex, resources: inputs.Resources) -> Iterator[Verdict]:
+    request = resources.request(index)
     guest = request.guest
     if not guest.cells:
         return
-    keys = tuple(key for key in (NODES, PAGE_SIZE, POLICY, "resources:PCPU", THREAD_POLICY, "hw:pmem") if key in specs)
-    yield Undecided(fleet.where(_cells_unknown), "its NUMA cells are not known")
+    specs = dict(resources.extra_specs)
+    keys = tuple(key for key in _KEYS if key in specs)
+    yield Undecided(index.where(_cells_unknown), "its NUMA cells are not known")
     plain = not guest.pinning.pinned and guest.page_size in (None, "small", "any", SMALL_PAGE)
-    coarse = 0 if plain else fleet.where(_details_unknown)
+    coarse = 0 if plain else index.where(_details_unknown)
     yield Undecided(coarse, "the huge pages and dedicated CPUs of its NUMA cells are not known")
-    for fit in fleet.once(_misfits, guest.pinning, guest.cells, guest.page_size, guest.devices):
+    for fit in index.once(_misfits, guest.pinning, guest.cells, guest.page_size, guest.devices):
         if len(fit.state.cells) >= len(guest.cells):
             fit = fit._replace(nodes=fit.nodes & ~coarse)
         if fit.doubt:
             yield Undecided(fit.nodes, fit.doubt)
             continue
-        nodes = _with_fewer_candidates(fleet, request, fit) if fit.attempts else fit.nodes
-        vague = nodes & fleet.where(_providers_unknown) if fit.attempts else 0
+        nodes = _with_fewer_candidates(index, request, fit) if fit.attempts else fit.nodes
+        vague = nodes & index.where(_providers_unknown) if fit.attempts else 0
         yield Undecided(vague, "whether Nova finds NUMA cells for the guest depends on providers that are not known")
         yield Reject(nodes & ~vague, partial(_why, fit.state, guest, keys))
 
 
-def _with_fewer_candidates(fleet: NodeIndex, request: ResourceRequest, fit: _NumaFit) -> int:
+def _with_fewer_candidates(index: NodeIndex, request: ResourceRequest, fit: _NumaFit) -> int:
     queries = [request, request.fallback] if request.fallback else [request]
     return union(
-        1 << index
-        for index, node in enumerate(fleet.nodes)
-        if fit.nodes >> index & 1 and sum(count_candidates(node, one, fit.attempts) for one in queries) < fit.attempts
+        1 << position
+        for position, node in enumerate(index.nodes)
+        if fit.nodes >> position & 1
+        and sum(count_candidates(node, one, fit.attempts) for one in queries) < fit.attempts
     )
 
 
@@ -112,7 +97,7 @@ def _state(node: Node) -> tuple[NumaAndPciState | None, bool]:
 class _Family(NamedTuple):
     """Hosts that differ only in the RAM of their cells, as machines of one model do by a few MiB."""
 
-    nodes: int
+    nodes: NodeSet
     least: NumaAndPciState
     most: NumaAndPciState
     pools_known: bool
@@ -128,9 +113,9 @@ def _with_ram(state: NumaAndPciState, sizes: Iterable[int]) -> NumaAndPciState:
     return replace(state, cells=tuple(cells))
 
 
-def _families(fleet: NodeIndex) -> list[_Family]:
+def _families(index: NodeIndex) -> list[_Family]:
     alike: defaultdict[tuple[NumaAndPciState, bool], dict[NumaAndPciState, int]] = defaultdict(dict)
-    for (state, pools_known), nodes in fleet.split(_state).items():
+    for (state, pools_known), nodes in index.group_by(_state).items():
         if state is not None:
             # Where cells differ in their huge pages, more RAM can change which size a guest settles on.
             uneven = len({cell.pages[1:] for cell in state.cells}) > 1
@@ -152,15 +137,15 @@ def _family(members: list[tuple[NumaAndPciState, int]], pools_known: bool) -> _F
 
 
 def _misfits(
-    fleet: NodeIndex,
+    index: NodeIndex,
     pinning: Pinning,
     cells: tuple[GuestCell, ...],
     page_size: int | str | None,
     devices: tuple[DeviceRequest, ...],
 ) -> list[_NumaFit]:
     """The nodes with known cells on which a guest does not simply fit."""
-    guest, aliases = Guest(pinning, cells, page_size, devices), fleet.config.pci_aliases
-    families, misfits = list(fleet.once(_families)), []
+    guest, aliases = Guest(pinning, cells, page_size, devices), index.config.pci_aliases
+    families, misfits = list(index.once(_families)), []
     while families:
         family = families.pop()
         found = _verdict(family.most, guest, family.pools_known, aliases)
@@ -177,7 +162,7 @@ def _verdict(
 ) -> tuple[int, str | None]:
     """The attempts that it takes to fit the guest, or why that is not known."""
     if not pools_known and guest.devices:
-        return 0, _UNKNOWN_DEVICES if attempts_needed(state, replace(guest, devices=()), {}) else None
+        return 0, UNKNOWN_DEVICES if attempts_needed(state, replace(guest, devices=()), {}) else None
     # Where the aliases' policies or the cells' sockets are unknown, the two extremes may still agree.
     strict, lax = ({device.alias: policy for device in guest.devices} for policy in ("required", "preferred"))
     attempts = attempts_needed(state, guest, aliases or strict)
@@ -195,7 +180,7 @@ def _one_socket(state: NumaAndPciState) -> NumaAndPciState:
     return replace(state, cells=tuple(cell._replace(socket=0) for cell in state.cells))
 
 
-def _why(state: NumaAndPciState, guest: Guest, keys: tuple[str, ...], _nodes: int) -> Rejection:
+def _why(state: NumaAndPciState, guest: Guest, keys: tuple[str, ...], _nodes: NodeSet) -> Rejection:
     def blaming(message: str, *preferred: str, wanted: object = None, found: object = None) -> Rejection:
         key = next((key for key in (*preferred, *keys) if key in keys), None)
         values = () if found is None else (str(found),)
@@ -235,3 +220,22 @@ def _why(state: NumaAndPciState, guest: Guest, keys: tuple[str, ...], _nodes: in
     if is_uneven(guest):
         return blaming("Nova finds no way to lay the guest's unequal cells on its NUMA cells")
     return blaming(f"too few of its NUMA cells have both the CPUs and the RAM for the guest's {count(want, 'cell')}")
+
+
+def _specs_that_give_cells(flavor: Flavor, nova: int) -> list[str]:
+    """Return one key if the guest has NUMA cells. A bare-metal server takes no RAM from Placement, and has none."""
+    specs = flavor.extra_specs
+    suspects = [key for key in specs if key.endswith(":PCPU") or READ_AT_BOOT.match(key)]
+    if not suspects or specs.get("resources:MEMORY_MB") == "0" or not read_guest(flavor, nova=nova).cells:
+        return []
+    likeliest_first = [*(key for key in _KEYS if key in specs), *(key for key in suspects if key.endswith(":PCPU"))]
+    return [next((key for key in likeliest_first if specs[key] not in ("0", "shared")), suspects[0])]
+
+
+FILTER = Filter(
+    "NUMATopologyFilter",
+    _check,
+    inputs=(inputs.resources,),
+    purpose=Purpose.FIT_NUMA_CELLS,
+    needed_by_specs=_specs_that_give_cells,
+)

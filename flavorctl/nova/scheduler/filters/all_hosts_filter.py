@@ -1,0 +1,5 @@
+"""AllHostsFilter passes every host."""
+
+from flavorctl.nova.scheduler.filters.record import Filter
+
+FILTER = Filter("AllHostsFilter")

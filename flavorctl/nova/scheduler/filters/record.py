@@ -1,0 +1,58 @@
+"""The record that holds all that flavorctl knows about one filter."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from flavorctl.model import Flavor
+from flavorctl.nova.scheduler.host_limits import HostLimit
+from flavorctl.nova.scheduler.inputs import Hint, Input
+from flavorctl.nova.scheduler.verdicts import Verdict
+
+NOVA_PACKAGE = "nova"
+
+
+class Purpose(Enum):
+    """What a key is meant to achieve through a filter or prefilter, and fails to achieve while that is off."""
+
+    SELECT_AGGREGATES = auto()
+    SELECT_CAPABILITIES = auto()
+    FIT_PCI_DEVICES = auto()
+    FIT_NUMA_CELLS = auto()
+    EXCLUDE_PROJECTS = auto()
+    EXCLUDE_FLAVORS = auto()
+    EXCLUDE_IMAGES = auto()
+    ISOLATE_BY_TRAITS = auto()
+    LIMIT_LOAD = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    name: str
+    """The name of its class, as `enabled_filters` lists it."""
+    check: Callable[..., Iterable[Verdict]] = lambda _index: ()
+    """Is called with the NodeIndex and then the value of each input, once for each distinct set of values."""
+    inputs: tuple[Input, ...] = ()
+    """All that the check learns of the request. Each `Hint` among them needs the filter to have an effect."""
+
+    purpose: Purpose | None = None
+    """Must be given with either of the next two fields."""
+    needed_by_specs: Callable[[Flavor, int], Iterable[str]] | None = None
+    """Given a flavor and Nova's major version, returns the extra specs that have no effect without the filter."""
+    needed_by_metadata: Callable[[str], bool] | None = None
+    """Tells whether an aggregate's metadata key has no effect without the filter."""
+    limit: HostLimit | None = None
+    """The limit that it sets on each host, if it does."""
+
+    package: str = NOVA_PACKAGE
+    """The Python package that ships it."""
+    first: int = 0
+    """The major version of Nova that added it, or 0 if it is older than every release that flavorctl knows."""
+    deprecated: int | None = None
+    removed: int | None = None
+    instead: str | None = None
+    """What to do once it is deprecated or removed."""
+
+    @property
+    def hints(self) -> tuple[str, ...]:
+        return tuple(read.name for read in self.inputs if isinstance(read, Hint))
