@@ -37,7 +37,7 @@ TEMPLATE = """\
 
 
 def plan_output():
-    """The plan for one well-meant edit to the reference catalog, on a cloud that matched it."""
+    """Plan one harmless-looking edit to the reference catalog, on a cloud that matched the catalog before."""
     with tempfile.TemporaryDirectory() as work:
         flavors = shutil.copytree(REFERENCE, Path(work, "mycloud")) / "flavors.yaml"
         lines = flavors.read_text().splitlines(keepends=True)

@@ -17,8 +17,8 @@ from flavorctl.simulate.capacity import class_capacities, needs_servers
 def command(path: Path, show_all: bool, output_format: str, source: sources.HostSource) -> None:
     """Count how many more of each flavor fit, and check headroom.
 
-    Exits with 1 if a node class has less free than its `headroom`. Without --live or --snapshot, the hosts are the
-    declared ones and count as empty.
+    Exits with 1 if a node class has less free than its `headroom`. Without --live or --snapshot, the catalog's
+    declared hosts are used, and treated as empty.
     """
     catalog = inputs.readable_catalog(path)
     judged = sources.cloud_to_judge(catalog, source, usage=True, servers=needs_servers(catalog))

@@ -32,7 +32,7 @@ def _image_properties(_context: click.Context, _parameter: click.Parameter, pair
 @click.argument("flavor")
 @click.option("--project", metavar="NAME", help="Boot as this project. Default: any that may use the flavor.")
 @click.option("--zone", metavar="NAME", help="Boot into this availability zone.")
-@click.option("--host", metavar="NAME", help="Boot on this compute service's host.")
+@click.option("--host", metavar="NAME", help="Boot on this compute host.")
 @click.option(
     "--image-property",
     "image",
@@ -61,10 +61,10 @@ def command(
     output_format: str,
     source: sources.HostSource,
 ) -> None:
-    """Show which stage and key removes which hosts, and the cure.
+    """Show which stage and key removes which hosts, and how to fix that.
 
-    FLAVOR is a name or an id, of the catalog or of the cloud. Hosts count as empty, and the catalog as applied. The
-    exit status is 0 whenever there is an explanation, also for a flavor with no host.
+    FLAVOR is a name or an id, of the catalog or of the cloud. Hosts are treated as empty, and the catalog as
+    applied. The exit status is 0 whenever there is an explanation, even for a flavor with no host.
     """
     parsed_hints = parse_hints(hint, hints)
     catalog = inputs.readable_catalog(path)

@@ -23,8 +23,8 @@ def command(
 ) -> None:
     """Show where each flavor can land, by node class.
 
-    Hosts count as empty, and the catalog as applied. Flavors that fare alike share a row, unless --all is given.
-    --format json names every host.
+    Hosts are treated as empty, and the catalog as applied. Flavors with the same result share a row, unless --all is
+    given. --format json names every host.
     """
     catalog = inputs.readable_catalog(path)
     judged = sources.cloud_to_judge(catalog, source)
@@ -33,7 +33,8 @@ def command(
         project_id = find_project_id(judged.cloud, project, catalog_only=judged.existing is None or judged.hosts_only)
         if project_id not in judged.cloud.projects:
             output.say(
-                f"note: the catalog does not name the project {project}, so it is judged as one with no grants or pins"
+                f"note: the catalog does not name the project {project}, "
+                "so it is assumed to have no private flavors and no reserved hosts"
             )
     matrix = flavor_matrix(judged.catalog, judged.cloud, project_id, zone)
     if output_format == "json":

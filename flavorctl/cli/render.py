@@ -27,16 +27,18 @@ _PATCHES = "hypervisor-patches"
 @options.snapshot
 @options.hypervisors
 @click.option(
-    "--allow-exclusive", is_flag=True, help="Write patches that open reserved hosts, where the catalog does not say so."
+    "--allow-exclusive",
+    is_flag=True,
+    help="Write patches that open reserved hosts, even if the catalog does not allow it.",
 )
 def command(
     path: Path, output_format: str, snapshot: Path | None, hypervisors: Path | None, allow_exclusive: bool
 ) -> None:
     """Write a catalog as a design document or a shell script.
 
-    markdown is the design document, and shell the `openstack` commands alone. hypervisor-patches is for clouds where
-    the hypervisor operator owns membership: it needs --hypervisors, which shows what else each host has to keep, and
-    --snapshot tells it the projects' ids.
+    The format markdown writes the design document, and shell writes only the `openstack` commands. Use
+    hypervisor-patches if the hypervisor operator manages which hosts are in aggregates. It needs --hypervisors, to see
+    what else each host has to keep, and takes the projects' ids from --snapshot.
     """
     if (snapshot or hypervisors or allow_exclusive) and output_format != _PATCHES:
         raise click.UsageError(f"--snapshot, --hypervisors and --allow-exclusive go with --format {_PATCHES} only")
@@ -58,7 +60,7 @@ def _patches(catalog: Catalog, snapshot: Path | None, hypervisors: Path | None, 
     saved = read_saved(catalog, snapshot, hypervisors)
     if not saved.hypervisors:
         raise RefusedError(
-            "a patch replaces a host's whole lists, so without its object it would strip the host of the aggregates,"
+            "a patch replaces a host's whole lists, so without the Hypervisor objects it would remove the aggregates,"
             " traits and allowed projects that the catalog does not name",
             "add --hypervisors FILE, from `kubectl get hypervisors -o yaml`",
         )

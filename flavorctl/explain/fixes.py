@@ -136,7 +136,8 @@ def exclusion_cure(declared: DeclaredFlavor | None, rejection: Rejection) -> str
     if rejection.kind == "forbidden-trait":
         return fix
     return (
-        f"{fix}; if not, put suitable hosts in another class, as a host without {rejection.subject} fails the match too"
+        f"{fix}; otherwise put suitable hosts in another class, "
+        f"because a host without the metadata {rejection.subject} is rejected too"
     )
 
 
@@ -153,7 +154,7 @@ def summarise(scheduler: Scheduler, boot: BootRequest) -> list[str]:
     outcome = trace.outcome
     lines = []
     if outcome.hosts:
-        lines.append(f"the model expects {host_list(outcome.hosts)} to accept it, given room")
+        lines.append(f"the model expects {host_list(outcome.hosts)} to accept it if there is room")
     if outcome.undecided:
         reason = next(iter(outcome.undecided.values()))
         lines.append(f"the model cannot judge {host_list(frozenset(outcome.undecided))}: {reason}")
@@ -162,7 +163,7 @@ def summarise(scheduler: Scheduler, boot: BootRequest) -> list[str]:
     cause = Advisor(scheduler).cause(boot)
     if cause is None:
         return ["the model knows of no compute host"]
-    lines = ["the model finds no host for it", sentence(cause.stage, cause.rejection), f"cure: {cause.cure.text}"]
+    lines = ["the model finds no host for it", sentence(cause.stage, cause.rejection), f"fix: {cause.cure.text}"]
     if unavailable := out_of_service_hosts(trace, cause):
-        lines.append(f"{count(len(unavailable), 'host')} out of service might suit it: {host_list(unavailable)}")
+        lines.append(f"{count(len(unavailable), 'host')} might take it once back in service: {host_list(unavailable)}")
     return lines

@@ -28,12 +28,12 @@ def notes_on_request(catalog: Catalog, cloud: Cloud, boot: BootRequest) -> Itera
     if not catalog.scheduler.declared:
         yield "the catalog does not declare cloud.scheduler, so filters that are off by default may be on"
     if not boot.flavor.disk and not boot.volume_backed:
-        yield "with no disk, members can boot it from a volume only: see --boot-from-volume"
+        yield "the flavor has no disk, so members can boot it only from a volume: see --boot-from-volume"
     named = {server for hint in _HINTS_THAT_LIST_SERVERS for server in boot.hints.get(hint, ())}
     if cloud.servers is None and (named or "group" in boot.hints):
         yield "the hints refer to servers, which are known only with --live or --snapshot"
     elif unknown := named and named - {server.id for server in cloud.servers or ()}:
-        yield f"there is no server {listing(unknown)}, and Nova does not say so"
+        yield f"there is no server {listing(unknown)}, and Nova does not report that as an error"
 
 
 def notes_on_existing_cloud(catalog: Catalog, existing: Cloud, applied: Scheduler, boot: BootRequest) -> Iterator[str]:
@@ -49,4 +49,4 @@ def notes_on_existing_cloud(catalog: Catalog, existing: Cloud, applied: Schedule
         hosts = host_list(before.hosts.union(before.undecided)) or "no host"
         yield f"until the catalog is applied, it reaches {hosts}: `flavorctl plan` shows what differs"
     elif after.hosts:
-        yield "hosts count as empty: if boots still fail, `flavorctl capacity` shows the room that is left"
+        yield "hosts are treated as empty here: if boots still fail, `flavorctl capacity` shows the room that is left"

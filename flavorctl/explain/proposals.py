@@ -90,7 +90,7 @@ def _refused(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator
             )
         )
     elif rejection.subject == "host":
-        yield Proposal(_nearest_or(rejection.wanted, rejection.found, "name a compute service's host"))
+        yield Proposal(_nearest_or(rejection.wanted, rejection.found, "name the host of a compute service"))
     elif rejection.subject == "group":
         yield Proposal("name a group that `openstack server group list` shows, and enable the filter of its policy")
     elif rejection.wanted:
@@ -104,17 +104,17 @@ def _tenant(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator[
     # The change is tried with a project that already has the access which this one would gain.
     with_access = replace(boot, flavor=replace(boot.flavor, public=True), project=next(iter(rejection.found), ""))
     if rejection.found:
-        yield Proposal(f"add the project to those pinned to {listing(rejection.aggregates)}", with_access)
+        yield Proposal(f"add the project to those that may use {listing(rejection.aggregates)}", with_access)
     elif rejection.aggregates:
-        text = "pin the project to these hosts too, or turn limit_tenants_to_placement_aggregate off"
+        text = "add the project to an aggregate of these hosts too, or turn limit_tenants_to_placement_aggregate off"
         yield Proposal(text, with_access)
     else:
-        yield Proposal("pin the project to an aggregate, or turn placement_aggregate_required_for_tenants off")
+        yield Proposal("reserve an aggregate for the project, or turn placement_aggregate_required_for_tenants off")
 
 
 def _zone(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
     if rejection.missing_from_placement:
-        yield Proposal("`flavorctl apply` repairs Placement's copy of the aggregates that the catalog names")
+        yield Proposal("`flavorctl apply` repairs the Placement aggregate, if the catalog names the aggregate")
     elif boot.zone:
         yield Proposal(
             f"name another zone or none, or add suitable hosts to {rejection.wanted}", replace(boot, zone=None)
@@ -144,7 +144,7 @@ def _trait(rejection: Rejection, boot: BootRequest, names: Names) -> Iterator[Pr
 def _resource_class(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
     offered = [name for name in rejection.found if name not in BASE_CLASSES]
     if rejection.subject == "PCPU":
-        yield Proposal("give hosts dedicated CPUs ([compute] cpu_dedicated_set), or do not pin the flavor")
+        yield Proposal("give hosts dedicated CPUs ([compute] cpu_dedicated_set), or do not pin the flavor's CPUs")
     elif rejection.subject in BASE_CLASSES:
         yield Proposal(
             f"use hosts that offer {rejection.subject}; a bare-metal flavor needs resources:{rejection.subject}=0"
@@ -181,7 +181,7 @@ def _groups(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator[
     if rejection.wanted == "isolate":
         shared = _with_specs(boot, {"group_policy": "none"})
         yield Proposal("set group_policy: none, which lets groups share a provider", shared, guess=True)
-    yield Proposal("ask for fewer or smaller groups, each of which one resource provider can serve")
+    yield Proposal("ask for fewer or smaller groups, so that one resource provider can serve each")
 
 
 def _with_corrected_value(rejection: Rejection, boot: BootRequest) -> Iterator[Proposal]:
@@ -200,12 +200,12 @@ def _metadata(rejection: Rejection, boot: BootRequest, names: Names) -> Iterator
     key, name, wanted = rejection.key or "", rejection.subject or "", rejection.wanted or ""
     if key == "group_policy":
         yield Proposal(
-            "add the metadata group_policy=none,isolate to the aggregates of its hosts, as a node_class does by "
-            "itself; or pin with traits and turn AggregateInstanceExtraSpecsFilter off"
+            "add the metadata group_policy=none,isolate to the aggregates of its hosts, which a node_class does "
+            "automatically; or target the hosts with traits and turn AggregateInstanceExtraSpecsFilter off"
         )
     elif (expression := operators.parse(wanted)) and expression.operator in (operators.NOT_EQUAL, "!="):
         yield Proposal(
-            f"a missing key fails {expression.operator} too: give every other host a value for {name}, "
+            f"{expression.operator} also rejects hosts that lack the key: give every other host a value for {name}, "
             "or keep flavors off hosts with a trait"
         )
     elif rejection.kind == "metadata":
@@ -214,7 +214,7 @@ def _metadata(rejection: Rejection, boot: BootRequest, names: Names) -> Iterator
     elif ":" not in key and not rejection.found:
         meant = f"hw:{key}" if key == "hide_hypervisor_id" else f"site:{key}"
         moved = _with_specs(boot, {meant: wanted}, key)
-        yield Proposal(f"give the key a namespace, as in {meant}, so that the filter passes over it", moved)
+        yield Proposal(f"give the key a namespace, as in {meant}, so that the filter ignores it", moved)
     else:
         yield from _with_corrected_key(
             rejection, boot, next(iter(rejection.found), None) or slip_for(name, names.metadata - {name})
@@ -233,7 +233,7 @@ def _numa(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator[Pr
     for cells in (1, 2, 4, 8):
         spread = _with_specs(boot, {NODES: str(cells)})
         yield Proposal(f"set {NODES} to {cells}", spread, guess=True)
-    yield Proposal("make the guest small enough for the hosts' NUMA cells, or give the cells what it needs")
+    yield Proposal("make the guest small enough for the hosts' NUMA cells, or add what it needs to the cells")
 
 
 def _pci(rejection: Rejection, _boot: BootRequest, _names: Names) -> Iterator[Proposal]:
@@ -274,7 +274,7 @@ _PROPOSERS: Mapping[str, Callable[[Rejection, BootRequest, Names], Iterator[Prop
 _TEMPLATES = {
     "other-host": "name another host, or none",
     "disabled": "enable it with `openstack compute service set --enable HOST nova-compute`",
-    "down": "start nova-compute there, or lift its forced-down state",
+    "down": "start nova-compute there, or clear its forced-down flag",
     "empty-group": "give each group at least one resource, the unnumbered group included",
     "trait-conflict": "either require {subject} or forbid it",
     "trait-elsewhere": "put {key} in the request group whose provider has the trait",
@@ -282,5 +282,6 @@ _TEMPLATES = {
     "flavor-name": "add the flavor's name to instance_type in {aggregates}",
     "image": "use an image that suits these hosts",
     "limit": "raise {subject} above 0",
+    "other": "use other hosts, or change the request so that the filter accepts it",
     "raises": "compare text with s== or s!=, or give every host a number for {subject}",
 }

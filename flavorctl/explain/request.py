@@ -13,10 +13,10 @@ def find_flavor(cloud: Cloud, name_or_id: str, *, catalog_only: bool) -> Flavor:
         return found
     if catalog_only:
         message = f"the catalog has no flavor {name_or_id}"
-        fix = "add --live or --snapshot for one that only the cloud has"
+        fix = "add --live or --snapshot to explain a flavor that only the cloud has"
     else:
         message = f"neither the catalog nor the cloud has a flavor {name_or_id}"
-        fix = "`flavorctl matrix` lists them"
+        fix = "`flavorctl matrix` lists the flavors"
     raise InputError(message, did_you_mean(nearest(name_or_id, flavors, 0.6), fix))
 
 

@@ -139,7 +139,7 @@ def _write_headroom(page: Page, classes: Sequence[ClassCapacity], with_usage: bo
         capacity.node_class.name for capacity in classes if capacity.node_class and capacity.headroom_status == "holds"
     ]
     if holding:
-        condition = "" if with_usage else ", but only as the hosts count as empty"
+        condition = "" if with_usage else ", but only because the hosts are treated as empty"
         page.paragraph((f"Headroom holds in {listing(holding, len(holding))}{condition}.", "bold green"))
     for capacity in classes:
         if not capacity.node_class or capacity.headroom_status in (None, "holds"):
@@ -151,5 +151,5 @@ def _write_headroom(page: Page, classes: Sequence[ClassCapacity], with_usage: bo
             page.paragraph((f"{lead} is broken in {capacity.node_class.name}: {reason}.", "bold red"), hang=2)
         else:
             unknown = listing(capacity.unknown_resources)
-            text = f"{lead} is undecided in {capacity.node_class.name}: how much {unknown} it has is not known."
+            text = f"{lead} is undecided in {capacity.node_class.name}: its amount of {unknown} is not known."
             page.paragraph((text, "bold yellow"), hang=2)

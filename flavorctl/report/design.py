@@ -57,7 +57,11 @@ def _layout(catalog: Catalog) -> Iterator[str]:
         if declared.availability_zone
     ]
     default = code(catalog.scheduler.default_availability_zone)
-    yield table(("Zone", "Aggregate", "Hosts", "Metadata"), zones) if zones else f"None: hosts stay in {default}."
+    yield (
+        table(("Zone", "Aggregate", "Hosts", "Metadata"), zones)
+        if zones
+        else f"There are none, so hosts stay in {default}."
+    )
     yield "### Scheduling aggregates"
     others = [_scheduling_row(catalog, each) for each in aggregates if each.node_class or not each.availability_zone]
     yield table(("Aggregate", "Node class", "Hosts", "Metadata", "Traits of its hosts"), others) if others else "None."
@@ -101,7 +105,10 @@ def _commands(catalog: Catalog) -> Iterator[str]:
 
 def _nova_conf(settings: design.SettingsAdvice) -> Iterator[str]:
     yield "## nova.conf"
-    yield "On the scheduler's hosts (`[quota]` on the API's and conductors' too), against Nova's defaults:"
+    yield (
+        "Change these options from Nova's defaults on the scheduler hosts. Set `[quota]` on the API and "
+        "conductor hosts too."
+    )
     default, wanted = design.NovaConfOptions().lines(), settings.nova_conf.lines()
     changes = list(difflib.unified_diff(default, wanted, "defaults", "nova.conf", lineterm="", n=len(default)))
     yield fence(changes or default, "diff")
@@ -132,8 +139,9 @@ def _weighers(settings: design.SettingsAdvice) -> Iterator[str]:
 def _placement_tests(catalog: Catalog) -> Iterator[str]:
     yield "## Placement tests"
     yield (
-        "As an admin, with `IMAGE` set to a small image and `OS_COMPUTE_API_VERSION=2.86`. Remove each server with "
-        "`openstack server delete`. `flavorctl verify` runs all of these, and also tries the hosts that must refuse."
+        "Run these as an admin, with `IMAGE` set to a small image and `OS_COMPUTE_API_VERSION=2.86`. Remove each "
+        "server with `openstack server delete`. `flavorctl verify` runs all of these tests, and also tries the hosts "
+        "that must refuse each flavor."
     )
     for flavor, hosts, project in design.placement_tests(catalog):
         expected = _code_list(compress_hosts(hosts)) or "a host that the catalog does not list"
@@ -154,29 +162,29 @@ def _targeting(catalog: Catalog, settings: design.SettingsAdvice) -> Iterator[st
         enforcer = AGGREGATE_FILTER if spec.needs_aggregate_filter else "Placement"
         rows.append((code(f"{spec.key}={spec.value}"), enforcer, _code_list(spec.flavors)))
     if rows:
-        yield table(("Pin", "Enforced by", "Flavors"), rows)
+        yield table(("Extra spec", "Enforced by", "Flavors"), rows)
     if any(spec.needs_aggregate_filter for spec in specs):
         yield (
-            f"The pins of {AGGREGATE_FILTER} do nothing, silently, if that filter is off, and they draw their own "
-            "flavors without keeping others out. As traits they would be enforced by Placement with no filter, and an "
+            f"The specs that rely on {AGGREGATE_FILTER} are silently ignored if that filter is off. They send their "
+            "own flavors to a class, but keep no other flavor out. Placement enforces traits with no filter, and an "
             "isolated aggregate could close a class even to flavors made outside this catalog. "
             "`flavorctl migrate --to traits` makes that change in two safe stages."
         )
     else:
-        yield "No pin uses the aggregate filter, so there is nothing that traits would change."
+        yield "No flavor targets hosts through the aggregate filter, so traits would change nothing."
     if flavors := _code_list(design.flavors_with_matched_unscoped_keys(catalog, settings)):
         yield (
-            f"While {AGGREGATE_FILTER} is on, it takes the keys without a namespace of {flavors} for demands on "
-            "aggregate metadata. With traits alone the filter could be turned off, and that need would go."
+            f"These flavors have keys without a namespace: {flavors}. While {AGGREGATE_FILTER} is on, it requires "
+            "matching aggregate metadata for such keys. If you use only traits, you can turn the filter off."
         )
 
 
 def _accepted_typos(catalog: Catalog) -> Iterator[str]:
     yield "## Misspellings that Nova would accept"
     yield (
-        "Nova checks only the keys in its own namespaces, and no aggregate metadata. It would store each slip below "
-        "without complaint, and the key would then not do its job. `flavorctl lint` is what catches them."
+        "Nova checks only the keys in its own namespaces, and no aggregate metadata. It would store each typo below "
+        "without complaint, and the key would then not do its job. `flavorctl lint` catches them."
     )
     rows = [(code(key), "flavor", _code_list(typos)) for key, typos in design.accepted_spec_typos(catalog).items()]
     rows += [(code(key), "aggregate", code(typo)) for key, typo in design.accepted_metadata_typos(catalog).items()]
-    yield table(("Key", "On", "Accepted slips"), rows) if rows else "The catalog has no keys."
+    yield table(("Key", "On", "Accepted typos"), rows) if rows else "The catalog has no keys."

@@ -69,7 +69,7 @@ def write_explanation(page: Page, explanation: Explanation, source: str, project
     for problem in explanation.warnings:
         page.gap()
         page.paragraph(problem.message, ("warning: ", SEVERITY_STYLES["warning"]), hang=2)
-        page.paragraph(problem.suggestion or problem.rule.cure, ("cure: ", "green"), indent=2)
+        page.paragraph(problem.suggestion or problem.rule.cure, ("fix: ", "green"), indent=2)
     page.gap()
     for note in explanation.notes:
         page.paragraph(note, ("note: ", SEVERITY_STYLES["note"]), hang=2)
@@ -135,7 +135,7 @@ def _write_rejection(page: Page, explanation: Explanation, stage: Stage, rejecti
         page.paragraph((responsible, "dim"), ("key: " if rejection.key else "field: ", "dim"), indent=9)
     is_the_cause = explanation.cause and explanation.cause.rejection == rejection  # its fix follows the stages
     if (show_all or explanation.is_unwanted(stage, rejection)) and not is_the_cause:
-        page.paragraph(explanation.fix_for(rejection).text, ("cure: ", "green"), indent=9)
+        page.paragraph(explanation.fix_for(rejection).text, ("fix: ", "green"), indent=9)
 
 
 def _hosts_by_reason(undecided: Mapping[str, str]) -> dict[str, frozenset[str]]:
@@ -174,9 +174,9 @@ def _write_cause(page: Page, explanation: Explanation, cause: Cause, show_all: b
     page.paragraph(sentence(stage, rejection, among), "cause: ", indent=2)
     if origin := explanation.origin(rejection):
         page.paragraph(f"{origin.item.key_location}: {_responsible_key(explanation, rejection)}", "where: ", indent=2)
-    page.paragraph(fix.text, ("cure:  ", "green"), indent=2)
+    page.paragraph(fix.text, ("fix:   ", "green"), indent=2)
     if fix.hosts:
         result = "can take it" if fix.hosts_accept else "may take it"
         page.paragraph(f"{_hosts(fix.hosts, show_all)} {result}", "then:  ", indent=2)
     if unavailable := explanation.hosts_out_of_service(cause):
-        page.paragraph(f"{_hosts(unavailable, show_all)}, out of service, might suit it", "also:  ", indent=2)
+        page.paragraph(f"{_hosts(unavailable, show_all)} might take it once back in service", "also:  ", indent=2)

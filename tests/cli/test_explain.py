@@ -34,25 +34,25 @@ def explain(*arguments):
     return flavorctl("explain", *arguments, "--format", "json").json
 
 
-def test_each_stage_shows_what_it_leaves_and_which_key_is_at_work():
+def test_each_stage_shows_what_it_leaves_and_which_key_is_responsible():
     stages = {stage["name"]: stage for stage in explain(REFERENCE, "g1.mig2")["stages"]}
     assert [len(stages[name]["hosts"]) for name in ("isolate_aggregates", "Placement")] == [7, 2]
     assert stages["Placement"]["removed"][0]["key"] == "trait:CUSTOM_NODE_CLASS_GPU"
 
 
-def test_no_host_is_explained_with_a_place_and_a_tried_cure(catalog, monkeypatch):
+def test_no_host_is_explained_with_a_location_and_a_tested_fix(catalog, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.chdir(catalog.parent)
     text = flavorctl("explain", catalog.name, "deep").out
     assert "No valid host." in text
     assert "where: catalog.yaml:16:" in text
-    assert "cure:  lower disk to 500 GiB" in text
+    assert "fix:   lower disk to 500 GiB" in text
     assert "then:  gen-[01-02] can take it" in text
     assert max(map(len, text.splitlines())) <= 80
 
 
 @pytest.mark.parametrize(
-    ("arguments", "hosts", "cure"),
+    ("arguments", "hosts", "fix"),
     [
         (["7"], ["gen-01", "gen-02"], None),
         (["small", "--zone", "az2"], ["gen-02"], None),
@@ -64,16 +64,16 @@ def test_no_host_is_explained_with_a_place_and_a_tried_cure(catalog, monkeypatch
         (["card", "--zone", "az1"], ["gpu-01"], None),
         (["card", "--zone", "az2"], [], "name another zone"),
         (["card", "--project", "ml"], ["gpu-01"], None),
-        (["card", "--project", "web"], [], "add the project to those pinned to gpu"),
+        (["card", "--project", "web"], [], "add the project to those that may use gpu"),
         (["secret", "--project", "web"], [], "add the project to the flavor's projects"),
         (["small", "--image-property", "trait:HW_CPU_X86_AVX2=required"], [], "use another image"),
         (["broken"], [], "hw:cpu_thread_policy"),
     ],
 )
-def test_the_request_narrows_the_hosts(catalog, arguments, hosts, cure):
-    said = explain(catalog, *arguments)
-    assert said["hosts"] == hosts
-    assert cure in said["cause"]["cure"] if cure else said["cause"] is None
+def test_the_request_narrows_the_hosts(catalog, arguments, hosts, fix):
+    result = explain(catalog, *arguments)
+    assert result["hosts"] == hosts
+    assert fix in result["cause"]["cure"] if fix else result["cause"] is None
     assert ("No valid host." in flavorctl("explain", catalog, *arguments, "--all").out) == (not hosts)
 
 
@@ -92,9 +92,9 @@ def test_a_bad_image_property_is_wrong_usage(catalog, properties):
 
 
 def test_hints_are_checked_and_need_the_cloud(catalog):
-    said = explain(catalog, "small", "--hint", f"same_hots={SERVER}", "--hint", f"different_host={SERVER}")
-    assert [warning["suggestion"] for warning in said["warnings"]] == ["did you mean same_host?"]
-    assert (said["hosts"], said["undecided"]) == ([], ["gen-01", "gen-02"])
+    result = explain(catalog, "small", "--hint", f"same_hots={SERVER}", "--hint", f"different_host={SERVER}")
+    assert [warning["suggestion"] for warning in result["warnings"]] == ["did you mean same_host?"]
+    assert (result["hosts"], result["undecided"]) == ([], ["gen-01", "gen-02"])
 
 
 def test_a_filter_that_may_be_on_leaves_hosts_undecided(tmp_path):
@@ -105,7 +105,7 @@ def test_a_filter_that_may_be_on_leaves_hosts_undecided(tmp_path):
     assert "2 hosts cannot be judged" in text
 
 
-def test_a_catalog_with_no_hosts_says_where_to_get_them(tmp_path):
+def test_a_catalog_with_no_hosts_says_where_to_get_some(tmp_path):
     alone = write_catalog(tmp_path, "flavors: {m: {vcpus: 1, ram: 512, disk: 1}}")
     assert "add --live or --snapshot" in flavorctl("explain", alone, "m").out
 
@@ -121,8 +121,8 @@ def test_a_snapshot_has_flavors_of_its_own_and_may_lag_behind(catalog, tmp_path)
     assert "no project web" in flavorctl("explain", catalog, "small", "--project", "web", *source, status=1).err
 
 
-def test_the_machines_of_another_class_on_the_same_service_need_no_cure():
+def test_the_machines_of_another_class_on_the_same_service_need_no_fix():
     text = flavorctl("explain", REFERENCE.with_name("bare-metal"), "b1.gpu").out
     assert "4 nodes of ironic-01: no inventory of CUSTOM_GPU_A100" in text
-    assert "cure" not in text
+    assert "fix:" not in text
     assert "1 host (2 nodes) can take it" in text

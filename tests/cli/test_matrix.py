@@ -31,7 +31,7 @@ def hosts(path, *arguments):
     return flavorctl("matrix", path, "--format", "json", *arguments).json["flavors"]
 
 
-def test_the_grid(tmp_path):
+def test_flavors_with_the_same_result_share_a_row(tmp_path):
     path = write_catalog(tmp_path, LAB_CLOUD, CLASSES)
     found = rows(path)
     assert {"all . . one, two", "1/2 . . fast", ". . . huge", "all all ? loose"} <= set(found)
@@ -46,7 +46,7 @@ def test_json_names_every_host(tmp_path):
     assert hosts(write_catalog(tmp_path)) == {}
 
 
-def test_project_and_zone(tmp_path):
+def test_a_project_or_a_zone_narrows_the_hosts(tmp_path):
     path = write_catalog(tmp_path, LAB_CLOUD, CLASSES)
     assert hosts(path, "--project", "web")["loose"]["hosts"] == ["a", "b"]
     stranger = flavorctl("matrix", path, "--project", "finance", "--format", "json")
@@ -56,7 +56,7 @@ def test_project_and_zone(tmp_path):
     assert "use one of az1, nova" in flavorctl("matrix", path, "--zone", "az2", status=1).err
 
 
-def test_what_the_catalog_does_not_name(tmp_path):
+def test_hosts_and_flavors_outside_the_catalog_are_shown(tmp_path):
     sizes = {"VCPU": Inventory(8, 8), "MEMORY_MB": Inventory(4096, 4096)}
     cloud = Cloud(nodes=tuple(Node(h, Provider(h, sizes)) for h in "gx"), flavors={"old": Flavor("old", 1, 512)})
     (tmp_path / "cloud.json").write_text(dump_snapshot(cloud))
@@ -77,7 +77,7 @@ def test_many_flavors_and_classes_fit_80_columns(tmp_path, monkeypatch, classes)
 
 
 @pytest.mark.parametrize("other", [["--live"], ["--os-cloud", "prod"], ["--os-region-name", "two"]])
-def test_there_is_one_source(other):
+def test_only_one_source_of_hosts_may_be_given(other):
     assert other[0] in flavorctl("matrix", REFERENCE, "--snapshot", "cloud.json", *other, status=2).err
 
 

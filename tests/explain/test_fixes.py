@@ -10,7 +10,7 @@ from tests.builders.nodes import aggregate, cloud, flavor, scheduler
 
 def test_a_summary_names_the_hosts_that_accept():
     assert summarise(scheduler(cloud("gen-01 gen-02")), BootRequest(flavor())) == [
-        "the model expects gen-[01-02] to accept it, given room"
+        "the model expects gen-[01-02] to accept it if there is room"
     ]
 
 
@@ -18,7 +18,7 @@ def test_a_summary_without_a_host_gives_the_cause_and_the_fix():
     reserved = cloud("gpu-01", aggregate("gpu", "gpu-01", {"filter_tenant_id": "ml"}))
     _, cause, fix = summarise(scheduler(reserved, "AggregateMultiTenancyIsolation"), BootRequest(flavor()))
     assert cause.startswith("AggregateMultiTenancyIsolation removes gpu-01")
-    assert fix == "cure: add the project to those pinned to gpu"
+    assert fix == "fix: add the project to those that may use gpu"
 
 
 @pytest.mark.parametrize(("missing", "fix"), [(True, "`flavorctl apply` repairs"), (False, "name another zone")])

@@ -1,4 +1,4 @@
-"""What explain and the placement rules say, against the real scheduler and real boots."""
+"""Compare what explain and the placement rules say with the real scheduler and real boots."""
 
 from tests.driver import LAB_CLOUD, REFERENCE, converge, flavorctl, write_catalog
 
@@ -26,8 +26,8 @@ def test_hints_agree_with_real_boots(lab, tmp_path):
         assert explain(catalog, "m", "--hint", f"{hint}={value}")["hosts"] == [host]
         assert lab.boot("m", hints={hint: value})["host"] == host
 
-    said = explain(catalog, "m", "--hints", f'{{"group": "{group}"}}')
-    assert (said["hosts"], said["cause"]["stage"]) == ([], "ServerGroupAntiAffinityFilter")
+    result = explain(catalog, "m", "--hints", f'{{"group": "{group}"}}')
+    assert (result["hosts"], result["cause"]["stage"]) == ([], "ServerGroupAntiAffinityFilter")
     assert lab.boot("m", hints={"group": group})["status"] == "ERROR"
 
     lab.forget_requests()
@@ -35,7 +35,7 @@ def test_hints_agree_with_real_boots(lab, tmp_path):
     assert not [request for request in lab.requests() if "server" in request[2]]
 
 
-def test_the_cures_of_a_flavor_that_only_the_cloud_has_work(lab, tmp_path):
+def test_the_fixes_for_a_flavor_that_only_the_cloud_has_work(lab, tmp_path):
     catalog = write_catalog(tmp_path, LAB_CLOUD)
     groups = {"resources1:CUSTOM_MIG_1G_5GB": "1", "resources2:CUSTOM_MIG_1G_5GB": "1", "group_policy": "isolate"}
     lab.create_flavor("mig", extra_specs=groups)
@@ -57,5 +57,5 @@ def test_the_reference_catalog_has_no_finding_even_during_maintenance(lab):
     lab.update_service("gpu-01", status="disabled")
     lab.update_service("gpu-02", forced_down=True)
     assert flavorctl("plan", REFERENCE, "--format", "json").json["findings"] == []
-    said = explain(REFERENCE, "g1.vgpu")
-    assert (said["hosts"], said["cause"]["kind"]) == ([], "down")
+    result = explain(REFERENCE, "g1.vgpu")
+    assert (result["hosts"], result["cause"]["kind"]) == ([], "down")

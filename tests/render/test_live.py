@@ -1,4 +1,4 @@
-"""The rendered commands, run with the real python-openstackclient and osc-placement."""
+"""Run the rendered commands with the real python-openstackclient and osc-placement."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""What lint, plan and render write for other programs, with names chosen to break out of each format."""
+"""Test what lint, plan and render write for other programs, with names that each format must escape."""
 
 import json
 import os

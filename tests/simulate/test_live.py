@@ -1,4 +1,4 @@
-"""`capacity` against the truth: boot until the lab refuses."""
+"""Check the counts of `capacity` by booting servers until the lab refuses one."""
 
 from tests.driver import LAB_CLOUD, converge, flavorctl, write_catalog
 
@@ -9,7 +9,7 @@ def read(path, node_class, *source, status=0):
 
 
 def boots(lab, flavor):
-    """How many more servers the lab takes. The one that it refuses is deleted."""
+    """Count how many more servers the lab takes, and delete the one that it refuses."""
     for taken in range(10):
         server = lab.boot(flavor)
         if server["status"] == "ERROR":

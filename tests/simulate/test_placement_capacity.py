@@ -1,4 +1,4 @@
-"""The count for nested providers, against a search through every order of boots."""
+"""Compare the count for nested providers with a search through every order of boots."""
 
 import random
 from dataclasses import replace
@@ -20,7 +20,7 @@ def cards(*totals):
     return Node("h", ROOT, tuple(Provider(f"c{n}", {"VGPU": Inventory(t, t)}) for n, t in enumerate(totals)))
 
 
-def after(node, candidate):
+def after_allocating(node, candidate):
     def used(provider):
         taken = candidate.get(provider.name, {})
         inventories = {n: replace(i, used=i.used + taken.get(n, 0)) for n, i in provider.inventories.items()}
@@ -39,7 +39,9 @@ def fewest_and_most(start, request):
 
     @cache
     def search(key):
-        ends = [visit(after(nodes[key], way)) for way in candidates(nodes[key], request, empty=False)]
+        ends = [
+            visit(after_allocating(nodes[key], candidate)) for candidate in candidates(nodes[key], request, empty=False)
+        ]
         return (1 + min(low for low, _ in ends), 1 + max(high for _, high in ends)) if ends else (0, 0)
 
     return visit(start)
@@ -52,22 +54,24 @@ def random_case(rng):
         total = rng.randint(1, 6)
         return Inventory(total, rng.choice([total, total, 1, 2]), rng.choice([0, 0, 1]), used=rng.choice([0, 0, 1]))
 
-    def some():
+    def random_classes():
         return rng.choice([classes[:1], classes[:1], classes[1:], classes])
 
     children = tuple(
-        Provider(f"c{n}", {name: inventory() for name in some()}, frozenset(["CUSTOM_T"][: rng.randint(0, 1)]))
+        Provider(
+            f"c{n}", {name: inventory() for name in random_classes()}, frozenset(["CUSTOM_T"][: rng.randint(0, 1)])
+        )
         for n in range(rng.randint(1, 3))
     )
     specs = {"group_policy": rng.choice(["none", "isolate"])}
     for suffix in rng.sample(["", "1", "2", "3"], rng.randint(1, 3)):
-        specs |= {f"resources{suffix}:{name}": rng.choice("1112") for name in some()}
+        specs |= {f"resources{suffix}:{name}": rng.choice("1112") for name in random_classes()}
         if rng.random() < 0.25:
             specs[f"trait{suffix}:CUSTOM_T"] = rng.choice(["required", "forbidden"])
     return Node("h", ROOT, children), specs
 
 
-def test_no_order_of_boots_beats_the_number_and_none_misses_an_exact_one():
+def test_the_count_is_never_exceeded_and_an_exact_count_is_always_reached():
     rng, exact = random.Random(1), 0
     for _ in range(1500):
         node, specs = random_case(rng)

@@ -160,7 +160,7 @@ def test_a_bare_label_under_the_filter_is_told_a_namespace(tmp_path):
 def test_a_missing_key_fails_a_negative_match(tmp_path):
     aggregates = "aggregates: {gpus: {hosts: [gpu-01], metadata: {class: gpu}}, rest: {hosts: [gen-01]}}"
     findings = found(tmp_path, scheduler(FILTER), aggregates, flavors(m=spec(AGG + "class", "s!= gpu")))
-    assert "a missing key fails s!= too" in only(findings, "error", "no-host").suggestion
+    assert "s!= also rejects hosts that lack the key" in only(findings, "error", "no-host").suggestion
 
 
 def test_isolation_is_blamed_where_it_hides_the_only_suitable_hosts(tmp_path):

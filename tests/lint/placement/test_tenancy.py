@@ -45,7 +45,7 @@ def test_raw_keys_and_aggregate_pinning_that_a_trait_backs_promise_nothing_undec
 def test_a_flavor_that_none_of_its_projects_can_boot_has_no_host(tmp_path):
     granted = flavors(m="node_class: general", g="node_class: gpu, projects: [web, shop]")
     error = only(found(tmp_path, scheduler(TENANTS), RESERVED, granted), "error", "no-host")
-    assert "add the project to those pinned to gpu" in error.suggestion
+    assert "add the project to those that may use gpu" in error.suggestion
 
 
 def test_a_public_flavor_may_be_for_the_reserving_projects_alone(tmp_path):
