@@ -6,8 +6,8 @@ import click
 
 from flavorctl.cli import inputs, options, output
 from flavorctl.cli.sources import HostSource, cloud_to_judge, source_options
-from flavorctl.migrate.run import MigrationRequest, Target, migrate
-from flavorctl.migrate.stage import Stage
+from flavorctl.migrate.run import migrate
+from flavorctl.migrate.stage import MigrationRequest, Stage, Target
 from flavorctl.report.migration import migration_json, write_migration
 
 

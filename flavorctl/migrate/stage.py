@@ -62,3 +62,13 @@ def alias_refusal(what: str) -> RefusedError:
         f"the edit would also change {what}, through a YAML alias or merge key",
         "write those lines out in full, and try again",
     )
+
+
+Target = Literal["traits", "renamed-keys"]
+
+
+class MigrationRequest(NamedTuple):
+    target: Target
+    stage: Stage
+    allow_new_hosts: bool = False
+    """Flavors may gain hosts, as they do when the aggregate filter no longer matches a key without a namespace."""

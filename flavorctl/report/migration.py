@@ -5,7 +5,8 @@ from typing import Any
 
 from flavorctl.files import relative_to_cwd
 from flavorctl.lint.fix.run import Fixed
-from flavorctl.migrate.run import Migration, shift_lines
+from flavorctl.migrate.refusals import shift_lines
+from flavorctl.migrate.run import Migration
 from flavorctl.migrate.stage import Note
 from flavorctl.phrases import count, listing
 from flavorctl.report.page import Page

@@ -6,7 +6,8 @@ import pytest
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.load import load_catalog
 from flavorctl.migrate import renamed_keys, run
-from flavorctl.migrate.run import MigrationRequest, migrate
+from flavorctl.migrate.run import migrate
+from flavorctl.migrate.stage import MigrationRequest
 from flavorctl.model import Aggregate, Flavor, Server
 from flavorctl.nova.scheduler.engine import Scheduler
 from tests.driver import LAB_CLOUD, catalog_of, flavorctl, write_catalog
