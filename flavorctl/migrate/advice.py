@@ -31,11 +31,8 @@ def caveats(old: Catalog, new: Catalog, stage: Stage, existing: Cloud | None, ba
         yield f"no cloud was read: {unchecked}{applied}; --live or --snapshot does that"
     elif existing.servers is None:
         yield "the snapshot has no servers, so running servers were not checked"
-    if external := [
-        name
-        for name in _aggregates_with_traits(new) - _aggregates_with_traits(old)
-        if not new.aggregates[name].manage_hosts
-    ]:
+    gaining_traits = _aggregates_with_traits(new) - _aggregates_with_traits(old)
+    if external := [name for name in gaining_traits if not new.aggregates[name].manage_hosts]:
         yield f"someone else adds hosts to {listing(external)}: a new member gets its trait only at the next apply"
 
 
@@ -59,10 +56,8 @@ def next_steps(catalog: Catalog, target: str, stage: Stage, base: Cloud) -> Iter
         yield f"leave {AGGREGATE_FILTER} on until then"
     else:
         yield from _filter_advice(catalog, proof.in_service(desired_cloud(catalog, base)))
-        if not_isolated := [
-            c.name for c in catalog.node_classes.values() if c.exclusive and not c.item.get("isolate", True)
-        ]:
-            names = listing(not_isolated)
+        exclusive = (node_class for node_class in catalog.node_classes.values() if node_class.exclusive)
+        if names := listing(node_class.name for node_class in exclusive if not node_class.item.get("isolate", True)):
             yield f"take `isolate: false` off {names} once the servers from before the expand stage are gone"
 
 

@@ -45,7 +45,8 @@ def migrate(
 ) -> Migration:
     """`catalog` must have been read without findings. `existing` should have its servers."""
     draft = Draft(include_roots=include_roots).reading(catalog.files)
-    start = StageProgress(draft, old := draft.load(catalog.root, catalog.release))
+    old = draft.load(catalog.root, catalog.release)
+    start = StageProgress(draft, old)
     base = proof.ground(old, existing)
     if request.stage == "contract" and (unexpanded := _expand_not_done(start, request, base)):
         return Migration(draft, refusal=unexpanded)
@@ -76,9 +77,8 @@ def _edit_stage(start: StageProgress, request: MigrationRequest, base: Cloud) ->
             progress = move_aggregate_specs(move_node_classes(start, request.stage, cloud), request.stage, cloud)
         else:
             progress = move_renamed_keys(start, request.stage)
-        includers = including_roots(
-            (path for path in progress.draft.changed if path != root), progress.draft.include_roots
-        )
+        changed_includes = [path for path in progress.draft.changed if path != root]
+        includers = including_roots(changed_includes, progress.draft.include_roots)
         others = {other for roots in includers.values() for other in roots if other.resolve() != root}
         reasons = {other: _why_unsafe(other, start.draft, progress.draft, request) for other in others}
         uneditable = {}

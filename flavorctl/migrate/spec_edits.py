@@ -35,10 +35,10 @@ def written_specs(catalog: Catalog) -> Iterator[tuple[str, str, str]]:
 
 def unused_profile_specs(catalog: Catalog, is_old: Callable[[str], bool]) -> Iterator[Note]:
     """Old specs in profiles that no flavor inherits. Without a flavor, nothing shows what they should become."""
-    used = {(origin.via, key) for declared in catalog.flavors.values() for key, origin in declared.keys.items()}
-    for name, item in catalog.tree.entries("profiles").items():
-        for key in filter(is_old, item.entries("extra_specs")):
-            if (f"profile {name}", key) not in used:
+    used = {origin.item for declared in catalog.flavors.values() for origin in declared.keys.values()}
+    for name, profile in catalog.tree.entries("profiles").items():
+        for key, item in profile.entries("extra_specs").items():
+            if is_old(key) and item not in used:
                 yield Note("profile", name, f"{key}: no flavor of this catalog takes it from there")
 
 
@@ -57,9 +57,8 @@ def add_new(progress: StageProgress, moves: Iterable[SpecMove]) -> StageProgress
     """Add each new spec beside the old one. Where other flavors would inherit it, add it to the flavor instead."""
     flavors = progress.catalog.flavors
     missing = [move for move in moves if move.new not in flavors[move.flavor].flavor.extra_specs]
-    progress, remaining = _drop_blocked(
-        progress, {move: progress.why_not_editable(flavors[move.flavor].item) for move in missing}
-    )
+    reasons = {move: progress.why_not_editable(flavors[move.flavor].item) for move in missing}
+    progress, remaining = _drop_blocked(progress, reasons)
     expected = {name: dict(declared.flavor.extra_specs) for name, declared in flavors.items()}
     for move in remaining:
         expected[move.flavor][move.new] = move.value

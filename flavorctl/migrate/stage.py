@@ -1,4 +1,4 @@
-"""Collect the edits and notes of one stage of a migration."""
+"""The request for one stage of a migration, and the edits and notes that are collected for it."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -14,6 +14,14 @@ from flavorctl.catalog.schema import ItemPath
 from flavorctl.errors import RefusedError
 
 Stage = Literal["expand", "contract"]
+Target = Literal["traits", "renamed-keys"]
+
+
+class MigrationRequest(NamedTuple):
+    target: Target
+    stage: Stage
+    allow_new_hosts: bool = False
+    """Flavors may gain hosts, as they do when the aggregate filter no longer matches a key without a namespace."""
 
 
 class Note(NamedTuple):
@@ -62,13 +70,3 @@ def alias_refusal(what: str) -> RefusedError:
         f"the edit would also change {what}, through a YAML alias or merge key",
         "write those lines out in full, and try again",
     )
-
-
-Target = Literal["traits", "renamed-keys"]
-
-
-class MigrationRequest(NamedTuple):
-    target: Target
-    stage: Stage
-    allow_new_hosts: bool = False
-    """Flavors may gain hosts, as they do when the aggregate filter no longer matches a key without a namespace."""

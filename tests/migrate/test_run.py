@@ -105,6 +105,18 @@ def test_a_class_that_must_stay_keeps_the_default_and_those_it_is_listed_with(tm
     assert [name for name, c in catalog.node_classes.items() if c.by_aggregate] == ["general", "himem"]
 
 
+def test_a_key_in_a_profile_is_left_where_no_flavor_inherits_it(tmp_path):
+    path = write_catalog(
+        tmp_path,
+        LAB_CLOUD,
+        POOLS,
+        f"profiles:\n  used: &p {{extra_specs: {{{AGG}pool: fast}}}}\n  unused: *p\n  hidden: *p",
+        f"flavors:\n  f: {{{SIZE}, profiles: [hidden, used]}}",
+    )
+    left = stage(path, "expand")["left"]
+    assert [(note["kind"], note["name"]) for note in left] == [("profile", "unused"), ("profile", "hidden")]
+
+
 def test_a_key_in_a_profile_moves_there(tmp_path):
     path = write_catalog(
         tmp_path,
