@@ -7,11 +7,11 @@ from flavorctl.catalog.declared import DeclaredAggregate, NodeClass, Origin, Pin
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.hardware import read_hardware
 from flavorctl.catalog.ignores import read_ignores
-from flavorctl.catalog.pinning import DEFAULT_CLASS_KEY, ISOLATION, class_trait
+from flavorctl.catalog.pinning import DEFAULT_CLASS_KEY, class_trait
 from flavorctl.catalog.reading import Reader
 from flavorctl.findings import finding
 from flavorctl.nova.names import custom_name
-from flavorctl.nova.settings.scheduler import SchedulerConfig
+from flavorctl.nova.settings.scheduler import ISOLATION, SchedulerConfig
 from flavorctl.rules.catalog_files import LIMIT_EXCEEDED
 
 MAX_PROVIDERS = 500_000

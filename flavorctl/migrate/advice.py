@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from flavorctl.catalog.declared import Catalog, matches
 from flavorctl.catalog.desired import desired_cloud
-from flavorctl.catalog.pinning import AGGREGATE_FILTER
 from flavorctl.migrate import proof
 from flavorctl.migrate.stage import Stage
 from flavorctl.model import Cloud
@@ -15,6 +14,7 @@ from flavorctl.nova.keys.known import RENAMED
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.nova.scheduler.filters.known import AGGREGATE_FILTER
 from flavorctl.phrases import count, listing
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import custom_traits_named, desired_cloud
-from flavorctl.catalog.pinning import AGGREGATE_FILTER
 from flavorctl.errors import RefusedError
 from flavorctl.hostlist import compress_hosts
 from flavorctl.lint.run import lint_files
@@ -13,6 +12,7 @@ from flavorctl.migrate.stage import MigrationRequest
 from flavorctl.model import Cloud
 from flavorctl.nova.keys.known import RENAMED
 from flavorctl.nova.metadata import trait_of
+from flavorctl.nova.scheduler.filters.known import AGGREGATE_FILTER
 from flavorctl.phrases import count, listing
 from flavorctl.plan.guards.stranding import stranded_servers
 
