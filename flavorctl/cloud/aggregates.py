@@ -1,27 +1,29 @@
 """Write aggregates and resource providers. Every call may be repeated.
 
 The caller must not write to one aggregate, or for one host, in parallel: Nova would answer 200, and leave the
-scheduler's cache, Placement's copy or the host's zone wrong.
+scheduler's cache, the Placement aggregate or the host's zone wrong.
 """
 
 from collections.abc import Collection, Mapping
-from typing import Any
 
+from flavorctl.cloud.bodies import AggregateBody, CreatedAggregateBody
 from flavorctl.cloud.failures import ATTEMPTS, pause
 from flavorctl.cloud.flavors import RACE_CURE
 from flavorctl.cloud.read import read_aggregates
-from flavorctl.cloud.session import Reply, Session, segment
+from flavorctl.cloud.replies import Reply
+from flavorctl.cloud.session import Session, segment
 from flavorctl.errors import FaultCode
 from flavorctl.model import Aggregate
+
+_GENERATION = "resource_provider_generation"
 
 
 def create_aggregate(session: Session, name: str, zone: str | None) -> Aggregate:
     body = {"aggregate": {"name": name} | ({"availability_zone": zone} if zone else {})}
     reply = session.request("compute", "POST", "/os-aggregates", body, accept=(409,))
     if reply.status != 409:
-        return Aggregate(
-            name, availability_zone=zone, id=reply.body["aggregate"]["id"], uuid=reply.body["aggregate"]["uuid"]
-        )
+        created = reply.field("aggregate", CreatedAggregateBody)
+        return Aggregate(name, availability_zone=zone, id=created.id, uuid=created.uuid)
     found = read_aggregates(session).get(name)
     if found is None or found.availability_zone != zone:
         raise reply.error(RACE_CURE)
@@ -32,19 +34,20 @@ def delete_aggregate(session: Session, aggregate: Aggregate) -> None:
     session.request("compute", "DELETE", f"/os-aggregates/{aggregate.id}", accept=(404,))
 
 
-def _act(session: Session, aggregate: Aggregate, action: str, body: Any, *accept: int) -> Reply:
+def _send_action(session: Session, aggregate: Aggregate, action: str, body: object, *accept: int) -> Reply:
     return session.request("compute", "POST", f"/os-aggregates/{aggregate.id}/action", {action: body}, accept=accept)
 
 
 def set_metadata(session: Session, aggregate: Aggregate, metadata: Mapping[str, str | None]) -> None:
-    """None deletes a key. The zone is the key `availability_zone`."""
-    _act(session, aggregate, "set_metadata", {"metadata": dict(metadata)})
+    """A value of None deletes its key. The zone is the key `availability_zone`."""
+    _send_action(session, aggregate, "set_metadata", {"metadata": dict(metadata)})
 
 
 def add_host(session: Session, aggregate: Aggregate, host: str) -> None:
-    reply = _act(session, aggregate, "add_host", {"host": host}, 409)
+    reply = _send_action(session, aggregate, "add_host", {"host": host}, 409)
     if reply.status == 409:
-        if host not in session.get("compute", f"/os-aggregates/{aggregate.id}")["aggregate"]["hosts"]:
+        current = session.get("compute", f"/os-aggregates/{aggregate.id}").field("aggregate", AggregateBody)
+        if host not in (current.hosts or ()):
             raise reply.error()
         # Two writers may have left the scheduler a stale member list. Any metadata write sends it the true one.
         set_metadata(session, aggregate, {})
@@ -52,7 +55,7 @@ def add_host(session: Session, aggregate: Aggregate, host: str) -> None:
 
 def remove_host(session: Session, aggregate: Aggregate, host: str) -> None:
     for attempt in range(ATTEMPTS):
-        reply = _act(session, aggregate, "remove_host", {"host": host}, 404, 409)
+        reply = _send_action(session, aggregate, "remove_host", {"host": host}, 404, 409)
         if reply.status != 409:
             return
         if reply.error().code is not FaultCode.PLACEMENT_CONFLICT:  # the host has servers in the zone
@@ -74,11 +77,13 @@ def update_provider(
     """
     path = f"/resource_providers/{uuid}/{part}"
     for attempt in range(ATTEMPTS * 2):
-        current = session.get("placement", path)
-        wanted = set(current[part]).union(add).difference(remove)
-        if wanted == set(current[part]):
+        reply = session.get("placement", path)
+        current = reply.field(part, set[str])
+        wanted = current.union(add).difference(remove)
+        if wanted == current:
             return
-        reply = session.request("placement", "PUT", path, current | {part: sorted(wanted)}, accept=(409,))
+        body = {part: sorted(wanted), _GENERATION: reply.field(_GENERATION, int)}
+        reply = session.request("placement", "PUT", path, body, accept=(409,))
         if reply.status != 409:
             return
         pause(attempt // 3)

@@ -1,14 +1,15 @@
 """The objects that flavorctl keeps in a cloud for itself: the lock, recovery records, and the marker of the last apply.
 
 The lock and the records are the descriptions of flavors that are private, granted to nobody and too large for any host.
-They exist only while an apply has not ended. The marker stays, and so is a trait, which no provider is given.
+They exist only while an apply has not ended. The marker stays for good, so it is a trait that no provider has.
 """
 
 import re
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from flavorctl.cloud.flavors import create_flavor, delete_flavor, set_description
+from flavorctl.cloud.bodies import FlavorBody
+from flavorctl.cloud.flavors import create_flavor, delete_flavor, list_flavors, set_description
 from flavorctl.cloud.session import Session, segment
 from flavorctl.errors import CloudError
 from flavorctl.model import Flavor
@@ -28,9 +29,9 @@ class HeldLock(NamedTuple):
     text: str
 
 
-def is_bookkeeping(body: Any) -> bool:
-    named = body["name"] == LOCK_NAME or body["name"].startswith(RECORD_PREFIX)
-    return bool(named and body["ram"] in (_LOCK_RAM, _RECORD_RAM))
+def is_bookkeeping(body: FlavorBody) -> bool:
+    has_our_name = body.name == LOCK_NAME or body.name.startswith(RECORD_PREFIX)
+    return has_our_name and body.ram in (_LOCK_RAM, _RECORD_RAM)
 
 
 def _unbootable(name: str, flavor_id: str, ram: int, text: str) -> Flavor:
@@ -38,12 +39,12 @@ def _unbootable(name: str, flavor_id: str, ram: int, text: str) -> Flavor:
 
 
 def read_lock(session: Session) -> HeldLock | None:
-    bodies = session.pages("/flavors/detail", "flavors", is_public="None", minRam=str(_LOCK_RAM))
-    return next((HeldLock(body["id"], body["description"] or "") for body in bodies if body["name"] == LOCK_NAME), None)
+    bodies = list_flavors(session, minRam=str(_LOCK_RAM))
+    return next((HeldLock(body.id, body.description or "") for body in bodies if body.name == LOCK_NAME), None)
 
 
 def create_lock(session: Session, lock: HeldLock) -> bool:
-    """Whether the lock is ours. Nova keeps names unique, so of several that try at once only one succeeds."""
+    """Return whether we got the lock. Nova keeps names unique, so of several that try at once only one succeeds."""
     try:
         create_flavor(session, _unbootable(LOCK_NAME, lock.id, _LOCK_RAM, lock.text))
     except CloudError as error:
@@ -54,16 +55,16 @@ def create_lock(session: Session, lock: HeldLock) -> bool:
 
 
 def renew_lock(session: Session, lock: HeldLock) -> None:
-    """Fails with 404 if the lock has passed to another."""
+    """This fails with 404 if another apply has taken the lock over."""
     set_description(session, lock.id, lock.text)
 
 
-def record_parts(bodies: Iterable[Any]) -> dict[str, str]:
-    """From a listing of flavors, the text of each part of a recovery record by its key."""
+def record_parts(bodies: Iterable[FlavorBody]) -> dict[str, str]:
+    """Find the parts of recovery records in a listing of flavors, and return the text of each by its key."""
     return {
-        body["name"].removeprefix(RECORD_PREFIX): body["description"] or ""
+        body.name.removeprefix(RECORD_PREFIX): body.description or ""
         for body in bodies
-        if is_bookkeeping(body) and body["name"] == body["id"] != LOCK_NAME
+        if is_bookkeeping(body) and body.name == body.id != LOCK_NAME
     }
 
 
@@ -80,9 +81,10 @@ def is_marker(trait: str) -> bool:
 
 
 def read_markers(session: Session) -> frozenset[str]:
-    return frozenset(filter(is_marker, session.get("placement", f"/traits?name=startswith:{MARKER_PREFIX}")["traits"]))
+    reply = session.get("placement", f"/traits?name=startswith:{MARKER_PREFIX}")
+    return frozenset(filter(is_marker, reply.field("traits", list[str])))
 
 
 def delete_marker(session: Session, marker: str) -> None:
-    """One that somebody has put on a provider (409) has to stay, and does no harm."""
+    """A marker that somebody has put on a provider (409) has to stay, which causes no trouble."""
     session.request("placement", "DELETE", f"/traits/{segment(marker)}", accept=(404, 409))

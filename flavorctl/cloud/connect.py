@@ -32,7 +32,7 @@ def connect(
         raise _broken_file("the clouds file", error) from None
     except (TypeError, AttributeError) as error:  # the SDK does not check what the file holds
         cure = "look for a misspelt or empty entry in clouds.yaml, and quote values that look like dates"
-        reason = str(error).partition(" argument '")[0]  # a slip in the YAML can turn a password into a key
+        reason = str(error).partition(" argument '")[0]  # a typo in the YAML can turn a password into a key
         raise CloudError(f"the cloud's settings cannot be used: {reason}", cure) from None
     except (SDKException, ClientException, OSError, ValueError) as error:
         raise CloudError(f"no cloud to talk to: {str(error).rstrip('.')}", cure) from None
@@ -48,6 +48,6 @@ def _refuse_skipped_file(record: logging.LogRecord) -> bool:
 
 def _broken_file(path: str, error: Exception) -> CloudError:
     """The parser's own words are left out: they may quote a password."""
-    mark = getattr(error, "problem_mark", None)
+    position = getattr(error, "problem_mark", None)
     cure = "check the indentation, and quote a password that has punctuation in it"
-    return CloudError(f"{path} cannot be parsed" + (f" at line {mark.line + 1}" if mark else ""), cure)
+    return CloudError(f"{path} cannot be parsed" + (f" at line {position.line + 1}" if position else ""), cure)

@@ -1,4 +1,4 @@
-"""Which failures are worth another attempt, how long to wait for it, and what to tell the user."""
+"""Retry the failures that are transient, and turn the libraries' exceptions into messages for the user."""
 
 import logging
 import random
@@ -13,13 +13,14 @@ T = TypeVar("T")
 
 ATTEMPTS = 6
 _TIMED_OUT_ATTEMPTS = 3
-PASSING_STATUSES = frozenset({429, 500, 502, 503, 504})
+FIRST_PAUSE = 0.1
+TRANSIENT_STATUSES = frozenset({429, 500, 502, 503, 504})
 
 log = logging.getLogger("flavorctl")
 
 
 class PassingError(CloudError):
-    """A failure that another attempt may not meet. `wait` is the pause in seconds that the service asks for."""
+    """A failure that may not happen again. `wait` is the pause in seconds that the service asks for."""
 
     def __init__(
         self,
@@ -35,11 +36,12 @@ class PassingError(CloudError):
 
 
 def pause(attempt: int, at_least: float = 0) -> None:
-    time.sleep(max(at_least, 0.1 * 2**attempt * random.uniform(0.5, 1)))
+    """Wait about twice as long after each attempt. The random part keeps threads from retrying in step."""
+    time.sleep(max(at_least, FIRST_PAUSE * 2**attempt * random.uniform(0.5, 1)))
 
 
 def persist(attempt: Callable[[], T], attempts: int = ATTEMPTS) -> T:
-    """Repeat after each PassingError. The last one becomes a plain CloudError, so that no caller repeats it again."""
+    """Try again after each transient failure. The last is raised as a plain CloudError, so no caller retries it."""
     number = 0
     while True:
         try:
@@ -53,8 +55,8 @@ def persist(attempt: Callable[[], T], attempts: int = ATTEMPTS) -> T:
 
 
 @contextmanager
-def translated(what: str, auth_url: str, timeout: float) -> Iterator[None]:
-    """Turn the libraries' exceptions into messages. Theirs are not passed on where they may quote a URL."""
+def translating_errors(description: str, auth_url: str, timeout: float) -> Iterator[None]:
+    """Turn the libraries' exceptions into messages. Their own text is left out where it may quote a password."""
     from keystoneauth1 import exceptions
     from openstack.exceptions import SDKException
 
@@ -64,15 +66,15 @@ def translated(what: str, auth_url: str, timeout: float) -> Iterator[None]:
         cure = "check the user name, password, domain and project in clouds.yaml or the OS_* variables"
         raise CloudError(f"Keystone at {auth_url} refused the credentials", cure, 401) from None
     except exceptions.ConnectTimeout:
-        message, cure = f"{what}: no reply within {timeout:g} s", "try again, or raise --request-timeout"
+        message, cure = f"{description}: no reply within {timeout:g} s", "try again, or raise --request-timeout"
         raise PassingError(message, cure, attempts=_TIMED_OUT_ATTEMPTS) from None
     except exceptions.SSLError:
-        raise PassingError(f"{what}: TLS failed", "check cacert or OS_CACERT", attempts=2) from None
+        raise PassingError(f"{description}: TLS failed", "check cacert or OS_CACERT", attempts=2) from None
     except (exceptions.ConnectionError, exceptions.DiscoveryFailure):
         cure = "check the address, the network and that the service is up"
-        raise PassingError(f"{what}: cannot reach the cloud, or the connection broke", cure) from None
+        raise PassingError(f"{description}: cannot reach the cloud, or the connection broke", cure) from None
     except exceptions.HttpError as refusal:
-        kind = PassingError if refusal.http_status in PASSING_STATUSES else CloudError
-        raise kind(f"{what} failed with {refusal.http_status}", status=refusal.http_status) from None
+        kind = PassingError if refusal.http_status in TRANSIENT_STATUSES else CloudError
+        raise kind(f"{description} failed with {refusal.http_status}", status=refusal.http_status) from None
     except (exceptions.ClientException, SDKException, OSError) as other:
-        raise CloudError(f"{what}: {other}") from None
+        raise CloudError(f"{description}: {other}") from None

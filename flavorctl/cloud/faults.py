@@ -13,7 +13,7 @@ _PATTERNS = {
     FaultCode.IMAGE_TOO_LARGE: r"too small for requested image|smaller than the minimum size",
     FaultCode.MAY_NOT_NAME_HOST: r"requested_destination",  # the name of the policy rule for the `host` field
     FaultCode.UNKNOWN_PROJECT: r"is not a valid project",
-    FaultCode.PLACEMENT_CONFLICT: r"(?i)placement",
+    FaultCode.PLACEMENT_CONFLICT: r"conflict was encountered attempting to update resource provider",
 }
 
 

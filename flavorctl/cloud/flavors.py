@@ -1,12 +1,14 @@
-"""Write flavors. Every call may be repeated: meeting its own earlier attempt counts as success.
+"""Look flavors up and write them. Every write may be repeated: if an earlier attempt took effect, that is success.
 
 Nova stores a flavor's whole spec set again on every write, so the caller must not write to one flavor in parallel.
 """
 
 import uuid
 from collections.abc import Mapping
-from typing import Any
 
+import msgspec
+
+from flavorctl.cloud.bodies import FlavorBody
 from flavorctl.cloud.session import Session, segment
 from flavorctl.errors import CloudError
 from flavorctl.model import Flavor
@@ -18,17 +20,18 @@ RACE_CURE = "is another tool changing the cloud? When it has finished, plan agai
 
 def create_flavor(session: Session, flavor: Flavor) -> None:
     """The flavor must have an id, so that a 409 shows whether the one that exists is our own first attempt."""
-    reply = session.request("compute", "POST", "/flavors", {"flavor": _body(flavor)}, accept=(409,))
+    reply = session.request("compute", "POST", "/flavors", {"flavor": _create_body(flavor)}, accept=(409,))
     if reply.status == 409 and not was_created(session, flavor):
         raise reply.error(RACE_CURE)
 
 
 def was_created(session: Session, flavor: Flavor) -> bool:
+    """Whether Nova has a flavor with this id, and with all the fields that `create_flavor` sends."""
     found = show_flavor(session, str(flavor.id))
-    return found is not None and all(found[field] == value for field, value in _body(flavor).items())
+    return found is not None and _create_body(flavor).items() <= msgspec.to_builtins(found).items()
 
 
-def _body(flavor: Flavor) -> dict[str, object]:
+def _create_body(flavor: Flavor) -> dict[str, object]:
     return {
         "name": flavor.name,
         "id": flavor.id,
@@ -43,13 +46,15 @@ def _body(flavor: Flavor) -> dict[str, object]:
     }
 
 
-def show_flavor(session: Session, flavor_id: str) -> Any:
-    """Nova's body for the flavor, or None."""
+def list_flavors(session: Session, **filters: str) -> list[FlavorBody]:
+    """List the public and the private flavors."""
+    return session.list_all("/flavors/detail", "flavors", list[FlavorBody], None, is_public="None", **filters)
+
+
+def show_flavor(session: Session, flavor_id: str) -> FlavorBody | None:
     if flavor_id == "detail":  # a legal id, whose path is that of the listing
-        listed = session.pages("/flavors/detail", "flavors", is_public="None")
-        return next((body for body in listed if body["id"] == flavor_id), None)
-    reply = session.request("compute", "GET", f"/flavors/{segment(flavor_id)}", accept=(404,))
-    return None if reply.status == 404 else reply.body["flavor"]
+        return next((body for body in list_flavors(session) if body.id == flavor_id), None)
+    return session.get_if_exists("compute", f"/flavors/{segment(flavor_id)}", "flavor", FlavorBody)
 
 
 def delete_flavor(session: Session, flavor_id: str) -> None:
@@ -63,17 +68,17 @@ def set_description(session: Session, flavor_id: str, description: str | None) -
 def set_specs(
     session: Session, flavor_id: str, specs: Mapping[str, str], release: Release, *, missing_ok: bool = False
 ) -> None:
-    """Keys that Nova's validators would wrongly refuse go in a request of their own, at a version without them."""
+    """Keys that Nova's validators would wrongly refuse go in a request of their own, at a microversion without them."""
     validated = {key: value for key, value in specs.items() if nova_accepts(key, value, release)}
     unvalidated = {key: value for key, value in specs.items() if key not in validated}
-    for version, batch in (("2.86", validated), ("2.85", unvalidated)):
+    for microversion, batch in (("2.86", validated), ("2.85", unvalidated)):
         if batch:
             path, accept = f"/flavors/{segment(flavor_id)}/os-extra_specs", (404,) if missing_ok else ()
-            session.request("compute", "POST", path, {"extra_specs": batch}, version=version, accept=accept)
+            session.request("compute", "POST", path, {"extra_specs": batch}, microversion=microversion, accept=accept)
 
 
 def validate_specs(session: Session, flavor: Flavor, release: Release) -> None:
-    """Have Nova judge the specs and store nothing: it validates them before it looks for the flavor."""
+    """Have Nova validate the specs without storing them. It does that before it finds that the flavor is missing."""
     try:
         set_specs(session, str(uuid.uuid4()), flavor.extra_specs, release, missing_ok=True)
     except CloudError as error:

@@ -1,43 +1,50 @@
-"""Read projects from Keystone."""
+"""Read projects and other listings from Keystone."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TypeVar
 from urllib.parse import urlsplit
 
+from flavorctl.cloud.bodies import DomainBody, KeystoneLinksBody, ProjectBody
 from flavorctl.cloud.session import Session, segment
 from flavorctl.model import Project
 
+T = TypeVar("T")
 
-def listing(session: Session, collection: str, query: str = "") -> tuple[list[Any], bool]:
-    """A collection, and whether it is whole: with `list_limit` set, older Keystones cut it and offer no next page."""
-    items: list[Any] = []
+
+def list_collection(
+    session: Session, collection: str, expected: type[list[T]], query: str = ""
+) -> tuple[list[T], bool]:
+    """Return the items, and whether they are all. With `list_limit`, an older Keystone cuts a list and has no pages."""
+    items: list[T] = []
     while True:
-        body = session.get("identity", f"/{collection}?{query}".rstrip("?"))
-        items += body[collection]
-        following = body.get("links", {}).get("next")
-        if not following or not body[collection]:
-            return items, not body.get("truncated")
-        query = urlsplit(following).query
+        reply = session.get("identity", f"/{collection}?{query}".rstrip("?"))
+        page = reply.field(collection, expected)
+        items += page
+        next_url = reply.field("links", KeystoneLinksBody, default=KeystoneLinksBody()).next
+        if not next_url or not page:
+            return items, not reply.field("truncated", bool, default=False)
+        query = urlsplit(next_url).query
 
 
 def read_projects(session: Session, hints: Iterable[str] = ()) -> dict[str, Project]:
-    """Every project by id; from a Keystone that cuts the list short, at least those whose name or id is in `hints`."""
-    (listed, whole), (domains, _) = session.together(
-        lambda: listing(session, "projects"), lambda: listing(session, "domains")
+    """Every project by id. If Keystone cuts the list short, the names and ids in `hints` are looked up one by one."""
+    (projects, is_complete), (domains, _) = session.together(
+        lambda: list_collection(session, "projects", list[ProjectBody]),
+        lambda: list_collection(session, "domains", list[DomainBody]),
     )
-    if not whole:
-        listed += [body for found in session.map(lambda hint: _look_up(session, hint), set(hints)) for body in found]
-    names = {domain["id"]: domain["name"] for domain in domains}
+    if not is_complete:
+        projects += [body for found in session.map(lambda hint: _look_up(session, hint), set(hints)) for body in found]
+    domain_names = {domain.id: domain.name for domain in domains}
     return {
-        body["id"]: Project(
-            body["id"], body["name"], names.get(body["domain_id"], body["domain_id"]), body["domain_id"]
-        )
-        for body in sorted(listed, key=lambda body: (body["name"], body["id"]))
+        body.id: Project(body.id, body.name, domain_names.get(body.domain_id, body.domain_id), body.domain_id)
+        for body in sorted(projects, key=lambda body: (body.name, body.id))
+        if body.domain_id
     }
 
 
-def _look_up(session: Session, hint: str) -> list[Any]:
-    if named := listing(session, "projects", f"name={segment(hint)}")[0]:
+def _look_up(session: Session, name_or_id: str) -> list[ProjectBody]:
+    named, _ = list_collection(session, "projects", list[ProjectBody], f"name={segment(name_or_id)}")
+    if named:
         return named
-    reply = session.request("identity", "GET", f"/projects/{segment(hint)}", accept=(404,))
-    return [] if reply.status == 404 else [reply.body["project"]]
+    project = session.get_if_exists("identity", f"/projects/{segment(name_or_id)}", "project", ProjectBody)
+    return [project] if project else []

@@ -1,4 +1,4 @@
-"""A session's token: getting it, renewing it, and knowing how long it lasts.
+"""Get a session's token, renew it, and tell how long it lasts.
 
 keystoneauth would renew the token inside any request, so that a failed login looked like that request's failure, and it
 would give up a token that is still good when the renewal fails. So flavorctl decides when to log in again.
@@ -7,31 +7,31 @@ would give up a token that is still good when the renewal fails. So flavorctl de
 import math
 import threading
 import time
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from flavorctl.cloud.failures import PassingError, persist, translated
+from flavorctl.cloud.failures import PassingError, persist, translating_errors
 from flavorctl.errors import CloudError
 
-# With fewer seconds left, a token is renewed. If it cannot be, work that must not be left half done is not begun.
+# A token with fewer seconds left is renewed. If that fails, flavorctl begins no work that must not be left half done.
 SHORTEST_LIFE = 120.0
-_NEW_TOKEN_CURE = "if you log in with a token (OS_TOKEN), get a new one and run the command again"
+_NEW_TOKEN_FIX = "if you log in with a token (OS_TOKEN), get a new one and run the command again"
 
 
 class Login:
-    """Safe to share between threads."""
+    """Threads may share a login."""
 
-    def __init__(self, http: Any, auth_url: str) -> None:
-        self._http, self._auth_url = http, auth_url
+    def __init__(self, keystoneauth: Any, auth_url: str) -> None:
+        self._keystoneauth, self._auth_url = keystoneauth, auth_url
         self._clock_offset = timedelta()
         self._renewing = threading.Lock()
         self._refusal: CloudError | None = None
         self._renewable: bool | None = None
-        http.session.hooks["response"].append(self._note_date)
+        keystoneauth.session.hooks["response"].append(self._update_clock_offset)
         persist(self._log_in_first)
-        http.auth.reauthenticate = False
+        keystoneauth.auth.reauthenticate = False
         self._logged_in_at = time.monotonic()
         self._next_renewal = self._logged_in_at + 1
 
@@ -44,7 +44,7 @@ class Login:
         return str((self._access and self._access.username) or "an unnamed user")
 
     def renew_if_due(self) -> None:
-        """While the token is still good, a failure is passed over, and no thread waits for another's renewal."""
+        """Renew a token that expires soon. While it is still valid, a failure is ignored and no other thread waits."""
         left = self._seconds_left()
         if left <= 0:
             self.replace(self._access.auth_token)
@@ -62,34 +62,37 @@ class Login:
                 self._log_in_again()
 
     def require_lasting_token(self) -> None:
-        """Raises CloudError if the token is about to end and a new login gives no better one."""
+        """Raise CloudError if the token is about to expire and a new login gives none that lasts longer."""
         self.renew_if_due()
         if self._seconds_left() >= SHORTEST_LIFE:
             return
         with self._renewing:
             if self._renewable is None:
-                # Keystone counts in whole seconds, so an earlier login could not show whether the end moves.
+                # Keystone counts in whole seconds, so an earlier login could not show whether the expiry moves.
                 time.sleep(max(0, self._logged_in_at + 1 - time.monotonic()))
                 persist(self._log_in_again)
         if not self._renewable and (left := self._seconds_left()) < SHORTEST_LIFE:
             raise CloudError(
-                f"the token ends in {max(0, left):.0f} s and cannot be renewed, so no delete is begun with it",
+                f"the token expires in {max(0, left):.0f} s and cannot be renewed, so no delete is begun with it",
                 "get a new token, or use credentials that can log in again, and run the command again",
             )
 
     @property
     def _access(self) -> Any:
-        """None for the plugins that do not use Keystone."""
-        return getattr(self._http.auth, "auth_ref", None)
+        """keystoneauth's AccessInfo for the token. It is None for the plugins that do not use Keystone."""
+        return getattr(self._keystoneauth.auth, "auth_ref", None)
 
     def _seconds_left(self) -> float:
         access = self._access
         return float((access.expires - self.now()).total_seconds()) if access else math.inf
 
-    def _note_date(self, response: Any, **_: Any) -> None:
+    def _update_clock_offset(self, response: Any, **_: Any) -> None:
         with suppress(ValueError):
             date = parsedate_to_datetime(response.headers.get("Date", ""))
             self._clock_offset = date.replace(tzinfo=UTC) - datetime.now(UTC)
+
+    def _translating_errors(self, action: str) -> AbstractContextManager[None]:
+        return translating_errors(f"{action} at {self._auth_url}", self._auth_url, self._keystoneauth.timeout)
 
     def _log_in_first(self) -> None:
         def refuse_challenge(response: Any, **_: Any) -> None:
@@ -98,36 +101,36 @@ class Login:
                 cure = "check that auth_url is Keystone's, and that no proxy before it asks for a login"
                 raise CloudError(f"{self._auth_url} asks for credentials before it names its versions", cure, 401)
 
-        hooks = self._http.session.hooks["response"]
+        hooks = self._keystoneauth.session.hooks["response"]
         hooks.append(refuse_challenge)
         try:
-            with translated(f"logging in at {self._auth_url}", self._auth_url, self._http.timeout):
-                self._http.get_token()
+            with self._translating_errors("logging in"):
+                self._keystoneauth.get_token()
         except CloudError as error:
-            if error.status == 404:  # Keystone's answer to a token that has ended
-                error.cure = f"check auth_url; {_NEW_TOKEN_CURE}"
+            if error.status == 404:  # Keystone's answer to an expired token
+                error.cure = f"check auth_url; {_NEW_TOKEN_FIX}"
             raise
         finally:
             hooks.remove(refuse_challenge)
 
     def _log_in_again(self) -> None:
-        """Its errors have no status, which a caller would take for that of its own request."""
+        """The errors raised here have no status, because a caller would mistake it for that of its own request."""
         if self._refusal:  # asking again might lock the account
             raise CloudError(self._refusal.message, self._refusal.cure)
         old, began = self._access, time.monotonic()
         try:
-            with translated(f"logging in again at {self._auth_url}", self._auth_url, self._http.timeout):
-                new = self._http.auth.get_auth_ref(self._http)
+            with self._translating_errors("logging in again"):
+                new = self._keystoneauth.auth.get_auth_ref(self._keystoneauth)
         except PassingError as failure:
             self._renewable, self._next_renewal = None, time.monotonic() + 5
             raise PassingError(failure.message, failure.cure, attempts=failure.attempts) from None
         except CloudError as refusal:
             message = f"logging in again failed: {refusal.message}" if refusal.status == 401 else refusal.message
-            self._renewable, self._refusal = False, CloudError(message, refusal.cure or _NEW_TOKEN_CURE)
+            self._renewable, self._refusal = False, CloudError(message, refusal.cure or _NEW_TOKEN_FIX)
             raise CloudError(message, self._refusal.cure) from None
-        self._http.auth.auth_ref = new
+        self._keystoneauth.auth.auth_ref = new
         if began - self._logged_in_at >= 1:
-            # A token that is made from a token ends when that one does, and an application credential's with it.
+            # A token never outlasts the token or the application credential that it was made from.
             shortened = (old.expires - old.issued) - (new.expires - new.issued)
             self._renewable = new.expires > old.expires and shortened <= timedelta(seconds=1)
         self._logged_in_at = time.monotonic()

@@ -3,24 +3,20 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
 
+from msgspec import UNSET
+
+from flavorctl.cloud.bodies import AggregateBody, ComputeServiceBody, FlavorAccessBody, FlavorBody, HypervisorBody
 from flavorctl.cloud.bookkeeping import is_bookkeeping, record_parts
-from flavorctl.cloud.flavors import show_flavor
+from flavorctl.cloud.flavors import list_flavors, show_flavor
 from flavorctl.cloud.identity import read_projects
 from flavorctl.cloud.placement import ProviderTree, read_providers, read_trait_names
 from flavorctl.cloud.quotas import read_quotas
 from flavorctl.cloud.servers import read_server_groups, read_servers
 from flavorctl.cloud.session import Session, segment
 from flavorctl.errors import CloudError, RefusedError
-from flavorctl.model import (
-    UNKNOWN_HARDWARE,
-    Aggregate,
-    Cloud,
-    Flavor,
-    Node,
-    Provider,
-)
+from flavorctl.model import UNKNOWN_HARDWARE, Aggregate, Cloud, Flavor, Node, Provider
+from flavorctl.nova.metadata import ZONE_KEY
 
 # The host-state attributes that capabilities: keys can match, and the hypervisor fields that show them.
 _CAPABILITIES = {
@@ -36,17 +32,18 @@ _CAPABILITIES = {
 
 
 def read_cloud(session: Session, *, usage: bool = False, project_hints: Iterable[str] = ()) -> Cloud:
-    """Everything but servers and quotas. With `usage`, every inventory tells how much of it is used.
+    """Read everything but servers and quotas. With `usage`, every inventory tells how much of it is used.
 
-    `project_hints` are the names and ids that matter, for a Keystone that cuts its project list short.
+    `project_hints` are the names and ids of the projects to look up if Keystone cuts its project list short.
     """
     # One request to each service first, so that each asks Keystone about our token once, and not once per request.
     aggregates, traits = session.together(lambda: read_aggregates(session), lambda: read_trait_names(session))
     (flavors, records), projects, hypervisors, services, (trees, classes) = session.together(
         lambda: _read_flavors_and_records(session),
         lambda: read_projects(session, project_hints),
-        lambda: session.pages("/os-hypervisors/detail", "hypervisors", "2.87"),  # the last version with cpu_info
-        lambda: session.get("compute", "/os-services?binary=nova-compute")["services"],
+        # 2.87 is the last microversion that shows cpu_info.
+        lambda: session.list_all("/os-hypervisors/detail", "hypervisors", list[HypervisorBody], "2.87"),
+        lambda: session.get("compute", "/os-services?binary=nova-compute").field("services", list[ComputeServiceBody]),
         lambda: read_providers(session, aggregates.values(), usage),
     )
     nodes = sorted((_node(hypervisor, trees) for hypervisor in hypervisors), key=lambda n: (n.host, n.root.name))
@@ -57,7 +54,7 @@ def read_cloud(session: Session, *, usage: bool = False, project_hints: Iterable
         flavors=flavors,
         aggregates=aggregates,
         nodes=tuple(nodes),
-        idle_hosts=frozenset(service["host"] for service in services) - {node.host for node in nodes},
+        idle_hosts=frozenset(service.host for service in services) - {node.host for node in nodes},
         projects=projects,
         traits=traits,
         resource_classes=classes,
@@ -66,7 +63,7 @@ def read_cloud(session: Session, *, usage: bool = False, project_hints: Iterable
 
 
 def read_everything(session: Session) -> Cloud:
-    """The cloud with usage, servers, server groups and quotas: all that any command may ask of a snapshot."""
+    """Read the cloud with usage, servers, server groups and quotas, which is all that a snapshot holds."""
     cloud = read_cloud(session, usage=True)
     servers, groups, quotas = session.together(
         lambda: read_servers(session),
@@ -77,40 +74,39 @@ def read_everything(session: Session) -> Cloud:
 
 
 def read_aggregates(session: Session) -> dict[str, Aggregate]:
-    """Also the proof of admin rights: a member is refused here, but would get a shorter flavor list and a 200."""
+    """This also proves admin rights. A member is refused here, but would get a shorter flavor list and a 200."""
     reply = session.request("compute", "GET", "/os-aggregates", accept=(403,))
     if reply.status == 403:
         raise RefusedError(
             "these credentials are not an admin's: Nova hides aggregates and other projects' flavors from them",
             "use credentials with the admin role",
         )
-    return {body["name"]: _aggregate(body) for body in sorted(reply.body["aggregates"], key=lambda a: a["name"])}
+    bodies = sorted(reply.field("aggregates", list[AggregateBody]), key=lambda body: body.name)
+    return {body.name: _aggregate(body) for body in bodies}
 
 
-def _aggregate(body: Any) -> Aggregate:
-    metadata = {key: value for key, value in sorted(body["metadata"].items()) if key != "availability_zone"}
-    return Aggregate(
-        body["name"], frozenset(body["hosts"]), metadata, body["availability_zone"], body["id"], body["uuid"]
-    )
+def _aggregate(body: AggregateBody) -> Aggregate:
+    metadata = {key: value for key, value in sorted((body.metadata or {}).items()) if key != ZONE_KEY}
+    return Aggregate(body.name, body.hosts or frozenset(), metadata, body.availability_zone, body.id, body.uuid)
 
 
 def read_some_flavors(session: Session, ids: Mapping[str, str]) -> dict[str, Flavor]:
-    """Those that exist of the flavors whose names and ids are given. Beyond a few, one listing is quicker."""
-    if len(ids) > session.concurrency:
-        bodies = session.pages("/flavors/detail", "flavors", is_public="None")
+    """Read the flavors whose ids are given by name, and leave out those that do not exist."""
+    if len(ids) > session.concurrency:  # one listing is then quicker
+        bodies = list_flavors(session)
     else:
-        bodies = session.map(lambda flavor_id: show_flavor(session, flavor_id), ids.values())
-    return _with_grants(session, [body for body in bodies if body and body["name"] in ids])
+        bodies = [body for body in session.map(lambda each: show_flavor(session, each), ids.values()) if body]
+    return _with_grants(session, [body for body in bodies if body.name in ids])
 
 
 def _read_flavors_and_records(session: Session) -> tuple[dict[str, Flavor], dict[str, str]]:
-    bodies = session.pages("/flavors/detail", "flavors", is_public="None")
+    bodies = list_flavors(session)
     return _with_grants(session, [body for body in bodies if not is_bookkeeping(body)]), record_parts(bodies)
 
 
-def _with_grants(session: Session, bodies: Iterable[Any]) -> dict[str, Flavor]:
-    """Takes one request for each private flavor."""
-    flavors = {flavor.name: flavor for flavor in sorted(map(parse_flavor, bodies), key=lambda flavor: flavor.name)}
+def _with_grants(session: Session, bodies: Iterable[FlavorBody]) -> dict[str, Flavor]:
+    """This takes one request for each private flavor."""
+    flavors = {flavor.name: flavor for flavor in sorted(map(_flavor, bodies), key=lambda flavor: flavor.name)}
     private = [flavor for flavor in flavors.values() if not flavor.public]
     for flavor, grants in zip(private, session.map(lambda f: _read_grants(session, f), private), strict=True):
         if grants is None:
@@ -121,45 +117,49 @@ def _with_grants(session: Session, bodies: Iterable[Any]) -> dict[str, Flavor]:
 
 
 def _read_grants(session: Session, flavor: Flavor) -> frozenset[str] | None:
-    """None where the flavor was deleted since the listing."""
-    reply = session.request("compute", "GET", f"/flavors/{segment(flavor.id)}/os-flavor-access", accept=(404,))
-    return None if reply.status == 404 else frozenset(grant["tenant_id"] for grant in reply.body["flavor_access"])
+    """The ids of the projects that have access, or None if the flavor was deleted after it was listed."""
+    path = f"/flavors/{segment(flavor.id)}/os-flavor-access"
+    grants = session.get_if_exists("compute", path, "flavor_access", list[FlavorAccessBody])
+    return None if grants is None else frozenset(grant.tenant_id for grant in grants)
 
 
-def parse_flavor(body: Any) -> Flavor:
-    if "extra_specs" not in body:
+def _flavor(body: FlavorBody) -> Flavor:
+    if body.extra_specs is None:
         raise CloudError("Nova's policy hides extra specs from these credentials", "use the admin role")
     return Flavor(
-        body["name"],
-        body["vcpus"],
-        body["ram"],
-        body["disk"],
-        body["OS-FLV-EXT-DATA:ephemeral"],
-        body["swap"] or 0,
-        id=body["id"],
-        description=(body["description"] or "").rstrip("\n") or None,  # Nova lets a final newline through
-        public=body["os-flavor-access:is_public"],
-        extra_specs=dict(sorted(body["extra_specs"].items())),
-        rxtx_factor=float(body.get("rxtx_factor") or 1),
+        body.name,
+        body.vcpus,
+        body.ram,
+        body.disk,
+        body.ephemeral or 0,
+        body.swap or 0,
+        id=body.id,
+        description=(body.description or "").rstrip("\n") or None,  # Nova lets a final newline through
+        public=body.public,
+        extra_specs=dict(sorted(body.extra_specs.items())),
+        rxtx_factor=body.rxtx_factor or 1.0,
     )
 
 
-def _node(hypervisor: Any, trees: dict[str, ProviderTree]) -> Node:
-    name, host = hypervisor["hypervisor_hostname"], hypervisor["service"]["host"]
-    unseen = ProviderTree(Provider(name), (), UNKNOWN_HARDWARE)
-    tree = trees.get(hypervisor["id"], unseen)
-    capabilities = {ours: hypervisor[theirs] for ours, theirs in _CAPABILITIES.items() if theirs in hypervisor}
-    if isinstance(capabilities.get("cpu_info"), str):
-        capabilities["cpu_info"] = json.loads(capabilities["cpu_info"] or "{}")
-    ironic = hypervisor["hypervisor_type"] == "ironic"
+def _node(hypervisor: HypervisorBody, trees: dict[str, ProviderTree]) -> Node:
+    name, host = hypervisor.hypervisor_hostname, hypervisor.service.host
+    tree = trees.get(hypervisor.id) or ProviderTree(Provider(name), (), UNKNOWN_HARDWARE)
+    capabilities = {
+        attribute: value
+        for attribute, field in _CAPABILITIES.items()
+        if (value := getattr(hypervisor, field)) is not UNSET
+    }
+    if isinstance(hypervisor.cpu_info, str):
+        capabilities["cpu_info"] = json.loads(hypervisor.cpu_info or "{}")
+    is_ironic = hypervisor.hypervisor_type == "ironic"
     return Node(
         host,
         tree.root,
         tree.children,
-        enabled=hypervisor["status"] == "enabled",
-        up=hypervisor["state"] == "up",
+        enabled=hypervisor.status == "enabled",
+        up=hypervisor.state == "up",
         capabilities=capabilities | {"host": host, "nodename": name},
-        numa_cells=() if ironic else None,
-        pci=() if ironic else None,
+        numa_cells=() if is_ironic else None,
+        pci=() if is_ironic else None,
         unknown=tree.unknown,
     )

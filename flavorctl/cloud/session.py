@@ -1,171 +1,127 @@
-"""An authenticated connection that sends plain JSON requests, with timeouts and bounded retries.
-
-openstacksdk finds the credentials and the endpoints. Its resource objects are not used: they cost a hundred times the
-JSON parse, and pick microversions at which Nova validates nothing.
-"""
+"""A logged-in connection to a cloud. It decides when a request is sent, and it is the only layer that retries."""
 
 import copy
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import parse_qs, quote, urlencode, urlsplit
 
-from flavorctl.cloud.failures import ATTEMPTS, PASSING_STATUSES, PassingError, log, persist, translated
-from flavorctl.cloud.faults import classify
+from flavorctl.cloud.bodies import LinkBody
+from flavorctl.cloud.failures import ATTEMPTS, log, persist, translating_errors
 from flavorctl.cloud.login import Login
+from flavorctl.cloud.proxies import Service, ServiceProxies, open_connection, public_url
+from flavorctl.cloud.replies import Reply, read_reply
 from flavorctl.errors import CloudError
 from flavorctl.nova.releases import version_tuple
 
 T = TypeVar("T")
 R = TypeVar("R")
-Service = Literal["compute", "placement", "identity", "image", "network", "block-storage"]
 
 DEFAULT_CONCURRENCY = 8
 DEFAULT_TIMEOUT = 60.0
-_VERSIONS = {"compute": "2.86", "placement": "1.36"}  # 2.86 is the first at which Nova validates extra specs
-_VERSION_PATHS = {"identity": "/v3", "image": "/v2", "network": "/v2.0"}
-
-
-@dataclass(frozen=True, slots=True)
-class Reply:
-    status: int
-    body: Any
-    request: str
-    """The service, method and path, for messages."""
-
-    @property
-    def message(self) -> str:
-        """The service's own words for an error. Nova, Placement and Keystone each wrap them differently."""
-        fault = next(iter(self.body.values()), None) if isinstance(self.body, dict) else None
-        fault = fault[0] if isinstance(fault, list) and fault else fault
-        text = fault.get("message") or fault.get("detail") if isinstance(fault, dict) else None
-        return " ".join(str(text or "no reason given").split())
-
-    def error(self, cure: str | None = None) -> CloudError:
-        message = f"{self.request} failed with {self.status}: {self.message}"
-        return CloudError(message, cure, self.status, fault=self.message, code=classify(self.message))
+_MICROVERSIONS = {"compute": "2.86", "placement": "1.36"}  # 2.86 is the first at which Nova validates extra specs
 
 
 def segment(text: object) -> str:
-    """Text as one segment of a URL's path."""
+    """Quote text as one segment of a URL's path."""
     if text in (".", ".."):  # requests resolves these however they are quoted, and a DELETE would hit the parent
-        raise CloudError(f"the key or id {text!r} cannot stand in a URL", "list it, or its flavor, under `unmanaged`")
+        raise CloudError(f"the key or id {text!r} cannot be part of a URL", "list it, or its flavor, under `unmanaged`")
     return quote(str(text), safe="")
 
 
-def public_url(url: str) -> str:
-    """The URL without any user name and password in it."""
-    parts = urlsplit(url)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-
-
 class Session:
-    """Safe to share between threads. At most `concurrency` requests are under way at once."""
+    """Threads may share a session. At most `concurrency` requests are under way at once."""
 
     def __init__(self, config: Any, concurrency: int, timeout: float | None) -> None:
         from keystoneauth1.session import TCPKeepAliveAdapter
 
         self.concurrency = concurrency
-        self._config, self._http = config, config.get_session()
-        self._timeout = timeout or self._http.timeout or DEFAULT_TIMEOUT
-        self._http.timeout = self._timeout
+        self._connection = open_connection(config)
+        self._proxies = ServiceProxies(self._connection)
+        self._keystoneauth = self._connection.session
+        self._timeout = timeout or self._keystoneauth.timeout or DEFAULT_TIMEOUT
+        self._keystoneauth.timeout = self._timeout
         for scheme in ("http://", "https://"):
-            self._http.session.mount(scheme, TCPKeepAliveAdapter(pool_maxsize=concurrency + 1))
+            self._keystoneauth.session.mount(scheme, TCPKeepAliveAdapter(pool_maxsize=concurrency + 1))
         self._slots = threading.BoundedSemaphore(concurrency)
-        self._endpoints: dict[Service, str] = {}
+        self._hurried, self._rate_limited = False, True
+        self._before_write: Callable[[], None] = _do_nothing
         self.auth_url = public_url(config.get_auth_args().get("auth_url", ""))
-        self._hurried = False
-        self._before_write: Callable[[], None] = lambda: None
-        self.login = Login(self._http, self.auth_url)
-        self.microversion = ""
-        """The highest that the compute API offers."""
-        self.region = config.get_region_name("compute") or ""
-        self._persist("finding the compute API", self._discover_compute)
+        self.login = Login(self._keystoneauth, self.auth_url)
+        compute = self._call_sdk("finding the compute API", self._proxies.discover_compute)
+        self.region: str = config.get_region_name("compute") or compute.region_name or ""
+        self.microversion = ".".join(map(str, compute.max_microversion))
+        """The highest microversion that the compute API offers."""
+        if not self.offers(_MICROVERSIONS["compute"]):
+            raise CloudError(f"the compute API offers {self.microversion} at most, and flavorctl needs 2.86 (Ussuri)")
 
     @property
     def project_id(self) -> str | None:
         """The project that the credentials are scoped to."""
-        return self._persist("logging in", self._http.get_project_id)  # type: ignore[no-any-return]
-
-    def scoped_to(self, project_id: str) -> "Session":
-        """The same user's session in another project, in which that user needs a role."""
-        import openstack.connection
-
-        other = openstack.connection.Connection(config=self._config).connect_as(project_id=project_id)
-        return Session(other.config, self.concurrency, self._timeout)
-
-    def checking_writes(self, check: Callable[[], None]) -> "Session":
-        """The same session, calling `check` just before each attempt at a write. It raises to prevent the write."""
-        other = copy.copy(self)
-        other._before_write = check
-        return other
-
-    def hurried(self, timeout: float) -> "Session":
-        """The same session, for requests that must wait for nothing: no other request, no login and no retry.
-
-        Where another attempt may succeed, such a request raises PassingError.
-        """
-        other = copy.copy(self)
-        other._hurried, other._timeout = True, min(timeout, self._timeout)
-        return other
-
-    def _discover_compute(self) -> None:
-        data = self._config.get_session_client("compute", version="2").get_endpoint_data()
-        if not data or not data.max_microversion:
-            url = public_url(data.url) if data else "its endpoint"
-            raise PassingError(f"the compute API at {url} does not answer, or names no microversions")
-        self._endpoints["compute"] = data.url.rstrip("/")
-        self.microversion = ".".join(map(str, data.max_microversion))
-        self.region = self.region or data.region_name or ""
-        if not self.offers(_VERSIONS["compute"]):
-            raise CloudError(f"the compute API offers {self.microversion} at most, and flavorctl needs 2.86 (Ussuri)")
+        return self._call_sdk("logging in", self._keystoneauth.get_project_id)  # type: ignore[no-any-return]
 
     def offers(self, microversion: str) -> bool:
         return version_tuple(self.microversion) >= version_tuple(microversion)
 
-    def endpoint(self, service: Service) -> str:
-        if service not in self._endpoints:
-            url = self._persist(f"finding the {service} API", lambda: self._config.get_session_endpoint(service))
-            if not url:
-                raise CloudError(f"the service catalog has no {service} endpoint in the region {self.region}")
-            suffix = _VERSION_PATHS.get(service, "")
-            self._endpoints[service] = url.rstrip("/").removesuffix(suffix) + suffix
-        return self._endpoints[service]
+    def scoped_to(self, project_id: str) -> "Session":
+        """Log the same user in to another project, in which that user needs a role."""
+        other = self._connection.connect_as(project_id=project_id)
+        return Session(other.config, self.concurrency, self._timeout)
+
+    def checking_writes(self, check: Callable[[], None]) -> "Session":
+        """A view of this session that calls `check` just before it sends a write. `check` raises to stop the write."""
+        other = copy.copy(self)
+        other._before_write = check
+        return other
+
+    def hurried(self, timeout: float, *, rate_limited: bool = False) -> "Session":
+        """A view of this session whose requests wait for nothing: no other request, no login and no retry.
+
+        A transient failure is raised as such, so that the caller can retry. With `rate_limited`, a request still waits
+        for the `rate_limit` and `concurrency` of clouds.yaml.
+        """
+        other = copy.copy(self)
+        other._hurried, other._rate_limited, other._timeout = True, rate_limited, min(timeout, self._timeout)
+        return other
 
     def request(
         self,
         service: Service,
         method: str,
         path: str,
-        body: Any = None,
+        body: object = None,
         *,
-        version: str | None = None,
+        microversion: str | None = None,
         accept: Collection[int] = (),
         repeatable: bool = True,
     ) -> Reply:
-        """Raises CloudError for a failure whose status is not in `accept`.
+        """Send a request, and raise CloudError for a failure whose status is not in `accept`.
 
-        A request is sent again after a passing fault, and so may meet its own first attempt: callers `accept` the
-        409 or 404 that this gives. One that would do its work twice, such as a boot, is not `repeatable`.
+        After a transient failure the request is sent again, although the first attempt may have taken effect. Callers
+        `accept` the 409 or 404 that this gives. A request that would do its work twice, such as a boot, is not
+        `repeatable`.
         """
-        url, what = self.endpoint(service) + path, f"{service} {method} {path.partition('?')[0]}"
-        headers = {"Accept": "application/json"}
-        if version := version or _VERSIONS.get(service):
-            headers["OpenStack-API-Version"] = f"{service} {version}"
+        proxy = self._call_sdk(f"finding the {service} API", lambda: self._proxies.find(service))
+        description = f"{service} {method} {path.partition('?')[0]}"
 
         def send() -> Any:
-            with nullcontext() if self._hurried else self._slots, translated(what, self.auth_url, self._timeout):
-                if method != "GET":
-                    self._before_write()
-                options = {"raise_exc": False, "log": False, "allow_reauth": False, "timeout": self._timeout}
-                response = self._http.request(url, method, json=body, headers=dict(headers), **options)
-            log.debug("%s: %s", what, response.status_code)
+            slot = nullcontext() if self._hurried else self._slots
+            with slot, translating_errors(description, self.auth_url, self._timeout):
+                response = proxy.send(
+                    method,
+                    path,
+                    body,
+                    microversion=microversion or _MICROVERSIONS.get(service),
+                    timeout=self._timeout,
+                    rate_limited=self._rate_limited,
+                    before_sending=_do_nothing if method == "GET" else self._before_write,
+                )
+            log.debug("%s: %s", description, response.status_code)
             return response
 
-        def log_in_and_send() -> Any:
+        def send_with_valid_token() -> Any:
             self.login.renew_if_due()
             response = send()
             if response.status_code != 401:
@@ -174,36 +130,53 @@ class Session:
             return send()
 
         if self._hurried:
-            return _reply(send(), what, accept)
-        return persist(lambda: _reply(log_in_and_send(), what, accept), ATTEMPTS if repeatable else 1)
+            reply = read_reply(send(), description)
+        else:
+            reply = persist(lambda: read_reply(send_with_valid_token(), description), ATTEMPTS if repeatable else 1)
+        if reply.status >= 400 and reply.status not in accept:
+            raise reply.error("use credentials with the admin role" if reply.status == 403 else None)
+        return reply
 
-    def get(self, service: Service, path: str, version: str | None = None) -> Any:
-        return self.request(service, "GET", path, version=version).body
+    def get(self, service: Service, path: str) -> Reply:
+        return self.request(service, "GET", path)
 
-    def pages(self, path: str, collection: str, version: str | None = None, **query: str) -> list[Any]:
-        """A whole listing of Nova's, however many pages it has."""
+    def get_if_exists(self, service: Service, path: str, field: str, expected: type[T]) -> T | None:
+        """One field of the reply, or None if the service answers 404."""
+        reply = self.request(service, "GET", path, accept=(404,))
+        return None if reply.status == 404 else reply.field(field, expected)
+
+    def list_all(
+        self, path: str, field: str, expected: type[list[T]], microversion: str | None = None, **query: str
+    ) -> list[T]:
+        """Read all pages of one of Nova's listings.
+
+        Nova answers 400 if the last item of a page is deleted before the next page is read. The listing then restarts.
+        """
         for _ in range(ATTEMPTS):
-            replies = list(self._each_page(path, collection, version, query))
-            if replies[-1].status != 400:
-                return [item for reply in replies for item in reply.body[collection]]
-            if len(replies) == 1:
+            pages = list(self._pages(path, field, microversion, query))
+            if pages[-1].status != 400:
+                return [item for page in pages for item in page.field(field, expected)]
+            if len(pages) == 1:
                 break
-        raise replies[-1].error()
+        raise pages[-1].error()
 
-    def _each_page(self, path: str, collection: str, version: str | None, query: dict[str, str]) -> Iterator[Reply]:
-        """Ends with a 400 where the last item of one page was deleted before the next page was asked for."""
+    def _pages(self, path: str, field: str, microversion: str | None, query: dict[str, str]) -> Iterator[Reply]:
         while True:
-            reply = self.request("compute", "GET", f"{path}?{urlencode(query)}", version=version, accept=(400,))
-            yield reply
-            links = [] if reply.status == 400 else reply.body.get(f"{collection}_links", ())
-            following = next((link["href"] for link in links if link["rel"] == "next"), None)
-            if not following:
+            url = f"{path}?{urlencode(query)}"
+            page = self.request("compute", "GET", url, microversion=microversion, accept=(400,))
+            yield page
+            links = [] if page.status == 400 else page.field(f"{field}_links", list[LinkBody], default=[])
+            next_url = next((link.href for link in links if link.rel == "next"), None)
+            if not next_url:
                 return
             # Only the marker is taken: behind a proxy the link's host is often wrong, and would get our token.
-            query = query | {"marker": parse_qs(urlsplit(following).query)["marker"][0]}
+            markers = parse_qs(urlsplit(next_url).query).get("marker")
+            if not markers:
+                raise CloudError(f"the reply to {page.request} links to a next page, but names no marker")
+            query = query | {"marker": markers[0]}
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """`function` of each item, concurrently and in order. The first failure drops what has not begun."""
+        """Call `function` on the items concurrently, and keep their order. A failure cancels the remaining calls."""
         pool = ThreadPoolExecutor(self.concurrency)
         try:
             return list(pool.map(function, items))
@@ -211,27 +184,18 @@ class Session:
             pool.shutdown(wait=False, cancel_futures=True)
 
     def together(self, *reads: Callable[[], Any]) -> list[Any]:
+        """Call the functions concurrently, and return their results in order."""
         return self.map(lambda read: read(), reads)
 
-    def _persist(self, what: str, call: Callable[[], T]) -> T:
+    def _call_sdk(self, description: str, call: Callable[[], T]) -> T:
+        """Call a function of the SDK that may send requests of its own, with retries and with our error messages."""
+
         def attempt() -> T:
-            with translated(what, self.auth_url, self._timeout):
+            with translating_errors(description, self.auth_url, self._timeout):
                 return call()
 
         return persist(attempt)
 
 
-def _reply(response: Any, what: str, accept: Collection[int]) -> Reply:
-    try:
-        reply = Reply(response.status_code, response.json() if response.content else None, what)
-    except ValueError:
-        if response.ok:
-            raise PassingError(f"{what} was answered with something other than JSON") from None
-        reply = Reply(response.status_code, None, what)
-    if reply.status in PASSING_STATUSES or reply.status == 401:
-        asked = response.headers.get("Retry-After", "")
-        wait = min(int(asked), 30) if asked.isdecimal() else 0
-        raise PassingError(reply.error().message, status=reply.status, wait=wait)
-    if reply.status >= 400 and reply.status not in accept:
-        raise reply.error("use credentials with the admin role" if reply.status == 403 else None)
-    return reply
+def _do_nothing() -> None:
+    pass

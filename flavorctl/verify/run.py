@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from flavorctl.cloud import boots
-from flavorctl.cloud.boot_inputs import with_present_usage
+from flavorctl.cloud.boot_inputs import with_current_usage
 from flavorctl.cloud.boots import CreateRequest, DeclinedError, ServerStatus
 from flavorctl.cloud.session import Session
 from flavorctl.errors import CloudError
@@ -98,10 +98,10 @@ class Runner:
         try:
             tried = self._boot(check, check.attempt)
         except DeclinedError as error:
-            if _MAY_NOT_AIM in error.message and check.attempt.aim_optional:
+            if _MAY_NOT_AIM in error.fault and check.attempt.aim_optional:
                 unaimed = replace(check.attempt, boot=replace(check.attempt.boot, host=None), node_name=None)
                 return self._try(replace(check, attempt=replace(unaimed, aim_optional=False)))
-            tried = self._declined(check, error.message)
+            tried = self._declined(check, error.fault)
         except CloudError as error:
             tried = _Tried(check.ended("failed", error.message, error.cure))
         return tried._replace(check=replace(tried.check, seconds=time.monotonic() - started))
@@ -120,7 +120,7 @@ class Runner:
         )
         server_id, server = boots.create(self.booter, self.admin, order), None
         try:
-            server = boots.settled(self.admin, server_id, self.timeout, self.stop)
+            server = boots.wait_until_built(self.admin, server_id, self.timeout, self.stop)
             if server is None:
                 return _Tried(check.ended("failed", "someone else deleted the server before it was built"))
             return self._judge(replace(check, host=server.host, node=server.node), attempt, server)
@@ -162,7 +162,7 @@ class Runner:
             where = f", aimed at {check.aimed_at}," if check.aimed_at else ""
             return _Tried(check.ended("failed", f"the server{where} went to ERROR: {fault or 'no reason given'}"))
         # Usage was read before the run, and other servers come and go.
-        present = (with_present_usage(self.admin, node, attempt.room.resources) for node in attempt.nodes)
+        present = (with_current_usage(self.admin, node, attempt.room.resources) for node in attempt.nodes)
         if attempt.nodes and not any(has_room(node, attempt.room) for node in present):
             return _Tried(check.prevented_by(f"no room: {check.aimed_at or check.target} has filled up"), True)
         if attempt.contended:

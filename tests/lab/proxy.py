@@ -7,12 +7,21 @@ import re
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
 
 from tests.lab.client import OWN_FLAVORS, OWN_TRAITS, Request, send
 
 DROP, DROP_REPLY, HANG = "drop", "drop reply", "hang"
 SERVICES = ("keystone", "nova", "placement", "glance")
 HOP_HEADERS = {"host", "connection", "keep-alive", "content-length", "transfer-encoding", "accept-encoding"}
+
+
+class Answer(NamedTuple):
+    """A fault that answers a request in the cloud's place."""
+
+    status: int
+    json: object = None
+    headers: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass
@@ -22,7 +31,7 @@ class Exchange:
     path: str
     headers: object = field(repr=False)
     body: bytes = field(repr=False)
-    fault: int | str | None = None
+    fault: int | str | Answer | None = None
     status: int | None = None
 
     @property
@@ -89,6 +98,12 @@ class Proxy:
             server.shutdown()
             server.server_close()
 
+    def configure_client(self, whole_file=(), **settings):
+        """Add settings to the cloud `lab` in the proxy's clouds.yaml, and `whole_file` to the top of that file."""
+        content = json.loads(self.clouds_file.read_text())
+        content["clouds"]["lab"] |= settings
+        self.clouds_file.write_text(json.dumps(content | dict(whole_file)))
+
     def clear(self):
         """Forget every fault, callback and request, and drop the requests that hang."""
         with self._lock:
@@ -139,6 +154,9 @@ class Proxy:
                 released.wait()
             if request.fault in (DROP, HANG):
                 return None
+            if isinstance(request.fault, Answer):
+                status, body, headers = request.fault
+                return status, [("Content-Type", "application/json"), *headers], json.dumps(body).encode()
             if isinstance(request.fault, int):
                 error = {"error": {"code": request.fault, "message": "injected by the lab's proxy"}}
                 return request.fault, [("Content-Type", "application/json")], json.dumps(error).encode()
