@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from flavorctl.errors import InputError
-from flavorctl.importers.formats.collection import ImportResult, ToolRecord, UnusableError, label_of, record_of
 from flavorctl.importers.formats.documents import name_of, read_json
+from flavorctl.importers.formats.result import ImportResult, ToolRecord, UnusableError, label_of, record_of
 from flavorctl.importers.source import Imported
 from flavorctl.model import Flavor
 

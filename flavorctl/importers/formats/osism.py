@@ -5,8 +5,8 @@ from typing import Any
 
 from flavorctl.catalog.declared import WITHOUT_NAMESPACE
 from flavorctl.errors import InputError
-from flavorctl.importers.formats.collection import ImportResult, ToolRecord, label_of, record_of
 from flavorctl.importers.formats.documents import name_of, read_yaml, with_text_keys
+from flavorctl.importers.formats.result import ImportResult, ToolRecord, label_of, record_of
 from flavorctl.importers.source import Imported
 from flavorctl.model import Flavor
 

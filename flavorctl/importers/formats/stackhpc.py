@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from flavorctl.errors import InputError
-from flavorctl.importers.formats.collection import ImportResult, ToolRecord, UnusableError, label_of, record_of
 from flavorctl.importers.formats.documents import Hidden, name_of, parse_yaml, text_of, with_text_keys
+from flavorctl.importers.formats.result import ImportResult, ToolRecord, UnusableError, label_of, record_of
 from flavorctl.importers.source import Imported
 from flavorctl.model import Aggregate, Flavor
 

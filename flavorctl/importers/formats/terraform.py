@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from flavorctl.errors import InputError
-from flavorctl.importers.formats.collection import ImportResult, ToolRecord, UnusableError, label_of
 from flavorctl.importers.formats.documents import name_of, read_json
+from flavorctl.importers.formats.result import ImportResult, ToolRecord, UnusableError, label_of
 from flavorctl.importers.source import Imported
 from flavorctl.model import Aggregate, Flavor, Project
 from flavorctl.phrases import count, listing
