@@ -3,56 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from flavorctl.catalog.hardware import supplemented
 from flavorctl.catalog.nodes import nodes_by_host
 from flavorctl.catalog.pinning import TENANT_KEY
-from flavorctl.errors import InputError
-from flavorctl.hypervisor_crd.objects import Fields, Hypervisor, read_hypervisor
-from flavorctl.importers.formats.documents import name_of, parse_yaml, text_of
+from flavorctl.hypervisor_crd.objects import API_VERSION as API_VERSION
+from flavorctl.hypervisor_crd.objects import REPORTED_RESOURCES, Hypervisor
 from flavorctl.model import Aggregate, Cloud, Node
 from flavorctl.phrases import listing
-
-API_GROUP = "kvm.cloud.sap"
-API_VERSION = f"{API_GROUP}/v1"
-
-_CURE = "write it with `kubectl get hypervisors -o yaml`"
-_SIZES = frozenset({"VCPU", "MEMORY_MB"})
-
-
-def read_objects(path: Path, text: str | None = None) -> list[Hypervisor]:
-    """Sorted by name. `-` is standard input. `text` is the file's, where that has been read already."""
-    file = name_of(path)
-    roots, overridden = parse_yaml(text or text_of(path), file, _CURE, typed=False)
-    if overridden:
-        cure = "put a line of '---' between the outputs of several commands"
-        raise InputError(f"{file} would lose {overridden[0]}", cure)
-    hypervisors: dict[str, Hypervisor] = {}
-    for number, data in enumerate(_objects(roots, file), 1):
-        if not (name := Fields(data, f"{file}: hypervisor {number}: ").part("metadata").text("name")):
-            raise InputError(f"{file}: hypervisor {number} has no metadata.name", _CURE)
-        hypervisor = read_hypervisor(name, Fields(data, f"{file}: hypervisor {name}: "))
-        if hypervisors.setdefault(name, hypervisor) != hypervisor:
-            raise InputError(f"{file} has two different hypervisors named {name}", "remove one of them")
-    if not hypervisors:
-        raise InputError(f"{file} has no Hypervisor object", _CURE)
-    return [hypervisors[name] for name in sorted(hypervisors)]
-
-
-def _objects(roots: Iterable[Any], file: str) -> Iterator[dict[str, Any]]:
-    """Objects of other kinds may stand among them, as `kubectl get nodes,hypervisors` prints."""
-    for root in roots:
-        if not isinstance(root, dict) or "kind" not in root:
-            raise InputError(f"{file} is not a list of Kubernetes objects", _CURE)
-        listed = root["kind"] in ("List", "HypervisorList")
-        implied = "Hypervisor" if root["kind"] == "HypervisorList" else None
-        for data in [part.data for part in Fields(root, f"{file}: ").parts("items")] if listed else [root]:
-            if data.get("kind", implied) == "Hypervisor":
-                if (version := data.get("apiVersion", API_VERSION)) != API_VERSION:
-                    raise InputError(f"{file} has a Hypervisor of {version}, and flavorctl reads {API_VERSION}")
-                yield dict(data)
 
 
 def cloud_of(hypervisors: Sequence[Hypervisor]) -> Cloud:
@@ -145,5 +104,5 @@ def without_sizes(cloud: Cloud, hosts: frozenset[str]) -> Cloud:
 
 
 def _sizeless(node: Node) -> Node:
-    others = {name: inventory for name, inventory in node.root.inventories.items() if name not in _SIZES}
-    return replace(node, root=replace(node.root, inventories=others), unknown=node.unknown | _SIZES)
+    others = {name: inventory for name, inventory in node.root.inventories.items() if name not in REPORTED_RESOURCES}
+    return replace(node, root=replace(node.root, inventories=others), unknown=node.unknown | REPORTED_RESOURCES)

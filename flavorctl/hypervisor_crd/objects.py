@@ -1,14 +1,24 @@
-"""One Hypervisor object (kvm.cloud.sap/v1) as a compute node, with what its spec asks for."""
+"""Read what `kubectl get hypervisors -o yaml` prints, and describe each object as a compute node."""
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
+from flavorctl.catalog.document import Item
+from flavorctl.catalog.foreign_files import name_of, parse_documents, text_of
 from flavorctl.errors import InputError
-from flavorctl.files import MIB
+from flavorctl.hypervisor_crd.schema import (
+    HypervisorObject,
+    HypervisorStatus,
+    ObjectList,
+    Quantity,
+    ReportedAggregate,
+    hypervisor_object,
+    reported,
+)
 from flavorctl.model import (
     DISABLED_TRAIT,
     UNKNOWN_CELL_DETAILS,
@@ -20,181 +30,182 @@ from flavorctl.model import (
     NumaCell,
     Provider,
 )
-from flavorctl.units import MAX_SIZE
+from flavorctl.nova.metadata import ZONE_KEY
+from flavorctl.shapes import ShapeError, convert
 
-_QUANTITY = re.compile(
-    r"\+?([0-9]{1,30}\.?[0-9]{0,30}|\.[0-9]{1,30})(?:[eE]([+-]?[0-9]{1,2})|([KMGTPE]i|[numkMGTPE]))?"
-)
-_SUFFIXES = {
-    **{f"{letter}i": Fraction(1024**power) for power, letter in enumerate("KMGTPE", 1)},
-    **{letter: Fraction(1000) ** power for power, letter in enumerate("num kMGTPE", -3)},
-}
-# Each resource class with its key in the capacity maps, its key among the capabilities, and Nova's unit.
-_RESOURCES = {"VCPU": ("cpu", "cpus", 1), "MEMORY_MB": ("memory", "memory", MIB)}
+API_GROUP = "kvm.cloud.sap"
+API_VERSION = f"{API_GROUP}/v1"
+REPORTED_RESOURCES = frozenset({"VCPU", "MEMORY_MB"})
+
+_FIX = "write it with `kubectl get hypervisors -o yaml`"
 _HYPERVISOR_TYPES = {"kvm": "QEMU", "qemu": "QEMU", "ch": "CH"}
 _OUT_OF_SERVICE = {("Ready", "false"), ("HypervisorDisabled", "true"), ("Terminating", "true")}
-_KINDS: dict[type, str] = {dict: "a mapping", list: "a list", str: "text"}
 
 
 @dataclass(frozen=True, slots=True)
 class Hypervisor:
     node: Node
     aggregates: tuple[Aggregate, ...]
-    """Those that its status shows it in, without hosts."""
+    """The aggregates that its status lists, without their hosts."""
     aggregates_without_metadata: frozenset[str]
-    """Those that show none, which an older operator does whether or not they have any."""
+    """The aggregates that show no metadata. They may still have some, because an older operator shows none."""
     wanted_aggregates: frozenset[str]
+    """The aggregates that its spec lists."""
     wanted_traits: frozenset[str]
+    """The custom traits that its spec lists."""
     reported_traits: frozenset[str] | None
     allowed_projects: frozenset[str]
-    """Empty admits all. Only cortex enforces it."""
+    """An empty set admits every project. Only the cortex scheduler enforces this list."""
     zone: str | None
     pool: str | None
     usage_known: bool
     has_groups: bool
     frozen: bool
-    """It is being taken down, and Kubernetes refuses any change to its spec."""
+    """The host is being taken down, and Kubernetes refuses any change to its spec."""
     ignored: bool
-    """The operator leaves it alone."""
+    """The operator leaves the host alone."""
 
 
-@dataclass(frozen=True, slots=True)
-class Fields:
-    """Part of an object. What is missing, empty or `unknown` reads as empty."""
-
-    data: Mapping[str, Any]
-    where: str
-
-    def _get(self, key: str, kind: type) -> Any:
-        value = self.data.get(key)
-        if value not in (None, "") and not isinstance(value, kind):
-            raise self.invalid(key, _KINDS[kind])
-        return value or kind()
-
-    def invalid(self, key: str, expected: str) -> InputError:
-        return InputError(f"{self.where}{key} is not {expected}", "write the file again with kubectl")
-
-    def part(self, key: str) -> "Fields":
-        return Fields(self._get(key, dict), f"{self.where}{key}.")
-
-    def text(self, key: str) -> str:
-        return str(self._get(key, str))
-
-    def known(self, key: str) -> str:
-        return "" if self.text(key).lower() == "unknown" else self.text(key)
-
-    def each(self, key: str) -> list[tuple["Fields", str]]:
-        """Each element of a list, as the fields that hold it and its key among them."""
-        places = [(f"{key}[{index}]", value) for index, value in enumerate(self._get(key, list))]
-        return [(Fields({place: value}, self.where), place) for place, value in places]
-
-    def parts(self, key: str) -> list["Fields"]:
-        return [holder.part(place) for holder, place in self.each(key)]
-
-    def names(self, key: str) -> frozenset[str]:
-        return frozenset(holder.text(place) for holder, place in self.each(key)) - {""}
-
-    def quantity(self, key: str, unit: int = 1) -> Fraction | None:
-        if not (text := self.known(key)):
-            return None
-        if (amount := quantity(text)) is None or amount / unit > MAX_SIZE:
-            raise self.invalid(key, "a quantity such as 64 or 512Gi")
-        return amount / unit
+def read_objects(path: Path, text: str | None = None) -> list[Hypervisor]:
+    """Return the file's hypervisors, sorted by name. Pass `text` if the file has been read already."""
+    file = name_of(path)
+    roots, overridden = parse_documents(text or text_of(path), file, _FIX)
+    if overridden:
+        fix = "put a line of '---' between the outputs of several commands"
+        raise InputError(f"{file} would lose {overridden[0]}", fix)
+    hypervisors: dict[str, Hypervisor] = {}
+    for number, data in enumerate(_hypervisor_data(roots, file), 1):
+        try:
+            hypervisor = _hypervisor(hypervisor_object(data))
+        except ShapeError as error:
+            raise InputError(f"{file}: hypervisor {_name_in(data) or number}: {error}", _FIX) from None
+        if hypervisors.setdefault(hypervisor.node.host, hypervisor) != hypervisor:
+            raise InputError(f"{file} has two different hypervisors named {hypervisor.node.host}", "remove one of them")
+    if not hypervisors:
+        raise InputError(f"{file} has no Hypervisor object", _FIX)
+    return [hypervisors[name] for name in sorted(hypervisors)]
 
 
-def quantity(text: str) -> Fraction | None:
-    """A Kubernetes quantity that is not negative."""
-    if (match := _QUANTITY.fullmatch(text.strip())) is None:
-        return None
-    return Fraction(match[1]) * Fraction(10) ** int(match[2] or 0) * _SUFFIXES.get(match[3], 1)
+def _hypervisor_data(roots: Iterable[Item], file: str) -> Iterator[dict[str, Any]]:
+    """Skip the objects of other kinds, which a command such as `kubectl get nodes,hypervisors` also prints."""
+    for root in map(_without_empty_values, roots):
+        if not isinstance(root, dict) or "kind" not in root:
+            raise InputError(f"{file} is not a list of Kubernetes objects", _FIX)
+        try:
+            objects = convert(root, ObjectList).items if root["kind"] in ("List", "HypervisorList") else (root,)
+        except ShapeError as error:
+            raise InputError(f"{file}: {error}", _FIX) from None
+        implied_kind = "Hypervisor" if root["kind"] == "HypervisorList" else None
+        for data in objects:
+            if data.get("kind", implied_kind) == "Hypervisor":
+                if (version := data.get("apiVersion", API_VERSION)) != API_VERSION:
+                    raise InputError(f"{file} has a Hypervisor of {version}, and flavorctl reads {API_VERSION}")
+                yield data
 
 
-def read_hypervisor(name: str, whole: Fields) -> Hypervisor:
-    spec, status, labels = whole.part("spec"), whole.part("status"), whole.part("metadata").part("labels")
-    zone = labels.text("topology.kubernetes.io/zone") or None
-    aggregates = tuple(_aggregate(holder, place, zone) for holder, place in status.each("aggregates"))
-    allocation = status.part("allocation")
+def _without_empty_values(item: Item, path: tuple[str, ...] = ()) -> Any:
+    """Return plain data in which a null or empty value is left out, except as a value of an aggregate's metadata."""
+    if isinstance(item.value, list):
+        return [value for child in item.value if (value := _without_empty_values(child, path)) != ""]
+    if isinstance(item.value, dict):
+        values = {key: _without_empty_values(child, (*path, key)) for key, child in item.value.items()}
+        is_aggregate_metadata = path[-2:] == ("aggregates", "metadata")
+        return {key: value for key, value in values.items() if value != "" or is_aggregate_metadata}
+    return "" if item.is_null else item.value
+
+
+def _name_in(data: dict[str, Any]) -> str | None:
+    match data:
+        case {"metadata": {"name": str(name)}}:
+            return name
+    return None
+
+
+def _hypervisor(source: HypervisorObject) -> Hypervisor:
+    spec, status, labels = source.spec, source.status, source.metadata.labels
+    entries = [ReportedAggregate(entry) if isinstance(entry, str) else entry for entry in status.aggregates]
     return Hypervisor(
-        _node(name, spec, status, frozenset(aggregate.name for aggregate in aggregates)),
-        aggregates,
-        aggregates_without_metadata=frozenset(
-            aggregate.name
-            for aggregate, (holder, place) in zip(aggregates, status.each("aggregates"), strict=True)
-            if isinstance(holder.data[place], str) or not holder.part(place).part("metadata").data
-        ),
-        wanted_aggregates=spec.names("aggregates"),
-        wanted_traits=spec.names("customTraits"),
-        reported_traits=status.names("traits") or None,
-        allowed_projects=spec.names("allowedProjects"),
-        zone=zone,
-        pool=labels.text("worker.gardener.cloud/pool") or None,
-        usage_known=all(allocation.known(key) for key, _, _ in _RESOURCES.values()),
-        has_groups=bool(spec.each("groups")),
-        frozen=spec.text("maintenance") == "termination",
-        ignored=spec.text("lifecycleEnabled").lower() == "false",
+        _node(source, frozenset(entry.name for entry in entries)),
+        tuple(_aggregate(entry, labels.zone) for entry in entries),
+        aggregates_without_metadata=frozenset(entry.name for entry in entries if not entry.metadata),
+        wanted_aggregates=spec.aggregates,
+        wanted_traits=spec.custom_traits,
+        reported_traits=status.traits or None,
+        allowed_projects=spec.allowed_projects,
+        zone=labels.zone,
+        pool=labels.pool,
+        usage_known=None not in (status.allocation.cpu.amount, status.allocation.memory.amount),
+        has_groups=bool(spec.groups),
+        frozen=spec.maintenance == "termination",
+        ignored=spec.lifecycle_enabled.lower() == "false",
     )
 
 
-def _aggregate(holder: Fields, place: str, zone: str | None) -> Aggregate:
-    """Older operators give the name alone, or no metadata. A zone's aggregate is named after it."""
-    entry = Fields({"name": holder.text(place)}, "") if isinstance(holder.data[place], str) else holder.part(place)
-    if not (name := entry.text("name")):
-        raise holder.invalid(place, "an aggregate with a name")
-    given = entry.part("metadata")
-    metadata = {key: given.text(key) for key in sorted(given.data)}
-    own_zone = metadata.pop("availability_zone", zone if name == zone and not metadata else None)
-    return Aggregate(name, metadata=metadata, availability_zone=own_zone or None, uuid=entry.text("uuid") or None)
+def _aggregate(entry: ReportedAggregate, host_zone: str | None) -> Aggregate:
+    """An aggregate that shows no metadata is taken for the zone's own if it has the name of the host's zone."""
+    metadata = dict(sorted(entry.metadata.items()))
+    zone = metadata.pop(ZONE_KEY, host_zone if entry.name == host_zone and not metadata else None)
+    return Aggregate(entry.name, metadata=metadata, availability_zone=zone or None, uuid=entry.uuid)
 
 
-def _node(name: str, spec: Fields, status: Fields, aggregates: frozenset[str]) -> Node:
-    inventories = {each: found for each in _RESOURCES if (found := _inventory(each, spec, status))}
-    conditions = {(each.text("type"), each.text("status").lower()) for each in status.parts("conditions")}
+def _node(source: HypervisorObject, aggregates: frozenset[str]) -> Node:
+    name, spec, status = source.metadata.name, source.spec, source.status
+    inventories = {
+        resource_class: inventory
+        for resource_class, inventory in (
+            ("VCPU", _inventory(source, "cpu", status.capabilities.cpus)),
+            ("MEMORY_MB", _inventory(source, "memory", status.capabilities.memory)),
+        )
+        if inventory
+    }
+    conditions = {(condition.type, condition.status.lower()) for condition in status.conditions}
     # The list of traits is seldom refreshed, so the conditions say whether the host is disabled.
-    reported = status.names("traits") - {DISABLED_TRAIT}
-    cells = _cells(status)
-    unknown = {"DISK_GB", UNKNOWN_RESOURCES, *(_RESOURCES.keys() - inventories.keys())}
-    unknown |= (set() if reported else {UNKNOWN_TRAITS}) | ({UNKNOWN_CELL_DETAILS} if cells else set())
+    traits = status.traits - {DISABLED_TRAIT}
+    cells = _numa_cells(status)
+    unknown = {"DISK_GB", UNKNOWN_RESOURCES, *(REPORTED_RESOURCES - inventories.keys())}
+    unknown |= (set() if traits else {UNKNOWN_TRAITS}) | ({UNKNOWN_CELL_DETAILS} if cells else set())
     return Node(
         name,
-        Provider(name, inventories, reported | spec.names("customTraits"), aggregates),
-        enabled=not spec.text("maintenance") and conditions.isdisjoint(_OUT_OF_SERVICE),
+        Provider(name, inventories, traits | spec.custom_traits, aggregates),
+        enabled=not spec.maintenance and conditions.isdisjoint(_OUT_OF_SERVICE),
         capabilities=_capabilities(status) | {"host": name},
         numa_cells=cells,
         unknown=frozenset(unknown),
     )
 
 
-def _inventory(resource_class: str, spec: Fields, status: Fields) -> Inventory | None:
-    """A size of zero is the default of a field that the node agent has not filled in."""
-    key, capability, unit = _RESOURCES[resource_class]
-    size = status.part("capacity").quantity(key, unit) or status.part("capabilities").quantity(capability, unit)
+def _inventory(source: HypervisorObject, resource: str, capability: Quantity) -> Inventory | None:
+    """`resource` is "cpu" or "memory". A size of zero means that the node agent has not filled the field in."""
+    status = source.status
+    capacity, overcommit, effective, used = (
+        getattr(amounts, resource).amount
+        for amounts in (status.capacity, source.spec.overcommit, status.effective_capacity, status.allocation)
+    )
+    size, ratio = capacity or capability.amount, overcommit or 1
     if not size or size < 1:
         return None
-    ratio = spec.part("overcommit").quantity(key) or Fraction(1)
-    effective = status.part("effectiveCapacity").quantity(key, unit)
     if effective and abs(effective - size * ratio) >= 1:  # the agent has not caught up with the spec
         ratio = effective / size
-    used = status.part("allocation").quantity(key, unit) or 0
-    return Inventory(math.floor(size), math.floor(size), ratio=round(float(ratio), 6), used=math.ceil(used))
+    return Inventory(math.floor(size), math.floor(size), ratio=round(float(ratio), 6), used=math.ceil(used or 0))
 
 
-def _cells(status: Fields) -> tuple[NumaCell, ...] | None:
+def _numa_cells(status: HypervisorStatus) -> tuple[NumaCell, ...] | None:
     cells = []
-    for cell in sorted(status.parts("cells"), key=lambda cell: cell.quantity("cellID") or 0):
-        cpus, ram = cell.part("capacity").quantity("cpu"), cell.part("capacity").quantity("memory", MIB)
+    for cell in sorted(status.cells, key=lambda cell: cell.id.amount or 0):
+        cpus, ram = cell.capacity.cpu.amount, cell.capacity.memory.amount
         if cpus is None or ram is None:
             return None
         cells.append(NumaCell(math.floor(cpus), math.floor(ram)))
     return tuple(cell for cell in cells if cell.ram) or None
 
 
-def _capabilities(status: Fields) -> dict[str, Any]:
-    host, domain = status.part("capabilities"), status.part("domainCapabilities")
+def _capabilities(status: HypervisorStatus) -> dict[str, Any]:
+    host, domain = status.capabilities, status.domain_capabilities
     capabilities: dict[str, Any] = {}
-    if kind := domain.known("hypervisorType"):
+    if kind := reported(domain.hypervisor_type):
         capabilities["hypervisor_type"] = _HYPERVISOR_TYPES.get(kind.lower(), kind)
-    if version := re.fullmatch(r"([0-9]{1,6})\.([0-9]{1,3})\.([0-9]{1,3})", status.known("hypervisorVersion")):
+    if version := re.fullmatch(r"([0-9]{1,6})\.([0-9]{1,3})\.([0-9]{1,3})", status.hypervisor_version):
         capabilities["hypervisor_version"] = int(version[1]) * 10**6 + int(version[2]) * 10**3 + int(version[3])
-    if architecture := host.known("cpuArch") or host.known("arch") or domain.known("arch"):
+    if architecture := reported(host.cpu_arch) or reported(host.arch) or reported(domain.arch):
         capabilities["cpu_info"] = {"arch": architecture}
     return capabilities

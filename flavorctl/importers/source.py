@@ -7,7 +7,7 @@ from typing import Any
 from flavorctl.model import Cloud
 
 
-def every_name(kind: str) -> dict[str, str]:
+def unmanaged_wildcard(kind: str) -> dict[str, str]:
     """The `unmanaged` entry for "flavors" or "aggregates" where a file tells nothing of them."""
     addition = "a flavor" if kind == "flavors" else "an aggregate or a node class"
     return {
@@ -17,7 +17,7 @@ def every_name(kind: str) -> dict[str, str]:
 
 
 @dataclass(frozen=True, slots=True)
-class Imported:
+class ImportSource:
     cloud: Cloud
     """From a file it may lack nodes, projects, auth_url and region. Where it has no projects, a grant is a project's
     name or id, and is written as it stands."""

@@ -6,8 +6,9 @@ import yaml
 
 from flavorctl.catalog.pinning import TENANT_FILTER
 from flavorctl.cloud.snapshot import dump_snapshot
-from flavorctl.hypervisor_crd.cloud import cloud_of, drift, read_objects
-from flavorctl.hypervisor_crd.objects import quantity
+from flavorctl.hypervisor_crd.cloud import cloud_of, drift
+from flavorctl.hypervisor_crd.objects import read_objects
+from flavorctl.hypervisor_crd.schema import parse_quantity
 from flavorctl.model import UNKNOWN_TRAITS, Aggregate, Cloud, Inventory, Node, NumaCell, Provider
 from tests.builders.other_tools import import_file, imported, nova_conf, refusal, save
 from tests.driver import REPOSITORY, errors, flavorctl, lint, write_catalog
@@ -59,7 +60,7 @@ def test_the_sample_reads_under_novas_names():
     ],
 )
 def test_quantities(text, amount):
-    assert quantity(text) == amount
+    assert parse_quantity(text) == amount
 
 
 def test_every_way_of_wrapping_objects_reads_the_same(tmp_path):
@@ -115,8 +116,8 @@ def test_drift_is_reported_in_both_directions(tmp_path):
     [
         (hypervisor(capacity={"memory": "12GB"}), "hypervisor h1: status.capacity.memory is not a quantity"),
         (hypervisor(traits="CUSTOM_A"), "status.traits is not a list"),
-        (hypervisor(aggregates=[{"uuid": "x"}]), "status.aggregates[0] is not an aggregate with a name"),
-        (hypervisor(name=""), "has no metadata.name"),
+        (hypervisor(aggregates=[{"uuid": "x"}]), "hypervisor h1: status.aggregates[0].name is missing"),
+        (hypervisor(name=""), "hypervisor 1: metadata.name is missing"),
         (hypervisor() | {"apiVersion": "kvm.cloud.sap/v2"}, "flavorctl reads kvm.cloud.sap/v1"),
         (listed(hypervisor(), hypervisor(traits=["HW_X"])), "two different hypervisors named h1"),
         (listed(), "has no Hypervisor object"),

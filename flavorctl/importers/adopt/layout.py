@@ -19,7 +19,7 @@ from flavorctl.importers.adopt.sharing import Profile, ProjectListUser, find_acc
 from flavorctl.importers.hardware import bare_metal_class, hardware_of
 from flavorctl.importers.naming import can_list, family, natural, slug
 from flavorctl.importers.settings import CloudSection, cloud_section
-from flavorctl.importers.source import Imported
+from flavorctl.importers.source import ImportSource
 from flavorctl.lint.keys.extra_specs import check_specs
 from flavorctl.model import Aggregate, Flavor, Node
 from flavorctl.rules.keys import UNDECLARED_KEY, VENDOR_KEY
@@ -46,7 +46,7 @@ Ignores = Mapping[Owner, Mapping[IgnoreKey, Sequence[str]]]
 
 @dataclass(frozen=True)
 class CatalogLayout:
-    source: Imported
+    source: ImportSource
     """Its cloud holds only what is adopted."""
     settings: CloudSection
     classes: Classes

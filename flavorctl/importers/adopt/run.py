@@ -14,7 +14,7 @@ from flavorctl.importers.adopt.node_classes import guess_classes
 from flavorctl.importers.hardware import group_alike, name_groups
 from flavorctl.importers.naming import can_list, unique
 from flavorctl.importers.settings import CloudSection, cloud_settings
-from flavorctl.importers.source import Imported
+from flavorctl.importers.source import ImportSource
 from flavorctl.model import Cloud, Node
 from flavorctl.nova.releases import Release
 from flavorctl.nova.settings.nova_conf import NovaConf
@@ -59,7 +59,7 @@ class _Fallbacks:
     """Each name with the reason."""
 
 
-def adopt(source: Imported, conf: NovaConf | None = None, release: Release | None = None) -> Adoption:
+def adopt(source: ImportSource, conf: NovaConf | None = None, release: Release | None = None) -> Adoption:
     expected, lost_grants = _without_void_grants(source.cloud)
     settings = cloud_settings(expected, conf, release)
     concessions = _Fallbacks(plain=set(source.unstated_metadata))  # a class would own its metadata
@@ -95,7 +95,7 @@ def _without_void_grants(cloud: Cloud) -> tuple[Cloud, list[str]]:
     ]
 
 
-def _layout(source: Imported, settings: CloudSection, concessions: _Fallbacks) -> CatalogLayout:
+def _layout(source: ImportSource, settings: CloudSection, concessions: _Fallbacks) -> CatalogLayout:
     whole, unmanaged = source.cloud, concessions.unmanaged
     cloud = replace(
         whole,
@@ -113,7 +113,7 @@ def _layout(source: Imported, settings: CloudSection, concessions: _Fallbacks) -
     return CatalogLayout(replace(source, cloud=cloud), settings, classes, new_classes, patterns)
 
 
-def _new_classes(source: Imported, classes: Classes) -> dict[str, Sequence[Node]]:
+def _new_classes(source: ImportSource, classes: Classes) -> dict[str, Sequence[Node]]:
     classed = {host for guess in classes.guesses.values() for host in guess.aggregate.hosts}
     told: dict[str, list[Node]] = {}
     for node in source.cloud.nodes:

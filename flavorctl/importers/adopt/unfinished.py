@@ -1,13 +1,13 @@
 """Import a cloud in which an apply has not finished a replace."""
 
 from flavorctl.errors import RefusedError
-from flavorctl.importers.source import Imported
+from flavorctl.importers.source import ImportSource
 from flavorctl.model import Cloud
 from flavorctl.phrases import listing
 from flavorctl.plan.unfinished import Unfinished, as_if_finished, is_incomplete
 
 
-def with_replaces_finished(cloud: Cloud, unfinished: Unfinished) -> Imported:
+def with_replaces_finished(cloud: Cloud, unfinished: Unfinished) -> ImportSource:
     """A catalog that lacked a deleted flavor would have `apply --prune` give it up, so it is taken from the record.
 
     The record of an aggregate has no hosts, so only the catalog that began its replace can finish it.
@@ -24,4 +24,4 @@ def with_replaces_finished(cloud: Cloud, unfinished: Unfinished) -> Imported:
             "finish it first, with `flavorctl apply` of the catalog that began it",
         )
     pending = (f"finish the replace of flavor {entry.new.name}, imported as it was to become" for entry in flavors)
-    return Imported(as_if_finished(cloud, flavors), pending=tuple(pending))
+    return ImportSource(as_if_finished(cloud, flavors), pending=tuple(pending))

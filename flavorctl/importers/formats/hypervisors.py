@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from flavorctl.hypervisor_crd.cloud import cloud_of, disputed_aggregates, drift, read_objects, tenants_of
-from flavorctl.hypervisor_crd.objects import Hypervisor
+from flavorctl.hypervisor_crd.cloud import cloud_of, disputed_aggregates, drift, tenants_of
+from flavorctl.hypervisor_crd.objects import Hypervisor, read_objects
 from flavorctl.importers.hardware import group_alike, name_groups
 from flavorctl.importers.naming import slug, unique
-from flavorctl.importers.source import Imported, every_name
+from flavorctl.importers.source import ImportSource, unmanaged_wildcard
 from flavorctl.model import Node
 from flavorctl.phrases import listing
 
 
-def import_hypervisors(path: Path) -> Imported:
+def import_hypervisors(path: Path) -> ImportSource:
     hypervisors = read_objects(path)
     cloud = cloud_of(hypervisors)
     # Cortex admits the projects that are in both lists, and Nova those in either. Only equal lists mean the same.
@@ -22,7 +22,7 @@ def import_hypervisors(path: Path) -> Imported:
         if each.allowed_projects and tenants_of(each.aggregates) in (each.allowed_projects, frozenset())
     }
     unstated = disputed_aggregates(hypervisors).union(*(each.aggregates_without_metadata for each in hypervisors))
-    return Imported(
+    return ImportSource(
         cloud,
         tuple(_left_behind(hypervisors, unstated, allowed)),
         unstated_metadata=frozenset(unstated),
@@ -30,7 +30,7 @@ def import_hypervisors(path: Path) -> Imported:
         group_by_hardware=True,
         host_classes=_class_names(hypervisors, allowed),
         allowed_projects=allowed,
-        unmanaged={"flavors": every_name("flavors")},
+        unmanaged={"flavors": unmanaged_wildcard("flavors")},
         notes=tuple(drift(hypervisors)),
     )
 

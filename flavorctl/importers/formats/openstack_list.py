@@ -2,69 +2,92 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
+from msgspec import Struct, field
+
+from flavorctl.catalog.foreign_files import name_of
 from flavorctl.errors import InputError
-from flavorctl.importers.formats.documents import name_of, read_json
-from flavorctl.importers.formats.result import ImportResult, ToolRecord, UnusableError, label_of, record_of
-from flavorctl.importers.source import Imported
+from flavorctl.importers.formats.documents import read_json
+from flavorctl.importers.formats.entries import (
+    Amount,
+    PositiveAmount,
+    UnusableError,
+    declared_fields,
+    label_of,
+    read_entry,
+)
+from flavorctl.importers.formats.result import ImportResult
+from flavorctl.importers.source import ImportSource
 from flavorctl.model import Flavor
 
-_CURE = "write it with `openstack flavor list --all --long -f json`"
-_NEEDED = ("Name", "RAM", "Disk", "Ephemeral", "VCPUs", "Is Public", "Swap", "Properties")
-_COLUMNS = (*_NEEDED, "ID", "RXTX Factor", "Description")
+_FIX = "write it with `openstack flavor list --all --long -f json`"
+_NEEDED_COLUMNS = ("Name", "RAM", "Disk", "Ephemeral", "VCPUs", "Is Public", "Swap", "Properties")
 # Old clients print key='value', key='value', and escape nothing.
 _PROPERTY = re.compile(r"(?:^|', )([\w:. -]{1,255})='")
 
 
-def read_openstack_list(path: Path) -> Imported:
-    rows = read_json(path, _CURE)
+class _ListedFlavor(Struct, rename="pascal"):
+    name: str
+    vcpus: PositiveAmount = field(name="VCPUs")
+    ram: PositiveAmount = field(name="RAM")
+    is_public: bool = field(name="Is Public")
+    disk: Amount = 0
+    ephemeral: Amount = 0
+    swap: Amount = 0
+    id: str = field(name="ID", default="")
+    description: str = ""
+    properties: dict[str, Any] = {}
+    rxtx_factor: Any = field(name="RXTX Factor", default=None)
+
+
+def read_openstack_list(path: Path) -> ImportSource:
+    rows = read_json(path, _FIX)
     if not isinstance(rows, list) or not all(isinstance(row, dict) and "VCPUs" in row for row in rows):
-        raise InputError(f"{name_of(path)} is not the openstack client's list of flavors", _CURE)
-    if lacking := [column for column in _NEEDED if any(column not in row for row in rows)]:
-        raise InputError(f"{name_of(path)} lacks columns that a catalog needs: {', '.join(lacking)}", _CURE)
-    harvest = ImportResult(path)
+        raise InputError(f"{name_of(path)} is not the openstack client's list of flavors", _FIX)
+    if lacking := [column for column in _NEEDED_COLUMNS if any(column not in row for row in rows)]:
+        raise InputError(f"{name_of(path)} lacks columns that a catalog needs: {', '.join(lacking)}", _FIX)
+    result = ImportResult(path)
     for number, row in enumerate(rows, 1):
-        with harvest.attempt_whole("flavor", label_of(row, "Name"), f"entry {number}"):
-            harvest.add(_flavor(record_of(row), harvest))
-    if private := [name for name, flavor in harvest.flavors.items() if not flavor.public]:
-        harvest.unstated_projects.update(private)
-        harvest.leave("access lists, which the file lacks. These flavors have `manage_projects: false`", *private)
+        with result.reading_entry("flavor", label_of(row, "Name"), f"entry {number}"):
+            result.add(_flavor(row, result))
+    if private := [name for name, flavor in result.flavors.items() if not flavor.public]:
+        result.unstated_projects.update(private)
+        result.leave_behind("access lists, which the file lacks. These flavors have `manage_projects: false`", *private)
     elif rows:
-        harvest.leave("any private flavors: the file has none, and the client lists them only with --all")
-    if harvest.unstated_descriptions:
-        harvest.leave("descriptions, which the file lacks. The flavors have `manage_description: false`")
+        result.leave_behind("any private flavors: the file has none, and the client lists them only with --all")
+    if result.unstated_descriptions:
+        result.leave_behind("descriptions, which the file lacks. The flavors have `manage_description: false`")
     if rows:
-        harvest.leave_all("aggregates")
-    return harvest.imported(_CURE)
+        result.leave_all_unmanaged("aggregates")
+    return result.finish(_FIX)
 
 
-def _flavor(row: ToolRecord, harvest: ImportResult) -> Flavor:
-    name = row.text("Name")
-    if row.fields["Properties"] is None:
+def _flavor(row: dict[str, Any], result: ImportResult) -> Flavor:
+    if row["Properties"] is None:
         raise UnusableError("the client did not fetch its Properties")
-    if "Description" not in row.fields:
-        harvest.unstated_descriptions.add(name)
-    properties = row.value("Properties", {})
-    flavor = Flavor(
-        name,
-        row.whole("VCPUs", least=1),
-        row.whole("RAM", least=1),
-        row.whole("Disk", 0),
-        row.whole("Ephemeral", 0),
-        row.whole("Swap", 0),
-        id=row.text("ID", "") or None,
-        description=row.text("Description", "").rstrip("\n") or None,
-        public=row.flag("Is Public"),
-        extra_specs=harvest.specs(
-            _split(properties) if isinstance(properties, str) else row.mapping("Properties"), name
-        ),
+    if row["Properties"] and isinstance(row["Properties"], str):
+        row = row | {"Properties": _parse_properties(row["Properties"])}
+    entry = read_entry(row, _ListedFlavor)
+    if "Description" not in row:
+        result.unstated_descriptions.add(entry.name)
+    result.note_rxtx_factor(entry.rxtx_factor, entry.name)
+    result.note_unknown_fields(row, declared_fields(_ListedFlavor), "flavorctl does not know", entry.name)
+    return Flavor(
+        entry.name,
+        entry.vcpus,
+        entry.ram,
+        entry.disk,
+        entry.ephemeral,
+        entry.swap,
+        id=entry.id or None,
+        description=entry.description.rstrip("\n") or None,
+        public=entry.is_public,
+        extra_specs=result.readable_specs(entry.properties, entry.name),
     )
-    harvest.rxtx_factor(row, "RXTX Factor", name)
-    harvest.other_fields(row, _COLUMNS, "flavorctl does not know", name)
-    return flavor
 
 
-def _split(text: str) -> dict[str, str]:
+def _parse_properties(text: str) -> dict[str, str]:
     before, *parts = _PROPERTY.split(text.removesuffix("'"))
     if before or not parts or not text.endswith("'"):
         raise UnusableError("its Properties are not in the form key='value', key='value'")

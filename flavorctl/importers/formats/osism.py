@@ -3,87 +3,107 @@
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
+
 from flavorctl.catalog.declared import WITHOUT_NAMESPACE
+from flavorctl.catalog.foreign_files import name_of, parse_documents, text_of
 from flavorctl.errors import InputError
-from flavorctl.importers.formats.documents import name_of, read_yaml, with_text_keys
-from flavorctl.importers.formats.result import ImportResult, ToolRecord, label_of, record_of
-from flavorctl.importers.source import Imported
+from flavorctl.importers.formats.documents import with_text_keys, yaml_data
+from flavorctl.importers.formats.entries import Amount, PositiveAmount, declared_fields, fields_of, label_of, read_entry
+from flavorctl.importers.formats.result import ImportResult
+from flavorctl.importers.source import ImportSource
 from flavorctl.model import Flavor
+from flavorctl.shapes import ShapeError, convert
 
-_CURE = "give the flavor manager's file, which lists flavors under `mandatory` and `recommended`"
-_SECTIONS = ("mandatory", "recommended")
-_FIELDS = ("name", "cpus", "ram", "disk", "public", "flavorid")
+_FIX = "give the flavor manager's file, which lists flavors under `mandatory` and `recommended`"
 _WITHOUT_COLON = (
-    "Every key without a colon, such as group_policy, since OSISM cannot set one. Give the flavors any such keys that "
-    "they have in the cloud, and remove this line."
+    "This covers every key without a colon, such as group_policy, since OSISM cannot set one. Give the flavors any "
+    "such keys that they have in the cloud, and remove this line."
 )
+_OPTIONAL = "that these are optional: OSISM needs --recommended for them, and apply creates them all"
 
 
-def read_osism(path: Path) -> Imported:
-    roots, overridden = read_yaml(path, _CURE)
-    if len(roots) != 1 or not isinstance(root := roots[0], dict) or root.keys().isdisjoint(_SECTIONS):
-        raise InputError(f"{name_of(path)} is not an OSISM flavor file", _CURE)
-    harvest = ImportResult(path)
-    defaults = _defaults(_section(root, "reference", path), harvest)
-    for section in _SECTIONS:
-        for number, entry in enumerate(_section(root, section, path), 1):
-            with harvest.attempt_whole("flavor", label_of(entry, "name"), f"entry {number} of {section}"):
-                record = ToolRecord({**defaults, **record_of(entry).fields})
-                if (name := record.text("name")) in harvest.flavors:
-                    harvest.leave("all but the first flavor of the same name", name)
+class _OsismFile(Struct):
+    reference: list[Any] = []
+    mandatory: list[Any] = []
+    recommended: list[Any] = []
+
+
+class _OsismFlavor(Struct):
+    """An entry's other keys are its extra specs if they have a colon."""
+
+    name: str
+    cpus: PositiveAmount
+    ram: PositiveAmount
+    public: bool
+    disk: Amount = 0
+    flavorid: str = "auto"
+
+
+def read_osism(path: Path) -> ImportSource:
+    file = name_of(path)
+    roots, overridden = parse_documents(text_of(path), file, _FIX)
+    root = yaml_data(roots[0]) if len(roots) == 1 else None
+    if not isinstance(root, dict) or root.keys().isdisjoint(("mandatory", "recommended")):
+        raise InputError(f"{file} is not an OSISM flavor file", _FIX)
+    root = with_text_keys(root)
+    try:
+        sections = convert({name: entries for name, entries in root.items() if entries}, _OsismFile)
+    except ShapeError as error:
+        raise InputError(f"{file}: {error}", "start each of its entries with '- '") from None
+    result = ImportResult(path)
+    defaults = _defaults(sections.reference, result)
+    for section, entries in (("mandatory", sections.mandatory), ("recommended", sections.recommended)):
+        for number, entry in enumerate(entries, 1):
+            with result.reading_entry("flavor", label_of(entry, "name"), f"entry {number} of {section}"):
+                fields = defaults | fields_of(entry)
+                if (name := str(fields.get("name"))) in result.flavors:
+                    result.leave_behind("all but the first flavor of the same name", name)
                     continue
-                harvest.add(_flavor(record, harvest))
+                result.add(_flavor(fields, result))
                 if section == "recommended":
-                    what = "that these are optional: OSISM needs --recommended for them, and apply creates them all"
-                    harvest.leave(what, name)
-    if private := [name for name, flavor in harvest.flavors.items() if not flavor.public]:
-        harvest.unstated_projects.update(private)
-        harvest.leave("access lists, which OSISM lacks. These flavors have `manage_projects: false`", *private)
-    harvest.unstated_descriptions.update(harvest.flavors)
-    harvest.unmanaged["extra_specs"] = {WITHOUT_NAMESPACE: _WITHOUT_COLON}
-    if harvest.flavors:
-        harvest.leave_all("aggregates")
-    if others := with_text_keys(root).keys() - {"reference", *_SECTIONS}:
-        harvest.leave("sections that OSISM does not read", *others)
+                    result.leave_behind(_OPTIONAL, name)
+    if private := [name for name, flavor in result.flavors.items() if not flavor.public]:
+        result.unstated_projects.update(private)
+        result.leave_behind("access lists, which OSISM lacks. These flavors have `manage_projects: false`", *private)
+    result.unstated_descriptions.update(result.flavors)
+    result.unmanaged["extra_specs"] = {WITHOUT_NAMESPACE: _WITHOUT_COLON}
+    if result.flavors:
+        result.leave_all_unmanaged("aggregates")
+    if others := root.keys() - declared_fields(_OsismFile):
+        result.leave_behind("sections that OSISM does not read", *others)
     for message in overridden:
-        harvest.leave(message)
-    return harvest.imported(_CURE, keep_ids=True)
+        result.leave_behind(message)
+    return result.finish(_FIX, keep_ids=True)
 
 
-def _section(root: dict[str, Any], name: str, path: Path) -> list[Any]:
-    entries = root.get(name) or []
-    if not isinstance(entries, list):
-        raise InputError(f"{name} in {name_of(path)} is not a list", "start each of its entries with '- '")
-    return entries
-
-
-def _defaults(reference: list[Any], harvest: ImportResult) -> dict[str, Any]:
-    """OSISM takes defaults for its own fields alone, and none for extra specs."""
-    defaults = {}
+def _defaults(reference: list[Any], result: ImportResult) -> dict[str, Any]:
+    """OSISM applies defaults only to its own fields, and never to extra specs."""
+    # This default is not the Struct's, so that `public:` with no value does not open a flavor to everyone.
+    defaults: dict[str, Any] = {"public": True}
     for entry in reference:
         name = label_of(entry, "field")
-        if name in _FIELDS and "default" in entry:
+        if name in declared_fields(_OsismFlavor) and "default" in entry:
             defaults[name] = entry["default"]
         elif name and entry.get("default"):
-            harvest.leave("defaults that OSISM never applies", name)
+            result.leave_behind("defaults that OSISM never applies", name)
     return defaults
 
 
-def _flavor(entry: ToolRecord, harvest: ImportResult) -> Flavor:
-    name, identifier = entry.text("name"), entry.text("flavorid", "auto")
-    specs = {key: value for key, value in entry.fields.items() if ":" in key}
-    flavor = Flavor(
-        name,
-        entry.whole("cpus", least=1),
-        entry.whole("ram", least=1),
-        entry.whole("disk", 0),
-        id=None if identifier == "auto" else identifier,
-        public=entry.is_public("public"),
-        extra_specs=harvest.specs(specs, name),
-    )
+def _flavor(fields: dict[str, Any], result: ImportResult) -> Flavor:
+    entry = read_entry(fields, _OsismFlavor)
+    specs = {key: value for key, value in fields.items() if ":" in key}
     if any(isinstance(value, bool) for value in specs.values()):
         what = "the spelling of unquoted truth values, now True or False. Nova refuses them from OSISM"
-        harvest.leave(f"{what}, so these flavors may have no specs in the cloud", name)
-    own = ToolRecord({key: value for key, value in entry.fields.items() if key not in specs})
-    harvest.other_fields(own, _FIELDS, "OSISM does not read", name)
-    return flavor
+        result.leave_behind(f"{what}, so these flavors may have no specs in the cloud", entry.name)
+    other_keys = [key for key in fields if key not in specs]
+    result.note_unknown_fields(other_keys, declared_fields(_OsismFlavor), "OSISM does not read", entry.name)
+    return Flavor(
+        entry.name,
+        entry.cpus,
+        entry.ram,
+        entry.disk,
+        id=None if entry.flavorid == "auto" else entry.flavorid,
+        public=entry.public,
+        extra_specs=result.readable_specs(specs, entry.name),
+    )

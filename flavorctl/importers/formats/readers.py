@@ -8,9 +8,9 @@ from flavorctl.importers.formats.openstack_list import read_openstack_list
 from flavorctl.importers.formats.osism import read_osism
 from flavorctl.importers.formats.stackhpc import read_stackhpc
 from flavorctl.importers.formats.terraform import read_terraform
-from flavorctl.importers.source import Imported
+from flavorctl.importers.source import ImportSource
 
-READERS: dict[str, Callable[[Path], Imported]] = {
+READERS: dict[str, Callable[[Path], ImportSource]] = {
     "hypervisor-crd": import_hypervisors,
     "openstack": read_openstack_list,
     "osism": read_osism,
@@ -29,7 +29,7 @@ ALIASES = {
 }
 
 
-def read_other(name: str, path: Path, region: str | None = None) -> Imported:
+def read_other(name: str, path: Path, region: str | None = None) -> ImportSource:
     """Only Terraform's state can hold several regions to choose from."""
     reader = READERS[ALIASES.get(name, name)]
     return read_terraform(path, region) if reader is read_terraform else reader(path)

@@ -4,7 +4,7 @@ import pytest
 
 from flavorctl.importers.adopt import confirmation
 from flavorctl.importers.adopt.run import adopt
-from flavorctl.importers.source import Imported
+from flavorctl.importers.source import ImportSource
 from flavorctl.model import Cloud, NumaCell, Project
 from tests.builders.clouds_to_adopt import (
     FINANCE,
@@ -82,7 +82,7 @@ def test_a_hand_made_isolated_aggregate_is_exclusive_once_the_prefilter_is_known
     cloud = cloud_of(aggregate("gpu", ["gpu-01"], pin), flavor("g", pin), flavor("m"), nodes=nodes)
     catalog, _ = imported(tmp_path, cloud, ISOLATING)
     assert (catalog.node_classes["gpu"].isolated, catalog.flavors["g"].node_classes) == (True, ("gpu",))
-    unsure = adopt(Imported(cloud))
+    unsure = adopt(ImportSource(cloud))
     assert not unsure.catalog.node_classes["gpu"].exclusive
     assert "gpu cannot be recognised as exclusive" in unsure.notes[-1]
 
@@ -355,14 +355,14 @@ def test_a_failed_write_leaves_the_folder_as_it_was(tmp_path):
 
 def test_a_files_grants_stand_as_given_and_its_aggregates_keep_their_members():
     cloud = Cloud(flavors={"f": private("f", "web", ML)}, aggregates={"a": aggregate("a")})
-    adoption = adopt(Imported(cloud, left_behind=("a thing",)))
+    adoption = adopt(ImportSource(cloud, left_behind=("a thing",)))
     assert adoption.catalog.tree.get("flavors")["f"]["projects"] == [{"id": ML}, "web"]
     assert (adoption.catalog.aggregates["a"].hosts, adoption.catalog.expect) == (None, {})
     assert adoption.left_behind == ("a thing",)
 
 
 def test_a_public_flavors_grants_are_named_as_left_behind():
-    adoption = adopt(Imported(Cloud(flavors={"f": flavor("f", projects=frozenset({"web"}))})))
+    adoption = adopt(ImportSource(Cloud(flavors={"f": flavor("f", projects=frozenset({"web"}))})))
     assert adoption.catalog.flavors["f"].flavor.public
     assert adoption.left_behind == ("the grants of f, as Nova has no access list for a public flavor",)
 
@@ -370,7 +370,9 @@ def test_a_public_flavors_grants_are_named_as_left_behind():
 def test_hosts_can_be_grouped_into_classes_whose_members_are_someone_elses_job():
     cells = (NumaCell(32, 131072, huge_pages={2048: 512}),) * 2
     nodes = tuple(replace(one, numa_cells=cells) for one in NODES[:3]) + NODES[3:]
-    source = Imported(Cloud(nodes=nodes), foreign_members=True, group_by_hardware=True, host_classes={"big-01": "db"})
+    source = ImportSource(
+        Cloud(nodes=nodes), foreign_members=True, group_by_hardware=True, host_classes={"big-01": "db"}
+    )
     catalog = adopt(source).catalog
     assert {name: (len(a.hosts), a.manage_hosts) for name, a in catalog.aggregates.items()} == {
         "db": (1, False),

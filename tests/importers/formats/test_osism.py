@@ -40,7 +40,7 @@ def test_what_osism_ignores_or_cannot_do_is_listed(tmp_path):
         "truth values": "b",
         "access lists": "b",
         "all but the first": "a",
-        "it has no ram": "no-ram",
+        "its ram is missing": "no-ram",
         "--recommended": "c",
         "sections": "optional",
         "never applies": "hw:cpu_policy",
@@ -49,4 +49,4 @@ def test_what_osism_ignores_or_cannot_do_is_listed(tmp_path):
 
 
 def test_a_section_must_be_a_list(tmp_path):
-    assert "mandatory in" in refusal(tmp_path, "osism", "mandatory: {name: a}")
+    assert "source: mandatory is not a list" in refusal(tmp_path, "osism", "mandatory: {name: a}")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from flavorctl.importers.formats import documents
+from flavorctl.catalog import foreign_files
 from flavorctl.importers.formats.readers import ALIASES, READERS
 from tests.builders import clouds_to_adopt
 from tests.builders.other_tools import import_file, imported, refusal
@@ -49,7 +49,7 @@ def test_an_empty_deep_or_large_file_is_refused(tmp_path, monkeypatch, form):
     assert "is empty" in refusal(tmp_path, form, "\n")
     assert "nested more than 32 levels" in refusal(tmp_path, form, "[" * 40 + "]" * 40)
     assert " nest" in refusal(tmp_path, form, "[" * 100_000 + "]" * 100_000)
-    monkeypatch.setattr(documents, "MAX_FILE_BYTES", 10)
+    monkeypatch.setattr(foreign_files, "MAX_FILE_BYTES", 10)
     assert "larger than the limit" in refusal(tmp_path, form, SAMPLES[form])
     piped = flavorctl("import", "--out", tmp_path / "out", "--from", form, "-", stdin=SAMPLES[form], status=1)
     assert "larger than the limit" in piped.err
@@ -105,7 +105,7 @@ def test_the_last_of_two_equal_keys_wins_in_json(tmp_path, form, key):
 
 @pytest.mark.parametrize(("form", "field"), [("osism", "public"), ("stackhpc", "is_public")])
 def test_a_visibility_that_is_left_empty_does_not_make_a_flavor_public(tmp_path, form, field):
-    assert f"it has no {field}" in refusal(tmp_path, form, SAMPLES[form].replace("}", f", {field}: }}"))
+    assert f"its {field} is missing" in refusal(tmp_path, form, SAMPLES[form].replace("}", f", {field}: }}"))
 
 
 def test_no_release_is_declared_that_an_older_cloud_would_contradict(tmp_path):

@@ -31,10 +31,10 @@ _TRUTH = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false
 
 
 class UnknownValueError(Exception):
-    """A template's value cannot be known from the file. `why` follows the value's name, as that of a Hidden does."""
+    """A template's value cannot be known from the file. `reason` becomes that of an Unreadable."""
 
-    def __init__(self, why: str = "is a template that only Ansible can fill in") -> None:
-        self.why = why
+    def __init__(self, reason: str = "is a template that only Ansible can fill in") -> None:
+        self.reason = reason
 
 
 class _Undefined(jinja2.ChainableUndefined, jinja2.StrictUndefined):

@@ -1,10 +1,10 @@
 """Fill in the Jinja templates of an Ansible variables file, as far as the file itself allows.
 
 Jinja2 evaluates each template in its sandbox. As in Ansible, a template inside a list or mapping is filled in only when
-its value is needed, so one value that cannot be known does not spoil its neighbours. Such a value becomes a Hidden.
+its value is needed, so one value that cannot be known does not spoil its neighbours. Such a value is Unreadable.
 
 The sandbox bounds neither time nor memory. So each expression is wrapped in a filter that counts its work, and the few
-operations that can make a huge value in one step are checked beforehand, in template_functions.py.
+operations that can make a huge value in one step are checked beforehand, in functions.py.
 """
 
 import re
@@ -19,7 +19,7 @@ from jinja2 import nodes
 from flavorctl.catalog.document import MAX_DEPTH
 from flavorctl.errors import InputError
 from flavorctl.importers.formats.ansible.functions import Sandbox, UnknownValueError, check_size, combine
-from flavorctl.importers.formats.documents import Hidden, Verbatim
+from flavorctl.importers.formats.documents import Unreadable, Verbatim
 
 MAX_STEPS = 1_000_000
 """For a whole file. A step is one expression, one member of a list or mapping, or a stretch of text."""
@@ -89,7 +89,7 @@ class Variables:
             self._sandbox.filters[name] = jinja2.pass_context(lambda _, value, method=method: method(value))
 
     def resolve(self, name: str) -> Any:
-        """A variable's value with every template in it filled in, or replaced by a Hidden."""
+        """A variable's value with every template in it filled in, or replaced by an Unreadable."""
         self.used.add(name)
         value = self._result(self._variables[name], 0)
         return None if value is _OMIT else value
@@ -105,7 +105,7 @@ class Variables:
                 return {key: child for key, child in children.items() if child is not _OMIT}
             return self._count(_scalar(value))
         except UnknownValueError as error:
-            return Hidden(error.why)
+            return Unreadable(error.reason)
 
     def _whole(self, value: Any, depth: int = 0) -> Any:
         """The value with all its members filled in, for an operation that may look at any of them."""
@@ -124,8 +124,8 @@ class Variables:
             if value not in self._filled:
                 self._filled[value] = self._fill(value.text)
             value = self._filled[value]
-        if isinstance(value, Hidden):
-            raise UnknownValueError(value.why)
+        if isinstance(value, Unreadable):
+            raise UnknownValueError(value.reason)
         return value
 
     def _fill(self, text: str) -> Any:
@@ -137,9 +137,9 @@ class Variables:
         except InputError:
             raise
         except UnknownValueError as error:
-            return Hidden(error.why)
+            return Unreadable(error.reason)
         except Exception:  # a template can make Python raise anything, and the error's text may quote a password
-            return Hidden(UnknownValueError().why)
+            return Unreadable(UnknownValueError().reason)
         finally:
             self._outputs.pop()
 
@@ -157,7 +157,9 @@ class Variables:
         names = {node.name for node in tree.find_all(nodes.Name)} - self._sandbox.globals.keys()
         self.used |= names
         # `default` is no help for a variable that is missing, since another of Ansible's files may well define it.
-        context = {n: self._variables.get(n, Hidden(f"needs the variable {n}, which this file lacks")) for n in names}
+        context = {
+            n: self._variables.get(n, Unreadable(f"needs the variable {n}, which this file lacks")) for n in names
+        }
         _wrap_operands(tree)
         self._sandbox.from_string(tree.set_environment(self._sandbox)).render(context | {"omit": _OMIT})  # type: ignore[arg-type]
 

@@ -6,7 +6,7 @@ import pytest
 from flavorctl.errors import InputError
 from flavorctl.importers.formats.ansible import templates
 from flavorctl.importers.formats.ansible.templates import Variables
-from flavorctl.importers.formats.documents import Hidden, Verbatim
+from flavorctl.importers.formats.documents import Unreadable, Verbatim
 
 KNOWN = {
     "n": 3,
@@ -15,11 +15,11 @@ KNOWN = {
     "one": {"a": 1, "b": "{{ n }}", "c": "{{ one.a }}"},
     "two": {"a": 2},
     "l": [1, "{{ s }}"],
-    "secret": Hidden("is encrypted"),
+    "secret": Unreadable("is encrypted"),
     "partly": {"open": 1, "closed": "{{ secret }}"},
     "raw": Verbatim("{{ n }}"),
 }
-ENCRYPTED = Hidden("is encrypted")
+ENCRYPTED = Unreadable("is encrypted")
 
 
 def resolved(template, **more):
@@ -110,7 +110,7 @@ def test_templates_are_filled_in_as_by_ansible(template, value):
     ids=lambda template: template[:40],
 )
 def test_all_else_is_left_to_ansible(template):
-    assert isinstance(resolved(template), Hidden)
+    assert isinstance(resolved(template), Unreadable)
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_all_else_is_left_to_ansible(template):
     ],
 )
 def test_no_single_step_makes_a_huge_value(expression):
-    assert isinstance(resolved(f"{{{{ {expression} }}}}"), Hidden)
+    assert isinstance(resolved(f"{{{{ {expression} }}}}"), Unreadable)
 
 
 @pytest.mark.parametrize(
