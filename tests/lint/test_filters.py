@@ -10,7 +10,7 @@ def test_the_default_filters_are_in_every_release():
 
 
 @pytest.mark.parametrize(
-    ("name", "release", "rule", "cure"),
+    ("name", "release", "rule", "fix"),
     [
         ("AggregateCoreFilter", "yoga", "unavailable-filter", "allocation ratios"),
         ("AvailabilityZoneFilter", "2023.1", "deprecated-filter", "Placement"),
@@ -23,10 +23,10 @@ def test_the_default_filters_are_in_every_release():
         ("RAMWeigher", "2026.2", "unknown-filter", "weight_classes"),
     ],
 )
-def test_a_filter_that_will_not_load_or_will_go(name, release, rule, cure):
+def test_a_filter_that_will_not_load_or_will_go(name, release, rule, fix):
     (problem,) = check_filter(name, find_release(release))
     assert problem.rule.id == rule
-    assert cure in problem.suggestion
+    assert fix in problem.suggestion
 
 
 @pytest.mark.parametrize("name", ["BlazarFilter", "ShardFilter", "RackFilter", "CostFilter", "AggregateGpuFilter"])

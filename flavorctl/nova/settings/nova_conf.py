@@ -12,15 +12,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from flavorctl.catalog.schema import Schema, catalog_schema
 from flavorctl.errors import InputError
 from flavorctl.files import MIB, read_text
+from flavorctl.nova.settings.options import MAX_INTEGER, OPTIONS, Option
 
 Sections = dict[str, dict[str, list[str]]]
 
 _NAME = re.compile(r"[\w .:/@$+-]*")
 _QUOTA_DRIVERS = {"nova.quota.DbQuotaDriver": None, "nova.quota.UnifiedLimitsDriver": "unified_limits"}
-# Nova had stopped reading these by Yoga, but they linger in files, whose owners may believe them in force.
+# Nova stopped reading these names before Yoga. They linger in files, whose owners may believe that they still work.
 _DROPPED_NAMES = {
     "scheduler_default_filters": "enabled_filters",
     "scheduler_weight_classes": "weight_classes",
@@ -31,7 +31,7 @@ _DROPPED_NAMES = {
 @dataclass(frozen=True, slots=True)
 class NovaConf:
     scheduler: Mapping[str, Any]
-    """A catalog's `cloud.scheduler`."""
+    """The scheduler's options, in the form that a catalog's `cloud.scheduler` takes."""
     quota_driver: str | None = None
     notes: tuple[str, ...] = ()
 
@@ -42,34 +42,20 @@ def read_nova_conf(paths: Sequence[Path]) -> NovaConf:
     if not sections:
         message = f"there is no section in {', '.join(map(str, paths))}"
         raise InputError(message, "give the scheduler's nova.conf, and see whether the command that copied it failed")
-    options = _options()
-    raw = {name: values[-1] for name, (group, _) in options.items() if (values := sections.get(group, {}).get(name))}
-    known = raw | {f"{options[name][0]}.{name}": text for name, text in raw.items()}
-    scheduler = {}
-    for name, text in raw.items():
-        group, schema = options[name]
-        if (value := _value(f"[{group}] {name}", text, schema, known)) is not None:
-            scheduler[name] = value
+    texts = {option: values[-1] for option in OPTIONS if (values := sections.get(option.section, {}).get(option.name))}
+    variables = {name: text for one, text in texts.items() for name in (one.name, f"{one.section}.{one.name}")}
+    parsed = {option.name: _parse_value(option, text, variables) for option, text in texts.items()}
+    scheduler = {name: value for name, value in parsed.items() if value is not None}
     aliases = [*sections.get("DEFAULT", {}).get("pci_alias", ()), *sections.get("pci", {}).get("alias", ())]
-    if policies := dict(_alias(text) for text in aliases if text):
+    if policies := dict(_parse_alias(text) for text in aliases if text):
         scheduler["pci_aliases"] = sorted(policies) if set(policies.values()) == {"legacy"} else policies
-    notes = list(_unread(sections, options))
+    notes = list(_misplaced_options(sections))
     if "enabled_filters" not in scheduler:
         notes.append("nova.conf sets no enabled_filters, so Nova's defaults are assumed: is it the scheduler's file?")
     driver = sections.get("quota", {}).get("driver", [""])[-1]
     if driver and driver not in _QUOTA_DRIVERS:
         notes.append("nova.conf's [quota] driver is neither of the two that enforce a catalog's quotas")
     return NovaConf(scheduler, _QUOTA_DRIVERS.get(driver), tuple(notes))
-
-
-def _options() -> dict[str, tuple[str, Schema]]:
-    """Each option of the schema with its section, which its description starts with."""
-    properties = catalog_schema()["properties"]["cloud"]["properties"]["scheduler"]["properties"]
-    return {
-        name: (schema["description"][1:].partition("]")[0], schema)
-        for name, schema in properties.items()
-        if name != "pci_aliases"
-    }
 
 
 def _read_sections(paths: Sequence[Path]) -> Sections:
@@ -82,8 +68,8 @@ def _read_sections(paths: Sequence[Path]) -> Sections:
             # ConfigParser.parse would open the file itself, in the locale's encoding and with no limit.
             iniparser.BaseParser.parse(cfg.ConfigParser(str(path), found), read_text(path, 16 * MIB).splitlines())
         except iniparser.ParseError as error:
-            cure = "give the scheduler's nova.conf as Nova reads it, not a template of it"
-            raise InputError(f"line {error.lineno} of {path} is not nova.conf syntax: {error.msg}", cure) from None
+            fix = "give the scheduler's nova.conf as Nova reads it, not a template of it"
+            raise InputError(f"line {error.lineno} of {path} is not nova.conf syntax: {error.msg}", fix) from None
         for section, values in found.items():
             group = merged.setdefault(section if section == "DEFAULT" else section.lower(), {})
             for name, texts in values.items():
@@ -91,34 +77,36 @@ def _read_sections(paths: Sequence[Path]) -> Sections:
     return merged
 
 
-def _value(label: str, text: str, schema: Schema, known: Mapping[str, str]) -> Any:
+def _parse_value(option: Option, text: str, variables: Mapping[str, str]) -> Any:
     from oslo_config import cfg, types
 
+    label = f"[{option.section}] {option.name}"
     try:
-        text = cfg.ConfigOpts.Template(text.replace("\\$", "$$")).substitute(known)
+        text = cfg.ConfigOpts.Template(text.replace("\\$", "$$")).substitute(variables)
     except (KeyError, ValueError):
         message = f"nova.conf's {label} takes its value, with $, from an option that flavorctl does not read"
         raise InputError(message, "write the value out in a copy of the file; $$ is a dollar sign") from None
     kinds: dict[str, tuple[Callable[[str], Any], str]] = {
         "boolean": (types.Boolean(), "true or false"),
-        "integer": (types.Integer(schema.get("minimum"), schema.get("maximum")), "a whole number in its range"),
+        "integer": (types.Integer(option.minimum, MAX_INTEGER), "a whole number in its range"),
         "number": (types.Float(-1e15, 1e15), "a number"),
         "array": (types.List(), "a list of names"),
         "string": (types.String(), "a name"),
     }
-    convert, expected = kinds[schema["type"] if isinstance(schema["type"], str) else schema["type"][0]]
+    convert, expected = kinds[option.type]
     try:
         value = convert(text)
     except ValueError:
         value = math.nan
     texts = value if isinstance(value, list) else [value] if isinstance(value, str) else []
     if (isinstance(value, float) and math.isnan(value)) or not all(map(_NAME.fullmatch, texts)):
-        cure = "correct it; a # after the value, or an indented line below it, counts as part of it"
-        raise InputError(f"nova.conf's {label} is not {expected}", cure)
+        fix = "correct it; a # after the value, or an indented line below it, counts as part of it"
+        raise InputError(f"nova.conf's {label} is not {expected}", fix)
     return [name for name in value if name] if isinstance(value, list) else None if value == "" else value
 
 
-def _alias(text: str) -> tuple[str, str]:
+def _parse_alias(text: str) -> tuple[str, str]:
+    """Return the name and the NUMA policy of a [pci] alias."""
     try:
         alias = json.loads(text)
     except (ValueError, RecursionError):
@@ -131,8 +119,9 @@ def _alias(text: str) -> tuple[str, str]:
     raise InputError(message, "correct it: Nova refuses every flavor with a PCI alias until then")
 
 
-def _unread(sections: Sections, options: Mapping[str, tuple[str, Schema]]) -> Iterator[str]:
-    groups = {name: group for name, (group, _) in options.items()}
+def _misplaced_options(sections: Sections) -> Iterator[str]:
+    """Yield a note for each option that Nova ignores because of its section, its case or its old name."""
+    groups = {option.name: option.section for option in OPTIONS}
     for section in ("DEFAULT", "scheduler", "filter_scheduler", "pci", "quota"):
         # Other sections have options named `driver` and `alias` too, so these two count only in their own.
         own = {"pci": {"alias": "pci"}, "quota": {"driver": "quota"}}.get(section, groups)

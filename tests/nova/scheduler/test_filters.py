@@ -1,9 +1,9 @@
 import pytest
 
-from flavorctl.lint.filters import FILTERS
 from flavorctl.model import Server, ServerGroup
 from flavorctl.nova.operators import matches
 from flavorctl.nova.request import BootRequest
+from flavorctl.nova.scheduler.filters.known import FILTERS
 from tests.builders.nodes import (
     AGG,
     SPECS_FILTER,

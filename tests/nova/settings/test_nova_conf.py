@@ -3,6 +3,7 @@ import pytest
 from flavorctl.catalog.schema import catalog_schema
 from flavorctl.errors import InputError
 from flavorctl.nova.settings.nova_conf import read_nova_conf
+from flavorctl.nova.settings.options import MAX_INTEGER, OPTIONS
 from tests.builders.clouds_to_adopt import cloud_of, imported
 
 SECRETS = """\
@@ -110,3 +111,13 @@ def test_an_option_in_capitals_is_named_and_not_copied(tmp_path):
 def test_an_empty_file_does_not_pass_for_novas_defaults(tmp_path):
     with pytest.raises(InputError, match="no section"):
         read(tmp_path, "")
+
+
+def test_the_options_are_those_of_the_catalogs_schema():
+    properties = catalog_schema()["properties"]["cloud"]["properties"]["scheduler"]["properties"]
+    assert properties.keys() == {"pci_aliases", *(option.name for option in OPTIONS)}
+    for option in OPTIONS:
+        schema = properties[option.name]
+        assert schema["description"].startswith(f"[{option.section}]"), option
+        assert option.type == (schema["type"] if isinstance(schema["type"], str) else schema["type"][0]), option
+        assert (schema.get("minimum"), schema.get("maximum", MAX_INTEGER)) == (option.minimum, MAX_INTEGER), option
