@@ -1,156 +1,132 @@
-"""Check that the filter or prefilter behind each pin, isolation and hardware request is on."""
+"""Check that nova.conf has the filters, prefilters and PCI aliases that the catalog relies on."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from flavorctl.catalog.declared import Catalog, Declared, DeclaredAggregate, DeclaredFlavor
-from flavorctl.catalog.pinning import (
-    AGGREGATE_FILTER,
-    AGGREGATE_SPEC,
-    ISOLATION,
-    METADATA_FILTERS,
-    TENANT_FILTER,
-    TENANT_KEY,
-    isolating_traits,
-)
+from flavorctl.catalog.declared import Catalog, DeclaredAggregate, DeclaredFlavor
+from flavorctl.catalog.needed_settings import CatalogNeed, unmet_needs
+from flavorctl.catalog.needed_settings import projects_field as pinning_field
 from flavorctl.findings import Finding, Problem, Severity
 from flavorctl.lint.context import Context
-from flavorctl.lint.filters import check_filter
+from flavorctl.lint.filters import misspelt_filter
 from flavorctl.nova.guest.constraints import ALIAS, read_guest
-from flavorctl.nova.keys.known import lookup
-from flavorctl.nova.settings.scheduler import SchedulerConfig
+from flavorctl.nova.scheduler.filters.known import AGGREGATE_FILTER
+from flavorctl.nova.scheduler.filters.record import Purpose
+from flavorctl.nova.scheduler.needed_settings import with_settings
+from flavorctl.nova.settings.scheduler import ISOLATION, SchedulerConfig
 from flavorctl.rules.placement import FILTER_OFF, FILTER_UNKNOWN, UNKNOWN_ALIAS
 from flavorctl.spelling import nearest
 
-_CAPABILITY_FILTER = "ComputeCapabilitiesFilter"
-_NUMA_FILTER = "NUMATopologyFilter"
-_PCI_FILTER = "PciPassthroughFilter"
-_NUMA_KEYS = ("hw:numa_nodes", "hw:mem_page_size", "hw:cpu_policy", "resources:PCPU", "hw:pmem")
+__all__ = ["check", "intended_config", "pinning_field"]
 
 
-class _Need(NamedTuple):
-    """Something in the catalog that works only with a filter or prefilter."""
+class _Consequence(NamedTuple):
+    """What follows while a needed setting is off."""
 
-    mechanism: str
-    owner: Declared
-    at: Problem
-    """Its message says what follows without the mechanism, and its suggestion is the cure other than enabling it."""
-    promised: bool = False
-    """A node class's promise rests on the mechanism alone, as opposed to a key that the catalog spells out."""
+    effect: str
+    alternative: str | None = None
+    """A fix other than enabling the setting."""
+    severity: Severity = "error"
+
+
+_BY_PURPOSE: Mapping[Purpose, _Consequence] = {
+    Purpose.SELECT_AGGREGATES: _Consequence("{key} selects no hosts", "select them with a trait"),
+    Purpose.SELECT_CAPABILITIES: _Consequence("{key} rules out no host"),
+    Purpose.FIT_PCI_DEVICES: _Consequence(
+        "hosts are chosen whether or not they have the PCI devices, and boots fail on those that do not",
+        severity="warning",
+    ),
+    Purpose.FIT_NUMA_CELLS: _Consequence(
+        "hosts are chosen whether or not they can honour {key}, and boots fail on those that cannot", severity="warning"
+    ),
+    Purpose.EXCLUDE_PROJECTS: _Consequence("{key} keeps no project out"),
+    Purpose.EXCLUDE_FLAVORS: _Consequence("{key} keeps no flavor out", "remove the key"),
+    Purpose.EXCLUDE_IMAGES: _Consequence("{key} keeps no image out", "remove the key", "warning"),
+    Purpose.ISOLATE_BY_TRAITS: _Consequence("{key} keeps no flavor out", "forbid the trait on flavors"),
+    Purpose.LIMIT_LOAD: _Consequence("{key} limits nothing", "remove the key", "warning"),
+}
 
 
 def check(context: Context) -> Iterator[Finding]:
     catalog, config = context.catalog, context.catalog.scheduler
     # A misspelt filter has its own finding, which says what was meant.
-    cures = [p.suggestion or "" for name in config.enabled_filters for p in check_filter(name, catalog.release)]
-    for mechanism, owner, problem, promised in _needs(catalog):
-        if _is_on(config, mechanism) or any(mechanism in cure for cure in cures):
+    misspelt = {meant.name for name in config.enabled_filters if (meant := misspelt_filter(name))}
+    needs = _needs_to_report(catalog)
+    for need, consequence in needs:
+        if need.setting in misspelt:
             continue
-        if config.declared:
-            where = "set it in cloud.scheduler" if mechanism == ISOLATION else "list it in enabled_filters"
-            cure = f"enable it in nova.conf and {where}" + (f", or {problem.suggestion}" if problem.suggestion else "")
-            yield owner.finding(problem._replace(message=f"{mechanism} is off, so {problem.message}", suggestion=cure))
-        else:
-            message = f"the catalog does not say whether {mechanism} is on; by default it is off, and {problem.message}"
-            unknown = Problem(FILTER_UNKNOWN, message, None, problem.key, problem.part)
-            if promised:
-                unknown = unknown._replace(severity="error", suggestion=_lines_to_add(catalog))
-            yield owner.finding(unknown)
-    yield from _aliases(catalog)
+        problem = _filter_off(need, consequence) if config.declared else _filter_unknown(need, consequence)
+        if not config.declared and _breaks_a_class(need, consequence):
+            problem = problem._replace(severity="error", suggestion=_lines_to_add(config, needs))
+        yield need.owner.finding(problem._replace(key=need.key, part="field" if need.is_field else "key"))
+    yield from _check_aliases(catalog)
 
 
-def _lines_to_add(catalog: Catalog) -> str:
-    needed = sorted({need.mechanism for need in _needs(catalog) if need.promised})
-    filters = ", ".join([*catalog.scheduler.enabled_filters, *needed])
+def intended_config(catalog: Catalog) -> SchedulerConfig:
+    """Return the declared scheduler with the settings that the catalog relies on, so that one cause gives one finding.
+
+    A declared scheduler gains only the settings whose absence is an error.
+    """
+    config, needs = catalog.scheduler, _needs_to_report(catalog)
+    if config.declared:
+        return with_settings(config, {need.setting for need, consequence in needs if consequence.severity == "error"})
+    # The aggregate filter is on in most clouds, and it rejects hosts for any extra spec without a namespace.
+    return with_settings(config, {AGGREGATE_FILTER, *(need.setting for need, _ in needs)})
+
+
+def _needs_to_report(catalog: Catalog) -> list[tuple[CatalogNeed, _Consequence]]:
+    return [(need, _consequence(catalog, need)) for need in unmet_needs(catalog) if not _is_added_by_a_class(need)]
+
+
+def _is_added_by_a_class(need: CatalogNeed) -> bool:
+    """A node class has one finding of its own for the aggregate keys that it adds to all its flavors."""
+    return need.purpose is Purpose.SELECT_AGGREGATES and not need.is_field and need.owner.keys[need.key].generated
+
+
+def _consequence(catalog: Catalog, need: CatalogNeed) -> _Consequence:
+    owner = need.owner
+    if need.is_field and need.purpose is Purpose.EXCLUDE_PROJECTS:
+        return _Consequence("every project can land on its hosts, not only those that they are reserved for")
+    if need.is_field and isinstance(owner, DeclaredAggregate) and owner.node_class:
+        node_class = catalog.node_classes[owner.node_class]
+        effect, alternative = "its aggregate key selects no hosts", "use pinning: traits"
+        if node_class.by_trait or node_class.resource_class:
+            return _Consequence(effect, alternative, "warning")
+        return _Consequence(f"{effect}, and flavors land on any host", alternative)
+    usual = _BY_PURPOSE[need.purpose]
+    is_bare_metal = isinstance(owner, DeclaredFlavor) and owner.flavor.extra_specs.get("resources:VCPU") == "0"
+    # Ironic is given the `capabilities:` keys too, and sets a machine up by them.
+    severity = "warning" if is_bare_metal and need.purpose is Purpose.SELECT_CAPABILITIES else usual.severity
+    return _Consequence(usual.effect.format(key=need.key), usual.alternative, severity)
+
+
+def _breaks_a_class(need: CatalogNeed, consequence: _Consequence) -> bool:
+    """Tell whether what a node class promises rests on this setting alone."""
+    return need.is_field and consequence.severity == "error"
+
+
+def _filter_off(need: CatalogNeed, consequence: _Consequence) -> Problem:
+    declare = "set it in cloud.scheduler" if need.setting == ISOLATION else "list it in enabled_filters"
+    otherwise = f", or {consequence.alternative}" if consequence.alternative else ""
+    fix = f"enable it in nova.conf and {declare}{otherwise}"
+    return Problem(FILTER_OFF, f"{need.setting} is off, so {consequence.effect}", fix, severity=consequence.severity)
+
+
+def _filter_unknown(need: CatalogNeed, consequence: _Consequence) -> Problem:
+    message = f"the catalog does not say whether {need.setting} is on; by default it is off, and {consequence.effect}"
+    return Problem(FILTER_UNKNOWN, message)
+
+
+def _lines_to_add(config: SchedulerConfig, needs: Sequence[tuple[CatalogNeed, _Consequence]]) -> str:
+    settings = {need.setting for need, consequence in needs if _breaks_a_class(need, consequence)}
+    filters = ", ".join(with_settings(config, settings).enabled_filters)
     return (
         f"copy enabled_filters from the scheduler's nova.conf, as in `cloud: {{scheduler: {{enabled_filters: "
         f"[{filters}]}}}}`; `flavorctl import --nova-conf FILE --out DIR` writes that section for you"
     )
 
 
-def intended_config(catalog: Catalog) -> SchedulerConfig:
-    """The declared scheduler with all that the catalog relies on enabled, so that one cause gives one finding."""
-    config = catalog.scheduler
-    needed = {need.mechanism for need in _needs(catalog) if not config.declared or need.at.severity is None}
-    if not config.declared:
-        needed.add(AGGREGATE_FILTER)  # it is on in most clouds, and trips over any key without a namespace
-    filters = dict.fromkeys([*config.enabled_filters, *sorted(needed - {ISOLATION})])
-    isolating = config.enable_isolated_aggregate_filtering or ISOLATION in needed
-    return replace(config, declared=True, enabled_filters=tuple(filters), enable_isolated_aggregate_filtering=isolating)
-
-
-def _is_on(config: SchedulerConfig, mechanism: str) -> bool:
-    return config.enable_isolated_aggregate_filtering if mechanism == ISOLATION else mechanism in config.enabled_filters
-
-
-def _off(effect: str, key: str | None, otherwise: str | None = None, severity: Severity | None = None) -> Problem:
-    return Problem(FILTER_OFF, effect, otherwise, key, severity=severity)
-
-
-def _needs(catalog: Catalog) -> Iterator[_Need]:
-    flavors = [declared for declared in catalog.flavors.values() if not (declared.damaged or declared.retired)]
-    used = {name for declared in flavors for name in declared.node_classes}
-    matched = {key.removeprefix(AGGREGATE_SPEC) for f in flavors for key in f.keys if key.startswith(AGGREGATE_SPEC)}
-    for node_class in catalog.node_classes.values():
-        if node_class.by_aggregate and (node_class.name in used or node_class.exclusive):
-            backed = node_class.by_trait or node_class.resource_class
-            effect = "its aggregate pin does nothing" + ("" if backed else ", and flavors land on any host")
-            problem = _off(effect, "pinning", "use pinning: traits", "warning" if backed else None)
-            owner = catalog.aggregates[node_class.aggregate]
-            yield _Need(AGGREGATE_FILTER, owner, problem._replace(part="field"), promised=not backed)
-    for aggregate in catalog.aggregates.values():
-        yield from _aggregate_needs(aggregate, catalog.scheduler, matched)
-    for declared in flavors:
-        yield from _flavor_needs(declared, catalog)
-
-
-def pinning_field(owner: Declared) -> str:
-    """The field that names a node class's or flavor's projects."""
-    return "access_lists" if "access_lists" in owner.fields else "projects"
-
-
-def _aggregate_needs(aggregate: DeclaredAggregate, config: SchedulerConfig, matched: set[str]) -> Iterator[_Need]:
-    if aggregate.projects:
-        problem = _off("every project can land on its hosts, not only the pinned ones", pinning_field(aggregate))
-        yield _Need(TENANT_FILTER, aggregate, problem._replace(part="field"), promised=True)
-    tenant_key = next((key for key in aggregate.metadata if key.startswith(TENANT_KEY)), None)
-    if tenant_key and not aggregate.projects and not config.limit_tenants_to_placement_aggregate:
-        yield _Need(TENANT_FILTER, aggregate, _off(f"{tenant_key} keeps no project out", tenant_key))
-    for key, value in aggregate.metadata.items():
-        if key in matched:
-            continue  # it may be there only for flavors to match
-        if isolating_traits({key: value}):
-            yield _Need(ISOLATION, aggregate, _off(f"{key} keeps no flavor out", key, "forbid the trait on flavors"))
-        elif key == "instance_type":
-            yield _Need(METADATA_FILTERS[key], aggregate, _off(f"{key} keeps no flavor out", key, "remove the key"))
-        elif key in METADATA_FILTERS:
-            problem = _off(f"{key} limits nothing", key, "remove the key", "warning")
-            yield _Need(METADATA_FILTERS[key], aggregate, problem)
-        elif key.startswith(("os_", "hw_", "img_")) and lookup(key, "aggregate"):
-            problem = _off(f"{key} keeps no image out", key, "remove the key", "warning")
-            yield _Need("AggregateImagePropertiesIsolation", aggregate, problem)
-
-
-def _flavor_needs(declared: DeclaredFlavor, catalog: Catalog) -> Iterator[_Need]:
-    specs = declared.flavor.extra_specs
-    for key, origin in declared.keys.items():
-        if key.startswith(AGGREGATE_SPEC) and not origin.generated:
-            yield _Need(AGGREGATE_FILTER, declared, _off(f"the pin {key} does nothing", key, "pin with a trait"))
-        elif key.startswith("capabilities:") and not catalog.policy.cortex:
-            # Ironic is handed these keys too, to set a machine up by.
-            severity: Severity | None = "warning" if specs.get("resources:VCPU") == "0" else None
-            yield _Need(_CAPABILITY_FILTER, declared, _off(f"{key} rules out no host", key, None, severity))
-    if ALIAS in specs:
-        effect = "hosts are chosen whether or not they have the PCI devices, and boots fail on those that do not"
-        yield _Need(_PCI_FILTER, declared, _off(effect, ALIAS, None, "warning"))
-    numa_keys = [key for key in _NUMA_KEYS if specs.get(key, "0") not in ("0", "shared")]
-    if numa_keys and specs.get("resources:MEMORY_MB") != "0":
-        effect = f"hosts are chosen whether or not they can honour {numa_keys[0]}, and boots fail on those that cannot"
-        yield _Need(_NUMA_FILTER, declared, _off(effect, numa_keys[0], None, "warning"))
-
-
-def _aliases(catalog: Catalog) -> Iterator[Finding]:
+def _check_aliases(catalog: Catalog) -> Iterator[Finding]:
     defined = catalog.scheduler.pci_aliases
     hardware = [node_class.hardware for node_class in catalog.node_classes.values() if node_class.hardware]
     on_hosts = {pool.alias for node in hardware for pool in node.pci or ()}

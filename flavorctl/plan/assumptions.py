@@ -1,26 +1,29 @@
-"""What a plan is judged under, where no API tells: the hosts' hardware and the scheduler's configuration."""
+"""What a plan assumes about the things that no API shows: the hosts' hardware and the scheduler's configuration."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from flavorctl.catalog.nodes import class_nodes, declared_hardware, with_hardware
-from flavorctl.catalog.pinning import (
-    AGGREGATE_FILTER,
-    AGGREGATE_SPEC,
-    ISOLATION,
-    METADATA_FILTERS,
-    TENANT_FILTER,
-    TENANT_KEY,
-    isolating_traits,
-)
 from flavorctl.model import Cloud
+from flavorctl.nova.scheduler.filters.record import Purpose
+from flavorctl.nova.scheduler.needed_settings import needed_settings, with_settings
 from flavorctl.nova.scheduler.outcome import Outcome
-from flavorctl.nova.settings.scheduler import SchedulerConfig
+from flavorctl.nova.settings.scheduler import ISOLATION, SchedulerConfig
 from flavorctl.plan.declarations import Declarations
+
+# Where the scheduler is not declared, the settings that separate flavors or projects are presumed to be on.
+_SEPARATING_PURPOSES = (
+    Purpose.SELECT_AGGREGATES,
+    Purpose.EXCLUDE_PROJECTS,
+    Purpose.EXCLUDE_FLAVORS,
+    Purpose.ISOLATE_BY_TRAITS,
+)
 
 
 def both_ends(declarations: Declarations, existing: Cloud, desired: Cloud) -> tuple[Cloud, Cloud]:
-    """The clouds before and after. A host in no class at one end has the hardware that the other end gives it."""
+    """Return the clouds before and after the plan, with the hardware that the node classes declare.
+
+    A host that is in no class in one of the clouds gets the hardware that it has in the other.
+    """
     was, will_be = (
         declared_hardware(declarations.node_classes, existing),
         declared_hardware(declarations.node_classes, desired),
@@ -35,7 +38,7 @@ def in_service(cloud: Cloud) -> Cloud:
 
 
 def exclusive_nodes(declarations: Declarations, cloud: Cloud) -> dict[str, frozenset[str]]:
-    """The names of each exclusive class's nodes."""
+    """Return the names of each exclusive class's nodes."""
     return {
         name: frozenset(node.root.name for node in nodes)
         for name, nodes in class_nodes(declarations.node_classes, cloud).items()
@@ -44,34 +47,26 @@ def exclusive_nodes(declarations: Declarations, cloud: Cloud) -> dict[str, froze
 
 
 def likely_configs(config: SchedulerConfig, *clouds: Cloud) -> tuple[SchedulerConfig, ...]:
-    """The declared configuration. Without one: that which the clouds' records rely on, and then Nova's default.
+    """Return the configurations to judge a plan under.
 
-    The model's "undecided" cannot be compared between two clouds, as it forgets that both have the same scheduler.
+    That is the declared one alone, if there is one. Otherwise it is the one that the clouds' flavors and aggregates
+    rely on, and then Nova's default. Leaving the hosts undecided would not do: two undecided answers cannot be
+    compared, although both clouds have the same scheduler.
     """
     if config.declared:
         return (config,)
-    default = replace(config, declared=True)
-    relied_on = {name for cloud in clouds for name in _relied_on(cloud)}
-    filters = (*config.enabled_filters, *sorted(relied_on - {ISOLATION}))
-    presumed = replace(default, enabled_filters=filters, enable_isolated_aggregate_filtering=ISOLATION in relied_on)
-    return (presumed, default) if relied_on else (default,)
+    default = with_settings(config, ())
+    relied_on = {setting for cloud in clouds for setting in _relied_on(cloud, config.nova)}
+    return (with_settings(config, relied_on), default) if relied_on else (default,)
 
 
-def _relied_on(cloud: Cloud) -> Iterator[str]:
-    if any(key.startswith(AGGREGATE_SPEC) for flavor in cloud.flavors.values() for key in flavor.extra_specs):
-        yield AGGREGATE_FILTER
-    for aggregate in cloud.aggregates.values():
-        for key in aggregate.metadata:
-            if key.startswith(TENANT_KEY):
-                yield TENANT_FILTER
-            elif key == "instance_type":
-                yield METADATA_FILTERS[key]
-        if isolating_traits(aggregate.metadata):
-            yield ISOLATION
+def _relied_on(cloud: Cloud, nova: int) -> set[str]:
+    metadata = {name: aggregate.metadata for name, aggregate in cloud.aggregates.items()}
+    return {need.setting for need in needed_settings(cloud.flavors.values(), metadata, nova, _SEPARATING_PURPOSES)}
 
 
 def condition(presumed: SchedulerConfig, default: SchedulerConfig) -> str:
-    """The end of a sentence that holds only under the first of `likely_configs`."""
+    """Return the ending for a sentence that holds only under the first of `likely_configs`."""
     names = [name for name in presumed.enabled_filters if name not in default.enabled_filters]
     names += [ISOLATION] * presumed.enable_isolated_aggregate_filtering
     return f", if the scheduler runs with {' and '.join(names)} (cloud.scheduler does not say)"
@@ -79,4 +74,4 @@ def condition(presumed: SchedulerConfig, default: SchedulerConfig) -> str:
 
 def possible_hosts(outcome: Outcome) -> frozenset[str]:
     """The hosts that nothing known rejects."""
-    return outcome.hosts.union(outcome.undecided) if outcome.undecided else outcome.hosts
+    return outcome.possible_hosts

@@ -23,7 +23,7 @@ def of_rule(findings, rule):
     return [one for one in findings if one.rule == rule]
 
 
-def test_an_aggregate_pin_does_nothing_with_the_filter_off(tmp_path):
+def test_an_aggregate_key_does_nothing_with_the_filter_off(tmp_path):
     parts = ("aggregates: {gpus: {hosts: [gpu-01], metadata: {gpu: true}}}", flavors(g=spec(AGG + "gpu", "true")))
     error = only(found(tmp_path, scheduler(), *parts), "error", "filter-off")
     assert marked(error) == AGG + "gpu"
@@ -41,7 +41,7 @@ def test_a_filter_that_is_off_is_one_finding_for_a_class_of_many_flavors(tmp_pat
     ]
 
 
-def test_a_class_that_a_trait_pins_too_only_warns(tmp_path):
+def test_a_class_that_a_trait_targets_too_only_warns(tmp_path):
     assert kinds(found(tmp_path, scheduler(), classes("pinning: both"), BOTH)) == [("warning", "filter-off")]
 
 
@@ -56,14 +56,14 @@ def test_a_misspelt_filter_gives_one_error(tmp_path):
 
 @pytest.mark.parametrize("options", [{}, {"limit_tenants_to_placement_aggregate": True}])
 def test_only_the_filter_keeps_other_projects_out(tmp_path, options):
-    pinned = classes(gpu="projects: [ml]")
-    error = only(found(tmp_path, scheduler(**options), pinned, BOTH), "error", "filter-off")
+    reserved = classes(gpu="projects: [ml]")
+    error = only(found(tmp_path, scheduler(**options), reserved, BOTH), "error", "filter-off")
     assert (TENANTS in error.message, marked(error)) == (True, "projects")
-    no_errors(found(tmp_path, scheduler(TENANTS, **options), pinned, BOTH))
+    no_errors(found(tmp_path, scheduler(TENANTS, **options), reserved, BOTH))
 
 
 @pytest.mark.parametrize(
-    ("metadata", "severity", "mechanism"),
+    ("metadata", "severity", "setting"),
     [
         ('"trait:CUSTOM_X": required', "error", "enable_isolated_aggregate_filtering"),
         ("filter_tenant_id: abc", "error", TENANTS),
@@ -72,9 +72,9 @@ def test_only_the_filter_keeps_other_projects_out(tmp_path, options):
         ("os_distro: windows", "warning", "AggregateImagePropertiesIsolation"),
     ],
 )
-def test_metadata_needs_its_filter(tmp_path, metadata, severity, mechanism):
+def test_metadata_needs_its_filter(tmp_path, metadata, severity, setting):
     findings = found(tmp_path, scheduler(), f"aggregates: {{a: {{hosts: [h1], metadata: {{{metadata}}}}}}}")
-    assert mechanism in only(findings, severity, "filter-off").message
+    assert setting in only(findings, severity, "filter-off").message
 
 
 def test_metadata_that_flavors_match_needs_no_other_filter(tmp_path):
@@ -83,20 +83,22 @@ def test_metadata_that_flavors_match_needs_no_other_filter(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("key", "value", "severity", "mechanism"),
+    ("key", "value", "severity", "setting"),
     [
         ("hw:cpu_policy", "dedicated", "warning", "NUMATopologyFilter"),
+        ("resources:PCPU", 2, "warning", "NUMATopologyFilter"),
+        ("resources1:PCPU", 2, "warning", "NUMATopologyFilter"),
         ("hw:numa_nodes", 2, "warning", "NUMATopologyFilter"),
         ("hw:mem_page_size", "2MB", "warning", "NUMATopologyFilter"),
         (ALIAS, "a100:1", "warning", "PciPassthroughFilter"),
         ("capabilities:cpu_info:arch", "aarch64", "error", "ComputeCapabilitiesFilter"),
     ],
 )
-def test_hardware_specs_need_their_filter(tmp_path, key, value, severity, mechanism):
+def test_hardware_specs_need_their_filter(tmp_path, key, value, severity, setting):
     flavor = flavors(m=spec(key, value))
     (one,) = of_rule(found(tmp_path, scheduler(), flavor), "filter-off")
-    assert (one.severity, marked(one), mechanism in one.message) == (severity, key, True)
-    assert not of_rule(found(tmp_path, scheduler(mechanism), flavor), "filter-off")
+    assert (one.severity, marked(one), setting in one.message) == (severity, key, True)
+    assert not of_rule(found(tmp_path, scheduler(setting), flavor), "filter-off")
 
 
 def test_a_shared_cpu_policy_needs_no_filter(tmp_path):
