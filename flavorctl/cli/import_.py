@@ -10,11 +10,11 @@ import click
 from flavorctl.apply.recovery import recorded_replaces
 from flavorctl.cli import options, output
 from flavorctl.cloud.snapshot import load_snapshot
-from flavorctl.importers.adopt.confirmation import ROOT
+from flavorctl.files import create_files, refuse_existing
 from flavorctl.importers.adopt.run import adopt
 from flavorctl.importers.adopt.unfinished import with_replaces_finished
-from flavorctl.importers.folder import check_free, write_folder
-from flavorctl.importers.formats.readers import ALIASES, READERS, read_other
+from flavorctl.importers.formats.readers import ALIASES, READERS, read_other_tool
+from flavorctl.importers.read_back import ROOT_FILE
 from flavorctl.model import Cloud
 from flavorctl.nova.releases import Release
 from flavorctl.nova.settings.nova_conf import read_nova_conf
@@ -53,21 +53,21 @@ def command(
 ) -> None:
     """Write a catalog from a cloud, or from another tool's files.
 
-    The catalog says what the cloud has now, so its first plan is empty. Errors that the cloud has already become
+    The catalog describes what the cloud has now, so its first plan is empty. Errors that the cloud has already become
     `ignore` entries. Never writes to the cloud.
     """
     if other and snapshot:
         raise click.UsageError("give --from or --snapshot, not both")
     if not force:
-        check_free(out, [ROOT])
+        refuse_existing(out, [ROOT_FILE])
     conf = read_nova_conf(nova_conf) if nova_conf else None
     if other:
-        source = read_other(*other, cloud_options.region)
+        source = read_other_tool(*other, cloud_options.region)
     else:
-        cloud = load_snapshot(snapshot) if snapshot else _read(cloud_options.connect())
+        cloud = load_snapshot(snapshot) if snapshot else _read_with_granted_projects(cloud_options.connect())
         source = with_replaces_finished(cloud, recorded_replaces(cloud))
     adoption = adopt(source, conf, release)
-    paths = write_folder(out, adoption.files, force)
+    paths = create_files(out, adoption.files, force)
     if output_format == "json":
         output.show_json(adoption_json(adoption, paths))
         return
@@ -76,7 +76,7 @@ def command(
     output.show(page)
 
 
-def _read(session: "Session") -> Cloud:
+def _read_with_granted_projects(session: "Session") -> Cloud:
     from flavorctl.cloud.identity import read_projects
     from flavorctl.cloud.read import read_cloud
 

@@ -12,18 +12,18 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.cli import options, output
 from flavorctl.cloud.snapshot import load_snapshot
 from flavorctl.errors import InputError
-from flavorctl.importers.adopt.confirmation import ROOT
-from flavorctl.importers.folder import check_free, write_folder
+from flavorctl.files import create_files, refuse_existing
+from flavorctl.importers.read_back import ROOT_FILE
 from flavorctl.importers.settings import cloud_settings
-from flavorctl.importers.starter.catalog import starter
+from flavorctl.importers.starter.catalog import starter_catalog
 from flavorctl.importers.starter.class_options import (
     DEFAULTS,
     FIELDS,
     ClassOptions,
-    make_wish,
-    parse_wish,
+    classes_of_cloud,
+    make_class_options,
+    parse_class_options,
     usual_workload,
-    wishes_of,
 )
 from flavorctl.importers.starter.sizes import WORKLOADS
 from flavorctl.lint.run import lint, merged
@@ -33,7 +33,7 @@ from flavorctl.nova.settings.nova_conf import read_nova_conf
 from flavorctl.phrases import count, listing
 from flavorctl.report.adoption import write_list
 
-_STARTER = ("general", "gpu,exclusive")
+_EXAMPLE_CLASSES = ("general", "gpu,exclusive")
 _QUESTIONS = {
     "count": "How many hosts",
     "vcpus": "CPU threads in each",
@@ -82,20 +82,22 @@ def command(
     if bool(classes) + live + bool(snapshot) > 1:
         raise click.UsageError("give only one of --class, --live and --snapshot")
     if not force:
-        check_free(folder, [ROOT])
+        refuse_existing(folder, [ROOT_FILE])
     conf = read_nova_conf(nova_conf) if nova_conf else None
     cloud = load_snapshot(snapshot) if snapshot else _read(cloud_options) if live else None
-    wishes, notes = wishes_of(cloud) if cloud else (_given(classes), [])
+    node_classes, notes = classes_of_cloud(cloud) if cloud else (_from_flags_or_prompts(classes), [])
     settings = cloud_settings(cloud or Cloud(), conf, release)
-    text, catalog = starter(_closed(wishes, exclusive), settings, made_up=cloud is None)
-    paths = write_folder(folder, {ROOT: text}, force)
+    text, catalog = starter_catalog(
+        _with_exclusive(node_classes, exclusive), settings, hosts_are_examples=cloud is None
+    )
+    paths = create_files(folder, {ROOT_FILE: text}, force)
     faults = [found for found in merged(lint(catalog, cloud)) if found.severity != "note"]
     notes += [*settings.notes, *(f"{found.severity} [{found.rule}]: {found.message}" for found in faults)]
     if output_format == "json":
         names = {"node_classes": list(catalog.node_classes), "flavors": list(catalog.flavors)}
         output.show_json({"files": [str(path) for path in paths], **names, "notes": notes})
     else:
-        _show(catalog, wishes, folder, notes)
+        _show(catalog, node_classes, folder, notes)
 
 
 def _read(cloud_options: options.CloudOptions) -> Cloud:
@@ -104,21 +106,23 @@ def _read(cloud_options: options.CloudOptions) -> Cloud:
     return read_cloud(cloud_options.connect())
 
 
-def _given(classes: Sequence[str]) -> list[ClassOptions]:
+def _from_flags_or_prompts(classes: Sequence[str]) -> list[ClassOptions]:
     if classes or not (sys.stdin and sys.stdin.isatty()):
-        return [parse_wish(text) for text in classes or _STARTER]
-    names = _ask(
-        "Kinds of host, such as: general himem gpu", "general", lambda text: [make_wish(n, {}) for n in _words(text)]
+        return [parse_class_options(text) for text in classes or _EXAMPLE_CLASSES]
+    names = _prompt(
+        "Kinds of host, such as: general himem gpu",
+        "general",
+        lambda text: [make_class_options(n, {}) for n in _words(text)],
     )
-    return [_ask_about(name) for name in dict.fromkeys(_words(names))]
+    return [_prompt_for_class(name) for name in dict.fromkeys(_words(names))]
 
 
 def _words(text: str) -> list[str]:
     return text.replace(",", " ").split() or [""]
 
 
-def _ask(question: str, default: str, check: Callable[[str], object]) -> str:
-    """Asks again, with the reason, until `check` takes the answer."""
+def _prompt(question: str, default: str, check: Callable[[str], object]) -> str:
+    """Show the error and ask again, until `check` accepts the answer."""
     while True:
         answer = str(click.prompt(question, default, err=True)).strip()
         try:
@@ -129,42 +133,49 @@ def _ask(question: str, default: str, check: Callable[[str], object]) -> str:
             return answer
 
 
-def _ask_about(name: str) -> ClassOptions:
+def _prompt_for_class(name: str) -> ClassOptions:
     fields: dict[str, str] = {}
 
-    def ask(key: str, question: str, default: str) -> None:
-        fields[key] = _ask(f"  {question}", default, lambda answer: make_wish(name, {**fields, key: answer}))
+    def prompt_for(key: str, question: str, default: str) -> None:
+        fields[key] = _prompt(
+            f"  {question}", default, lambda answer: make_class_options(name, {**fields, key: answer})
+        )
 
     output.say(f"Node class {name}")
-    ask("workload", f"Workload ({', '.join(WORKLOADS)})", usual_workload(name))
-    wish = make_wish(name, fields)
-    for key, default in DEFAULTS[wish.workload].items():
-        ask(key, _QUESTIONS[key], default)
-    exclusive = click.confirm("  Keep all other flavors off these hosts", wish.workload == "gpu", err=True)
-    return replace(make_wish(name, fields), exclusive=exclusive)
+    prompt_for("workload", f"Workload ({', '.join(WORKLOADS)})", usual_workload(name))
+    node_class = make_class_options(name, fields)
+    for key, default in DEFAULTS[node_class.workload].items():
+        prompt_for(key, _QUESTIONS[key], default)
+    exclusive = click.confirm("  Keep all other flavors off these hosts", node_class.workload == "gpu", err=True)
+    return replace(make_class_options(name, fields), exclusive=exclusive)
 
 
-def _closed(wishes: Sequence[ClassOptions], exclusive: Sequence[str]) -> list[ClassOptions]:
-    names = {wish.name for wish in wishes}
+def _with_exclusive(node_classes: Sequence[ClassOptions], exclusive: Sequence[str]) -> list[ClassOptions]:
+    names = {node_class.name for node_class in node_classes}
     if unknown := set(exclusive) - names:
-        raise InputError(f"--exclusive names {listing(unknown)}, which is no node class", f"use {listing(names, 20)}")
-    return [replace(wish, exclusive=wish.exclusive or wish.name in exclusive) for wish in wishes]
+        raise InputError(
+            f"--exclusive names {listing(unknown)}, which is not a node class", f"use {listing(names, 20)}"
+        )
+    return [
+        replace(node_class, exclusive=node_class.exclusive or node_class.name in exclusive)
+        for node_class in node_classes
+    ]
 
 
-def _show(catalog: Catalog, wishes: Sequence[ClassOptions], folder: Path, notes: Sequence[str]) -> None:
+def _show(catalog: Catalog, node_classes: Sequence[ClassOptions], folder: Path, notes: Sequence[str]) -> None:
     page = output.new_page()
     rows = [
         (
-            wish.name + (" (exclusive)" if catalog.node_classes[wish.name].exclusive else ""),
-            wish.workload,
-            str(sum(wish.name in flavor.node_classes for flavor in catalog.flavors.values())),
-            " ".join(wish.hosts),
+            node_class.name + (" (exclusive)" if catalog.node_classes[node_class.name].exclusive else ""),
+            node_class.workload,
+            str(sum(node_class.name in flavor.node_classes for flavor in catalog.flavors.values())),
+            " ".join(node_class.hosts),
         )
-        for wish in wishes
+        for node_class in node_classes
     ]
     page.table(rows, ("node class", "workload", "flavors", "hosts"), right=[2])
     write_list(page, "Notes", notes)
     page.gap()
-    page.paragraph((f"Wrote {folder / ROOT}, with {count(len(catalog.flavors), 'flavor')}.", "bold"))
+    page.paragraph((f"Wrote {folder / ROOT_FILE}, with {count(len(catalog.flavors), 'flavor')}.", "bold"))
     page.line(f"Next: read it, then run flavorctl lint {shlex.quote(str(folder))}")
     output.show(page)

@@ -1,4 +1,4 @@
-"""The cloud that a snapshot, a file of Hypervisor objects, or the two together describe."""
+"""Read the cloud that a snapshot, a file of Hypervisor objects, or the two together describe."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,14 +20,14 @@ class Saved(NamedTuple):
     cloud: Cloud
     hypervisors: Sequence[Hypervisor]
     words: str
-    """Names the files, to follow "on"."""
+    """Names the files in a message, after the word "on"."""
     unmetered: frozenset[str] = frozenset()
-    """The hosts whose usage no file tells."""
+    """The hosts whose usage no file reports."""
     hosts_only: bool = False
 
 
 def read_saved(catalog: Catalog, snapshot: Path | None, hypervisors: Path | None) -> Saved:
-    """The objects may be given as the snapshot."""
+    """`snapshot` may also name a file of Hypervisor objects."""
     cloud, text = None, None
     if snapshot:
         text = text_of(snapshot) if snapshot == STDIN else read_text(snapshot)  # only once, as it may be a pipe

@@ -1,1 +1,5 @@
-"""Catalogs made from a running cloud, from other tools' files, or from a few answers."""
+"""Write a new catalog from a running cloud, from another tool's file, or from a few answers.
+
+formats/ reads other tools' files, adopt/ turns what was read or a real cloud into a catalog, and starter/ is
+`flavorctl init`. The modules beside them hold what these three share.
+"""

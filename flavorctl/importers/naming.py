@@ -1,4 +1,4 @@
-"""Names for what an import or a starter makes up: profiles, access lists, node classes and files."""
+"""Choose names for the profiles, access lists, node classes and files that `import` and `init` create."""
 
 import itertools
 import re
@@ -9,9 +9,9 @@ def slug(text: str) -> str:
     return re.sub("[^a-z0-9]+", "-", text.lower())[:40].strip("-")
 
 
-def unique(used: set[str], *wishes: str) -> str:
-    """The first wish that is not used yet, or the first with a number. It is added to `used`."""
-    names = [wish for wish in wishes if wish]
+def take_unused_name(used: set[str], *candidates: str) -> str:
+    """Return the first candidate that is not in `used`, or else the first one with a number, and add it to `used`."""
+    names = [name for name in candidates if name]
     numbered = (f"{names[0]}-{number}" for number in itertools.count(2))
     name = next(name for name in itertools.chain(names, numbered) if name not in used)
     used.add(name)
@@ -19,7 +19,7 @@ def unique(used: set[str], *wishes: str) -> str:
 
 
 def family(flavor: str) -> str:
-    """What a flavor's name starts with: m1 for m1.small."""
+    """Return the first part of a flavor's name, such as m1 for m1.small."""
     return slug(re.split(r"[._ -]", flavor)[0])
 
 
@@ -28,11 +28,11 @@ def common_family(flavors: Iterable[str]) -> str:
     return families.pop() if len(families) == 1 else ""
 
 
-def natural(name: str) -> list[str]:
-    """A sort key that puts m2 before m10."""
+def natural_order(name: str) -> list[str]:
+    """Return a sort key that puts m2 before m10."""
     return [part.zfill(20) if part.isdecimal() else part for part in re.split("([0-9]+)", name)]
 
 
-def can_list(hosts: frozenset[str]) -> bool:
-    """Brackets in `hosts` always stand for a range."""
+def can_list_hosts(hosts: Iterable[str]) -> bool:
+    """A catalog cannot list a host whose name has brackets, because they always stand for a range."""
     return not any("[" in host or "]" in host for host in hosts)

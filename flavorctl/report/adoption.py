@@ -1,4 +1,4 @@
-"""What an import wrote, and what it found, for a terminal and as JSON."""
+"""Report what an import wrote and what it found, for a terminal and as JSON."""
 
 import shlex
 from collections import Counter
@@ -41,19 +41,19 @@ def write_adoption(page: Page, adoption: Adoption, paths: Sequence[Path], show_a
     """The root file is the last of `paths`."""
     _write_faults(page, "Warnings", [fault for fault in adoption.faults if not fault.ignored], show_all)
     errors = [fault for fault in adoption.faults if fault.ignored]
-    _write_faults(page, "Errors, now `ignore` entries: mend each, then remove its entry", errors, show_all)
+    _write_faults(page, "Errors, now `ignore` entries: fix each, then remove its entry", errors, show_all)
     write_list(page, "Not carried over", adoption.left_behind)
     write_list(page, "The first plan will", adoption.pending)
     write_list(page, "Notes", adoption.notes)
     nouns = {"node_classes": "node class"}
-    held = [
+    contents = [
         count(len(names), nouns.get(kind, kind[:-1].replace("_", " ")), kind.replace("_", " "))
         for kind, names in _contents(adoption).items()
         if names or kind == "flavors"
     ]
     more = f" and {count(len(paths) - 1, 'more file')}" if paths[1:] else ""
     page.gap()
-    page.paragraph((f"Wrote {paths[-1]}{more}: {', '.join(held)}.", "bold"))
+    page.paragraph((f"Wrote {paths[-1]}{more}: {', '.join(contents)}.", "bold"))
     page.line(f"Next: flavorctl plan {shlex.quote(str(paths[-1].parent))}")
 
 

@@ -128,7 +128,7 @@ def disturbed(rng: random.Random, cloud):
         added = {rng.choice([*AWKWARD, *usual]): rng.choice(texts) for _ in range(rng.choice([0, 0, 2]))}
         return kept | added | dict(rng.sample(sorted(usual.items()), rng.randint(0, 2)))
 
-    def retraited(one):
+    def with_changed_traits(one):
         traits = {trait for trait in sorted(one.root.traits) if rng.random() > 0.1}
         traits |= {trait for trait in ("CUSTOM_NODE_CLASS_GPU", "CUSTOM_NODE_CLASS_OLD") if rng.random() < 0.1}
         return replace(one, root=replace(one.root, traits=frozenset(traits)))
@@ -149,7 +149,7 @@ def disturbed(rng: random.Random, cloud):
         aggregate(name, rng.sample(hosts, rng.randint(0, 3)), zone=rng.choice([None, name])) for name in _names(rng)
     ]
     aggregates = [replace(a, metadata=edited(a.metadata, metadata)) for a in (*cloud.aggregates.values(), *more)]
-    return cloud_of(*flavors, *aggregates, nodes=[retraited(one) for one in cloud.nodes], projects=projects)
+    return cloud_of(*flavors, *aggregates, nodes=[with_changed_traits(one) for one in cloud.nodes], projects=projects)
 
 
 def _names(rng):

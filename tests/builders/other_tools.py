@@ -9,7 +9,7 @@ from flavorctl.catalog.load import load_catalog
 from tests.driver import flavorctl
 
 
-class Result(NamedTuple):
+class ImportedCatalog(NamedTuple):
     catalog: Catalog
     report: dict
 
@@ -17,7 +17,7 @@ class Result(NamedTuple):
         return self.catalog.flavors[name].flavor
 
     def left(self, *words):
-        """The one message about what was left behind that has all these words."""
+        """Return the one message about what was left behind that has all these words."""
         found = [message for message in self.report["left_behind"] if all(word in message for word in words)]
         assert len(found) == 1, self.report["left_behind"]
         return found[0]
@@ -35,7 +35,7 @@ def nova_conf(folder, *filters):
 
 def import_file(folder, form, path, *options):
     run = flavorctl("import", "--out", folder / "out", "--force", "--from", form, path, "--format", "json", *options)
-    return Result(load_catalog(folder / "out"), run.json)
+    return ImportedCatalog(load_catalog(folder / "out"), run.json)
 
 
 def imported(folder, form, content, *options):

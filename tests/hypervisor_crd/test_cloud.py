@@ -63,7 +63,7 @@ def test_quantities(text, amount):
     assert parse_quantity(text) == amount
 
 
-def test_every_way_of_wrapping_objects_reads_the_same(tmp_path):
+def test_every_form_of_list_reads_the_same(tmp_path):
     one, two = hypervisor("h1"), hypervisor("h2")
     bare = [{key: value for key, value in each.items() if key != "kind"} for each in (one, two)]
     expected = read_hypervisors(save(tmp_path, listed(one, {"kind": "Node"}, two)))
@@ -150,8 +150,8 @@ def test_hosts_with_other_projects_get_another_class_or_are_named(tmp_path):
     assert not any(each.projects for each in unsure.catalog.aggregates.values())
     assert unsure.left("allowed projects of h1, kept-1", "--nova-conf")
     result = imported(tmp_path, "hypervisor-crd", objects, *nova_conf(tmp_path, TENANT_FILTER))
-    pins = {tuple(each.hosts): [ref.id for ref in each.projects] for each in result.catalog.aggregates.values()}
-    assert pins == {("open-1",): [], ("kept-1",): [PROJECT], ("h1", "h2"): []}
+    reserved_for = {tuple(each.hosts): [ref.id for ref in each.projects] for each in result.catalog.aggregates.values()}
+    assert reserved_for == {("open-1",): [], ("kept-1",): [PROJECT], ("h1", "h2"): []}
     assert result.left("allowed projects of h1")
 
 
@@ -217,3 +217,16 @@ def test_capacity_counts_from_the_allocation_and_never_takes_none_for_empty(tmp_
     assert general(SAMPLE)[0]["fit"] == (256 - 24) // 8
     fit, said = general(save(tmp_path, hypervisor(allocation=None)))
     assert fit["fit"] is None and fit["undecided"] and "no allocation" in said
+
+
+def test_names_keep_their_spelling_and_empty_metadata_values_stay(tmp_path):
+    text = """
+        kind: Hypervisor
+        metadata: {name: 1.10, labels: }
+        spec: {aggregates: [no, 010], unknownField: [1]}
+        status:
+          aggregates: [{name: no, metadata: {filter_tenant_id: "", other: }}]
+    """
+    [found] = read_objects(save(tmp_path, text))
+    assert (found.node.host, found.wanted_aggregates) == ("1.10", {"no", "010"})
+    assert found.aggregates == (Aggregate("no", metadata={"filter_tenant_id": "", "other": ""}),)

@@ -1,1 +1,5 @@
-"""Turn a cloud into a catalog whose first plan is empty."""
+"""Turn a cloud into a catalog whose first plan is empty.
+
+run.py leads through the steps: node_classes.py guesses the node classes, confirmation.py checks those guesses,
+layout.py writes the files, and existing_faults.py adds `ignore` entries for the errors that the cloud has already.
+"""

@@ -1,133 +1,119 @@
-"""Keep the guessed node classes that compile back to what the cloud has, and learn which keys they generate."""
+"""Keep the guessed node classes that generate only keys which the cloud has, and record those keys."""
 
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.editing.yaml_text import document
-from flavorctl.catalog.load import load_catalog
-from flavorctl.catalog.pinning import AGGREGATE_SPEC
-from flavorctl.catalog.recognition import MAX_FILE_BYTES
-from flavorctl.errors import InputError
-from flavorctl.files import MIB
 from flavorctl.hostlist import compress_hosts
-from flavorctl.importers.adopt.node_classes import Guess, Members
-from flavorctl.importers.naming import can_list
+from flavorctl.importers.adopt.node_classes import ClassesByFlavor, ClassGuess
+from flavorctl.importers.naming import can_list_hosts
+from flavorctl.importers.read_back import ROOT_FILE, read_back
 from flavorctl.model import Cloud
-
-ROOT = "catalog.yaml"
-
-_Sort = tuple[tuple[str, ...], bool]
-"""All that decides what classes generate for a flavor: its classes, and whether it has a group_policy."""
+from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, trait_key
 
 
 @dataclass(frozen=True, slots=True)
-class Classes:
-    guesses: Mapping[str, Guess]
-    members: Members
+class ConfirmedClasses:
+    guesses: Mapping[str, ClassGuess]
+    of_flavor: ClassesByFlavor
     specs: Mapping[str, Mapping[str, str]]
-    """What is generated for each flavor."""
+    """The extra specs that the classes generate for each flavor."""
     metadata: Mapping[str, Mapping[str, str]]
-    """What is generated for each class's aggregate, pinned projects aside."""
+    """The metadata that each class generates for its aggregate, without the keys that reserve it for projects."""
     traits: frozenset[str]
+    """The traits that the classes put on hosts."""
 
 
-def fits_in_a_file(text: str) -> bool:
-    return len(text.encode()) <= MAX_FILE_BYTES
+class _FlavorKind(NamedTuple):
+    """Classes generate the same specs for all flavors of one kind, so one sample of each kind is enough."""
+
+    classes: tuple[str, ...]
+    has_group_policy: bool
 
 
-def load_texts(files: Mapping[str, str]) -> Catalog:
-    """The catalog that these files would be, read as any other is."""
-    for name, text in files.items():
-        if not fits_in_a_file(text):
-            message = f"{name} would be larger than the limit of {MAX_FILE_BYTES // MIB} MiB for a catalog's file"
-            raise InputError(message, "look for a source with huge values, or import it in parts")
-    with tempfile.TemporaryDirectory() as folder:
-        for name, text in files.items():
-            Path(folder, name).parent.mkdir(exist_ok=True)
-            Path(folder, name).write_text(text, encoding="utf-8")
-        catalog = load_catalog(Path(folder, ROOT))
-    if catalog.findings:
-        faults = (f"{found.message} (in: {found.location.source.strip()[:80]})" for found in catalog.findings[:5])
-        raise InputError("\n".join(["this cannot be written as a catalog", *faults]), "correct it at its source")
-    return catalog
-
-
-def confirm(cloud: Cloud, guesses: Mapping[str, Guess], members: Members, settings: Mapping[str, Any]) -> Classes:
-    """Withdraws guesses until every generated key is in the cloud. `settings` is the catalog's `cloud` section."""
+def confirm_classes(
+    cloud: Cloud, guesses: Mapping[str, ClassGuess], of_flavor: ClassesByFlavor, cloud_section: Mapping[str, Any]
+) -> ConfirmedClasses:
+    """Take flavors out of classes, and weaken exclusive classes, until the cloud has every generated key."""
     while True:
-        members = {name: own for name, own in members.items() if guesses.keys() >= set(own)}
-        classes = _compile(cloud, guesses, members, settings)
-        if strays := _strays(cloud, classes):
-            members = {name: own for name, own in members.items() if name not in strays}
-        elif opened := _not_exclusive(cloud, classes):
-            guesses = {name: _loosened(guess) if name in opened else guess for name, guess in guesses.items()}
+        of_flavor = {flavor: names for flavor, names in of_flavor.items() if guesses.keys() >= set(names)}
+        classes = _generate_keys(cloud, guesses, of_flavor, cloud_section)
+        if misfits := _flavors_that_do_not_fit(cloud, classes):
+            of_flavor = {flavor: names for flavor, names in of_flavor.items() if flavor not in misfits}
+        elif not_exclusive := _not_exclusive(cloud, classes):
+            guesses = {name: _weakened(guess) if name in not_exclusive else guess for name, guess in guesses.items()}
         else:
             return classes
 
 
-def _loosened(guess: Guess) -> Guess:
-    """The next best guess at an exclusive class whose specs some flavor lacks."""
+def _weakened(guess: ClassGuess) -> ClassGuess:
+    """Return the next best guess for an exclusive class that some flavor does not exclude."""
     return replace(guess, forbid=False) if guess.isolated and guess.forbid else replace(guess, exclusive=False)
 
 
-def _compile(cloud: Cloud, guesses: Mapping[str, Guess], members: Members, settings: Mapping[str, Any]) -> Classes:
-    sorts: dict[str, _Sort] = {
-        name: (members.get(name, ()), "group_policy" in flavor.extra_specs) for name, flavor in cloud.flavors.items()
+def _generate_keys(
+    cloud: Cloud, guesses: Mapping[str, ClassGuess], of_flavor: ClassesByFlavor, cloud_section: Mapping[str, Any]
+) -> ConfirmedClasses:
+    """Load a catalog of these classes and some sample flavors, to see which keys it generates."""
+    kinds = {
+        name: _FlavorKind(of_flavor.get(name, ()), "group_policy" in flavor.extra_specs)
+        for name, flavor in cloud.flavors.items()
     }
-    samples = {sort: f"sample{number}" for number, sort in enumerate(set(sorts.values()))}
+    samples = {kind: f"sample{number}" for number, kind in enumerate(set(kinds.values()))}
     flavors = {
-        name: {"vcpus": 1, "ram": 1, "extra_specs": {"group_policy": "none"} if grouped else {}}
-        | ({"node_class": own} if own else {})
-        for (own, grouped), name in samples.items()
+        name: {"vcpus": 1, "ram": 1, "extra_specs": {"group_policy": "none"} if kind.has_group_policy else {}}
+        | ({"node_class": kind.classes} if kind.classes else {})
+        for kind, name in samples.items()
     }
-    node_classes = {name: guess.settings() | _hosts(guess) for name, guess in guesses.items()}
-    sections = {"version": 1, "cloud": settings, "node_classes": node_classes, "flavors": flavors}
-    catalog = load_texts({ROOT: document(sections)})
+    node_classes = {name: guess.catalog_fields() | _hosts_field(guess) for name, guess in guesses.items()}
+    sections = {"version": 1, "cloud": cloud_section, "node_classes": node_classes, "flavors": flavors}
+    catalog = read_back({ROOT_FILE: document(sections)})
     generated = {
-        sort: {key: value for key, value in catalog.flavors[name].flavor.extra_specs.items() if key != "group_policy"}
-        for sort, name in samples.items()
+        kind: {key: value for key, value in catalog.flavors[name].flavor.extra_specs.items() if key != "group_policy"}
+        for kind, name in samples.items()
     }
-    specs = {name: generated[sort] for name, sort in sorts.items()}
+    specs = {name: generated[kind] for name, kind in kinds.items()}
     metadata = {name: aggregate.metadata for name, aggregate in catalog.aggregates.items()}
-    return Classes(guesses, members, specs, metadata, frozenset(catalog.host_traits))
+    return ConfirmedClasses(guesses, of_flavor, specs, metadata, frozenset(catalog.host_traits))
 
 
-def _hosts(guess: Guess) -> dict[str, list[str]]:
-    """They matter since the flavors of a class forbid the trait of an isolated class that shares a host with it."""
+def _hosts_field(guess: ClassGuess) -> dict[str, list[str]]:
+    """The hosts matter because a class's flavors forbid the trait of an isolated class that shares a host with it."""
     hosts = guess.aggregate.hosts
-    return {"hosts": compress_hosts(hosts)} if can_list(hosts) else {}
+    return {"hosts": compress_hosts(hosts)} if can_list_hosts(hosts) else {}
 
 
-def _lacking(cloud: Cloud, classes: Classes, flavor: str) -> dict[str, str]:
-    own = cloud.flavors[flavor].extra_specs
-    return {key: value for key, value in classes.specs[flavor].items() if own.get(key) != value}
+def _missing_specs(cloud: Cloud, classes: ConfirmedClasses, flavor: str) -> dict[str, str]:
+    """Return the generated specs that the flavor does not have in the cloud."""
+    actual = cloud.flavors[flavor].extra_specs
+    return {key: value for key, value in classes.specs[flavor].items() if actual.get(key) != value}
 
 
-def _strays(cloud: Cloud, classes: Classes) -> set[str]:
-    """The flavors that lack a pin of their class, or that would add metadata to it."""
-    unready = {
+def _flavors_that_do_not_fit(cloud: Cloud, classes: ConfirmedClasses) -> set[str]:
+    """Return the flavors that lack a spec that targets their class, or that would add metadata to its aggregate."""
+    gaining_metadata = {
         name
         for name, guess in classes.guesses.items()
         if classes.metadata[guess.aggregate.name].keys() - guess.aggregate.metadata.keys()
     }
     return {
-        name
-        for name, own in classes.members.items()
-        if any(value != "forbidden" for value in _lacking(cloud, classes, name).values())
-        or ("group_policy" in cloud.flavors[name].extra_specs and not unready.isdisjoint(own))
+        flavor
+        for flavor, names in classes.of_flavor.items()
+        if any(value != "forbidden" for value in _missing_specs(cloud, classes, flavor).values())
+        or ("group_policy" in cloud.flavors[flavor].extra_specs and not gaining_metadata.isdisjoint(names))
     }
 
 
-def _not_exclusive(cloud: Cloud, classes: Classes) -> set[str]:
-    """The exclusive classes that some flavor does not keep off."""
-    keys = {key for name in cloud.flavors for key in _lacking(cloud, classes, name)}
+def _not_exclusive(cloud: Cloud, classes: ConfirmedClasses) -> set[str]:
+    """Return the classes that were guessed to be exclusive, but that some flavor does not exclude."""
+    missing = {key for name in cloud.flavors for key in _missing_specs(cloud, classes, name)}
     return {
         name
         for name, guess in classes.guesses.items()
         if guess.exclusive
-        and (f"trait:{guess.trait}" in keys or (guess.by_aggregate and AGGREGATE_SPEC + guess.key in keys))
+        and (
+            (guess.trait and trait_key(guess.trait) in missing)
+            or (guess.by_aggregate and AGGREGATE_SPEC_PREFIX + guess.key in missing)
+        )
     }

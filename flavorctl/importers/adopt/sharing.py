@@ -1,14 +1,14 @@
-"""Find what flavors have in common: extra specs become profiles, and sets of grants access lists."""
+"""Find what flavors have in common: shared extra specs become profiles, and shared grants become access lists."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from flavorctl.catalog.pinning import AGGREGATE_SPEC
-from flavorctl.importers.naming import common_family, family, slug, unique
+from flavorctl.importers.naming import common_family, family, slug, take_unused_name
+from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX
 
 _LONGEST_NAME = 24
-# What the keys that start like this are about. The first that fits counts.
+# The topic of a spec whose `key=value` starts like this. The first match counts.
 _TOPICS = {
     "hw:cpu_policy=dedicated": "pinned",
     "hw:cpu_policy=shared": "shared-cpus",
@@ -37,46 +37,46 @@ _TOPICS = {
 }
 
 
-class Profile(NamedTuple):
+class SharedSpecs(NamedTuple):
     specs: Mapping[str, str]
     flavors: tuple[str, ...]
 
 
-def find_profiles(specs: Mapping[str, Mapping[str, str]]) -> dict[str, Profile]:
-    """From each flavor's specs. Specs that always come together are one profile, so profiles never overlap."""
-    holders: dict[tuple[str, str], list[str]] = {}
-    for flavor, own in specs.items():
-        for pair in own.items():
-            holders.setdefault(pair, []).append(flavor)
+def find_profiles(specs: Mapping[str, Mapping[str, str]]) -> dict[str, SharedSpecs]:
+    """`specs` holds each flavor's specs. Specs that always come together make one profile, so no two overlap."""
+    flavors_with: dict[tuple[str, str], list[str]] = {}
+    for flavor, flavor_specs in specs.items():
+        for pair in flavor_specs.items():
+            flavors_with.setdefault(pair, []).append(flavor)
     together: dict[tuple[str, ...], dict[str, str]] = {}
-    for (key, value), flavors in sorted(holders.items()):
+    for (key, value), flavors in sorted(flavors_with.items()):
         together.setdefault(tuple(flavors), {})[key] = value
-    uses = Counter(key for own in specs.values() for key in own)
+    uses = Counter(key for flavor_specs in specs.values() for key in flavor_specs)
     profiles = []
     for members, shared in sorted(together.items(), key=lambda entry: -len(entry[0])):
-        # Flavors that agree on a key or two which most others set differently do so by chance, as in size.
+        # If most flavors give a key another value, these agree on it by chance, perhaps because they have one size.
         usual = any(2 * len(members) > uses[key] for key in shared)
         if len(members) > 1 and (len(shared) > 2 or (usual and len(shared) * len(members) > 3)):
-            profiles.append(Profile(shared, members))
+            profiles.append(SharedSpecs(shared, members))
     return _named(profiles, specs.keys())
 
 
-def _named(profiles: Sequence[Profile], flavors: Collection[str]) -> dict[str, Profile]:
-    """After the flavors that it covers or what its specs are about, and among its like by a value too."""
+def _named(profiles: Sequence[SharedSpecs], flavors: Collection[str]) -> dict[str, SharedSpecs]:
+    """Name each profile after its flavors or its topic. Profiles that share a topic also get a value in their name."""
     families, topics = Counter(map(family, flavors)), Counter(_topic(profile.specs) for profile in profiles)
     used: set[str] = set()
     named = {}
     for profile in profiles:
-        kin, topic = common_family(profile.flavors), _topic(profile.specs)
+        shared_family, topic = common_family(profile.flavors), _topic(profile.specs)
         value = slug(next(iter(profile.specs.values())))
-        wishes = [
+        candidates = [
             (len(profile.flavors) == len(flavors), "base"),
-            (len(profile.flavors) == families[kin] and len(profile.specs) > 2, kin),
+            (len(profile.flavors) == families[shared_family] and len(profile.specs) > 2, shared_family),
             (topics[topic] == 1, topic),
             (len(value) <= _LONGEST_NAME // 2, f"{topic}-{value}".rstrip("-")),
             (True, topic),
         ]
-        named[unique(used, *(name for fits, name in wishes if fits))] = profile
+        named[take_unused_name(used, *(name for fits, name in candidates if fits))] = profile
     return named
 
 
@@ -94,30 +94,32 @@ def _topic_of(key: str, value: str) -> str:
     namespace, _, name = key.partition(":")
     if namespace.startswith(("trait", "resources")):
         return ("no-" if value == "forbidden" else "") + slug(name.removeprefix("CUSTOM_"))
-    if key.startswith(AGGREGATE_SPEC):
+    if key.startswith(AGGREGATE_SPEC_PREFIX):
         return slug({"true": name, "yes": name, "false": f"no-{name}", "no": f"no-{name}"}.get(value.lower(), value))
     return slug(name if namespace in ("hw", "os", "") else namespace)
 
 
 class ProjectListUser(NamedTuple):
-    """A private flavor, or a node class with pinned projects."""
+    """A private flavor, or a node class that is reserved for projects."""
 
     projects: frozenset[str]
     hints: tuple[str, ...]
-    """What a list might be named after, the best first. Empty where there is no such thing."""
+    """The words that a list could be named after, the best first. A missing word is empty text."""
 
 
-def find_access_lists(holders: Iterable[ProjectListUser], labels: Mapping[str, str]) -> dict[frozenset[str], str]:
-    """A name for each set of several projects that is used more than once. `labels` has each project's name."""
+def find_access_lists(all_users: Iterable[ProjectListUser], labels: Mapping[str, str]) -> dict[frozenset[str], str]:
+    """Name each set of several projects that is used more than once. `labels` has each project's name."""
     users: dict[frozenset[str], list[ProjectListUser]] = {}
-    for holder in holders:
-        users.setdefault(holder.projects, []).append(holder)
+    for user in all_users:
+        users.setdefault(user.projects, []).append(user)
     used: set[str] = set()
     names = {}
     for projects, group in sorted(users.items(), key=lambda entry: -len(entry[1])):
         if len(projects) > 1 and len(group) > 1:
-            shared = [hints[0] for hints in zip(*(h.hints for h in group), strict=True) if len(set(hints)) == 1]
+            shared = [hints[0] for hints in zip(*(user.hints for user in group), strict=True) if len(set(hints)) == 1]
             first, second, *others = sorted(slug(labels[project]) or "project" for project in projects)
             by_members = f"{first}-and-{'others' if others else second}"
-            names[projects] = unique(used, *(f"{slug(hint)}-users" for hint in shared if slug(hint)), by_members)
+            names[projects] = take_unused_name(
+                used, *(f"{slug(hint)}-users" for hint in shared if slug(hint)), by_members
+            )
     return names

@@ -8,7 +8,7 @@ from flavorctl.plan.unfinished import Unfinished, as_if_finished, is_incomplete
 
 
 def with_replaces_finished(cloud: Cloud, unfinished: Unfinished) -> ImportSource:
-    """A catalog that lacked a deleted flavor would have `apply --prune` give it up, so it is taken from the record.
+    """Take a half-replaced flavor from the recovery record. If the catalog lacked it, `apply --prune` would drop it.
 
     The record of an aggregate has no hosts, so only the catalog that began its replace can finish it.
     """
@@ -16,11 +16,12 @@ def with_replaces_finished(cloud: Cloud, unfinished: Unfinished) -> ImportSource
     taken_ids = {flavor.id for flavor in cloud.flavors.values()}
     with_zone = {name for name, aggregate in cloud.aggregates.items() if aggregate.availability_zone}
     # An aggregate that still has its zone has not been deleted yet.
-    lost = [f"aggregate {saved.name}" for saved in unfinished.aggregates if saved.name not in with_zone]
-    lost += [f"flavor {e.new.name}" for e in flavors if e.new.name not in cloud.flavors and e.new.id in taken_ids]
-    if lost:
+    unrecoverable = [f"aggregate {saved.name}" for saved in unfinished.aggregates if saved.name not in with_zone]
+    deleted = [entry.new for entry in flavors if entry.new.name not in cloud.flavors]
+    unrecoverable += [f"flavor {flavor.name}" for flavor in deleted if flavor.id in taken_ids]
+    if unrecoverable:
         raise RefusedError(
-            f"a replace of {listing(lost)} has not ended, and an import cannot tell what it was to become",
+            f"a replace of {listing(unrecoverable)} has not ended, and an import cannot tell what it was to become",
             "finish it first, with `flavorctl apply` of the catalog that began it",
         )
     pending = (f"finish the replace of flavor {entry.new.name}, imported as it was to become" for entry in flavors)

@@ -1,4 +1,4 @@
-"""What `import --from hypervisor-crd` starts from."""
+"""Read Hypervisor objects for `import --from hypervisor-crd`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -6,13 +6,13 @@ from pathlib import Path
 from flavorctl.hypervisor_crd.cloud import cloud_of, disputed_aggregates, drift, tenants_of
 from flavorctl.hypervisor_crd.objects import Hypervisor, read_objects
 from flavorctl.importers.hardware import group_alike, name_groups
-from flavorctl.importers.naming import slug, unique
+from flavorctl.importers.naming import slug, take_unused_name
 from flavorctl.importers.source import ImportSource, unmanaged_wildcard
 from flavorctl.model import Node
 from flavorctl.phrases import listing
 
 
-def import_hypervisors(path: Path) -> ImportSource:
+def read_hypervisors(path: Path) -> ImportSource:
     hypervisors = read_objects(path)
     cloud = cloud_of(hypervisors)
     # Cortex admits the projects that are in both lists, and Nova those in either. Only equal lists mean the same.
@@ -36,7 +36,7 @@ def import_hypervisors(path: Path) -> ImportSource:
 
 
 def _class_names(hypervisors: Sequence[Hypervisor], allowed: Mapping[str, frozenset[str]]) -> dict[str, str]:
-    """Hosts share a class where their pool, their projects and their hardware agree."""
+    """Hosts share a class if their pool, their projects and their hardware agree."""
     pools: dict[tuple[str, frozenset[str]], list[Node]] = {}
     for each in hypervisors:
         pools.setdefault((slug(each.pool or ""), allowed.get(each.node.host, frozenset())), []).append(each.node)
@@ -45,7 +45,7 @@ def _class_names(hypervisors: Sequence[Hypervisor], allowed: Mapping[str, frozen
     unnamed = []
     for (pool, projects), nodes in pools.items():
         if pool:
-            named |= {unique(used, pool): group for group in group_alike(nodes)}
+            named |= {take_unused_name(used, pool): group for group in group_alike(nodes)}
         elif projects:
             unnamed += group_alike(nodes)
     named |= name_groups(unnamed, used)
@@ -68,7 +68,7 @@ def _left_behind(
         )
     if any(aggregate.name not in unstated for each in hypervisors for aggregate in each.aggregates):
         yield "metadata that was edited in Nova since a host's aggregates last changed. Read the first plan for it"
-    for what, hosts in (
+    for message, applies in (
         ("the CPUs or memory of {}, which have not been reported", lambda h: len(h.node.root.inventories) < 2),
         ("the traits of {}, which have not been reported", lambda h: h.reported_traits is None),
         ("spec.groups of {}, which only cortex's stand-in for Placement reads", lambda h: h.has_groups),
@@ -77,5 +77,5 @@ def _left_behind(
             lambda h: h.allowed_projects and h.node.host not in allowed,
         ),
     ):
-        if names := [each.node.host for each in filter(hosts, hypervisors)]:
-            yield what.format(listing(names, 20))
+        if names := [each.node.host for each in filter(applies, hypervisors)]:
+            yield message.format(listing(names, 20))

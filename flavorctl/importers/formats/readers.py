@@ -1,9 +1,9 @@
-"""The formats that `import --from` reads."""
+"""List the formats that `import --from` reads."""
 
 from collections.abc import Callable
 from pathlib import Path
 
-from flavorctl.importers.formats.hypervisors import import_hypervisors
+from flavorctl.importers.formats.hypervisors import read_hypervisors
 from flavorctl.importers.formats.openstack_list import read_openstack_list
 from flavorctl.importers.formats.osism import read_osism
 from flavorctl.importers.formats.stackhpc import read_stackhpc
@@ -11,7 +11,7 @@ from flavorctl.importers.formats.terraform import read_terraform
 from flavorctl.importers.source import ImportSource
 
 READERS: dict[str, Callable[[Path], ImportSource]] = {
-    "hypervisor-crd": import_hypervisors,
+    "hypervisor-crd": read_hypervisors,
     "openstack": read_openstack_list,
     "osism": read_osism,
     "stackhpc": read_stackhpc,
@@ -29,7 +29,7 @@ ALIASES = {
 }
 
 
-def read_other(name: str, path: Path, region: str | None = None) -> ImportSource:
+def read_other_tool(format_name: str, path: Path, region: str | None = None) -> ImportSource:
     """Only Terraform's state can hold several regions to choose from."""
-    reader = READERS[ALIASES.get(name, name)]
+    reader = READERS[ALIASES.get(format_name, format_name)]
     return read_terraform(path, region) if reader is read_terraform else reader(path)

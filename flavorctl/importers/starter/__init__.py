@@ -1,1 +1,1 @@
-"""`flavorctl init`: a small first catalog, from a few answers or from a cloud's hosts."""
+"""Write a small first catalog for `flavorctl init`, from a few answers or from a cloud's hosts."""

@@ -1,4 +1,4 @@
-"""The node classes that a starter catalog is to have: from answers and flags, or from a cloud's hosts."""
+"""Describe the node classes of a first catalog, from answers and flags or from a cloud's hosts."""
 
 import re
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from flavorctl.catalog.pinning import TRAIT_PREFIX
 from flavorctl.errors import InputError
 from flavorctl.hostlist import compress_hosts, expand_hosts
 from flavorctl.importers.hardware import bare_metal_class, group_alike, hardware_of, name_groups, total, workload_of
-from flavorctl.importers.naming import can_list
+from flavorctl.importers.naming import can_list_hosts
 from flavorctl.importers.starter.sizes import WORKLOADS
 from flavorctl.lint.keys.syntax import check_resource_class
 from flavorctl.model import Cloud
@@ -18,40 +18,40 @@ from flavorctl.phrases import listing
 from flavorctl.spelling import did_you_mean, nearest
 from flavorctl.units import MAX_SIZE, format_size, parse_size
 
-_USUAL = {"count": "3", "vcpus": "64", "ram": "256GiB", "disk": "2000"}
+_USUAL_HOSTS = {"count": "3", "vcpus": "64", "ram": "256GiB", "disk": "2000"}
 DEFAULTS: Mapping[str, Mapping[str, str]] = {
-    "general": _USUAL,
-    "compute": _USUAL | {"ram": "128GiB"},
-    "memory": _USUAL | {"count": "2", "ram": "1TiB"},
-    "storage": _USUAL | {"count": "2", "disk": "15000"},
-    "gpu": _USUAL | {"count": "2", "ram": "512GiB", "disk": "4000", "gpus": "4"},
-    "pinned": _USUAL,
+    "general": _USUAL_HOSTS,
+    "compute": _USUAL_HOSTS | {"ram": "128GiB"},
+    "memory": _USUAL_HOSTS | {"count": "2", "ram": "1TiB"},
+    "storage": _USUAL_HOSTS | {"count": "2", "disk": "15000"},
+    "gpu": _USUAL_HOSTS | {"count": "2", "ram": "512GiB", "disk": "4000", "gpus": "4"},
+    "pinned": _USUAL_HOSTS,
 }
 FIELDS = (
     *("workload", "count", "hosts", "vcpus", "ram", "disk"),
     *("cpu_ratio", "reserved_ram", "gpus", "gpu_units", "gpu_class", "exclusive"),
 )
-_OTHER_NAMES = {"himem": "memory", "highmem": "memory", "nvme": "storage", "ssd": "storage", "nfv": "pinned"}
+_WORKLOAD_SYNONYMS = {"himem": "memory", "highmem": "memory", "nvme": "storage", "ssd": "storage", "nfv": "pinned"}
 
 
 @dataclass(frozen=True, slots=True)
 class ClassOptions:
     name: str
     hosts: tuple[str, ...]
-    """As a catalog writes them, with ranges."""
+    """The hosts as a catalog writes them, with ranges."""
     hardware: Mapping[str, Any]
     workload: str
     exclusive: bool = False
 
 
 def usual_workload(name: str) -> str:
-    """The workload that a class of this name most likely has."""
-    words = (_OTHER_NAMES.get(word, word) for word in re.split("[^a-z]+", name.lower()))
+    """Guess a class's workload from its name."""
+    words = (_WORKLOAD_SYNONYMS.get(word, word) for word in re.split("[^a-z]+", name.lower()))
     return next((word for word in words if word in WORKLOADS), "general")
 
 
-def parse_wish(text: str) -> ClassOptions:
-    """From NAME,FIELD=VALUE,... A comma inside brackets belongs to a host range."""
+def parse_class_options(text: str) -> ClassOptions:
+    """Parse NAME,FIELD=VALUE,... A comma inside brackets belongs to a host range."""
     name, *parts = (part.strip() for part in re.split(r",(?![^\[\]]*\])", text))
     fields: dict[str, str] = {}
     for part in filter(None, parts):
@@ -59,16 +59,16 @@ def parse_wish(text: str) -> ClassOptions:
         key = key.replace("-", "_")
         if key not in FIELDS:
             near = nearest(key, FIELDS, 0.6)
-            cure = did_you_mean(near, f"use {', '.join(FIELDS)}")
-            raise InputError(f"node class {name}: there is no field {key}", cure)
+            fix = did_you_mean(near, f"use {', '.join(FIELDS)}")
+            raise InputError(f"node class {name}: there is no field {key}", fix)
         if key in fields:
             raise InputError(f"node class {name}: {key} is given twice")
         fields[key] = value if equals or key != "exclusive" else "true"
-    return make_wish(name, fields)
+    return make_class_options(name, fields)
 
 
-def make_wish(name: str, given: Mapping[str, str]) -> ClassOptions:
-    """What is not given is as is usual for the workload."""
+def make_class_options(name: str, given: Mapping[str, str]) -> ClassOptions:
+    """A field that is not given takes the workload's default."""
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", name):
         raise InputError(f"{name!r} cannot name a node class", "use letters, digits, - and _, and commas before fields")
     workload = given.get("workload") or ("gpu" if "gpus" in given else usual_workload(name))
@@ -125,31 +125,30 @@ def _hardware(fields: Mapping[str, str], workload: str) -> dict[str, Any]:
     return hardware
 
 
-def wishes_of(cloud: Cloud) -> tuple[list[ClassOptions], list[str]]:
-    """A class for each kind of hardware, and notes on the hosts that were left out."""
+def classes_of_cloud(cloud: Cloud) -> tuple[list[ClassOptions], list[str]]:
+    """Return a class for each kind of hardware, and notes on the hosts that were left out."""
     usable, others = [], []
     for host, (node, *more) in nodes_by_host(cloud).items():
         sized = total(node, "MEMORY_MB") and total(node, "VCPU") + total(node, "PCPU")
-        if sized and not more and not bare_metal_class(node) and can_list(frozenset([host])):
+        if sized and not more and not bare_metal_class(node) and can_list_hosts([host]):
             usable.append(node)
         else:
             others.append(host)
     if not usable:
-        cure = "describe the hosts with --class instead"
-        raise InputError("the cloud has no hypervisor whose CPUs and memory Placement knows", cure)
-    owned = {trait for node in usable for trait in node.root.traits if trait.startswith(TRAIT_PREFIX)}
-    # A name that the cloud has already would make the first apply change what is there.
+        fix = "describe the hosts with --class instead"
+        raise InputError("the cloud has no hypervisor whose CPUs and memory Placement knows", fix)
+    class_traits = {trait for node in usable for trait in node.root.traits if trait.startswith(TRAIT_PREFIX)}
+    # If a class took a name that the cloud uses, the first apply would change that object.
     taken = [*cloud.aggregates, *(name.partition(".")[0] for name in cloud.flavors)]
-    wishes = []
-    for name, nodes in name_groups(group_alike(usable, owned), taken).items():
+    classes = []
+    for name, nodes in name_groups(group_alike(usable, class_traits), taken).items():
         hosts, workload = tuple(compress_hosts(node.host for node in nodes)), workload_of(nodes[0])
-        # Closing a class would take hosts from the flavors that the cloud has already.
-        wishes.append(
-            ClassOptions(name, hosts, hardware_of(nodes, owned), workload, workload == "gpu" and not cloud.flavors)
-        )
-    notes = [f"left out, as bare metal or of unknown size: {listing(others)}"] if others else []
+        # An exclusive class would take hosts away from the flavors that the cloud has already.
+        exclusive = workload == "gpu" and not cloud.flavors
+        classes.append(ClassOptions(name, hosts, hardware_of(nodes, class_traits), workload, exclusive))
+    notes = [f"hosts that are bare metal or of unknown size are left out: {listing(others)}"] if others else []
     if cloud.flavors or cloud.aggregates:
         notes.append(
             "the cloud has flavors or aggregates, which this catalog leaves alone: `flavorctl import` adopts them"
         )
-    return wishes, notes
+    return classes, notes

@@ -1,7 +1,7 @@
-"""Flavor sizes that divide a host evenly.
+"""Choose flavor sizes that fill a host evenly.
 
-A host is cut into equal shares of CPU, memory, disk and devices, and each size is a number of shares that divides the
-next. So any mix of sizes can fill a host, and no resource runs out long before the others.
+A host is cut into equal shares of CPU, memory, disk and devices. Each size is a multiple of the one before, such as 1,
+2, 4 and 8 shares. So mixed sizes can fill a host, and no resource runs out long before the others.
 """
 
 import math
@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from flavorctl.errors import InputError
-from flavorctl.importers.hardware import device_units
+from flavorctl.importers.hardware import accelerator_units
 from flavorctl.model import Inventory, Node
 
 WORKLOADS = {
@@ -27,14 +27,14 @@ _ROOT_DISK = 20
 _MOST_SIZES = 4
 
 
-class Size(NamedTuple):
+class FlavorSize(NamedTuple):
     vcpus: int
     ram: int
     disk: int
     ephemeral: int
     specs: Mapping[str, str]
     per_host: int
-    """How many fill an empty host."""
+    """How many servers of this size fill an empty host."""
     device: str | None = None
     units: int = 0
 
@@ -43,34 +43,37 @@ def _capacity(inventory: Inventory | None) -> int:
     return max(0, int((inventory.total - inventory.reserved) * inventory.ratio)) if inventory else 0
 
 
-def sizes_for(node: Node, workload: str) -> list[Size]:
-    """The smallest first."""
+def sizes_for(node: Node, workload: str) -> list[FlavorSize]:
+    """Return up to four sizes for each kind of device, or for the host if it has none. The smallest comes first."""
     inventories = node.root.inventories
     cpu, ram = inventories.get("PCPU" if workload == "pinned" else "VCPU"), inventories.get("MEMORY_MB")
     if cpu is None or ram is None or not _capacity(cpu) or not _capacity(ram):
         raise InputError("its hosts have no CPUs or no memory left for guests", "check the sizes and their units")
     disk = inventories.get("DISK_GB")
-    units = device_units(node) if workload == "gpu" else {}
-    cpus = _cpus(cpu, _capacity(ram), workload, sum(map(sum, units.values())))
-    shares = sum(map(sum, units.values())) or _shares(cpus, _capacity(ram), _capacity(disk), workload)
+    units = accelerator_units(node) if workload == "gpu" else {}
+    cpus = _vcpus_to_share(cpu, _capacity(ram), workload, sum(map(sum, units.values())))
+    shares = sum(map(sum, units.values())) or _share_count(cpus, _capacity(ram), _capacity(disk), workload)
     if min(cpus, _capacity(ram), _capacity(disk) or shares) < shares:
         raise InputError(f"its hosts are too small to share among {shares} device units", "check the sizes")
     # Overcommit never lets one server be larger than the host.
-    one = min(cpus // shares, cpu.max_unit), min(_neat(_capacity(ram), shares), ram.max_unit)
-    one_disk = min(_capacity(disk) // shares, disk.max_unit) if disk else _ROOT_DISK * ("DISK_GB" in node.unknown)
+    share_vcpus = min(cpus // shares, cpu.max_unit)
+    share_ram = min(_rounded_share(_capacity(ram), shares), ram.max_unit)
+    share_disk = min(_capacity(disk) // shares, disk.max_unit) if disk else _ROOT_DISK * ("DISK_GB" in node.unknown)
     specs = {"hw:cpu_policy": "dedicated"} if workload == "pinned" else {}
     sizes = []
-    for device, number, per_host in _steps(shares, units, workload):
-        vcpus, memory, space = one[0] * number, one[1] * number, one_disk * number
+    for device, number, per_host in _multiples(shares, units, workload):
+        vcpus, memory, space = share_vcpus * number, share_ram * number, share_disk * number
         if vcpus <= cpu.max_unit and memory <= ram.max_unit and (disk is None or space <= disk.max_unit):
             root = _ROOT_DISK if workload == "storage" and space >= 2 * _ROOT_DISK else space
-            asks = {f"resources:{device}": str(number)} if device else specs
-            sizes.append(Size(vcpus, memory, root, space - root, asks, per_host, device, number if device else 0))
+            size_specs = {f"resources:{device}": str(number)} if device else specs
+            sizes.append(
+                FlavorSize(vcpus, memory, root, space - root, size_specs, per_host, device, number if device else 0)
+            )
     return sizes
 
 
-def _cpus(cpu: Inventory, ram: int, workload: str, units: int) -> int:
-    """How many vCPUs to share out: one for each thread, or more that divide what the host offers."""
+def _vcpus_to_share(cpu: Inventory, ram: int, workload: str, units: int) -> int:
+    """Return one vCPU for each thread, or with overcommit a larger number that divides what the host offers."""
     offered, threads = _capacity(cpu), cpu.total - cpu.reserved
     most = max(threads, ram // _RAM_PER_VCPU[workload] if workload in _RAM_PER_VCPU else 0)
     least = min(threads, offered)
@@ -83,34 +86,34 @@ def _divisors(number: int) -> list[int]:
     return sorted({*low, *(number // each for each in low)})
 
 
-def _shares(cpus: int, ram: int, disk: int, workload: str) -> int:
-    """As many as leave a usable server."""
+def _share_count(cpus: int, ram: int, disk: int, workload: str) -> int:
+    """Return the largest number of shares at which one share is still a usable server."""
     least_disk = 2 * _ROOT_DISK if workload == "storage" else _LEAST_DISK
     usable = (n for n in _divisors(cpus) if ram // n >= _LEAST_RAM and (not disk or disk // n >= least_disk))
     return max(usable, default=1)
 
 
-def _neat(amount: int, shares: int) -> int:
-    """A share of memory, rounded down as far as wastes under 2% and leaves no room for a further share."""
+def _rounded_share(amount: int, shares: int) -> int:
+    """Round a share of memory down, so that the rest is under 2% of the host and too small for another share."""
     rounded = (amount // shares // step * step for step in (1024, 512, 256, 128, 64, 16, 4))
     fits = (each for each in rounded if amount - each * shares < min(each, amount // 50))
     return next(fits, amount // shares)
 
 
-def _steps(shares: int, units: Mapping[str, list[int]], workload: str) -> Iterator[tuple[str | None, int, int]]:
-    """Each size's device, its number of shares, and how many of it a host takes."""
+def _multiples(shares: int, units: Mapping[str, list[int]], workload: str) -> Iterator[tuple[str | None, int, int]]:
+    """Yield each size's device, its number of shares, and how many servers of it fit on a host."""
     for device, amounts in sorted(units.items()):
         # One request is served by one provider, and libvirt gives a server no more than one vGPU.
-        for number in [1] if device == "VGPU" else _ladder(math.gcd(*amounts)):
+        for number in [1] if device == "VGPU" else _divisor_chain(math.gcd(*amounts)):
             yield device, number, sum(amounts) // number
-    # A pinned guest must fit in one NUMA cell, and no API tells how large those are.
-    for number in () if units else _ladder(shares):
+    # A pinned guest must fit in one NUMA cell, and no API shows how large those are.
+    for number in () if units else _divisor_chain(shares):
         if number == 1 or workload != "pinned" or 4 * number <= shares:
             yield None, number, shares // number
 
 
-def _ladder(whole: int) -> list[int]:
-    """Divisors of `whole`, each the least multiple of the one before: 1, 2, 4, 12 for 12."""
+def _divisor_chain(whole: int) -> list[int]:
+    """Return divisors of `whole`, each the least possible multiple of the one before: 1, 2, 4 and 12 for 12."""
     steps = [1]
     while len(steps) < _MOST_SIZES and steps[-1] < whole:
         steps.append(steps[-1] * _divisors(whole // steps[-1])[1])

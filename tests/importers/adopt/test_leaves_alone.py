@@ -98,7 +98,7 @@ def test_what_a_file_does_state_is_applied(lab, tmp_path):
         ("terraform", {"version": 4, "resources": [resource("compute_aggregate_v2", name="rack")]}),
     ],
 )
-def test_prune_spares_the_kind_that_the_file_tells_nothing_of(lab, tmp_path, form, content):
+def test_prune_spares_the_kind_that_the_file_says_nothing_about(lab, tmp_path, form, content):
     lab.create_flavor("private", public=False, **SIZES)
     lab.create_aggregate("rack", hosts=["gen-01"], zone="az1")
     lab.add_traits("nvme-01", "CUSTOM_FAST")

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from flavorctl.importers.adopt import confirmation
+from flavorctl.importers import read_back
 from flavorctl.importers.adopt.run import adopt
 from flavorctl.importers.source import ImportSource
 from flavorctl.model import Cloud, NumaCell, Project
@@ -78,8 +78,8 @@ def test_a_hand_made_pool_becomes_a_class_with_overrides_and_hardware(tmp_path):
 
 def test_a_hand_made_isolated_aggregate_is_exclusive_once_the_prefilter_is_known(tmp_path):
     nodes = [*NODES[:4], node("gpu-01", traits=["CUSTOM_GPU"])]
-    pin = {"trait:CUSTOM_GPU": "required"}
-    cloud = cloud_of(aggregate("gpu", ["gpu-01"], pin), flavor("g", pin), flavor("m"), nodes=nodes)
+    requirement = {"trait:CUSTOM_GPU": "required"}
+    cloud = cloud_of(aggregate("gpu", ["gpu-01"], requirement), flavor("g", requirement), flavor("m"), nodes=nodes)
     catalog, _ = imported(tmp_path, cloud, ISOLATING)
     assert (catalog.node_classes["gpu"].isolated, catalog.flavors["g"].node_classes) == (True, ("gpu",))
     unsure = adopt(ImportSource(cloud))
@@ -88,7 +88,7 @@ def test_a_hand_made_isolated_aggregate_is_exclusive_once_the_prefilter_is_known
 
 
 @pytest.mark.parametrize("pinning", ["traits", "aggregate", "both"])
-def test_exclusive_classes_lists_and_pinned_projects_come_back(tmp_path, pinning):
+def test_exclusive_classes_lists_and_reserved_projects_come_back(tmp_path, pinning):
     original, cloud = applied(
         tmp_path,
         f"""
@@ -112,7 +112,7 @@ def test_exclusive_classes_lists_and_pinned_projects_come_back(tmp_path, pinning
     assert "extra_specs" not in catalog.root.read_text()
 
 
-def test_without_nova_conf_pins_that_need_a_filter_stay_raw_and_nothing_is_ignored(tmp_path):
+def test_without_nova_conf_specs_that_need_a_filter_stay_plain_and_nothing_is_ignored(tmp_path):
     _, cloud = applied(
         tmp_path,
         """
@@ -190,17 +190,19 @@ def test_bare_metal_classes_of_one_service_come_back(tmp_path):
 
 def test_a_class_is_not_claimed_where_a_host_lacks_its_trait(tmp_path):
     nodes = [node("a", traits=["CUSTOM_NODE_CLASS_X"]), node("b")]
-    pinned = flavor("f", {"trait:CUSTOM_NODE_CLASS_X": "required"})
-    catalog, _ = imported(tmp_path, cloud_of(aggregate("x", "ab", {"node_class": "x"}), pinned, nodes=nodes))
+    targeting = flavor("f", {"trait:CUSTOM_NODE_CLASS_X": "required"})
+    catalog, _ = imported(tmp_path, cloud_of(aggregate("x", "ab", {"node_class": "x"}), targeting, nodes=nodes))
     assert (catalog.host_traits, catalog.flavors["f"].node_classes) == ({}, ())
 
 
 def test_a_class_that_would_change_the_cloud_falls_back_to_a_plain_aggregate(tmp_path):
     nodes = [node("a", traits=["CUSTOM_NODE_CLASS_X"]), replace(node("second node of a"), host="a")]
-    pin = {"trait:CUSTOM_NODE_CLASS_X": "required"}
-    catalog, _ = imported(tmp_path, cloud_of(aggregate("x", "a", {"node_class": "x"}), flavor("f", pin), nodes=nodes))
+    requirement = {"trait:CUSTOM_NODE_CLASS_X": "required"}
+    catalog, _ = imported(
+        tmp_path, cloud_of(aggregate("x", "a", {"node_class": "x"}), flavor("f", requirement), nodes=nodes)
+    )
     assert (catalog.node_classes, list(catalog.aggregates)) == ({}, ["x"])
-    assert catalog.tree.get("flavors")["f"]["extra_specs"] == pin
+    assert catalog.tree.get("flavors")["f"]["extra_specs"] == requirement
 
 
 @pytest.mark.parametrize(("ram", "written"), [(262100, "262100MiB"), (131072, None)])
@@ -215,7 +217,7 @@ def test_an_error_is_ignored_on_its_object_with_the_reason(tmp_path):
     catalog, report = imported(tmp_path, cloud)
     assert not catalog.flavors["fine"].ignore.entries
     entry = 'did you mean hw:cpu_policy?\n      - {rule: misspelt-key, key: "hw:cpu_polcy"}\n'
-    assert f"# nothing reads hw:cpu_polcy. Cure: {entry}" in catalog.root.read_text()
+    assert f"# nothing reads hw:cpu_polcy. Fix: {entry}" in catalog.root.read_text()
     assert [(fault["rule"], fault["ignored"]) for fault in report["faults"]] == [("misspelt-key", True)]
     assert [custom.key for custom in catalog.custom_keys] == ["billing:tier"]
 
@@ -268,7 +270,7 @@ def test_the_two_things_that_the_first_plan_changes_are_named(tmp_path):
     _, report = imported(tmp_path, cloud, plan_status=3)
     assert report["pending"] == [
         "revoke the grant of the deleted project gone on f",
-        "repair Placement's copy of the aggregate rack, which is wrong about gen-01",
+        "repair the Placement aggregate of rack, which is wrong about gen-01",
     ]
 
 
@@ -281,7 +283,7 @@ def test_blazars_objects_and_odd_traits_are_left_alone(tmp_path):
     assert len(report["left_behind"]) == 3
 
 
-def test_what_a_catalog_cannot_say_is_left_unmanaged_and_named(tmp_path):
+def test_what_a_catalog_cannot_describe_is_left_unmanaged_and_named(tmp_path):
     objects = flavor("a*[1]", description="ends\n"), flavor("ab1"), aggregate("odd", ["h[1-2]"])
     catalog, report = imported(tmp_path, cloud_of(*objects, nodes=[node("h[1-2]")]))
     assert (list(catalog.flavors), catalog.aggregates["odd"].hosts) == (["ab1"], None)
@@ -289,7 +291,7 @@ def test_what_a_catalog_cannot_say_is_left_unmanaged_and_named(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("microversion", "metadata", "release", "doubt"),
+    ("microversion", "metadata", "release", "note_words"),
     [
         ("2.90", {}, "yoga", None),
         ("2.96", {}, "2024.1", "both 2024.1 and 2024.2"),
@@ -297,10 +299,10 @@ def test_what_a_catalog_cannot_say_is_left_unmanaged_and_named(tmp_path):
         ("2.150", {}, "2026.2", "knows no release"),
     ],
 )
-def test_the_release_follows_the_microversion(tmp_path, microversion, metadata, release, doubt):
+def test_the_release_follows_the_microversion(tmp_path, microversion, metadata, release, note_words):
     _, report = imported(tmp_path, cloud_of(aggregate("a", [], metadata), microversion=microversion), FILTER)
     assert report["release"] == release
-    assert [doubt in note for note in report["notes"]] == ([True] if doubt else [])
+    assert [note_words in note for note in report["notes"]] == ([True] if note_words else [])
 
 
 def test_a_release_that_the_cloud_contradicts_is_refused(tmp_path):
@@ -312,13 +314,13 @@ def test_a_release_that_the_cloud_contradicts_is_refused(tmp_path):
 
 @pytest.mark.parametrize("number", [30, 60])
 def test_flavors_are_split_into_files_that_can_be_read_back(tmp_path, monkeypatch, number):
-    monkeypatch.setattr(confirmation, "MAX_FILE_BYTES", 2000)
+    monkeypatch.setattr(read_back, "MAX_FILE_BYTES", 2000)
     catalog, _ = imported(tmp_path, cloud_of(*(flavor(f"m1.{n}", description="é" * 90) for n in range(number))))
     assert len(catalog.flavors) == number and max(path.stat().st_size for path in catalog.files) <= 2000
 
 
 def test_a_file_that_cannot_be_split_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(confirmation, "MAX_FILE_BYTES", 2000)
+    monkeypatch.setattr(read_back, "MAX_FILE_BYTES", 2000)
     snapshot = save(tmp_path, cloud_of(flavor("m1", description="x" * 3000)))
     run = flavorctl("import", "--snapshot", snapshot, "--out", tmp_path / "out", status=1)
     assert "larger than the limit" in run.err and not (tmp_path / "out").exists()

@@ -24,7 +24,7 @@ YAML_FORMATS = ["stackhpc", "osism", "hypervisor-crd"]
 
 
 @pytest.mark.parametrize(("form", "actual"), [(a, b) for a in READERS for b in READERS if a != b])
-def test_a_file_of_another_format_is_refused_with_a_cure(tmp_path, form, actual):
+def test_a_file_of_another_format_is_refused_with_a_fix(tmp_path, form, actual):
     message = refusal(tmp_path, form, SAMPLES[actual])
     assert "source" in message and "cure:" in message
 
@@ -81,7 +81,7 @@ TWO_MERGES = """
 
 
 def test_osism_takes_all_of_two_merges_and_the_last_wins(tmp_path):
-    """It pins PyYAML 6.0.3. tests/live/test_other_tools.py has OSISM itself read such a file."""
+    """OSISM requires PyYAML 6.0.3. test_live.py has OSISM itself read such a file."""
     flavor = imported(tmp_path, "osism", TWO_MERGES).flavor("a")
     assert (flavor.ram, flavor.extra_specs) == (4096, {"site:tier": "gold", "site:early": "x"})
 
@@ -117,3 +117,30 @@ def test_no_release_is_declared_that_an_older_cloud_would_contradict(tmp_path):
         clouds_to_adopt.save(tmp_path, clouds_to_adopt.cloud_of(microversion="2.90")),
     )
     assert imported(tmp_path, "osism", SAMPLES["osism"], "--release", "yoga").catalog.release.number == "yoga"
+
+
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [
+        ({"ram": "hunter2"}, "its ram is not a whole number"),
+        ({"ram": True}, "its ram is not a whole number"),
+        ({"ram": 1.5}, "its ram is not a whole number"),
+        ({"ram": 0}, "its ram is less than 1"),
+        ({"ram": 2**31}, "its ram is more than 2147483647"),
+        ({"ram": None}, "its ram is missing"),
+        ({"is_public": "hunter2"}, "its is_public is neither true nor false"),
+        ({"flavorid": ["hunter2"]}, "its flavorid is not text"),
+        ({"extra_specs": "hunter2"}, "its extra_specs is not a mapping"),
+    ],
+)
+def test_an_entry_of_the_wrong_shape_is_named_and_the_others_are_imported(tmp_path, fields, reason):
+    good = {"name": "good", "vcpus": 1, "ram": 512}
+    result = imported(tmp_path, "stackhpc", {"os_flavors": [good | {"name": "bad"} | fields, good]})
+    assert list(result.catalog.flavors) == ["good"] and result.catalog.unmanaged.flavors == ("bad",)
+    assert result.left(reason).startswith("bad: ") and "hunter2" not in str(result.report)
+
+
+def test_values_may_be_spelled_as_the_tools_accept_them(tmp_path):
+    entry = {"name": 5, "vcpus": " 2 ", "ram": 512.0, "disk": "010", "swap": "", "ephemeral": None, "is_public": "No"}
+    flavor = imported(tmp_path, "stackhpc", {"os_flavors": [entry | {"extra_specs": [], "project": 7}]}).flavor("5")
+    assert (flavor.vcpus, flavor.ram, flavor.disk, flavor.swap, flavor.public) == (2, 512, 10, 0, False)

@@ -1,4 +1,4 @@
-"""The operators, filters, tests and methods that an Ansible template may use.
+"""Define the operators, filters, tests and methods that an Ansible template may use.
 
 None of them can make a huge value, or work for long, in a single step. templates.py bounds the number of steps.
 """

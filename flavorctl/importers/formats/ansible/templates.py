@@ -22,14 +22,14 @@ from flavorctl.importers.formats.ansible.functions import Sandbox, UnknownValueE
 from flavorctl.importers.formats.documents import Unreadable, Verbatim
 
 MAX_STEPS = 1_000_000
-"""For a whole file. A step is one expression, one member of a list or mapping, or a stretch of text."""
+"""The limit for a whole file. A step is one expression, one member of a list or mapping, or a stretch of text."""
 
 _LONGEST_TEMPLATE = 10_000
 _CHARACTERS_PER_STEP = 100
 _TEMPLATE_CHARACTERS_PER_STEP = 4  # compiling a template takes far longer than copying text
 _STATEMENTS = (nodes.Output, nodes.If, nodes.For, nodes.Assign)
 
-# The operands that are passed on, or looked up in, without a look at the members that they hold.
+# The operands that are passed on, or looked up in, without reading the members that they hold.
 _OPAQUE_OPERANDS = {
     nodes.Getattr: ("node",),
     nodes.Getitem: ("node",),
@@ -72,24 +72,24 @@ class Variables:
         self._steps = 0
         self._filled: dict[_Template, Any] = {}
         self._outputs: list[list[Any]] = []
-        """What each template that is being filled in has put out so far, the innermost last."""
+        """The output so far of each template that is being filled in. The innermost template comes last."""
         self._sandbox = Sandbox()
-        filters = self._sandbox.filters | {"combine": lambda *terms, **how: combine(self._value, *terms, **how)}
+        filters = self._sandbox.filters | {"combine": lambda *terms, **options: combine(self._value, *terms, **options)}
         self._sandbox.filters = {name: self._counted(function) for name, function in filters.items()}
         self._filter_names = frozenset(filters)
         # A filter that takes the context is never run while the template is compiled.
-        own: dict[str, Callable[[Any], Any]] = {
+        internal: dict[str, Callable[[Any], Any]] = {
             "as_value": self._value,
-            "as_whole": self._whole,
+            "as_deep_value": self._deep_value,
             "as_new": self._count,
             "as_loop": self._count_loop,
-            "as_output": self._put_out,
+            "as_output": self._record_output,
         }
-        for name, method in own.items():
+        for name, method in internal.items():
             self._sandbox.filters[name] = jinja2.pass_context(lambda _, value, method=method: method(value))
 
     def resolve(self, name: str) -> Any:
-        """A variable's value with every template in it filled in, or replaced by an Unreadable."""
+        """Return a variable's value with every template in it filled in, or replaced by an Unreadable."""
         self.used.add(name)
         value = self._result(self._variables[name], 0)
         return None if value is _OMIT else value
@@ -107,18 +107,18 @@ class Variables:
         except UnknownValueError as error:
             return Unreadable(error.reason)
 
-    def _whole(self, value: Any, depth: int = 0) -> Any:
-        """The value with all its members filled in, for an operation that may look at any of them."""
+    def _deep_value(self, value: Any, depth: int = 0) -> Any:
+        """Fill in the value and all its members, for an operation that may read any of them."""
         self._check_depth(depth)
         value = self._value(value)
         if isinstance(value, list | tuple):
-            return type(value)(self._whole(child, depth + 1) for child in value)
+            return type(value)(self._deep_value(child, depth + 1) for child in value)
         if isinstance(value, dict):
-            return {key: self._whole(child, depth + 1) for key, child in value.items()}
+            return {key: self._deep_value(child, depth + 1) for key, child in value.items()}
         return self._count(_scalar(value))
 
     def _value(self, value: Any) -> Any:
-        """What a value stands for. The members of a list or mapping are left as they are."""
+        """Fill in the value itself. The members of a list or mapping are left as they are."""
         self._spend(1)
         if isinstance(value, _Template):
             if value not in self._filled:
@@ -163,7 +163,7 @@ class Variables:
         _wrap_operands(tree)
         self._sandbox.from_string(tree.set_environment(self._sandbox)).render(context | {"omit": _OMIT})  # type: ignore[arg-type]
 
-    def _put_out(self, value: Any) -> str:
+    def _record_output(self, value: Any) -> str:
         self._outputs[-1].append(self._count(value) if isinstance(value, str) else value)
         return ""
 
@@ -210,14 +210,14 @@ def _with_templates(value: Any) -> Any:
 
 
 def _scalar(value: Any) -> Any:
-    """Anything else is a method, or the item that a mapping lacks."""
+    """Refuse a value that is not a scalar: it is a method, or stands for an item that a mapping lacks."""
     if value is not _OMIT and not isinstance(value, str | int | float | None):
         raise UnknownValueError
     return value
 
 
 def _joined(output: list[Any], template: str) -> Any:
-    """A template that puts out a single value has that value, whatever its type. Any other is text."""
+    """A template that outputs a single value has that value, whatever its type. Any other is text."""
     if len(output) == 1 and not isinstance(output[0], str):
         return output[0]
     if not all(isinstance(piece, str | int | float) for piece in output):
@@ -248,7 +248,7 @@ def _wrapped(operand: nodes.Node, parent: nodes.Node, field: str) -> nodes.Node:
         isinstance(parent, nodes.Filter | nodes.Test) and parent.name in _OPAQUE_FILTERS_AND_TESTS
     )
     filters = ["as_new"] if is_new else []
-    filters.append("as_value" if is_opaque else "as_whole")
+    filters.append("as_value" if is_opaque else "as_deep_value")
     if isinstance(parent, nodes.For) and field == "iter":
         filters.append("as_loop")
     if isinstance(parent, nodes.Output):
