@@ -1,4 +1,7 @@
-"""Write findings for code review, as SARIF 2.1.0 and as GitHub Actions workflow commands."""
+"""Write findings for code review, as SARIF 2.1.0 and as GitHub Actions workflow commands.
+
+Both formats find a repository's file by its path from the working directory.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -6,14 +9,9 @@ from typing import Any
 from urllib.parse import quote
 
 from flavorctl import __version__
+from flavorctl.files import relative_to_cwd
 from flavorctl.findings import Finding, Location, Rule
 from flavorctl.report.page import visible
-
-
-def _relative(file: str) -> Path:
-    """Make a path relative to the working directory, which is how both formats find a repository's file."""
-    path = Path(file)
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 def _sarif_message(text: str) -> dict[str, str]:
@@ -22,7 +20,7 @@ def _sarif_message(text: str) -> dict[str, str]:
 
 
 def _sarif_location(location: Location) -> dict[str, Any]:
-    path = _relative(location.file)
+    path = relative_to_cwd(Path(location.file))
     region = {
         "startLine": location.line,
         "startColumn": location.column,
@@ -73,7 +71,11 @@ def github_command(found: Finding) -> str:
         return visible(text).replace("%", "%25")
 
     location = found.location
-    properties = {"file": _relative(location.file).as_posix(), "line": location.line, "col": location.column}
+    properties = {
+        "file": relative_to_cwd(Path(location.file)).as_posix(),
+        "line": location.line,
+        "col": location.column,
+    }
     if location.end_line == location.line:
         properties["endColumn"] = location.end_column
     properties["title"] = f"flavorctl {found.rule}"

@@ -4,16 +4,17 @@ import re
 
 import pytest
 
-from flavorctl.lint.filters import FILTERS, WEIGHERS
-from flavorctl.lint.hints import parse_hints, request_hints
 from flavorctl.lint.keys import syntax
 from flavorctl.lint.keys.expressions import check_expression
 from flavorctl.lint.keys.extra_specs import check_specs
+from flavorctl.nova.hints import parse_hints, request_hints
 from flavorctl.nova.keys.known import lookup
 from flavorctl.nova.keys.records import NOVA
 from flavorctl.nova.keys.validation import nova_accepts
 from flavorctl.nova.names import custom_name
 from flavorctl.nova.releases import DEFAULT_RELEASE as RELEASE
+from flavorctl.nova.scheduler.filters.known import NOVA_FILTERS
+from flavorctl.nova.settings.weighers import WEIGHERS
 from tests.builders.key_probes import ask_nova, described, example, flavor_keys, probes, registered
 from tests.lab import supervise
 
@@ -137,7 +138,7 @@ def test_filters_weighers_and_multipliers_are_novas(source):
         texts = [text for path, text in source.items() if path.parent.name == folder and path.stem != "__init__"]
         return set(re.findall(pattern, "\n".join(texts)))
 
-    assert found("filters", r"\nclass ([A-Z]\w+)") == {known.name for known in FILTERS if RELEASE.has(known)}
+    assert found("filters", r"\nclass ([A-Z]\w+)") == {known.name for known in NOVA_FILTERS if RELEASE.has(known)}
     assert found("weights", r"\nclass ([A-Z]\w+)") == {known.name for known in WEIGHERS}
     assert found("weights", r"host_state, '(\w+)'") == {known.multiplier for known in WEIGHERS}
 

@@ -8,9 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from flavorctl.lint.filters import FILTERS, OPTIONS, WEIGHERS, check_option
+from flavorctl.lint.filters import check_option
 from flavorctl.nova.keys.validation import nova_accepts
 from flavorctl.nova.releases import DEFAULT_RELEASE, RELEASES, SUFFIXED_TENANT_KEYS
+from flavorctl.nova.scheduler.filters.known import NOVA_FILTERS
+from flavorctl.nova.settings.options import OPTIONS
+from flavorctl.nova.settings.weighers import WEIGHERS
 from tests.builders.key_probes import ask_nova, described, flavor_keys, probes, registered
 from tests.lab import supervise
 
@@ -93,13 +96,13 @@ def test_filters_and_weighers(release, wheels):
     for path in wheels[release]:
         filters = re.findall(r"\nclass ([A-Z]\w+)", read(path, r"nova/scheduler/filters/[a-z]\w+\.py"))
         weighers = re.findall(r"\nclass ([A-Z]\w+)", read(path, r"nova/scheduler/weights/[a-z]\w+\.py"))
-        assert set(filters) == {known.name for known in FILTERS if release.has(known)}
+        assert set(filters) == {known.name for known in NOVA_FILTERS if release.has(known)}
         assert set(weighers) == {known.name for known in WEIGHERS if known.first <= release.nova}
 
 
 @each_release
 def test_options(release, wheels):
-    source = read(wheels[release][0], r"nova/conf/(scheduler|workarounds)\.py")
+    source = read(wheels[release][0], r"nova/conf/(scheduler|workarounds|availability_zone|pci)\.py")
     declared = dict(re.findall(r"""Opt\(\s*['"](\w+)['"](.*?)help=""", source, re.DOTALL))
     stems = [weigher.multiplier for weigher in WEIGHERS if weigher.stem != "metrics"]
     for name in {option.name for option in OPTIONS} | set(stems):

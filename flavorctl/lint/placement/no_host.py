@@ -14,13 +14,15 @@ from flavorctl.nova import operators
 from flavorctl.nova.guest.constraints import ALIAS
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, split_values
 from flavorctl.nova.request import PLACEMENT_KEY, BootRequest
+from flavorctl.nova.scheduler.filters.known import judges_hardware
+from flavorctl.nova.scheduler.filters.record import Purpose
+from flavorctl.nova.scheduler.needed_settings import needed_settings
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.phrases import listing
 from flavorctl.rules.placement import EMPTY_CLASS, NO_GROUP_POLICY, NO_HOST, PLACEMENT_UNKNOWN
 
 _KINDS_FOR_ALL_HOSTS = ("refused", "no-group-policy", "empty-group", "trait-conflict")
 _METADATA_KINDS = ("metadata", "missing-metadata")
-_HARDWARE_STAGES = ("Placement", "NUMATopologyFilter", "PciPassthroughFilter", "ComputeCapabilitiesFilter")
 
 
 @dataclass(frozen=True)
@@ -47,15 +49,16 @@ def check(analysis: PlacementAnalysis) -> Iterator[Finding]:
             elif analysis.knows_hosts:
                 host, reason = next(iter(outcome.undecided.items()))
                 undecided[_UnknownPlacement(classes, reason, host)].append(declared)
-            elif _asks_for_hardware(declared):
+            elif _asks_for_hardware(declared, analysis.catalog.release.nova):
                 undecided[_UnknownPlacement((), "the catalog lists no host")].append(declared)
     for why, flavors in undecided.items():
         yield from _not_judged(analysis, why, flavors)
     yield from _empty_classes(analysis)
 
 
-def _asks_for_hardware(declared: DeclaredFlavor) -> bool:
-    return any(PLACEMENT_KEY.match(key) or key.startswith(("capabilities:", ALIAS)) for key in declared.keys)
+def _asks_for_hardware(declared: DeclaredFlavor, nova: int) -> bool:
+    needs = needed_settings([declared.flavor], {}, nova, (Purpose.SELECT_CAPABILITIES, Purpose.FIT_PCI_DEVICES))
+    return any(map(PLACEMENT_KEY.match, declared.keys)) or any(needs)
 
 
 def _no_host(analysis: PlacementAnalysis, declared: DeclaredFlavor, undecided: _UndecidedFlavors) -> Iterator[Finding]:
@@ -170,7 +173,7 @@ def _not_judged(
     catalog, first = analysis.catalog, flavors[0]
     stages = analysis.intended.scheduler.explain(BootRequest(analysis.flavor(first))).stages
     stage = next((stage.name for stage in stages if why.host in stage.undecided), None)
-    declarable = stage in _HARDWARE_STAGES and "accel:device_profile" not in first.keys
+    declarable = stage is not None and judges_hardware(stage) and "accel:device_profile" not in first.keys
     suggestion = (
         "declare that in a node class's hardware" if declarable else "`flavorctl verify` boots a server to find out"
     )

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor
-from flavorctl.catalog.pinning import TENANT_FILTER
 from flavorctl.catalog.projects import Directory
 from flavorctl.explain.fixes import host_list, sentence
 from flavorctl.findings import Finding, Problem
@@ -12,6 +11,7 @@ from flavorctl.lint.mechanisms import pinning_field
 from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.nova.metadata import TENANT_KEY, confined_projects, listed_projects, split_values, tenant_entries
 from flavorctl.nova.request import BootRequest
+from flavorctl.nova.scheduler.filters.known import TENANT_FILTER
 from flavorctl.phrases import listing
 from flavorctl.rules.tenancy import PROJECT_CONFINED, PROJECT_NO_HOST, PROJECT_NOT_CONFINED, RESERVATION_WIDENED
 

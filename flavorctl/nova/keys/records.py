@@ -87,9 +87,6 @@ class Key(NamedTuple):
         """The part before the first colon, without any group suffix, or None for a key with no colon."""
         return self.name.partition(":")[0].removesuffix("{group}") if ":" in self.name else None
 
-    def exists_in(self, release: Release) -> bool:
-        return release.has(self)
-
     def validated_in(self, release: Release) -> bool:
         return release.nova in self.validated and release.has(self)
 
