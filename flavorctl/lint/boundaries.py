@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from flavorctl.catalog.declared import Declared, DeclaredFlavor, NodeClass
 from flavorctl.explain.fixes import host_list
-from flavorctl.findings import Finding, Problem
+from flavorctl.findings import Finding, Problem, Severity
 from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, trait_key, values_of
 from flavorctl.nova.scheduler.outcome import Outcome
@@ -28,16 +28,18 @@ def check(analysis: PlacementAnalysis) -> Iterator[Finding]:
     yield from _check_unused(analysis)
 
 
+def _lands_on(hosts: frozenset[str], certain: bool) -> str:
+    return f"{'can' if certain else 'may'} land on {host_list(hosts)}"
+
+
 def _report(
     owner: Declared, problem: Problem, groups: Sequence[tuple[frozenset[str], Sequence[DeclaredFlavor]]], certain: bool
 ) -> Iterator[Finding]:
-    """Report a single flavor on itself, and several on their class. The problem's message has a {} for the hosts."""
-
-    def text(hosts: frozenset[str]) -> str:
-        return f"{'can' if certain else 'may'} land on {problem.message.replace('{}', host_list(hosts), 1)}"
+    """Report a single flavor on itself, and several on their class. The problem's message follows the hosts' names."""
 
     def on_flavor(declared: DeclaredFlavor, hosts: frozenset[str]) -> Finding:
-        return declared.finding(problem._replace(message=f"it {text(hosts)}", key=CLASS_FIELD, part="field"))
+        message = f"it {_lands_on(hosts, certain)}{problem.message}"
+        return declared.finding(problem._replace(message=message, key=CLASS_FIELD, part="field"))
 
     problem = problem._replace(severity=None if certain else "warning")
     reported = []
@@ -52,7 +54,7 @@ def _report(
     elif reported:
         names = tuple(declared.name for declared, _ in reported)
         reached = frozenset[str]().union(*{hosts for _, hosts in reported})
-        message = f"the flavors {listing(names, 3)} {text(reached)}"
+        message = f"the flavors {listing(names, 3)} {_lands_on(reached, certain)}{problem.message}"
         yield replace(owner.finding(problem._replace(message=message)), flavors=names)
 
 
@@ -73,14 +75,10 @@ def _blame_explicit_keys(
     findings, others = [], []
     for declared in flavors:
         if key := _explicit_key(declared, node_class):
-            place = problem.message.replace("{}", host_list(hosts), 1)
-            message = f"with {key} it {'can' if certain else 'may'} land on {place}"
+            message = f"with {key} it {_lands_on(hosts, certain)}{problem.message}"
             suggestion = f"remove {key}, and let node_class choose its hosts"
-            findings.append(
-                declared.finding(
-                    Problem(problem.rule, message, suggestion, key, severity=None if certain else "warning")
-                )
-            )
+            severity: Severity | None = None if certain else "warning"
+            findings.append(declared.finding(Problem(problem.rule, message, suggestion, key, severity=severity)))
         else:
             others.append(declared)
     return findings, others
@@ -100,14 +98,13 @@ def _check_outside(analysis: PlacementAnalysis, exclusive: Sequence[NodeClass]) 
         if not hosts and not node_class.resource_class:  # a host of which nothing is known is no Ironic service
             hosts = frozenset(outcome.undecided) - analysis.hosts(*names, *closed)
         if hosts:
-            problem = Problem(OUTSIDE_CLASS, "{}, outside the node class " + " and ".join(names))
+            problem = Problem(OUTSIDE_CLASS, ", outside the node class " + " and ".join(names))
             findings, others = _blame_explicit_keys(flavors, node_class, problem, hosts, bool(outside_nodes))
             yield from findings
             offenders[node_class.name, bool(outside_nodes)].append((hosts, others))
     for (name, certain), groups in offenders.items():
-        problem = Problem(
-            OUTSIDE_CLASS, "{}, outside the node class " + name, _suggestion_for_outside(analysis, classes[name])
-        )
+        suggestion = _suggestion_for_outside(analysis, classes[name])
+        problem = Problem(OUTSIDE_CLASS, f", outside the node class {name}", suggestion)
         yield from _report(analysis.aggregate(classes[name]), problem, groups, certain)
 
 
@@ -125,7 +122,7 @@ def _suggestion_for_outside(analysis: PlacementAnalysis, node_class: NodeClass) 
 
 def _check_exclusive(analysis: PlacementAnalysis, exclusive: Sequence[NodeClass]) -> Iterator[Finding]:
     for node_class in exclusive:
-        problem = Problem(EXCLUSIVE_REACHED, "{} of the exclusive class " + node_class.name, None, "exclusive", "field")
+        problem = Problem(EXCLUSIVE_REACHED, f" of the exclusive class {node_class.name}", None, "exclusive", "field")
         offenders: _Offenders = defaultdict(list)
         for outcome, names, flavors in analysis.flavor_groups:
             hosts, certain = analysis.reached(outcome, node_class)

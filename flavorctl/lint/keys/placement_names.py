@@ -36,10 +36,9 @@ def guess_name(name: str, vocabulary: Vocabulary) -> tuple[str | None, bool]:
         return _SYNONYMS[normalized], normalized == _SYNONYMS[normalized] + "S"
     if meant := slip_for(normalized, names, shortest=4):
         return meant, squash(meant) == squash(normalized)
-    # AVX2 or HW_CPU_AVX2 for HW_CPU_X86_AVX2.
+    # A name may lack some of its words, as AVX2 and HW_CPU_AVX2 do of HW_CPU_X86_AVX2.
     words = set(normalized.split("_"))
     longer = [known for known in names if known.endswith("_" + (tail or head).split("_")[-1])]
     longer = [known for known in longer if words <= set(known.split("_"))]
-    return min(longer, default=None) or nearest(
-        normalized, names, 0.85
-    ) or f"CUSTOM_{normalized.removeprefix('CUSTOM')}", False
+    similar = min(longer, default=None) or nearest(normalized, names, 0.85)
+    return similar or f"CUSTOM_{normalized.removeprefix('CUSTOM')}", False
