@@ -7,8 +7,8 @@ from pathlib import Path
 
 from flavorctl.catalog.confinement import Confinement, confinement_of, has_yaml_suffix
 from flavorctl.catalog.document import Item, SourceText, parse
+from flavorctl.catalog.file_detection import could_be_catalog_file
 from flavorctl.catalog.file_source import FileSource
-from flavorctl.catalog.recognition import could_be_catalog_file
 from flavorctl.errors import InputError
 from flavorctl.findings import Finding, finding
 from flavorctl.rules.catalog_files import BAD_INCLUDE, NOT_A_ROOT, YAML_SYNTAX

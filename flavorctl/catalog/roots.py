@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from flavorctl.catalog.confinement import has_yaml_suffix, work_tree
+from flavorctl.catalog.file_detection import DISTINCTIVE_SECTIONS, is_blank, is_catalog_root, top_level_keys
 from flavorctl.catalog.file_source import DISK, FolderContents
 from flavorctl.catalog.includes import read_files, root_file, searched_folders
-from flavorctl.catalog.recognition import DISTINCTIVE_SECTIONS, is_blank, is_catalog_root, top_level_keys
 from flavorctl.errors import InputError
 from flavorctl.files import relative_to_cwd
 

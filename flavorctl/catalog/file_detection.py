@@ -4,7 +4,6 @@ import re
 from pathlib import Path
 
 from flavorctl.catalog.document import Item, parse
-from flavorctl.catalog.file_source import MAX_FILE_BYTES as MAX_FILE_BYTES
 from flavorctl.catalog.file_source import FileSource
 from flavorctl.catalog.schema import looks_like_flavor
 from flavorctl.errors import InputError
