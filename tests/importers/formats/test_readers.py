@@ -26,7 +26,7 @@ YAML_FORMATS = ["stackhpc", "osism", "hypervisor-crd"]
 @pytest.mark.parametrize(("form", "actual"), [(a, b) for a in READERS for b in READERS if a != b])
 def test_a_file_of_another_format_is_refused_with_a_fix(tmp_path, form, actual):
     message = refusal(tmp_path, form, SAMPLES[actual])
-    assert "source" in message and "cure:" in message
+    assert "source" in message and "fix:" in message
 
 
 @pytest.mark.parametrize(("alias", "form"), ALIASES.items())
