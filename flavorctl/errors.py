@@ -4,12 +4,12 @@ from enum import Enum, auto
 
 
 class FlavorctlError(Exception):
-    """A problem that the user can fix. `cure` says how."""
+    """A problem that the user can fix. `fix` says how."""
 
-    def __init__(self, message: str, cure: str | None = None) -> None:
+    def __init__(self, message: str, fix: str | None = None) -> None:
         super().__init__(message)
         self.message = message
-        self.cure = cure
+        self.cure = fix
 
 
 class InputError(FlavorctlError):
@@ -45,11 +45,11 @@ class CloudError(FlavorctlError):
     def __init__(
         self,
         message: str,
-        cure: str | None = None,
+        fix: str | None = None,
         status: int | None = None,
         *,
         fault: str = "",
         code: FaultCode | None = None,
     ) -> None:
-        super().__init__(message, cure)
+        super().__init__(message, fix)
         self.status, self.fault, self.code = status, fault, code

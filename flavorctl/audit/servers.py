@@ -11,11 +11,11 @@ from flavorctl.model import Flavor, Server
 from flavorctl.nova.resizing import may_use, security_of
 from flavorctl.phrases import count, listing
 
-Kind = Literal[
+ProblemKind = Literal[
     "exclusive-host", "wrong-class", "pinned-host", "no-access", "retired-flavor", "flavor-gone", "stale-flavor"
 ]
 
-SEVERITIES: dict[Kind, Severity] = {
+SEVERITIES: dict[ProblemKind, Severity] = {
     "exclusive-host": "error",
     "wrong-class": "error",
     "pinned-host": "error",
@@ -27,95 +27,96 @@ SEVERITIES: dict[Kind, Severity] = {
 
 
 @dataclass(frozen=True, slots=True)
-class ServerFault:
+class ServerProblem:
     server: Server
     project: str
-    """Its label."""
-    problem: Kind
+    """The project's name, as the user would write it."""
+    kind: ProblemKind
     message: str
-    """Names neither the server nor its host, so that servers with the same fault can be shown together."""
-    mending: Remediation
+    """It names neither the server nor its host, so that servers with the same problem can be shown together."""
+    remediation: Remediation
 
     @property
     def severity(self) -> Severity:
-        return SEVERITIES[self.problem]
+        return SEVERITIES[self.kind]
 
 
 @dataclass(frozen=True, slots=True)
-class Audit:
-    servers: int
-    faults: tuple[ServerFault, ...]
+class AuditResult:
+    server_count: int
+    problems: tuple[ServerProblem, ...]
     notes: tuple[str, ...]
 
 
-def audit(promises: Promises, admin_projects: Collection[str]) -> Audit:
-    """`admin_projects` are the ids of those whose servers are taken for an admin's, which access lists do not bind."""
-    servers, mender, faults = promises.cloud.servers or (), RemediationPlanner(promises), []
-    bypassed = lost = 0
+def audit(promises: Promises, admin_projects: Collection[str]) -> AuditResult:
+    """`admin_projects` are the ids of the projects in which admins boot servers. Access lists do not bind admins."""
+    servers, planner, problems = promises.cloud.servers or (), RemediationPlanner(promises), []
+    of_admins = on_unknown_nodes = 0
     for server in servers:
         if not server.host and server.status in ("BUILD", "ERROR"):  # it has never run anywhere
             continue
-        lost += bool(server.host) and server.node not in promises.standing
-        for problem, message, mending in (
-            *_host_faults(promises, mender, server),
-            *_flavor_faults(promises, mender, server),
+        on_unknown_nodes += bool(server.host) and server.node not in promises.standing
+        for kind, message, remediation in (
+            *_host_problems(promises, planner, server),
+            *_flavor_problems(promises, planner, server),
         ):
-            if problem == "no-access" and server.project in admin_projects:
-                bypassed += 1
+            if kind == "no-access" and server.project in admin_projects:
+                of_admins += 1
             else:
-                faults.append(ServerFault(server, promises.directory.label(server.project), problem, message, mending))
+                project = promises.directory.label(server.project)
+                problems.append(ServerProblem(server, project, kind, message, remediation))
     notes = []
-    if any(fault.mending.commands and _has_more_than_a_root_disk(fault.server) for fault in faults):
+    if any(problem.remediation.commands and _has_more_than_a_root_disk(problem.server) for problem in problems):
         notes.append(
             "these commands count on Nova's default policy, which keeps a server in its cell: a move to another cell"
             " (compute:servers:resize:cross_cell) takes along neither an ephemeral disk nor a TPM"
         )
-    if bypassed:
+    if of_admins:
         projects = listing(map(promises.directory.label, admin_projects))
         notes.append(
-            f"not counted: {count(bypassed, 'server')} in {projects} with a private flavor, as admins may use any"
+            f"not counted: {count(of_admins, 'server')} in {projects} with a private flavor, as admins may use any"
         )
-    if lost:
-        notes.append(f"placement not judged: {count(lost, 'server')} on nodes that Nova no longer lists")
-    rank = {problem: number for number, problem in enumerate(SEVERITIES)}
-    faults.sort(key=lambda fault: (rank[fault.problem], fault.server.flavor.name, fault.server.name, fault.server.id))
-    return Audit(len(servers), tuple(faults), tuple(notes))
+    if on_unknown_nodes:
+        notes.append(f"placement not checked: {count(on_unknown_nodes, 'server')} on nodes that Nova no longer lists")
+    rank = {kind: number for number, kind in enumerate(SEVERITIES)}
+    problems.sort(key=lambda each: (rank[each.kind], each.server.flavor.name, each.server.name, each.server.id))
+    return AuditResult(len(servers), tuple(problems), tuple(notes))
 
 
 def _has_more_than_a_root_disk(server: Server) -> bool:
     return bool(server.flavor.ephemeral or security_of(server.flavor).tpm_version)
 
 
-def _host_faults(
-    promises: Promises, mender: RemediationPlanner, server: Server
-) -> Iterator[tuple[Kind, str, Remediation]]:
-    if standing := promises.standing.get(server.node or ""):
-        own = promises.classes_of(server.flavor)
-        for breach in filter(
-            None, (promises.class_breach(own, standing), promises.project_breach(server.project, standing))
-        ):
-            yield breach.kind, f"on a host in {standing.label}, although {breach.why}", mender.move(server)
+def _host_problems(
+    promises: Promises, planner: RemediationPlanner, server: Server
+) -> Iterator[tuple[ProblemKind, str, Remediation]]:
+    if constraints := promises.standing.get(server.node or ""):
+        classes = promises.classes_of(server.flavor)
+        breaches = promises.class_breach(classes, constraints), promises.project_breach(server.project, constraints)
+        for breach in filter(None, breaches):
+            yield breach.kind, f"on a host in {constraints.label}, although {breach.why}", planner.move(server)
 
 
-def _flavor_faults(
-    promises: Promises, mender: RemediationPlanner, server: Server
-) -> Iterator[tuple[Kind, str, Remediation]]:
+def _flavor_problems(
+    promises: Promises, planner: RemediationPlanner, server: Server
+) -> Iterator[tuple[ProblemKind, str, Remediation]]:
     name = server.flavor.name
     live, declared = promises.cloud.flavors.get(name), promises.catalog.flavors.get(name)
     if declared and declared.retired:
-        yield "retired-flavor", "the flavor is retired", mender.leave_flavor(server)
+        yield "retired-flavor", "the flavor is retired", planner.leave_flavor(server)
     elif live is None:
-        yield "flavor-gone", "the cloud no longer has the flavor", mender.lost_flavor(server)
+        yield "flavor-gone", "the cloud no longer has the flavor", planner.after_deleted_flavor(server)
     elif not may_use(wanted := promises.desired.flavors.get(name, live), server.project):
         still = ", although Nova still does" if may_use(live, server.project) else ""
-        giver = "the catalog" if declared and declared.manage_projects else "Nova"
-        yield "no-access", f"{giver} gives the project no access to the flavor{still}", mender.lost_access(server)
+        source = "the catalog" if declared and declared.manage_projects else "Nova"
+        message = f"{source} gives the project no access to the flavor{still}"
+        yield "no-access", message, planner.after_lost_access(server)
     else:
         if not may_use(live, server.project) and may_use(wanted, server.project):
             message = "the project is not on the flavor's access list, although the catalog puts it there"
-            yield "no-access", message, mender.apply()
+            yield "no-access", message, planner.apply()
         if changes := _changes(server.flavor, live):
-            yield "stale-flavor", f"the flavor has changed since the boot: {changes}", mender.refresh(server)
+            yield "stale-flavor", f"the flavor has changed since the boot: {changes}", planner.refresh(server)
 
 
 def _changes(embedded: Flavor, live: Flavor) -> str:

@@ -21,7 +21,7 @@ from flavorctl.report.audit import audit_json, write_audit
     "admin_projects",
     multiple=True,
     metavar="NAME",
-    help="A project whose servers admins boot, past access lists. Repeatable. Default: admin.",
+    help="A project in which admins boot servers, whatever the access lists say. Repeatable. Default: admin.",
 )
 @click.option("--strict", is_flag=True, help="Also fail on servers whose flavor is stale, retired or gone.")
 @options.show_all
@@ -38,7 +38,7 @@ def command(
 ) -> None:
     """Find running servers that break the catalog's promises.
 
-    Reads the servers of all projects, changes nothing, and prints the commands that would mend each.
+    Reads the servers of all projects, changes nothing, and prints the commands that would fix each problem.
     """
     catalog = inputs.readable_catalog(path)
     if snapshot:
@@ -49,12 +49,15 @@ def command(
         session = inputs.session_for(catalog, cloud_options)
         cloud = replace(inputs.cloud_for(catalog, session, usage=True), servers=read_servers(session))
     promises = Promises(catalog, cloud)
-    usual = {each.id for each in cloud.projects.values() if (each.name, each.domain_id) == ("admin", "default")}
-    found = audit(promises, {promises.directory.parse(name).id for name in admin_projects} or usual)
+    default_admins = {
+        each.id for each in cloud.projects.values() if (each.name, each.domain_id) == ("admin", "default")
+    }
+    result = audit(promises, {promises.directory.parse(name).id for name in admin_projects} or default_admins)
     if output_format == "json":
-        output.show_json(audit_json(found))
+        output.show_json(audit_json(result))
     else:
         page = output.new_page()
-        write_audit(page, found, show_all)
+        write_audit(page, result, show_all)
         output.show(page)
-    click.get_current_context().exit(1 if any(strict or f.severity == "error" for f in found.faults) else 0)
+    failed = any(strict or problem.severity == "error" for problem in result.problems)
+    click.get_current_context().exit(1 if failed else 0)

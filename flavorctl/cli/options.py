@@ -69,14 +69,14 @@ def output_format(*others: str) -> Callable[[Command], Command]:
     return click.option("--format", "output_format", type=choices, default="text", help="How to write the result.")
 
 
-def _release(_context: click.Context, _parameter: click.Parameter, text: str | None) -> Release | None:
+def _parse_release(_context: click.Context, _parameter: click.Parameter, text: str | None) -> Release | None:
     if text is not None and not find_release(text):
         raise click.BadParameter(f"use one of {', '.join(release.number for release in RELEASES)}, or its name")
     return find_release(text) if text else None
 
 
-def release(text: str) -> Callable[[Command], Command]:
-    return click.option("--release", metavar="RELEASE", callback=_release, help=text)
+def release(help_text: str) -> Callable[[Command], Command]:
+    return click.option("--release", metavar="RELEASE", callback=_parse_release, help=help_text)
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class CloudOptions:
 
 
 def cloud(command: Command) -> Command:
-    """Adds the options that choose a cloud, and passes them on as `cloud_options`."""
+    """Add the options that choose a cloud, and pass them on as `cloud_options`."""
 
     @click.option(
         "--os-cloud", metavar="NAME", help="The cloud of clouds.yaml. Default: OS_CLOUD, or the OS_* variables."

@@ -1,4 +1,4 @@
-"""Where matrix, explain and capacity get their hosts from: declared hardware, files or the live cloud."""
+"""Read the hosts for matrix, explain, capacity and migrate: from declared hardware, files or the live cloud."""
 
 import functools
 from dataclasses import dataclass, replace
@@ -30,20 +30,22 @@ class HostSource:
 
 
 class Judged(NamedTuple):
+    """A catalog, and the cloud that results from applying it to a source of hosts."""
+
     catalog: Catalog
-    """Under the release of the source, where that tells one."""
+    """It has the source's release, if the source shows one."""
     cloud: Cloud
     """The catalog, applied on top of the source."""
     existing: Cloud | None
     """The source as it was read. None for declared hardware."""
     words: str
-    """Names the source, to follow "on": "declared hardware", "the snapshot cloud.json"."""
+    """A phrase that names the source, such as "declared hardware" or "the snapshot cloud.json"."""
     hosts_only: bool = False
     """The source is Hypervisor objects alone, which tell nothing of flavors or projects."""
 
 
 def source_options(command: options.Command) -> options.Command:
-    """Adds the options that choose the source, and passes them on as `source`."""
+    """Add the options that choose the source, and pass them on as `source`."""
 
     @click.option("--live", is_flag=True, help="Read the hosts from the cloud. Default: the declared hardware.")
     @options.snapshot
@@ -53,21 +55,21 @@ def source_options(command: options.Command) -> options.Command:
     def wrapper(
         live: bool, snapshot: Path | None, hypervisors: Path | None, cloud_options: options.CloudOptions, **rest: Any
     ) -> Any:
-        asking = "--live" if live else _cloud_named(cloud_options)
-        if asking and (snapshot or hypervisors):
+        live_option = "--live" if live else _option_naming_a_cloud(cloud_options)
+        if live_option and (snapshot or hypervisors):
             file = "--snapshot" if snapshot else "--hypervisors"
-            raise click.UsageError(f"give either {asking} or {file}: the hosts come from one source")
-        return command(source=HostSource(cloud_options if asking else None, snapshot, hypervisors), **rest)
+            raise click.UsageError(f"give either {live_option} or {file}: the hosts come from one source")
+        return command(source=HostSource(cloud_options if live_option else None, snapshot, hypervisors), **rest)
 
     return wrapper
 
 
-def _cloud_named(cloud_options: options.CloudOptions) -> str | None:
-    """The option that names a cloud, and so stands for --live. Variables do not: they are often set for good."""
+def _option_naming_a_cloud(cloud_options: options.CloudOptions) -> str | None:
+    """The given option that names a cloud, which implies --live. Variables do not, as they often stay set."""
     if cloud_options.name:
         return "--os-cloud"
-    typed = click.get_current_context().get_parameter_source("os_region_name") is ParameterSource.COMMANDLINE
-    return "--os-region-name" if typed else None
+    region_source = click.get_current_context().get_parameter_source("os_region_name")
+    return "--os-region-name" if region_source is ParameterSource.COMMANDLINE else None
 
 
 def cloud_to_judge(
@@ -75,30 +77,32 @@ def cloud_to_judge(
 ) -> Judged:
     """The flags say what to read of a live cloud beside its hosts. A snapshot has it all anyway."""
     existing: Cloud | None = None
-    words = "declared hardware"
+    description = "declared hardware"
     if source.snapshot or source.hypervisors:
         return _from_files(catalog, source, usage)
     if source.live:
         existing = _read_live(catalog, source.live, usage, servers, server_groups)
-        words = f"the live cloud {existing.region or existing.auth_url}"
+        description = f"the live cloud {existing.region or existing.auth_url}"
     catalog = with_release_of(existing, catalog)
-    return Judged(catalog, desired_cloud(catalog, existing, assume_members=True), existing, words)
+    return Judged(catalog, desired_cloud(catalog, existing, assume_members=True), existing, description)
 
 
 def _from_files(catalog: Catalog, source: HostSource, usage: bool) -> Judged:
-    existing, hypervisors, words, unmetered, hosts_only = read_saved(catalog, source.snapshot, source.hypervisors)
+    saved = read_saved(catalog, source.snapshot, source.hypervisors)
+    existing, hypervisors, description, without_allocation, hosts_only = saved
     if hosts_only:
         existing = replace(existing, projects=declared_cloud(catalog).projects)
-    if kept := [
+    if restricted := [
         each.node.host for each in hypervisors if each.allowed_projects not in (set(), tenants_of(each.aggregates))
     ]:
-        output.remarks("note", [f"{listing(kept)}: allowedProjects is not judged, as only cortex enforces it"])
+        output.remarks("note", [f"{listing(restricted)}: allowedProjects is not checked, as only cortex enforces it"])
     catalog = with_release_of(existing, catalog)
     cloud = desired_cloud(catalog, existing, assume_members=True)
-    if usage and unmetered:
-        output.remarks("note", [f"{listing(unmetered)}: no allocation is reported, so the free room is unknown"])
-        cloud = without_sizes(cloud, unmetered)
-    return Judged(catalog, cloud, existing, words, hosts_only)
+    if usage and without_allocation:
+        note = f"{listing(without_allocation)}: no allocation is reported, so the free room is unknown"
+        output.remarks("note", [note])
+        cloud = without_sizes(cloud, without_allocation)
+    return Judged(catalog, cloud, existing, description, hosts_only)
 
 
 def _read_live(

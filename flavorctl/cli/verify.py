@@ -18,20 +18,24 @@ from flavorctl.cloud.session import Session
 from flavorctl.errors import CloudError, RefusedError
 from flavorctl.explain.promises import Promises
 from flavorctl.files import write_durably
-from flavorctl.lint.hints import check_hints, parse_hints
+from flavorctl.lint.hints import check_hints
 from flavorctl.model import Project
+from flavorctl.nova.hints import parse_hints
 from flavorctl.report.junit import junit_xml
 from flavorctl.report.page import SEVERITY_STYLES
-from flavorctl.report.verify import cleanup_json, verify_json, write_boots, write_cleanup, write_verdict
+from flavorctl.report.verify import cleanup_json, verify_json, write_boots, write_cleanup, write_results
 from flavorctl.simulate.room_for_one import uses_unseen_hardware
 from flavorctl.verify import leftovers
-from flavorctl.verify.checks import caveats, chosen_flavors, isolation_checks, plan_checks
-from flavorctl.verify.run import Runner
+from flavorctl.verify.checks import chosen_flavors, plan_checks
+from flavorctl.verify.coverage import caveats, isolation_checks
+from flavorctl.verify.run import VerifyRunner
 from flavorctl.verify.values import BootSettings, VerifyOutcome
 
 
 @dataclass(frozen=True)
-class Asked:
+class VerifyOptions:
+    """The command's options, under the names that click gives them."""
+
     image: str
     flavors: tuple[str, ...]
     project: str | None
@@ -105,26 +109,26 @@ def command(
     Each flavor is booted once and must land in its class. It is then aimed at a host of every class that it must
     not reach, and must be refused. Every server is deleted again.
     """
-    asked = Asked(**{field.name: rest[field.name] for field in fields(Asked)})
+    given = VerifyOptions(**{field.name: rest[field.name] for field in fields(VerifyOptions)})
     if run is not None and not (cleanup and re.fullmatch(leftovers.RUN_ID, run)):
         raise click.UsageError("--run goes with --cleanup, and takes the 8 characters that a run prints as its id")
-    if math.isnan(asked.timeout):  # which no range excludes
+    if math.isnan(given.timeout):  # click's range check lets NaN through
         raise click.UsageError("--timeout takes a number of seconds")
     if cleanup:
         session = inputs.session_for(inputs.readable_catalog(path), cloud_options) if path else cloud_options.connect()
-        succeeded = _clean_up(session, run, asked)
-    elif path and asked.image:
-        verdict = _verify(inputs.readable_catalog(path), cloud_options, asked)
-        _show(verdict, asked)
-        succeeded = verdict.succeeded
+        succeeded = _clean_up(session, run, given)
+    elif path and given.image:
+        outcome = _verify(inputs.readable_catalog(path), cloud_options, given)
+        _show(outcome, given)
+        succeeded = outcome.succeeded
     else:
         raise click.UsageError("give PATH and --image NAME, or else --cleanup")
     click.get_current_context().exit(0 if succeeded else 1)
 
 
-def _verify(catalog: Catalog, cloud_options: options.CloudOptions, asked: Asked) -> VerifyOutcome:
-    names, hints = chosen_flavors(catalog, asked.flavors), parse_hints(asked.hint, asked.hints)
-    _warn_about(hints, catalog)
+def _verify(catalog: Catalog, cloud_options: options.CloudOptions, given: VerifyOptions) -> VerifyOutcome:
+    names, hints = chosen_flavors(catalog, given.flavors), parse_hints(given.hint, given.hints)
+    _warn_about_hints(hints, catalog)
     admin = inputs.session_for(catalog, cloud_options)
     cloud = inputs.cloud_for(catalog, admin, usage=True)
     if hints.keys() & {"group", "same_host", "different_host"}:
@@ -132,52 +136,56 @@ def _verify(catalog: Catalog, cloud_options: options.CloudOptions, asked: Asked)
     elif any(uses_unseen_hardware(cloud.flavors[name]) for name in names if name in cloud.flavors):
         cloud = replace(cloud, servers=read_servers(admin))
     promises = Promises(catalog, cloud)
-    booter = _session_in(admin, promises.directory.parse(asked.project)) if asked.project else admin
-    if not (project := booter.project_id):
+    project_session = _session_in_project(admin, promises.directory.parse(given.project)) if given.project else admin
+    if not (project := project_session.project_id):
         raise RefusedError("the credentials are not scoped to a project, and a server needs one", "add --project")
-    image, network = find_image(booter, asked.image), asked.network and find_network(booter, asked.network)
-    volume_size = image.volume_size if asked.volume_size == 0 else asked.volume_size
-    settings = BootSettings(image, project, bool(asked.project), network, volume_size, hints, asked.bare_metal)
+    image, network = (
+        find_image(project_session, given.image),
+        given.network and find_network(project_session, given.network),
+    )
+    volume_size = image.volume_size if given.volume_size == 0 else given.volume_size
+    settings = BootSettings(image, project, bool(given.project), network, volume_size, hints, given.bare_metal)
     quota = read_quota_left(admin, project)
     checks = plan_checks(promises, names, settings, quota)
-    if not asked.flavors:
+    if not given.flavors:
         checks += isolation_checks(promises, checks, settings, quota)
     planned = VerifyOutcome(
-        tuple(checks), notes=tuple(caveats(promises, checks, settings)), allow_skipped=asked.allow_skipped
+        tuple(checks), notes=tuple(caveats(promises, checks, settings)), allow_skipped=given.allow_skipped
     )
-    if asked.dry_run or not any(check.attempt for check in checks):
+    if given.dry_run or not any(check.attempt for check in checks):
         return planned
     where = f"in project {promises.directory.label(project)} of {admin.region or admin.auth_url}"
-    _get_ready(planned, where, asked)
-    with interrupts.deferred("removing the test servers") as stop, leftovers.new_run(asked.state_dir) as run:
+    _confirm_and_prepare(planned, where, given)
+    with interrupts.deferred("removing the test servers") as stop, leftovers.new_run(given.state_dir) as run:
         output.say(f"run {run} {where}")
-        runner = Runner(admin, booter, promises, settings, run, asked.timeout, stop)
+        runner = VerifyRunner(admin, project_session, promises, settings, run, given.timeout, stop)
         with output.progress("Booting", sum(bool(check.attempt) for check in checks)) as done:
-            verdict = runner.verify(checks, quota, asked.parallel, lambda c: done(f"{c.flavor} {c.title}: {c.status}"))
-        if not verdict.leftovers:
-            leftovers.forget_run(asked.state_dir, run)
-    return replace(verdict, notes=planned.notes, allow_skipped=asked.allow_skipped)
+            outcome = runner.verify(checks, quota, given.parallel, lambda c: done(f"{c.flavor} {c.title}: {c.status}"))
+        if not outcome.leftovers:
+            leftovers.forget_run(given.state_dir, run)
+    return replace(outcome, notes=planned.notes, allow_skipped=given.allow_skipped)
 
 
-def _warn_about(hints: Mapping[str, Sequence[str]], catalog: Catalog) -> None:
+def _warn_about_hints(hints: Mapping[str, Sequence[str]], catalog: Catalog) -> None:
     page = output.new_page(err=True)
     for problem in check_hints(hints, catalog.scheduler):
         page.paragraph(problem.message, ("warning: ", SEVERITY_STYLES["warning"]), hang=2)
-        page.paragraph(problem.suggestion or problem.rule.cure, ("cure: ", "green"), indent=2)
+        page.paragraph(problem.suggestion or problem.rule.cure, ("fix: ", "green"), indent=2)
     output.show(page, err=True)
 
 
-def _get_ready(planned: VerifyOutcome, where: str, asked: Asked) -> None:
-    if not asked.yes:
+def _confirm_and_prepare(planned: VerifyOutcome, where: str, given: VerifyOptions) -> None:
+    if not given.yes:
         page = output.new_page(err=True)
-        write_boots(page, planned, asked.show_all)
+        write_boots(page, planned, given.show_all)
         output.show(page, err=True)
         output.confirm(f"Boot them {where}?")
-    if asked.junit:  # shows before the first boot that the file can be written, and is what a killed run leaves
-        write_durably(asked.junit, junit_xml(replace(planned, interrupted=True)).encode())
+    if given.junit:
+        # This shows before the first boot that the file can be written. It is also what a killed run leaves.
+        write_durably(given.junit, junit_xml(replace(planned, interrupted=True)).encode())
 
 
-def _session_in(admin: Session, project: Project) -> Session:
+def _session_in_project(admin: Session, project: Project) -> Session:
     if project.id == admin.project_id:
         return admin
     try:
@@ -195,27 +203,27 @@ def _session_in(admin: Session, project: Project) -> Session:
     return scoped
 
 
-def _show(verdict: VerifyOutcome, asked: Asked) -> None:
-    if asked.output_format == "json":
-        output.show_json(verify_json(verdict))
-    elif asked.output_format == "junit":
-        click.echo(junit_xml(verdict), nl=False)
+def _show(outcome: VerifyOutcome, given: VerifyOptions) -> None:
+    if given.output_format == "json":
+        output.show_json(verify_json(outcome))
+    elif given.output_format == "junit":
+        click.echo(junit_xml(outcome), nl=False)
     else:
         page = output.new_page()
-        (write_boots if asked.dry_run else write_verdict)(page, verdict, asked.show_all)
+        (write_boots if given.dry_run else write_results)(page, outcome, given.show_all)
         output.show(page)
-    if asked.junit:
-        write_durably(asked.junit, junit_xml(verdict).encode())
+    if given.junit:
+        write_durably(given.junit, junit_xml(outcome).encode())
 
 
-def _clean_up(session: Session, run: str | None, asked: Asked) -> bool:
-    if asked.output_format == "junit" or asked.junit:
+def _clean_up(session: Session, run: str | None, given: VerifyOptions) -> bool:
+    if given.output_format == "junit" or given.junit:
         raise click.UsageError("--cleanup checks nothing, so it has no JUnit output")
-    found = leftovers.clean_up(session, asked.state_dir, run, asked.dry_run)
-    if asked.output_format == "json":
-        output.show_json(cleanup_json(found))
+    entries = leftovers.clean_up(session, given.state_dir, run, given.dry_run)
+    if given.output_format == "json":
+        output.show_json(cleanup_json(entries))
     else:
         page = output.new_page()
-        write_cleanup(page, found)
+        write_cleanup(page, entries)
         output.show(page)
-    return not any(each.action == "failed" for each in found)
+    return not any(each.action == "failed" for each in entries)

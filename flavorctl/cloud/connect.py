@@ -23,7 +23,7 @@ def connect(
     logging.getLogger("keystoneauth").handlers = [logging.NullHandler()]  # its warnings quote URLs, passwords and all
     logging.getLogger("openstack.config").handlers = [logging.NullHandler()]  # and these repeat our own errors
     logging.getLogger("openstack.config").addFilter(_refuse_skipped_file)
-    cure = "name a cloud of clouds.yaml with --os-cloud or OS_CLOUD, or set the OS_* variables"
+    fix = "name a cloud of clouds.yaml with --os-cloud or OS_CLOUD, or set the OS_* variables"
     try:
         loader = openstack.config.OpenStackConfig(app_name="flavorctl", app_version=__version__)
         config = loader.get_one(cloud, region_name=region or "")
@@ -31,11 +31,11 @@ def connect(
     except yaml.YAMLError as error:
         raise _broken_file("the clouds file", error) from None
     except (TypeError, AttributeError) as error:  # the SDK does not check what the file holds
-        cure = "look for a misspelt or empty entry in clouds.yaml, and quote values that look like dates"
+        fix = "look for a misspelt or empty entry in clouds.yaml, and quote values that look like dates"
         reason = str(error).partition(" argument '")[0]  # a typo in the YAML can turn a password into a key
-        raise CloudError(f"the cloud's settings cannot be used: {reason}", cure) from None
+        raise CloudError(f"the cloud's settings cannot be used: {reason}", fix) from None
     except (SDKException, ClientException, OSError, ValueError) as error:
-        raise CloudError(f"no cloud to talk to: {str(error).rstrip('.')}", cure) from None
+        raise CloudError(f"no cloud to talk to: {str(error).rstrip('.')}", fix) from None
 
 
 def _refuse_skipped_file(record: logging.LogRecord) -> bool:
@@ -49,5 +49,5 @@ def _refuse_skipped_file(record: logging.LogRecord) -> bool:
 def _broken_file(path: str, error: Exception) -> CloudError:
     """The parser's own words are left out: they may quote a password."""
     position = getattr(error, "problem_mark", None)
-    cure = "check the indentation, and quote a password that has punctuation in it"
-    return CloudError(f"{path} cannot be parsed" + (f" at line {position.line + 1}" if position else ""), cure)
+    fix = "check the indentation, and quote a password that has punctuation in it"
+    return CloudError(f"{path} cannot be parsed" + (f" at line {position.line + 1}" if position else ""), fix)

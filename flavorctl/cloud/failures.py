@@ -25,13 +25,13 @@ class PassingError(CloudError):
     def __init__(
         self,
         message: str,
-        cure: str | None = None,
+        fix: str | None = None,
         status: int | None = None,
         *,
         wait: float = 0,
         attempts: int = ATTEMPTS,
     ) -> None:
-        super().__init__(message, cure, status)
+        super().__init__(message, fix, status)
         self.wait, self.attempts = wait, attempts
 
 
@@ -63,16 +63,16 @@ def translating_errors(description: str, auth_url: str, timeout: float) -> Itera
     try:
         yield
     except exceptions.Unauthorized:
-        cure = "check the user name, password, domain and project in clouds.yaml or the OS_* variables"
-        raise CloudError(f"Keystone at {auth_url} refused the credentials", cure, 401) from None
+        fix = "check the user name, password, domain and project in clouds.yaml or the OS_* variables"
+        raise CloudError(f"Keystone at {auth_url} refused the credentials", fix, 401) from None
     except exceptions.ConnectTimeout:
-        message, cure = f"{description}: no reply within {timeout:g} s", "try again, or raise --request-timeout"
-        raise PassingError(message, cure, attempts=_TIMED_OUT_ATTEMPTS) from None
+        message, fix = f"{description}: no reply within {timeout:g} s", "try again, or raise --request-timeout"
+        raise PassingError(message, fix, attempts=_TIMED_OUT_ATTEMPTS) from None
     except exceptions.SSLError:
         raise PassingError(f"{description}: TLS failed", "check cacert or OS_CACERT", attempts=2) from None
     except (exceptions.ConnectionError, exceptions.DiscoveryFailure):
-        cure = "check the address, the network and that the service is up"
-        raise PassingError(f"{description}: cannot reach the cloud, or the connection broke", cure) from None
+        fix = "check the address, the network and that the service is up"
+        raise PassingError(f"{description}: cannot reach the cloud, or the connection broke", fix) from None
     except exceptions.HttpError as refusal:
         kind = PassingError if refusal.http_status in TRANSIENT_STATUSES else CloudError
         raise kind(f"{description} failed with {refusal.http_status}", status=refusal.http_status) from None

@@ -98,8 +98,8 @@ class Login:
         def refuse_challenge(response: Any, **_: Any) -> None:
             """keystoneauth would log in to repeat its version discovery, and wait for ever for its own lock."""
             if (response.request.method, response.status_code) == ("GET", 401) and "OS-FEDERATION" not in response.url:
-                cure = "check that auth_url is Keystone's, and that no proxy before it asks for a login"
-                raise CloudError(f"{self._auth_url} asks for credentials before it names its versions", cure, 401)
+                fix = "check that auth_url is Keystone's, and that no proxy before it asks for a login"
+                raise CloudError(f"{self._auth_url} asks for credentials before it names its versions", fix, 401)
 
         hooks = self._keystoneauth.session.hooks["response"]
         hooks.append(refuse_challenge)

@@ -33,11 +33,11 @@ class Reply:
             return default
         return self._convert(value, expected, f"$.{name}")
 
-    def error(self, cure: str | None = None) -> CloudError:
+    def error(self, fix: str | None = None) -> CloudError:
         """The error to raise for a reply that reports a failure."""
         fault = _fault_text(self.json)
         message = f"{self.request} failed with {self.status}: {fault}"
-        return CloudError(message, cure, self.status, fault=fault, code=classify(fault))
+        return CloudError(message, fix, self.status, fault=fault, code=classify(fault))
 
     def _convert(self, value: object, expected: type[T], path: str) -> T:
         try:

@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from itertools import islice
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.pinning import ISOLATION
 from flavorctl.errors import InputError
 from flavorctl.explain.promises import NodeConstraints, Promises, differences, past_access_list
 from flavorctl.model import Flavor, Node
@@ -15,27 +14,26 @@ from flavorctl.nova.request import BootRequest, ResourceRequest, resource_reques
 from flavorctl.nova.resizing import may_use, takes_a_machine
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.phrases import listing
-from flavorctl.plan.assumptions import possible_hosts
 from flavorctl.simulate.room_for_one import has_room, plain, uses_unseen_hardware
 from flavorctl.spelling import did_you_mean, nearest
 from flavorctl.units import format_size
 from flavorctl.verify.values import Attempt, BootSettings, Check
 
-_APPLY = "see the difference with `flavorctl plan`, and apply the catalog"
-_BARE_METAL = ("bare metal is left out, as a boot takes a whole machine", "add --bare-metal")
-_MOST_NODES = 5
-"""Of the nodes with room, so many are looked at again after "No valid host"."""
+_APPLY_FIX = "see the difference with `flavorctl plan`, and apply the catalog"
+_BARE_METAL_SKIPPED = ("bare metal is left out, as a boot takes a whole machine", "add --bare-metal")
+_MAX_NODES_TO_RECHECK = 5
+"""After "No valid host", the usage of at most this many nodes is read again."""
 
 
 def chosen_flavors(catalog: Catalog, patterns: Sequence[str]) -> list[str]:
-    """The catalog's flavors that have one of the names or match one of the globs; with none, all."""
+    """The catalog's flavors that have one of the names or match one of the globs. No patterns means all flavors."""
     chosen = set() if patterns else set(catalog.flavors)
     for pattern in patterns:
         found = [pattern] if pattern in catalog.flavors else fnmatch.filter(catalog.flavors, pattern)
         if not found:
-            near = nearest(pattern, catalog.flavors)
-            cure = did_you_mean(near, f"it has {listing(catalog.flavors) or 'none'}")
-            raise InputError(f"the catalog has no flavor {pattern}", cure)
+            suggestion = nearest(pattern, catalog.flavors)
+            fix = did_you_mean(suggestion, f"it has {listing(catalog.flavors) or 'none'}")
+            raise InputError(f"the catalog has no flavor {pattern}", fix)
         chosen.update(found)
     return [name for name in catalog.flavors if name in chosen]
 
@@ -43,115 +41,57 @@ def chosen_flavors(catalog: Catalog, patterns: Sequence[str]) -> list[str]:
 def plan_checks(
     promises: Promises, names: Sequence[str], settings: BootSettings, quota: Mapping[str, int]
 ) -> list[Check]:
-    """For each flavor its own boot, then the boots that must be refused. `quota` is what the project has left."""
-    planner = _Planner(promises, settings, quota)
+    """Plan each flavor's `lands` check, and then its `refused` checks. `quota` is what the project has left."""
+    planner = CheckPlanner(promises, settings, quota)
     return [check for name in names for check in planner.checks(name)]
 
 
-def caveats(promises: Promises, checks: Sequence[Check], settings: BootSettings) -> Iterator[str]:
-    """What these boots do not prove."""
-    booted = [promises.cloud.flavors[check.flavor] for check in checks if check.kind == "lands" and check.attempt]
-    private = [flavor.name for flavor in booted if not flavor.public]
-    if private and settings.as_project:
-        project = promises.directory.label(settings.project)
-        yield f"an admin bypasses access lists, so {project}'s access to {listing(private)} was read from Nova's list"
-    elif private:
-        yield f"an admin bypasses access lists: that a project can boot {listing(private)} takes --project to show"
-    if not settings.volume_size and (diskless := [flavor.name for flavor in booted if not flavor.disk]):
-        yield f"only an admin can boot {listing(diskless)} from an image: with disk 0, members need a volume"
-    if unproven := _isolation_unproven(promises, checks):
-        yield (
-            f"no boot shows that {ISOLATION} is on: the flavors that were aimed at {listing(unproven)} stay off"
-            " by their own specs"
-        )
+class CheckPlanner:
+    """Nodes with the same constraints form a group, and one boot stands for the whole group."""
 
-
-def isolation_checks(
-    promises: Promises, checks: Sequence[Check], settings: BootSettings, quota: Mapping[str, int]
-) -> list[Check]:
-    """The catalog's flavors stay off an isolated class by their own specs, so they cannot show that isolation is on.
-
-    For each class that `checks` leave in doubt, the cloud's smallest other flavor that depends on it is aimed there.
-    """
-    planner, found = _Planner(promises, settings, quota), list[Check]()
-    others = (flavor for name, flavor in promises.cloud.flavors.items() if name not in promises.catalog.flavors)
-    in_doubt = _isolation_unproven(promises, checks)
-    for flavor in sorted(others, key=lambda flavor: (flavor.ram, flavor.vcpus, flavor.name)):
-        if not in_doubt:
-            break
-        if refusals := [c for c in planner.refusals_of_another(flavor) if in_doubt & _isolation_tested(promises, c)]:
-            in_doubt = in_doubt.difference(*(_isolation_tested(promises, check) for check in refusals))
-            own = Check(flavor.name, "lands", "any host")
-            found += [own.ended("skipped", "it is not in the catalog, and only tests the isolation"), *refusals]
-    return found
-
-
-def _isolated_classes_aimed_at(promises: Promises, check: Check) -> set[str]:
-    if check.kind != "refused" or not check.attempt:
-        return set()
-    classes = promises.standing[check.attempt.nodes[0].root.name].classes
-    return {name for name in classes if promises.catalog.node_classes[name].isolated}
-
-
-def _isolation_tested(promises: Promises, check: Check) -> set[str]:
-    """The classes that only their isolation keeps this boot out of."""
-    classes = _isolated_classes_aimed_at(promises, check)
-    return (
-        classes if classes and check.attempt and promises.without_isolation.place(check.attempt.boot).hosts else set()
-    )
-
-
-def _isolation_unproven(promises: Promises, checks: Sequence[Check]) -> set[str]:
-    aimed_at = {name for check in checks for name in _isolated_classes_aimed_at(promises, check)}
-    return aimed_at.difference(*(_isolation_tested(promises, check) for check in checks))
-
-
-class _Planner:
     def __init__(self, promises: Promises, settings: BootSettings, quota: Mapping[str, int]) -> None:
         self.promises, self.settings, self.quota = promises, settings, quota
-        self.classes = promises.catalog.node_classes
-        self.closed = {standing: promises.project_breach(settings.project, standing) for standing in promises.groups}
-        self.working = {
-            standing: {node.root.name: node for node in nodes if node.in_service}
-            for standing, nodes in promises.groups.items()
+        self.project_breaches = {group: promises.project_breach(settings.project, group) for group in promises.groups}
+        self.in_service = {
+            group: {node.root.name: node for node in nodes if node.in_service}
+            for group, nodes in promises.groups.items()
         }
-        self.targets = {
-            standing: {
-                name: node for name, node in nodes.items() if settings.bare_metal or not self._unit(standing, node)
-            }
-            for standing, nodes in self.working.items()
+        self.aimable = {
+            group: {name: node for name, node in nodes.items() if self._may_aim_at(group, node)}
+            for group, nodes in self.in_service.items()
         }
-        self._reachable: dict[tuple[NodeConstraints, frozenset[str]], list[Node]] = {}
+        self._nodes_among_cache: dict[tuple[NodeConstraints, frozenset[str]], list[Node]] = {}
 
     def checks(self, name: str) -> Iterator[Check]:
-        own = self.promises.classes_of(self.promises.catalog.flavors[name].flavor)
-        check = Check(name, "lands", f"class {' or '.join(own)}" if own else "a host that is not exclusive")
-        if obstacle := self._drift(check) or self._unbootable(check, own):
-            yield obstacle
+        classes = self.promises.classes_of(self.promises.catalog.flavors[name].flavor)
+        check = Check(name, "lands", f"class {' or '.join(classes)}" if classes else "a host that is not exclusive")
+        if ended := self._drift_from_catalog(check) or self._unbootable(check, classes):
+            yield ended
             return
         attempt = self._attempt(self.promises.cloud.flavors[name])
-        if obstacle := self._over_quota(check, attempt):
-            yield obstacle
+        if ended := self._over_quota(check, attempt):
+            yield ended
             return
-        of_class = [each for each in self.promises.groups if not self.promises.class_breach(own, each)]
-        allowed = [each for each in of_class if not self.closed[each]]
-        if of_class and not allowed and (breach := self.closed[of_class[0]]):
+        of_class = [each for each in self.promises.groups if not self.promises.class_breach(classes, each)]
+        allowed = [each for each in of_class if not self.project_breaches[each]]
+        if of_class and not allowed and (breach := self.project_breaches[of_class[0]]):
             yield check.ended("skipped", breach.why, "verify it as a project that may land there, with --project")
         else:
-            yield self._own_boot(check, attempt, allowed)
+            yield self._landing_check(check, attempt, allowed)
         reached = self.promises.scheduler.place(attempt.boot).nodes
-        for standing in (each for each in self.promises.groups if each not in allowed):
-            yield self._refusal(
-                name, replace(attempt, aim_optional=standing in of_class and not allowed), standing, reached
-            )
+        for group in self.promises.groups:
+            if group not in allowed:
+                aim_optional = group in of_class and not allowed
+                yield self._refusal_check(name, replace(attempt, aim_optional=aim_optional), group, reached)
 
-    def refusals_of_another(self, flavor: Flavor) -> Iterator[Check]:
-        """For a flavor that the catalog does not name: a boot at each class that it must not reach."""
-        check, own, attempt = Check(flavor.name, "lands", ""), self.promises.classes_of(flavor), self._attempt(flavor)
-        if not (self._unbootable(check, own) or self._over_quota(check, attempt)):
+    def refusals_of_undeclared_flavor(self, flavor: Flavor) -> Iterator[Check]:
+        """Plan a boot at each class that a flavor from outside the catalog must not reach."""
+        check = Check(flavor.name, "lands", "")
+        classes, attempt = self.promises.classes_of(flavor), self._attempt(flavor)
+        if not (self._unbootable(check, classes) or self._over_quota(check, attempt)):
             reached = self.promises.scheduler.place(attempt.boot).nodes
-            for standing in (each for each in self.promises.groups if self.promises.class_breach(own, each)):
-                yield self._refusal(flavor.name, attempt, standing, reached)
+            for group in (each for each in self.promises.groups if self.promises.class_breach(classes, each)):
+                yield self._refusal_check(flavor.name, attempt, group, reached)
 
     def _attempt(self, flavor: Flavor) -> Attempt:
         boot = BootRequest(flavor, self.settings.project, image_properties=self.settings.image.properties)
@@ -159,11 +99,11 @@ class _Planner:
         request = resource_request(boot, self.promises.catalog.scheduler)
         return Attempt(boot, self._quota_taken(flavor, request), (), request)
 
-    def _drift(self, check: Check) -> Check | None:
-        """A boot of a flavor that is not the catalog's would test the wrong thing."""
+    def _drift_from_catalog(self, check: Check) -> Check | None:
+        """Fail the check if the cloud's flavor differs from the catalog's, as a boot would test the wrong thing."""
         live, wanted = self.promises.cloud.flavors.get(check.flavor), self.promises.desired.flavors.get(check.flavor)
         if live is None or wanted is None:
-            return check.ended("failed", "the cloud has no such flavor", _APPLY)
+            return check.ended("failed", "the cloud has no such flavor", _APPLY_FIX)
         found = [f"{key} is {has}, not {should}" for key, has, should in differences(live, wanted)]
         project = self.settings.project
         if live.public != wanted.public:
@@ -173,16 +113,17 @@ class _Planner:
             found.append(f"project {self.promises.directory.label(project)} {has}")
         if not found:
             return None
-        return check.ended("failed", f"the cloud's flavor differs from the catalog's: {listing(found, 3)}", _APPLY)
+        return check.ended("failed", f"the cloud's flavor differs from the catalog's: {listing(found, 3)}", _APPLY_FIX)
 
-    def _unbootable(self, check: Check, own: Sequence[str]) -> Check | None:
+    def _unbootable(self, check: Check, classes: Sequence[str]) -> Check | None:
+        """Skip the check if the catalog or the options rule its boot out."""
         flavor, settings, image = self.promises.cloud.flavors[check.flavor], self.settings, self.settings.image
         if (declared := self.promises.catalog.flavors.get(check.flavor)) and declared.retired:
             return check.ended("skipped", "it is retired")
         if settings.as_project and not may_use(flavor, settings.project):
             return check.ended("skipped", f"project {self.promises.directory.label(settings.project)} has no access")
-        if not settings.bare_metal and (self._machine(own) or takes_a_machine(flavor)):
-            return check.ended("skipped", *_BARE_METAL)
+        if not settings.bare_metal and (self._machine_class(classes) or takes_a_machine(flavor)):
+            return check.ended("skipped", *_BARE_METAL_SKIPPED)
         if settings.as_project and not flavor.disk and not settings.volume_size:
             return check.ended(
                 "skipped", "with disk 0, members can boot it only from a volume", "add --boot-from-volume"
@@ -193,15 +134,15 @@ class _Planner:
             return check.ended("skipped", f"the image {image.name} needs {needs}", "name a smaller image")
         return None
 
-    def _machine(self, classes: Sequence[str]) -> str | None:
-        return next(filter(None, (self.classes[name].resource_class for name in classes)), None)
+    def _machine_class(self, classes: Sequence[str]) -> str | None:
+        return next(filter(None, (self.promises.catalog.node_classes[name].resource_class for name in classes)), None)
 
     def _quota_taken(self, flavor: Flavor, request: ResourceRequest) -> dict[str, int]:
-        """Unified limits count what is asked of Placement, and Nova's own driver the flavor's sizes."""
+        """Unified limits count the resources requested from Placement. Nova's own driver counts the flavor's sizes."""
         if self.promises.catalog.quota_driver == "nova":
             return {"instances": 1, "cores": flavor.vcpus, "ram": flavor.ram}
-        asked = request.resources
-        return {"instances": 1, "cores": asked.get("VCPU", 0), "ram": asked.get("MEMORY_MB", 0)}
+        resources = request.resources
+        return {"instances": 1, "cores": resources.get("VCPU", 0), "ram": resources.get("MEMORY_MB", 0)}
 
     def _over_quota(self, check: Check, attempt: Attempt) -> Check | None:
         for name, needed in attempt.quota.items():
@@ -212,21 +153,21 @@ class _Planner:
                 return check.prevented_by(reason, "raise the quota, or name another project with --project")
         return None
 
-    def _own_boot(self, check: Check, attempt: Attempt, allowed: Sequence[NodeConstraints]) -> Check:
-        """Where the model finds no host even in an empty cloud, the boot is made all the same, to fail."""
+    def _landing_check(self, check: Check, attempt: Attempt, allowed: Sequence[NodeConstraints]) -> Check:
+        """If the model finds no host even in an empty cloud, the server is still booted, so that the check fails."""
         boot = replace(attempt.boot, hints=self.settings.hints)
         outcome = self.promises.scheduler.place(boot)
-        unsure = (n for each in allowed if outcome.undecided for n in self.working[each].values())
-        fit = [node for each in allowed for node in self._among(each, outcome.nodes)]
-        fit += (node for node in unsure if node.host in outcome.undecided)
-        if not fit and self._has_a_host_out_of_service(boot, allowed):
+        undecided = (n for each in allowed if outcome.undecided for n in self.in_service[each].values())
+        candidates = [node for each in allowed for node in self._nodes_among(each, outcome.nodes)]
+        candidates += (node for node in undecided if node.host in outcome.undecided)
+        if not candidates and self._has_a_host_out_of_service(boot, allowed):
             return check.prevented_by("every host that could take it is disabled or down")
-        fit = self._uncontended_first(boot.flavor, fit)
-        roomy = tuple(islice((node for node in fit if has_room(node, attempt.room)), _MOST_NODES))
-        if fit and not roomy:
+        candidates = self._uncontended_first(boot.flavor, candidates)
+        with_room = tuple(islice((node for node in candidates if has_room(node, attempt.room)), _MAX_NODES_TO_RECHECK))
+        if candidates and not with_room:
             return check.prevented_by("no room: every host that could take it is full")
-        contended = bool(roomy) and self._is_contended(boot.flavor, roomy[0])
-        return replace(check, attempt=replace(attempt, boot=boot, nodes=roomy, contended=contended))
+        contended = bool(with_room) and self._is_contended(boot.flavor, with_room[0])
+        return replace(check, attempt=replace(attempt, boot=boot, nodes=with_room, contended=contended))
 
     @cached_property
     def _with_all_hosts_in_service(self) -> Scheduler:
@@ -235,62 +176,75 @@ class _Planner:
         return Scheduler(revived, self.promises.catalog.scheduler)
 
     def _has_a_host_out_of_service(self, boot: BootRequest, allowed: Sequence[NodeConstraints]) -> bool:
-        idle = {node.host for each in allowed for node in self.promises.groups[each] if not node.in_service}
-        return bool(idle and idle & possible_hosts(self._with_all_hosts_in_service.place(boot)))
+        out_of_service = {node.host for each in allowed for node in self.promises.groups[each] if not node.in_service}
+        return bool(out_of_service and out_of_service & self._with_all_hosts_in_service.place(boot).possible_hosts)
 
     @cached_property
-    def _unseen_hardware_in_use(self) -> dict[str | None, set[str]]:
-        """By the node's name."""
+    def _hardware_in_use(self) -> dict[str | None, set[str]]:
+        """For each node's name, the kinds of hardware outside Placement that its servers use."""
         in_use: dict[str | None, set[str]] = {}
         for server in self.promises.cloud.servers or ():
             in_use.setdefault(server.node, set()).update(uses_unseen_hardware(server.flavor))
         return in_use
 
     def _is_contended(self, flavor: Flavor, node: Node) -> bool:
-        in_use = self._unseen_hardware_in_use.get(node.root.name)
+        """Whether other servers may hold NUMA cells or PCI devices that the flavor needs on the node."""
+        in_use = self._hardware_in_use.get(node.root.name)
         return bool(in_use and in_use & uses_unseen_hardware(flavor))
 
     def _uncontended_first(self, flavor: Flavor, nodes: list[Node]) -> list[Node]:
         return sorted(nodes, key=partial(self._is_contended, flavor)) if uses_unseen_hardware(flavor) else nodes
 
-    def _among(self, standing: NodeConstraints, names: frozenset[str]) -> list[Node]:
-        if (standing, names) not in self._reachable:
-            self._reachable[standing, names] = [n for name, n in self.working[standing].items() if name in names]
-        return self._reachable[standing, names]
+    def _nodes_among(self, group: NodeConstraints, names: frozenset[str]) -> list[Node]:
+        if (group, names) not in self._nodes_among_cache:
+            nodes = self.in_service[group].items()
+            self._nodes_among_cache[group, names] = [node for name, node in nodes if name in names]
+        return self._nodes_among_cache[group, names]
 
-    def _refusal(self, name: str, attempt: Attempt, standing: NodeConstraints, reached: frozenset[str]) -> Check:
-        """Sent without hints, which could be the very reason for a refusal."""
-        pinned = standing.pinned and not standing.classes
-        check = Check(
-            name, "refused", standing.label if standing.classes else f"{'pinned ' * bool(pinned)}hosts in no class"
-        )
-        targets, flavor = self.targets[standing], attempt.boot.flavor
+    def _refusal_check(self, name: str, attempt: Attempt, group: NodeConstraints, reached: frozenset[str]) -> Check:
+        """Aim the boot at one node of the group. `reached` names the nodes that the model would let it onto.
+
+        The boot has no hints, because a hint could be the very reason for a refusal.
+        """
+        if group.classes:
+            target = group.label
+        else:
+            target = "reserved hosts in no class" if group.pinned else "hosts in no class"
+        check = Check(name, "refused", target)
+        aimable, flavor = self.aimable[group], attempt.boot.flavor
         # A host that the model thinks would let the flavor in is the one to try.
-        suspects = [node for node in self._among(standing, reached) if node.root.name in targets]
-        for node in (*suspects, *self._uncontended_first(flavor, list(targets.values()))):
-            unit = self._unit(standing, node)
-            if has_room(node, room := plain(attempt.room, node, unit)):
-                aimed = replace(attempt, boot=replace(attempt.boot, host=node.host), node_name=unit and node.root.name)
+        likely = [node for node in self._nodes_among(group, reached) if node.root.name in aimable]
+        for node in (*likely, *self._uncontended_first(flavor, list(aimable.values()))):
+            machine_class = self._machine_class_of_node(group, node)
+            if has_room(node, room := plain(attempt.room, node, machine_class)):
+                boot = replace(attempt.boot, host=node.host)
+                aimed = replace(attempt, boot=boot, node_name=node.root.name if machine_class else None)
                 # Where Placement itself turns the flavor away, it does not matter what else is in use.
                 contended = self._is_contended(flavor, node) and has_room(node, attempt.room)
                 return replace(check, attempt=replace(aimed, nodes=(node,), room=room, contended=contended))
-        return self._without_a_target(check, attempt, standing)
+        return self._without_a_target(check, attempt, group)
 
-    def _without_a_target(self, check: Check, attempt: Attempt, standing: NodeConstraints) -> Check:
+    def _without_a_target(self, check: Check, attempt: Attempt, group: NodeConstraints) -> Check:
         """The cloud's state is to blame only if the check could be made on hosts that are empty and in service."""
-        units = [(node, self._unit(standing, node)) for node in self.promises.groups[standing]]
-        eligible = [(node, unit) for node, unit in units if self.settings.bare_metal or not unit]
+        eligible = [node for node in self.promises.groups[group] if self._may_aim_at(group, node)]
         if not eligible:
-            return check.ended("skipped", *_BARE_METAL)
-        large = [n for n, unit in eligible if unit or has_room(n, plain(attempt.room, n), empty=True)]
+            return check.ended("skipped", *_BARE_METAL_SKIPPED)
+        large = [
+            node
+            for node in eligible
+            if self._machine_class_of_node(group, node) or has_room(node, plain(attempt.room, node), empty=True)
+        ]
         if not large:
             return check.ended("skipped", "the flavor is too large for each of its hosts, even an empty one")
         if not any(node.in_service for node in large):
             return check.prevented_by("none of its hosts that could hold the flavor is up and enabled")
         return check.prevented_by("none of its hosts has room for the flavor, so a refusal would prove nothing")
 
-    def _unit(self, standing: NodeConstraints, node: Node) -> str | None:
-        """The resource class of a node that is a bare-metal machine."""
+    def _may_aim_at(self, group: NodeConstraints, node: Node) -> bool:
+        return self.settings.bare_metal or not self._machine_class_of_node(group, node)
+
+    def _machine_class_of_node(self, group: NodeConstraints, node: Node) -> str | None:
+        """The resource class of a node that is a bare-metal machine, or None for a hypervisor."""
         if node.is_ironic:
             return min(node.root.inventories, default="CUSTOM_BAREMETAL")  # with no inventory, it never has room
-        return self._machine(standing.classes)
+        return self._machine_class(group.classes)

@@ -1,61 +1,64 @@
-"""What the model of the scheduler has to say about a check that failed."""
+"""Use the model of the scheduler to explain why a check failed."""
 
 from dataclasses import replace
 
+from flavorctl.errors import FaultCode
 from flavorctl.explain.fixes import summarise
 from flavorctl.explain.promises import Promises
 from flavorctl.nova.request import BootRequest
+from flavorctl.nova.scheduler.outcome import PLACEMENT_STAGE
 from flavorctl.phrases import count
 from flavorctl.simulate.room_for_one import uses_unseen_hardware
 from flavorctl.verify.values import Check
 
-_OPTIONS = {
+# The options of nova.conf that turn these prefilters on.
+_PREFILTER_OPTIONS = {
     "isolate_aggregates": "enable_isolated_aggregate_filtering",
     "require_tenant_aggregate": "limit_tenants_to_placement_aggregate",
 }
-_NOT_THE_REAL_ONE = "so the scheduler that the catalog declares is probably not the real one"
-_COMPARE = "compare cloud.scheduler with the nova.conf of every nova-scheduler"
+_SCHEDULER_DIFFERS = "so the scheduler that the catalog declares is probably not the real one"
+_COMPARE_SETTINGS = "compare cloud.scheduler with the nova.conf of every nova-scheduler"
 
 
-def explained(promises: Promises, check: Check) -> Check:
+def with_explanation(promises: Promises, check: Check) -> Check:
+    """Add an explanation to a check whose boot failed, unless the check already says how to fix that."""
     if check.status != "failed" or check.attempt is None or check.cure:
         return check
     boot = check.attempt.boot
-    standing = promises.standing.get(check.node or "")
-    if standing and promises.breach(promises.classes_of(boot.flavor), str(boot.project), standing):
-        return _let_in(promises, check, replace(boot, host=check.host))
+    constraints = promises.standing.get(check.node or "")
+    if constraints and promises.breach(promises.classes_of(boot.flavor), str(boot.project), constraints):
+        return _explain_wrong_host(promises, check, replace(boot, host=check.host))
     if check.kind == "refused":
-        # Nova clears the host of a server whose build fails, but such a fault comes from a compute node.
-        if "Build of instance" in check.reason or "maximum number of retries" in check.reason:
-            return _let_in(promises, replace(check, node=check.attempt.nodes[0].root.name), boot)
-        return replace(check, explanation=('only "No valid host" counts as a refusal',))
+        # Nova clears the host of a server whose build fails, but that fault shows that the scheduler chose one.
+        if check.fault_code is FaultCode.BUILD_FAILED:
+            return _explain_wrong_host(promises, replace(check, node=check.attempt.nodes[0].root.name), boot)
+        return check.explained_by('only "No valid host" counts as a refusal')
     outcome = promises.scheduler.place(boot)
     if not outcome.hosts:
-        return replace(check, explanation=tuple(summarise(promises.scheduler, boot)))
+        return check.explained_by(*summarise(promises.scheduler, boot))
     expected = f"by the model, {count(len(outcome.hosts), 'host')} should have taken it"
-    if not check.reason.startswith("No valid host"):
-        return replace(check, explanation=(f"{expected}, so the cause is probably not placement",))
-    lines = [f"{expected}, {_NOT_THE_REAL_ONE}"]
-    if unseen := uses_unseen_hardware(boot.flavor):
-        lines.append(f"or the hosts lack the {' or '.join(sorted(unseen))} that it needs, which no API shows")
-    return replace(check, explanation=tuple(lines), cure=_COMPARE)
+    if check.fault_code is not FaultCode.NO_VALID_HOST:
+        return check.explained_by(f"{expected}, so the cause is probably not placement")
+    lines = [f"{expected}, {_SCHEDULER_DIFFERS}"]
+    if hardware := uses_unseen_hardware(boot.flavor):
+        lines.append(f"or the hosts lack the {' or '.join(sorted(hardware))} that it needs, which no API shows")
+    return check.explained_by(*lines, fix=_COMPARE_SETTINGS)
 
 
-def _let_in(promises: Promises, check: Check, boot: BootRequest) -> Check:
+def _explain_wrong_host(promises: Promises, check: Check, boot: BootRequest) -> Check:
+    """Name the stage of scheduling that should have kept the server off the check's node."""
     for stage in promises.scheduler.explain(boot).stages:
-        why = next((each.message for each in stage.rejections if check.node in each.nodes), None)
-        if why is None:
+        reason = next((rejection.message for rejection in stage.rejections if check.node in rejection.nodes), None)
+        if reason is None:
             continue
-        name = _OPTIONS.get(stage.name, stage.name)
+        name = _PREFILTER_OPTIONS.get(stage.name, stage.name)
         if stage.optional:
-            line = f"{name} would have refused it ({why}), and the catalog does not say whether that is on"
-            return replace(check, explanation=(line,), cure=f"turn {name} on in nova.conf, and declare cloud.scheduler")
-        line = f"by the model, {name} should have refused it ({why}), {_NOT_THE_REAL_ONE}"
-        cure = _COMPARE if stage.name == "Placement" else f"check that {name} is on for every nova-scheduler"
-        return replace(check, explanation=(line,), cure=cure)
-    line = (
-        f"the model agrees: nothing in the cloud or in the declared scheduler keeps it off {boot.host or check.target}"
-    )
-    return replace(
-        check, explanation=(line,), cure="`flavorctl plan` shows what has drifted, or what the catalog lacks"
-    )
+            line = f"{name} would have refused it ({reason}), and the catalog does not say whether that is on"
+            return check.explained_by(line, fix=f"turn {name} on in nova.conf, and declare cloud.scheduler")
+        line = f"by the model, {name} should have refused it ({reason}), {_SCHEDULER_DIFFERS}"
+        if stage.name == PLACEMENT_STAGE:
+            return check.explained_by(line, fix=_COMPARE_SETTINGS)
+        return check.explained_by(line, fix=f"check that {name} is on for every nova-scheduler")
+    where = boot.host or check.target
+    line = f"the model agrees: nothing in the cloud or in the declared scheduler keeps it off {where}"
+    return check.explained_by(line, fix="`flavorctl plan` shows what has drifted, or what the catalog lacks")

@@ -1,4 +1,4 @@
-"""Mark the servers of a run, and tell those of a killed run from all others."""
+"""Tag the servers of a run, and later find and remove those that a killed run has left."""
 
 import fcntl
 import re
@@ -21,7 +21,9 @@ _NAME = re.compile(rf"{TAG}-({RUN_ID})-[0-9]+")
 _UNTIL = re.compile(r"flavorctl-until-([0-9]{1,12})")
 
 
-class Found(NamedTuple):
+class CleanupEntry(NamedTuple):
+    """A test server that --cleanup found, and what it does with it."""
+
     server: ServerStatus
     run: str
     action: Literal["removed", "to remove", "kept", "failed"]
@@ -43,14 +45,14 @@ def _lock_file(state_dir: Path, run: str) -> Path:
 
 @contextmanager
 def new_run(state_dir: Path) -> Iterator[str]:
-    """Yields a run's id, and holds a lock that ends with the process. The file stays until `forget_run`."""
+    """Yield a new run's id, and hold a lock that ends with the process. The file stays until `forget_run`."""
     run = secrets.token_hex(4)
     try:
         state_dir.mkdir(parents=True, exist_ok=True)
         lock = _lock_file(state_dir, run).open("x")
     except OSError as error:
-        cure = "name a folder that can be written with --state-dir"
-        raise InputError(f"cannot use the state folder {state_dir}: {error.strerror}", cure) from error
+        fix = "name a folder that can be written with --state-dir"
+        raise InputError(f"cannot use the state folder {state_dir}: {error.strerror}", fix) from error
     with lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield run
@@ -60,8 +62,8 @@ def forget_run(state_dir: Path, run: str) -> None:
     _lock_file(state_dir, run).unlink(missing_ok=True)
 
 
-def _is_going(state_dir: Path, run: str) -> bool | None:
-    """None for a run that did not use this state folder."""
+def _is_running(state_dir: Path, run: str) -> bool | None:
+    """Whether the run's process is alive. None if the run did not use this state folder."""
     try:
         with _lock_file(state_dir, run).open() as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -72,36 +74,38 @@ def _is_going(state_dir: Path, run: str) -> bool | None:
     return False
 
 
-def judge(server: ServerStatus, state_dir: Path, named_run: str | None, now: float) -> Found | None:
-    """None unless the server bears every mark of a test server: the name, and all three tags."""
+def decide_removal(server: ServerStatus, state_dir: Path, named_run: str | None, now: float) -> CleanupEntry | None:
+    """Return None for any server that lacks a test server's name or one of its three tags."""
     name, until = _NAME.fullmatch(server.name), next(filter(None, map(_UNTIL.fullmatch, server.tags)), None)
     if not (name and until and {TAG, run_tag(name[1])} <= set(server.tags)) or named_run not in (None, name[1]):
         return None
-    run, going, left = name[1], _is_going(state_dir, name[1]), int(until[1]) - now
-    if going:
-        return Found(server, run, "kept", "its run is still going")
-    if going is None and left > 0 and not named_run:
-        reason = f"its run began elsewhere and may still be going: wait {left / 60 + 1:.0f} min, or add --run {run}"
-        return Found(server, run, "kept", reason)
-    return Found(server, run, "to remove", "its run has ended")
+    run, is_running, seconds_left = name[1], _is_running(state_dir, name[1]), int(until[1]) - now
+    if is_running:
+        return CleanupEntry(server, run, "kept", "its run is still going")
+    if is_running is None and seconds_left > 0 and not named_run:
+        minutes = seconds_left / 60 + 1
+        reason = f"its run began elsewhere and may still be going: wait {minutes:.0f} min, or add --run {run}"
+        return CleanupEntry(server, run, "kept", reason)
+    return CleanupEntry(server, run, "to remove", "its run has ended")
 
 
-def clean_up(session: Session, state_dir: Path, named_run: str | None, dry_run: bool) -> list[Found]:
+def clean_up(session: Session, state_dir: Path, named_run: str | None, dry_run: bool) -> list[CleanupEntry]:
     """Remove the servers of runs that have ended, in all projects."""
 
-    def removed(found: Found) -> Found:
-        if found.action != "to remove":
-            return found
+    def carry_out(entry: CleanupEntry) -> CleanupEntry:
+        if entry.action != "to remove":
+            return entry
         try:
-            remove(session, found.server.id, REMOVAL_TIMEOUT, found.server.volumes)
+            remove(session, entry.server.id, REMOVAL_TIMEOUT, entry.server.volumes)
         except CloudError as error:
-            return found._replace(action="failed", reason=error.message)
-        return found._replace(action="removed")
+            return entry._replace(action="failed", reason=error.message)
+        return entry._replace(action="removed")
 
     servers = sorted(list_tagged(session, TAG), key=lambda server: server.name)
-    found = [each for server in servers if (each := judge(server, state_dir, named_run, time.time()))]
+    entries = [entry for server in servers if (entry := decide_removal(server, state_dir, named_run, time.time()))]
     if not dry_run:
-        found = session.map(removed, found)
-        for run in {each.run for each in found} - {each.run for each in found if each.action != "removed"}:
+        entries = session.map(carry_out, entries)
+        runs_with_servers = {entry.run for entry in entries if entry.action != "removed"}
+        for run in {entry.run for entry in entries} - runs_with_servers:
             forget_run(state_dir, run)
-    return found
+    return entries

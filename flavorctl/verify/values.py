@@ -1,10 +1,11 @@
-"""The checks of a verify run, and what became of them."""
+"""The checks of a verify run, and their results."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from flavorctl.cloud.boot_inputs import Image
+from flavorctl.errors import FaultCode
 from flavorctl.model import Node
 from flavorctl.nova.request import BootRequest, ResourceRequest
 from flavorctl.phrases import count
@@ -14,11 +15,13 @@ Status = Literal["planned", "passed", "failed", "skipped"]
 
 @dataclass(frozen=True, slots=True)
 class BootSettings:
+    """What all the boots of a run have in common."""
+
     image: Image
     project: str
     """The id of the project that boots."""
     as_project: bool = False
-    """It was named with --project, so its access counts."""
+    """The user named the project with --project, so the checks respect its access to flavors."""
     network: str | None = None
     volume_size: int | None = None
     hints: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -31,25 +34,27 @@ class Attempt:
 
     boot: BootRequest
     quota: Mapping[str, int]
-    """What it takes of instances, cores and ram."""
+    """The instances, cores and ram that the server takes from the project's quota."""
     nodes: tuple[Node, ...]
-    """The node that it is aimed at, or for a flavor's own boot those with room that the model would accept."""
+    """The node that the server is aimed at. For a `lands` check, some nodes that have room and should accept it."""
     room: ResourceRequest
     """What must be free on one of `nodes` for "No valid host" to mean anything."""
     node_name: str | None = None
-    """Set for bare metal, where the host alone does not name a machine."""
+    """This is set for bare metal, where the host alone does not name a machine."""
     aim_optional: bool = False
-    """No host at all may take it, so a boot that names none proves the same."""
+    """No host at all may take the server, so a boot that names no host proves the same."""
     contended: bool = False
     """Other servers hold NUMA cells or PCI devices on its nodes, and no API shows whether enough are left."""
 
 
 @dataclass(frozen=True, slots=True)
 class Check:
+    """A claim that a flavor lands on some hosts or is refused there, and the result of testing it."""
+
     flavor: str
     kind: Literal["lands", "refused"]
     target: str
-    """Where it must land or must be refused: "class gpu"."""
+    """Where the server must land or must be refused, such as "class gpu"."""
     status: Status = "planned"
     reason: str = ""
     cure: str | None = None
@@ -59,8 +64,11 @@ class Check:
     explanation: tuple[str, ...] = ()
     seconds: float = 0
     attempt: Attempt | None = None
+    """None if the check was decided without a boot."""
+    fault_code: FaultCode | None = None
+    """Why the server went to ERROR, if it did."""
     prevented: bool = False
-    """It was skipped because of the cloud's state, and not because the catalog or the options rule it out."""
+    """The check was skipped because of the cloud's state, and not because the catalog or the options rule it out."""
 
     @property
     def aimed_at(self) -> str | None:
@@ -70,16 +78,19 @@ class Check:
     def title(self) -> str:
         return f"{'lands' if self.kind == 'lands' else 'is refused'} on {self.target}"
 
-    def ended(self, status: Status, reason: str, cure: str | None = None) -> "Check":
-        return replace(self, status=status, reason=reason, cure=cure)
+    def ended(self, status: Status, reason: str, fix: str | None = None) -> "Check":
+        return replace(self, status=status, reason=reason, cure=fix)
 
-    def prevented_by(self, reason: str, cure: str | None = None) -> "Check":
-        return replace(self, status="skipped", reason=reason, cure=cure, prevented=True)
+    def prevented_by(self, reason: str, fix: str | None = None) -> "Check":
+        return replace(self, status="skipped", reason=reason, cure=fix, prevented=True)
+
+    def explained_by(self, *lines: str, fix: str | None = None) -> "Check":
+        return replace(self, explanation=lines, cure=fix)
 
 
 @dataclass(frozen=True, slots=True)
 class FlavorResult:
-    """A flavor's own boot, and the boots that must be refused."""
+    """The checks of one flavor. `own` is the boot that must land, and `refusals` are those that must be refused."""
 
     own: Check
     refusals: tuple[Check, ...]
@@ -109,6 +120,8 @@ class FlavorResult:
 
 
 class Leftover(NamedTuple):
+    """A server that the run could not remove."""
+
     server: str
     reason: str
 
@@ -117,7 +130,7 @@ class Leftover(NamedTuple):
 class VerifyOutcome:
     checks: tuple[Check, ...]
     run: str | None = None
-    """None where nothing was booted."""
+    """The run's id, or None if nothing was booted."""
     notes: tuple[str, ...] = ()
     leftovers: tuple[Leftover, ...] = ()
     interrupted: bool = False
@@ -142,7 +155,7 @@ class VerifyOutcome:
 
     @property
     def faults(self) -> list[str]:
-        """What is wrong with the run as a whole."""
+        """The errors that concern the whole run and not one check."""
         faults = [f"{each.server} was not removed: {each.reason}" for each in self.leftovers]
         if self.interrupted:
             faults.append("the run was interrupted")

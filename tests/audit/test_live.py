@@ -14,7 +14,7 @@ CATALOG = """
 """
 
 
-def test_audit_finds_each_kind_of_fault_in_all_projects_and_pages(lab, tmp_path):
+def test_audit_finds_each_kind_of_problem_in_all_projects_and_pages(lab, tmp_path):
     lab.reset(hosts=HOSTS)
     for name in ("small", "old"):
         lab.create_flavor(name)

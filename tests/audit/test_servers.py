@@ -38,21 +38,21 @@ def audited(tmp_path):
     return audited
 
 
-def mends(found):
-    return {fault.problem: fault.mending.lines for fault in found.faults}
+def commands_by_problem(found):
+    return {problem.kind: problem.remediation.lines for problem in found.problems}
 
 
 def test_servers_in_their_place_are_not_reported(audited):
-    assert not audited("small", "gen-1").faults and not audited("g1", "gpu-1", "ml").faults
+    assert not audited("small", "gen-1").problems and not audited("g1", "gpu-1", "ml").problems
 
 
-def test_a_server_whose_own_specs_pin_it_only_needs_migrating(audited):
+def test_a_server_whose_own_specs_target_its_class_only_needs_migrating(audited):
     commands = ["openstack server migrate --wait id-0", "openstack server resize confirm id-0"]
-    assert mends(audited("small", "himem-1")) == {"wrong-class": commands}
+    assert commands_by_problem(audited("small", "himem-1")) == {"wrong-class": commands}
 
 
 def test_old_specs_that_would_misplace_it_again_take_a_resize_through_a_copy(audited):
-    found = mends(audited("small", "himem-1", extra_specs={}))
+    found = commands_by_problem(audited("small", "himem-1", extra_specs={}))
     assert found["wrong-class"] == found["stale-flavor"]
     create, set_specs, there, _, back, _, delete = found["wrong-class"]
     # `flavor create` would succeed even if Nova refused the specs.
@@ -61,34 +61,36 @@ def test_old_specs_that_would_misplace_it_again_take_a_resize_through_a_copy(aud
     assert "--flavor=resize-id-0" in there and "--flavor=small" in back and delete.endswith("delete resize-id-0")
 
 
-def test_where_no_resize_is_possible_servers_are_sent_to_the_proper_hosts_in_turn(audited):
+def test_where_no_resize_is_possible_servers_are_sent_to_the_allowed_hosts_in_turn(audited):
     found = audited("small", "himem-1", number=2, extra_specs={}, disk=50)
-    hosts = [shlex.split(fault.mending.lines[0])[-2] for fault in found.faults if fault.problem == "wrong-class"]
+    hosts = [
+        shlex.split(problem.remediation.lines[0])[-2] for problem in found.problems if problem.kind == "wrong-class"
+    ]
     assert hosts == ["--host=gen-1", "--host=gen-2"]
 
 
 def test_a_replaced_flavor_takes_one_resize_and_its_name_is_quoted(audited):
-    resize, _ = mends(audited("-it's $big", "gen-1", ram=2048))["stale-flavor"]
+    resize, _ = commands_by_problem(audited("-it's $big", "gen-1", ram=2048))["stale-flavor"]
     assert shlex.split(resize) == ["openstack", "server", "resize", "--flavor=-it's $big", "--wait", "id-0"]
 
 
 def test_a_project_that_lost_access_is_moved_to_a_flavor_that_is_no_smaller(audited):
-    found = mends(audited("g1", "gpu-1"))
+    found = commands_by_problem(audited("g1", "gpu-1"))
     assert list(found) == ["pinned-host", "no-access"]
     assert all("--flavor=-it's $big" in shlex.split(commands[0]) for commands in found.values())
 
 
-def test_an_admins_server_bypasses_access_lists_but_not_a_pinned_class(audited):
+def test_an_admins_server_bypasses_access_lists_but_not_a_reserved_class(audited):
     found = audited("g1", "gpu-1", "admin")
-    assert list(mends(found)) == ["pinned-host"] and "1 server in admin" in found.notes[0]
+    assert list(commands_by_problem(found)) == ["pinned-host"] and "1 server in admin" in found.notes[0]
 
 
 def test_a_flavor_that_is_gone_is_judged_by_the_specs_that_the_server_kept(audited):
-    assert list(mends(audited("g0", "gpu-1", "ml"))) == ["exclusive-host", "flavor-gone"]
-    pinned = audited("g0", "gpu-1", "ml", extra_specs={"trait:CUSTOM_NODE_CLASS_GPU": "required"})
-    assert list(mends(pinned)) == ["flavor-gone"]
-    assert mends(audited("g0", "gen-1", disk=99))["flavor-gone"] == []
-    assert "--flavor=small" in mends(audited("old", "gen-1"))["retired-flavor"][0]
+    assert list(commands_by_problem(audited("g0", "gpu-1", "ml"))) == ["exclusive-host", "flavor-gone"]
+    of_the_class = audited("g0", "gpu-1", "ml", extra_specs={"trait:CUSTOM_NODE_CLASS_GPU": "required"})
+    assert list(commands_by_problem(of_the_class)) == ["flavor-gone"]
+    assert commands_by_problem(audited("g0", "gen-1", disk=99))["flavor-gone"] == []
+    assert "--flavor=small" in commands_by_problem(audited("old", "gen-1"))["retired-flavor"][0]
 
 
 def test_thousands_of_servers_fit_on_a_screen(audited):
@@ -102,5 +104,5 @@ def test_grants_that_are_managed_elsewhere_are_judged_as_the_cloud_has_them(tmp_
     catalog = catalog_of(tmp_path, LAB_CLOUD, flavors)
     granted = replace(catalog.flavors["g1"].flavor, projects=frozenset({"ml"}))
     servers = tuple(Server(project, project, project, granted) for project in ("ml", "web"))
-    [fault] = audit(Promises(catalog, Cloud(flavors={"g1": granted}, servers=servers)), ()).faults
-    assert (fault.project, fault.message) == ("web", "Nova gives the project no access to the flavor")
+    [problem] = audit(Promises(catalog, Cloud(flavors={"g1": granted}, servers=servers)), ()).problems
+    assert (problem.project, problem.message) == ("web", "Nova gives the project no access to the flavor")

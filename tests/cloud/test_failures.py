@@ -40,7 +40,7 @@ def assert_nothing_lost(lab):
 
 
 def test_a_kill_after_every_write_loses_nothing(lab, proxy, tmp_path):
-    """Each run is killed after its first real write, so every state on the way is one that a rerun starts from."""
+    """Each run is killed after its first real write, so a rerun starts from every intermediate state."""
     populate(lab)
     path, kills = write_catalog(tmp_path, LAB_CLOUD, MIXED), 0
     while kills < 40:
@@ -146,7 +146,7 @@ def test_after_a_failure_dependent_steps_are_skipped(lab, proxy, tmp_path):
 
     proxy.inject(400, "POST", "/os-extra_specs")
     assert "deleted again" in flavorctl("apply", tmp_path, "--yes", status=1).out
-    assert not lab.flavors()  # without its pin it would have landed anywhere
+    assert not lab.flavors()  # without its specs it would have landed anywhere
     converge(tmp_path)
 
 
@@ -158,7 +158,7 @@ def test_apply_fails_if_the_read_back_differs(lab, proxy, tmp_path):
     assert "read back: flavor grown differs in extra_specs hw_rng:allowed" in out
 
 
-def test_ctrl_c_finishes_the_object_in_hand(lab, proxy, tmp_path):
+def test_ctrl_c_finishes_the_current_object(lab, proxy, tmp_path):
     flavors = ", ".join(f"f{n}: {{vcpus: 1, ram: 1, projects: [web], extra_specs: {{'x:a': 1}}}}" for n in range(3))
     child = start("apply", write_catalog(tmp_path, f"flavors: {{{flavors}}}"), "--yes", "--concurrency", "1")
     proxy.after_write(1, lambda: child.send_signal(signal.SIGINT))

@@ -1,4 +1,4 @@
-"""Tokens that end, and logins that fail, in the middle of a run."""
+"""Tokens that expire, and logins that fail, in the middle of a run."""
 
 import json
 import os
@@ -45,14 +45,14 @@ def use_token(lab, monkeypatch, seconds):
     monkeypatch.setenv("OS_TOKEN", shortened.decode().rstrip("="))
 
 
-def test_no_replace_begins_on_a_token_that_is_about_to_end(lab, catalog, monkeypatch, tmp_path):
+def test_no_replace_begins_on_a_token_that_is_about_to_expire(lab, catalog, monkeypatch, tmp_path):
     use_token(lab, monkeypatch, 100)
     assert "cannot be renewed" in flavorctl("apply", catalog, *FLAGS, status=1).err
     assert lab.writes() == []
     converge(write_catalog(tmp_path, "flavors: {c: {vcpus: 1, ram: 1}}"))  # what deletes nothing goes ahead
 
 
-def test_a_token_that_runs_short_ends_the_replace_in_hand_and_begins_no_other(lab, proxy, catalog, monkeypatch):
+def test_a_token_that_runs_short_finishes_the_current_replace_and_begins_no_other(lab, proxy, catalog, monkeypatch):
     use_token(lab, monkeypatch, 600)
     proxy.after_write(1, lambda: monkeypatch.setattr("flavorctl.cloud.login.SHORTEST_LIFE", 601))
     assert "cannot be renewed" in flavorctl("apply", catalog, *FLAGS, status=1).out
@@ -83,7 +83,7 @@ def test_a_failed_login_is_reported_as_one(lab, proxy, catalog, status):
     assert [flavor["id"] for flavor in lab.flavors().values()] == ["a", "b"]
 
 
-def test_a_token_that_has_ended_is_named(lab, catalog, monkeypatch):
+def test_an_expired_token_is_named(lab, catalog, monkeypatch):
     use_token(lab, monkeypatch, -60)
     err = flavorctl("plan", catalog, status=1).err
     assert "logging in at" in err and "OS_TOKEN" in err

@@ -5,13 +5,14 @@ import pytest
 
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.cloud.boot_inputs import Image
-from flavorctl.errors import InputError
+from flavorctl.errors import FaultCode, InputError
 from flavorctl.explain.promises import Promises
 from flavorctl.model import Flavor, Server
 from flavorctl.report.junit import junit_xml
 from flavorctl.report.verify import verify_json
-from flavorctl.verify.checks import caveats, chosen_flavors, isolation_checks, plan_checks
-from flavorctl.verify.explanation import explained
+from flavorctl.verify.checks import chosen_flavors, plan_checks
+from flavorctl.verify.coverage import caveats, isolation_checks
+from flavorctl.verify.explanation import with_explanation
 from flavorctl.verify.values import BootSettings, Check, VerifyOutcome
 from tests.driver import LAB_CLOUD, catalog_of
 
@@ -42,30 +43,30 @@ def planned(catalog, flavor, change=lambda node: node, settings=ADMIN, quota=Non
     return plan_checks(promises, [flavor], settings, quota or {})
 
 
-def aims(checks):
+def hosts_aimed_at(checks):
     return {check.target: check.aimed_at or check.status for check in checks if check.kind == "refused"}
 
 
 def test_each_forbidden_class_gets_one_boot(catalog):
-    assert aims(planned(catalog, "small")) == {"class gpu": "gpu-1", "class vdi": "vdi-1"}
-    assert aims(planned(catalog, "any")) == {"class gpu": "gpu-1"}
+    assert hosts_aimed_at(planned(catalog, "small")) == {"class gpu": "gpu-1", "class vdi": "vdi-1"}
+    assert hosts_aimed_at(planned(catalog, "any")) == {"class gpu": "gpu-1"}
 
 
 def test_a_host_that_is_down_or_disabled_is_not_aimed_at(catalog):
     checks = planned(
         catalog, "small", lambda node: replace(node, up=node.host != "gpu-1", enabled=node.host != "vdi-1")
     )
-    assert aims(checks) == {"class gpu": "gpu-2", "class vdi": "skipped"}
+    assert hosts_aimed_at(checks) == {"class gpu": "gpu-2", "class vdi": "skipped"}
 
 
 def test_the_host_that_has_dropped_out_of_its_isolation_is_the_one_aimed_at(catalog):
-    def without_copy(node):
+    def without_placement_aggregates(node):
         return replace(node, root=replace(node.root, aggregates=frozenset())) if node.host == "gpu-2" else node
 
     cloud = desired_cloud(catalog)
     others = {"large": Flavor("large", 2, 2048, 1), "by-hand": Flavor("by-hand", 1, 512, 1)}
     others["off"] = Flavor("off", 1, 256, 1, extra_specs={"trait:CUSTOM_NODE_CLASS_GPU": "forbidden"})
-    cloud = replace(cloud, nodes=tuple(map(without_copy, cloud.nodes)), flavors=cloud.flavors | others)
+    cloud = replace(cloud, nodes=tuple(map(without_placement_aggregates, cloud.nodes)), flavors=cloud.flavors | others)
     promises = Promises(catalog, cloud)
     checks = plan_checks(promises, list(catalog.flavors), ADMIN, {})
     _, refusal = more = isolation_checks(promises, checks, ADMIN, {})
@@ -82,7 +83,7 @@ def test_devices_in_use_are_no_room_but_a_lack_of_them_is_a_refusal(catalog):
 
     checks = planned(catalog, "g1", busy)
     assert checks[0].status == "skipped" and checks[0].reason.startswith("no room")
-    assert aims(checks) == {"class general": "gen-1", "class vdi": "skipped"}
+    assert hosts_aimed_at(checks) == {"class general": "gen-1", "class vdi": "skipped"}
 
 
 @pytest.mark.parametrize(
@@ -130,8 +131,8 @@ def test_a_class_that_could_never_hold_the_flavor_prevents_nothing(tmp_path):
     catalog = catalog_of(tmp_path, LAB_CLOUD, classes)
     own, *refusals = planned(catalog, "r1", lambda node: replace(node, enabled=node.host == "large-1"))
     assert [(check.status, check.prevented) for check in refusals] == [("skipped", False)] * 2
-    verdict = VerifyOutcome((own.ended("passed", "landed"), *refusals))
-    assert verdict.succeeded and verdict.results[0].status == "passed"
+    outcome = VerifyOutcome((own.ended("passed", "landed"), *refusals))
+    assert outcome.succeeded and outcome.results[0].status == "passed"
 
 
 def test_a_refusal_is_tried_where_no_other_server_holds_numa_cells(tmp_path):
@@ -164,7 +165,7 @@ def test_a_confined_project_must_be_refused_everywhere_else(tmp_path):
     cloud = LAB_CLOUD + "    limit_tenants_to_placement_aggregate: true\n"
     catalog = catalog_of(tmp_path, cloud, CLASSES.replace("exclusive: true", "projects: [ml]"))
     checks = planned(catalog, "small", settings=replace(ADMIN, project="ml", as_project=True))
-    assert "confined" in checks[0].reason and aims(checks)["class general"] == "gen-1"
+    assert "confined" in checks[0].reason and hosts_aimed_at(checks)["class general"] == "gen-1"
 
 
 def test_the_run_says_what_an_admins_boot_does_not_prove(catalog):
@@ -175,9 +176,9 @@ def test_the_run_says_what_an_admins_boot_does_not_prove(catalog):
 
 def test_a_build_that_fails_on_a_forbidden_host_shows_that_the_scheduler_let_it_in(catalog):
     promises, (_, refusal) = Promises(catalog, desired_cloud(catalog)), planned(catalog, "any")
-    built = explained(promises, refusal.ended("failed", "went to ERROR: Build of instance 1 aborted"))
+    built = with_explanation(promises, replace(refusal, status="failed", fault_code=FaultCode.BUILD_FAILED))
     assert "enable_isolated_aggregate_filtering should have refused it" in built.explanation[0]
-    assert "counts as a refusal" in explained(promises, refusal.ended("failed", "ValueError")).explanation[0]
+    assert "counts as a refusal" in with_explanation(promises, refusal.ended("failed", "ValueError")).explanation[0]
 
 
 def test_flavors_are_chosen_by_name_or_glob(catalog):

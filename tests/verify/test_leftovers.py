@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from flavorctl.cloud.boots import CreateRequest, ServerStatus, request_body
-from flavorctl.verify.leftovers import TAG, judge, new_run, server_tags
+from flavorctl.verify.leftovers import TAG, decide_removal, new_run, server_tags
 from tests.driver import flavorctl
 
 
@@ -14,23 +14,23 @@ def server_of(run):
 
 def test_a_run_with_the_same_state_folder_is_known_by_its_lock(tmp_path):
     with new_run(tmp_path) as run:
-        assert judge(server_of(run), tmp_path, run, time.time() + 10**6).action == "kept"
-    assert judge(server_of(run), tmp_path, None, time.time()).action == "to remove"
+        assert decide_removal(server_of(run), tmp_path, run, time.time() + 10**6).action == "kept"
+    assert decide_removal(server_of(run), tmp_path, None, time.time()).action == "to remove"
 
 
 def test_a_run_from_elsewhere_is_left_alone_until_its_time_is_up_or_it_is_named(tmp_path):
     server, now = server_of("0123abcd"), time.time()
-    assert "--run 0123abcd" in judge(server, tmp_path, None, now + 600).reason
-    assert judge(server, tmp_path, None, now + 1300).action == "to remove"
-    assert judge(server, tmp_path, "0123abcd", now).action == "to remove"
-    assert judge(server, tmp_path, "ffffffff", now + 1300) is None
+    assert "--run 0123abcd" in decide_removal(server, tmp_path, None, now + 600).reason
+    assert decide_removal(server, tmp_path, None, now + 1300).action == "to remove"
+    assert decide_removal(server, tmp_path, "0123abcd", now).action == "to remove"
+    assert decide_removal(server, tmp_path, "ffffffff", now + 1300) is None
 
 
-def test_a_server_that_lacks_any_mark_is_not_a_test_server(tmp_path):
+def test_a_server_that_lacks_the_name_or_a_tag_is_not_a_test_server(tmp_path):
     server = server_of("0123abcd")
     decoys = [replace(server, tags=tuple(set(server.tags) - {tag})) for tag in server.tags]
     decoys += [replace(server, name=name) for name in ("web", server.name + "-keep", f"{TAG}-ffffffff-1")]
-    assert [judge(decoy, tmp_path, None, time.time() + 10**6) for decoy in decoys] == [None] * 6
+    assert [decide_removal(decoy, tmp_path, None, time.time() + 10**6) for decoy in decoys] == [None] * 6
 
 
 def test_a_boot_volume_goes_with_its_server():

@@ -92,7 +92,7 @@ def test_a_declared_filter_or_prefilter_that_is_off_is_caught(lab, tmp_path):
     assert "enable_isolated_aggregate_filtering should have refused it" in results["by-hand"]["explanation"][0]
 
 
-def test_a_pinned_class_is_checked_as_each_project(lab, tmp_path):
+def test_a_reserved_class_is_checked_as_each_project(lab, tmp_path):
     catalog = """
         node_classes:
           general: {hosts: [gen-01]}
@@ -209,8 +209,8 @@ def test_a_refusal_by_a_host_that_filled_up_meanwhile_does_not_count(lab, proxy,
 def test_a_refusal_counts_although_nova_stores_the_fault_after_the_status(lab, proxy, tmp_path):
     path, seen = applied(lab, tmp_path, TWO_CLASSES, ONE_FLAVOR), set()
 
-    def withhold_the_fault_from_the_first_look(request):
-        """Puts Nova's database back to the moment between its two writes."""
+    def withhold_the_fault_from_the_first_poll(request):
+        """Put Nova's database back to its state between its two writes."""
         if request.method == "GET" and re.search("/servers/[0-9a-f-]{36}$", request.path):
             first, server = request.path not in seen, request.path[-36:]
             seen.add(request.path)
@@ -220,7 +220,7 @@ def test_a_refusal_counts_although_nova_stores_the_fault_after_the_status(lab, p
             with closing(sqlite3.connect(lab.root / "nova_cell0.db")) as database, database:
                 database.execute("UPDATE instance_faults SET deleted = ? WHERE instance_uuid = ?", (first, server))
 
-    proxy.hook = withhold_the_fault_from_the_first_look
+    proxy.hook = withhold_the_fault_from_the_first_poll
     assert set(statuses(verify(lab, path)["small"]).values()) == {"passed"}
 
 
@@ -245,7 +245,7 @@ def test_a_retired_flavor_fails_nothing_and_is_not_called_passed(lab, tmp_path):
     assert "it is retired" in run.out and "nothing was checked" in run.out and "passed" not in run.out
 
 
-def test_nothing_boots_unasked_or_on_bad_input(lab, tmp_path):
+def test_nothing_boots_without_confirmation_or_on_bad_input(lab, tmp_path):
     path = applied(lab, tmp_path, TWO_CLASSES, ONE_FLAVOR)
     lab.forget_requests()
     lab.create_image("ubuntu:24.04", min_ram=1024)
@@ -261,9 +261,9 @@ def test_nothing_boots_unasked_or_on_bad_input(lab, tmp_path):
 
 def test_nova_accepts_the_requests_for_a_network_and_a_volume(lab):
     """With no Neutron or Cinder, the most that the lab shows is that they pass the API's schema."""
-    order = CreateRequest("a", ("b",), "missing", lab.image_id(), "0" * 8 + "-0000" * 3 + "-" + "0" * 12, 5)
+    request = CreateRequest("a", ("b",), "missing", lab.image_id(), "0" * 8 + "-0000" * 3 + "-" + "0" * 12, 5)
     with pytest.raises(LabError, match="Flavor missing could not be found"):
-        lab.nova("POST", "/servers", request_body(order), version="2.86")
+        lab.nova("POST", "/servers", request_body(request), version="2.86")
 
 
 def test_bare_metal_is_booted_only_when_asked(lab, proxy, tmp_path):
@@ -295,26 +295,26 @@ def test_servers_are_removed_after_a_lost_reply_an_error_and_a_timeout(lab, prox
     assert "timed out" in verify(lab, path, "--timeout", "0.001", status=1)["small"]["reason"]
 
 
-def start_until_first_look(proxy, path, then):
-    """A real process, caught when it first asks after its server."""
-    asked = threading.Event()
+def start_until_first_poll(proxy, path, then):
+    """Start a real process, and call `then` when it first polls its server."""
+    polled = threading.Event()
 
     def hook(request):
-        if request.method == "GET" and re.search("/servers/[0-9a-f-]{36}$", request.path) and not asked.is_set():
-            asked.set()
+        if request.method == "GET" and re.search("/servers/[0-9a-f-]{36}$", request.path) and not polled.is_set():
+            polled.set()
             return then(child)
         return None
 
     proxy.hook = hook
     command = [sys.executable, "-m", "flavorctl", "verify", path, "--image", "tiny", "--yes", "--format", "json"]
     child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-    assert asked.wait(60), child.communicate()
+    assert polled.wait(60), child.communicate()
     return child
 
 
 def test_ctrl_c_removes_the_servers(lab, proxy, tmp_path):
     path = applied(lab, tmp_path, TWO_CLASSES, ONE_FLAVOR)
-    child = start_until_first_look(proxy, path, lambda child: child.send_signal(signal.SIGINT))
+    child = start_until_first_poll(proxy, path, lambda child: child.send_signal(signal.SIGINT))
     out, err = child.communicate(timeout=60)
     assert child.returncode == 1 and "Traceback" not in err
     assert json.loads(out)["faults"] == ["the run was interrupted"]
@@ -323,7 +323,7 @@ def test_ctrl_c_removes_the_servers(lab, proxy, tmp_path):
 
 def test_cleanup_removes_the_servers_of_a_killed_run_and_no_others(lab, proxy, tmp_path):
     path = applied(lab, tmp_path, TWO_CLASSES, ONE_FLAVOR)
-    child = start_until_first_look(proxy, path, lambda _: HANG)
+    child = start_until_first_poll(proxy, path, lambda _: HANG)
     try:
         lab.settle()
         (left,) = lab.servers()
