@@ -17,7 +17,7 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def signals_are_heard():
+def default_signal_handlers():
     """A shell's background job ignores SIGINT, `nohup` ignores SIGHUP, and a test's child processes inherit both."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGHUP, signal.SIG_DFL)

@@ -206,11 +206,8 @@ class CheckPlanner:
 
         The boot has no hints, because a hint could be the very reason for a refusal.
         """
-        if group.classes:
-            target = group.label
-        else:
-            target = "reserved hosts in no class" if group.pinned else "hosts in no class"
-        check = Check(name, "refused", target)
+        without_class = "reserved hosts in no class" if group.pinned else "hosts in no class"
+        check = Check(name, "refused", group.label if group.classes else without_class)
         aimable, flavor = self.aimable[group], attempt.boot.flavor
         # A host that the model thinks would let the flavor in is the one to try.
         likely = [node for node in self._nodes_among(group, reached) if node.root.name in aimable]

@@ -1,4 +1,4 @@
-"""The lab does what its README says; every other live test leans on that."""
+"""The lab does what its README says; every other live test relies on that."""
 
 import os
 import signal

@@ -31,7 +31,7 @@ def counted(function):
 
 
 def wait_until_idle(seconds=60):
-    """Twice in a row, as a build passes from its message's thread to a pool."""
+    """Nova must be idle twice in a row, because a build passes from its message's thread to a pool."""
     deadline, quiet = time.monotonic() + seconds, 0
     while quiet < 2:
         if time.monotonic() > deadline:
