@@ -22,7 +22,7 @@ from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.plan.unfinished import Unfinished
 from tests.builders.plans import PROJECTS, bare_cloud, settled
-from tests.plan.ordering.replay import write
+from tests.builders.replay import write
 
 SEEDS = range(*map(int, os.environ.get("FLAVORCTL_DAMAGED_LINES", "0:5").split(":")))
 RESERVED = ("gpu-1", "gpu-2", "gpu-3", "fpga-1", "pay-1", "pay-2")

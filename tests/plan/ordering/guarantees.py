@@ -15,7 +15,7 @@ from flavorctl.plan.diff import diff, steps_of
 from flavorctl.plan.ordering.stages import gaps_in
 from flavorctl.plan.unfinished import Replacement, Unfinished
 from tests.builders.plans import PROJECTS
-from tests.plan.ordering.replay import RefusedWriteError, interleaving, write
+from tests.builders.replay import RefusedWriteError, interleaving, write
 
 NO_HOST, STRAY, INTRUSION = "have no host", "land on a wrong host", "get onto a reserved host"
 

@@ -6,8 +6,8 @@ import pytest
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.ordering.host_writes import HostWrites
 from tests.builders.large_clouds import LARGE_CHANGES, LargeCloud, move_every_host, repin, swap_hosts_in_pairs
+from tests.builders.replay import interleaving, write
 from tests.plan.ordering.guarantees import Promises, gaps
-from tests.plan.ordering.replay import interleaving, write
 
 
 def safe_plan(folder, large, *edits):
