@@ -1,6 +1,7 @@
-"""Each host's aggregates, custom traits and projects as Hypervisor objects, for the operator that owns them.
+"""Write each host's aggregates, custom traits and projects as a patch for its Hypervisor object.
 
-The operator takes each list for the whole truth, so a patch must also carry what the catalog does not own.
+The operator that owns those objects takes each list to be complete, so a patch must also repeat the entries that the
+catalog does not own.
 """
 
 import re
@@ -11,16 +12,16 @@ from typing import NamedTuple
 
 import yaml
 
+from flavorctl.access.reserved_hosts import is_isolated
 from flavorctl.catalog.declared import Catalog, NodeClass
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.nodes import declared_cloud, nodes_by_host
 from flavorctl.catalog.projects import Directory
 from flavorctl.errors import RefusedError
-from flavorctl.hypervisor_crd.cloud import API_VERSION, tenants_of
-from flavorctl.hypervisor_crd.objects import Hypervisor
+from flavorctl.hypervisor_crd.cloud import tenants_of
+from flavorctl.hypervisor_crd.objects import API_VERSION, Hypervisor
 from flavorctl.model import Aggregate, Cloud
 from flavorctl.phrases import listing
-from flavorctl.plan.guards.reservations import is_isolated
 
 _ANNOTATION = "nova.openstack.cloud.sap"
 _OBJECT_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
@@ -38,35 +39,35 @@ _HEADER = """\
 """
 
 
-class Patch(NamedTuple):
+class _HostPatch(NamedTuple):
     host: str
     aggregates: list[Aggregate]
     traits: list[str]
     projects: list[str]
 
 
-class Patches(NamedTuple):
+class RenderedPatches(NamedTuple):
     text: str
     warnings: list[str]
 
 
 def hypervisor_patches(
     catalog: Catalog, existing: Cloud, hypervisors: Sequence[Hypervisor], allow_exclusive: bool = False
-) -> Patches:
-    """`existing` is the cloud that `hypervisors` make, alone or over a snapshot."""
+) -> RenderedPatches:
+    """`existing` is the cloud as the Hypervisor objects show it, which may be laid over a snapshot."""
     objects = {each.node.host: each for each in hypervisors}
     _check_objects(catalog, objects)
     _check_projects(catalog, existing)
-    # With only the objects at hand, projects are those that the catalog gives by id.
-    known = replace(existing, projects=existing.projects or declared_cloud(catalog).projects)
-    # A trait that apply leaves alone is the operator's to set.
-    owning = replace(catalog, unmanaged=replace(catalog.unmanaged, traits=()))
-    desired = desired_cloud(owning, known, assume_members=True)
-    named = _hosts(catalog, desired, existing)
-    frozen = {host for host in named & objects.keys() if objects[host].frozen}
-    patches = list(_patches(catalog, desired, sorted((named & objects.keys()) - frozen), objects))
+    # The objects list no projects. Without a snapshot, only those that the catalog gives by id are known.
+    with_projects = replace(existing, projects=existing.projects or declared_cloud(catalog).projects)
+    # The catalog's unmanaged traits are those that apply leaves to the operator, so the patches do set them.
+    with_all_traits = replace(catalog, unmanaged=replace(catalog.unmanaged, traits=()))
+    desired = desired_cloud(with_all_traits, with_projects, assume_members=True)
+    hosts = _hosts_to_patch(catalog, desired, existing)
+    frozen = {host for host in hosts & objects.keys() if objects[host].frozen}
+    patches = list(_patches(catalog, desired, sorted((hosts & objects.keys()) - frozen), objects))
     if not patches:
-        lacking = f": there is no object to patch for {listing(named)}" if named else ""
+        lacking = f": there is no object to patch for {listing(hosts)}" if hosts else ""
         raise RefusedError(f"no host gets a patch{lacking}", "list each class's hypervisors under `hosts`")
     openings = _openings(catalog, patches, objects, existing)
     if openings and not allow_exclusive:
@@ -76,20 +77,22 @@ def hypervisor_patches(
         )
     warnings = [
         *openings,
-        *_about(named - objects.keys(), "no patch for {}: with no Hypervisor object, its aggregates are left to apply"),
-        *_about(frozen, "no patch for {}: Kubernetes refuses changes during termination"),
-        *_doubts(catalog, patches, existing),
-        *_changes(patches, objects),
+        *_warning_about(
+            hosts - objects.keys(), "no patch for {}: with no Hypervisor object, its aggregates are left to apply"
+        ),
+        *_warning_about(frozen, "no patch for {}: Kubernetes refuses changes during termination"),
+        *_aggregate_warnings(catalog, patches, existing),
+        *_change_warnings(patches, objects),
     ]
-    return Patches(_HEADER + "".join(_document(patch, objects[patch.host]) for patch in patches), warnings)
+    return RenderedPatches(_HEADER + "".join(_document(patch, objects[patch.host]) for patch in patches), warnings)
 
 
 def _check_objects(catalog: Catalog, objects: Mapping[str, Hypervisor]) -> None:
-    """A host that only the operator can put in its aggregates would stay outside them, and so open to all."""
+    """Refuse if a host needs a patch to join its aggregates but has no object. It would stay open to everyone."""
     left_to_the_operator = {
         host
         for name, each in catalog.aggregates.items()
-        if not each.manage_hosts and not _is_metal(catalog, name)
+        if not each.manage_hosts and not _is_bare_metal(catalog, name)
         for host in each.hosts or ()
     }
     if lacking := left_to_the_operator - objects.keys():
@@ -100,58 +103,62 @@ def _check_objects(catalog: Catalog, objects: Mapping[str, Hypervisor]) -> None:
 
 
 def _check_projects(catalog: Catalog, existing: Cloud) -> None:
-    pinned = [ref for name, each in catalog.aggregates.items() if not _is_metal(catalog, name) for ref in each.projects]
+    refs = [
+        ref for name, each in catalog.aggregates.items() if not _is_bare_metal(catalog, name) for ref in each.projects
+    ]
     if existing.projects:
         directory = Directory(existing.projects)
-        for ref in pinned:
+        for ref in refs:
             directory.find(ref)
-    elif names := {ref.label for ref in pinned if ref.label != ref.id and not _PROJECT_ID.fullmatch(ref.label)}:
+    elif names := {ref.label for ref in refs if ref.label != ref.id and not _PROJECT_ID.fullmatch(ref.label)}:
         message = f"allowedProjects takes ids, and the catalog has only the name of {listing(names)}"
         raise RefusedError(message, "add --snapshot FILE, from `flavorctl snapshot`, or write {id: ...}")
 
 
-def _is_metal(catalog: Catalog, aggregate: str) -> bool:
+def _is_bare_metal(catalog: Catalog, aggregate: str) -> bool:
     node_class = catalog.aggregates[aggregate].node_class
     return bool(node_class and catalog.node_classes[node_class].resource_class)
 
 
-def _hosts(catalog: Catalog, desired: Cloud, existing: Cloud) -> set[str]:
-    """A host that has left the catalog's aggregates needs a patch too. Ironic's services are no hypervisors."""
+def _hosts_to_patch(catalog: Catalog, desired: Cloud, existing: Cloud) -> set[str]:
+    """A host that has left the catalog's aggregates needs a patch too. Ironic's services have no objects."""
     members = {
         name: desired.aggregates.get(name, Aggregate(name)).hosts
         | (existing.aggregates[name].hosts if name in existing.aggregates else frozenset())
         for name in catalog.aggregates
     }
-    metal = {node.host for node in desired.nodes if node.is_ironic}
-    metal.update(*(hosts for name, hosts in members.items() if _is_metal(catalog, name)))
-    return set().union(*members.values()) - metal
+    ironic_hosts = {node.host for node in desired.nodes if node.is_ironic}
+    ironic_hosts.update(*(hosts for name, hosts in members.items() if _is_bare_metal(catalog, name)))
+    return set().union(*members.values()) - ironic_hosts
 
 
 def _patches(
     catalog: Catalog, desired: Cloud, hosts: Sequence[str], objects: Mapping[str, Hypervisor]
-) -> Iterator[Patch]:
+) -> Iterator[_HostPatch]:
     nodes, joined = nodes_by_host(desired), dict[str, list[Aggregate]]()
     for _, aggregate in sorted(desired.aggregates.items()):
         for host in aggregate.hosts:
             joined.setdefault(host, []).append(aggregate)
-    listed = {name for name, each in catalog.aggregates.items() if each.hosts is not None}
+    with_listed_hosts = {name for name, each in catalog.aggregates.items() if each.hosts is not None}
     for host in hosts:
         if not _OBJECT_NAME.fullmatch(host):
             raise RefusedError(f"no Hypervisor object can be named {host}", "use the name of the Kubernetes Node")
         before = objects[host]
-        # What the catalog does not own stays as the spec has it. The status may be behind, or be onboarding's.
-        names = {each.name for each in joined.get(host, ()) if each.name in listed} | (
-            before.wanted_aggregates - listed
+        # What the catalog does not own is copied from the spec. The status may lag, or show onboarding's aggregates.
+        names = {each.name for each in joined.get(host, ()) if each.name in with_listed_hosts} | (
+            before.wanted_aggregates - with_listed_hosts
         )
-        own = [desired.aggregates.get(name, Aggregate(name)) for name in sorted(names)]
+        aggregates = [desired.aggregates.get(name, Aggregate(name)) for name in sorted(names)]
         traits = (nodes[host][0].root.traits & desired.owned_traits) | (before.wanted_traits - desired.owned_traits)
-        pinned = tenants_of(each for each in own if each.name in catalog.aggregates)
+        catalog_projects = tenants_of(each for each in aggregates if each.name in catalog.aggregates)
         classes = _classes_listing(catalog, host)
         said_open = bool(classes) and all(each.said_open_to_projects for each in classes)
         # An empty list opens the host to all, so a line that is merely missing must not empty it.
-        projects = tenants_of(own) if pinned or said_open else before.allowed_projects
-        # Sorted, as the operator compares this list with Placement's in order.
-        yield Patch(host, own, sorted(trait for trait in traits if trait.startswith("CUSTOM_")), sorted(projects))
+        projects = tenants_of(aggregates) if catalog_projects or said_open else before.allowed_projects
+        # The traits are sorted, because the operator compares them with Placement's list in order.
+        yield _HostPatch(
+            host, aggregates, sorted(trait for trait in traits if trait.startswith("CUSTOM_")), sorted(projects)
+        )
 
 
 def _classes_listing(catalog: Catalog, host: str) -> list[NodeClass]:
@@ -159,9 +166,13 @@ def _classes_listing(catalog: Catalog, host: str) -> list[NodeClass]:
 
 
 def _openings(
-    catalog: Catalog, patches: Sequence[Patch], objects: Mapping[str, Hypervisor], existing: Cloud
+    catalog: Catalog, patches: Sequence[_HostPatch], objects: Mapping[str, Hypervisor], existing: Cloud
 ) -> list[str]:
-    """The reserved hosts that would leave what reserves them, with no other class to say where they now belong."""
+    """Describe the hosts that would leave a reserved aggregate although the catalog lists them in no other class.
+
+    plan/guards/openings.py cannot find these. It compares two clouds and their flavors, but a patch changes an object's
+    spec, which may be ahead of the cloud, and the objects show no flavors.
+    """
     hosts: dict[str, list[str]] = {}
     for patch in patches:
         before, classes = objects[patch.host], _classes_listing(catalog, patch.host)
@@ -174,39 +185,40 @@ def _openings(
             node_class = catalog.aggregates[name].node_class
             # A host may leave a class if any other class lists it, and a plain aggregate only as it joins a class.
             is_intended = bool(classes) if node_class else joins_a_class
-            if not is_intended and (how := _how_reserved(catalog, name, existing, patch)):
+            if not is_intended and (how := _kind_of_reservation(catalog, name, existing, patch)):
                 what = f"the class {node_class}" if node_class else f"the aggregate {name}"
                 hosts.setdefault(f"{what}, which is {how}", []).append(patch.host)
     return [f"{listing(names)} would leave {what}" for what, names in hosts.items()]
 
 
-def _how_reserved(catalog: Catalog, aggregate: str, existing: Cloud, patch: Patch) -> str | None:
-    """The cloud's metadata counts too, as the line that reserved the host may have been lost along with its name."""
+def _kind_of_reservation(catalog: Catalog, aggregate: str, existing: Cloud, patch: _HostPatch) -> str | None:
+    """The cloud's metadata counts too, because the catalog may have lost the line that reserved the host as well."""
     declared, live = catalog.aggregates[aggregate], existing.aggregates.get(aggregate, Aggregate(aggregate))
     if declared.node_class and catalog.node_classes[declared.node_class].exclusive:
         return "exclusive"
     if is_isolated(live):
         return "isolated"
     if (declared.projects or tenants_of([live])) and not tenants_of(patch.aggregates):
-        return "pinned to projects"
+        return "reserved for projects"
     return None
 
 
-def _about(names: Sequence[str] | set[str], message: str) -> list[str]:
+def _warning_about(names: Sequence[str] | set[str], message: str) -> list[str]:
+    """Return the message with the names in place of its {}, or nothing if there are no names."""
     return [message.format(listing(names))] if names else []
 
 
-def _doubts(catalog: Catalog, patches: Sequence[Patch], existing: Cloud) -> Iterator[str]:
+def _aggregate_warnings(catalog: Catalog, patches: Sequence[_HostPatch], existing: Cloud) -> Iterator[str]:
     used = {aggregate.name for patch in patches for aggregate in patch.aggregates}
     managed = [name for name, each in catalog.aggregates.items() if each.manage_hosts and name in used]
-    yield from _about(managed, "apply would also set the members of {}: write `manage_hosts: false` there")
-    unseen, blocks = used - existing.aggregates.keys(), "one missing aggregate blocks a host's whole update"
-    yield from _about(unseen & catalog.aggregates.keys(), f"run `flavorctl apply` first, to create {{}}: {blocks}")
-    yield from _about(unseen - catalog.aggregates.keys(), f"make sure that Nova has {{}}, or declare it: {blocks}")
+    yield from _warning_about(managed, "apply would also set the members of {}: write `manage_hosts: false` there")
+    unseen, why = used - existing.aggregates.keys(), "one missing aggregate blocks a host's whole update"
+    yield from _warning_about(unseen & catalog.aggregates.keys(), f"run `flavorctl apply` first, to create {{}}: {why}")
+    yield from _warning_about(unseen - catalog.aggregates.keys(), f"make sure that Nova has {{}}, or declare it: {why}")
 
 
-def _changes(patches: Sequence[Patch], objects: Mapping[str, Hypervisor]) -> Iterator[str]:
-    """What an operator might not expect of the patches, given the objects as they are."""
+def _change_warnings(patches: Sequence[_HostPatch], objects: Mapping[str, Hypervisor]) -> Iterator[str]:
+    """Warn of effects that the user may not expect, given the objects as they are."""
     hosts: dict[str, list[str]] = {}
     for patch, before in ((patch, objects[patch.host]) for patch in patches):
         names = {each.name for each in patch.aggregates}
@@ -216,7 +228,7 @@ def _changes(patches: Sequence[Patch], objects: Mapping[str, Hypervisor]) -> Ite
         ]
         if patch.projects and not tenants_of(patch.aggregates):
             messages.append(
-                "allowedProjects is kept, though the catalog pins no project. `projects: []` on its class empties it"
+                "allowedProjects is kept, though the catalog names no project. `projects: []` on its class empties it"
             )
         if before.allowed_projects and not patch.projects:
             messages.append("allowedProjects is emptied, which admits every project")
@@ -227,17 +239,19 @@ def _changes(patches: Sequence[Patch], objects: Mapping[str, Hypervisor]) -> Ite
     return (f"{listing(names)}: {message}" for message, names in hosts.items())
 
 
-def _document(patch: Patch, before: Hypervisor) -> str:
+def _document(patch: _HostPatch, before: Hypervisor) -> str:
     names = [aggregate.name for aggregate in patch.aggregates]
-    if odd := [name for name in names if "," in name or not name.isprintable()]:
-        message = f"the operator cannot take the aggregate {listing(odd)}: its annotation is one line, split at commas"
+    if invalid := [name for name in names if "," in name or not name.isprintable()]:
+        message = (
+            f"the operator cannot take the aggregate {listing(invalid)}: its annotation is one line, split at commas"
+        )
         raise RefusedError(message, "rename the aggregate")
     # The operator adds the Node's zone label to the annotation's names.
     annotations = {"aggregates": [name for name in names if name != before.zone], "custom-traits": patch.traits}
     pairs = [f"{_ANNOTATION}/{key}={','.join(values)}" for key, values in annotations.items()]
     command = shlex.join(["kubectl", "annotate", "node", patch.host, "--overwrite", *pairs])
     spec = {"aggregates": names, "customTraits": patch.traits, "allowedProjects": patch.projects}
-    # Every value is quoted: kubectl reads more words and numbers as something else than PyYAML does.
+    # Every value is quoted, because kubectl reads some bare words as booleans or numbers that PyYAML reads as text.
     lists = "".join(f"  {key}: {_quoted(values)}" for key, values in spec.items())
     head = f'apiVersion: {API_VERSION}\nkind: Hypervisor\nmetadata:\n  name: "{patch.host}"\n'
     return f"---\n# {command}\n{head}spec:\n{lists}"
