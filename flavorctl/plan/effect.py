@@ -1,160 +1,183 @@
-"""What a plan does to the hosts that each flavor can land on."""
+"""Work out a plan's placement effect: the hosts that each flavor gains and loses, and the guards that this trips."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
+from flavorctl.access.comparison import HostChange, NewAccess, ProjectComparison, compare_hosts
 from flavorctl.catalog.desired import custom_traits_named
 from flavorctl.catalog.nodes import nodes_by_host
 from flavorctl.model import Cloud, Flavor
-from flavorctl.nova.scheduler.engine import Outcome, Scheduler
+from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.phrases import count, listing
-from flavorctl.plan.access import Admissions, NewAdmissions
-from flavorctl.plan.assumptions import condition, exclusive_nodes, likely_configs, possible_hosts
+from flavorctl.plan.assumptions import condition, exclusive_nodes, likely_configs
+from flavorctl.plan.changes import AggregateChange, Change, FlavorChange, ProviderChange, TraitChange
 from flavorctl.plan.declarations import Declarations
-from flavorctl.plan.values import EVERY_PROJECT, Change, Effect, Guard
+from flavorctl.plan.values import EVERY_PROJECT, Effect, Guard
 
-Ends = tuple[Outcome, Outcome]
 _NOWHERE = Outcome()
-
-
-class _SharedEffect(NamedTuple):
-    """What holds for every flavor that fares alike. A tuple of conditions is empty where the harm is not done."""
-
-    effect: Effect
-    no_host: tuple[str, ...]
-    intrusions: tuple[tuple[str, str], ...]
-    """Each exclusive class that is newly reached, with its condition."""
 
 
 class PlacementEffect(NamedTuple):
     effects: list[Effect]
-    no_host: list[Guard]
-    intrusions: list[Guard]
+    no_host_guards: list[Guard]
+    exclusive_class_guards: list[Guard]
+
+
+class _Outcomes(NamedTuple):
+    """Where a flavor lands at each end of the plan, under one scheduler configuration."""
+
+    before: Outcome
+    after: Outcome
+
+
+class _SharedEffect(NamedTuple):
+    """The effect on every flavor that has the same outcomes.
+
+    A condition is the end of a guard's message. It is empty if the guard holds under every likely configuration.
+    """
+
+    effect: Effect
+    no_host_condition: str | None
+    """None unless the flavor loses its last host."""
+    entered_classes: Mapping[str, str]
+    """Each exclusive class that the flavor newly reaches, with the condition."""
 
 
 def changes_hosts(changes: Iterable[Change]) -> bool:
-    return any(change.kind in ("aggregate", "provider") for change in changes)
+    return any(isinstance(change, AggregateChange | ProviderChange) for change in changes)
 
 
-def concerned_flavors(changes: Sequence[Change], before: Cloud, after: Cloud) -> set[str]:
-    """The flavors whose hosts may change. A new trait mends those that name it, which Placement has refused so far."""
+def affected_flavors(changes: Sequence[Change], before: Cloud, after: Cloud) -> set[str]:
+    """Return the flavors whose hosts may change."""
     if changes_hosts(changes):
         return {*before.flavors, *after.flavors}
-    names = {change.name for change in changes if change.kind == "flavor"}
-    if traits := {change.name for change in changes if change.kind == "trait"}:
-        names.update(name for name, f in before.flavors.items() if traits & custom_traits_named(f.extra_specs))
+    names = {change.name for change in changes if isinstance(change, FlavorChange)}
+    # Placement refuses a flavor that names an unknown trait, so creating the trait can give that flavor hosts.
+    if traits := {change.name for change in changes if isinstance(change, TraitChange)}:
+        names.update(
+            name for name, flavor in before.flavors.items() if traits & custom_traits_named(flavor.extra_specs)
+        )
     return names
 
 
 def placement_effect(declarations: Declarations, names: Iterable[str], before: Cloud, after: Cloud) -> PlacementEffect:
-    """Those of the flavors whose hosts change, and the guards that this trips. The clouds are those of `both_ends`."""
-    judge = _HostComparison(declarations, before, after)
+    """Work out the effect on the named flavors. `before` and `after` come from `both_ends`."""
+    calculator = _EffectCalculator(declarations, before, after)
     effects: list[Effect] = []
-    hostless: dict[str, list[str]] = {}
+    without_host: dict[str, list[str]] = {}
     intruders: dict[tuple[str, str], list[str]] = {}
     for name in sorted(names):
         old, new = before.flavors.get(name), after.flavors.get(name)
-        if name in declarations.retired:
+        if name in declarations.retired:  # A retired flavor counts as absent, also if it was retired already.
             old, new = old if old and (old.public or old.projects) else None, None
         if not (old or new):
             continue
-        effect, no_host, intrusions = judge.verdict(old, new)
+        effect, no_host_condition, entered_classes = calculator.effect_on(old, new)
         if effect.gained or effect.lost or effect.undecided or effect.opened or not (old and new):
             effects.append(replace(effect, flavor=name))
-        for when in no_host:
-            hostless.setdefault(when, []).append(name)
-        for node_class, when in intrusions:
+        if no_host_condition is not None:
+            without_host.setdefault(no_host_condition, []).append(name)
+        for node_class, when in entered_classes.items():
             if node_class not in declarations.flavor_classes.get(name, ()):
                 intruders.setdefault((node_class, when), []).append(name)
-    return PlacementEffect(effects, list(_no_host_guards(hostless)), list(_intrusion_guards(intruders)))
+    return PlacementEffect(effects, list(_no_host_guards(without_host)), list(_exclusive_class_guards(intruders)))
 
 
 def flavors_named(names: Sequence[str]) -> str:
+    """Write the subject of a guard's message: "flavor a", or "2 flavors (a, b)"."""
     return f"flavor {names[0]}" if len(names) == 1 else f"{count(len(names), 'flavor')} ({listing(names)})"
 
 
-def _no_host_guards(hostless: dict[str, list[str]]) -> Iterator[Guard]:
-    for when, names in sorted(hostless.items()):
+def _no_host_guards(flavors_by_condition: Mapping[str, list[str]]) -> Iterator[Guard]:
+    for when, names in sorted(flavors_by_condition.items()):
         message = f"{flavors_named(names)} would be left with no host{when}"
         yield Guard("--allow-no-host", message, "keep a host for it, or withdraw it with `retired: true`")
 
 
-def _intrusion_guards(intruders: dict[tuple[str, str], list[str]]) -> Iterator[Guard]:
+def _exclusive_class_guards(intruders: Mapping[tuple[str, str], list[str]]) -> Iterator[Guard]:
     for (node_class, when), names in sorted(intruders.items()):
         message = f"{flavors_named(names)} would newly reach the exclusive class {node_class}{when}"
-        cure = "declare the flavor with another node_class, or isolate the class; after renaming a class, add --prune"
-        yield Guard("--allow-exclusive", message, cure)
+        fix = "declare the flavor with another node_class, or isolate the class; after renaming a class, add --prune"
+        yield Guard("--allow-exclusive", message, fix)
 
 
-class _HostComparison:
+class _EffectCalculator:
     """Compares sets of hosts once for each distinct answer of the model, however many flavors get that answer."""
 
     def __init__(self, declarations: Declarations, before: Cloud, after: Cloud) -> None:
-        self._likely = likely_configs(declarations.scheduler, before, after)
-        # An undeclared configuration comes last, to show what any other optional filter would change.
-        configs = self._likely if declarations.scheduler.declared else (*self._likely, declarations.scheduler)
+        self._likely_configs = configs = likely_configs(declarations.scheduler, before, after)
+        if not declarations.scheduler.declared:
+            # The undeclared configuration itself comes last. It shows what any other optional filter would change.
+            configs = (*configs, declarations.scheduler)
         self._schedulers = [(Scheduler(before, config), Scheduler(after, config)) for config in configs]
-        self._members = exclusive_nodes(declarations, before), exclusive_nodes(declarations, after)
-        self._nodes = nodes_by_host(after)
-        self._admissions = NewAdmissions(*self._schedulers[0])
-        self._verdicts: dict[tuple[tuple[int, ...], Admissions], _SharedEffect] = {}
+        self._exclusive_before = exclusive_nodes(declarations, before)
+        self._exclusive_after = exclusive_nodes(declarations, after)
+        self._nodes_by_host = nodes_by_host(after)
+        self._projects = ProjectComparison(*self._schedulers[0])
+        self._shared_effect = cache(self._work_out_effect)
 
-    def verdict(self, old: Flavor | None, new: Flavor | None) -> _SharedEffect:
-        ends = [
-            (before.reach(old) if old else _NOWHERE, after.reach(new) if new else _NOWHERE)
+    def effect_on(self, old: Flavor | None, new: Flavor | None) -> _SharedEffect:
+        outcomes = tuple(
+            _Outcomes(before.reach(old) if old else _NOWHERE, after.reach(new) if new else _NOWHERE)
             for before, after in self._schedulers
-        ]
-        admissions = self._admissions.of(old, new) if old and new else ()
-        # A scheduler keeps and shares its outcomes.
-        key = (tuple(id(outcome) for pair in ends for outcome in pair), admissions)
-        if key not in self._verdicts:
-            likely = ends[: len(self._likely)]
-            emptied = [bool(new and possible_hosts(was) and not possible_hosts(now)) for was, now in likely]
-            entered = [self._entered(*pair) for pair in likely]
-            self._verdicts[key] = _SharedEffect(
-                _with_opened(_effect(likely, ends, old is not None, new is not None), likely[0], admissions),
-                (self._when(all(emptied)),) if emptied[0] else (),
-                tuple((name, self._when(name in entered[-1]) + doubt) for name, doubt in entered[0].items()),
-            )
-        return self._verdicts[key]
+        )
+        new_access = self._projects.new_access(old, new) if old and new else ()
+        return self._shared_effect(outcomes, new_access, old is not None, new is not None)
 
-    def _when(self, always: bool) -> str:
-        return "" if always else condition(*self._likely)
+    def _work_out_effect(
+        self, outcomes: tuple[_Outcomes, ...], new_access: tuple[NewAccess, ...], existed: bool, remains: bool
+    ) -> _SharedEffect:
+        """The guards follow the first configuration, which is the one that the cloud's records rely on."""
+        likely = outcomes[: len(self._likely_configs)]
+        gained, lost, undecided = _agreed_hosts([compare_hosts(*pair) for pair in outcomes], len(likely))
+        opened, opened_to = _opened_hosts(likely[0], new_access)
+        hosts_before = max(len(pair.before.possible_hosts) for pair in likely) if existed else None
+        hosts_after = max(len(pair.after.possible_hosts) for pair in likely) if remains else None
+        loses_all_hosts = [remains and pair.before.possible_hosts and not pair.after.possible_hosts for pair in likely]
+        entered = [self._entered_classes(pair) for pair in likely]
+        return _SharedEffect(
+            Effect("", gained, lost, hosts_before, hosts_after, undecided, opened, opened_to),
+            self._condition(always=all(loses_all_hosts)) if loses_all_hosts[0] else None,
+            {name: self._condition(always=name in entered[-1]) + caveat for name, caveat in entered[0].items()},
+        )
 
-    def _entered(self, was: Outcome, now: Outcome) -> dict[str, str]:
-        """The classes in which a node is gained, or which kept the flavor out and take in a node that does not."""
-        old, new = self._possible_nodes(was), self._possible_nodes(now)
+    def _condition(self, always: bool) -> str:
+        return "" if always else condition(*self._likely_configs)
+
+    def _entered_classes(self, outcomes: _Outcomes) -> dict[str, str]:
+        """Return the exclusive classes that the flavor newly reaches, each with a caveat if that is not certain.
+
+        The flavor may gain one of the class's nodes. Or a class that kept it out may take in a node that it reaches.
+        """
+        old_nodes, new_nodes = map(self._possible_nodes, outcomes)
         entered = {}
-        for name, members in self._members[1].items():
-            kept_out = self._members[0][name] and old.isdisjoint(self._members[0][name])
-            if nodes := members & (new if kept_out else new - old):
-                entered[name] = ", as far as its hosts are known" if nodes.isdisjoint(now.nodes) else ""
+        for name, members in self._exclusive_after.items():
+            was_kept_out = self._exclusive_before[name] and old_nodes.isdisjoint(self._exclusive_before[name])
+            if nodes := members & (new_nodes if was_kept_out else new_nodes - old_nodes):
+                entered[name] = ", as far as its hosts are known" if nodes.isdisjoint(outcomes.after.nodes) else ""
         return entered
 
     def _possible_nodes(self, outcome: Outcome) -> frozenset[str]:
-        return outcome.nodes.union(node.root.name for host in outcome.undecided for node in self._nodes[host])
+        return outcome.nodes.union(node.root.name for host in outcome.undecided for node in self._nodes_by_host[host])
 
 
-def _effect(likely: Sequence[Ends], every: Sequence[Ends], existed: bool, remains: bool) -> Effect:
-    """A host is gained or lost if it is under each likely configuration, and undecided if it changes at all."""
-    gained = frozenset.intersection(*(now.hosts - possible_hosts(was) for was, now in likely))
-    lost = frozenset.intersection(*(possible_hosts(was) - possible_hosts(now) for was, now in likely))
-    moved = frozenset[str]().union(
-        *((was.hosts ^ now.hosts) | (possible_hosts(was) ^ possible_hosts(now)) for was, now in every)
-    )
-    return Effect(
-        "",
-        tuple(sorted(gained)),
-        tuple(sorted(lost)),
-        max(len(possible_hosts(was)) for was, _ in likely) if existed else None,
-        max(len(possible_hosts(now)) for _, now in likely) if remains else None,
-        tuple(sorted(moved - gained - lost)),
-    )
+def _agreed_hosts(changes: Sequence[HostChange], likely_count: int) -> tuple[tuple[str, ...], ...]:
+    """Return the gained, the lost and the undecided hosts, given the change under each configuration.
+
+    A host is gained or lost only if the likely configurations, which come first, all say so.
+    """
+    gained = frozenset.intersection(*(change.gained for change in changes[:likely_count]))
+    lost = frozenset.intersection(*(change.lost for change in changes[:likely_count]))
+    undecided = frozenset[str]().union(*(change.changed for change in changes)) - gained - lost
+    return tuple(tuple(sorted(hosts)) for hosts in (gained, lost, undecided))
 
 
-def _with_opened(effect: Effect, ends: Ends, admissions: Admissions) -> Effect:
-    reached = possible_hosts(ends[0]) & possible_hosts(ends[1]) if admissions else frozenset()
-    opened = {project: some for project, hosts in admissions if (some := hosts & reached)}
+def _opened_hosts(outcomes: _Outcomes, new_access: Sequence[NewAccess]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the hosts that the flavor keeps and now reaches for more projects, and those projects."""
+    kept = outcomes.before.possible_hosts & outcomes.after.possible_hosts if new_access else frozenset()
+    opened = {project or EVERY_PROJECT: hosts & kept for project, hosts in new_access if not hosts.isdisjoint(kept)}
     projects = (EVERY_PROJECT,) if EVERY_PROJECT in opened else tuple(opened)
-    return replace(effect, opened=tuple(sorted(frozenset().union(*opened.values()))), opened_to=projects)
+    return tuple(sorted(frozenset[str]().union(*opened.values()))), projects

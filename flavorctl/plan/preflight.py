@@ -1,4 +1,4 @@
-"""What Nova would refuse half way through an apply, found before the first write."""
+"""Find, before the first write, the changes that Nova would refuse half way through an apply."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,57 +8,58 @@ from flavorctl.findings import Finding, Problem
 from flavorctl.model import Aggregate, Cloud
 from flavorctl.nova.names import fold
 from flavorctl.phrases import count, listing
-from flavorctl.plan.values import Change
+from flavorctl.plan.changes import AggregateChange, Change, FlavorChange
 from flavorctl.rules.changes import NAME_TAKEN, TURNS_PUBLIC, ZONE_IN_USE, ZONE_NOT_REMOVABLE
 
 
 def preflight(catalog: Catalog, changes: Sequence[Change], existing: Cloud, desired: Cloud) -> list[Finding]:
     return [
-        *_turning_public(catalog, changes),
-        *_taken(catalog, changes, desired),
-        *_zones(catalog, changes, existing, desired),
+        *_flavors_turning_public(catalog, changes),
+        *_taken_names_and_ids(catalog, changes, desired),
+        *_refused_zone_changes(catalog, changes, existing, desired),
     ]
 
 
-def _turning_public(catalog: Catalog, changes: Sequence[Change]) -> Iterator[Finding]:
+def _flavors_turning_public(catalog: Catalog, changes: Sequence[Change]) -> Iterator[Finding]:
+    """Nova would accept this change. It is an error because a lost line must not make a private flavor public."""
     for change in changes:
-        declared = catalog.flavors.get(change.name) if change.kind == "flavor" else None
-        opened = declared and change.before and not change.before["public"] and declared.flavor.public
-        if declared and opened and "public" not in declared.fields:
-            yield declared.finding(Problem(TURNS_PUBLIC, "it is private in the cloud, and would become public"))
+        if isinstance(change, FlavorChange) and change.before and not change.before.public:
+            declared = catalog.flavors.get(change.name)
+            if declared and declared.flavor.public and "public" not in declared.fields:
+                yield declared.finding(Problem(TURNS_PUBLIC, "it is private in the cloud, and would become public"))
 
 
-def _taken(catalog: Catalog, changes: Sequence[Change], desired: Cloud) -> Iterator[Finding]:
-    """Clashes within the catalog are lint's; these are with what the catalog leaves alone."""
-    others = {name: flavor for name, flavor in desired.flavors.items() if name not in catalog.flavors}
-    names = {
-        "flavor": {fold(name): name for name in others},
+def _taken_names_and_ids(catalog: Catalog, changes: Sequence[Change], desired: Cloud) -> Iterator[Finding]:
+    """Find clashes with what the catalog leaves alone. Lint finds those within the catalog."""
+    other_names = {
+        "flavor": {fold(name): name for name in desired.flavors if name not in catalog.flavors},
         "aggregate": {fold(name): name for name in desired.aggregates if name not in catalog.aggregates},
     }
-    # An id that a catalog flavor keeps from the cloud is not in the catalog, so lint cannot see a clash with it.
-    kept = [f for name, f in desired.flavors.items() if name in others or not catalog.flavors[name].flavor.id]
-    ids = {fold(flavor.id): flavor.name for flavor in kept if flavor.id}
+    # A flavor of the catalog that declares no id keeps the one that it has in the cloud, and lint cannot see that one.
+    undeclared_ids = {
+        fold(flavor.id): name
+        for name, flavor in desired.flavors.items()
+        if flavor.id and not (name in catalog.flavors and catalog.flavors[name].flavor.id)
+    }
     for change in changes:
         owned = catalog.flavors if change.kind == "flavor" else catalog.aggregates
-        if change.kind not in names or change.action not in ("create", "replace") or change.name not in owned:
+        if change.kind not in other_names or change.action not in ("create", "replace") or change.name not in owned:
             continue
-        if change.action == "create" and (other := names[change.kind].get(fold(change.name))):
+        if change.action == "create" and (other := other_names[change.kind].get(fold(change.name))):
             message = f"the cloud has the {change.kind} {other}, which is the same name to MySQL"
             yield owned[change.name].finding(Problem(NAME_TAKEN, message))
-        wanted = (change.after or {}).get("id")
-        if wanted and (other := ids.get(fold(wanted), change.name)) != change.name:
-            message, cure = f"the id {wanted} belongs to {other}", f"choose another id, or prune {other}"
-            yield owned[change.name].finding(Problem(NAME_TAKEN, message, cure, "id", "field"))
+        wanted_id = change.after.id if isinstance(change, FlavorChange) and change.after else None
+        if wanted_id and (other := undeclared_ids.get(fold(wanted_id), change.name)) != change.name:
+            message, fix = f"the id {wanted_id} belongs to {other}", f"choose another id, or prune {other}"
+            yield owned[change.name].finding(Problem(NAME_TAKEN, message, fix, "id", "field"))
 
 
-def _zone_of(cloud: Cloud) -> dict[str, str]:
-    return {host: zone for a in cloud.aggregates.values() if (zone := a.availability_zone) for host in a.hosts}
-
-
-def _zones(catalog: Catalog, changes: Sequence[Change], existing: Cloud, desired: Cloud) -> Iterator[Finding]:
+def _refused_zone_changes(
+    catalog: Catalog, changes: Sequence[Change], existing: Cloud, desired: Cloud
+) -> Iterator[Finding]:
     in_use = zones_in_use(changes, existing, desired)
     for change in changes:
-        declared = catalog.aggregates.get(change.name) if change.kind == "aggregate" else None
+        declared = catalog.aggregates.get(change.name) if isinstance(change, AggregateChange) else None
         if declared is None:
             continue
         old = existing.aggregates.get(change.name, Aggregate(change.name))
@@ -71,19 +72,24 @@ def _zones(catalog: Catalog, changes: Sequence[Change], existing: Cloud, desired
 
 
 def zones_in_use(changes: Sequence[Change], existing: Cloud, desired: Cloud) -> dict[str, str]:
-    """The aggregates whose change would put a host with servers in another zone, each with a message."""
-    servers = Counter(server.host for server in existing.servers or ())
-    was, will_be = _zone_of(existing), _zone_of(desired)
+    """Return the aggregates whose change would put a host with servers in another zone, each with a message."""
+    servers_by_host = Counter(server.host for server in existing.servers or ())
+    old_zones, new_zones = _zones_by_host(existing), _zones_by_host(desired)
     messages = {}
     for change in changes:
-        if change.kind != "aggregate" or change.action == "delete":
-            continue  # pruning a zone in use is a guard's matter
+        if not isinstance(change, AggregateChange) or change.action == "delete":
+            continue  # Pruning a zone that is in use trips a guard instead.
         old, new = existing.aggregates.get(change.name, Aggregate(change.name)), desired.aggregates[change.name]
-        touched = frozenset[str]().union(*(end.hosts for end in (old, new) if end.availability_zone))
-        moving = {host for host in touched if was.get(host) != will_be.get(host)}
+        members = frozenset[str]().union(*(end.hosts for end in (old, new) if end.availability_zone))
+        moving = {host for host in members if old_zones.get(host) != new_zones.get(host)}
         if new.availability_zone and new.availability_zone != old.availability_zone:
-            moving |= old.hosts & new.hosts  # Nova refuses to set a zone while any member has servers
-        if busy := {host for host in moving if servers[host]}:
-            total = count(sum(servers[host] for host in busy), "server")
-            messages[change.name] = f"the zone would change for {listing(busy)}, with {total}"
+            moving |= old.hosts & new.hosts  # Nova refuses to set a zone while any member has servers.
+        if with_servers := {host for host in moving if servers_by_host[host]}:
+            total = count(sum(servers_by_host[host] for host in with_servers), "server")
+            messages[change.name] = f"the zone would change for {listing(with_servers)}, with {total}"
     return messages
+
+
+def _zones_by_host(cloud: Cloud) -> dict[str, str]:
+    aggregates = cloud.aggregates.values()
+    return {host: zone for aggregate in aggregates if (zone := aggregate.availability_zone) for host in aggregate.hosts}

@@ -60,7 +60,7 @@ def _loaded(tree, folder):
     return catalog
 
 
-def repin(tree):
+def switch_pinning(tree):
     tree["cloud"]["pinning"] = "aggregate" if tree["cloud"]["pinning"] == "traits" else "traits"
 
 
@@ -98,7 +98,7 @@ def make_more_classes_exclusive(tree):
 
 
 LARGE_CHANGES = (
-    repin,
+    switch_pinning,
     move_every_host,
     swap_hosts_in_pairs,
     move_every_flavor,

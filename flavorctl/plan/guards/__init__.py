@@ -1,1 +1,13 @@
-"""The changes that apply refuses unless a flag allows them."""
+"""Guards: the changes that apply refuses unless a flag allows them. docs/safety.md describes each one for users.
+
+flags.py           the flags, and which guards they leave in force
+deletions.py       replaces and prunes
+openings.py        reserved hosts that would be opened although the catalog does not say so
+reservations.py    what reserves those hosts before the change, and whether it still does afterwards
+stranding.py       servers that would have no host to move to
+quota_use.py       quotas that would fall below what is in use
+server_counts.py   whether the guards need the running servers, and how many servers each change affects
+
+Two more modules raise guards: plan/effect.py for a flavor that loses its last host or enters an exclusive class, and
+plan/ordering/stage_check.py for a plan that has no safe order.
+"""

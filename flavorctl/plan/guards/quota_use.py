@@ -1,4 +1,4 @@
-"""Guards against a quota that is lowered below what its project has in use.
+"""Guard against a quota that is lowered below what its project has in use.
 
 Nova's API refuses that unless it is forced, and Keystone does not check. Either way the project can boot nothing more.
 """
@@ -10,31 +10,34 @@ from flavorctl.catalog.projects import Directory
 from flavorctl.model import Cloud, Server
 from flavorctl.nova.request import BootRequest, resource_request
 from flavorctl.nova.settings.scheduler import SchedulerConfig
-from flavorctl.plan.values import Change, Guard
+from flavorctl.plan.changes import Change, LimitChange, QuotaChange
+from flavorctl.plan.values import Guard
 from flavorctl.units import format_size
 
 
 def lowered_limits(change: Change) -> dict[str, int]:
-    """A project that has no limit of its own in Keystone may be unlimited, so its first one counts as lower."""
-    if change.kind not in ("quota", "limit"):
+    """Return the limits that a change lowers, with their new values. A negative limit means unlimited.
+
+    A project that has no limit of its own in Keystone may be unlimited, so its first limit counts as lowered.
+    """
+    if not isinstance(change, QuotaChange | LimitChange):
         return {}
-    before = change.before or {}
     return {
-        name: limit
-        for name, limit in (change.after or {}).items()
-        if limit is not None and limit >= 0 and (before.get(name) is None or not 0 <= before[name] <= limit)
+        name: new
+        for name, new in change.after.items()
+        if new >= 0 and ((old := change.before.get(name)) is None or old < 0 or old > new)
     }
 
 
 def quota_guards(changes: Sequence[Change], existing: Cloud, config: SchedulerConfig) -> Iterator[Guard]:
     if not (lowered := [(change, limits) for change in changes if (limits := lowered_limits(change))]):
         return
-    by_project: dict[str, list[Server]] = {}
+    servers_by_project: dict[str, list[Server]] = {}
     for server in existing.servers or ():
-        by_project.setdefault(server.project, []).append(server)
+        servers_by_project.setdefault(server.project, []).append(server)
     directory = Directory(existing.projects)
     for change, limits in lowered:
-        used = _in_use(by_project.get(change.name, ()), config)
+        used = _in_use(servers_by_project.get(change.name, ()), config)
         for name, limit in limits.items():
             if used[name] > limit:
                 new, in_use = (
@@ -46,11 +49,11 @@ def quota_guards(changes: Sequence[Change], existing: Cloud, config: SchedulerCo
 
 
 def _in_use(servers: Iterable[Server], config: SchedulerConfig) -> Counter[str]:
-    """Under the names of both quota drivers. Unified limits count Placement's allocations, which need a host."""
+    """Add up what the servers use, under the resource names of both quota drivers."""
     used = Counter[str]()
     for server in servers:
         used.update(instances=1, servers=1, cores=server.flavor.vcpus, ram=server.flavor.ram)
-        if server.host:
+        if server.host:  # Unified limits count Placement's allocations, which a server has only while it has a host.
             request = resource_request(BootRequest(server.flavor, volume_backed=server.volume_backed), config)
             used.update({f"class:{name}": amount for name, amount in request.resources.items()})
     return used

@@ -1,20 +1,29 @@
-"""What keeps hosts for some flavors or projects before a change, and for which hosts that still holds after it.
+"""Find what reserves hosts for some flavors or projects before a change, and which of the hosts stay reserved after it.
 
-The catalog cannot tell, since the line that reserved a host may be the very one that is missing. So this reads the
-cloud's own records: isolated aggregates, tenant keys, forbidden traits and negative matches.
+The catalog cannot say what was reserved, since the line that reserved a host may be the very one that is missing. So
+this module reads the cloud's own records: isolated aggregates, tenant keys, forbidden traits and negative matches.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import Literal
 
+from flavorctl.access.reserved_hosts import (
+    exclusive_hosts,
+    hosts_by_class,
+    hosts_where,
+    hosts_with_metadata,
+    hosts_with_trait,
+    is_isolated,
+    is_reserved_for_projects,
+    isolating_traits_by_host,
+)
 from flavorctl.catalog.declared import ClassDefinition
-from flavorctl.catalog.nodes import class_nodes
-from flavorctl.catalog.pinning import AGGREGATE_SPEC, DEFAULT_CLASS_KEY, TENANT_KEY, TRAIT_PREFIX, isolating_traits
+from flavorctl.catalog.pinning import DEFAULT_CLASS_KEY, TRAIT_PREFIX
 from flavorctl.model import Aggregate, Cloud
-from flavorctl.nova.operators import matches
+from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, trait_key, trait_of
+from flavorctl.nova.operators import alternatives, excluded_value, matches
 from flavorctl.plan.declarations import Declarations
 
 
@@ -22,190 +31,185 @@ from flavorctl.plan.declarations import Declarations
 class Reservation:
     kind: Literal["isolation", "exclusion", "exclusive class", "projects"]
     """An exclusion is a trait that flavors forbid, or a metadata value that their aggregate match leaves out. It
-    reserves its hosts only if no flavor meant for other hosts reaches them, which takes the scheduler model to say."""
+    reserves its hosts only if no flavor that is meant for other hosts reaches them, which openings.py checks."""
     source: str
-    """What reserves the hosts, for a message: "the aggregate gpu"."""
+    """Names what reserves the hosts, for a message: "the aggregate gpu"."""
     hosts: frozenset[str]
-    kept: frozenset[str]
-    """Those of the hosts that are still reserved in this way after the change."""
+    still_reserved: frozenset[str]
+    """All hosts that are reserved in this manner after the change. They need not be among `hosts`."""
     node_class: ClassDefinition | None = None
-    """The class of the catalog that it belongs to."""
+    """The class of the catalog that the reservation belongs to."""
     made_by_a_class: bool = False
-    """Also true where that class has left the catalog."""
+    """This is true even if that class has left the catalog."""
     aggregate: str | None = None
 
+    @property
+    def kept_hosts(self) -> frozenset[str]:
+        return self.hosts & self.still_reserved
 
-def hosts_by_class(declarations: Declarations, cloud: Cloud) -> dict[str, frozenset[str]]:
-    members = class_nodes(declarations.node_classes, cloud)
-    return {name: frozenset(node.host for node in nodes) for name, nodes in members.items()}
-
-
-def exclusive_hosts(declarations: Declarations, cloud: Cloud) -> frozenset[str]:
-    members = hosts_by_class(declarations, cloud)
-    return frozenset().union(*(members[name] for name, each in declarations.node_classes.items() if each.exclusive))
+    @property
+    def released_hosts(self) -> frozenset[str]:
+        return self.hosts - self.still_reserved
 
 
-def is_isolated(aggregate: Aggregate) -> bool:
-    return bool(isolating_traits(aggregate.metadata))
-
-
-def names_projects(aggregate: Aggregate) -> bool:
-    return any(key.startswith(TENANT_KEY) for key in aggregate.metadata)
-
-
-def hosts_where(cloud: Cloud, test: Callable[[Aggregate], bool]) -> frozenset[str]:
-    """The members of the aggregates that pass the test."""
-    return frozenset().union(*(aggregate.hosts for aggregate in cloud.aggregates.values() if test(aggregate)))
-
-
-def reservations(declarations: Declarations, before: Cloud, after: Cloud) -> list[Reservation]:
-    still_exclusive, members = exclusive_hosts(declarations, after), hosts_by_class(declarations, before)
-    still_isolated, still_for_projects = (
-        _still_isolated(declarations, before, after),
-        hosts_where(after, names_projects),
-    )
+def find_reservations(declarations: Declarations, before: Cloud, after: Cloud) -> list[Reservation]:
+    """The order matters: a host that loses several reservations is reported under the first."""
+    finder = _ReservationFinder(declarations, before, after)
     return [
-        *_by_aggregates(declarations, before, after, "isolation", is_isolated, still_isolated),
-        *_by_forbidden_traits(declarations, before, after, still_exclusive),
-        *_by_matches(declarations, before, after, still_exclusive),
-        *(
-            Reservation("exclusive class", f"the class {name}", members[name], still_exclusive, each, True)
-            for name, each in declarations.node_classes.items()
-            if each.exclusive and members[name]
-        ),
-        *_by_aggregates(declarations, before, after, "projects", names_projects, still_for_projects),
+        *finder.by_isolation(),
+        *finder.by_forbidden_traits(),
+        *finder.by_aggregate_matches(),
+        *finder.by_exclusive_classes(),
+        *finder.by_tenant_keys(),
     ]
 
 
-def _still_isolated(declarations: Declarations, before: Cloud, after: Cloud) -> frozenset[str]:
-    """A request needs all the traits that isolate a host, so a host that merely loses one of them is opened."""
-    was, will_be = _isolating_traits_by_host(before), _isolating_traits_by_host(after)
-    of_classes = {each.trait for each in declarations.node_classes.values() if each.exclusive}
-    return frozenset(host for host, traits in will_be.items() if traits & of_classes or not traits < was[host])
+class _ReservationFinder:
+    def __init__(self, declarations: Declarations, before: Cloud, after: Cloud) -> None:
+        self._declarations, self._before, self._after = declarations, before, after
+        self._classes = list(declarations.node_classes.values())
+        self._class_keys = {DEFAULT_CLASS_KEY, *(node_class.key for node_class in self._classes)}
+        self._members_before = hosts_by_class(declarations.node_classes, before)
+        self._still_exclusive = exclusive_hosts(declarations.node_classes, after)
 
+    def by_exclusive_classes(self) -> Iterator[Reservation]:
+        for node_class in self._classes:
+            if node_class.exclusive and (hosts := self._members_before[node_class.name]):
+                source = f"the class {node_class.name}"
+                yield Reservation("exclusive class", source, hosts, self._still_exclusive, node_class, True)
 
-def _isolating_traits_by_host(cloud: Cloud) -> defaultdict[str, set[str]]:
-    traits = defaultdict[str, set[str]](set)
-    for aggregate in filter(is_isolated, cloud.aggregates.values()):
-        for host in aggregate.hosts:
-            traits[host] |= isolating_traits(aggregate.metadata)
-    return traits
+    def by_isolation(self) -> Iterator[Reservation]:
+        """A request needs all the traits that isolate a host, so a host that merely loses one of them is opened."""
+        old_traits, new_traits = isolating_traits_by_host(self._before), isolating_traits_by_host(self._after)
+        exclusive_traits = {node_class.trait for node_class in self._classes if node_class.exclusive}
+        still_isolated = frozenset(
+            host
+            for host, traits in new_traits.items()
+            if traits & exclusive_traits or not traits < old_traits.get(host, set())
+        )
+        return self._by_aggregates("isolation", is_isolated, still_isolated)
 
+    def by_tenant_keys(self) -> Iterator[Reservation]:
+        still_reserved = hosts_where(self._after, is_reserved_for_projects)
+        return self._by_aggregates("projects", is_reserved_for_projects, still_reserved)
 
-def _by_aggregates(
-    declarations: Declarations,
-    before: Cloud,
-    after: Cloud,
-    kind: Literal["isolation", "projects"],
-    reserves: Callable[[Aggregate], bool],
-    kept: frozenset[str],
-) -> Iterator[Reservation]:
-    classes = {each.aggregate: each for each in declarations.node_classes.values()}
-    class_keys = _class_keys(declarations)
-    for name, aggregate in before.aggregates.items():
-        # An empty class counts where it stops reserving, as someone else may be about to add its hosts.
-        if reserves(aggregate) and (aggregate.hosts or (name in classes and not reserves(after.aggregates[name]))):
-            of_a_class = name in classes or not class_keys.isdisjoint(aggregate.metadata)
-            source = f"the class {classes[name].name}" if name in classes else f"the aggregate {name}"
-            yield Reservation(kind, source, aggregate.hosts, kept, classes.get(name), of_a_class, name)
+    def _by_aggregates(
+        self,
+        kind: Literal["isolation", "projects"],
+        reserves: Callable[[Aggregate], bool],
+        still_reserved: frozenset[str],
+    ) -> Iterator[Reservation]:
+        classes = {node_class.aggregate: node_class for node_class in self._classes}
+        for name, aggregate in self._before.aggregates.items():
+            if not reserves(aggregate):
+                continue
+            node_class = classes.get(name)
+            # An empty class counts too if it stops reserving, because another tool may be about to add its hosts.
+            if aggregate.hosts or (node_class and not reserves(self._after.aggregates[name])):
+                made_by_a_class = node_class is not None or not self._class_keys.isdisjoint(aggregate.metadata)
+                source = f"the class {node_class.name}" if node_class else f"the aggregate {name}"
+                yield Reservation(kind, source, aggregate.hosts, still_reserved, node_class, made_by_a_class, name)
 
+    def by_forbidden_traits(self) -> Iterator[Reservation]:
+        """Only custom traits count. A standard trait describes hardware, so forbidding one reserves nothing."""
+        is_left_over = cache(self._is_left_over_from_a_change_of_class)
+        dropped_by_a_flavor: dict[str, bool] = {}
+        for name, flavor in self._before.flavors.items():
+            new_specs = self._after.flavors.get(name, flavor).extra_specs
+            for key, value in flavor.extra_specs.items():
+                if value == "forbidden" and (trait := trait_of(key)) and trait.startswith("CUSTOM_"):
+                    is_dropped = key not in new_specs
+                    if not (is_dropped and self._declarations.flavor_classes.get(name) and is_left_over(trait)):
+                        dropped_by_a_flavor[trait] = dropped_by_a_flavor.get(trait, False) or is_dropped
+        classes = {node_class.trait: node_class for node_class in self._classes}
+        for trait, is_dropped in sorted(dropped_by_a_flavor.items()):
+            if hosts := hosts_with_trait(self._before, trait):
+                node_class = classes.get(trait)
+                made_by_a_class = node_class is not None or trait.startswith(TRAIT_PREFIX)
+                kept = self._still_excluded(hosts_with_trait(self._after, trait), made_by_a_class, is_dropped)
+                source = f"the class {node_class.name}" if node_class else f"the trait {trait}"
+                yield Reservation("exclusion", source, hosts, kept, node_class, made_by_a_class)
 
-def _class_keys(declarations: Declarations) -> set[str]:
-    return {DEFAULT_CLASS_KEY, *(each.key for each in declarations.node_classes.values())}
+    def _still_excluded(self, new_hosts: frozenset[str], made_by_a_class: bool, is_dropped: bool) -> frozenset[str]:
+        """A class puts its exclusion on all other flavors or on none, so the exclusion ends if one flavor drops it.
 
+        An exclusion that was written by hand stays, and openings.py judges each flavor that drops it.
+        """
+        return self._still_exclusive if made_by_a_class and is_dropped else self._still_exclusive | new_hosts
 
-def _by_forbidden_traits(
-    declarations: Declarations, before: Cloud, after: Cloud, still_exclusive: frozenset[str]
-) -> Iterator[Reservation]:
-    """A standard trait describes hardware, so forbidding one reserves nothing."""
-    dropped: dict[str, bool] = {}
-    is_left_by_a_move = cache(partial(_is_left_by_a_change_of_class, declarations, before))
-    for name, flavor in before.flavors.items():
-        specs_after = after.flavors.get(name, flavor).extra_specs
-        for key, value in flavor.extra_specs.items():
-            if value == "forbidden" and key.startswith("trait:CUSTOM_"):
-                if key not in specs_after and declarations.flavor_classes.get(name) and is_left_by_a_move(key):
-                    continue
-                dropped[key] = dropped.get(key, False) or key not in specs_after
-    classes = {each.trait: each for each in declarations.node_classes.values()}
-    for key, is_dropped in sorted(dropped.items()):
-        trait = key.removeprefix("trait:")
-        was, will_be = (frozenset(n.host for n in end.nodes if trait in n.root.traits) for end in (before, after))
-        of_a_class = trait in classes or trait.startswith(TRAIT_PREFIX)
-        # A class's exclusions stand on all other flavors or on none. Those written by hand are judged one by one.
-        kept = still_exclusive if of_a_class and is_dropped else still_exclusive | will_be
-        source = f"the class {classes[trait].name}" if trait in classes else f"the trait {trait}"
-        if was:
-            yield Reservation("exclusion", source, was, kept, classes.get(trait), of_a_class)
+    def _is_left_over_from_a_change_of_class(self, trait: str) -> bool:
+        """Tell whether a flavor that has a class forbids this trait only because an apply was interrupted.
 
+        A flavor that changes class forbids its old trait for one request, and an apply may have stopped there. The
+        trait of an exclusive class that is not isolated looks different: the flavors of all other classes forbid it,
+        and the class's own flavors require it.
+        """
+        owner = next((node_class for node_class in self._classes if node_class.trait == trait), None)
+        if owner is None:  # The trait of a list of classes is never that of an exclusive class.
+            return trait.startswith(TRAIT_PREFIX) and "_OR_" in trait
+        declarations, members, flavors = self._declarations, self._members_before, self._before.flavors
+        shares_hosts = any(name != owner.name and hosts & members[owner.name] for name, hosts in members.items())
+        if declarations.scheduler.enable_isolated_aggregate_filtering and not (owner.said_not_isolated or shares_hosts):
+            return True  # If the class were exclusive it would be isolated, and other classes would not forbid it.
+        key = trait_key(trait)
+        others = (
+            name for name, classes in declarations.flavor_classes.items() if classes and owner.name not in classes
+        )
+        all_others_forbid_it = all(key in flavors[name].extra_specs for name in others if name in flavors)
+        is_required = any(flavor.extra_specs.get(key) == "required" for flavor in flavors.values())
+        return not (all_others_forbid_it and is_required)
 
-def _is_left_by_a_change_of_class(declarations: Declarations, before: Cloud, key: str) -> bool:
-    """Whether a forbidden trait on a flavor with a class is no exclusion, but what a change of class left behind.
+    def by_aggregate_matches(self) -> Iterator[Reservation]:
+        classes = {(node_class.key, node_class.value): node_class for node_class in self._classes}
+        for (key, value), is_dropped in sorted(self._excluded_metadata().items()):
+            if hosts := hosts_with_metadata(self._before, key, value):
+                node_class, made_by_a_class = classes.get((key, value)), key in self._class_keys
+                kept = self._still_excluded(hosts_with_metadata(self._after, key, value), made_by_a_class, is_dropped)
+                source = f"the class {node_class.name}" if node_class else f"the metadata {key}={value}"
+                yield Reservation("exclusion", source, hosts, kept, node_class, made_by_a_class)
 
-    A flavor that changes class forbids its old trait for one request, and an apply may have stopped there. The trait
-    of an exclusive class that is not isolated looks different: the flavors of all other classes forbid it, and its
-    own require it.
-    """
-    trait = key.removeprefix("trait:")
-    own = next((each for each in declarations.node_classes.values() if each.trait == trait), None)
-    if own is None:
-        return trait.startswith(TRAIT_PREFIX) and "_OR_" in trait  # that of a list of classes, which is never exclusive
-    members = hosts_by_class(declarations, before)
-    shares_hosts = any(name != own.name and not hosts.isdisjoint(members[own.name]) for name, hosts in members.items())
-    if declarations.scheduler.enable_isolated_aggregate_filtering and not (own.said_not_isolated or shares_hosts):
-        return True  # an exclusive class would be isolated, and no flavor of another class can reach its hosts
-    of_other_classes = (name for name, names in declarations.flavor_classes.items() if names and own.name not in names)
-    all_forbid_it = all(key in before.flavors[name].extra_specs for name in of_other_classes if name in before.flavors)
-    return not (all_forbid_it and any(f.extra_specs.get(key) == "required" for f in before.flavors.values()))
+    def _excluded_metadata(self) -> dict[tuple[str, str], bool]:
+        """Return each key and value that flavors exclude before the change, and whether one of them stops doing so."""
+        declarations = self._declarations
+        without_class = {name for name, classes in declarations.flavor_classes.items() if not classes}
+        if not self._classes:  # Then all matches are written by hand, and `node_class: []` drops one explicitly.
+            without_class -= declarations.said_unpinned
+        distinct_matches = {
+            (spec, old, self._after.flavors.get(name, flavor).extra_specs.get(spec), name in without_class)
+            for name, flavor in self._before.flavors.items()
+            for spec, old in flavor.extra_specs.items()
+            if spec.startswith(AGGREGATE_SPEC_PREFIX)
+        }
+        dropped_by_a_flavor: dict[tuple[str, str], bool] = {}
+        for spec, old, new, has_no_class in distinct_matches:
+            key = spec.removeprefix(AGGREGATE_SPEC_PREFIX)
+            if (operand := excluded_value(old)) is not None:
+                excluded = [operand]
+            elif has_no_class and new != old:
+                excluded = self._values_left_off_a_list(key, old, spec_is_dropped=new is None)
+            else:
+                continue
+            for value in excluded:
+                is_dropped = new is None or bool(matches(value, new))
+                dropped_by_a_flavor[key, value] = dropped_by_a_flavor.get((key, value), False) or is_dropped
+        return dropped_by_a_flavor
 
+    def _values_left_off_a_list(self, key: str, old_match: str, spec_is_dropped: bool) -> list[str]:
+        """Return the values of a class key that the positive match of a flavor with no class may have excluded.
 
-def _by_matches(
-    declarations: Declarations, before: Cloud, after: Cloud, still_exclusive: frozenset[str]
-) -> Iterator[Reservation]:
-    without_class = {name for name, classes in declarations.flavor_classes.items() if not classes}
-    if not declarations.node_classes:  # then the matches are written by hand, and `node_class: []` drops one in words
-        without_class -= declarations.said_unpinned
-    matches_of_flavors = {
-        (key, old, after.flavors.get(name, flavor).extra_specs.get(key), name in without_class)
-        for name, flavor in before.flavors.items()
-        for key, old in flavor.extra_specs.items()
-        if key.startswith(AGGREGATE_SPEC)
-    }
-    dropped: dict[tuple[str, str], bool] = {}
-    for spec, old, new, has_no_class in matches_of_flavors:
-        key = spec.removeprefix(AGGREGATE_SPEC)
-        left_out = old.split()[1:2] if old.split()[:1] == ["s!="] else []
-        if not left_out and has_no_class and new != old:
-            left_out = _left_off_a_list(declarations, before, key, old, is_dropped=new is None)
-        for value in left_out:
-            dropped[key, value] = dropped.get((key, value), False) or new is None or bool(matches(value, new))
-    classes = {(each.key, each.value): each for each in declarations.node_classes.values()}
-    for (key, value), is_dropped in sorted(dropped.items()):
-        was, will_be = (_hosts_with_value(end.aggregates, key, value) for end in (before, after))
-        node_class, of_a_class = classes.get((key, value)), key in _class_keys(declarations)
-        kept = still_exclusive if of_a_class and is_dropped else still_exclusive | will_be
-        source = f"the class {node_class.name}" if node_class else f"the metadata {key}={value}"
-        if was:
-            yield Reservation("exclusion", source, was, kept, node_class, of_a_class)
-
-
-def _left_off_a_list(declarations: Declarations, before: Cloud, key: str, match: str, is_dropped: bool) -> list[str]:
-    """The values of a class key that a flavor with no class may have been kept away from by its old, positive match.
-
-    `s!=` takes one value, so with several exclusive classes such a flavor lists the open ones instead. In the cloud,
-    that looks just like a flavor of those classes. So the match is read as an exclusion wherever it may have been one.
-    """
-    if key not in _class_keys(declarations):
-        return []
-    peers = {each.value: each for each in declarations.node_classes.values() if each.key == key}
-    values = {aggregate.metadata[key] for aggregate in before.aggregates.values() if key in aggregate.metadata}
-    left_out = sorted(value for value in values if not matches(value, match))
-    if any(each.exclusive for each in peers.values()) or (is_dropped and match.startswith("<or>")):
-        return left_out
-    # One open class and no exclusive one: most likely the flavor has lost its class, unless other classes have gone.
-    return [value for value in left_out if is_dropped and value not in peers]
-
-
-def _hosts_with_value(aggregates: Mapping[str, Aggregate], key: str, value: str) -> frozenset[str]:
-    holders = (each for each in aggregates.values() if value in map(str.strip, each.metadata.get(key, "").split(",")))
-    return frozenset().union(*(aggregate.hosts for aggregate in holders))
+        `s!=` takes one value, so with several exclusive classes such a flavor lists the open classes instead. In the
+        cloud, it then looks just like a flavor of those classes. To be safe, the match is read as an exclusion
+        wherever it may have been one.
+        """
+        if key not in self._class_keys:
+            return []
+        classes = {node_class.value: node_class for node_class in self._classes if node_class.key == key}
+        aggregates = self._before.aggregates.values()
+        values = {aggregate.metadata[key] for aggregate in aggregates if key in aggregate.metadata}
+        left_out = sorted(value for value in values if not matches(value, old_match))
+        has_exclusive_class = any(node_class.exclusive for node_class in classes.values())
+        if has_exclusive_class or (spec_is_dropped and alternatives(old_match) is not None):
+            return left_out
+        # The flavor matched one open class and no class is exclusive, so it has most likely just lost its class.
+        # Only a class that has left the catalog can still have been exclusive.
+        return [value for value in left_out if spec_is_dropped and value not in classes]

@@ -1,32 +1,88 @@
-"""Find an order of a plan's writes in which no flavor loses all its hosts or reaches a host that it should not.
+"""Put a plan's steps in an order that is safe at every point of the apply.
 
-Two kinds of write decide where a flavor lands: those to the flavor itself, and those to aggregates and traits, which
-are called host writes here. On its way from its old definition to its new one, a flavor passes through a few
-*versions*. A version is *safe* at some point of the apply if it has a host there, and reaches only what the flavor
-reaches before the apply or after it.
+The problem
+-----------
 
-Flavors do not affect each other, so only the host writes need an order. Along that order we keep every version that
-each flavor could have got to safely, and a write may be made if it leaves every flavor at least one. When each flavor
-changes is decided afterwards.
+An apply makes many requests, it may stop after any of them, and users boot servers meanwhile. So the cloud passes
+through states that no catalog describes. A careless order can open a reserved host to every flavor for a few seconds,
+and a server that lands there stays there. Or it can leave a flavor with no host, so that its boots fail.
 
-For example, the exclusive class `gpu` goes from `pinning: aggregate` to `pinning: traits`. Its flavor has three
-versions: it matches the aggregate, it does that and requires the trait, or it only requires the trait.
+The guarantees
+--------------
 
-    Host write                  Versions that the flavor could be in
-    (none yet)                  aggregate
-    isolate the aggregate?      none, as isolation turns the first away and no host has the trait. The write waits.
-    give the hosts the trait    aggregate, both, trait
-    isolate the aggregate       both, trait
+The "ends" of a plan are the cloud before the apply and the cloud after it. At every point in between:
 
-So there are three stages: the hosts' traits, the flavor, and the isolation.
+1. No project can boot a flavor on a host, unless it can do so at one of the ends.
+2. A host that joins or leaves an exclusive class is closed to other flavors for as long as it is a member.
+3. A flavor that has a host at both ends has a host.
 
-    relevance.py    which traits and metadata keys bear on any flavor
-    routes.py       the versions of one flavor, and which of them are one request apart
-    versions.py     sets of the versions of all flavors, as the bits of an int
-    host_writes.py  the host writes, and the state of a node once some of them are made
-    admission.py    which versions and projects a node takes in such a state
-    judge.py        which versions are unsafe at some point, or at any moment of a stage
-    search.py       the order of the host writes: add, change over, remove, and a search where that gets stuck
-    schedule.py     that order cut into stages, with the flavors' steps between them
-    gaps.py         what is unsafe in given stages, as sentences
+docs/order.md has the full list, with the exceptions that Nova forces.
+
+The terms
+---------
+
+stage       Steps that may run at the same time. A stage starts when the one before it has ended. Within a stage, only
+            steps that share a lock (they write the same flavor, aggregate or host) keep their order.
+host write  A step that changes an aggregate or a node's traits in a way that can affect where some flavor lands.
+part        A piece of a host write that can be sent as a request of its own, such as one of its metadata keys.
+version     One definition that a flavor has during the apply: its old one, its new one, or one in between.
+violation   A broken guarantee. From the mildest to the worst, a version has no host, reaches a wrong host, or reaches
+            a reserved host. A version that has no violation in some state of the hosts is "safe" there.
+gap         A violation that is left in the finished stages. Apply refuses a plan with a gap unless given --allow-gap.
+
+The method
+----------
+
+Flavors do not affect each other, so only the host writes need to be put in order.
+
+1. List the versions that each flavor can pass through.
+2. Choose the host writes one at a time. After each, keep every version that each flavor could have got to through
+   safe versions alone. A write may come next if it leaves every flavor at least one. Writes that add something are
+   tried before those that remove something, which solves nearly every plan.
+3. If that gets stuck, search other orders, and allow the flavors more versions. If there is still no safe order,
+   take the one with the mildest violations.
+4. Cut the order into stages. A stage grows for as long as it is safe however its requests interleave.
+5. Put each flavor's own steps between those stages, as late as is safe.
+
+An example
+----------
+
+The exclusive class `gpu` has the host h2, and the flavor `big` targets it. The catalog goes from `pinning: aggregate`
+to `pinning: traits`, so h2 gets a trait and the aggregate is isolated with that trait. The flavor has three versions.
+The old one matches the aggregate's metadata, the middle one does that and also requires the trait, and the new one
+only requires the trait. There are two host writes, and the search tries them like this:
+
+    Host writes made so far            Versions that `big` could safely be in
+    none                               old
+    isolate gpu                        none: isolation rejects the old version, and no host has the trait yet
+    give h2 the trait                  old, middle, new
+    give h2 the trait, isolate gpu     middle, new
+
+So the isolation has to wait for the trait, and the flavor has to change in between. Placement must also know the trait
+before anything uses it. These are the stages:
+
+    1. trait CUSTOM_NODE_CLASS_GPU: create trait
+    2. provider h2.test: set traits CUSTOM_NODE_CLASS_GPU
+    3. flavor big: set specs trait:CUSTOM_NODE_CLASS_GPU
+       flavor big: unset spec aggregate_instance_extra_specs:node_class
+    4. aggregate gpu: set metadata trait:CUSTOM_NODE_CLASS_GPU
+
+tests/plan/ordering/test_example.py checks this table and these stages against the code.
+
+The files
+---------
+
+Start with stages.py. Each file uses only files that are listed below it.
+
+    stages.py             the entry points; merges the timetable with all other steps
+    stage_check.py        finds the gaps of finished stages, which may come from a saved plan
+    timetable.py          points 4 and 5 of the method
+    search.py             points 2 and 3 of the method
+    safety.py             finds the violations in one state of the hosts, or at any point of a stage
+    node_acceptance.py    tells which versions and projects a node accepts in a given state
+    host_writes.py        cuts host writes into parts, and gives a node's state once some parts are done
+    version_sets.py       holds a set of versions of all flavors in one int, so that all are judged at once
+    flavor_versions.py    point 1 of the method
+    scheduler_inputs.py   tells which traits, metadata keys and aggregates affect where any flavor lands
+    prerequisites.py      finds the steps that must come before others, whatever the scheduler does
 """

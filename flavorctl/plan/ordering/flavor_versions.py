@@ -1,41 +1,51 @@
-"""The versions that one flavor can pass through between its old definition and its new one."""
+"""List the versions that one flavor can pass through between its old definition and its new one."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate, groupby, pairwise, product
+from itertools import groupby, pairwise, product, takewhile
 
-from flavorctl.catalog.pinning import AGGREGATE_SPEC
 from flavorctl.model import Flavor
+from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, split_values
 from flavorctl.nova.names import fold
+from flavorctl.nova.operators import any_of, anything_but, excluded_value
 from flavorctl.nova.request import PLACEMENT_KEY
 from flavorctl.plan.diff import flavor_steps
-from flavorctl.plan.ordering.scheduler_inputs import LONGEST_VALUE, Relevance
+from flavorctl.plan.ordering.scheduler_inputs import MAX_VALUE_LENGTH, SchedulerInputs
 from flavorctl.plan.state import needs_replacing
-from flavorctl.plan.values import Step
+from flavorctl.plan.steps import DeleteFlavor, FlavorStep, Grant, Revoke, SetDescription, SetSpecs, UnsetSpec
 
-Specs = Mapping[str, str]
+SpecValues = Mapping[str, str]
 
-# Every host passes this that has the metadata key at all, as the hosts of every class do.
-_ANY_VALUE = "s!= flavorctl-changing-over"
-# A zero for one of these overrides the flavor's own size, so it does not stand for a missing key.
-_SIZES = ("VCPU", "MEMORY_MB", "DISK_GB")
-_MOST_PINS_APART = 4
+# This matches every host that has the metadata key at all, as the hosts of every class do.
+_MATCH_ANY_VALUE = anything_but("flavorctl-changing-over")
+# Asking for zero of one of these overrides the flavor's own size, so it is not the same as having no such spec.
+_SIZE_RESOURCES = ("VCPU", "MEMORY_MB", "DISK_GB")
+# Each spec that may be set on its own doubles the number of versions. Beyond this many, specs are set in groups.
+_MAX_SPECS_SET_SEPARATELY = 4
 
 
-class FlavorSteps:
-    """A flavor's versions, numbered. The old one is 0, and the new one is 1 if it differs. None is a deleted flavor."""
+class FlavorVersions:
+    """The versions of one flavor, and which of them are one request apart.
+
+    Versions are numbered. The old one is 0, and the new one is 1 unless it equals the old one. A version is None
+    while the flavor is deleted.
+    """
 
     def __init__(self, old: Flavor, new: Flavor | None) -> None:
-        self.old, self.new = old, new
+        self.name, self.old, self.new = old.name, old, new
         self.versions: list[Flavor | None] = []
-        self.following: list[list[int]] = []
-        """For each version, those that are one request away, the usual one first."""
+        self.successors: list[list[int]] = []
+        """For each version, the versions that one request can turn it into. The usual one comes first."""
         self._numbers: dict[Hashable, int] = {}
-        self.number(old)
-        self.last = self.number(new)
+        self.add(old)
+        self.new_number = self.add(new)
 
-    def number(self, version: Flavor | None) -> int:
-        """Adds the version if it is not there yet."""
+    @property
+    def changes(self) -> bool:
+        return self.new_number != 0
+
+    def add(self, version: Flavor | None) -> int:
+        """Add a version unless it is there already, and return its number."""
         key = version and (
             needs_replacing(self.old, version),
             frozenset(version.extra_specs.items()),
@@ -45,169 +55,201 @@ class FlavorSteps:
         if key not in self._numbers:
             self._numbers[key] = len(self.versions)
             self.versions.append(version)
-            self.following.append([])
+            self.successors.append([])
         return self._numbers[key]
 
-    def add_way(self, versions: Iterable[Flavor | None]) -> None:
-        for one, other in pairwise(map(self.number, versions)):
-            if other != one and other not in self.following[one]:
-                self.following[one].append(other)
+    def add_path(self, versions: Iterable[Flavor | None]) -> None:
+        """Add these versions, each as a successor of the one before it."""
+        for source, target in pairwise(map(self.add, versions)):
+            if target != source and target not in self.successors[source]:
+                self.successors[source].append(target)
 
-    def steps(self, one: int, other: int) -> list[Step]:
-        steps = flavor_steps(self.old.name, self.versions[one], self.versions[other])
-        if self.versions[other] is None:  # a delete that is apart from its create carries what the flavor is to become
-            return [replace(steps[0], flavor=self.new)]
-        return steps
+    def steps_between(self, source: int, target: int) -> list[FlavorStep]:
+        if self.versions[target] is None:
+            # The create comes in a later stage, so the delete carries the new definition for the recovery file.
+            return [DeleteFlavor(self.name, self.new)]
+        return flavor_steps(self.name, self.versions[source], self.versions[target])
 
 
-def versions_after(flavor: Flavor, steps: Iterable[Step]) -> Iterator[Flavor]:
-    """The flavor after each step of an update.
+def versions_after(flavor: Flavor, steps: Iterable[FlavorStep]) -> Iterator[Flavor]:
+    """Yield the flavor as it is after each step of an update.
 
-    A run of grants, of revokes, or of unsets of forbidden traits counts as one step. Each only widens or only narrows
-    where the flavor lands, so it is safe throughout if it is safe at both ends.
+    A run of grants, of revokes, or of unsets of forbidden traits counts as one step. Such a run only widens or only
+    narrows where the flavor lands, so it is safe throughout if it is safe at both its ends.
     """
     forbidden = {key for key, value in flavor.extra_specs.items() if key.startswith("trait") and value == "forbidden"}
 
-    def run_of(step: Step) -> object:
-        widens = step.op == "unset_spec" and step.target in forbidden
-        return step.op if widens or step.op in ("grant", "revoke") else id(step)
+    def run_key(numbered_step: tuple[int, FlavorStep]) -> Hashable:
+        number, step = numbered_step
+        joins_a_run = isinstance(step, Grant | Revoke) or (isinstance(step, UnsetSpec) and step.key in forbidden)
+        return type(step) if joins_a_run else number
 
-    for _, run in groupby(steps, run_of):
-        for step in run:
-            flavor = _written(flavor, step)
+    for _, run in groupby(enumerate(steps), run_key):
+        for _, step in run:
+            flavor = _after_step(flavor, step)
         yield flavor
 
 
-def _written(flavor: Flavor, step: Step) -> Flavor:
-    match step.op:
-        case "grant":
-            return replace(flavor, projects=flavor.projects | {str(step.target)})
-        case "revoke":
-            return replace(flavor, projects=flavor.projects - {step.target})
-        case "set_description":
-            return replace(flavor, description=step.target)
-    specs = {**flavor.extra_specs, **step.values}
-    return replace(flavor, extra_specs={k: v for k, v in specs.items() if k != step.target and v is not None})
+def _after_step(flavor: Flavor, step: FlavorStep) -> Flavor:
+    match step:
+        case Grant():
+            return replace(flavor, projects=flavor.projects | {step.project_id})
+        case Revoke():
+            return replace(flavor, projects=flavor.projects - {step.project_id})
+        case SetDescription():
+            return replace(flavor, description=step.description)
+        case SetSpecs():
+            return replace(flavor, extra_specs={**flavor.extra_specs, **step.values})
+        case UnsetSpec():
+            return _without_specs(flavor, [step.key])
+    return flavor
 
 
-def usual_route(old: Flavor, new: Flavor | None) -> FlavorSteps:
-    """Revoke, set, unset, grant. The request that sets may also give stand-ins to the specs that are unset after it."""
-    route = FlavorSteps(old, new)
-    if new is None or needs_replacing(old, new):
-        route.add_way([old, new])
-    elif route.last:
-        steps = flavor_steps(old.name, old, new)
-        route.add_way([old, *versions_after(old, steps)])
-        if any(step.op == "set_specs" for step in steps) and (stand_ins := _stand_ins(old, new)):
-            steps = [replace(s, values={**s.values, **stand_ins}) if s.op == "set_specs" else s for s in steps]
-            route.add_way([old, *versions_after(old, steps)])
-    return route
+def _without_specs(flavor: Flavor, keys: Sequence[str]) -> Flavor:
+    return replace(flavor, extra_specs={key: value for key, value in flavor.extra_specs.items() if key not in keys})
 
 
-def _stand_ins(old: Flavor, new: Flavor) -> Specs:
-    """Nova cannot set one spec and unset another in one request, but it can overwrite the old one in that request.
+def versions_in_usual_order(old: Flavor, new: Flavor | None) -> FlavorVersions:
+    """List the versions for the usual order of a flavor's steps: revoke, set specs, unset specs, grant.
 
-    With these values, a flavor reaches no host that it will not reach once the keys are gone.
+    There is one variant, in which the request that sets specs also gives interim values to those that will be unset.
     """
-    stand_ins, kept = {}, set(map(fold, new.extra_specs))
+    flavor = FlavorVersions(old, new)
+    if new is None or needs_replacing(old, new):
+        flavor.add_path([old, new])
+    elif flavor.changes:
+        steps = flavor_steps(old.name, old, new)
+        flavor.add_path([old, *versions_after(old, steps)])
+        if any(isinstance(step, SetSpecs) for step in steps) and (interim := _interim_values(old, new)):
+            variant = [
+                SetSpecs(step.name, {**step.values, **interim}) if isinstance(step, SetSpecs) else step
+                for step in steps
+            ]
+            flavor.add_path([old, *versions_after(old, variant)])
+    return flavor
+
+
+def _interim_values(old: Flavor, new: Flavor) -> SpecValues:
+    """Return values that stop the specs which are to be unset from holding the flavor to its old hosts.
+
+    Nova cannot set one spec and unset another in the same request, but it can overwrite the second one. With these
+    values, the flavor reaches no host that it will not reach once the specs are gone.
+    """
+    interim, kept = {}, set(map(fold, new.extra_specs))
     for key, value in old.extra_specs.items():
         if fold(key) in kept:
             continue
-        if key.startswith(AGGREGATE_SPEC):
-            stand_ins[key] = _ANY_VALUE
+        if key.startswith(AGGREGATE_SPEC_PREFIX):
+            interim[key] = _MATCH_ANY_VALUE
         elif match := PLACEMENT_KEY.match(key):
             if match[1] == "trait" and value == "required":
-                stand_ins[key] = "forbidden"
-            elif match[1] == "resources" and match[3] not in _SIZES:
-                stand_ins[key] = "0"
-    return stand_ins
+                interim[key] = "forbidden"
+            elif match[1] == "resources" and match[3] not in _SIZE_RESOURCES:
+                interim[key] = "0"
+    return interim
 
 
-def widest_route(old: Flavor, new: Flavor | None, relevance: Relevance, most_versions: int) -> FlavorSteps:
-    """The usual route, and as many other orders of the flavor's writes as `most_versions` has room for."""
-    route = usual_route(old, new)
-    if new is None or not route.last:
-        return route
+def versions_in_any_order(
+    old: Flavor, new: Flavor | None, inputs: SchedulerInputs, max_versions: int
+) -> FlavorVersions:
+    """List the versions for all orders of a flavor's steps. If there are too many, fall back on the usual order."""
+    flavor = versions_in_usual_order(old, new)
+    if new is None or not flavor.changes:
+        return flavor
     if needs_replacing(old, new):
-        route.add_way([old, None, new])
-        return route
-    requests = _Requests(old, new, relevance)
-    for version in route.versions:  # the list grows meanwhile
+        flavor.add_path([old, None, new])  # The flavor may stay deleted while hosts change.
+        return flavor
+    requests = _UpdateRequests(old, new, inputs)
+    for version in flavor.versions:  # The loop also visits the versions that it appends.
         assert version
-        for following in requests.after(version):
-            route.add_way([version, following])
-        if len(route.versions) > most_versions:
-            return usual_route(old, new)
-    return route
+        for successor in requests.successors(version):
+            flavor.add_path([version, successor])
+        if len(flavor.versions) > max_versions:
+            return versions_in_usual_order(old, new)
+    return flavor
 
 
-class _Requests:
-    """Every write that takes some version of a flavor closer to its new definition."""
+class _UpdateRequests:
+    """Knows every request that takes some version of a flavor closer to its new definition."""
 
-    def __init__(self, old: Flavor, new: Flavor, relevance: Relevance) -> None:
+    def __init__(self, old: Flavor, new: Flavor, inputs: SchedulerInputs) -> None:
         self._new = new
-        was, will_be = old.extra_specs, new.extra_specs
-        changed = sorted(key for key in will_be if was.get(key) != will_be[key])
-        dropped = sorted(was.keys() - will_be.keys())
-        pins_apart = sum(map(relevance.is_pin, changed)) <= _MOST_PINS_APART
+        old_specs, new_specs = old.extra_specs, new.extra_specs
+        changed = sorted(key for key in new_specs if old_specs.get(key) != new_specs[key])
+        dropped = sorted(old_specs.keys() - new_specs.keys())
+        sets_separately = sum(map(inputs.is_targeting_spec, changed)) <= _MAX_SPECS_SET_SEPARATELY
 
-        def set_with(key: str) -> Hashable:
-            if not relevance.is_pin(key):
-                return None
-            return key if pins_apart else (was.get(key), will_be[key]) if key in relevance.trait_specs else "metadata"
+        def group_to_set(key: str) -> Hashable:
+            if not inputs.is_targeting_spec(key):
+                return ("hardware",)
+            if sets_separately:
+                return key
+            return (old_specs.get(key), new_specs[key]) if key in inputs.trait_by_spec else ("metadata",)
 
-        self._to_set: list[Sequence[Specs]] = []
-        """For each group of keys that are set together, the values that it can take, in their order."""
-        for keys in _grouped(changed, {key: set_with(key) for key in changed}):
-            final = {key: will_be[key] for key in keys}
-            between = {k: value for k in keys if (value := _shunning_both(k, was.get(k), will_be[k], relevance))}
-            self._to_set.append([between, final] if between else [final])
-        self._stand_ins = _stand_ins(old, new) if changed else {}
-        forbidden = {key for key in dropped if key in relevance.trait_specs and was[key] == "forbidden"}
-        self._to_unset = _grouped(dropped, {key: None if key in forbidden else key for key in dropped})
+        def group_to_unset(key: str) -> Hashable:
+            return ("forbidden traits",) if key in inputs.trait_by_spec and old_specs[key] == "forbidden" else key
 
-    def after(self, version: Flavor) -> Iterator[Flavor]:
-        specs, projects = version.extra_specs, self._new.projects
-        if version.projects - projects:
-            yield replace(version, projects=version.projects & projects)
-        stand_ins = {key: value for key, value in self._stand_ins.items() if specs.get(key, value) != value}
-        choices = [[*_still_to_come(values, specs), {}] for values in self._to_set]
-        if len(stand_ins) <= _MOST_PINS_APART:
-            choices += [[{}, {key: value}] for key, value in stand_ins.items()]
+        self._values_by_group: list[Sequence[SpecValues]] = []
+        """For each group of specs that are set together, the values that it can have in turn. The last are final."""
+        for keys in _grouped(changed, group_to_set):
+            final = {key: new_specs[key] for key in keys}
+            interim = {
+                key: value
+                for key in keys
+                if (value := _excluding_both(key, old_specs.get(key, ""), final[key], inputs))
+            }
+            self._values_by_group.append([interim, final] if interim else [final])
+        self._interim_values = _interim_values(old, new) if changed else {}
+        self._groups_to_unset = _grouped(dropped, group_to_unset)
+
+    def successors(self, version: Flavor) -> Iterator[Flavor]:
+        new_projects = self._new.projects
+        if version.projects - new_projects:
+            yield replace(version, projects=version.projects & new_projects)
+        for specs in self._specs_after_one_set(version.extra_specs):
+            yield replace(version, extra_specs=specs)
+        for keys in self._groups_to_unset:
+            yield _without_specs(version, keys)
+        if version.extra_specs == self._new.extra_specs:  # Grants always wait until the specs are final.
+            yield replace(self._new, projects=version.projects | new_projects)
+
+    def _specs_after_one_set(self, specs: SpecValues) -> Iterator[SpecValues]:
+        """One request can set any combination of the groups. An empty choice leaves a group as it is."""
+        choices = [[*_values_not_yet_passed(values, specs), {}] for values in self._values_by_group]
+        interim = {key: value for key, value in self._interim_values.items() if specs.get(key, value) != value}
+        if len(interim) <= _MAX_SPECS_SET_SEPARATELY:
+            choices += [[{}, {key: value}] for key, value in interim.items()]
         else:
-            choices.append([{}, stand_ins])
+            choices.append([{}, interim])
         for chosen in product(*choices):
             written = {**specs, **{key: value for values in chosen for key, value in values.items()}}
-            if len(set(map(fold, written))) == len(written):  # MySQL cannot hold two spellings of a key
-                yield replace(version, extra_specs=written)
-        for keys in self._to_unset:
-            yield replace(version, extra_specs={key: value for key, value in specs.items() if key not in keys})
-        if specs == self._new.extra_specs:  # grants always wait for the specs
-            yield replace(self._new, projects=version.projects | projects)
+            if len(set(map(fold, written))) == len(written):  # MySQL cannot hold two spellings of one key.
+                yield written
 
 
-def _grouped(keys: Iterable[str], group_of: Mapping[str, Hashable]) -> list[list[str]]:
+def _grouped(keys: Iterable[str], group_of: Callable[[str], Hashable]) -> list[list[str]]:
     groups: dict[Hashable, list[str]] = {}
     for key in keys:
-        groups.setdefault(group_of[key], []).append(key)
+        groups.setdefault(group_of(key), []).append(key)
     return list(groups.values())
 
 
-def _still_to_come(values: Sequence[Specs], specs: Specs) -> Iterator[Specs]:
-    """The last first."""
-    for candidate in reversed(values):
-        if candidate.items() <= specs.items():
-            return
-        yield candidate
+def _values_not_yet_passed(values_in_turn: Sequence[SpecValues], specs: SpecValues) -> Iterator[SpecValues]:
+    """Yield the values that come after those that `specs` has now, starting with the final ones."""
+    return takewhile(lambda values: not values.items() <= specs.items(), reversed(values_in_turn))
 
 
-def _shunning_both(spec: str, old: str | None, new: str | None, relevance: Relevance) -> str | None:
-    """For a spec that changes from `s!= one` to `s!= other`: a list of the remaining values, which shuns both."""
-    shunned = [value.removeprefix("s!= ") for value in (old, new) if value and value.startswith("s!= ")]
-    if len(shunned) < 2 or not spec.startswith(AGGREGATE_SPEC):
+def _excluding_both(spec: str, old_value: str, new_value: str, inputs: SchedulerInputs) -> str | None:
+    """For a spec that changes from `s!= one` to `s!= other`, return an interim value that excludes both.
+
+    Nova has no such operator, so the value lists the other values that aggregates have, or as many as fit.
+    """
+    excluded = [excluded_value(old_value), excluded_value(new_value)]
+    if None in excluded or not spec.startswith(AGGREGATE_SPEC_PREFIX):
         return None
-    aggregates = (*relevance.before.aggregates.values(), *relevance.after.aggregates.values())
-    values = {aggregate.metadata.get(spec.removeprefix(AGGREGATE_SPEC), "") for aggregate in aggregates}
-    others = {piece.strip() for value in values for piece in value.split(",")}.difference(shunned)
-    lists = accumulate(f"<or> {value} " for value in sorted(others) if len(value.split()) == 1)
-    return max((text.rstrip() for text in lists if len(text) <= LONGEST_VALUE), key=len, default=None)
+    key = spec.removeprefix(AGGREGATE_SPEC_PREFIX)
+    aggregates = (*inputs.before.aggregates.values(), *inputs.after.aggregates.values())
+    found = {value for aggregate in aggregates for value in split_values(aggregate.metadata.get(key, ""))}
+    others = sorted(value for value in found if value not in excluded and len(value.split()) == 1)
+    lists = (any_of(others[:length]) for length in range(1, len(others) + 1))
+    return max(takewhile(lambda text: len(text) < MAX_VALUE_LENGTH, lists), key=len, default=None)

@@ -1,215 +1,279 @@
-"""Which versions of flavors are unsafe once some host writes are made, or at any moment of a stage."""
+"""Find the versions that violate a guarantee, either in one state of the hosts or at any point of a stage."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from flavorctl.nova.metadata import required_traits
 from flavorctl.nova.scheduler.node_index import union
 from flavorctl.nova.settings.scheduler import SchedulerConfig
-from flavorctl.plan.ordering.flavor_versions import FlavorSteps
-from flavorctl.plan.ordering.host_writes import HostWrite, HostWrites
-from flavorctl.plan.ordering.node_acceptance import UNNAMED_PROJECT, Admission, fitting_versions, isolating_traits
-from flavorctl.plan.ordering.scheduler_inputs import Relevance
-from flavorctl.plan.ordering.version_sets import Versions
+from flavorctl.plan.ordering.flavor_versions import FlavorVersions
+from flavorctl.plan.ordering.host_writes import HostWrite, HostWrites, PartSet
+from flavorctl.plan.ordering.node_acceptance import (
+    UNNAMED_PROJECT,
+    NodeAcceptance,
+    ProjectBits,
+    versions_fitting_hardware,
+)
+from flavorctl.plan.ordering.scheduler_inputs import SchedulerInputs
+from flavorctl.plan.ordering.version_sets import VersionIndex, VersionSet
+
+ViolationKind = Literal["no_host", "wrong_host", "reserved_host"]
+WORST_FIRST: tuple[ViolationKind, ...] = ("reserved_host", "wrong_host", "no_host")
+"""Having no host is the mildest violation: a failed boot can be tried again, but a misplaced server stays."""
 
 
 class Violations(NamedTuple):
-    """Sets of versions, from the mildest harm to the worst. A failed boot can be tried again, but a server stays."""
+    """The versions that commit each kind of violation."""
 
-    no_host: int = 0
-    stray: int = 0
-    """It reaches a host, for some project, that it reaches at neither end. Intrusions are left out."""
-    intrusion: int = 0
-    """It reaches a reserved host that is closed to the flavor, or to the project, at both ends."""
+    no_host: VersionSet = 0
+    wrong_host: VersionSet = 0
+    """For some project, these reach a host that they reach at neither end. This leaves out reserved hosts."""
+    reserved_host: VersionSet = 0
+    """These reach a reserved host that is closed to the flavor, or to the project, at both ends."""
 
-    def beyond(self, accepted: "Violations") -> int:
-        return union(harmed & ~excused for harmed, excused in zip(self, accepted, strict=True))
+    def of_kind(self, kind: ViolationKind) -> VersionSet:
+        return self[self._fields.index(kind)]
 
+    def with_kind(self, kind: ViolationKind, versions: VersionSet) -> "Violations":
+        return self._replace(**{kind: versions})
 
-class _NodeJudgement(NamedTuple):
-    """Sets of versions, for one node."""
-
-    taken: int
-    stray: int
-    intrusion: int
-
-    def or_else(self, other: "_NodeJudgement") -> "_NodeJudgement":
-        """For a node that may be in either state: what it takes for sure, and the harm that it may allow."""
-        return _NodeJudgement(self.taken & other.taken, self.stray | other.stray, self.intrusion | other.intrusion)
+    def beyond(self, tolerated: "Violations") -> VersionSet:
+        """Return the versions that have a violation which is not tolerated."""
+        return union(found & ~allowed for found, allowed in zip(self, tolerated, strict=True))
 
 
-class _UnionTree:
-    """The union of many sets, kept current in logarithmic time as single ones change."""
-
-    def __init__(self, sets: Sequence[int]) -> None:
-        self._size = max(len(sets), 1)
-        self._tree = [0] * self._size + list(sets or [0])
-        for place in range(self._size - 1, 0, -1):
-            self._tree[place] = self._tree[2 * place] | self._tree[2 * place + 1]
-
-    def put(self, index: int, value: int) -> None:
-        place, tree = self._size + index, self._tree
-        while place and tree[place] != value:
-            tree[place] = value
-            value, place = value | tree[place ^ 1], place // 2
-
-    @property
-    def union(self) -> int:
-        return self._tree[1]
+NO_VIOLATIONS = Violations()
 
 
-class _ByProject(NamedTuple):
-    """The versions, by the projects that they let onto some node."""
-
-    as_before: int
-    """Each of those projects could use both the flavor and the node before the apply."""
-    as_after: int
-    as_at_either_end: int
-    outsiders: int
-    """The node takes one of those projects at neither end."""
-
-
-class _Guarantees:
-    """What both ends of a plan allow each flavor on each node, under one scheduler configuration."""
-
-    def __init__(
-        self, versions: Versions, hosts: HostWrites, relevance: Relevance, fits: Sequence[int], config: SchedulerConfig
-    ) -> None:
-        self._hosts, self._fits = hosts, fits
-        self._admission = admission = Admission(versions, relevance, config)
-        self._by_users = versions.grouped(
-            lambda route, version: (admission.users(route.old), admission.users(route.new), admission.users(version))
-        )
-        self._by_project = cache(self._sort_by_project)
-        names = [node.root.name for node in relevance.before.nodes]
-        exclusive = frozenset[str]().union(*relevance.exclusive_before.values(), *relevance.exclusive_after.values())
-        self._reached: list[tuple[int, int]] = []
-        """For each node, all versions of the flavors that reach it before the apply, and of those that do after."""
-        self._projects: list[tuple[int, int]] = []
-        self._reserved: list[bool] = []
-        for node, name in enumerate(names):
-            states = [hosts.state(node, done)[0] for done in (0, hosts.everything)]
-            (old, old_projects), (new, new_projects) = map(admission.of, states)
-            self._reached.append((versions.with_old_in(old & fits[node]), versions.with_new_in(new & fits[node])))
-            self._projects.append((old_projects, new_projects))
-            isolated = any(isolating_traits(state.placement_metadata) for state in states)
-            self._reserved.append(name in exclusive or isolated or not old_projects & new_projects & UNNAMED_PROJECT)
-        self.needing_a_host = union(was for was, _ in self._reached) & union(will for _, will in self._reached)
-        self._shut_out = self._shut_out_of_classes(relevance, {name: node for node, name in enumerate(names)})
-        verdicts = [self.verdict(node, 0) for node in range(len(names))]
-        self._trees = [
-            _UnionTree([verdict[field] for verdict in verdicts]) for field in range(len(_NodeJudgement._fields))
-        ]
-
-    def _shut_out_of_classes(self, relevance: Relevance, nodes: dict[str, int]) -> dict[int, list[tuple[str, int]]]:
-        """For each node, the aggregates of its exclusive classes, with the versions that those keep out at both ends.
-
-        A host that joins or leaves such a class is closed to them for as long as it is a member.
-        """
-        shut_out = defaultdict(list)
-        for name, old in relevance.exclusive_before.items():
-            if old and old != (new := relevance.exclusive_after[name]):
-                let_in = union(self._reached[nodes[node]][0] for node in old)
-                let_in |= union(self._reached[nodes[node]][1] for node in new)
-                for node in old | new:
-                    shut_out[nodes[node]].append((relevance.declarations.node_classes[name].aggregate, ~let_in))
-        return dict(shut_out)
-
-    def _sort_by_project(self, before: int, after: int, now: int) -> _ByProject:
-        """For a node that takes those projects."""
-        as_before = as_after = as_at_either_end = outsiders = 0
-        for (old_users, new_users, users), alike in self._by_users.items():
-            not_before, not_after = users & now & ~(old_users & before), users & now & ~(new_users & after)
-            as_before |= 0 if not_before else alike
-            as_after |= 0 if not_after else alike
-            as_at_either_end |= 0 if not_before & not_after else alike
-            outsiders |= alike if users & now & ~(before | after) else 0
-        return _ByProject(as_before, as_after, as_at_either_end, outsiders)
-
-    def verdict(self, node: int, done: int) -> _NodeJudgement:
-        state, aggregates = self._hosts.state(node, done)
-        admitted, projects = self._admission.of(state)
-        taken = admitted & self._fits[node]
-        was, will = self._reached[node]
-        by_project = self._by_project(*self._projects[node], projects)
-        allowed = was & by_project.as_before | will & by_project.as_after | was & will & by_project.as_at_either_end
-        closed = union(versions for name, versions in self._shut_out.get(node, ()) if name in aggregates)
-        if self._reserved[node]:
-            closed |= by_project.outsiders | ~(was | will)
-        return _NodeJudgement(taken, taken & ~(allowed | closed), taken & closed)
-
-    def record(self, node: int, verdict: _NodeJudgement) -> None:
-        for tree, versions in zip(self._trees, verdict, strict=True):
-            tree.put(node, versions)
-
-    def harms(self) -> Violations:
-        taken, stray, intrusion = (tree.union for tree in self._trees)
-        return Violations(self.needing_a_host & ~taken, stray, intrusion)
+def combined(violations: Iterable[Violations]) -> Violations:
+    return Violations(*map(union, zip(*violations, strict=True)))
 
 
 class SafetyChecker:
-    """Follows the cloud from one point of an apply to another, and judges only the nodes that differ."""
+    """Follows the hosts from one state to another, and checks again only the nodes that differ between the two."""
 
-    def __init__(self, versions: Versions, hosts: HostWrites, relevance: Relevance) -> None:
-        self.versions, self.hosts = versions, hosts
-        fits = fitting_versions(versions, relevance)
-        self._configs = [_Guarantees(versions, hosts, relevance, fits, config) for config in relevance.configs]
-        retired = relevance.declarations.retired
+    def __init__(self, index: VersionIndex, host_writes: HostWrites, inputs: SchedulerInputs) -> None:
+        self.index, self.host_writes = index, host_writes
+        fitting = versions_fitting_hardware(index, inputs)
+        self._checkers = [_ConfigChecker(index, host_writes, inputs, fitting, config) for config in inputs.configs]
         self._in_use = union(
-            versions.of(route) for route in versions.routes if route.old.name not in retired and _keeps_users(route)
+            index.all_of(flavor)
+            for flavor in index.flavors
+            if flavor.name not in inputs.declarations.retired and _keeps_users(flavor)
         )
-        self._done = 0
-        self._started: defaultdict[tuple[str, str], int] = defaultdict(int)
-        """By lock, the parts that are in the running stage."""
-        self._possible: dict[int, tuple[set[int], list[_NodeJudgement]]] = {}
-        """For each node that the running stage changes: what `done` may be for it, and each configuration's verdict."""
+        self._done: PartSet = 0
+        self._stage_parts_by_lock: defaultdict[tuple[str, str], PartSet] = defaultdict(int)
+        self._stage_nodes: dict[int, _NodeDuringStage] = {}
 
-    def at(self, done: int) -> Violations:
-        """The harms once just those parts are written. This also begins a stage from there."""
-        for node in self.hosts.nodes_changed_by(done ^ self._done).union(self._possible):
-            for config in self._configs:
-                config.record(node, config.verdict(node, done))
-        self._done, self._possible = done, {}
-        self._started.clear()
-        return self.harms()
+    def move_to(self, done: PartSet) -> Violations:
+        """Return the violations once exactly these parts are done. This also begins an empty stage in that state."""
+        for node in self.host_writes.nodes_changed_by(done ^ self._done).union(self._stage_nodes):
+            for checker in self._checkers:
+                checker.record(node, checker.check_node(node, done))
+        self._done, self._stage_nodes = done, {}
+        self._stage_parts_by_lock.clear()
+        return self.violations()
 
-    def add_to_stage(self, write: HostWrite, bits: int, most_states: int) -> bool:
-        """Requests that share a lock keep their order. Of the others, a node may have seen any subset.
+    def add_to_stage(self, write: HostWrite, parts: PartSet, max_states: int) -> bool:
+        """Add a request to the stage, and check every further state that a node can then pass through.
 
-        False if that leaves some node too many states to judge. The stage is then of no further use.
+        Requests that share a lock keep their order. Of the others, a node may have seen any subset. Return False if
+        that gives some node more than `max_states` states. The caller must then call `move_to` before going on.
         """
-        earlier = union(self._started[lock] for lock in write.step.locks)
-        for lock in write.step.locks:
-            self._started[lock] |= bits
-        for node in self.hosts.nodes_of[write]:
-            bearing = self.hosts.bearing_on[node]
-            if node not in self._possible:
-                self._possible[node] = {self._done & bearing}, [c.verdict(node, self._done) for c in self._configs]
-            points, verdicts = self._possible[node]
-            fresh = [done | bits for done in points if not earlier & bearing & ~done]
-            points.update(fresh)
-            if len(points) > most_states:
+        earlier = union(self._stage_parts_by_lock[lock] for lock in write.locks)
+        for lock in write.locks:
+            self._stage_parts_by_lock[lock] |= parts
+        for node in self.host_writes.nodes_affected_by[write]:
+            affecting = self.host_writes.parts_affecting[node]
+            if node not in self._stage_nodes:
+                at_start = [checker.check_node(node, self._done) for checker in self._checkers]
+                self._stage_nodes[node] = _NodeDuringStage({self._done & affecting}, at_start)
+            states, results = self._stage_nodes[node]
+            new_states = [done | parts for done in states if not earlier & affecting & ~done]
+            states.update(new_states)
+            if len(states) > max_states:
                 return False
-            for number, config in enumerate(self._configs):
-                for done in fresh:
-                    verdicts[number] = verdicts[number].or_else(config.verdict(node, done))
-                config.record(node, verdicts[number])
+            for number, checker in enumerate(self._checkers):
+                for done in new_states:
+                    results[number] = results[number].worst_case_with(checker.check_node(node, done))
+                checker.record(node, results[number])
         return True
 
-    def harms(self) -> Violations:
-        """At any moment of the running stage. A version has a host if one node takes it throughout."""
-        harms = worst_of(config.harms() for config in self._configs)
-        return harms._replace(no_host=harms.no_host & self._in_use)
+    def violations(self) -> Violations:
+        """Return the violations at any point of the stage. A version has a host only if one node keeps accepting it."""
+        found = combined(checker.violations() for checker in self._checkers)
+        return found._replace(no_host=found.no_host & self._in_use)
 
 
-def worst_of(harms: Iterable[Violations]) -> Violations:
-    return Violations(*map(union, zip(*harms, strict=True)))
-
-
-def _keeps_users(route: FlavorSteps) -> bool:
-    """A private flavor whose grants are all given, all revoked or all exchanged owes no project a host in between."""
-    old, new = route.old, route.new
+def _keeps_users(flavor: FlavorVersions) -> bool:
+    """A private flavor needs no host during the apply if all its grants are given, revoked or exchanged."""
+    old, new = flavor.old, flavor.new
     if new is None or old.public or new.public or old.projects == new.projects:
         return True
     return not old.projects.isdisjoint(new.projects)
+
+
+class _NodeResult(NamedTuple):
+    """The versions that one node accepts, and those of them for which that is a violation."""
+
+    accepted: VersionSet
+    wrong_host: VersionSet
+    reserved_host: VersionSet
+
+    def worst_case_with(self, other: "_NodeResult") -> "_NodeResult":
+        """For a node that may be in either state, keep what it surely accepts and every violation that it may allow."""
+        return _NodeResult(
+            self.accepted & other.accepted, self.wrong_host | other.wrong_host, self.reserved_host | other.reserved_host
+        )
+
+
+class _NodeDuringStage(NamedTuple):
+    states: set[PartSet]
+    """Each value that `done` may have during the stage, cut down to the parts that affect this node."""
+    results: list[_NodeResult]
+    """The worst case over those states, under each scheduler configuration."""
+
+
+class _NodeAtEnds(NamedTuple):
+    """What one node allows before the apply and after it. A flavor that reaches it is here with all its versions."""
+
+    flavors_before: VersionSet
+    flavors_after: VersionSet
+    projects_before: ProjectBits
+    projects_after: ProjectBits
+    is_reserved: bool
+
+
+class _VersionsByProjects(NamedTuple):
+    """Versions, sorted by the projects that they would let onto one node in some state."""
+
+    allowed_before: VersionSet
+    """Each of those projects could use both the flavor and the node before the apply."""
+    allowed_after: VersionSet
+    """Each of those projects can use both after the apply."""
+    allowed_at_either_end: VersionSet
+    """Each of those projects can use both at one end or the other."""
+    with_outsiders: VersionSet
+    """The node admits one of those projects at neither end."""
+
+
+class _ConfigChecker:
+    """Checks nodes against what the two ends of the plan allow, under one scheduler configuration."""
+
+    def __init__(
+        self,
+        index: VersionIndex,
+        host_writes: HostWrites,
+        inputs: SchedulerInputs,
+        fitting: Sequence[VersionSet],
+        config: SchedulerConfig,
+    ) -> None:
+        self._index, self._host_writes, self._fitting = index, host_writes, fitting
+        self._acceptance = NodeAcceptance(index, inputs, config)
+        users_of = self._acceptance.users_of
+        self._by_users = index.grouped_by(
+            lambda flavor, version: (users_of(flavor.old), users_of(flavor.new), users_of(version))
+        )
+        self._versions_by_projects = cache(self._sort_by_projects)
+        names = [node.root.name for node in inputs.before.nodes]
+        exclusive = set[str]().union(*inputs.exclusive_nodes_before.values(), *inputs.exclusive_nodes_after.values())
+        self._ends = [self._node_at_ends(node, name in exclusive) for node, name in enumerate(names)]
+        had_a_host = union(ends.flavors_before for ends in self._ends)
+        self._needing_a_host = had_a_host & union(ends.flavors_after for ends in self._ends)
+        self._kept_out = self._kept_out_of_classes(inputs, {name: node for node, name in enumerate(names)})
+        results = [self.check_node(node, 0) for node in range(len(names))]
+        self._unions = [_UnionTree([result[field] for result in results]) for field in range(len(_NodeResult._fields))]
+        """Each field of `_NodeResult`, over all nodes."""
+
+    def _node_at_ends(self, node: int, is_exclusive: bool) -> _NodeAtEnds:
+        states = [self._host_writes.state(node, done)[0] for done in (0, self._host_writes.all_parts)]
+        before, after = map(self._acceptance.accepted, states)
+        is_isolated = any(required_traits(state.placement_metadata) for state in states)
+        is_open_to_all_projects = before.projects & after.projects & UNNAMED_PROJECT
+        return _NodeAtEnds(
+            self._index.flavors_with_old_in(before.versions & self._fitting[node]),
+            self._index.flavors_with_new_in(after.versions & self._fitting[node]),
+            before.projects,
+            after.projects,
+            is_reserved=is_exclusive or is_isolated or not is_open_to_all_projects,
+        )
+
+    def _kept_out_of_classes(
+        self, inputs: SchedulerInputs, positions: dict[str, int]
+    ) -> dict[int, list[tuple[str, VersionSet]]]:
+        """Prepare the guarantee for exclusive classes whose members change.
+
+        Return each node of such a class, with the class's aggregate and the flavors that the class keeps out at both
+        ends. The node must reject those flavors for as long as it is in the aggregate.
+        """
+        kept_out = defaultdict(list)
+        for name, old_nodes in inputs.exclusive_nodes_before.items():
+            if old_nodes and old_nodes != (new_nodes := inputs.exclusive_nodes_after[name]):
+                let_in = union(self._ends[positions[node]].flavors_before for node in old_nodes)
+                let_in |= union(self._ends[positions[node]].flavors_after for node in new_nodes)
+                for node in old_nodes | new_nodes:
+                    kept_out[positions[node]].append((inputs.declarations.node_classes[name].aggregate, ~let_in))
+        return dict(kept_out)
+
+    def _sort_by_projects(self, before: ProjectBits, after: ProjectBits, now: ProjectBits) -> _VersionsByProjects:
+        """The arguments are the projects that a node admits at each end, and in the state that is being checked."""
+        allowed_before = allowed_after = allowed_at_either_end = with_outsiders = 0
+        for (old_users, new_users, users), versions in self._by_users.items():
+            let_in = users & now
+            not_before, not_after = let_in & ~(old_users & before), let_in & ~(new_users & after)
+            allowed_before |= 0 if not_before else versions
+            allowed_after |= 0 if not_after else versions
+            allowed_at_either_end |= 0 if not_before & not_after else versions
+            with_outsiders |= versions if let_in & ~(before | after) else 0
+        return _VersionsByProjects(allowed_before, allowed_after, allowed_at_either_end, with_outsiders)
+
+    def check_node(self, node: int, done: PartSet) -> _NodeResult:
+        state, aggregates = self._host_writes.state(node, done)
+        versions, projects = self._acceptance.accepted(state)
+        accepted = versions & self._fitting[node]
+        flavors_before, flavors_after, projects_before, projects_after, is_reserved = self._ends[node]
+        by_projects = self._versions_by_projects(projects_before, projects_after, projects)
+        allowed = (
+            (flavors_before & by_projects.allowed_before)
+            | (flavors_after & by_projects.allowed_after)
+            | (flavors_before & flavors_after & by_projects.allowed_at_either_end)
+        )
+        barred = union(flavors for aggregate, flavors in self._kept_out.get(node, ()) if aggregate in aggregates)
+        if is_reserved:
+            barred |= by_projects.with_outsiders | ~(flavors_before | flavors_after)
+        return _NodeResult(accepted, accepted & ~(allowed | barred), accepted & barred)
+
+    def record(self, node: int, result: _NodeResult) -> None:
+        """Make this the node's current result, which `violations` then counts."""
+        for tree, versions in zip(self._unions, result, strict=True):
+            tree.put(node, versions)
+
+    def violations(self) -> Violations:
+        accepted_somewhere, wrong_host, reserved_host = (tree.union for tree in self._unions)
+        return Violations(self._needing_a_host & ~accepted_somewhere, wrong_host, reserved_host)
+
+
+class _UnionTree:
+    """Keeps the union of many sets current, in logarithmic time for each set that changes.
+
+    The sets are the leaves of a binary tree in a list. The entry at n is the union of those at 2n and 2n + 1.
+    """
+
+    def __init__(self, sets: Sequence[VersionSet]) -> None:
+        self._first_leaf = max(len(sets), 1)
+        self._tree = [0] * self._first_leaf + list(sets or [0])
+        for position in range(self._first_leaf - 1, 0, -1):
+            self._tree[position] = self._tree[2 * position] | self._tree[2 * position + 1]
+
+    def put(self, leaf: int, value: VersionSet) -> None:
+        position, tree = self._first_leaf + leaf, self._tree
+        while position and tree[position] != value:
+            tree[position] = value
+            sibling = tree[position ^ 1]
+            value, position = value | sibling, position // 2
+
+    @property
+    def union(self) -> VersionSet:
+        return self._tree[1]

@@ -1,7 +1,12 @@
 """Put the host writes in an order that leaves every flavor a safe version at every point.
 
-Nearly every plan is settled by `add_then_remove`, which never takes a write back. The rest of this file is for the
-plans on which that gets stuck.
+`OrderSearch` has three methods of finding one, and tries each only if the one before it gets stuck:
+
+1. `_add_then_remove` makes every request that is safe, and never takes one back. It solves nearly every plan.
+2. `_depth_first` tries other orders.
+3. `_mildest_order` tolerates some violations, and then tries to do without each of them.
+
+Work is limited by counting the requests that are tried, and not by a clock, so a plan is the same on every machine.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
@@ -9,47 +14,58 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from flavorctl.nova.scheduler.node_index import union
-from flavorctl.plan.ordering.host_writes import HostWrite
-from flavorctl.plan.ordering.safety import SafetyChecker, Violations
-from flavorctl.plan.ordering.version_sets import positions
+from flavorctl.plan.ordering.host_writes import HostWrite, PartSet
+from flavorctl.plan.ordering.safety import NO_VIOLATIONS, WORST_FIRST, SafetyChecker, Violations, combined
+from flavorctl.plan.ordering.version_sets import VersionSet, bit_positions
+from flavorctl.plan.steps import (
+    AddHost,
+    CreateAggregate,
+    DeleteAggregate,
+    JoinPlacementAggregate,
+    LeavePlacementAggregate,
+    RemoveHost,
+    SetMetadata,
+    SetTraits,
+)
 
-# Unless the scheduler objects, a host gets a class's restrictions before its trait, and loses them after it.
-_ADDING_ORDER = ("remove_host", "create_aggregate", "set_metadata", "join_copy", "add_host", "set_traits")
-_REMOVING_ORDER = ("set_traits", "remove_host", "leave_copy", "set_metadata", "delete_aggregate", *_ADDING_ORDER)
+# Writes are tried in these orders. So a host usually gets a class's restrictions before the class's trait, and loses
+# them after it.
+_ADDING_ORDER = (RemoveHost, CreateAggregate, SetMetadata, JoinPlacementAggregate, AddHost, SetTraits)
+_REMOVING_ORDER = (SetTraits, RemoveHost, LeavePlacementAggregate, SetMetadata, DeleteAggregate, *_ADDING_ORDER)
 
-# Work is counted in requests that are tried, and not timed, so that a plan is the same on every machine.
-_TRIES_FOR_A_SEARCH, _TRIES_FOR_A_PLAN = 1000, 10_000
-_TRIES_FOR_A_WRITE_IN_A_SEARCH, _TRIES_FOR_A_WRITE_IN_A_PLAN = 4, 15
+# Each limit on tries is a fixed number, plus so many for each write.
+_TRIES_FOR_AN_ATTEMPT, _TRIES_PER_WRITE_IN_AN_ATTEMPT = 1000, 4
+_TRIES_FOR_A_PLAN, _TRIES_PER_WRITE_IN_A_PLAN = 10_000, 15
 _ATTEMPTS = 3
+# Up to this many writes, the search takes each on its own. Beyond it, the search splits and groups them.
 _FEW_WRITES = 14
-"""So many can be tried in every order."""
-
-NO_HARM = Violations()
 
 
-class Point(NamedTuple):
-    """Where a request has led. An order is the last of its points."""
+class IntermediateState(NamedTuple):
+    """The state that a request leads to. It links to the state before, so the last state holds the whole order."""
 
-    previous: "Point | None"
+    previous: "IntermediateState | None"
     write: HostWrite | None
-    done: int
-    possible: int
-    """The versions that flavors could have got to safely."""
-    harms: Violations
-    sweep: int = 0
-    """Which pass over the waiting writes made the request. A stage ends best where a pass does."""
+    """The write that the request belongs to. The first state has none."""
+    done: PartSet
+    reachable: VersionSet
+    """The versions that flavors could have got to by now, through safe versions alone."""
+    violations: Violations
+    pass_number: int = 0
+    """Which pass of `_add_then_remove` made the request. A stage is best ended where a pass ends."""
 
-    def history(self) -> list["Point"]:
-        points = [self]
-        while points[-1].previous:
-            points.append(points[-1].previous)
-        return points[::-1]
+    def history(self) -> list["IntermediateState"]:
+        """Return all states from the first up to this one."""
+        states = [self]
+        while states[-1].previous:
+            states.append(states[-1].previous)
+        return states[::-1]
 
 
 class WriteOrder(NamedTuple):
-    end: Point
-    accepted: Violations = NO_HARM
-    """The harms that no order was found to avoid."""
+    end: IntermediateState
+    tolerated: Violations = NO_VIOLATIONS
+    """The violations that the search could not avoid."""
 
 
 class _OutOfTriesError(Exception):
@@ -57,251 +73,299 @@ class _OutOfTriesError(Exception):
 
 
 class OrderSearch:
-    def __init__(self, judge: SafetyChecker, only_at_the_end: int) -> None:
-        """`only_at_the_end` are versions that have to wait for all host writes."""
-        self._judge, self._versions, self._hosts = judge, judge.versions, judge.hosts
+    """Wherever a method takes `tolerated`, it counts versions with only those violations as safe."""
+
+    def __init__(self, checker: SafetyChecker, only_at_the_end: VersionSet) -> None:
+        """The versions in `only_at_the_end` have to wait until all host writes are done."""
+        self.checker, self._index, self._host_writes = checker, checker.index, checker.host_writes
         self._only_at_the_end = only_at_the_end
-        self._sweep = self._tries = 0
-        self._most_tries = 0
-        self._at_start = judge.at(0)
+        self._pass_number = self._tries = self._max_tries = 0
+        self._violations_at_start = checker.move_to(0)
 
-    def safe(self, harms: Violations, done: int, accepted: Violations) -> int:
-        waiting = 0 if done == self._hosts.everything else self._only_at_the_end
-        return self._versions.all & ~(harms.beyond(accepted) | waiting)
+    def safe_versions(self, state: IntermediateState, tolerated: Violations) -> VersionSet:
+        too_early = 0 if state.done == self._host_writes.all_parts else self._only_at_the_end
+        return self._index.all & ~(state.violations.beyond(tolerated) | too_early)
 
-    def _start(self, accepted: Violations = NO_HARM) -> Point:
-        return self._widened(Point(None, None, 0, self._versions.old, self._at_start), accepted)
-
-    def _widened(self, point: Point, accepted: Violations) -> Point:
-        safe = self.safe(point.harms, point.done, accepted)
-        return point._replace(possible=self._versions.reachable_from(point.possible & safe, safe))
-
-    def _tried(self, point: Point, write: HostWrite, bits: int, accepted: Violations) -> Point:
-        self._tries += 1
-        done = point.done | bits
-        return self._widened(Point(point, write, done, point.possible, self._judge.at(done), self._sweep), accepted)
-
-    def _if_safe(self, point: Point, write: HostWrite, bits: int, accepted: Violations) -> Point | None:
-        if not bits or write.needs & ~point.done:
-            return None
-        after = self._tried(point, write, bits, accepted)
-        return after if self._versions.has_every_flavor(after.possible) else None
-
-    def _is_finished(self, point: Point) -> bool:
-        return point.done == self._hosts.everything and not self._versions.new & ~point.possible
-
-    def plain_order(self) -> WriteOrder | None:
-        end = self._add_then_remove(self._start(), self._hosts.writes, NO_HARM)
+    def simple_order(self) -> WriteOrder | None:
+        """Return a safe order if the first method finds one."""
+        end = self._add_then_remove(self._first_state(), self._host_writes.writes, NO_VIOLATIONS)
         return WriteOrder(end) if self._is_finished(end) else None
 
-    def _add_then_remove(self, point: Point, writes: Sequence[HostWrite], accepted: Violations) -> Point:
-        """Make every addition that is safe, then every removal, and so on, until nothing more is safe.
+    def best_order(self) -> WriteOrder:
+        """Return a safe order if any method finds one, and otherwise the mildest order that was found."""
+        writes, start = self._host_writes.writes, self._first_state()
+        furthest = self._add_then_remove(start, writes, NO_VIOLATIONS)
+        if self._is_finished(furthest):
+            return WriteOrder(furthest)
+        self._renew_tries()
+        if len(writes) > _FEW_WRITES:
+            start = self._order_independent_groups(start, furthest)
+            writes = [write for write in writes if write.remaining(start.done)]
+        with suppress(_OutOfTriesError):
+            if end := self._depth_first(start, writes, NO_VIOLATIONS, self._is_finished):
+                return WriteOrder(end)
+        return self._mildest_order(start, writes)
 
-        Flavors change over in between. Requests are cut up further only when nothing else can go on.
+    # Going from one state to the next
+
+    def _first_state(self) -> IntermediateState:
+        start = IntermediateState(None, None, 0, self._index.old, self._violations_at_start)
+        return self._with_flavors_advanced(start, NO_VIOLATIONS)
+
+    def _with_flavors_advanced(self, state: IntermediateState, tolerated: Violations) -> IntermediateState:
+        """Drop the reachable versions that are unsafe in this state, and add all that the rest can safely get to."""
+        safe = self.safe_versions(state, tolerated)
+        return state._replace(reachable=self._index.reachable_from(state.reachable & safe, safe))
+
+    def _after_request(
+        self, state: IntermediateState, write: HostWrite, parts: PartSet, tolerated: Violations
+    ) -> IntermediateState:
+        self._tries += 1
+        done = state.done | parts
+        after = IntermediateState(state, write, done, state.reachable, self.checker.move_to(done), self._pass_number)
+        return self._with_flavors_advanced(after, tolerated)
+
+    def _after_safe_request(
+        self, state: IntermediateState, write: HostWrite, parts: PartSet, tolerated: Violations
+    ) -> IntermediateState | None:
+        """Return None if the request is empty, has to wait for another, or leaves some flavor no safe version."""
+        if not parts or write.needs & ~state.done:
+            return None
+        after = self._after_request(state, write, parts, tolerated)
+        return after if self._index.has_every_flavor(after.reachable) else None
+
+    def _is_finished(self, state: IntermediateState) -> bool:
+        return state.done == self._host_writes.all_parts and not self._index.new & ~state.reachable
+
+    def _renew_tries(self) -> None:
+        self._max_tries = self._tries + _TRIES_FOR_A_PLAN + _TRIES_PER_WRITE_IN_A_PLAN * len(self._host_writes.writes)
+
+    # The first method
+
+    def _add_then_remove(
+        self, state: IntermediateState, writes: Sequence[HostWrite], tolerated: Violations
+    ) -> IntermediateState:
+        """Make requests until none is left that is safe, and return the state that this leads to.
+
+        There are three kinds of pass over the writes. The first sends additions, the second sends all that remains of
+        a write, and the third cuts writes into smaller requests. After any progress, the first kind is tried again.
         """
-        adding = sorted((write for write in writes if write.additions), key=lambda w: _ADDING_ORDER.index(w.step.op))
-        removing = sorted(writes, key=lambda write: _REMOVING_ORDER.index(write.step.op))
-        sweeps: list[tuple[list[HostWrite], Callable[[HostWrite, int], Iterable[int]]]] = [
+        adding = _sorted_by_kind((write for write in writes if write.additions), _ADDING_ORDER)
+        removing = _sorted_by_kind(writes, _REMOVING_ORDER)
+        passes: list[tuple[list[HostWrite], Callable[[HostWrite, PartSet], Iterable[PartSet]]]] = [
             (adding, lambda write, done: [write.additions & ~done]),
-            (removing, lambda write, done: [write.bits & ~done] if write.bits != write.additions else []),
-            (removing, HostWrite.choices),
+            (removing, lambda write, done: [write.remaining(done)] if write.all_parts != write.additions else []),
+            (removing, HostWrite.next_requests),
         ]
         while True:
-            before = point
-            for waiting, choices in sweeps:
-                self._sweep += 1
-                waiting[:] = [write for write in waiting if write.bits & ~point.done]
+            before = state
+            for waiting, requests_of in passes:
+                self._pass_number += 1
+                waiting[:] = [write for write in waiting if write.remaining(state.done)]
                 for write in waiting:
-                    safe = (self._if_safe(point, write, bits, accepted) for bits in choices(write, point.done))
-                    point = next(filter(None, safe), point)
-                if point is not before:
+                    for parts in requests_of(write, state.done):
+                        if after := self._after_safe_request(state, write, parts, tolerated):
+                            state = after
+                            break
+                if state is not before:
                     break
             else:
-                return point
+                return state
 
-    def best_order(self) -> WriteOrder:
-        """A safe order if one is found. Otherwise one with as little harm as the tries allow."""
-        writes, start = self._hosts.writes, self._start()
-        stuck = self._add_then_remove(start, writes, NO_HARM)
-        if self._is_finished(stuck):
-            return WriteOrder(stuck)
-        self._allow_more_tries()
-        if len(writes) > _FEW_WRITES:
-            start = self._order_parts_apart(start, stuck)
-            writes = [write for write in writes if write.bits & ~start.done]
-        with suppress(_OutOfTriesError):
-            if end := self._find(start, writes, NO_HARM, self._is_finished):
-                return WriteOrder(end)
-        return self._least_harmful(start, writes)
+    # The second method
 
-    def _allow_more_tries(self) -> None:
-        self._most_tries = self._tries + _TRIES_FOR_A_PLAN + _TRIES_FOR_A_WRITE_IN_A_PLAN * len(self._hosts.writes)
+    def _order_independent_groups(self, start: IntermediateState, stuck: IntermediateState) -> IntermediateState:
+        """Order each independent group of writes on its own, and leave out the groups for which that fails.
 
-    def _order_parts_apart(self, point: Point, stuck: Point) -> Point:
-        """Order each independent part of the plan alone, and leave out those for which that fails."""
-        parts = self._independent_parts()
-        hard = [part for part in parts if any(write.bits & ~stuck.done for write in part)]
-        if len(parts) == 1 or not hard:
-            return point
-        easy = [write for part in parts if part not in hard for write in part]
-        point = self._add_then_remove(point, easy, NO_HARM)
-        with suppress(_OutOfTriesError):
-            for part in hard:
-                point = self._find(point, part, NO_HARM, self._shuts_no_flavor_out(point)) or point
-        return point
-
-    def _shuts_no_flavor_out(self, start: Point) -> Callable[[Point], bool]:
-        """A flavor whose new version has become safe, but is out of its reach, has missed its chance to change."""
-
-        def out_of_reach(point: Point) -> int:
-            return self._versions.new & self.safe(point.harms, point.done, NO_HARM) & ~point.possible
-
-        return lambda point: not out_of_reach(point) & ~out_of_reach(start)
-
-    def _independent_parts(self) -> list[list[HostWrite]]:
-        """Writes belong together if they name the same node, aggregate or trait, or if one needs another.
-
-        Flavors can tie more together. That costs no safety, as each request is judged for all flavors anyway.
+        `stuck` is as far as the first method got.
         """
-        parts: dict[int, tuple[set[Hashable], list[HostWrite]]] = {}
-        part_of: dict[Hashable, int] = {}
-        for write in self._hosts.writes:
-            step = write.step
-            names: set[Hashable] = {*self._hosts.nodes_of[write], *step.locks}
-            names.update(step.values if step.op == "set_traits" else ())
-            names.update(("part", position) for position in positions(write.bits | write.needs))
-            joined = sorted({part_of[name] for name in names if name in part_of}, key=lambda n: len(parts[n][1]))
-            number = joined.pop() if joined else write.number
-            all_names, members = parts.setdefault(number, (set(), []))
-            for other_names, others in map(parts.pop, joined):
-                names |= other_names
-                members += others
-            members.append(write)
-            all_names |= names
-            part_of |= dict.fromkeys(names, number)
-        return [sorted(members, key=lambda write: write.bits) for _, members in parts.values()]
+        groups = self._independent_groups()
+        hard_groups = [group for group in groups if any(write.remaining(stuck.done) for write in group)]
+        if len(groups) == 1 or not hard_groups:
+            return start
+        easy_writes = [write for group in groups if group not in hard_groups for write in group]
+        state = self._add_then_remove(start, easy_writes, NO_VIOLATIONS)
+        with suppress(_OutOfTriesError):
+            for group in hard_groups:
+                state = self._depth_first(state, group, NO_VIOLATIONS, self._leaves_no_flavor_behind(state)) or state
+        return state
 
-    def _find(
-        self, start: Point, writes: Sequence[HostWrite], accepted: Violations, is_good: Callable[[Point], bool]
-    ) -> Point | None:
-        """Search depth first for an order of these writes. Each further attempt begins with what was left undone."""
-        goal = start.done | union(write.bits for write in writes)
-        start = self._widened(start, accepted)
-        groups = self._alike(writes)
+    def _leaves_no_flavor_behind(self, start: IntermediateState) -> Callable[[IntermediateState], bool]:
+        """A flavor has missed its chance to change if its new version has become safe, but is not reachable."""
+
+        def left_behind(state: IntermediateState) -> VersionSet:
+            return self._index.new & self.safe_versions(state, NO_VIOLATIONS) & ~state.reachable
+
+        return lambda state: not left_behind(state) & ~left_behind(start)
+
+    def _independent_groups(self) -> list[list[HostWrite]]:
+        """Writes belong together if they touch the same node, aggregate or trait, or if one needs another.
+
+        A flavor can tie two groups together as well. Ignoring that may cost an order, but it cannot cost safety,
+        because every request is still checked for all flavors.
+        """
+        groups: dict[int, tuple[set[Hashable], list[HostWrite]]] = {}
+        group_touching: dict[Hashable, int] = {}
+        for write in self._host_writes.writes:
+            touched: set[Hashable] = {*self._host_writes.nodes_affected_by[write], *write.locks}
+            touched.update(write.step.values if isinstance(write.step, SetTraits) else ())
+            touched.update(("part", position) for position in bit_positions(write.all_parts | write.needs))
+            # The groups that this write connects are merged into the largest of them.
+            connected = {group_touching[thing] for thing in touched if thing in group_touching}
+            smallest_first = sorted(connected, key=lambda number: len(groups[number][1]))
+            number = smallest_first.pop() if smallest_first else write.number
+            touched_by_group, members = groups.setdefault(number, (set(), []))
+            for touched_by_other, other_members in map(groups.pop, smallest_first):
+                touched |= touched_by_other
+                members += other_members
+            members.append(write)
+            touched_by_group |= touched
+            group_touching |= dict.fromkeys(touched, number)
+        return [sorted(members, key=lambda write: write.all_parts) for _, members in groups.values()]
+
+    def _depth_first(
+        self,
+        start: IntermediateState,
+        writes: Sequence[HostWrite],
+        tolerated: Violations,
+        is_good_end: Callable[[IntermediateState], bool],
+    ) -> IntermediateState | None:
+        """Search for an order of these writes. Each further attempt begins with what the last one could not place."""
+        goal = start.done | union(write.all_parts for write in writes)
+        start = self._with_flavors_advanced(start, tolerated)
+        batches = _batches_of_similar_writes(writes)
         for _ in range(_ATTEMPTS):
-            most_tries = self._tries + _TRIES_FOR_A_SEARCH + _TRIES_FOR_A_WRITE_IN_A_SEARCH * len(writes)
+            end_of_attempt = self._tries + _TRIES_FOR_AN_ATTEMPT + _TRIES_PER_WRITE_IN_AN_ATTEMPT * len(writes)
             furthest, seen = start, set()
-            branches: list[Iterator[Point]] = [iter([start])]
-            while branches and self._tries < most_tries:
-                if self._tries > self._most_tries:
+            branches: list[Iterator[IntermediateState]] = [iter([start])]
+            while branches and self._tries < end_of_attempt:
+                if self._tries > self._max_tries:
                     raise _OutOfTriesError
-                if (point := next(branches[-1], None)) is None:
+                if (state := next(branches[-1], None)) is None:
                     branches.pop()
-                elif point.done == goal and is_good(point):
-                    return point
-                elif (point.done, point.possible) not in seen:
-                    seen.add((point.done, point.possible))
-                    branches.append(self._next_points(point, groups, accepted))
-                    furthest = max(furthest, point, key=lambda reached: reached.done.bit_count())
-            if not branches and len(groups) == len(writes):  # every order was tried
+                elif state.done == goal and is_good_end(state):
+                    return state
+                elif (state.done, state.reachable) not in seen:
+                    seen.add((state.done, state.reachable))
+                    branches.append(self._next_states(state, batches, tolerated))
+                    furthest = max(furthest, state, key=lambda reached: reached.done.bit_count())
+            if not branches and len(batches) == len(writes):  # Every order has been tried.
                 break
-            undone = {write for write in writes if write.bits & ~furthest.done}
-            groups = [sorted(group, key=lambda write: write not in undone) for group in groups]
-            groups.sort(key=undone.isdisjoint)
+            unplaced = {write for write in writes if write.remaining(furthest.done)}
+            batches = [sorted(batch, key=lambda write: write not in unplaced) for batch in batches]
+            batches.sort(key=unplaced.isdisjoint)
         return None
 
-    def _alike(self, writes: Sequence[HostWrite]) -> list[list[HostWrite]]:
-        """In a large plan, the search takes the same write for all hosts that make the same move as one choice."""
-
-        def what(write: HostWrite) -> Hashable:
-            step = write.step
-            return (step.op, frozenset(step.values.items()) if step.op == "set_traits" else step.name)
-
-        moves: dict[str | None, set[Hashable]] = {}
-        for write in writes:
-            moves.setdefault(write.step.host, set()).add(what(write))
-        groups: dict[Hashable, list[HostWrite]] = {}
-        for write in sorted(writes, key=lambda write: (*_ADDING_ORDER, *_REMOVING_ORDER).index(write.step.op)):
-            together = write.step.host and len(writes) > _FEW_WRITES
-            groups.setdefault((what(write), frozenset(moves[write.step.host])) if together else write, []).append(write)
-        return list(groups.values())
-
-    def _next_points(
-        self, point: Point, groups: Sequence[Sequence[HostWrite]], accepted: Violations
-    ) -> Iterator[Point]:
-        """Each way to go on: the same parts of a group's writes, for as many of them as is safe."""
-        for group in groups:
-            # A choice is shifted down to the write's first part, to compare it between the writes of a group.
-            waiting = [(write, min(write.parts)) for write in group if write.bits & ~point.done]
-            for choice in dict.fromkeys(
-                bits // first for write, first in waiting for bits in write.choices(point.done)
-            ):
-                after = point
-                for write, first in waiting:
-                    after = self._if_safe(after, write, choice * first & ~after.done, accepted) or after
-                if after is not point:
+    def _next_states(
+        self, state: IntermediateState, batches: Sequence[Sequence[HostWrite]], tolerated: Violations
+    ) -> Iterator[IntermediateState]:
+        """Yield the branches of the search. Each sends the same parts of as many writes of one batch as is safe."""
+        for batch in batches:
+            # Dividing by a write's lowest bit shifts its parts down, so that they can be compared between writes.
+            waiting = [(write, min(write.parts)) for write in batch if write.remaining(state.done)]
+            patterns = (parts // lowest for write, lowest in waiting for parts in write.next_requests(state.done))
+            for pattern in dict.fromkeys(patterns):
+                after = state
+                for write, lowest in waiting:
+                    after = self._after_safe_request(after, write, (pattern * lowest) & ~after.done, tolerated) or after
+                if after is not state:
                     yield after
 
-    def _least_harmful(self, start: Point, writes: Sequence[HostWrite]) -> WriteOrder:
-        """Begin with an order that has harms, and search for one without each of them in turn, the worst first."""
-        everyone = self._versions.all
-        self._allow_more_tries()
-        order = self._with_needed_harms(self._pushed_through(start, writes), Violations(everyone, everyone, everyone))
+    # The third method
 
-        def improved(accepted: Violations) -> WriteOrder:
-            end = self._find(start, writes, accepted, self._is_finished)
-            return self._with_needed_harms(end, accepted) if end else order
+    def _mildest_order(self, start: IntermediateState, writes: Sequence[HostWrite]) -> WriteOrder:
+        """Begin with any order, and try to do without each of its violations in turn, the worst first."""
+        index = self._index
+        self._renew_tries()
+        everything = Violations(index.all, index.all, index.all)
+        order = self._tolerating_only_what_is_needed(self._force_through(start, writes), everything)
+
+        def order_tolerating(tolerated: Violations) -> WriteOrder:
+            """Keep the best order so far if none is found that needs only these violations."""
+            end = self._depth_first(start, writes, tolerated, self._is_finished)
+            return self._tolerating_only_what_is_needed(end, tolerated) if end else order
 
         with suppress(_OutOfTriesError):
-            if order.accepted.intrusion:
-                order = improved(Violations(everyone, everyone))
-            if order.accepted.stray:
-                order = improved(order.accepted._replace(no_host=everyone, stray=0))
-            for harm in reversed(Violations._fields) if writes else ():
-                for route in self._versions.routes_in(getattr(order.accepted, harm)):
-                    if (harmed := getattr(order.accepted, harm)) & self._versions.of(route):
-                        order = improved(order.accepted._replace(**{harm: harmed & ~self._versions.of(route)}))
+            # First try to trade a whole kind of violation for milder kinds, and then to spare single flavors.
+            if order.tolerated.reserved_host:
+                order = order_tolerating(everything._replace(reserved_host=0))
+            if order.tolerated.wrong_host:
+                order = order_tolerating(order.tolerated._replace(no_host=index.all, wrong_host=0))
+            for kind in WORST_FIRST if writes else ():
+                for flavor in index.flavors_in(order.tolerated.of_kind(kind)):
+                    if (versions := order.tolerated.of_kind(kind)) & index.all_of(flavor):
+                        order = order_tolerating(order.tolerated.with_kind(kind, versions & ~index.all_of(flavor)))
         return order
 
-    def _pushed_through(self, point: Point, writes: Sequence[HostWrite]) -> Point:
-        """Add, change over and remove. Where that gets stuck, accept the mildest harm that lets it go on."""
-        accepted = NO_HARM
-        writes = sorted(writes, key=lambda write: (*_ADDING_ORDER, *_REMOVING_ORDER).index(write.step.op))
-        while (point := self._add_then_remove(point, writes, accepted)).done != self._hosts.everything:
-            ready = [write for write in writes if write.bits & ~point.done and not write.needs & ~point.done]
-            options = [self._accepted_for(point, write, accepted) for write in ready]
-            mildest = min(severity for severity, _ in options)
-            # While there are tries to spare, accept the harm of one write only: it may clear the way for the others.
-            chosen = [harms for severity, harms in options if severity == mildest]
-            if self._tries > self._most_tries:
-                chosen = [harms for severity, harms in options if severity[:-1] == mildest[:-1]]
+    def _force_through(self, state: IntermediateState, writes: Sequence[HostWrite]) -> IntermediateState:
+        """Use the first method, and whenever it gets stuck, tolerate the mildest violation that lets it go on."""
+        tolerated = NO_VIOLATIONS
+        writes = _sorted_by_kind(writes, _ADDING_ORDER + _REMOVING_ORDER)
+        while (state := self._add_then_remove(state, writes, tolerated)).done != self._host_writes.all_parts:
+            ready = [write for write in writes if write.remaining(state.done) and not write.needs & ~state.done]
+            costs = [self._cost_of_forcing(state, write, tolerated) for write in ready]
+            cheapest = min(costs, key=lambda cost: (cost.severity, cost.flavor_count))
+            if self._tries <= self._max_tries:
+                tolerated = cheapest.tolerated  # Forcing one write may make the others safe.
             else:
-                del chosen[1:]
-            accepted = Violations(*map(union, zip(*chosen, strict=True)))
-            point = self._widened(point, accepted)
-        return point
+                tolerated = combined(cost.tolerated for cost in costs if cost.severity == cheapest.severity)
+            state = self._with_flavors_advanced(state, tolerated)
+        return state
 
-    def _accepted_for(self, point: Point, write: HostWrite, accepted: Violations) -> tuple[tuple[int, ...], Violations]:
-        """The harms that would let the rest of a write go ahead, and first how bad they are."""
-        after = self._tried(point, write, write.bits, accepted)
-        harmed = self._versions.routes_without(after.possible)
-        theirs = union(map(self._versions.of, harmed))
-        for intrusion, stray, no_host in ((0, 0, 1), (0, 1, 1), (1, 1, 1)):
-            more = Violations(
-                *(old | theirs * new for old, new in zip(accepted, (no_host, stray, intrusion), strict=True))
-            )
-            survivors = self._widened(point, more).possible & self.safe(after.harms, after.done, more)
-            if self._versions.has_every_flavor(survivors):
+    def _cost_of_forcing(self, state: IntermediateState, write: HostWrite, tolerated: Violations) -> "_Cost":
+        """Find the mildest violations that would let the rest of a write go ahead."""
+        after = self._after_request(state, write, write.all_parts, tolerated)
+        flavors = self._index.flavors_missing_from(after.reachable)
+        their_versions = union(map(self._index.all_of, flavors))
+        for severity, kind in enumerate(reversed(WORST_FIRST)):
+            tolerated = tolerated.with_kind(kind, tolerated.of_kind(kind) | their_versions)
+            cost = _Cost(severity, len(flavors), tolerated)
+            reachable = self._with_flavors_advanced(state, tolerated).reachable & self.safe_versions(after, tolerated)
+            if self._index.has_every_flavor(reachable):
                 break
-        return (intrusion, stray, len(harmed)), more
+        return cost
 
-    def _with_needed_harms(self, end: Point, accepted: Violations) -> WriteOrder:
-        """Keep only those of the accepted harms without which a flavor cannot follow this order."""
-        points = end.history()
-        for harm in reversed(Violations._fields):
-            stricter, possible = accepted._replace(**{harm: 0}), self._versions.old
-            for point in points:
-                possible = self._widened(point._replace(possible=possible), stricter).possible
-            unfinished = self._versions.with_new_in(~possible)
-            accepted = accepted._replace(**{harm: getattr(accepted, harm) & unfinished})
-        return WriteOrder(end, accepted)
+    def _tolerating_only_what_is_needed(self, end: IntermediateState, tolerated: Violations) -> WriteOrder:
+        """Stop tolerating each violation without which its flavor can still follow this order to its new version."""
+        states = end.history()
+        for kind in WORST_FIRST:
+            stricter, reachable = tolerated.with_kind(kind, 0), self._index.old
+            for state in states:
+                reachable = self._with_flavors_advanced(state._replace(reachable=reachable), stricter).reachable
+            unfinished = self._index.flavors_with_new_in(~reachable)
+            tolerated = tolerated.with_kind(kind, tolerated.of_kind(kind) & unfinished)
+        return WriteOrder(end, tolerated)
+
+
+class _Cost(NamedTuple):
+    """What has to be tolerated so that an unsafe write can go ahead."""
+
+    severity: int
+    """The rank of the worst kind of violation that the write needs. The mildest is 0."""
+    flavor_count: int
+    tolerated: Violations
+
+
+def _sorted_by_kind(writes: Iterable[HostWrite], kinds: Sequence[type]) -> list[HostWrite]:
+    return sorted(writes, key=lambda write: kinds.index(type(write.step)))
+
+
+def _batches_of_similar_writes(writes: Sequence[HostWrite]) -> list[list[HostWrite]]:
+    """In a large plan, batch each write with the same write to all other hosts that make the same move.
+
+    The search takes a batch as one choice. In a small plan, every write is a batch of its own.
+    """
+
+    def action(write: HostWrite) -> Hashable:
+        step = write.step
+        return type(step), frozenset(step.values.items()) if isinstance(step, SetTraits) else step.name
+
+    actions_by_host: dict[str | None, set[Hashable]] = {}
+    for write in writes:
+        actions_by_host.setdefault(write.host, set()).add(action(write))
+    batches: dict[Hashable, list[HostWrite]] = {}
+    for write in _sorted_by_kind(writes, _ADDING_ORDER + _REMOVING_ORDER):
+        is_batched = write.host and len(writes) > _FEW_WRITES
+        key = (action(write), frozenset(actions_by_host[write.host])) if is_batched else write
+        batches.setdefault(key, []).append(write)
+    return list(batches.values())

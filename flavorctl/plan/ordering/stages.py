@@ -1,177 +1,189 @@
-"""Put a plan's steps in stages, so that no moment of an apply is worse than both of its ends.
+"""Put all steps of a plan in stages, so that no point of the apply is worse than both of its ends.
 
-prerequisites.py has what Nova demands of the order, and ordering/ what the scheduler does. docs/order.md has the
-guarantees.
+Two things decide the order. The prerequisites say what Nova and the other services demand, and the timetable says what
+keeps the guarantees. This module merges them. A job is a list of steps on one object, which stay together in a stage.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 from flavorctl.model import Cloud
 from flavorctl.plan.declarations import Declarations
-from flavorctl.plan.ordering.prerequisites import Prerequisites, claims, prerequisites
-from flavorctl.plan.ordering.scheduler_inputs import Relevance
-from flavorctl.plan.ordering.stage_check import gaps_of
-from flavorctl.plan.ordering.timetable import Schedule, schedule_of
-from flavorctl.plan.values import Step
-
-_LIMITS = ("quota", "limit")
+from flavorctl.plan.ordering.prerequisites import Prerequisites, awaited_deletes, find_prerequisites
+from flavorctl.plan.ordering.scheduler_inputs import SchedulerInputs
+from flavorctl.plan.ordering.stage_check import Gap, find_gaps, steps_by_flavor
+from flavorctl.plan.ordering.timetable import Timetable, make_timetable
+from flavorctl.plan.steps import CreateFlavor, CreateTrait, DeleteFlavor, SetLimits, SetQuota, Step
 
 Job = Sequence[Step]
 
 
 class Ordering(NamedTuple):
     stages: tuple[tuple[Step, ...], ...]
-    gaps: tuple[str, ...] = ()
-    """The guarantees that these stages break, as no order was found that keeps them."""
+    gaps: tuple[Gap, ...] = ()
+    """The guarantees that these stages break, because no order was found that keeps them."""
     knots: Mapping[str, str] = {}
-    """The aggregates whose change Nova refuses in any order, with the reason."""
-
-
-class _Placed(NamedTuple):
-    stage: int
-    step: Step
-
-
-class _Stages:
-    """Puts each job in the first stage that it can be in."""
-
-    def __init__(self, work: Prerequisites) -> None:
-        self.stages: list[list[Step]] = []
-        self._work, self._first = work, 0
-        self._numbered: dict[int, _Placed] = {}
-        self._holders: dict[tuple[str, str], _Placed] = {}
-
-    def wait(self) -> None:
-        """What is added from here on comes after all that was added so far."""
-        self._first = len(self.stages)
-
-    def add(self, job: Job, needs: Iterable[_Placed] = (), early: bool = False) -> _Placed:
-        locks = job[0].locks
-        # Within a stage, only a shared lock makes one job wait for another.
-        after = [need.stage + locks.isdisjoint(need.step.locks) for need in needs]
-        if not early:
-            after += [self._first, *(self._holders[lock].stage for lock in locks if lock in self._holders)]
-        placed = _Placed(max(after, default=0), job[0])
-        if placed.stage == len(self.stages):
-            self.stages.append([])
-        self.stages[placed.stage] += job
-        if not early:
-            self._holders |= dict.fromkeys(locks, placed)
-        return placed
-
-    def add_numbered(self, number: int, part: Step | None = None) -> _Placed:
-        """A `part` is one that the schedule has a time for. Other steps go as early as Nova lets them."""
-        if part or number not in self._numbered:
-            needs = [self.add_numbered(first) for first in sorted(self._work.needs[number])]
-            self._numbered[number] = self.add([part or self._work.steps[number]], needs, early=not part)
-        return self._numbered[number]
+    """The aggregates whose change Nova refuses in any order, each with the reason."""
 
 
 def order_steps(steps: Sequence[Step], declarations: Declarations, existing: Cloud, desired: Cloud) -> Ordering:
-    flavors, others = _by_flavor(steps), [step for step in steps if step.kind != "flavor"]
-    if not others and flavors.keys().isdisjoint(existing.flavors):
+    flavor_jobs, other_steps = steps_by_flavor(steps), [step for step in steps if step.kind != "flavor"]
+    if not other_steps and flavor_jobs.keys().isdisjoint(existing.flavors):  # The plan only creates flavors.
         return Ordering((tuple(steps),) if steps else ())
-    taken = claims(flavors, existing)
-    relevance = Relevance(declarations, existing, desired) if _needs_judging(steps, existing) else None
-    work = prerequisites(others, declarations, existing, desired, relevance.aggregates if relevance else ())
-    schedule = schedule_of(work, relevance, _updated_in_steps(flavors), taken) if relevance else Schedule()
-    stages = tuple(map(tuple, _lay_out(work, schedule, flavors, taken)))
-    return Ordering(stages, gaps_of(stages, relevance) if relevance and not schedule.is_safe else (), work.knots)
+    awaited = awaited_deletes(flavor_jobs, existing)
+    inputs = SchedulerInputs(declarations, existing, desired) if _may_be_unsafe(steps, existing) else None
+    affecting_flavors = inputs.aggregates if inputs else ()
+    prerequisites = find_prerequisites(other_steps, declarations, existing, desired, affecting_flavors)
+    timetable = Timetable()
+    if inputs:
+        timetable = make_timetable(prerequisites, inputs, _updated_in_steps(flavor_jobs), awaited)
+    stages = tuple(map(tuple, _merge(prerequisites, timetable, flavor_jobs, awaited)))
+    gaps = find_gaps(stages, inputs) if inputs and not timetable.is_safe else ()
+    return Ordering(stages, gaps, prerequisites.zone_cycles)
 
 
 def gaps_in(
     stages: Sequence[Sequence[Step]], declarations: Declarations, existing: Cloud, desired: Cloud
-) -> tuple[str, ...]:
-    """The gaps that stages would have on `existing`, which may have changed since they were made.
+) -> tuple[Gap, ...]:
+    """Return the gaps that the stages have on `existing`, which may have changed since they were made.
 
     `desired` is `existing` with the stages' changes made.
     """
-    if not _needs_judging([step for stage in stages for step in stage], existing):
+    if not _may_be_unsafe([step for stage in stages for step in stage], existing):
         return ()
-    return gaps_of(stages, Relevance(declarations, existing, desired))
+    return find_gaps(stages, SchedulerInputs(declarations, existing, desired))
 
 
-def _by_flavor(steps: Iterable[Step]) -> dict[str, list[Step]]:
-    flavors: dict[str, list[Step]] = {}
-    for step in steps:
-        if step.kind == "flavor":
-            flavors.setdefault(step.name, []).append(step)
-    return flavors
-
-
-def _needs_judging(steps: Sequence[Step], existing: Cloud) -> bool:
-    """Whether a flavor that exists could pass through a state that is neither its first nor its last."""
+def _may_be_unsafe(steps: Sequence[Step], existing: Cloud) -> bool:
+    """Tell whether an existing flavor could meet a state that is at neither end of the plan."""
     if existing.flavors and any(step.kind in ("aggregate", "provider") for step in steps):
         return True
-    return bool(_updated_in_steps(_by_flavor(steps)))
+    return bool(_updated_in_steps(steps_by_flavor(steps)))
 
 
-def _updated_in_steps(flavors: Mapping[str, Job]) -> list[str]:
-    """The flavors that are changed in place, and with more than one request."""
-    return [name for name, job in flavors.items() if job[1:] and job[0].op not in ("create_flavor", "delete_flavor")]
+def _updated_in_steps(flavor_jobs: Mapping[str, Job]) -> list[str]:
+    """Return the flavors that are changed in place, with more than one request."""
+    return [
+        name
+        for name, job in flavor_jobs.items()
+        if len(job) > 1 and not isinstance(job[0], CreateFlavor | DeleteFlavor)
+    ]
 
 
-def _lay_out(
-    work: Prerequisites, schedule: Schedule, flavors: Mapping[str, Job], taken: Mapping[str, set[str]]
+class _PlacedJob(NamedTuple):
+    stage: int
+    locks: frozenset[tuple[str, str]]
+
+
+class _StageBuilder:
+    """Puts each job in the first stage that it may be in."""
+
+    def __init__(self, prerequisites: Prerequisites) -> None:
+        self.stages: list[list[Step]] = []
+        self._prerequisites = prerequisites
+        self._first_open_stage = 0
+        self._placed_by_number: dict[int, _PlacedJob] = {}
+        self._last_stage_with_lock: dict[tuple[str, str], int] = {}
+
+    def close_stages(self) -> None:
+        """Make all further jobs wait for those that were added so far, unless they are added as `early`."""
+        self._first_open_stage = len(self.stages)
+
+    def add(self, job: Job, needs: Iterable[_PlacedJob] = (), early: bool = False) -> _PlacedJob:
+        """An `early` job waits only for what it needs, so it may join a closed stage."""
+        locks = job[0].locks
+        # A job can share a stage with one that it needs only if a common lock keeps the two in order.
+        earliest = [needed.stage + 1 if locks.isdisjoint(needed.locks) else needed.stage for needed in needs]
+        if not early:
+            earliest += [self._first_open_stage, *(self._last_stage_with_lock.get(lock, 0) for lock in locks)]
+        stage = max(earliest, default=0)
+        if stage == len(self.stages):
+            self.stages.append([])
+        self.stages[stage] += job
+        if not early:
+            self._last_stage_with_lock |= dict.fromkeys(locks, stage)
+        return _PlacedJob(stage, locks)
+
+    def add_in_turn(self, number: int, request: Step) -> None:
+        """Add a request that sends all or part of a numbered step, in a stage that is still open."""
+        self._placed_by_number[number] = self.add([request], self._add_needs_of(number))
+
+    def add_early(self, number: int) -> _PlacedJob:
+        """Add a numbered step as early as its prerequisites allow, unless it has been added already."""
+        if number not in self._placed_by_number:
+            step = self._prerequisites.steps[number]
+            self._placed_by_number[number] = self.add([step], self._add_needs_of(number), early=True)
+        return self._placed_by_number[number]
+
+    def _add_needs_of(self, number: int) -> list[_PlacedJob]:
+        return [self.add_early(needed) for needed in sorted(self._prerequisites.needs[number])]
+
+
+def _merge(
+    prerequisites: Prerequisites, timetable: Timetable, flavor_jobs: Mapping[str, Job], awaited: Mapping[str, set[str]]
 ) -> list[list[Step]]:
-    stages = _Stages(work)
-    for number, step in enumerate(work.steps):
-        if step.op == "create_trait":  # Placement refuses a request that names a trait it does not know
-            stages.add_numbered(number)
-    for jobs, wave in zip(schedule.flavors, schedule.hosts, strict=False):
+    builder, numbered_steps = _StageBuilder(prerequisites), list(enumerate(prerequisites.steps))
+    # New traits come first, because Placement refuses a request that names a trait which it does not know.
+    for number, step in numbered_steps:
+        if isinstance(step, CreateTrait):
+            builder.add_early(number)
+
+    for position, (jobs, requests) in enumerate(zip(timetable.flavor_steps, timetable.host_stages, strict=False)):
         if jobs:
-            stages.wait()
+            builder.close_stages()
             for name in sorted(jobs):
-                stages.add(jobs[name])
-        if jobs or wave is not schedule.hosts[0]:
-            stages.wait()
-        for number, part in wave:
-            stages.add_numbered(number, part)
-    for number, step in enumerate(work.steps):
-        if step.kind not in _LIMITS:
-            stages.add_numbered(number)
-    stages.wait()
-    scheduled = {name for jobs in schedule.flavors for name in jobs}
-    last = {name: job for name, job in flavors.items() if name not in scheduled} | dict(schedule.flavors[-1])
-    for number, step in enumerate(work.steps):
-        if step.kind in _LIMITS:
-            stages.add_numbered(number, step)
-    _add_last(stages, last, taken)
-    return stages.stages
+                builder.add(jobs[name])
+        if jobs or position > 0:
+            builder.close_stages()
+        for number, request in requests:
+            builder.add_in_turn(number, request)
+
+    # The remaining steps affect no existing flavor. A project's limits change together with the last flavors.
+    for number, step in numbered_steps:
+        if not isinstance(step, SetQuota | SetLimits):
+            builder.add_early(number)
+    builder.close_stages()
+    for number, step in numbered_steps:
+        if isinstance(step, SetQuota | SetLimits):
+            builder.add_in_turn(number, step)
+    in_timetable = {name for jobs in timetable.flavor_steps for name in jobs}
+    last_jobs = {name: job for name, job in flavor_jobs.items() if name not in in_timetable}
+    _add_last_flavor_jobs(builder, {**last_jobs, **timetable.flavor_steps[-1]}, awaited)
+    return builder.stages
 
 
-def _add_last(stages: _Stages, jobs: Mapping[str, Job], taken: Mapping[str, set[str]]) -> None:
+def _add_last_flavor_jobs(builder: _StageBuilder, jobs: Mapping[str, Job], awaited: Mapping[str, set[str]]) -> None:
     """Prunes go at the very end, so that a failure spares them, unless another flavor waits for their name or id."""
-    deleting = {name for name, job in jobs.items() if job[0].op == "delete_flavor"}
-    needs = {name: taken.get(name, set()) & deleting for name in sorted(jobs)}
-    givers = set[str]().union(*needs.values())
-    prunes = {name for name, job in jobs.items() if job[-1].op == "delete_flavor"} - givers
-    deletes: dict[str, _Placed] = {}
-    for name in (split := _in_rings(needs)):
-        # The delete carries what the flavor is to become, so that this is saved before it.
-        delete, create, *_ = jobs[name]
-        deletes[name] = stages.add([replace(delete, flavor=create.flavor)])
-    for name in TopologicalSorter({name: sorted(own - split) for name, own in needs.items()}).static_order():
+    deleted_here = {name for name, job in jobs.items() if isinstance(job[0], DeleteFlavor)}
+    waits_for = {name: awaited.get(name, set()) & deleted_here for name in sorted(jobs)}
+    prunes = {name for name, job in jobs.items() if isinstance(job[-1], DeleteFlavor)}.difference(*waits_for.values())
+    placed: dict[str, _PlacedJob] = {}
+    deleted_first = _one_from_each_cycle(waits_for)
+    for name in sorted(deleted_first):
+        create = jobs[name][1]
+        assert isinstance(create, CreateFlavor)
+        # The delete carries the new definition, so that apply can save it before the flavor is gone.
+        placed[name] = builder.add([DeleteFlavor(name, create.flavor)])
+    without_cycles = {name: sorted(others - deleted_first) for name, others in waits_for.items()}
+    for name in TopologicalSorter(without_cycles).static_order():
         if name not in prunes:
-            job = jobs[name][1:] if name in split else jobs[name]
-            deletes.setdefault(name, stages.add(job, [deletes[giver] for giver in needs[name]]))
-    stages.wait()
+            job = jobs[name][1:] if name in deleted_first else jobs[name]
+            placed.setdefault(name, builder.add(job, [placed[other] for other in waits_for[name]]))
+    builder.close_stages()
     for name in sorted(prunes):
-        stages.add(jobs[name])
+        builder.add(jobs[name])
 
 
-def _in_rings(needs: Mapping[str, set[str]]) -> set[str]:
-    """One flavor from each ring of flavors that take each other's ids. Its replace has to be cut in two."""
-    walks: dict[str, str] = {}
-    cut = set()
-    for start in needs:
+def _one_from_each_cycle(waits_for: Mapping[str, set[str]]) -> set[str]:
+    """Pick one flavor from each cycle of flavors that take each other's ids. Its replace has to be cut in two."""
+    visited_from: dict[str, str] = {}
+    picked = set()
+    for start in waits_for:
         name: str | None = start
-        while name and name not in walks:
-            walks[name] = start
-            name = min((giver for giver in needs[name] if needs[giver]), default=None)
-        if name and walks[name] == start:
-            cut.add(name)
-    return cut
+        while name and name not in visited_from:
+            visited_from[name] = start
+            name = min((other for other in waits_for[name] if waits_for[other]), default=None)
+        if name and visited_from[name] == start:
+            picked.add(name)
+    return picked

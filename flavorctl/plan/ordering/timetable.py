@@ -1,4 +1,4 @@
-"""Cut an order of host writes into few stages, each safe in any interleaving, and put the flavors' steps between."""
+"""Cut an order of host writes into a few safe stages, and put the flavors' steps between them."""
 
 from collections import deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -6,143 +6,175 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from flavorctl.nova.scheduler.node_index import union
-from flavorctl.plan.ordering.flavor_versions import FlavorSteps, usual_route, widest_route
-from flavorctl.plan.ordering.host_writes import HostWrite, HostWrites, add_needs
+from flavorctl.plan.ordering.flavor_versions import FlavorVersions, versions_in_any_order, versions_in_usual_order
+from flavorctl.plan.ordering.host_writes import HostWrite, HostWrites, PartSet, add_prerequisites
 from flavorctl.plan.ordering.prerequisites import Prerequisites
-from flavorctl.plan.ordering.safety import SafetyChecker, Violations, worst_of
-from flavorctl.plan.ordering.scheduler_inputs import Relevance
-from flavorctl.plan.ordering.search import NO_HARM, OrderSearch, Point, WriteOrder
-from flavorctl.plan.ordering.version_sets import Versions
-from flavorctl.plan.values import Step
+from flavorctl.plan.ordering.safety import NO_VIOLATIONS, SafetyChecker, Violations, combined
+from flavorctl.plan.ordering.scheduler_inputs import SchedulerInputs
+from flavorctl.plan.ordering.search import IntermediateState, OrderSearch, WriteOrder
+from flavorctl.plan.ordering.version_sets import VersionIndex, VersionSet
+from flavorctl.plan.steps import FlavorStep, Step
 
-# A stage ends before it could leave one node in more states than this.
-_MOST_STATES_IN_A_STAGE = 32
-# The flavors that change share this many versions, but each may have the fewest and none gets more than the most.
-_VERSIONS_FOR_A_PLAN, _FEWEST_VERSIONS, _MOST_VERSIONS = 20_000, 48, 300
+# A stage ends before one node could pass through more states than this in it.
+_MAX_STATES_OF_A_NODE = 32
+# The flavors that change share the first number of versions. Each one's share is kept between the other two.
+_VERSIONS_FOR_A_PLAN, _MIN_VERSIONS_OF_A_FLAVOR, _MAX_VERSIONS_OF_A_FLAVOR = 20_000, 48, 300
 
 
-class Schedule(NamedTuple):
-    hosts: Sequence[Sequence[tuple[int, Step]]] = ()
-    """Stages of host writes, each with the number of the step that it is, or is a part of."""
-    flavors: Sequence[Mapping[str, Sequence[Step]]] = ({},)
-    """The flavors' steps before each of those stages, and after the last. A flavor that is missing goes last."""
+class Timetable(NamedTuple):
+    host_stages: Sequence[Sequence[tuple[int, Step]]] = ()
+    """Each request comes with the number of the step that it sends, in whole or in part."""
+    flavor_steps: Sequence[Mapping[str, Sequence[FlavorStep]]] = ({},)
+    """The steps of each flavor before each of those stages, and after the last. A flavor that has none goes last."""
     is_safe: bool = True
 
 
-class _StageInProgress(NamedTuple):
-    points: Sequence[Point]
-    """Where it starts, and where each of its requests leads."""
-    lasting: int
-    """The versions in which a flavor can sit it out, and still get to its new one."""
-    harms: Violations
+class _HostStage(NamedTuple):
+    states: Sequence[IntermediateState]
+    """The state in which the stage starts, and the state after each of its requests."""
+    resting_versions: VersionSet
+    """A flavor can stay in one of these throughout the stage, and still get to its new version afterwards."""
+    violations: Violations
+    """These can occur at some point of the stage."""
 
 
-def schedule_of(
-    work: Prerequisites, relevance: Relevance, changed: Collection[str], waiting_for_an_id: Collection[str]
-) -> Schedule:
-    """`changed` are the flavors whose own steps need judging. One that waits for an id is rebuilt last."""
-    hosts = HostWrites(((number, work.steps[number]) for number in work.needs), relevance, in_parts=True)
-    add_needs(hosts.writes, work.needs)
-    old, new = relevance.before.flavors, relevance.after.flavors
-    names = sorted(old if hosts.writes else changed)
+def make_timetable(
+    prerequisites: Prerequisites,
+    inputs: SchedulerInputs,
+    updated_in_steps: Collection[str],
+    waiting_for_a_delete: Collection[str],
+) -> Timetable:
+    """If there are no host writes, only the flavors in `updated_in_steps` need a timetable.
+
+    A flavor in `waiting_for_a_delete` takes another flavor's name or id, so it is rebuilt after all host writes.
+    """
+    numbered_steps = ((number, prerequisites.steps[number]) for number in prerequisites.needs)
+    host_writes = HostWrites(numbered_steps, inputs, in_parts=True)
+    add_prerequisites(host_writes.writes, prerequisites.needs)
+    old, new = inputs.before.flavors, inputs.after.flavors
+    names = sorted(old if host_writes.writes else updated_in_steps)
     if not names:
-        return Schedule()
+        return Timetable()
 
-    def search_among(routes: Sequence[FlavorSteps]) -> tuple[SafetyChecker, OrderSearch]:
-        versions = Versions(routes)
-        late = union(versions.of(route) for route in routes if route.old.name in waiting_for_an_id) & versions.new
-        judge = SafetyChecker(versions, hosts, relevance)
-        return judge, OrderSearch(judge, late)
+    def search_among(flavors: Sequence[FlavorVersions]) -> OrderSearch:
+        index = VersionIndex(flavors)
+        waiting = union(index.all_of(flavor) for flavor in flavors if flavor.name in waiting_for_a_delete)
+        return OrderSearch(SafetyChecker(index, host_writes, inputs), only_at_the_end=waiting & index.new)
 
-    judge, search = search_among([usual_route(old[name], new.get(name)) for name in names])
-    if not (order := search.plain_order()):
-        changing = sum(bool(route.last) for route in judge.versions.routes)
-        most = min(max(_VERSIONS_FOR_A_PLAN // max(changing, 1), _FEWEST_VERSIONS), _MOST_VERSIONS)
-        judge, search = search_among([widest_route(old[name], new.get(name), relevance, most) for name in names])
+    flavors = [versions_in_usual_order(old[name], new.get(name)) for name in names]
+    search = search_among(flavors)
+    if not (order := search.simple_order()):
+        share = _VERSIONS_FOR_A_PLAN // max(sum(flavor.changes for flavor in flavors), 1)
+        max_versions = min(max(share, _MIN_VERSIONS_OF_A_FLAVOR), _MAX_VERSIONS_OF_A_FLAVOR)
+        search = search_among([versions_in_any_order(old[name], new.get(name), inputs, max_versions) for name in names])
         order = search.best_order()
-    stages = list(_stages(judge, search, order))
-    flavors = list(_flavor_steps(judge.versions, search, order, stages))
-    return Schedule([_requests(stage.points) for stage in stages], flavors, order.accepted == NO_HARM)
+    stages = list(_cut_into_stages(search, order))
+    return Timetable(
+        [_requests(stage.states) for stage in stages],
+        list(_flavor_steps(search, order, stages)),
+        is_safe=order.tolerated == NO_VIOLATIONS,
+    )
 
 
-def _stages(judge: SafetyChecker, search: OrderSearch, order: WriteOrder) -> Iterator[_StageInProgress]:
-    versions, points = judge.versions, order.end.history()
-    safe = [search.safe(point.harms, point.done, order.accepted) for point in points]
-    can_finish, ahead = deque[int](), versions.new
+def _cut_into_stages(search: OrderSearch, order: WriteOrder) -> Iterator[_HostStage]:
+    """Make each stage as long as it can be while every flavor has a version in which to wait for its end."""
+    checker, index, states = search.checker, search.checker.index, order.end.history()
+    safe = [search.safe_versions(state, order.tolerated) for state in states]
+    # For each state, find the versions from which a flavor can still get safely to its new version.
+    can_finish, ahead = deque[VersionSet](), index.new
     for safe_there in reversed(safe):
-        can_finish.appendleft(ahead := versions.leading_to(ahead & safe_there, safe_there))
-    start, possible = 0, versions.old
-    while start < len(points) - 1:
-        possible = versions.reachable_from(possible, safe[start])
-        # One request alone is safe if both its ends are.
-        end, harms = start + 1, worst_of(point.harms for point in points[start : start + 2])
-        at_last_sweep = None
-        judge.at(points[start].done)
-        for place in range(start + 1, len(points)):
-            before, point = points[place - 1], points[place]
-            if place > start + 1 and point.sweep != before.sweep:
-                at_last_sweep = end, harms
-            assert point.write
-            fits_in = judge.add_to_stage(point.write, point.done ^ before.done, _MOST_STATES_IN_A_STAGE)
-            during = judge.harms()
-            if fits_in and versions.has_every_flavor(possible & can_finish[place] & ~during.beyond(order.accepted)):
-                end, harms = place, during
-            elif place > start + 1 or not fits_in:
-                # Ending with a whole sweep lets flavors change over before hosts begin to lose what they match.
-                end, harms = at_last_sweep or (end, harms)
+        ahead = index.leading_to(ahead & safe_there, safe_there)
+        can_finish.appendleft(ahead)
+
+    start, reachable = 0, index.old
+    while start < len(states) - 1:
+        reachable = index.reachable_from(reachable, safe[start])
+        # A single request can always be a stage, because the search has checked both of its ends.
+        end, violations = start + 1, combined(state.violations for state in states[start : start + 2])
+        at_end_of_last_pass = None
+        checker.move_to(states[start].done)
+        for position in range(start + 1, len(states)):
+            previous, state, is_first = states[position - 1], states[position], position == start + 1
+            if not is_first and state.pass_number != previous.pass_number:
+                at_end_of_last_pass = end, violations
+            assert state.write
+            is_checked = checker.add_to_stage(state.write, state.done ^ previous.done, _MAX_STATES_OF_A_NODE)
+            found = checker.violations()
+            if is_checked and index.has_every_flavor(reachable & can_finish[position] & ~found.beyond(order.tolerated)):
+                end, violations = position, found
+            elif not (is_first and is_checked):
+                # Ending with a whole pass lets flavors change over before hosts begin to lose what they match.
+                end, violations = at_end_of_last_pass or (end, violations)
                 break
-        possible &= can_finish[end] & ~harms.beyond(order.accepted)
-        yield _StageInProgress(points[start : end + 1], possible, harms)
+        reachable &= can_finish[end] & ~violations.beyond(order.tolerated)
+        yield _HostStage(states[start : end + 1], reachable, violations)
         start = end
 
 
-def _requests(points: Sequence[Point]) -> list[tuple[int, Step]]:
-    """Parts of one write go in one request if nothing that shares a lock with it comes between them."""
-    requests: list[tuple[HostWrite, int, int]] = []
-    last_with: dict[tuple[str, str], int] = {}
-    for before, point in pairwise(points):
-        write = point.write
+class _PlannedRequest(NamedTuple):
+    write: HostWrite
+    parts: PartSet
+    done_before: PartSet
+
+
+def _requests(states: Sequence[IntermediateState]) -> list[tuple[int, Step]]:
+    """Return a stage's requests. Parts of one write are merged, unless a request with the same lock lies between."""
+    requests: list[_PlannedRequest] = []
+    last_with_lock: dict[tuple[str, str], int] = {}
+    for previous, state in pairwise(states):
+        write, parts = state.write, state.done ^ previous.done
         assert write
-        places = {last_with.get(lock) for lock in write.step.locks}
-        if len(places) == 1 and (place := places.pop()) is not None and requests[place][0] is write:
-            requests[place] = (write, requests[place][1] | point.done ^ before.done, requests[place][2])
+        positions = {last_with_lock.get(lock) for lock in write.locks}
+        if len(positions) == 1 and (position := positions.pop()) is not None and requests[position].write is write:
+            requests[position] = requests[position]._replace(parts=requests[position].parts | parts)
         else:
-            last_with |= dict.fromkeys(write.step.locks, len(requests))
-            requests.append((write, point.done ^ before.done, before.done))
-    return [(write.number, write.request(bits, done)) for write, bits, done in requests]
+            last_with_lock |= dict.fromkeys(write.locks, len(requests))
+            requests.append(_PlannedRequest(write, parts, previous.done))
+    return [(write.number, write.step_for(parts, done_before)) for write, parts, done_before in requests]
 
 
 def _flavor_steps(
-    versions: Versions, search: OrderSearch, order: WriteOrder, stages: Sequence[_StageInProgress]
-) -> Iterator[dict[str, list[Step]]]:
-    """The steps before each stage and after the last. A flavor changes as late as it can, unless it is harmed."""
-    pauses = [*(stage.points[0] for stage in stages), order.end]
-    safe = [search.safe(point.harms, point.done, order.accepted) for point in pauses]
-    goals = deque([versions.new])
-    for stage, safe_after in zip(reversed(stages), reversed(safe), strict=False):
-        goals.appendleft(stage.lasting & versions.leading_to(goals[0], safe_after))
-    current = versions.old
-    for goal, safe_now, harms in zip(goals, safe, [*(stage.harms for stage in stages), NO_HARM], strict=True):
-        unharmed, steps = goal & ~harms.beyond(NO_HARM), {}
-        for route in versions.routes_in(current & ~unharmed):
-            own, start = versions.of(route), versions.start[route]
-            ways = _ways(route, (current & own).bit_length() - 1 - start, (safe_now & own) >> start)
-            # Going all the way is best, then the nearest version that will do.
-            targets = (n for wanted in (unharmed, goal) for n in (route.last, *ways) if wanted >> start + n & 1)
-            way = ways[next(target for target in targets if target in ways)]
-            current = current & ~own | 1 << start + way[-1]
-            if len(way) > 1:
-                steps[route.old.name] = [step for one, other in pairwise(way) for step in route.steps(one, other)]
+    search: OrderSearch, order: WriteOrder, stages: Sequence[_HostStage]
+) -> Iterator[dict[str, list[FlavorStep]]]:
+    """Yield the flavors' steps for the pause before each stage, and for the end.
+
+    A flavor changes as late as it can, unless changing earlier spares it a violation.
+    """
+    index = search.checker.index
+    pauses = [*(stage.states[0] for stage in stages), order.end]
+    safe_in_pause = [search.safe_versions(state, order.tolerated) for state in pauses]
+    # Working backwards, find the versions that a flavor must be in when each pause ends.
+    required = deque([index.new])
+    for stage, safe_afterwards in zip(reversed(stages), reversed(safe_in_pause), strict=False):
+        required.appendleft(stage.resting_versions & index.leading_to(required[0], safe_afterwards))
+
+    current = index.old
+    upcoming_violations = [*(stage.violations for stage in stages), NO_VIOLATIONS]
+    for acceptable, safe, violations in zip(required, safe_in_pause, upcoming_violations, strict=True):
+        preferred, steps = acceptable & ~violations.beyond(NO_VIOLATIONS), {}
+        for flavor in index.flavors_in(current & ~preferred):
+            [number] = index.numbers_in(current, flavor)
+            paths = _shortest_paths(flavor, number, index.numbers_in(safe, flavor))
+            # It is best to go all the way to the new version, and otherwise to the nearest version that will do.
+            path = next(
+                paths[target]
+                for wanted in (preferred, acceptable)
+                for target in (flavor.new_number, *paths)
+                if target in paths and wanted & index.only(flavor, target)
+            )
+            current = (current & ~index.all_of(flavor)) | index.only(flavor, path[-1])
+            if len(path) > 1:
+                steps[flavor.name] = [step for pair in pairwise(path) for step in flavor.steps_between(*pair)]
         yield steps
 
 
-def _ways(route: FlavorSteps, first: int, safe: int) -> dict[int, list[int]]:
-    """The shortest way through safe versions to each version that has one, the nearest first."""
-    ways, waiting = {first: [first]}, deque([first])
+def _shortest_paths(flavor: FlavorVersions, start: int, safe: Collection[int]) -> dict[int, list[int]]:
+    """Return the shortest path through safe versions to each version that has one. The nearest come first."""
+    paths, waiting = {start: [start]}, deque([start])
     while waiting:
         number = waiting.popleft()
-        for other in route.following[number]:
-            if safe >> other & 1 and other not in ways:
-                ways[other] = [*ways[number], other]
-                waiting.append(other)
-    return ways
+        for successor in flavor.successors[number]:
+            if successor in safe and successor not in paths:
+                paths[successor] = [*paths[number], successor]
+                waiting.append(successor)
+    return paths

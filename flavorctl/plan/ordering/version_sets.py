@@ -1,93 +1,122 @@
-"""Sets of the versions of all flavors.
+"""Hold a set of versions of all flavors in one int, so that one operation answers a question for every flavor.
 
-A set is an int with one bit for each version, so that one operation answers a question for every flavor at once. The
-versions of a flavor are next to each other, and after them comes a spare bit that is in no set.
+Each version has one bit. The versions of a flavor are next to each other, with the old one lowest. Above them is a
+carry bit, which belongs to no set. With a flavor a of three versions and a flavor b of one:
+
+    bit        5      4    3      2    1    0
+    meaning    carry  b0   carry  a2   a1   a0
+    `all`      0      1    0      1    1    1
+
+Adding any set to `all` overflows into a flavor's carry bit exactly if the set has one of that flavor's versions. So a
+single addition tells which flavors have a version in the set.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import TypeVar
 
 from flavorctl.model import Flavor
 from flavorctl.nova.scheduler.node_index import union
-from flavorctl.plan.ordering.flavor_versions import FlavorSteps
+from flavorctl.plan.ordering.flavor_versions import FlavorVersions
+
+VersionSet = int
 
 Key = TypeVar("Key", bound=Hashable)
 
 
-def positions(bits: int) -> Iterator[int]:
-    """Of the bits that are set, from the highest down."""
+def bit_positions(bits: int) -> Iterator[int]:
+    """Yield the positions of the bits that are set, from the highest down."""
     while bits:
         yield (position := bits.bit_length() - 1)
         bits ^= 1 << position
 
 
-class Versions:
-    def __init__(self, routes: Sequence[FlavorSteps]) -> None:
-        self.routes = routes
+class VersionIndex:
+    """Gives each version of each flavor its bit."""
+
+    def __init__(self, flavors: Sequence[FlavorVersions]) -> None:
+        self.flavors = flavors
         self.definitions: list[Flavor | None] = []
-        """By position. A spare bit has None, as a deleted flavor does."""
-        self.start: dict[FlavorSteps, int] = {}
-        self._route_at: list[FlavorSteps] = []
-        self._links: defaultdict[int, int] = defaultdict(int)
-        """By distance: the versions that are one request before the version so many positions further on."""
-        for route in routes:
-            self.start[route] = start = len(self.definitions)
-            self.definitions += [*route.versions, None]
-            self._route_at += [route] * (len(route.versions) + 1)
-            for number, following in enumerate(route.following):
-                for other in following:
-                    self._links[other - number] |= 1 << start + number
-        self.old = union(1 << start for start in self.start.values())
-        self.new = union(1 << start + route.last for route, start in self.start.items())
-        self._spare = union(1 << start + len(route.versions) for route, start in self.start.items())
-        self.all = self._spare - self.old
+        """The version at each position. A carry bit has None, as a deleted flavor does."""
+        self._first_position: dict[FlavorVersions, int] = {}
+        self._flavor_at: list[FlavorVersions] = []
+        self._with_successor_at: defaultdict[int, VersionSet] = defaultdict(int)
+        """For each distance, the versions that have a successor that many positions higher."""
+        for flavor in flavors:
+            self._first_position[flavor] = len(self.definitions)
+            self.definitions += [*flavor.versions, None]
+            self._flavor_at += [flavor] * (len(flavor.versions) + 1)
+            for number, successors in enumerate(flavor.successors):
+                for successor in successors:
+                    self._with_successor_at[successor - number] |= self.only(flavor, number)
+        self.old: VersionSet = union(self.only(flavor, 0) for flavor in flavors)
+        self.new: VersionSet = union(self.only(flavor, flavor.new_number) for flavor in flavors)
+        self._carry_bits = union(self.only(flavor, len(flavor.versions)) for flavor in flavors)
+        self.all: VersionSet = self._carry_bits - self.old
 
-    def of(self, route: FlavorSteps) -> int:
-        return (1 << len(route.versions)) - 1 << self.start[route]
+    def only(self, flavor: FlavorVersions, number: int) -> VersionSet:
+        """Return the set that holds this one version."""
+        return 1 << (self._first_position[flavor] + number)
 
-    def routes_in(self, versions: int) -> list[FlavorSteps]:
-        """The flavors that have one of these versions."""
-        return [self._route_at[spare] for spare in positions(self._spare & (self.all + versions))][::-1]
+    def all_of(self, flavor: FlavorVersions) -> VersionSet:
+        return ((1 << len(flavor.versions)) - 1) << self._first_position[flavor]
 
-    def routes_without(self, versions: int) -> list[FlavorSteps]:
-        return [self._route_at[spare] for spare in positions(self._spare & ~(self.all + versions))][::-1]
+    def numbers_in(self, versions: VersionSet, flavor: FlavorVersions) -> set[int]:
+        """Return the numbers of one flavor's versions in a set."""
+        return set(bit_positions((versions & self.all_of(flavor)) >> self._first_position[flavor]))
 
-    def has_every_flavor(self, versions: int) -> bool:
-        # Adding a flavor's versions to a row of ones carries into its spare bit, unless there are none.
-        return self._spare & (self.all + versions) == self._spare
+    def flavors_in(self, versions: VersionSet) -> list[FlavorVersions]:
+        """Return the flavors that have a version in the set."""
+        return self._flavors_of(self._carry_bits & (self.all + versions))
 
-    def with_old_in(self, versions: int) -> int:
-        """All versions of the flavors whose old version is among these."""
-        return self.all & ~(self.all + (versions & self.old))  # adding one to a row of ones clears the row
+    def flavors_missing_from(self, versions: VersionSet) -> list[FlavorVersions]:
+        return self._flavors_of(self._carry_bits & ~(self.all + versions))
 
-    def with_new_in(self, versions: int) -> int:
-        """All versions of the flavors whose new version is among these."""
+    def _flavors_of(self, carry_bits: int) -> list[FlavorVersions]:
+        return [self._flavor_at[position] for position in bit_positions(carry_bits)][::-1]
+
+    def has_every_flavor(self, versions: VersionSet) -> bool:
+        return self._carry_bits & (self.all + versions) == self._carry_bits
+
+    def flavors_with_old_in(self, versions: VersionSet) -> VersionSet:
+        """Return all versions of the flavors whose old version is in the set."""
+        # The old version is a flavor's lowest bit, so adding it to `all` clears all bits of that flavor.
+        return self.all & ~(self.all + (versions & self.old))
+
+    def flavors_with_new_in(self, versions: VersionSet) -> VersionSet:
+        """Return all versions of the flavors whose new version is in the set."""
         new = versions & self.new
-        return self.with_old_in(new & self.old | (new & ~self.old) >> 1)
+        # A flavor's new version is either its old one, or one position above it.
+        return self.flavors_with_old_in((new & self.old) | (new & ~self.old) >> 1)
 
-    def grouped(self, key: Callable[[FlavorSteps, Flavor], Key]) -> Mapping[Key, int]:
-        """The versions that exist, by what `key` makes of them."""
-        groups: defaultdict[Key, int] = defaultdict(int)
+    def grouped_by(self, key: Callable[[FlavorVersions, Flavor], Key]) -> dict[Key, VersionSet]:
+        """Group the versions by a key. Versions in which the flavor is deleted are left out."""
+        groups: defaultdict[Key, VersionSet] = defaultdict(int)
         for position, version in enumerate(self.definitions):
             if version:
-                groups[key(self._route_at[position], version)] |= 1 << position
+                groups[key(self._flavor_at[position], version)] |= 1 << position
         return dict(groups)
 
-    def reachable_from(self, versions: int, safe: int) -> int:
-        """These versions, and those that their flavors can get to by way of safe ones."""
-        links = self._links.items()
-        while fresh := safe & ~versions and safe & ~versions & union(_moved(versions & at, by) for by, at in links):
-            versions |= fresh
+    def reachable_from(self, versions: VersionSet, safe: VersionSet) -> VersionSet:
+        """Return these versions, and all that their flavors can get to from them through safe versions."""
+        while candidates := safe & ~versions:
+            links = self._with_successor_at.items()
+            found = candidates & union(_shifted(versions & sources, distance) for distance, sources in links)
+            if not found:
+                break
+            versions |= found
         return versions
 
-    def leading_to(self, versions: int, safe: int) -> int:
-        """These versions, and the safe ones from which their flavors can get to them by way of safe ones."""
-        links = self._links.items()
-        while fresh := safe & ~versions and safe & ~versions & union(_moved(versions, -by) & at for by, at in links):
-            versions |= fresh
+    def leading_to(self, versions: VersionSet, safe: VersionSet) -> VersionSet:
+        """Return these versions, and all safe ones from which their flavors can get to them through safe versions."""
+        while candidates := safe & ~versions:
+            links = self._with_successor_at.items()
+            found = candidates & union(_shifted(versions, -distance) & sources for distance, sources in links)
+            if not found:
+                break
+            versions |= found
         return versions
 
 
-def _moved(versions: int, distance: int) -> int:
+def _shifted(versions: VersionSet, distance: int) -> VersionSet:
     return versions << distance if distance > 0 else versions >> -distance

@@ -1,114 +1,139 @@
-"""The promises of docs/order.md, checked on whole clouds after every write."""
+"""Check the guarantees of docs/order.md with the whole scheduler model, on the whole cloud, after every write."""
 
 import random
-import re
 from collections import defaultdict
 from dataclasses import replace
 
+import msgspec
+
 from flavorctl.catalog.desired import desired_cloud
-from flavorctl.catalog.pinning import TENANT_KEY
+from flavorctl.nova.metadata import is_tenant_key
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.plan.assumptions import likely_configs
 from flavorctl.plan.build import build_plan
-from flavorctl.plan.declarations import declarations_of
 from flavorctl.plan.diff import diff, steps_of
+from flavorctl.plan.ordering.stage_check import gap_guards
 from flavorctl.plan.ordering.stages import gaps_in
+from flavorctl.plan.steps import CreateFlavor, DeleteFlavor, Grant, SetMetadata, SetSpecs, SetTraits, UnsetSpec
 from flavorctl.plan.unfinished import Replacement, Unfinished
 from tests.builders.plans import PROJECTS
 from tests.builders.replay import RefusedWriteError, interleaving, write
+from tests.driver import catalog_of
 
-NO_HOST, STRAY, INTRUSION = "have no host", "land on a wrong host", "get onto a reserved host"
+NO_HOST, WRONG_HOST, RESERVED_HOST = "no_host", "wrong_host", "reserved_host"
 
 
-class Promises:
+class Guarantees:
+    """What the two ends of a plan allow in between."""
+
     def __init__(self, catalog, existing, config=None, projects=PROJECTS):
         self.catalog, self.existing, self.config = catalog, existing, config or catalog.scheduler
         self.projects = (*projects, "a project that nothing names")
         self.desired = desired_cloud(catalog, existing, prune=True)
+        self._known_hosts = {}
         self.ends = [self.reach(cloud) for cloud in (existing, self.desired)]
 
     def reach(self, cloud):
-        """Each flavor's hosts for each project, and under None for any of its projects or else for an admin."""
-        scheduler = Scheduler(cloud, self.config)
-        pinned = any(key.startswith(TENANT_KEY) for a in cloud.aggregates.values() for key in a.metadata)
+        """Return each flavor's hosts by project. Under None are those for any of its projects, or else for an admin."""
+        # Many states differ only in one flavor, or are met again in another interleaving. They share the answers.
+        key = _without_flavors(cloud)
+        if key not in self._known_hosts:
+            self._known_hosts[key] = Scheduler(replace(cloud, flavors={}), self.config), []
+        scheduler, answers = self._known_hosts[key]
         reach = {}
         for name, flavor in cloud.flavors.items():
-            reach[name] = {None: scheduler.reach(flavor).hosts}
-            for project in self.projects if flavor.public else flavor.projects:
-                reach[name][project] = (
-                    scheduler.place(BootRequest(flavor, project=project)).hosts if pinned else reach[name][None]
-                )
+            reach[name] = next((hosts for asked, hosts in answers if asked == flavor), None)
+            if reach[name] is None:
+                reach[name] = self._hosts_by_project(scheduler, flavor)
+                answers.append((flavor, reach[name]))
         return reach
 
-    def changes_hands(self, name):
-        """Whether no project may use a private flavor at both ends, though some may at one."""
+    def _hosts_by_project(self, scheduler, flavor):
+        hosts = {None: scheduler.reach(flavor).hosts}
+        names_projects = any(is_tenant_key(key) for a in scheduler.cloud.aggregates.values() for key in a.metadata)
+        for project in self.projects if flavor.public else flavor.projects:
+            hosts[project] = scheduler.place(BootRequest(flavor, project)).hosts if names_projects else hosts[None]
+        return hosts
+
+    def _keeps_no_user(self, name):
+        """Tell whether a private flavor's grants change so that no project may use it at both ends."""
         old, new = (cloud.flavors[name] for cloud in (self.existing, self.desired))
         return not (old.public or new.public or old.projects & new.projects) and old.projects != new.projects
 
     def keeps_zones(self, cloud):
-        """Whether every host is in no zone, or in one that it has at an end."""
+        """Tell whether every host is in no zone, or in one that it has at an end."""
         return _zones(cloud) <= _zones(self.existing) | _zones(self.desired)
 
-    def broken(self, cloud, rebuilding=()):
-        """Each flavor with the promise that is broken for it, apart from those between their create and their specs."""
-        classes = [c.aggregate for c in self.catalog.node_classes.values() if c.exclusive]
+    def violations(self, cloud, being_built=()):
+        """Return pairs of a flavor and a kind of violation. Flavors that are being built are exempt."""
+        exclusive = [node_class.aggregate for node_class in self.catalog.node_classes.values() if node_class.exclusive]
+        states = (self.existing, self.desired, cloud)
         members = [
-            [state.aggregates[name].hosts if name in state.aggregates else set() for state in ends]
-            for name, ends in ((name, (self.existing, self.desired, cloud)) for name in classes)
+            [state.aggregates[name].hosts if name in state.aggregates else set() for state in states]
+            for name in exclusive
         ]
-        reach, broken = self.reach(cloud), set()
-        for name in {*reach, *self.existing.flavors} - set(rebuilding):
+        reach, found = self.reach(cloud), set()
+        for name in {*reach, *self.existing.flavors} - set(being_built):
             by_project = [defaultdict(frozenset, hosts.get(name, {})) for hosts in (*self.ends, reach)]
-            was, will, now = (hosts[None] for hosts in by_project)
-            if was and will and not now and not self.changes_hands(name):
-                broken.add((name, NO_HOST))
+            before, after, now = (hosts[None] for hosts in by_project)
+            if before and after and not now and not self._keeps_no_user(name):
+                found.add((name, NO_HOST))
             if any(hosts - by_project[0][p] - by_project[1][p] for p, hosts in by_project[2].items()):
-                broken.add((name, STRAY))
-            for old, new, present in members:
-                if not (was & old or will & new) and now & (((old | new) - was - will) | (present if old else set())):
-                    broken.add((name, INTRUSION))
-        return broken
+                found.add((name, WRONG_HOST))
+            for old_members, new_members, present_members in members:
+                is_kept_out = not (before & old_members or after & new_members)
+                closed = ((old_members | new_members) - before - after) | (present_members if old_members else set())
+                if is_kept_out and now & closed:
+                    found.add((name, RESERVED_HOST))
+        return found
+
+
+def _without_flavors(cloud):
+    """Return everything about the hosts that a step can change, as a key."""
+    aggregates = frozenset(
+        (name, a.hosts, frozenset(a.metadata.items()), a.availability_zone) for name, a in cloud.aggregates.items()
+    )
+    nodes = tuple((node.root.traits, node.root.aggregates) for node in cloud.nodes)
+    return aggregates, nodes, cloud.traits, cloud.owned_traits
 
 
 def _zones(cloud):
     return {(host, a.availability_zone) for a in cloud.aggregates.values() if a.availability_zone for host in a.hosts}
 
 
-def gaps(plan):
-    return [guard.message for guard in plan.guards if guard.flag == "--allow-gap"]
+def guards_for_gaps(plan):
+    return [guard for guard in plan.guards if guard.flag == "--allow-gap"]
 
 
-def declared_gaps(plan, cloud):
-    declared = {
-        (name, promise)
-        for gap in gaps(plan)
-        for promise in (NO_HOST, STRAY, INTRUSION)
-        for name in cloud.flavors
-        if f"may {promise}" in gap and name in re.split("[ ,()]", gap.split(" may ")[0])
-    }
-    return declared | {(name, STRAY) for name, promise in declared if promise == INTRUSION}
+def reported_violations(plan, guarantees):
+    """Return the violations that the plan's guards report. A reserved host is a wrong host too."""
+    gaps = gaps_in(plan.stages, plan.declarations, guarantees.existing, guarantees.desired)
+    assert list(gap_guards(gaps)) == guards_for_gaps(plan)
+    reported = {(name, gap.kind) for gap in gaps for name in gap.flavors}
+    return reported | {(name, WRONG_HOST) for name, kind in reported if kind == RESERVED_HOST}
 
 
-def prefixes(plan, cloud, rng):
-    """After each write: the cloud, the flavors that are being built, and what a recovery file would hold."""
-    left, building, saved = plan.steps, set(), {}
+def states_after_each_write(plan, cloud, rng):
+    """Yield the cloud, the flavors that are being built, and what a recovery file would hold."""
+    remaining, being_built, saved = plan.steps, set(), {}
     for step in interleaving(plan.stages, rng):
-        left.remove(step)
-        own = [other for other in left if (other.kind, other.name) == ("flavor", step.name)]
-        if step.op == "grant":
-            assert not [other for other in own if other.op in ("set_specs", "unset_spec")], "a grant before the specs"
-        if step.op == "delete_flavor" and own:
-            saved[step.name] = Replacement(cloud.flavors[step.name], own[0].flavor)
-        if step.op in ("create_flavor", "delete_flavor"):
-            building.add(step.name)
-        if step.kind == "flavor" and not own:
-            building.discard(step.name)
+        remaining.remove(step)
+        later = [other for other in remaining if (other.kind, other.name) == ("flavor", step.name)]
+        if isinstance(step, Grant):
+            assert not any(isinstance(other, SetSpecs | UnsetSpec) for other in later), "a grant before the specs"
+        if isinstance(step, DeleteFlavor) and later:
+            saved[step.name] = Replacement(cloud.flavors[step.name], later[0].flavor)
+        if isinstance(step, CreateFlavor | DeleteFlavor):
+            being_built.add(step.name)
+        if step.kind == "flavor" and not later:
+            being_built.discard(step.name)
             saved.pop(step.name, None)
         cloud = write(cloud, step)
-        yield cloud, set(building), list(saved.values())
+        yield cloud, set(being_built), list(saved.values())
 
 
-def converge(catalog, cloud, unfinished, rng):
+def assert_a_rerun_finishes(catalog, cloud, unfinished, rng):
     plan, findings = build_plan(catalog, cloud, prune=True, unfinished=Unfinished(unfinished))
     assert not findings
     for step in interleaving(plan.stages, rng):
@@ -116,62 +141,88 @@ def converge(catalog, cloud, unfinished, rng):
     assert not build_plan(catalog, cloud, prune=True)[0].changes
 
 
-def check(catalog, cloud, plan, interleavings=3, seed=0, config=None):
-    """Assert the promises at every prefix, the end state, and a rerun from one prefix. Returns the gaps that showed."""
-    rng, promises, seen = random.Random(seed), Promises(catalog, cloud, config), set()
-    assert list(gaps_in(plan.stages, declarations_of(catalog), cloud, promises.desired)) == gaps(plan)
+def check_plan(plan, guarantees, interleavings, seed=0):
+    """Check the guarantees after every write, the end state, and a rerun from one point in between.
+
+    Only the violations that the plan reports may occur. Return those.
+    """
+    rng, catalog, cloud = random.Random(seed), guarantees.catalog, guarantees.existing
+    reported = reported_violations(plan, guarantees)
     for _ in range(interleavings):
-        passed = [(cloud, (), [])]
-        for state, building, saved in prefixes(plan, cloud, rng):
-            seen |= promises.broken(state, building)
-            assert seen <= declared_gaps(plan, cloud), f"after {len(passed)} writes"
-            assert promises.keeps_zones(state)
-            passed.append((state, building, saved))
-        assert not diff(passed[-1][0], desired_cloud(catalog, passed[-1][0], prune=True))
-    state, _, saved = rng.choice(passed)
-    converge(catalog, state, saved, rng)
-    return seen
+        passed = [(cloud, [])]
+        for state, being_built, saved in states_after_each_write(plan, cloud, rng):
+            assert guarantees.violations(state, being_built) <= reported, f"after {len(passed)} writes"
+            assert guarantees.keeps_zones(state)
+            passed.append((state, saved))
+        end, _ = passed[-1]
+        assert not diff(end, desired_cloud(catalog, end, prune=True))
+    assert_a_rerun_finishes(catalog, *rng.choice(passed), rng)
+    return reported
 
 
-def pieces(catalog, cloud):
-    """The plan's writes with one key each. A flavor's replace or prune is one piece, and new flavors are left out."""
-    desired = desired_cloud(catalog, cloud, prune=True)
-    whole, found = {}, []
+def plan_and_violations(folder, cloud, *parts):
+    """Plan with --prune for a catalog made of the parts, and check the plan in six interleavings."""
+    catalog = catalog_of(folder, *parts)
+    plan, findings = build_plan(catalog, cloud, prune=True)
+    assert not findings
+    guarantees = Guarantees(catalog, cloud, likely_configs(catalog.scheduler, cloud)[0])
+    return plan, check_plan(plan, guarantees, interleavings=6)
+
+
+def checked_plan(folder, cloud, *parts):
+    return plan_and_violations(folder, cloud, *parts)[0]
+
+
+def smallest_writes(guarantees):
+    """Return the plan's writes with one key each. A replace or a prune is one write, and new flavors are left out."""
+    cloud, desired = guarantees.existing, guarantees.desired
+    replaces, found = {}, []
     for step in steps_of(diff(cloud, desired), cloud, desired):
-        if step.op == "delete_flavor":
-            found.append(whole.setdefault(step.name, [step]))
-        elif step.kind == "flavor" and step.name in whole:
-            whole[step.name].append(step)
-        elif step.kind != "flavor" or step.name in cloud.flavors:
-            found += [[replace(step, values={key: value})] for key, value in step.values.items()] or [[step]]
+        if isinstance(step, DeleteFlavor):
+            found.append(replaces.setdefault(step.name, [step]))
+        elif step.kind == "flavor" and step.name in replaces:
+            replaces[step.name].append(step)
+        elif step.kind == "flavor" and step.name not in cloud.flavors:
+            continue
+        elif _has_values(step):
+            found += [[msgspec.structs.replace(step, values={key: value})] for key, value in step.values.items()]
+        else:
+            found.append([step])
     return found
 
 
-def has_order(catalog, cloud, excused):
-    """Whether any order of the pieces, one at a time or several in a request, breaks no promise but the excused."""
-    promises, parts, seen = Promises(catalog, cloud), pieces(catalog, cloud), set()
+def _has_values(step):
+    return isinstance(step, SetMetadata | SetSpecs | SetTraits)
 
-    def options(left):
-        for number in left:
-            step = parts[number][0]
-            same = {n: parts[n][0].op for n in left if (parts[n][0].kind, parts[n][0].name) == (step.kind, step.name)}
-            if step.op != "grant" or not {"set_specs", "unset_spec"} & set(same.values()):
+
+def has_order(guarantees, tolerated):
+    """Tell by brute force whether some order of the smallest writes has no violations but the tolerated ones."""
+    writes, seen = smallest_writes(guarantees), set()
+    steps = [write_steps[0] for write_steps in writes]
+
+    def requests(remaining):
+        """A request sends one write, or all remaining keys of one step."""
+        for number in remaining:
+            step = steps[number]
+            same_object = [n for n in remaining if (steps[n].kind, steps[n].name) == (step.kind, step.name)]
+            if not (isinstance(step, Grant) and any(isinstance(steps[n], SetSpecs | UnsetSpec) for n in same_object)):
                 yield {number}
-            if step.values:
-                yield {n for n, op in same.items() if op == step.op}
+            if _has_values(step):
+                yield {n for n in same_object if steps[n].op == step.op}
 
-    def finishes(state, left):
-        for chosen in options(left):
-            if left - chosen not in seen:
+    def can_finish(state, remaining):
+        for chosen in requests(remaining):
+            if remaining - chosen not in seen:
                 try:
                     after = state
-                    for step in (step for number in sorted(chosen) for step in parts[number]):
+                    for step in (step for number in sorted(chosen) for step in writes[number]):
                         after = write(after, step)
                 except RefusedWriteError:
                     continue
-                seen.add(left - chosen)
-                if promises.keeps_zones(after) and promises.broken(after) <= excused and finishes(after, left - chosen):
+                seen.add(remaining - chosen)
+                is_safe = guarantees.keeps_zones(after) and guarantees.violations(after) <= tolerated
+                if is_safe and can_finish(after, remaining - chosen):
                     return True
-        return not left and not any(c.kind == "aggregate" for c in diff(state, promises.desired))
+        return not remaining and not any(change.kind == "aggregate" for change in diff(state, guarantees.desired))
 
-    return finishes(cloud, frozenset(range(len(parts))))
+    return can_finish(guarantees.existing, frozenset(range(len(writes))))

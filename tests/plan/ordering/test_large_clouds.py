@@ -5,38 +5,38 @@ import pytest
 
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.ordering.host_writes import HostWrites
-from tests.builders.large_clouds import LARGE_CHANGES, LargeCloud, move_every_host, repin, swap_hosts_in_pairs
+from tests.builders.large_clouds import LARGE_CHANGES, LargeCloud, move_every_host, swap_hosts_in_pairs, switch_pinning
 from tests.builders.replay import interleaving, write
-from tests.plan.ordering.guarantees import Promises, gaps
+from tests.plan.ordering.guarantees import Guarantees, guards_for_gaps
 
 
 def safe_plan(folder, large, *edits):
     cloud, catalog = large.changed_by(folder, *edits)
     plan, findings = build_plan(catalog, cloud, prune=True)
     assert not findings
-    assert not gaps(plan)
-    return plan, Promises(catalog, cloud, projects=large.projects)
+    assert not guards_for_gaps(plan)
+    return plan, Guarantees(catalog, cloud, projects=large.projects)
 
 
-def assert_promises_hold(plan, promises, looks):
-    """The scheduler model is asked at some points of one interleaving, and at its end."""
-    rng, cloud = random.Random(0), promises.existing
-    places = set(rng.sample(range(len(plan.steps)), min(looks, len(plan.steps))))
-    for place, step in enumerate(interleaving(plan.stages, rng)):
+def assert_guarantees_hold(plan, guarantees, samples):
+    """Ask the scheduler model at some points of one interleaving, and at its end."""
+    rng, cloud = random.Random(0), guarantees.existing
+    positions = set(rng.sample(range(len(plan.steps)), min(samples, len(plan.steps))))
+    for position, step in enumerate(interleaving(plan.stages, rng)):
         cloud = write(cloud, step)
-        assert place not in places or not promises.broken(cloud), step
-    assert promises.reach(cloud) == promises.ends[1]
+        assert position not in positions or not guarantees.violations(cloud), step
+    assert guarantees.reach(cloud) == guarantees.ends[1]
 
 
 @pytest.mark.parametrize("pinning", ["traits", "aggregate"])
 @pytest.mark.parametrize("change", LARGE_CHANGES)
 def test_a_change_to_every_class_gets_a_safe_order_in_few_stages(tmp_path, pinning, change):
-    plan, promises = safe_plan(tmp_path, LargeCloud(8, 3, 2, pinning), change)
+    plan, guarantees = safe_plan(tmp_path, LargeCloud(8, 3, 2, pinning), change)
     assert len(plan.stages) <= 7
-    assert_promises_hold(plan, promises, looks=6)
+    assert_guarantees_hold(plan, guarantees, samples=6)
 
 
-@pytest.mark.parametrize(("pinning", "change"), [("aggregate", repin), ("traits", move_every_host)])
+@pytest.mark.parametrize(("pinning", "change"), [("aggregate", switch_pinning), ("traits", move_every_host)])
 def test_the_work_grows_with_the_plan_and_the_stages_do_not(tmp_path, monkeypatch, pinning, change):
     judged, state = Counter(), HostWrites.state
     monkeypatch.setattr(HostWrites, "state", lambda *given: judged.update(["nodes"]) or state(*given))
@@ -65,4 +65,4 @@ def test_independent_swaps_that_each_need_a_search_are_ordered_apart(tmp_path):
         large.tree["flavors"][other_name] = {"node_class": other_name, "vcpus": 1, "ram": 512, "extra_specs": specs}
     large.tree["aggregates"] = {"rare": {"hosts": rare, "metadata": {"rare": "true"}}}
     del large.tree["flavors"]["any"]
-    assert_promises_hold(*safe_plan(tmp_path, large, swap_hosts_in_pairs), looks=30)
+    assert_guarantees_hold(*safe_plan(tmp_path, large, swap_hosts_in_pairs), samples=30)

@@ -9,11 +9,11 @@ from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.plan.declarations import Declarations
-from flavorctl.plan.ordering.flavor_versions import FlavorSteps
+from flavorctl.plan.ordering.flavor_versions import FlavorVersions
 from flavorctl.plan.ordering.host_writes import HostWrites
-from flavorctl.plan.ordering.node_acceptance import Admission, fitting_versions
-from flavorctl.plan.ordering.scheduler_inputs import Relevance
-from flavorctl.plan.ordering.version_sets import Versions
+from flavorctl.plan.ordering.node_acceptance import NodeAcceptance, versions_fitting_hardware
+from flavorctl.plan.ordering.scheduler_inputs import SchedulerInputs
+from flavorctl.plan.ordering.version_sets import VersionIndex
 from tests.builders.plans import PROJECTS, bare_cloud
 
 TRAITS = ("CUSTOM_NODE_CLASS_A", "CUSTOM_NODE_CLASS_B", "STORAGE_DISK_SSD")
@@ -27,7 +27,7 @@ FILTERS = (
 METADATA = {
     "tier": ("gold", "silver", "gold, silver"),
     "group_policy": ("none,isolate",),
-    "filter_tenant_id": ("web", "web,ml"),
+    "filter_tenant_id": ("web", "web,ml", "", " web"),
     "filter_tenant_id_2": ("ml", "hr"),
     "instance_type": ("f0", "f1, f2"),
     "max_instances_per_host": ("0", "5", "many"),
@@ -56,8 +56,8 @@ def random_cloud(rng):
     }
     nodes = []
     for node in cloud.nodes:
-        copies = some(rng, [name for name in aggregates if node.host in aggregates[name].hosts], 0.9)
-        root = replace(node.root, traits=frozenset(some(rng, TRAITS, 0.6)), aggregates=frozenset(copies))
+        in_placement = some(rng, [name for name in aggregates if node.host in aggregates[name].hosts], 0.9)
+        root = replace(node.root, traits=frozenset(some(rng, TRAITS, 0.6)), aggregates=frozenset(in_placement))
         nodes.append(replace(node, root=root))
     flavors = {}
     for name in ("f0", "f1", "f2", "f3"):
@@ -84,18 +84,18 @@ def test_each_node_takes_the_flavors_and_projects_that_the_model_says():
     for seed in range(200):
         rng = random.Random(seed)
         cloud, config = random_cloud(rng), random_config(rng)
-        relevance, scheduler = Relevance(Declarations(config), cloud, cloud), Scheduler(cloud, config)
-        versions = Versions([FlavorSteps(flavor, flavor) for flavor in cloud.flavors.values()])
-        admission, hosts = Admission(versions, relevance, config), HostWrites((), relevance, in_parts=False)
-        for index, fits in enumerate(fitting_versions(versions, relevance)):
-            host = cloud.nodes[index].host
-            admitted, projects = admission.of(hosts.state(index, 0)[0])
-            for route in versions.routes:
-                flavor, taken = route.old, bool(admitted & fits & versions.of(route))
+        inputs, scheduler = SchedulerInputs(Declarations(config), cloud, cloud), Scheduler(cloud, config)
+        index = VersionIndex([FlavorVersions(flavor, flavor) for flavor in cloud.flavors.values()])
+        acceptance, host_writes = NodeAcceptance(index, inputs, config), HostWrites((), inputs, in_parts=False)
+        for node, fitting in enumerate(versions_fitting_hardware(index, inputs)):
+            host = cloud.nodes[node].host
+            accepted, projects = acceptance.accepted(host_writes.state(node, 0)[0])
+            for versions in index.flavors:
+                flavor, taken = versions.old, bool(accepted & fitting & index.all_of(versions))
                 assert taken == (host in scheduler.reach(flavor).hosts), (seed, host, flavor)
                 answers[taken] += 1
                 for project in (PROJECTS if flavor.public else flavor.projects) if taken else ():
-                    only_for_it = admission.users(replace(flavor, public=False, projects=frozenset({project})))
+                    only_for_it = acceptance.users_of(replace(flavor, public=False, projects=frozenset({project})))
                     placed = scheduler.place(BootRequest(flavor, project=project)).hosts
                     assert bool(projects & only_for_it) == (host in placed), (seed, host, project)
     assert min(answers[True], answers[False]) > 300

@@ -4,80 +4,60 @@ from dataclasses import replace
 
 import pytest
 
-from flavorctl.plan.assumptions import likely_configs
 from flavorctl.plan.build import build_plan
+from flavorctl.plan.steps import host_of
 from tests.builders.plans import bare_cloud, cloud_of, plan_of, settled, with_server
 from tests.builders.random_catalogs import random_pair
 from tests.driver import LAB_CLOUD, catalog_of
+from tests.plan.ordering.catalogs import EXCLUSIVE, FLAVORS, classes, settings
 from tests.plan.ordering.guarantees import (
-    INTRUSION,
     NO_HOST,
-    STRAY,
-    Promises,
-    check,
-    converge,
-    declared_gaps,
-    gaps,
+    RESERVED_HOST,
+    WRONG_HOST,
+    Guarantees,
+    assert_a_rerun_finishes,
+    check_plan,
+    checked_plan,
+    guards_for_gaps,
     has_order,
-    pieces,
-    prefixes,
+    plan_and_violations,
+    smallest_writes,
+    states_after_each_write,
 )
-
-FLAVORS = """
-    flavors:
-      any: {vcpus: 1, ram: 512}
-      on-a: {node_class: a, vcpus: 1, ram: 512}
-      on-b: {node_class: b, vcpus: 1, ram: 512}
-"""
-
-
-def classes(a="h1, h2", b="h3", a_has="", b_has=""):
-    return f"node_classes: {{a: {{hosts: [{a}], {a_has}}}, b: {{hosts: [{b}], {b_has}}}}}\n"
-
-
-def settings(pinning):
-    return f"{LAB_CLOUD}  pinning: {pinning}\n"
-
-
-def checked_plan(folder, cloud, *parts, interleavings=6):
-    catalog = catalog_of(folder, *parts)
-    plan, findings = build_plan(catalog, cloud, prune=True)
-    assert not findings
-    check(catalog, cloud, plan, interleavings, config=likely_configs(catalog.scheduler, cloud)[0])
-    return plan
 
 
 def written(plan):
     return [[str(step) for step in stage] for stage in plan.stages]
 
 
-def is_doomed(plan):
-    """Nova may refuse to prune a zone in use, as its guard says."""
-    return any("of the zone" in guard.message for guard in plan.guards)
+def prunes_a_zone_in_use(plan):
+    """Nova may refuse that, as the plan's guard says."""
+    pruned = (change for change in plan.changes if (change.action, change.kind) == ("delete", "aggregate"))
+    return any(change.servers and change.before.availability_zone for change in pruned)
 
 
-def assert_no_milder_order(catalog, cloud, declared):
-    for name, promise in declared:
-        avoided = {(name, NO_HOST)} if promise == NO_HOST else {(name, STRAY), (name, INTRUSION)}
-        assert not has_order(catalog, cloud, declared - avoided)
-    if any(promise != NO_HOST for _, promise in declared):
-        assert not has_order(catalog, cloud, {(name, NO_HOST) for name in cloud.flavors})
+def assert_no_milder_order(guarantees, reported):
+    for name, kind in reported:
+        avoided = {(name, NO_HOST)} if kind == NO_HOST else {(name, WRONG_HOST), (name, RESERVED_HOST)}
+        assert not has_order(guarantees, reported - avoided)
+    if any(kind != NO_HOST for _, kind in reported):
+        assert not has_order(guarantees, {(name, NO_HOST) for name in guarantees.existing.flavors})
 
 
-def test_random_plans_keep_their_promises_at_every_prefix(tmp_path):
+def test_random_plans_keep_the_guarantees_after_every_write(tmp_path):
     tally = Counter()
     for seed in range(240):
         cloud, catalog = random_pair(random.Random(seed), tmp_path)
         plan, findings = build_plan(catalog, cloud, prune=True)
-        if findings or not plan.changes or is_doomed(plan):
+        if findings or not plan.changes or prunes_a_zone_in_use(plan):
             continue
         print("seed", seed)
-        check(catalog, cloud, plan, interleavings=2, seed=seed)
-        declared = declared_gaps(plan, cloud)
-        tally.update(plans=1, with_gaps=bool(declared), in_several_stages=len(plan.stages) > 2)
-        if declared and len(pieces(catalog, cloud)) <= 12:
+        guarantees = Guarantees(catalog, cloud)
+        reported = check_plan(plan, guarantees, interleavings=2, seed=seed)
+        tally.update(plans=1, with_gaps=bool(reported), in_several_stages=len(plan.stages) > 2)
+        if reported and len(smallest_writes(guarantees)) <= 12:
             tally["brute_forced"] += 1
-            assert_no_milder_order(catalog, cloud, declared)
+            assert_no_milder_order(guarantees, reported)
     assert tally["plans"] > 200
     assert tally["in_several_stages"] > 35
     assert 2 <= tally["brute_forced"] <= tally["with_gaps"] < tally["plans"] * 0.04
@@ -89,12 +69,12 @@ def test_the_checks_notice_a_careless_order(tmp_path):
     plan, _ = build_plan(catalog, cloud)
     careless = sorted(plan.steps, key=lambda step: step.kind != "flavor")
     plan = replace(plan, stages=tuple((step,) for step in careless))
-    state, _, _ = next(prefixes(plan, cloud, random.Random(0)))
-    assert Promises(catalog, cloud).broken(state) == {("on-a", NO_HOST)}
-    assert has_order(catalog, cloud, set())
+    state, _, _ = next(states_after_each_write(plan, cloud, random.Random(0)))
+    guarantees = Guarantees(catalog, cloud)
+    assert guarantees.violations(state) == {("on-a", NO_HOST)}
+    assert has_order(guarantees, set())
 
 
-EXCLUSIVE = "exclusive: true"
 RENAMED = FLAVORS.replace("node_class: b", "node_class: c")
 HARD_CHANGES = {
     "a host joins an exclusive class": (classes(b_has=EXCLUSIVE), classes("h1", "h2, h3", b_has=EXCLUSIVE), FLAVORS),
@@ -119,14 +99,16 @@ HARD_CHANGES = {
 def test_a_hard_change_has_no_gap(tmp_path, pinning, change):
     old, new, flavors = HARD_CHANGES[change]
     cloud = cloud_of(tmp_path, settings(pinning), old, FLAVORS)
-    assert not gaps(checked_plan(tmp_path, cloud, settings(pinning), new, flavors))
+    assert not guards_for_gaps(checked_plan(tmp_path, cloud, settings(pinning), new, flavors))
 
 
 @pytest.mark.parametrize("head", [LAB_CLOUD, "cloud:\n"], ids=["declared", "undeclared"])
 @pytest.mark.parametrize(("old", "new"), [("traits", "aggregate"), ("aggregate", "traits"), ("aggregate", "both")])
 def test_a_change_of_pinning_has_no_gap(tmp_path, head, old, new):
     cloud = cloud_of(tmp_path, f"{head}  pinning: {old}", classes(b_has=EXCLUSIVE), FLAVORS)
-    assert not gaps(checked_plan(tmp_path, cloud, f"{head}  pinning: {new}", classes(b_has=EXCLUSIVE), FLAVORS))
+    assert not guards_for_gaps(
+        checked_plan(tmp_path, cloud, f"{head}  pinning: {new}", classes(b_has=EXCLUSIVE), FLAVORS)
+    )
 
 
 def test_tenants_and_grants_change_over_together(tmp_path):
@@ -134,13 +116,15 @@ def test_tenants_and_grants_change_over_together(tmp_path):
         flavor = f"flavors: {{own: {{node_class: b, vcpus: 1, ram: 512, projects: [{project}]}}}}"
         return LAB_CLOUD, classes(b_has=f"projects: [{project}]"), flavor
 
-    assert not gaps(checked_plan(tmp_path, cloud_of(tmp_path, *catalog("web")), *catalog("ml")))
+    assert not guards_for_gaps(checked_plan(tmp_path, cloud_of(tmp_path, *catalog("web")), *catalog("ml")))
 
 
 def test_an_unavoidable_gap_is_named_and_spares_the_exclusive_class(tmp_path):
     cloud = cloud_of(tmp_path, settings("aggregate"), classes("h1", "h2", b_has=EXCLUSIVE), FLAVORS)
-    plan = checked_plan(tmp_path, cloud, settings("aggregate"), classes("h2", "h1", b_has=EXCLUSIVE), FLAVORS)
-    assert gaps(plan) == ["flavor on-b may have no host for a part of the apply"]
+    swapped = classes("h2", "h1", b_has=EXCLUSIVE)
+    plan, reported = plan_and_violations(tmp_path, cloud, settings("aggregate"), swapped, FLAVORS)
+    assert reported == {("on-b", NO_HOST)}
+    assert len(guards_for_gaps(plan)) == 1
 
 
 def racks(**hosts_and_zones):
@@ -186,8 +170,17 @@ def test_flavors_swap_ids_with_one_replace_cut_in_two(tmp_path):
         ["flavor x: create flavor", "flavor x: grant web"],
     ]
     assert plan.steps[0].flavor.id == "2"
-    for state, _, saved in prefixes(plan, cloud, random.Random(0)):
-        converge(catalog_of(tmp_path, flavors % (2, 1)), state, saved, random.Random(0))
+    for state, _, saved in states_after_each_write(plan, cloud, random.Random(0)):
+        assert_a_rerun_finishes(catalog_of(tmp_path, flavors % (2, 1)), state, saved, random.Random(0))
+
+
+def test_several_swaps_of_ids_get_the_same_stages_on_every_run(tmp_path):
+    def flavors(order):
+        pairs = (f"{name}{n}: {{id: {letter}{n}, vcpus: 1, ram: 512}}" for n in range(8) for name, letter in order)
+        return f"flavors: {{{', '.join(pairs)}}}"
+
+    plan = plan_of(tmp_path, cloud_of(tmp_path, flavors(["xa", "yb"])), flavors(["xb", "ya"]))
+    assert written(plan)[0] == [f"flavor x{n}: delete flavor" for n in range(8)]
 
 
 def test_a_prune_comes_last_unless_its_name_is_wanted(tmp_path):
@@ -227,8 +220,9 @@ def test_a_first_apply_has_three_stages_and_each_new_flavor_is_one_job(tmp_path)
 def test_a_flavor_that_waits_for_an_id_is_deleted_early_rather_than_let_in(tmp_path):
     flavors = "flavors: {x: {id: '%s', vcpus: 1, ram: 512}, y: {id: '%s', node_class: b, vcpus: 1, ram: 512}}"
     cloud = cloud_of(tmp_path, settings("traits"), classes(b_has=EXCLUSIVE), flavors % (1, 2))
-    plan = checked_plan(tmp_path, cloud, settings("aggregate"), classes(b_has=EXCLUSIVE), flavors % (2, 1))
-    assert declared_gaps(plan, cloud) == {("x", NO_HOST), ("y", NO_HOST)}
+    after = settings("aggregate"), classes(b_has=EXCLUSIVE), flavors % (2, 1)
+    plan, reported = plan_and_violations(tmp_path, cloud, *after)
+    assert reported == {("x", NO_HOST), ("y", NO_HOST)}
     early = next(step for step in plan.steps if step.kind == "flavor")
     assert (early.op, early.name, early.flavor.id) == ("delete_flavor", "x", "2")
 
@@ -238,7 +232,9 @@ def test_every_node_of_a_host_moves_with_it(tmp_path):
     second = replace(cloud.nodes[1], root=replace(cloud.nodes[1].root, name="h2.second", uuid="second"))
     cloud = replace(cloud, nodes=(*cloud.nodes, second))
     cloud = settled(catalog_of(tmp_path, settings("both"), classes(b_has=EXCLUSIVE), FLAVORS), cloud)
-    assert not gaps(checked_plan(tmp_path, cloud, settings("both"), classes("h1", "h2", b_has=EXCLUSIVE), FLAVORS))
+    assert not guards_for_gaps(
+        checked_plan(tmp_path, cloud, settings("both"), classes("h1", "h2", b_has=EXCLUSIVE), FLAVORS)
+    )
 
 
 def test_the_default_zone_keeps_a_host_while_its_hosts_are_exchanged(tmp_path):
@@ -249,7 +245,7 @@ def test_the_default_zone_keeps_a_host_while_its_hosts_are_exchanged(tmp_path):
         ("r1", "add_host"),
         ("r1", "remove_host"),
     ]
-    assert not gaps(plan)
+    assert not guards_for_gaps(plan)
 
 
 @pytest.mark.parametrize("after", ["aggregates: {pool: {hosts: [h1]}}", "aggregates: {}"], ids=["kept", "pruned"])
@@ -257,7 +253,7 @@ def test_a_host_loses_a_withdrawn_trait_before_it_leaves_the_aggregate_that_gave
     flavors = "flavors: {any: {vcpus: 1, ram: 512}}"
     cloud = cloud_of(tmp_path, "aggregates: {pool: {hosts: [h1, h2], traits: [CUSTOM_FAST]}}", flavors)
     plan = checked_plan(tmp_path, cloud, after, flavors)
-    assert [step.op for step in plan.steps if step.host == "h2"] == ["set_traits", "remove_host"]
-    for state, _, _ in prefixes(plan, cloud, random.Random(0)):
+    assert [step.op for step in plan.steps if host_of(step) == "h2"] == ["set_traits", "remove_host"]
+    for state, _, _ in states_after_each_write(plan, cloud, random.Random(0)):
         finished = settled(catalog_of(tmp_path, after, flavors), state, prune=True)
         assert not any(node.root.traits for node in finished.nodes)
