@@ -5,7 +5,6 @@ from functools import cached_property
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud
-from flavorctl.catalog.nodes import class_hosts
 from flavorctl.model import Cloud
 from flavorctl.nova.scheduler.engine import Scheduler
 
@@ -24,7 +23,3 @@ class Context:
     @cached_property
     def scheduler(self) -> Scheduler:
         return Scheduler(self.desired, self.catalog.scheduler)
-
-    @cached_property
-    def class_hosts(self) -> dict[str, frozenset[str]]:
-        return class_hosts(self.catalog, self.desired)

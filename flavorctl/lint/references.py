@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from functools import cache
 
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate
+from flavorctl.catalog.needed_settings import projects_field
 from flavorctl.catalog.projects import Directory, project_refs
 from flavorctl.catalog.release import declared_release
 from flavorctl.errors import InputError
 from flavorctl.findings import Finding, Location, Problem, finding
 from flavorctl.lint.context import Context
-from flavorctl.lint.mechanisms import pinning_field
 from flavorctl.model import Cloud
 from flavorctl.nova.metadata import TENANT_KEY, nonempty_values
 from flavorctl.nova.names import MAX_LENGTH
@@ -106,7 +106,7 @@ def _project_lists(context: Context) -> Iterator[Finding]:
                     f"{release} reads its {len(ids)} projects from one value, and Nova takes {MAX_LENGTH} characters"
                 )
                 suggestion = "list at most 7 projects, or set cloud.release if the cloud runs 2024.2 or later"
-                yield declared.finding(Problem(VALUE_SYNTAX, message, suggestion, pinning_field(declared), "field"))
+                yield declared.finding(Problem(VALUE_SYNTAX, message, suggestion, projects_field(declared), "field"))
 
 
 def _release(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:

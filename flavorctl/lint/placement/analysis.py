@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+from flavorctl.access.assumptions import in_service, without_default_zone
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor, NodeClass
 from flavorctl.catalog.nodes import class_nodes, placeholder_node
 from flavorctl.explain.fixes import Advisor
@@ -38,7 +39,7 @@ class PlacementAnalysis:
         self.existing = context.existing
         self.offline = context.existing is None
         self.knows_hosts = bool(context.desired.nodes)
-        self.cloud = _in_service(context.desired)
+        self.cloud = _with_all_hosts_free(context.desired)
         self.actual = Advisor(Scheduler(self.cloud, _for_any_request(catalog.scheduler), any_project=True))
         """This runs the scheduler as the catalog declares it."""
         config = intended_config(catalog)
@@ -111,19 +112,20 @@ class PlacementAnalysis:
         return (problem for problem in problems if (problem.severity or problem.rule.severity) == "error")
 
 
-def _in_service(cloud: Cloud) -> Cloud:
-    """Return the cloud with every host back from maintenance. If it has no host, add one of which nothing is known."""
-    return replace(cloud, nodes=tuple(map(_back_in_service, cloud.nodes)) or (placeholder_node(_UNLISTED),))
+def _with_all_hosts_free(cloud: Cloud) -> Cloud:
+    """Return the cloud with every host in service. If it has no host, add one of which nothing is known."""
+    nodes = tuple(map(_unreserved, in_service(cloud).nodes))
+    return replace(cloud, nodes=nodes or (placeholder_node(_UNLISTED),))
 
 
-def _back_in_service(node: Node) -> Node:
-    if node.is_ironic:
-        # Ironic reserves the one unit of a machine that is in use, being cleaned or in maintenance.
-        inventories = {name: replace(one, reserved=0) for name, one in node.root.inventories.items()}
-        node = replace(node, root=replace(node.root, inventories=inventories))
-    return node.revived()
+def _unreserved(node: Node) -> Node:
+    """Ironic reserves the one unit of a machine that is in use, being cleaned or in maintenance."""
+    if not node.is_ironic:
+        return node
+    inventories = {name: replace(one, reserved=0) for name, one in node.root.inventories.items()}
+    return replace(node, root=replace(node.root, inventories=inventories))
 
 
 def _for_any_request(config: SchedulerConfig) -> SchedulerConfig:
     """Drop the options that a user can get round by naming a zone or choosing an image."""
-    return replace(config, default_schedule_zone=None, image_properties_default_architecture=None, isolated_hosts=())
+    return replace(without_default_zone(config), image_properties_default_architecture=None, isolated_hosts=())

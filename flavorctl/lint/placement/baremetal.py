@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from flavorctl.catalog.declared import DeclaredFlavor, NodeClass
+from flavorctl.catalog.needed_settings import projects_field
 from flavorctl.explain.fixes import host_list
 from flavorctl.findings import Finding, Problem, finding
-from flavorctl.lint.mechanisms import pinning_field
 from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.nova.guest.specs import whole_number
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX
@@ -116,7 +116,7 @@ def _class_problems(analysis: PlacementAnalysis, node_class: NodeClass) -> Itera
         if not analysis.aggregate(other).projects and (shared := hosts & analysis.hosts(other.name)):
             message = f"reserving the service {host_list(shared)} for projects also closes {other.name} to all others"
             suggestion = "grant its flavors to those projects instead, or give the class a compute service of its own"
-            yield Problem(BY_SERVICE, message, suggestion, pinning_field(aggregate), "field")
+            yield Problem(BY_SERVICE, message, suggestion, projects_field(aggregate), "field")
 
 
 def other_class_on_offer(analysis: PlacementAnalysis, node_class: NodeClass) -> Problem | None:

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor
+from flavorctl.catalog.needed_settings import projects_field
 from flavorctl.catalog.projects import Directory
 from flavorctl.explain.fixes import host_list, sentence
 from flavorctl.findings import Finding, Problem
-from flavorctl.lint.mechanisms import pinning_field
 from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.nova.metadata import TENANT_KEY, confined_projects, listed_projects, split_values, tenant_entries
 from flavorctl.nova.request import BootRequest
@@ -75,7 +75,7 @@ def _check_grant(
     suggestion = f"withdraw the grant, or {cause.cure.text}"
     where = next((ref.location for ref in declared.projects if directory.id_of(ref) == projects[0]), None)
     own = declared.fields["projects"].item.value if "projects" in declared.fields else None
-    field = "projects" if any(entry.location == where for entry in own or ()) else pinning_field(declared)
+    field = "projects" if any(entry.location == where for entry in own or ()) else projects_field(declared)
     yield declared.finding(Problem(PROJECT_NO_HOST, message, suggestion, field, "field", None, severity))
 
 
@@ -92,7 +92,7 @@ def _check_widened(
             message = f"{who} can land on {host_list(shared)} too, through {TENANT_KEY} in the aggregate {name}"
             severity = RESERVATION_WIDENED.severity if name in analysis.catalog.aggregates else "warning"
             yield declared.finding(
-                Problem(RESERVATION_WIDENED, message, None, pinning_field(declared), "field", None, severity)
+                Problem(RESERVATION_WIDENED, message, None, projects_field(declared), "field", None, severity)
             )
 
 
@@ -106,7 +106,7 @@ def _check_confined(
     if analysis.catalog.scheduler.limit_tenants_to_placement_aggregate and others:
         who = listing(map(directory.label, projects))
         message = f"under limit_tenants_to_placement_aggregate, the reservation shuts {who} out of {host_list(others)}"
-        yield declared.finding(Problem(PROJECT_CONFINED, message, None, pinning_field(declared), "field"))
+        yield declared.finding(Problem(PROJECT_CONFINED, message, None, projects_field(declared), "field"))
 
 
 def _check_not_confined(
