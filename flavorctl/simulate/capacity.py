@@ -10,11 +10,13 @@ from flavorctl.catalog.nodes import PlaceholderNode, class_nodes, unclassed_node
 from flavorctl.model import Cloud, Node
 from flavorctl.nova.request import BootRequest, resource_request
 from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.nova.scheduler.filters.known import host_limit
+from flavorctl.nova.scheduler.host_limits import MAX_INSTANCES
 from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.simulate.flavor_capacity import FlavorCapacity, ReachedNodes, group_equal_rooms, stranded_amounts
 from flavorctl.simulate.matrix import flavors_in_order
 from flavorctl.simulate.node_capacity import CapacityCounter, request_signature
-from flavorctl.simulate.node_room import LIMIT_FILTERS, NodeRoom, node_rooms
+from flavorctl.simulate.node_room import NodeRoom, node_rooms
 from flavorctl.simulate.resource_totals import ResourceTotals, stocks
 
 
@@ -82,7 +84,7 @@ class _FlavorToCount(NamedTuple):
 def needs_servers(catalog: Catalog) -> bool:
     """Tell whether the count depends on the running servers, and not only on the usage in Placement."""
     hardware = [node_class.hardware for node_class in catalog.node_classes.values() if node_class.hardware]
-    limited = any(name in catalog.scheduler.enabled_filters for name in LIMIT_FILTERS)
+    limited = host_limit(catalog.scheduler, MAX_INSTANCES, ()) is not None
     return limited or any(node.pci or any(cell.huge_pages for cell in node.numa_cells or ()) for node in hardware)
 
 

@@ -7,14 +7,12 @@ from functools import cached_property
 
 from flavorctl.model import Cloud, Node, Server
 from flavorctl.nova.guest.constraints import Guest, read_guest
-from flavorctl.nova.guest.specs import whole_number
+from flavorctl.nova.scheduler.filters.known import host_limit
+from flavorctl.nova.scheduler.host_limits import MAX_INSTANCES
 from flavorctl.nova.scheduler.numa_fitting import NumaAndPciState, empty_state
 from flavorctl.nova.scheduler.placement.candidates import providers, room
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.simulate.bound import Bound
-
-SERVER_LIMIT = "max_instances_per_host"
-LIMIT_FILTERS = ("NumInstancesFilter", "AggregateNumInstancesFilter")
 
 HardwareUse = Counter[str | int]
 """Hardware that Placement does not count: a number of devices for each PCI alias, and KiB for each huge page size."""
@@ -64,31 +62,25 @@ def node_rooms(cloud: Cloud, config: SchedulerConfig) -> dict[str, NodeRoom]:
     running = defaultdict(list)
     for server in cloud.servers or ():
         running[server.node].append(server)
-    stated = defaultdict(list)
+    limit_values = defaultdict(list)
     for aggregate in cloud.aggregates.values():
-        for host in aggregate.hosts if SERVER_LIMIT in aggregate.metadata else ():
-            stated[host].append(whole_number(aggregate.metadata[SERVER_LIMIT]))
+        for host in aggregate.hosts if MAX_INSTANCES in aggregate.metadata else ():
+            limit_values[host].append(aggregate.metadata[MAX_INSTANCES])
 
     def room_of(node: Node) -> NodeRoom:
         servers = None if cloud.servers is None and is_in_use(node) else running.get(node.root.name, [])
         in_use = None if servers is None else _hardware_in_use(node, servers, config)
-        return NodeRoom(node, _server_limit(stated.get(node.host, []), servers, config), in_use)
+        return NodeRoom(node, _server_limit(limit_values.get(node.host, []), servers, config), in_use)
 
     return {node.root.name: room_of(node) for node in cloud.nodes}
 
 
-def _server_limit(
-    stated: Sequence[int | None], servers: Sequence[Server] | None, config: SchedulerConfig
-) -> Bound | None:
-    default = config.max_instances_per_host
-    by_aggregate = default if None in stated else min((n for n in stated if n is not None), default=default)
-    limits = [
-        n for name, n in zip(LIMIT_FILTERS, (default, by_aggregate), strict=True) if name in config.enabled_filters
-    ]
-    if limits:
-        return Bound(max(min(limits) - len(servers or ()), 0), SERVER_LIMIT, servers is not None)
-    # The filter may be on. This bound is too large to be reached, but it marks every count as "at most".
-    return Bound(2**63, SERVER_LIMIT, False) if stated and not config.declared else None
+def _server_limit(values: Sequence[str], servers: Sequence[Server] | None, config: SchedulerConfig) -> Bound | None:
+    """`values` are the limits that the metadata of the host's aggregates state."""
+    if (limit := host_limit(config, MAX_INSTANCES, values)) is not None:
+        return Bound(max(limit - len(servers or ()), 0), MAX_INSTANCES, servers is not None)
+    # A filter may be on. This bound is too large to be reached, but it turns every count into "at most".
+    return Bound(2**63, MAX_INSTANCES, False) if values and not config.declared else None
 
 
 def hardware_needed(node: Node, guest: Guest) -> HardwareUse:
