@@ -9,7 +9,8 @@ from flavorctl.cli import inputs, options, output, sources
 from flavorctl.explain.explanation import explain_request
 from flavorctl.explain.notes import HINTS_THAT_NEED_SERVERS
 from flavorctl.explain.request import find_flavor, find_host, find_project_id
-from flavorctl.lint.hints import check_hints, parse_hints
+from flavorctl.lint.hints import check_hints
+from flavorctl.nova.hints import parse_hints
 from flavorctl.nova.request import BootRequest
 from flavorctl.report.explain import explain_json, write_explanation
 

@@ -46,7 +46,7 @@ def notes_on_existing_cloud(catalog: Catalog, existing: Cloud, applied: Schedule
     before = Scheduler(cloud, catalog.scheduler, any_project=True).place(replace(boot, flavor=flavor))
     after = applied.place(boot)
     if (before.hosts, before.undecided.keys()) != (after.hosts, after.undecided.keys()):
-        hosts = host_list(before.hosts.union(before.undecided)) or "no host"
+        hosts = host_list(before.possible_hosts) or "no host"
         yield f"until the catalog is applied, it reaches {hosts}: `flavorctl plan` shows what differs"
     elif after.hosts:
         yield "hosts are treated as empty here: if boots still fail, `flavorctl capacity` shows the room that is left"

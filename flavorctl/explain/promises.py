@@ -1,4 +1,4 @@
-"""What a catalog promises about each node: its classes, and which flavors and projects may land there."""
+"""Work out what a catalog promises about each node: its classes, and which flavors and projects may land there."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,12 +8,13 @@ from typing import Literal, NamedTuple
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.nodes import class_nodes, declared_hardware, with_hardware
-from flavorctl.catalog.pinning import AGGREGATE_SPEC, TENANT_FILTER, TENANT_KEY
 from flavorctl.catalog.projects import Directory
 from flavorctl.catalog.release import with_release_of
 from flavorctl.model import Cloud, Flavor, Node
+from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, confined_projects, split_values, tenant_entries, trait_key
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.nova.scheduler.filters.known import TENANT_FILTER
 from flavorctl.phrases import listing
 from flavorctl.units import format_size
 
@@ -22,13 +23,13 @@ SIZES = {"vcpus": None, "ram": "MiB", "disk": "GiB", "ephemeral": "GiB", "swap":
 
 @dataclass(frozen=True, slots=True)
 class NodeConstraints:
-    """All that the promises depend on, so that nodes which share it are judged once."""
+    """Everything about a node that the promises depend on. Nodes with equal constraints are judged only once."""
 
     classes: tuple[str, ...]
     pinned: frozenset[str]
-    """The only projects that may land here. Empty is any."""
+    """The projects that the node is reserved for. If there are none, any project may land here."""
     confined: frozenset[str]
-    """The projects that are confined to some hosts, this one among them."""
+    """The projects that the tenant prefilter confines to a set of hosts that includes this one."""
 
     @property
     def label(self) -> str:
@@ -36,12 +37,14 @@ class NodeConstraints:
 
 
 class Breach(NamedTuple):
+    """A promise that a server would break by being on a node."""
+
     kind: Literal["exclusive-host", "wrong-class", "pinned-host"]
     why: str
 
 
 class Promises:
-    """Membership is the catalog's, not the cloud's: a host that strayed into an aggregate is not of that class."""
+    """The catalog decides a host's classes. A host that was added to an aggregate by hand does not gain its class."""
 
     def __init__(self, catalog: Catalog, cloud: Cloud) -> None:
         self.catalog = catalog = with_release_of(cloud, catalog)
@@ -50,94 +53,98 @@ class Promises:
         self.directory = Directory(cloud.projects)
         self.scheduler = Scheduler(self.cloud, catalog.scheduler)
         """The model of the cloud as it is, under the scheduler that the catalog declares."""
-        pinned, confined = self._tenants()
-        self._confined = frozenset[str]().union(*confined.values())
+        reserved, confined = self._projects_by_host()
+        self._confined_projects = frozenset[str]().union(*confined.values())
         classes: dict[str, list[str]] = {}
         for name, nodes in class_nodes(catalog.node_classes, self.desired).items():
             for node in nodes:
                 classes.setdefault(node.root.name, []).append(name)
         self.standing: dict[str, NodeConstraints] = {}
-        """By the node's name."""
+        """Each node's constraints, by the node's name."""
         self.groups: dict[NodeConstraints, list[Node]] = {}
+        """The nodes that share each set of constraints."""
         for node in self.cloud.nodes:
-            projects = (frozenset(by_host.get(node.host, ())) for by_host in (pinned, confined))
-            standing = NodeConstraints(tuple(classes.get(node.root.name, ())), *projects)
-            self.standing[node.root.name] = standing
-            self.groups.setdefault(standing, []).append(node)
+            constraints = NodeConstraints(
+                tuple(classes.get(node.root.name, ())),
+                frozenset(reserved.get(node.host, ())),
+                frozenset(confined.get(node.host, ())),
+            )
+            self.standing[node.root.name] = constraints
+            self.groups.setdefault(constraints, []).append(node)
 
     @cached_property
     def without_isolation(self) -> Scheduler:
         """The same model, as it would be if the isolation prefilter were off."""
         return Scheduler(self.cloud, replace(self.catalog.scheduler, enable_isolated_aggregate_filtering=False))
 
-    def _tenants(self) -> tuple[dict[str, set[str]], dict[str, set[str]]]:
-        """By host: the projects that it is kept for, and those that are confined to it."""
-        config, pinned, confined = self.catalog.scheduler, dict[str, set[str]](), dict[str, set[str]]()
+    def _projects_by_host(self) -> tuple[dict[str, set[str]], dict[str, set[str]]]:
+        """Return, for each host, the projects that it is reserved for, and the projects that are confined to it."""
+        config, reserved, confined = self.catalog.scheduler, dict[str, set[str]](), dict[str, set[str]]()
         for name, aggregate in self.desired.aggregates.items():
-            values = [value for key, value in aggregate.metadata.items() if key.startswith(TENANT_KEY)]
+            entries = tenant_entries(aggregate.metadata.items())
+            # An empty value is kept, because it closes the hosts to every project.
+            projects = [project for value in entries.values() for project in split_values(value)]
             promised = name in self.catalog.aggregates and self.catalog.aggregates[name].projects
-            for host in aggregate.hosts if values else ():
+            confined_here = confined_projects(entries.items())
+            for host in aggregate.hosts if entries else ():
                 if promised or TENANT_FILTER in config.enabled_filters:
-                    pinned.setdefault(host, set()).update(part.strip() for text in values for part in text.split(","))
+                    reserved.setdefault(host, set()).update(projects)
                 if config.limit_tenants_to_placement_aggregate:
-                    confined.setdefault(host, set()).update(values)
-        return pinned, confined
+                    confined.setdefault(host, set()).update(confined_here)
+        return reserved, confined
 
     def classes_of(self, flavor: Flavor) -> tuple[str, ...]:
-        """By the catalog; for a flavor that it does not pin, by the specs that pin a class's own flavors."""
+        """Return the classes that the catalog gives the flavor, or else the classes that its extra specs target."""
         if (declared := self.catalog.flavors.get(flavor.name)) and declared.node_classes:
             return declared.node_classes
         specs = flavor.extra_specs
         return tuple(
             name
             for name, each in self.catalog.node_classes.items()
-            if specs.get(f"trait:{each.trait}") == "required"
-            or specs.get(AGGREGATE_SPEC + each.key) == each.value
+            if specs.get(trait_key(each.trait)) == "required"
+            or specs.get(AGGREGATE_SPEC_PREFIX + each.key) == each.value
             or (each.resource_class and f"resources:{each.resource_class}" in specs)
         )
 
-    def class_breach(self, own: Sequence[str], standing: NodeConstraints) -> Breach | None:
-        """Why a flavor of the classes `own` must not be on such a node."""
-        if closed := [
-            name for name in standing.classes if self.catalog.node_classes[name].exclusive and name not in own
-        ]:
-            return Breach("exclusive-host", f"class {closed[0]} is exclusive")
-        if own and set(own).isdisjoint(standing.classes):
-            return Breach("wrong-class", f"the flavor is of class {' or '.join(own)}")
+    def class_breach(self, flavor_classes: Sequence[str], constraints: NodeConstraints) -> Breach | None:
+        """Say why a flavor of these classes must not be on such a node, if it must not."""
+        for name in constraints.classes:
+            if self.catalog.node_classes[name].exclusive and name not in flavor_classes:
+                return Breach("exclusive-host", f"class {name} is exclusive")
+        if flavor_classes and set(flavor_classes).isdisjoint(constraints.classes):
+            return Breach("wrong-class", f"the flavor is of class {' or '.join(flavor_classes)}")
         return None
 
-    def project_breach(self, project: str, standing: NodeConstraints) -> Breach | None:
-        """Why a project's servers must not be on such a node."""
-        where = standing.label if standing.classes else "the host"
-        if standing.pinned and project not in standing.pinned:
-            return Breach(
-                "pinned-host", f"{where} is pinned to {listing(map(self.directory.label, standing.pinned), 3)}"
-            )
+    def project_breach(self, project: str, constraints: NodeConstraints) -> Breach | None:
+        """Say why a project's servers must not be on such a node, if they must not."""
+        if constraints.pinned and project not in constraints.pinned:
+            where = constraints.label if constraints.classes else "the host"
+            owners = listing(map(self.directory.label, constraints.pinned), 3)
+            return Breach("pinned-host", f"{where} is reserved for {owners}")
         config, label = self.catalog.scheduler, self.directory.label(project)
-        if project in self._confined:
-            if project not in standing.confined:
-                return Breach("pinned-host", f"project {label} is confined to the hosts that it is pinned to")
+        if project in self._confined_projects:
+            if project not in constraints.confined:
+                return Breach("pinned-host", f"project {label} is confined to the hosts that are reserved for it")
         elif config.limit_tenants_to_placement_aggregate and config.placement_aggregate_required_for_tenants:
-            return Breach("pinned-host", f"project {label} is pinned to no aggregate, and each project must be")
+            return Breach("pinned-host", f"every project needs an aggregate, and none is reserved for project {label}")
         return None
 
-    def breach(self, own: Sequence[str], project: str, standing: NodeConstraints) -> Breach | None:
-        return self.class_breach(own, standing) or self.project_breach(project, standing)
+    def breach(self, flavor_classes: Sequence[str], project: str, constraints: NodeConstraints) -> Breach | None:
+        return self.class_breach(flavor_classes, constraints) or self.project_breach(project, constraints)
 
 
 def past_access_list(boot: BootRequest) -> BootRequest:
-    """The boot as an admin makes it, or as a migration does."""
+    """Return the request as an admin or a migration makes it. Neither is held to the flavor's access list."""
     return replace(boot, flavor=replace(boot.flavor, public=True))
 
 
 def differences(one: Flavor, other: Flavor) -> Iterator[tuple[str, str, str]]:
-    """Each size and spec in which two flavors differ, with its value in each."""
+    """Yield each size and extra spec in which two flavors differ, with its value in each."""
     for name, unit in SIZES.items():
-        first, second = getattr(one, name), getattr(other, name)
-        if first != second:
-            yield (
-                (name, format_size(first, unit), format_size(second, unit)) if unit else (name, f"{first}", f"{second}")
-            )
+        sizes = getattr(one, name), getattr(other, name)
+        if sizes[0] != sizes[1]:
+            first, second = (format_size(size, unit) if unit else str(size) for size in sizes)
+            yield name, first, second
     for key in sorted(one.extra_specs.keys() | other.extra_specs.keys()):
         if one.extra_specs.get(key) != other.extra_specs.get(key):
             yield key, one.extra_specs.get(key, "unset"), other.extra_specs.get(key, "unset")

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 from flavorctl.catalog.declared import Catalog, DeclaredFlavor, ProjectRef
 from flavorctl.catalog.desired import desired_cloud
-from flavorctl.catalog.pinning import AGGREGATE_FILTER, GIVEN_TRAIT_KEY, ISOLATION
+from flavorctl.catalog.pinning import GIVEN_TRAIT_KEY
 from flavorctl.lint.keys.extra_specs import silent_misspelling
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, TENANT_KEY
 from flavorctl.nova.scheduler.engine import Scheduler
-from flavorctl.nova.settings.scheduler import DEFAULT_FILTERS
+from flavorctl.nova.scheduler.filters.known import AGGREGATE_FILTER
+from flavorctl.nova.scheduler.needed_settings import is_enabled
+from flavorctl.nova.settings.scheduler import DEFAULT_FILTERS, ISOLATION
 from flavorctl.render import advice
 
 _WEIGHT_MULTIPLIERS = ("ram_weight_multiplier", "cpu_weight_multiplier", "disk_weight_multiplier")
@@ -41,8 +43,9 @@ class SettingsAdvice(NamedTuple):
     nova_conf: NovaConfOptions
     """The declared options, plus those that the catalog needs. The weighers suit the class with the most hosts."""
     needed_by: Mapping[str, Sequence[str]]
-    """For each filter or prefilter that is off by default, the flavors and aggregates that need it."""
-    declared_on: frozenset[str]
+    """Each filter or prefilter that the catalog relies on, with the flavors and aggregates that need it."""
+    already_enabled: frozenset[str]
+    """The needed settings that the catalog declares as on."""
     fills: Mapping[str, advice.Fill]
     """Whether to pack or spread each class that is not bare metal."""
 
@@ -85,8 +88,8 @@ def settings_advice(catalog: Catalog) -> SettingsAdvice:
         packs=bool(largest and fills[largest.name].pack),
         unified_limits=catalog.quota_driver != "nova",
     )
-    prefilters = [ISOLATION] if config.enable_isolated_aggregate_filtering else []
-    return SettingsAdvice(nova_conf, needed_by, frozenset([*config.enabled_filters, *prefilters]), fills)
+    already_enabled = frozenset(setting for setting in needed_by if is_enabled(config, setting))
+    return SettingsAdvice(nova_conf, needed_by, already_enabled, fills)
 
 
 def placement_tests(catalog: Catalog) -> Iterator[PlacementTest]:
@@ -94,7 +97,7 @@ def placement_tests(catalog: Catalog) -> Iterator[PlacementTest]:
     for declared in catalog.flavors.values():
         if not declared.retired:
             outcome = scheduler.reach(declared.flavor)
-            yield PlacementTest(declared.name, outcome.hosts.union(outcome.undecided), _project(catalog, declared))
+            yield PlacementTest(declared.name, outcome.possible_hosts, _project(catalog, declared))
 
 
 def _project(catalog: Catalog, declared: DeclaredFlavor) -> ProjectRef | None:

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate, DeclaredFlavor
-from flavorctl.catalog.pinning import AGGREGATE_FILTER, tenant_metadata
+from flavorctl.catalog.pinning import tenant_metadata
 from flavorctl.hostlist import compress_hosts
+from flavorctl.nova.scheduler.filters.known import AGGREGATE_FILTER
 from flavorctl.render import design, shell_script
 from flavorctl.render.diagram import catalog_diagram
 from flavorctl.render.shell_script import option
@@ -113,7 +114,7 @@ def _nova_conf(settings: design.SettingsAdvice) -> Iterator[str]:
     changes = list(difflib.unified_diff(default, wanted, "defaults", "nova.conf", lineterm="", n=len(default)))
     yield fence(changes or default, "diff")
     rows = [
-        (code(name), _code_list(users), "yes" if name in settings.declared_on else "**no**")
+        (code(name), _code_list(users), "yes" if name in settings.already_enabled else "**no**")
         for name, users in settings.needed_by.items()
     ]
     if rows:

@@ -104,7 +104,7 @@ def test_a_reserved_class_is_checked_as_each_project(lab, tmp_path):
     project, path = lab.create_project("research"), write_catalog(tmp_path, LAB_CLOUD, catalog)
     flavorctl("apply", path, "--yes")
     as_admin = verify(lab, path)["g1"]
-    assert (as_admin["status"], as_admin["reason"]) == ("skipped", "class gpu is pinned to research")
+    assert (as_admin["status"], as_admin["reason"]) == ("skipped", "class gpu is reserved for research")
     assert "--project" in as_admin["checks"][0]["cure"] and statuses(as_admin)["class gpu refused"] == "passed"
 
     refused = flavorctl("verify", path, "--image", "tiny", "--yes", "--project", "research", status=1)
@@ -121,7 +121,7 @@ def test_a_reserved_class_is_checked_as_each_project(lab, tmp_path):
     lab.nova("POST", f"/flavors/{lab.flavors()['g1']['id']}/action", {"addTenantAccess": {"tenant": visitor}})
     write_catalog(tmp_path, LAB_CLOUD, catalog.replace("1, projects: [research]", "1, projects: [research, visitor]"))
     outsider = verify(lab, path, "--project", "visitor", status=1)["g1"]
-    assert "was let onto gpu-01 (class gpu), although class gpu is pinned to research" in outsider["reason"]
+    assert "was let onto gpu-01 (class gpu), although class gpu is reserved for research" in outsider["reason"]
     assert "AggregateMultiTenancyIsolation" in outsider["explanation"][0]
 
     # An admin's boot would succeed, so only the list itself can show this.
