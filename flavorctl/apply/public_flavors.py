@@ -38,7 +38,8 @@ class PublicFlavors:
             nonlocal reached_specs
             self._session.login.renew_if_due()
             timeout, reached_specs = next(timeouts), False
-            self._create(self._session.hurried(timeout), flavor)
+            # The create may wait for the rate limit, because the gap begins only when it is sent.
+            self._create(self._session.hurried(timeout, rate_limited=True), flavor)
             reached_specs = True
             self._set_specs(self._urgent_session.hurried(timeout), flavor, specs)
 

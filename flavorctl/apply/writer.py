@@ -14,7 +14,7 @@ from flavorctl.apply.public_flavors import PublicFlavors
 from flavorctl.catalog.nodes import nodes_by_host
 from flavorctl.cloud import aggregates, flavors, quotas
 from flavorctl.cloud.session import Session
-from flavorctl.errors import CloudError
+from flavorctl.errors import CloudError, FaultCode
 from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.releases import DEFAULT_RELEASE, Release, find_release
 from flavorctl.plan.diff import flavor_steps
@@ -193,8 +193,8 @@ class Writer:
             flavors.grant(self._session, self.flavor_ids[name], project)
         except CloudError as error:
             # Nova refuses a grant to a deleted project, which must not keep a replace from ever ending. Keystone's list
-            # alone cannot tell that a project is deleted, as it may be cut short.
-            is_deleted = error.status == 400 and project not in self._existing.projects
+            # alone cannot show that a project is deleted, because the list may be truncated.
+            is_deleted = error.code is FaultCode.UNKNOWN_PROJECT and project not in self._existing.projects
             if not (is_deleted and self._journal.entry(("flavor", name))):
                 raise
 

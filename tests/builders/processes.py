@@ -11,7 +11,8 @@ from tests.lab.proxy import DROP
 _WITH_SHORT_WAITS = """
 import runpy
 from flavorctl.apply import early_servers, lock
-early_servers.BOOT_REQUEST_TIME, lock.POLL_EVERY = 0, 0.05
+from flavorctl.cloud import failures
+early_servers.BOOT_REQUEST_TIME, lock.POLL_EVERY, failures.FIRST_PAUSE = 0, 0.05, 0.001
 runpy.run_module("flavorctl", run_name="__main__")
 """
 
