@@ -12,7 +12,8 @@ from flavorctl.errors import RefusedError
 from flavorctl.model import Cloud
 from flavorctl.phrases import listing
 from flavorctl.plan.effect import changes_hosts
-from flavorctl.plan.guards.flags import blocking, needs_servers
+from flavorctl.plan.guards.flags import blocking
+from flavorctl.plan.guards.server_counts import needs_servers
 from flavorctl.plan.rejudging import judged_again
 from flavorctl.plan.saved import changed_since
 from flavorctl.plan.steps import AddHost, Grant
@@ -23,7 +24,7 @@ def refuse_unless_allowed(plan: Plan) -> None:
     if refusing := blocking(plan.guards, plan.allowed):
         reasons = "\n".join(f"{guard.message} ({guard.flag})" for guard in refusing)
         flags = " ".join(dict.fromkeys(guard.flag for guard in refusing))
-        fixes = [*dict.fromkeys(guard.cure for guard in refusing if guard.cure), f"if this is meant, add {flags}"]
+        fixes = [*dict.fromkeys(guard.fix for guard in refusing if guard.fix), f"if this is meant, add {flags}"]
         raise RefusedError(f"nothing was applied, because\n{reasons}", "; or, ".join(fixes))
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import msgspec
 
+from flavorctl.access.reserved_classes import ReservedClassAccess
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.pinning import GIVEN_TRAIT_KEY
@@ -13,18 +14,20 @@ from flavorctl.errors import RefusedError
 from flavorctl.findings import Finding, Problem
 from flavorctl.model import Cloud
 from flavorctl.nova.resizing import resize_notes
-from flavorctl.plan.access import ReservedClasses
+from flavorctl.plan.access_notes import outside_flavor_notes, revoked_grant_notes
+from flavorctl.plan.assumptions import likely_configs
 from flavorctl.plan.changes import AggregateChange, Change, FlavorChange
 from flavorctl.plan.declarations import declarations_of
 from flavorctl.plan.diff import diff, steps_of
 from flavorctl.plan.effect import changes_hosts
-from flavorctl.plan.guards import flags
+from flavorctl.plan.guards.server_counts import needs_servers, unchecked_server_notes, with_server_counts
 from flavorctl.plan.judging import judge
+from flavorctl.plan.ordering.stage_check import gap_guards
 from flavorctl.plan.ordering.stages import order_steps
 from flavorctl.plan.preflight import preflight
 from flavorctl.plan.steps import SetMetadata, Step
 from flavorctl.plan.unfinished import Unfinished, resume
-from flavorctl.plan.values import Effect, Plan, TypedChange, TypedStep
+from flavorctl.plan.values import Effect, Plan
 from flavorctl.rules.changes import ZONE_KNOT
 
 
@@ -48,34 +51,34 @@ def build_plan(
     changes = diff(existing, desired, declarations.foreign_members)
     if not (catalog.flavors or catalog.aggregates) and any(change.action == "delete" for change in changes):
         raise RefusedError(f"{catalog.root} has no flavors and no aggregates, and an empty catalog prunes nothing")
-    if existing.servers is None and with_servers and flags.needs_servers(changes):
+    if existing.servers is None and with_servers and needs_servers(changes):
         # Server groups are needed only to tell whether a change of hosts strands a server.
         existing = with_servers(existing, changes_hosts(changes))
-    reserved = ReservedClasses(catalog, desired)
-    counted: Sequence[TypedChange] = flags.with_server_counts(changes, existing)
-    changes = [
-        msgspec.structs.replace(
-            change, notes=(*_notes(change, resumed.flavors), *reserved.remaining_ways(change, existing))
-        )
-        for change in counted
-    ]
-    ordering = order_steps(steps_of(changes, existing, desired), declarations, existing, desired)
+    access = ReservedClassAccess(catalog, desired, likely_configs(catalog.scheduler, desired)[0])
+    directory = Directory(desired.projects)
+
+    def with_notes(change: Change) -> Change:
+        notes = (*_notes(change, resumed.flavors), *revoked_grant_notes(change, existing, access, directory))
+        return msgspec.structs.replace(change, notes=notes)
+
+    changes = [with_notes(change) for change in with_server_counts(changes, existing)]
+    stages, gaps, zone_cycles = order_steps(steps_of(changes, existing, desired), declarations, existing, desired)
     judgement = judge(declarations, changes, existing, desired)
-    outside_flavors = reserved.outside_flavors()
+    outside_flavors = access.outside_flavors()
     plan = Plan(
         existing.auth_url,
         existing.region,
         catalog.release.number,
         changes=tuple(changes),
-        stages=_with_trait_records_deleted_last(ordering.stages),
+        stages=_with_trait_records_deleted_last(stages),
         placement=judgement.placement,
-        guards=(*judgement.guards, *flags.gap_guards(ordering.gaps)),
+        guards=(*judgement.guards, *gap_guards(gaps)),
         allowed=frozenset(allowed),
         notes=(
-            *flags.unchecked(changes, existing),
+            *unchecked_server_notes(changes, existing),
             *resumed.notes,
             *resize_notes(existing, desired),
-            *reserved.outside_notes(outside_flavors),
+            *outside_flavor_notes(outside_flavors, desired, directory),
         ),
         unmanaged={
             "flavors": tuple(sorted(desired.flavors.keys() - catalog.flavors.keys())),
@@ -90,10 +93,10 @@ def build_plan(
     )
     # A flavor that a replace has deleted is judged by what it was to become.
     judged = diff(resumed.cloud, desired) if resumed.flavors else changes
-    return plan, [*preflight(catalog, judged, existing, desired), *_zone_cycles(catalog, ordering.knots)]
+    return plan, [*preflight(catalog, judged, existing, desired), *_zone_cycle_findings(catalog, zone_cycles)]
 
 
-def _with_trait_records_deleted_last(stages: Sequence[Sequence[TypedStep]]) -> tuple[tuple[Step, ...], ...]:
+def _with_trait_records_deleted_last(stages: Sequence[Sequence[Step]]) -> tuple[tuple[Step, ...], ...]:
     """An aggregate's metadata records each trait that flavorctl gave its hosts.
 
     Such a key is deleted only after the trait is removed, so that a rerun after a failure still knows to remove it.
@@ -114,7 +117,7 @@ def _with_trait_records_deleted_last(stages: Sequence[Sequence[TypedStep]]) -> t
     return tuple(tuple(stage) for stage in (*earlier, last) if stage)
 
 
-def _zone_cycles(catalog: Catalog, reasons: Mapping[str, str]) -> Iterator[Finding]:
+def _zone_cycle_findings(catalog: Catalog, reasons: Mapping[str, str]) -> Iterator[Finding]:
     for name, why in sorted(reasons.items()):
         message = f"Nova refuses this change in any order, as {why}"
         yield catalog.aggregates[name].finding(Problem(ZONE_KNOT, message))

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, assert_never
+from typing import assert_never
 
 from flavorctl.model import Aggregate, Cloud, Flavor, Quotas
 from flavorctl.nova.names import fold
@@ -47,7 +47,7 @@ from flavorctl.plan.steps import (
 )
 
 
-def diff(existing: Cloud, desired: Cloud, foreign_members: Collection[str] = ()) -> list[Any]:
+def diff(existing: Cloud, desired: Cloud, foreign_members: Collection[str] = ()) -> list[Change]:
     """The changes, sorted by kind and name. `foreign_members` are the aggregates whose hosts another tool manages."""
     before, after = States(existing), States(desired)
     new_traits = (desired.traits or frozenset()) - (existing.traits or frozenset())
@@ -112,7 +112,7 @@ def _project_limit_changes(
             yield change_class(action="update", name=project, before={name: old.get(name) for name in new}, after=new)
 
 
-def steps_of(changes: Collection[Change], existing: Cloud, desired: Cloud) -> list[Any]:
+def steps_of(changes: Collection[Change], existing: Cloud, desired: Cloud) -> list[Step]:
     """Each change's steps, in an order that Nova accepts for that object alone."""
     hosts = {node.root.name: node.host for node in existing.nodes}
     steps: list[Step] = []
@@ -138,7 +138,7 @@ def steps_of(changes: Collection[Change], existing: Cloud, desired: Cloud) -> li
     return steps
 
 
-def flavor_steps(name: str, old: Flavor | None, new: Flavor | None) -> list[Any]:
+def flavor_steps(name: str, old: Flavor | None, new: Flavor | None) -> list[FlavorStep]:
     """Access is revoked first and granted last, and new specs are set before old ones are unset.
 
     That way no restriction on the flavor lapses between two steps.

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import assert_never
 
+import msgspec
+
 from flavorctl import stored
 from flavorctl.catalog.declared import matches
 from flavorctl.errors import InputError
@@ -35,6 +37,7 @@ def dump_plan(plan: Plan) -> str:
     fields = stored.fields_of(plan)
     fields["changes"] = [change_json(change) for change in plan.changes]
     fields["stages"] = [[step_json(step) for step in stage] for stage in plan.stages]
+    fields["guards"] = msgspec.to_builtins(plan.guards)
     del fields["placement"]  # it grows with flavors times hosts, and apply works it out again
     return stored.dump("plan", VERSION, fields, indent=1)
 

@@ -40,9 +40,6 @@ class States:
         self.roots = {node.root.name: node.root for node in cloud.nodes}
         self._placement_faults = placement_faults(cloud)
 
-    def copy_faults(self, aggregate: str) -> PlacementFaults:
-        return self._placement_faults.get(aggregate, {})
-
     def flavor(self, name: str) -> FlavorState | None:
         if (flavor := self.cloud.flavors.get(name)) is None:
             return None

@@ -3,66 +3,16 @@
 The names of the fields here are keys in saved plans and in `--format json`.
 """
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields, make_dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from flavorctl.model import Flavor
-from flavorctl.plan import changes, steps
-from flavorctl.plan.changes import Action, Kind
+import msgspec
+
+from flavorctl.plan.changes import Change, Kind
 from flavorctl.plan.declarations import Declarations
+from flavorctl.plan.steps import Step
 
 EVERY_PROJECT = "*"
-
-# The untyped view of steps and changes, until its last users have moved to plan.steps and plan.changes.
-State = Mapping[str, Any]
-if TYPE_CHECKING:
-    TypedStep = Any
-    TypedChange = Any
-
-    @dataclass(frozen=True)
-    class Step:
-        op: str
-        kind: Kind
-        name: str
-        target: str | None = None
-        values: Mapping[str, str | None] = field(default_factory=dict)
-        limits: Mapping[str, int] = field(default_factory=dict)
-        flavor: Flavor | None = None
-        host: str | None = None
-        locks: frozenset[tuple[str, str]] = frozenset()
-
-    @dataclass(frozen=True)
-    class Change:
-        action: Action
-        kind: Kind
-        name: str
-        before: State | None = None
-        after: State | None = None
-        servers: int | None = None
-        notes: tuple[str, ...] = ()
-
-    def differences(before: Any, after: Any) -> Iterator[Any]: ...
-
-else:
-    import msgspec
-
-    TypedStep, TypedChange, Change, differences = steps.Step, changes.Change, changes.Change, changes.differences
-
-    class Step:
-        def __new__(cls, op, kind, name, target=None, values=None):
-            return msgspec.convert({"op": op, "name": name, "target": target, "values": values}, steps.Step)
-
-    for _class in (*steps.Step.__args__, *changes.Change.__args__):
-        _class.__dataclass_fields__ = {
-            each.name: each for each in fields(make_dataclass("_", _class.__struct_fields__))
-        }
-    for _name in ("target", "values", "limits", "flavor"):
-        setattr(steps._Step, _name, property(lambda step, name=_name: steps.step_json(step)[name]))
-    steps._Step.host = None
-    for _class in (changes.FlavorState, changes.AggregateState, changes.TraitState, changes.RegisteredLimitState):
-        _class.__getitem__ = lambda state, key: getattr(state, key)
-        _class.get = lambda state, key, default=None: msgspec.to_builtins(state).get(key, default)
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,14 +34,17 @@ class Effect:
     """The ids of those other projects, or only EVERY_PROJECT."""
 
 
-@dataclass(frozen=True, slots=True)
-class Guard:
+class Guard(msgspec.Struct, frozen=True):
     """A reason for apply to refuse, unless `flag` is given."""
 
     flag: str
     message: str
-    cure: str | None = None
+    fix: str | None = msgspec.field(default=None, name="cure")
     """A way to avoid the refusal without the flag."""
+
+    @property
+    def cure(self) -> str | None:
+        return self.fix
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,8 +52,8 @@ class Plan:
     auth_url: str
     region: str
     release: str
-    changes: tuple[TypedChange, ...] = ()
-    stages: tuple[tuple[TypedStep, ...], ...] = ()
+    changes: tuple[Change, ...] = ()
+    stages: tuple[tuple[Step, ...], ...] = ()
     """A stage starts when the one before has ended. Within it, steps that share a lock keep their order."""
     placement: tuple[Effect, ...] = ()
     guards: tuple[Guard, ...] = ()
@@ -124,7 +77,7 @@ class Plan:
     """For each reserved class, the flavors that reach it although neither the catalog nor `unmanaged` names them."""
 
     @property
-    def steps(self) -> list[TypedStep]:
+    def steps(self) -> list[Step]:
         return [step for stage in self.stages for step in stage]
 
     def touched(self, kind: Kind) -> set[str]:

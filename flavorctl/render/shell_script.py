@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate, ProjectRef
 from flavorctl.catalog.desired import custom_traits_named, desired_cloud
 from flavorctl.catalog.expect import normal_url
-from flavorctl.catalog.pinning import TENANT_KEY, tenant_metadata
+from flavorctl.catalog.pinning import tenant_metadata
 from flavorctl.catalog.projects import project_refs
 from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.keys.validation import nova_accepts
+from flavorctl.nova.metadata import TENANT_KEY
 
 _HEAD = """\
 #!/usr/bin/env bash

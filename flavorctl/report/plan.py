@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
+
 from flavorctl.findings import Finding
 from flavorctl.phrases import count, listing
 from flavorctl.plan.changes import Change, change_json, differences
@@ -31,7 +33,7 @@ def plan_json(plan: Plan | None, findings: Sequence[Finding]) -> dict[str, Any]:
         ],
         "findings": findings_json(findings),
         "placement": plan.placement,
-        "guards": plan.guards,
+        "guards": msgspec.to_builtins(plan.guards),
         "notes": plan.notes,
         "unmanaged": {"flavors": (), "aggregates": (), **plan.unmanaged},
         "outside_flavors": plan.outside_flavors,
@@ -69,8 +71,8 @@ def write_plan(page: Page, plan: Plan, show_all: bool = False) -> None:
 def write_guards(page: Page, plan: Plan) -> None:
     for guard in blocking(plan.guards, plan.allowed):
         page.paragraph(guard.message, (f"apply needs {guard.flag}: ", "bold red"), hang=2)
-        if guard.cure:
-            page.paragraph(guard.cure, ("or: ", "green"), indent=2)
+        if guard.fix:
+            page.paragraph(guard.fix, ("or: ", "green"), indent=2)
     page.gap()
 
 
