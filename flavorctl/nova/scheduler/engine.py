@@ -8,6 +8,7 @@ from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler import inputs, prefilters, tenants
 from flavorctl.nova.scheduler.filters.known import TENANT_FILTER, filters_to_run
+from flavorctl.nova.scheduler.filters.record import Filter
 from flavorctl.nova.scheduler.node_index import NodeIndex, NodeSet, union
 from flavorctl.nova.scheduler.outcome import API_STAGE, Outcome, Rejection, SchedulingTrace, Stage
 from flavorctl.nova.scheduler.placement.stage import placement_stage
@@ -18,7 +19,14 @@ from flavorctl.nova.settings.scheduler import SchedulerConfig
 __all__ = ["Outcome", "Scheduler"]
 
 _InputValues = tuple[Hashable, ...]
-"""The value of every input that some stage declares. The stages see nothing else of a request."""
+"""The value of each input that a stage declares, the prefilters' first. The stages see nothing else of a request."""
+
+
+class _ActiveFilter(NamedTuple):
+    record: Filter
+    optional: bool
+    positions: tuple[int, ...]
+    """Where the values of its inputs are among the _InputValues."""
 
 
 class _Progress(NamedTuple):
@@ -47,9 +55,11 @@ class Scheduler:
         self.config = config
         self._any_project = any_project
         self._index = NodeIndex(cloud, config)
-        self._filters = filters_to_run(config)
-        declared = [*prefilters.INPUTS, *(read for one, _ in self._filters for read in one.inputs)]
-        self._inputs = tuple(dict.fromkeys(declared))
+        filters = filters_to_run(config)
+        self._inputs = tuple(dict.fromkeys([*prefilters.INPUTS, *(read for one, _ in filters for read in one.inputs)]))
+        self._filters = [
+            _ActiveFilter(one, optional, tuple(map(self._inputs.index, one.inputs))) for one, optional in filters
+        ]
         self._outcomes: dict[_InputValues, Outcome] = {}
 
     def place(self, boot: BootRequest) -> Outcome:
@@ -68,7 +78,7 @@ class Scheduler:
     def hosts_open_to(self, project: str | None) -> frozenset[str]:
         """Return the hosts that tenant keys leave to a project, whatever the flavor."""
         nodes = tenants.allowed_by_prefilter(self._index, project)
-        if any(one.name == TENANT_FILTER for one, _ in self._filters):
+        if any(one.record.name == TENANT_FILTER for one in self._filters):
             nodes &= tenants.admitted_by_filter(self._index, project)
         return self._index.host_names(nodes)
 
@@ -99,16 +109,16 @@ class Scheduler:
         return outcome
 
     def _stages(self, values: _InputValues) -> Iterator[StageVerdicts]:
-        index, value_of = self._index, dict(zip(self._inputs, values, strict=True))
-        request = prefilters.PrefilterInputs._make(value_of[read] for read in prefilters.INPUTS)
+        index = self._index
+        request = prefilters.PrefilterInputs._make(values[: len(prefilters.INPUTS)])
         query = request.resources.request(index)
         if refusals := list(prefilters.api_refusals(index, request, query)):
             yield StageVerdicts(API_STAGE, tuple(Reject(index.all, why) for why in refusals))
             return
         yield from prefilters.prefilter_stages(index, request, query)
         yield placement_stage(index, query)
-        for one, optional in self._filters:
-            yield StageVerdicts(one.name, index.collect(one.check, *[value_of[read] for read in one.inputs]), optional)
+        for record, optional, positions in self._filters:
+            yield StageVerdicts(record.name, index.collect(record.check, *map(values.__getitem__, positions)), optional)
 
     def _run(self, values: _InputValues) -> _Progress:
         progress = _Progress(self._index.all)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property, reduce
 from itertools import compress
 from operator import or_
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, Protocol, TypeAlias, TypeVar, cast
 
 from flavorctl.model import Cloud, Node
 from flavorctl.nova.metadata import metadata_with_zone, split_values
@@ -21,7 +21,16 @@ H = TypeVar("H", bound=Hashable)
 NodeSet: TypeAlias = int
 """A set of nodes, where bit N stands for the cloud's Nth node. Use `&`, `|` and `& ~` on it. 0 is the empty set."""
 
+_NOT_YET = object()
 _DIGITS_TO_BYTES = bytes.maketrans(b"01", b"\0\1")
+
+
+class _AboutNodes(Protocol):
+    @property
+    def nodes(self) -> NodeSet: ...
+
+
+V = TypeVar("V", bound=_AboutNodes)
 
 
 def union(sets: Iterable[NodeSet]) -> NodeSet:
@@ -45,17 +54,21 @@ class NodeIndex:
         self.nodes = cloud.nodes
         self.all: NodeSet = (1 << len(cloud.nodes)) - 1
         self._results: dict[Hashable, Any] = {}
+        self._verdicts: dict[Hashable, tuple[Any, ...]] = {}
 
     def once(self, function: Callable[..., T], *args: Hashable) -> T:
         """Return `function(self, *args)`, which is computed only the first time."""
         key = (function, args)
-        if key not in self._results:
-            self._results[key] = function(self, *args)
-        return cast(T, self._results[key])
+        if (result := self._results.get(key, _NOT_YET)) is _NOT_YET:
+            result = self._results[key] = function(self, *args)
+        return cast(T, result)
 
-    def collect(self, check: Callable[..., Iterable[T]], *args: Hashable) -> tuple[T, ...]:
+    def collect(self, check: Callable[..., Iterable[V]], *args: Hashable) -> tuple[V, ...]:
         """Return the verdicts of `check(self, *args)` that name some node. They are computed only the first time."""
-        return self.once(_collect, check, args)
+        key = (check, args)
+        if (verdicts := self._verdicts.get(key)) is None:
+            verdicts = self._verdicts[key] = tuple([verdict for verdict in check(self, *args) if verdict.nodes])
+        return verdicts
 
     def group_by(self, view: Callable[..., H], *args: Hashable) -> Mapping[H, NodeSet]:
         """Group the nodes by the value of `view(node, *args)`. Pass a named function, as it is the cache's key."""
@@ -121,10 +134,6 @@ class NodeIndex:
     def values_on(self, key: str, nodes: NodeSet) -> tuple[str, ...]:
         """Return the values that a metadata key has on any of the nodes."""
         return tuple(sorted(value for value, holders in self.by_value(key).items() if holders & nodes))
-
-
-def _collect(index: NodeIndex, check: Callable[..., Iterable[Any]], args: tuple[Hashable, ...]) -> tuple[Any, ...]:
-    return tuple(verdict for verdict in check(index, *args) if verdict.nodes)
 
 
 def _group_by(index: NodeIndex, view: Callable[..., Hashable], args: tuple[Hashable, ...]) -> dict[Hashable, NodeSet]:

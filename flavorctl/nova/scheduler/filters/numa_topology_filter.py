@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import repeat
 from typing import NamedTuple
 
@@ -222,14 +222,26 @@ def _why(state: NumaAndPciState, guest: Guest, keys: tuple[str, ...], _nodes: No
     return blaming(f"too few of its NUMA cells have both the CPUs and the RAM for the guest's {count(want, 'cell')}")
 
 
-def _specs_that_give_cells(flavor: Flavor, nova: int) -> list[str]:
+def _specs_that_give_cells(flavor: Flavor, nova: int) -> tuple[str, ...]:
     """Return one key if the guest has NUMA cells. A bare-metal server takes no RAM from Placement, and has none."""
-    specs = flavor.extra_specs
-    suspects = [key for key in specs if key.endswith(":PCPU") or READ_AT_BOOT.match(key)]
-    if not suspects or specs.get("resources:MEMORY_MB") == "0" or not read_guest(flavor, nova=nova).cells:
-        return []
-    likeliest_first = [*(key for key in _KEYS if key in specs), *(key for key in suspects if key.endswith(":PCPU"))]
-    return [next((key for key in likeliest_first if specs[key] not in ("0", "shared")), suspects[0])]
+    if flavor.extra_specs.get("resources:MEMORY_MB") == "0":
+        return ()
+    specs = tuple([item for item in flavor.extra_specs.items() if _may_give_cells(item[0])])
+    return _key_behind_cells(flavor.vcpus, flavor.ram, specs, nova) if specs else ()
+
+
+@lru_cache(maxsize=16384)
+def _may_give_cells(key: str) -> bool:
+    return key.endswith(":PCPU") or bool(READ_AT_BOOT.match(key))
+
+
+@lru_cache(maxsize=4096)
+def _key_behind_cells(vcpus: int, ram: int, items: inputs.Items, nova: int) -> tuple[str, ...]:
+    specs = dict(items)
+    if not read_guest(Flavor("", vcpus, ram, extra_specs=specs), nova=nova).cells:
+        return ()
+    likeliest_first = [*(key for key in _KEYS if key in specs), *(key for key in specs if key.endswith(":PCPU"))]
+    return (next((key for key in likeliest_first if specs[key] not in ("0", "shared")), items[0][0]),)
 
 
 FILTER = Filter(
