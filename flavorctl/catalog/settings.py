@@ -23,19 +23,21 @@ def read_release(tree: Item, reader: Reader) -> Release:
 
 def read_scheduler(tree: Item, release: Release) -> SchedulerConfig:
     given = tree.get("cloud", {}).get("scheduler")
-    names = {field.name for field in dataclasses.fields(SchedulerConfig)}
+    config_fields = {field.name for field in dataclasses.fields(SchedulerConfig)}
     options: dict[str, Any] = {key: value for key, value in (given or {}).items() if value is not None}
     if isinstance(filters := options.get("enabled_filters"), str):
         options["enabled_filters"] = [name.strip() for name in filters.split(",") if name.strip()]
     if isinstance(aliases := options.get("pci_aliases"), list):
         options["pci_aliases"] = dict.fromkeys(aliases, "legacy")
     known: dict[str, Any] = {
-        key: tuple(value) if isinstance(value, list) else value for key, value in options.items() if key in names
+        key: tuple(value) if isinstance(value, list) else value
+        for key, value in options.items()
+        if key in config_fields
     }
     weighers = {
         key: ",".join(value) if isinstance(value, list) else str(value)
         for key, value in options.items()
-        if key not in names
+        if key not in config_fields
     }
     return SchedulerConfig(declared=given is not None, nova=release.nova, weighers=weighers, **known)
 
@@ -44,7 +46,7 @@ def read_quotas(tree: Item, reader: Reader) -> tuple[DeclaredQuota, ...]:
     quotas: dict[str, DeclaredQuota] = {}
     for item in tree.elements("quotas"):
         if "project" not in item.entries():
-            continue  # the schema has said why
+            continue  # The check against the schema has reported that.
         limits: dict[str, int] = {name: item.get(name) for name in ("cores", "instances") if name in item.entries()}
         if ram := item.entries().get("ram"):
             limits["ram"] = -1 if ram.value == "-1" else reader.size(ram, "MiB")

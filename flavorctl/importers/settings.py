@@ -10,6 +10,7 @@ from flavorctl.lint.keys.extra_specs import check_specs
 from flavorctl.lint.keys.metadata import check_metadata
 from flavorctl.model import Cloud
 from flavorctl.nova.releases import DEFAULT_RELEASE, Release, releases_offering
+from flavorctl.nova.scheduler.filters import numa_topology_filter
 from flavorctl.nova.settings.nova_conf import NovaConf
 
 _NO_SCHEDULER = (
@@ -37,17 +38,17 @@ def cloud_settings(cloud: Cloud, conf: NovaConf | None, release: Release | None 
         raise InputError(message, f"leave --release out, or give {' or '.join(each.number for each in possible)}")
     # A guess is not written, since a declared release that the cloud contradicts stops every plan.
     is_known = bool(release or cloud.microversion)
-    release, doubts = (release, ()) if release else _release(cloud, conf)
-    section: dict[str, Any] = {"release": noted(release.number, *doubts)} if is_known else {}
+    release, release_notes = (release, ()) if release else _guess_release(cloud, conf)
+    section: dict[str, Any] = {"release": noted(release.number, *release_notes)} if is_known else {}
     if expect := {name: text for name, text in (("region", cloud.region), ("auth_url", cloud.auth_url)) if text}:
         section["expect"] = noted(expect, "Any other cloud is refused." if cloud.auth_url else _NO_AUTH_URL)
     if conf is None:
-        return CloudSection(release, Block(section), doubts)
+        return CloudSection(release, Block(section), release_notes)
     if conf.quota_driver:
         section["quota_driver"] = conf.quota_driver
     section["scheduler"] = noted(Block(conf.scheduler), "As in nova.conf. What is left out takes Nova's default.")
-    by_numa = "NUMATopologyFilter" in conf.scheduler.get("enabled_filters", ())
-    return CloudSection(release, Block(section), (*doubts, *conf.notes), by_numa)
+    by_numa = numa_topology_filter.FILTER.name in conf.scheduler.get("enabled_filters", ())
+    return CloudSection(release, Block(section), (*release_notes, *conf.notes), by_numa)
 
 
 def cloud_section(settings: CloudSection, pinning: str) -> Any:
@@ -58,33 +59,32 @@ def cloud_section(settings: CloudSection, pinning: str) -> Any:
     return section
 
 
-def _release(cloud: Cloud, conf: NovaConf | None) -> tuple[Release, tuple[str, ...]]:
-    """The release, and why it may be wrong."""
+def _guess_release(cloud: Cloud, conf: NovaConf | None) -> tuple[Release, tuple[str, ...]]:
+    """Return the likeliest release, with a note on why it may be wrong if it may be."""
     if not cloud.microversion:
         return DEFAULT_RELEASE, (
             f"until cloud.release is set, a lint with no cloud judges by {DEFAULT_RELEASE.number}",
         )
-    fitting = releases_offering(cloud.microversion)
-    # On a tie the older is the safer: what is written for it works on the newer too.
-    chosen = min(fitting, key=lambda release: _misfits(cloud, conf, release)) if fitting[1:] else fitting[0]
+    candidates = releases_offering(cloud.microversion)
+    # On a tie the older release is safer, because what is written for it works on the newer one too.
+    chosen = (
+        min(candidates, key=lambda release: _count_problems(cloud, conf, release)) if candidates[1:] else candidates[0]
+    )
     if chosen.microversion != cloud.microversion:
         why = f"flavorctl knows no release with microversion {cloud.microversion}"
-    elif fitting[1:]:
-        why = f"microversion {cloud.microversion} is that of both {' and '.join(r.number for r in fitting)}"
+    elif candidates[1:]:
+        why = f"microversion {cloud.microversion} is that of both {' and '.join(r.number for r in candidates)}"
     else:
         return chosen, ()
     return chosen, (f"{why}, and the release is taken to be {chosen.number}: correct cloud.release if that is wrong",)
 
 
-def _misfits(cloud: Cloud, conf: NovaConf | None, release: Release) -> int:
-    """How much of what the cloud uses that release would not act on."""
+def _count_problems(cloud: Cloud, conf: NovaConf | None, release: Release) -> int:
+    """Count the problems that the cloud's keys and filters would have in a release."""
+    filters = conf.scheduler.get("enabled_filters", ()) if conf else ()
     problems = [
-        *(p for flavor in cloud.flavors.values() for p in check_specs(flavor.extra_specs, release)),
-        *(p for aggregate in cloud.aggregates.values() for p in check_metadata(aggregate.metadata, release)),
-        *(
-            p
-            for name in (conf.scheduler.get("enabled_filters", ()) if conf else ())
-            for p in check_filter(name, release)
-        ),
+        *(check_specs(flavor.extra_specs, release) for flavor in cloud.flavors.values()),
+        *(check_metadata(aggregate.metadata, release) for aggregate in cloud.aggregates.values()),
+        *(check_filter(name, release) for name in filters),
     ]
-    return len(problems)
+    return sum(map(len, problems))

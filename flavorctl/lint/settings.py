@@ -14,17 +14,17 @@ from flavorctl.spelling import nearest
 
 
 def check(catalog: Catalog) -> Iterator[Finding]:
-    yield from _scheduler(catalog)
-    yield from _hardware(catalog)
+    yield from _check_scheduler(catalog)
+    yield from _check_hardware_names(catalog)
     sections = ("flavors", "profiles", "node_classes", "aggregates")
     owners = [item for section in sections for item in catalog.tree.entries(section).values()]
-    yield from _ignored([*owners, catalog.tree.entries().get("policy", catalog.tree)])
+    yield from _check_ignore_lists([*owners, catalog.tree.entries().get("policy", catalog.tree)])
     if not catalog.findings:
-        yield from _unused(catalog, owners)
+        yield from _check_unused_definitions(catalog, owners)
 
 
-def _at(where: Location, key: str, problems: Iterable[Problem], *, fixable: bool = False) -> Iterator[Finding]:
-    """`key` is the name that was checked, by which an `ignore` entry can single the finding out."""
+def _as_findings(where: Location, key: str, problems: Iterable[Problem], *, fixable: bool = False) -> Iterator[Finding]:
+    """`key` is the name that was checked. An `ignore` entry can give it to hide only this finding."""
     for problem in problems:
         yield finding(
             problem.rule,
@@ -37,40 +37,40 @@ def _at(where: Location, key: str, problems: Iterable[Problem], *, fixable: bool
         )
 
 
-def _scheduler(catalog: Catalog) -> Iterator[Finding]:
+def _check_scheduler(catalog: Catalog) -> Iterator[Finding]:
     options = catalog.tree.entries("cloud", "scheduler")
     for name, item in options.items():
-        yield from _at(item.key_location, name, check_option(name, catalog.release))
+        yield from _as_findings(item.key_location, name, check_option(name, catalog.release))
     if weighers := catalog.scheduler.weighers.get("weight_classes"):
         for path in map(str.strip, weighers.split(",")):
-            yield from _at(options["weight_classes"].key_location, path, check_weigher(path, catalog.release))
+            yield from _as_findings(options["weight_classes"].key_location, path, check_weigher(path, catalog.release))
     if (filters := options.get("enabled_filters")) and filters.value:
-        singly = {item.value: item for item in filters.value} if isinstance(filters.value, list) else {}
+        items_by_name = {item.value: item for item in filters.value} if isinstance(filters.value, list) else {}
         for name in catalog.scheduler.enabled_filters:
-            where = singly.get(name, filters).location
-            yield from _at(where, name, check_filter(name, catalog.release), fixable=bool(singly))
+            where = items_by_name.get(name, filters).location
+            yield from _as_findings(where, name, check_filter(name, catalog.release), fixable=bool(items_by_name))
 
 
-def _hardware(catalog: Catalog) -> Iterator[Finding]:
+def _check_hardware_names(catalog: Catalog) -> Iterator[Finding]:
     hardware = [c.item.entries()["hardware"] for c in catalog.node_classes.values() if "hardware" in c.item.entries()]
     providers = [provider for item in hardware for provider in (item, *item.elements("devices"))]
     for provider in providers:
         for trait in provider.elements("traits"):
-            yield from _at(trait.location, trait.value, check_trait(trait.value), fixable=True)
+            yield from _as_findings(trait.location, trait.value, check_trait(trait.value), fixable=True)
     for owner in (*providers, *(quota.item for quota in catalog.quotas)):
         for name, amount in owner.entries("resources").items():
-            yield from _at(amount.key_location, name, check_resource_class(name), fixable=True)
+            yield from _as_findings(amount.key_location, name, check_resource_class(name), fixable=True)
 
 
-def _ignored(owners: Iterable[Item]) -> Iterator[Finding]:
+def _check_ignore_lists(owners: Iterable[Item]) -> Iterator[Finding]:
     for entry in read_ignores(owners).entries:
         if entry.rule not in all_rules():
             near = nearest(entry.rule, all_rules(), 0.6)
-            cure = near and f"did you mean {near}?"
-            yield finding(UNKNOWN_RULE, entry.location, f"there is no rule {entry.rule}", cure)
+            fix = near and f"did you mean {near}?"
+            yield finding(UNKNOWN_RULE, entry.location, f"there is no rule {entry.rule}", fix)
 
 
-def _unused(catalog: Catalog, owners: list[Item]) -> Iterator[Finding]:
+def _check_unused_definitions(catalog: Catalog, owners: list[Item]) -> Iterator[Finding]:
     for section, kind in (("profiles", "profile"), ("access_lists", "access list")):
         used = {name for owner in owners for name in owner.texts(section)}
         for name, item in catalog.tree.entries(section).items():

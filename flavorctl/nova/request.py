@@ -18,12 +18,12 @@ PLACEMENT_KEY = re.compile(r"(resources|trait)([a-zA-Z0-9_-]{1,64})?:(.*)")
 class BootRequest:
     flavor: Flavor
     project: str | None = None
-    """An id. None is an admin, in a project that no aggregate names."""
+    """The project's id. None stands for an admin, in a project that no aggregate names."""
     zone: str | None = None
     host: str | None = None
-    """A compute service's host, as in the API's `host` field: every stage still runs."""
+    """A compute service's host, as in the API's `host` field. Every stage still runs."""
     image_properties: Mapping[str, str] = field(default_factory=dict)
-    """Also the image's `id` and `disk_format`. Empty stands for an image that suits the flavor and asks for nothing."""
+    """They include `id` and `disk_format`. Without any, the image suits the flavor and asks for nothing."""
     hints: Mapping[str, Sequence[str]] = field(default_factory=dict)
     volume_backed: bool = False
 
@@ -43,7 +43,7 @@ class RequestGroup:
 @dataclass(frozen=True, slots=True)
 class ResourceRequest:
     guest: Guest
-    """Its `refusals` say why Nova would not get as far as asking."""
+    """If it has `refusals`, Nova would refuse the request before it asks Placement."""
     groups: tuple[RequestGroup, ...]
     """The unnumbered group comes first, unless it is empty."""
     group_policy: str | None = None
@@ -66,7 +66,7 @@ class ResourceRequest:
 
     @property
     def required_traits(self) -> frozenset[str]:
-        """Those of all groups, which is what opens an isolated aggregate. Root traits do not count."""
+        """The required traits of all groups, which open an isolated aggregate. Root traits do not count."""
         return frozenset().union(*(group.required for group in self.groups))
 
     @property
@@ -75,7 +75,7 @@ class ResourceRequest:
 
 
 def resource_request(boot: BootRequest, config: SchedulerConfig | None = None) -> ResourceRequest:
-    """The groups of resources and traits that Nova asks Placement for."""
+    """Build the groups of resources and traits that Nova asks Placement for."""
     config = config or SchedulerConfig()
     specs = boot.flavor.extra_specs
     guest = read_guest(boot.flavor, boot.image_properties, config.nova)
@@ -89,88 +89,88 @@ def resource_request(boot: BootRequest, config: SchedulerConfig | None = None) -
     return ResourceRequest(guest, _groups(boot, guest, translate_pinning=True), policy, root_traits, fallback)
 
 
-class _GroupInProgress:
+class _GroupBuilder:
     def __init__(self) -> None:
         self.resources: dict[str, int] = {}
         self.traits: dict[str, set[str]] = {"required": set(), "forbidden": set()}
         self.sources: dict[str, str] = {}
 
-    def ask(self, name: str, amount: int, source: str) -> None:
+    def add_resource(self, name: str, amount: int, source: str) -> None:
         self.resources[name] = amount
         self.sources[name] = source
 
-    def demand(self, trait: str, how: str, source: str | None) -> None:
-        self.traits[how].add(trait)
+    def add_trait(self, trait: str, requirement: str, source: str | None) -> None:
+        self.traits[requirement].add(trait)
         if source:
             self.sources.setdefault(trait, source)
 
     def finish(self, suffix: str) -> RequestGroup:
         resources = {name: amount for name, amount in self.resources.items() if amount}
-        required, forbidden = (frozenset(self.traits[how]) for how in ("required", "forbidden"))
+        required, forbidden = (frozenset(self.traits[requirement]) for requirement in ("required", "forbidden"))
         return RequestGroup(suffix, resources, required, forbidden, self.sources)
 
 
 def _groups(boot: BootRequest, guest: Guest, translate_pinning: bool) -> tuple[RequestGroup, ...]:
-    drafts = _stated_groups(boot.flavor)
-    main = drafts[""]
+    builders = _stated_groups(boot.flavor)
+    unnumbered = builders[""]
     for name, value in boot.image_properties.items():
         if name.startswith("trait:") and value == "required":
-            main.demand(name.removeprefix("trait:"), "required", None)
+            unnumbered.add_trait(name.removeprefix("trait:"), "required", None)
     if translate_pinning:
-        _add_pinning(main, boot.flavor, guest)
-    _add_sizes(main, boot, stated={name for draft in drafts.values() for name in draft.resources})
+        _add_pinning(unnumbered, boot.flavor, guest)
+    _add_sizes(unnumbered, boot, stated={name for builder in builders.values() for name in builder.resources})
     if guest.encrypted_memory:
-        main.ask("MEM_ENCRYPTION_CONTEXT", 1, "hw:mem_encryption")
+        unnumbered.add_resource("MEM_ENCRYPTION_CONTEXT", 1, "hw:mem_encryption")
     for label, amount in Counter(re.sub("[^0-9A-Za-z]+", "_", f"_{label}").upper() for label in guest.pmem).items():
-        main.ask(f"CUSTOM_PMEM_NAMESPACE{label}", amount, "hw:pmem")
+        unnumbered.add_resource(f"CUSTOM_PMEM_NAMESPACE{label}", amount, "hw:pmem")
     for trait, key in guest.traits.items():
-        main.demand(trait, "required", key if key in boot.flavor.extra_specs else None)
-    groups = (drafts[suffix].finish(suffix) for suffix in sorted(drafts))
+        unnumbered.add_trait(trait, "required", key if key in boot.flavor.extra_specs else None)
+    groups = (builders[suffix].finish(suffix) for suffix in sorted(builders))
     return tuple(group for group in groups if group.resources or group.required or group.forbidden)
 
 
-def _stated_groups(flavor: Flavor) -> defaultdict[str, _GroupInProgress]:
-    """Nova drops, with a line in its log, whatever it cannot read here."""
-    drafts: defaultdict[str, _GroupInProgress] = defaultdict(_GroupInProgress)
+def _stated_groups(flavor: Flavor) -> defaultdict[str, _GroupBuilder]:
+    """Read the `resources` and `trait` specs. Nova logs and skips any that it cannot read."""
+    builders: defaultdict[str, _GroupBuilder] = defaultdict(_GroupBuilder)
     for key, value in flavor.extra_specs.items():
         if not (match := PLACEMENT_KEY.match(key)):
             continue
         kind, suffix, name = match.groups("")
         if kind == "trait":
             if value in ("required", "forbidden"):
-                drafts[suffix].demand(name, value, key)
+                builders[suffix].add_trait(name, value, key)
         elif (amount := whole_number(value)) is not None and amount >= 0 and _is_class(name):
-            drafts[suffix].ask(name, amount, key)
-    return drafts
+            builders[suffix].add_resource(name, amount, key)
+    return builders
 
 
 def _is_class(name: str) -> bool:
     if name in BASE_CLASSES or name.startswith("CUSTOM_"):
         return True
-    import os_resource_classes  # slow to import, and most catalogs never get here
+    import os_resource_classes  # It is slow to import, and most catalogs never get here.
 
     return name in os_resource_classes.STANDARDS
 
 
-def _add_pinning(main: _GroupInProgress, flavor: Flavor, guest: Guest) -> None:
+def _add_pinning(unnumbered: _GroupBuilder, flavor: Flavor, guest: Guest) -> None:
     pinning = guest.pinning
     if pinning.stated_policy in ("dedicated", "mixed"):
         pinned = flavor.vcpus if pinning.stated_policy == "dedicated" else pinning.pinned.bit_count()
-        main.ask("PCPU", pinned + pinning.emulator_cpu, "vcpus")
+        unnumbered.add_resource("PCPU", pinned + pinning.emulator_cpu, "vcpus")
         if pinning.stated_policy == "mixed":
-            main.ask("VCPU", flavor.vcpus - pinned, "vcpus")
-    if how := {"require": "required", "isolate": "forbidden"}.get(pinning.stated_thread_policy or ""):
+            unnumbered.add_resource("VCPU", flavor.vcpus - pinned, "vcpus")
+    if requirement := {"require": "required", "isolate": "forbidden"}.get(pinning.stated_thread_policy or ""):
         key = "hw:cpu_thread_policy"
-        main.demand("HW_CPU_HYPERTHREADING", how, key if key in flavor.extra_specs else None)
+        unnumbered.add_trait("HW_CPU_HYPERTHREADING", requirement, key if key in flavor.extra_specs else None)
 
 
-def _add_sizes(main: _GroupInProgress, boot: BootRequest, stated: set[str]) -> None:
+def _add_sizes(unnumbered: _GroupBuilder, boot: BootRequest, stated: set[str]) -> None:
     """A class that any group states, even as 0, is not taken from the flavor's size."""
     flavor = boot.flavor
     if not stated & {"VCPU", "PCPU"}:
-        main.ask("VCPU", flavor.vcpus, "vcpus")
+        unnumbered.add_resource("VCPU", flavor.vcpus, "vcpus")
     if "MEMORY_MB" not in stated:
-        main.ask("MEMORY_MB", flavor.ram, "ram")
+        unnumbered.add_resource("MEMORY_MB", flavor.ram, "ram")
     if "DISK_GB" not in stated:
         root = 0 if boot.volume_backed else flavor.disk
-        main.ask("DISK_GB", root + flavor.ephemeral + -(-flavor.swap // 1024), "disk")
+        unnumbered.add_resource("DISK_GB", root + flavor.ephemeral + -(-flavor.swap // 1024), "disk")

@@ -15,7 +15,7 @@ from flavorctl.phrases import count, listing
 from flavorctl.units import format_size
 
 _ACCELERATORS = "accel:device_profile"
-_MOST_NOTES = 10
+_MAX_NOTES = 10
 
 
 class Security(NamedTuple):
@@ -23,7 +23,7 @@ class Security(NamedTuple):
 
     tpm_version: str | None
     tpm_model: str
-    """Counts without a version too, as the image may give that."""
+    """It matters even without a version, because the image may give the version."""
     tpm_secret_security: str
     memory_encryption: str | None
     disk_encryption: str | None
@@ -47,12 +47,12 @@ def may_use(flavor: Flavor, project: str) -> bool:
 
 
 def takes_a_machine(flavor: Flavor) -> bool:
-    """How a bare-metal flavor shows itself, whether or not the catalog gives it a class."""
+    """Tell whether a flavor is for bare metal. Such a flavor asks Placement for no vCPUs and no RAM."""
     return all(flavor.extra_specs.get(f"resources:{name}") == "0" for name in ("VCPU", "MEMORY_MB"))
 
 
 def migration_obstacle(server: Server) -> str | None:
-    """Why the server can take neither a cold migration nor a resize, which Nova carries out in the same way."""
+    """Say why the server can be neither cold-migrated nor resized. Nova carries both out with the same code."""
     flavor = server.flavor
     if takes_a_machine(flavor):
         return "Nova neither migrates nor resizes a bare-metal server"
@@ -64,7 +64,7 @@ def migration_obstacle(server: Server) -> str | None:
 
 
 def resize_obstacle(server: Server, flavor: Flavor) -> str | None:
-    """Why the server must not be resized to this flavor."""
+    """Say why the server must not be resized to this flavor."""
     if obstacle := migration_obstacle(server):
         return obstacle
     if takes_a_machine(flavor):
@@ -87,7 +87,7 @@ def _change_obstacle(server: Server, new: Flavor) -> str | None:
 
 
 def _security_obstacle(old: Security, new: Security) -> str | None:
-    """A feature that is gained stands in the way too, as the guest may not start with it."""
+    """A feature that the server would gain is an obstacle too, because the guest may not start with it."""
     if old.tpm_version and (old.tpm_version, old.tpm_model) != (new.tpm_version, new.tpm_model):
         return "a resize would delete the contents of its TPM"  # LibvirtDriver._finish_migration_vtpm
     if old.tpm_model != new.tpm_model:
@@ -122,23 +122,23 @@ def shelving_obstacle(server: Server) -> str | None:
 
 
 def why_no_resize(server: Server, flavors: Iterable[Flavor]) -> str | None:
-    """What stands in the way of a resize to any of these flavors, or None if one of them would do."""
+    """Say why the server can be resized to none of these flavors, or return None if one of them would do."""
     if obstacle := migration_obstacle(server):
         return obstacle
-    hindered: dict[str, list[str]] = {}
+    flavors_by_obstacle: dict[str, list[str]] = {}
     for flavor in flavors:
         if (obstacle := resize_obstacle(server, flavor)) is None:
             return None
-        hindered.setdefault(obstacle, []).append(flavor.name)
-    reasons = (f"with {listing(names, 3)}, {obstacle}" for obstacle, names in hindered.items())
+        flavors_by_obstacle.setdefault(obstacle, []).append(flavor.name)
+    reasons = (f"with {listing(names, 3)}, {obstacle}" for obstacle, names in flavors_by_obstacle.items())
     return "; ".join(reasons) or "its project may use no other flavor"
 
 
 def resize_notes(existing: Cloud, desired: Cloud) -> Iterator[str]:
-    """For a plan: the servers that it leaves with neither their own flavor nor another to resize to."""
+    """Yield notes on the servers that a plan leaves with neither their own flavor nor another to resize to."""
     if existing.flavors == desired.flavors:
         return
-    before, after = _Choices(existing.flavors), _Choices(desired.flavors)
+    before, after = _ResizeTargets(existing.flavors), _ResizeTargets(desired.flavors)
     stuck: Counter[tuple[str, str]] = Counter()
     for server in existing.servers or ():
         name = server.flavor.name
@@ -146,15 +146,15 @@ def resize_notes(existing: Cloud, desired: Cloud) -> Iterator[str]:
         if (why := after.why_none(server)) and (pruned or not before.why_none(server)):
             stuck[name, why] += 1
     most_first = sorted(stuck.items(), key=lambda item: (-item[1], item[0]))
-    for (name, why), servers in most_first[:_MOST_NOTES]:
+    for (name, why), servers in most_first[:_MAX_NOTES]:
         yield f"{count(servers, 'server')} of {name} would have no flavor left to resize to: {why}"
-    if rest := most_first[_MOST_NOTES:]:
+    if rest := most_first[_MAX_NOTES:]:
         more, names = count(sum(servers for _, servers in rest), "more server"), {name for (name, _), _ in rest}
         yield f"{more} of {listing(names)} would have no flavor left to resize to: `flavorctl audit` then says why"
 
 
-class _Choices:
-    """The flavors of one cloud. Thousands of servers differ in only a few ways, so each way is judged once."""
+class _ResizeTargets:
+    """The flavors of one cloud. Servers that are alike in all that bears on a resize share one answer."""
 
     def __init__(self, flavors: Mapping[str, Flavor]) -> None:
         self._flavors = flavors

@@ -35,7 +35,7 @@ def aggregate(name, hosts, metadata=None, zone=None):
 
 
 def cloud(nodes, *aggregates, uncopied="", **fields):
-    """Placement's copy of the aggregates is complete, but for the hosts named in `uncopied`."""
+    """The Placement aggregates have the same hosts as Nova's, apart from those named in `uncopied`."""
 
     def copied(one):
         names = {each.name for each in aggregates if one.host in each.hosts - set(uncopied.split())}

@@ -1,19 +1,20 @@
-"""Fitting one guest onto a host's NUMA cells and PCI pools (numa_fit_instance_to_host, PciDeviceStats)."""
+"""Fit one guest onto a host's NUMA cells and PCI pools, as numa_fit_instance_to_host and PciDeviceStats do."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, permutations
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from flavorctl.model import Node, NumaCell, PciPool
 from flavorctl.nova.guest.cells import GuestCell
 from flavorctl.nova.guest.constraints import DeviceRequest, Guest
 
 SMALL_PAGE = 4
+CpuShortage = Literal["dedicated", "shared", "threads", "overcommit"]
 
-# Every order of eight cells. Nova would try them all on a larger host too; here only cells that can help are tried.
-_MOST_ORDERS = 40_320
+# This is the number of orders of eight cells. Beyond it Nova tries them all, and the model leaves out useless cells.
+_MAX_ORDERS = 40_320
 
 
 class CellState(NamedTuple):
@@ -45,7 +46,7 @@ class NumaAndPciState:
 
 
 def empty_state(node: Node) -> NumaAndPciState:
-    """A node with no guests. Cells and pools that are unknown count as none."""
+    """Return the state of a node with no guests. Cells and pools that are unknown count as absent."""
     ratios = []
     for option, name, default in (("cpu_allocation_ratio", "VCPU", 4.0), ("ram_allocation_ratio", "MEMORY_MB", 1.0)):
         inventory = node.root.inventories.get(name)
@@ -63,7 +64,7 @@ def _empty_cell(cell: NumaCell) -> CellState:
 
 
 def fit_guest(state: NumaAndPciState, guest: Guest, aliases: Mapping[str, str] | None = None) -> NumaAndPciState | None:
-    """The host after it has taken the guest's cells and devices, or None if they do not fit.
+    """Return the host after it has taken the guest's cells and devices, or None if they do not fit.
 
     `aliases` gives each PCI alias its numa_policy; one that is not there has Nova's default.
     """
@@ -78,12 +79,12 @@ def fit_guest(state: NumaAndPciState, guest: Guest, aliases: Mapping[str, str] |
 
 
 def attempts_needed(state: NumaAndPciState, guest: Guest, aliases: Mapping[str, str]) -> int:
-    """The number of the first search that fits the guest, or 0 if none does.
+    """Return the number of the first search that fits the guest, or 0 if none does.
 
     The filter searches once for each allocation candidate, and each search starts from what the last left behind.
     """
     search, starts = _CellSearch(state, guest, aliases), []
-    while (start := (tuple(search.labels), tuple(search.sizes))) not in starts:
+    while (start := (tuple(search.cell_ids), tuple(search.sizes))) not in starts:
         starts.append(start)
         if search.run():
             return len(starts)
@@ -93,38 +94,39 @@ def attempts_needed(state: NumaAndPciState, guest: Guest, aliases: Mapping[str, 
 
 
 def is_uneven(guest: Guest) -> bool:
+    """Tell whether the guest's cells differ in what they need. An isolated emulator thread goes with the first."""
     return len(set(guest.cells)) > 1 or (len(guest.cells) > 1 and guest.pinning.emulator_cpu)
 
 
 class _CellSearch:
-    """Tries host cells for the guest's in Nova's order, with two habits of Nova's that change the answer.
+    """Tries host cells for the guest's in Nova's order, with two quirks of Nova's that change the answer.
 
-    It settles `large` or `any` on the first page size that fits a guest cell, and keeps to that on other host cells.
-    And it remembers each verdict under the guest cell's id, which it overwrites with that of the host cell that last
-    took it. Unequal guest cells can so inherit each other's verdicts, and a guest that would fit is turned away.
+    Nova settles `large` or `any` on the first page size that fits a guest cell, and keeps to that on other host cells.
+    It also remembers each verdict under the guest cell's id, which it overwrites with that of the host cell that last
+    took it. So unequal guest cells can inherit each other's verdicts, and a guest that would fit is rejected.
     """
 
     def __init__(self, state: NumaAndPciState, guest: Guest, aliases: Mapping[str, str]) -> None:
         self.state, self.guest, self.aliases = state, guest, aliases
-        self.labels = list(range(len(guest.cells)))
+        self.cell_ids = list(range(len(guest.cells)))
         self.sizes = [guest.page_size] * len(guest.cells)
 
     def run(self) -> tuple[tuple[int, ...], tuple[PciPool, ...]] | None:
-        """The host cell of each guest cell, and the pools that are left."""
+        """Return the host cell of each guest cell and the pools that are left, or None if the guest does not fit."""
         state, wanted = self.state, len(self.guest.cells)
         order = _cell_order(state, self.guest)
-        if math.perm(len(order), wanted) > _MOST_ORDERS:
-            order = [place for place in order if self._of_any_use(state.cells[place])]
+        if math.perm(len(order), wanted) > _MAX_ORDERS:
+            order = [place for place in order if self._can_take_some_cell(state.cells[place])]
         verdicts: dict[tuple[int, int], bool] = {}
         without_devices = set()
-        for chosen in islice(permutations(order, wanted), _MOST_ORDERS):
+        for chosen in islice(permutations(order, wanted), _MAX_ORDERS):
             if self._takes(chosen, verdicts) and frozenset(chosen) not in without_devices:
                 if (pools := take_devices(state, self.guest.devices, chosen, self.aliases)) is not None:
                     return chosen, pools
                 without_devices.add(frozenset(chosen))
         return None
 
-    def _of_any_use(self, cell: CellState) -> bool:
+    def _can_take_some_cell(self, cell: CellState) -> bool:
         return any(
             fit_pages(cell, self.guest, wanted, self.guest.page_size)
             and not cpu_shortage(self.state, cell, self.guest, index)
@@ -133,12 +135,12 @@ class _CellSearch:
 
     def _takes(self, chosen: tuple[int, ...], verdicts: dict[tuple[int, int], bool]) -> bool:
         for index, place in enumerate(chosen):
-            pair = (place, self.labels[index])
+            pair = (place, self.cell_ids[index])
             if pair not in verdicts:
                 verdicts[pair] = self._fits(index, place)
             if not verdicts[pair]:
                 return False
-            self.labels[index] = place
+            self.cell_ids[index] = place
         return True
 
     def _fits(self, index: int, place: int) -> bool:
@@ -149,12 +151,12 @@ class _CellSearch:
             self.sizes[index] = size
         shortage = cpu_shortage(self.state, cell, self.guest, index)
         if shortage == "overcommit" and self.guest.pinning.pinned:
-            self.labels[index] = place  # pinning, which comes first, has already renamed it
+            self.cell_ids[index] = place  # Nova pins first, and that has already overwritten the id.
         return shortage is None
 
 
 def _cell_order(state: NumaAndPciState, guest: Guest) -> list[int]:
-    """Nova's default: the emptiest cell first, but cells with devices go to the guests that want some."""
+    """By default Nova tries the emptiest cell first, but it keeps cells with devices for guests that want some."""
 
     def rank(index: int) -> tuple[int, int, int]:
         cell, devices = state.cells[index], sum(pool.count for pool in state.pools if pool.numa_cell == index)
@@ -166,7 +168,7 @@ def _cell_order(state: NumaAndPciState, guest: Guest) -> list[int]:
 
 
 def fit_pages(cell: CellState, guest: Guest, wanted: GuestCell, size: int | str | None) -> int | None:
-    """The largest page size of those allowed that can back a guest cell."""
+    """Return the largest of the allowed page sizes that can back a guest cell."""
     allowed = {None: cell.pages[:1], "small": cell.pages[:1], "large": cell.pages[1:], "any": cell.pages}
     pages = [page for page in cell.pages if page[0] == size] if isinstance(size, int) else allowed[size]
     # RAM may be overcommitted only for a guest that asks for neither pages nor pinning.
@@ -178,8 +180,8 @@ def fit_pages(cell: CellState, guest: Guest, wanted: GuestCell, size: int | str 
     return None
 
 
-def cpu_shortage(state: NumaAndPciState, cell: CellState, guest: Guest, index: int) -> str | None:
-    """What keeps a guest cell off a host cell, pages aside: dedicated, shared, threads or overcommit."""
+def cpu_shortage(state: NumaAndPciState, cell: CellState, guest: Guest, index: int) -> CpuShortage | None:
+    """Return what keeps a guest cell off a host cell, other than its pages."""
     wanted, pinning = guest.cells[index], guest.pinning
     emulator = pinning.emulator_cpu and index == 0
     if wanted.pinned_cpus + emulator > sum(cell.free_threads) or (emulator and not wanted.pinned_cpus):
@@ -195,7 +197,7 @@ def cpu_shortage(state: NumaAndPciState, cell: CellState, guest: Guest, index: i
 
 
 def _threads_to_use(cell: CellState, policy: str | None, wanted: int) -> int:
-    """How many threads of each core to pin (_pack_instance_onto_cores), or 0 if the policy cannot be met."""
+    """Return how many threads of each core to pin (_pack_instance_onto_cores), or 0 if the policy cannot be met."""
     if policy == "isolate":
         # With cpu_dedicated_set, Nova no longer idles siblings: it takes hosts without SMT only.
         return int(cell.threads_per_core == 1 and wanted > 0)
@@ -206,7 +208,7 @@ def _threads_to_use(cell: CellState, policy: str | None, wanted: int) -> int:
 
 
 def _pin(cell: CellState, policy: str | None, wanted: int, emulator: bool) -> tuple[int, ...]:
-    """The free threads of each core afterwards. Cores are taken in order, and any thread will do for what is left."""
+    """Return each core's free threads after pinning. Cores are taken in order, and any thread will do for the rest."""
     free, each = list(cell.free_threads), max(_threads_to_use(cell, policy, wanted), 1)
     evenly = each * sum(threads >= each for threads in free) >= wanted
     for core, threads in enumerate(cell.free_threads):
@@ -233,7 +235,7 @@ def _occupy(cell: CellState, guest: Guest, index: int, size: int | str | None) -
 def take_devices(
     state: NumaAndPciState, devices: Sequence[DeviceRequest], cells: Sequence[int], aliases: Mapping[str, str]
 ) -> tuple[PciPool, ...] | None:
-    """The pools that are left once a guest on these host cells has its devices, or None if it cannot have them."""
+    """Return the pools that are left once a guest on these host cells has its devices, or None if it cannot."""
     pools = list(state.pools)
     for device in devices:
         usable = [index for index, pool in enumerate(pools) if pool.alias == device.alias and pool.count]
@@ -254,7 +256,7 @@ def take_devices(
 
 
 def _neighbourhoods(state: NumaAndPciState, cells: Sequence[int], policy: str) -> list[Sequence[int | None] | None]:
-    """The ever wider sets of cells in which a policy looks for devices. None is the whole host."""
+    """Return the ever wider sets of cells in which a policy looks for devices. None stands for the whole host."""
     if policy == "required":
         return [cells]
     if policy == "socket":

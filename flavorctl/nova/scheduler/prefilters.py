@@ -157,7 +157,7 @@ def _check_zone(index: NodeIndex, zone: str, has_unnumbered_group: bool) -> Iter
         listed_by_nova = union(index.in_aggregate(name) for name in names)
         why = Rejection("zone", f"not in the zone {zone}", subject=ZONE_KEY, wanted=zone, aggregates=names)
         yield Reject(outside & ~listed_by_nova, why)
-        message = f"in the zone {zone} for Nova, but not in Placement's copy of {listing(names)}"
+        message = f"in the zone {zone} for Nova, but missing from the Placement aggregate of {listing(names)}"
         yield Reject(outside & listed_by_nova, replace(why, message=message, missing_from_placement=True))
 
 

@@ -20,7 +20,7 @@ class SchedulerConfig:
     """The nova.conf options that decide placement, under their own names and with Nova's defaults."""
 
     declared: bool = False
-    """False where the catalog does not say: any optional filter or prefilter may then be on or off."""
+    """False if the configuration is not known. Any optional filter or prefilter may then be on or off."""
     nova: int = DEFAULT_RELEASE.nova
     """Nova's major version."""
     enabled_filters: tuple[str, ...] = DEFAULT_FILTERS
@@ -43,6 +43,6 @@ class SchedulerConfig:
     max_instances_per_host: int = 50
     max_io_ops_per_host: int = 8
     pci_aliases: Mapping[str, str] | None = None
-    """Each `[pci] alias` name with its numa_policy. None is unknown."""
+    """Each `[pci] alias` name with its numa_policy. None means that the aliases are not known."""
     weighers: Mapping[str, str] = field(default_factory=dict)
     """weight_classes, host_subset_size and the *_weight_multiplier options. They order hosts and remove none."""

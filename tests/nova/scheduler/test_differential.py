@@ -7,7 +7,7 @@ import itertools
 import os
 import random
 from collections import Counter
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field, replace
 
 import pytest
 
@@ -37,9 +37,32 @@ CASES, FIRST_SEED = int(os.environ.get("FLAVORCTL_CASES", "500")), int(os.enviro
 SEEDS = range(FIRST_SEED, FIRST_SEED - (-CASES // (SETTINGS_PER_CLOUD * BOOTS_PER_SETTINGS)))
 
 
+@dataclass
+class Comparison:
+    """What came of putting some requests to both the model and Nova."""
+
+    disagreements: list = field(default_factory=list)
+    cases: Counter = field(default_factory=Counter)
+    stages: Counter = field(default_factory=Counter)
+    reasons: Counter = field(default_factory=Counter)
+    miscounted: int = 0
+
+
 @pytest.fixture(scope="module")
-def tally():
-    return {"cases": Counter(), "stages": Counter(), "reasons": Counter(), "left open": Counter()}
+def finished():
+    return {}
+
+
+@pytest.fixture
+def comparison_of(lab, finished):
+    """Return a function that compares the requests of one seed. Whichever test asks for a seed first runs it."""
+
+    def result(seed):
+        if seed not in finished:
+            finished[seed] = compare(lab, seed)
+        return finished[seed]
+
+    return result
 
 
 def build(lab, rng, world):
@@ -58,7 +81,7 @@ def build(lab, rng, world):
         server = lab.boot("seed", host=host, hints={"group": group})
         assert server["status"] == "ACTIVE"
         world.servers.append(server["id"])
-    lose_a_copy(lab, rng.choice([host for host in node_names if host != "metal"]), rng)
+    drop_from_placement_aggregates(lab, rng.choice([host for host in node_names if host != "metal"]), rng)
     for host in world.disabled:
         lab.update_service(host, status="disabled")
     for host in world.down:
@@ -68,8 +91,8 @@ def build(lab, rng, world):
     return with_hidden_hardware(cloud, world, node_names)
 
 
-def lose_a_copy(lab, host, rng):
-    """Leave a host out of Placement's copy of some of its aggregates, as a failed add_host does."""
+def drop_from_placement_aggregates(lab, host, rng):
+    """Leave a host out of some of its Placement aggregates, as a failed add_host does."""
     path = f"/resource_providers/{lab.provider(host)}/aggregates"
     body = lab.placement("GET", path)
     names = {aggregate["uuid"]: name for name, aggregate in lab.aggregates().items()}
@@ -98,22 +121,20 @@ def answers(lab, boots):
         raise
 
 
-def record(tally, cloud, explanation, answer):
-    # "All" leaves out the hosts that take no request whatever, or nearly every case would count as telling.
+def record(result, cloud, explanation, answer):
+    # "All" leaves out the hosts that take no request whatever, or nearly every case would count as "some".
     able = {node.host for node in cloud.nodes if node.enabled and node.up and node.host != "metal"}
-    tally["cases"][
-        "refused" if answer.refused else "none" if not answer else "all" if able <= set(answer) else "some"
-    ] += 1
-    tally["stages"].update(stage.name for stage in explanation.stages if stage.rejections)
-    tally["reasons"].update({rejection.kind for rejection in explanation.rejections})
+    share = "refused" if answer.refused else "none" if not answer else "all" if able <= set(answer) else "some"
+    result.cases[share] += 1
+    result.stages.update(stage.name for stage in explanation.stages if stage.rejections)
+    result.reasons.update({rejection.kind for rejection in explanation.rejections})
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_the_model_names_the_hosts_that_nova_accepts(lab, tally, seed):
+def compare(lab, seed):
     rng = random.Random(seed)
     world = random_world(rng)
     cloud = build(lab, rng, world)
-    disagreements = []
+    result = Comparison()
     for _ in range(SETTINGS_PER_CLOUD):
         config = random_config(rng, world)
         lab.configure(**nova_conf(config))
@@ -121,15 +142,23 @@ def test_the_model_names_the_hosts_that_nova_accepts(lab, tally, seed):
         boots = [random_boot(rng, world, config) for _ in range(BOOTS_PER_SETTINGS)]
         for boot, answer in zip(boots, answers(lab, boots), strict=True):
             outcome, explanation = scheduler.place(boot), scheduler.explain(boot)
-            record(tally, cloud, explanation, answer)
+            record(result, cloud, explanation, answer)
             if set(outcome.undecided.values()) == {MISCOUNTED}:  # Placement's own answer turns on its row ids there
-                tally["left open"].update([boot.flavor.name])
+                result.miscounted += 1
                 assert outcome.hosts <= set(answer) <= outcome.hosts | outcome.undecided.keys(), boot
                 continue
             ours = (sorted(outcome.hosts), sorted(outcome.nodes), bool(outcome.refused), dict(outcome.undecided))
             if ours != (answer, answer.nodes, bool(answer.refused), {}) or explanation.stages[-1].hosts != set(answer):
                 reasons = [(sorted(rejection.hosts), rejection.message) for rejection in explanation.rejections]
-                disagreements.append(f"{boot}\n{config}\nNova: {answer} {answer.refused}\nmodel: {outcome}\n{reasons}")
+                both = f"Nova: {answer} {answer.refused}\nmodel: {outcome}\n{reasons}"
+                result.disagreements.append(f"{boot}\n{config}\n{both}")
+    return result
+
+
+@pytest.mark.lab
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_model_names_the_hosts_that_nova_accepts(comparison_of, seed):
+    disagreements = comparison_of(seed).disagreements
     assert not disagreements, "\n\n".join(disagreements)
 
 
@@ -145,40 +174,33 @@ def test_the_model_follows_novas_search_for_unequal_guest_cells(lab):
     lab.configure(filter_scheduler={"enabled_filters": ["NUMATopologyFilter"]})
     cloud = with_hidden_hardware(read_cloud(connect()), world, node_names)
     scheduler = Scheduler(cloud, SchedulerConfig(declared=True, enabled_filters=("NUMATopologyFilter",)))
-    ways = [{"resources:PCPU": "6"}, {"hw:cpu_policy": "dedicated"}, {}, {"resources:VGPU": "1"}]
+    variants = [{"resources:PCPU": "6"}, {"hw:cpu_policy": "dedicated"}, {}, {"resources:VGPU": "1"}]
     boots = []
-    for way, (first, second) in itertools.product(ways, [("0", "1-5"), ("0-4", "5"), ("0-1", "2-5")]):
+    for variant, (first, second) in itertools.product(variants, [("0", "1-5"), ("0-4", "5"), ("0-1", "2-5")]):
         layout = {"hw:numa_cpus.0": first, "hw:numa_cpus.1": second, "hw:numa_mem.0": "512", "hw:numa_mem.1": "1536"}
-        boots.append(BootRequest(Flavor("f", 6, 2048, 1, extra_specs={"hw:numa_nodes": "2"} | layout | way)))
+        boots.append(BootRequest(Flavor("f", 6, 2048, 1, extra_specs={"hw:numa_nodes": "2"} | layout | variant)))
     theirs = answers(lab, boots)
     assert [sorted(scheduler.place(boot).hosts) for boot in boots] == theirs
     assert theirs[6:9] != theirs[9:12], "three devices, and so three candidates, should change an answer"
 
 
 @pytest.mark.lab
-def test_most_cases_tell_hosts_apart(tally, capsys):
-    cases = tally["cases"]
-    if cases.total() < 500:
-        pytest.skip("needs at least 500 cases from the test above")
+@pytest.mark.skipif(CASES < 500, reason="fewer than 500 cases do not bring up every reason")
+def test_most_cases_tell_hosts_apart(comparison_of, capsys):
+    results = [comparison_of(seed) for seed in SEEDS]
+    cases = sum((result.cases for result in results), Counter())
+    stages = sum((result.stages for result in results), Counter())
+    reasons = sum((result.reasons for result in results), Counter())
+    miscounted = sum(result.miscounted for result in results)
     with capsys.disabled():
         print(f"\n{cases.total()} cases, by the hosts that Nova accepts: {dict(cases.most_common())}")
-        print(f"cases in which a stage removed hosts: {dict(tally['stages'].most_common())}")
-        print(f"cases in which a reason came up: {dict(tally['reasons'].most_common())}")
-        print(f"cases in which Placement may miscount, so that a host is undecided: {tally['left open'].total()}")
-    assert tally["left open"].total() <= cases.total() / 200
+        print(f"cases in which a stage removed hosts: {dict(stages.most_common())}")
+        print(f"cases in which a reason came up: {dict(reasons.most_common())}")
+        print(f"cases in which Placement may miscount, so that a host is undecided: {miscounted}")
+    assert miscounted <= cases.total() / 200
     assert cases["some"] > cases.total() / 2
-    assert tally["reasons"].keys() >= {
+    assert reasons.keys() >= {
         *("tenant", "zone", "disabled", "isolated", "missing-class", "missing-trait", "forbidden-trait", "amount"),
-        *(
-            "groups",
-            "down",
-            "missing-metadata",
-            "metadata",
-            "capability",
-            "flavor-name",
-            "image",
-            "numa",
-            "pci",
-            "hint",
-        ),
+        *("groups", "down", "missing-metadata", "metadata", "capability", "flavor-name", "image", "numa", "pci"),
+        "hint",
     }

@@ -1,4 +1,4 @@
-"""Properties of the model on random clouds. tests/live/test_differential.py compares it with Nova."""
+"""Properties of the model on random clouds. test_differential.py compares it with Nova."""
 
 import random
 from dataclasses import replace

@@ -35,14 +35,15 @@ from flavorctl.phrases import count
 _KEYS = (NODES, PAGE_SIZE, POLICY, "resources:PCPU", THREAD_POLICY, "hw:pmem")
 
 
-class _NumaFit(NamedTuple):
-    """How a guest fares on some nodes."""
+class _Misfit(NamedTuple):
+    """Some nodes on which a guest does not fit at the first attempt, or is not known to."""
 
     nodes: NodeSet
     state: NumaAndPciState
     attempts: int
-    """The allocation candidates that a node needs for the filter to pass it. 0 is no number of them."""
-    doubt: str | None = None
+    """How many allocation candidates a node needs for the filter to pass it, or 0 if no number is enough."""
+    undecided: str | None = None
+    """Why the number of attempts is not known."""
 
 
 def _check(index: NodeIndex, resources: inputs.Resources) -> Iterator[Verdict]:
@@ -53,22 +54,22 @@ def _check(index: NodeIndex, resources: inputs.Resources) -> Iterator[Verdict]:
     specs = dict(resources.extra_specs)
     keys = tuple(key for key in _KEYS if key in specs)
     yield Undecided(index.where(_cells_unknown), "its NUMA cells are not known")
-    plain = not guest.pinning.pinned and guest.page_size in (None, "small", "any", SMALL_PAGE)
-    coarse = 0 if plain else index.where(_details_unknown)
-    yield Undecided(coarse, "the huge pages and dedicated CPUs of its NUMA cells are not known")
+    needs_no_details = not guest.pinning.pinned and guest.page_size in (None, "small", "any", SMALL_PAGE)
+    without_details = 0 if needs_no_details else index.where(_details_unknown)
+    yield Undecided(without_details, "the huge pages and dedicated CPUs of its NUMA cells are not known")
     for fit in index.once(_misfits, guest.pinning, guest.cells, guest.page_size, guest.devices):
         if len(fit.state.cells) >= len(guest.cells):
-            fit = fit._replace(nodes=fit.nodes & ~coarse)
-        if fit.doubt:
-            yield Undecided(fit.nodes, fit.doubt)
+            fit = fit._replace(nodes=fit.nodes & ~without_details)
+        if fit.undecided:
+            yield Undecided(fit.nodes, fit.undecided)
             continue
         nodes = _with_fewer_candidates(index, request, fit) if fit.attempts else fit.nodes
-        vague = nodes & index.where(_providers_unknown) if fit.attempts else 0
-        yield Undecided(vague, "whether Nova finds NUMA cells for the guest depends on providers that are not known")
-        yield Reject(nodes & ~vague, partial(_why, fit.state, guest, keys))
+        unsure = nodes & index.where(_providers_unknown) if fit.attempts else 0
+        yield Undecided(unsure, "whether Nova finds NUMA cells for the guest depends on providers that are not known")
+        yield Reject(nodes & ~unsure, partial(_rejection, fit.state, guest, keys))
 
 
-def _with_fewer_candidates(index: NodeIndex, request: ResourceRequest, fit: _NumaFit) -> int:
+def _with_fewer_candidates(index: NodeIndex, request: ResourceRequest, fit: _Misfit) -> int:
     queries = [request, request.fallback] if request.fallback else [request]
     return union(
         1 << position
@@ -94,15 +95,15 @@ def _state(node: Node) -> tuple[NumaAndPciState | None, bool]:
     return None if node.numa_cells is None else empty_state(node), node.pci is not None
 
 
-class _Family(NamedTuple):
+class _SimilarHosts(NamedTuple):
     """Hosts that differ only in the RAM of their cells, as machines of one model do by a few MiB."""
 
     nodes: NodeSet
     least: NumaAndPciState
     most: NumaAndPciState
     pools_known: bool
-    halves: "tuple[_Family, ...]" = ()
-    """Asked only where the least and the most RAM give different answers."""
+    halves: "tuple[_SimilarHosts, ...]" = ()
+    """They are judged only if the least and the most RAM give different answers."""
 
 
 def _with_ram(state: NumaAndPciState, sizes: Iterable[int]) -> NumaAndPciState:
@@ -113,7 +114,7 @@ def _with_ram(state: NumaAndPciState, sizes: Iterable[int]) -> NumaAndPciState:
     return replace(state, cells=tuple(cells))
 
 
-def _families(index: NodeIndex) -> list[_Family]:
+def _similar_hosts(index: NodeIndex) -> list[_SimilarHosts]:
     alike: defaultdict[tuple[NumaAndPciState, bool], dict[NumaAndPciState, int]] = defaultdict(dict)
     for (state, pools_known), nodes in index.group_by(_state).items():
         if state is not None:
@@ -121,19 +122,22 @@ def _families(index: NodeIndex) -> list[_Family]:
             uneven = len({cell.pages[1:] for cell in state.cells}) > 1
             alike[state if uneven else _with_ram(state, repeat(0)), pools_known][state] = nodes
     return [
-        _family(sorted(members.items(), key=lambda item: [cell.ram for cell in item[0].cells]), pools_known)
+        _group_of(sorted(members.items(), key=lambda item: [cell.ram for cell in item[0].cells]), pools_known)
         for (_, pools_known), members in alike.items()
     ]
 
 
-def _family(members: list[tuple[NumaAndPciState, int]], pools_known: bool) -> _Family:
+def _group_of(members: list[tuple[NumaAndPciState, int]], pools_known: bool) -> _SimilarHosts:
     state, nodes = members[0]
     if len(members) == 1:
-        return _Family(nodes, state, state, pools_known)
-    low, high = _family(members[: len(members) // 2], pools_known), _family(members[len(members) // 2 :], pools_known)
+        return _SimilarHosts(nodes, state, state, pools_known)
+    low, high = (
+        _group_of(members[: len(members) // 2], pools_known),
+        _group_of(members[len(members) // 2 :], pools_known),
+    )
     least = _with_ram(state, (min(a.ram, b.ram) for a, b in zip(low.least.cells, high.least.cells, strict=True)))
     most = _with_ram(state, (max(a.ram, b.ram) for a, b in zip(low.most.cells, high.most.cells, strict=True)))
-    return _Family(low.nodes | high.nodes, least, most, pools_known, (low, high))
+    return _SimilarHosts(low.nodes | high.nodes, least, most, pools_known, (low, high))
 
 
 def _misfits(
@@ -142,35 +146,35 @@ def _misfits(
     cells: tuple[GuestCell, ...],
     page_size: int | str | None,
     devices: tuple[DeviceRequest, ...],
-) -> list[_NumaFit]:
-    """The nodes with known cells on which a guest does not simply fit."""
+) -> list[_Misfit]:
+    """Judge the nodes whose cells are known, a group of similar hosts at a time."""
     guest, aliases = Guest(pinning, cells, page_size, devices), index.config.pci_aliases
-    families, misfits = list(index.once(_families)), []
-    while families:
-        family = families.pop()
-        found = _verdict(family.most, guest, family.pools_known, aliases)
+    groups, misfits = list(index.once(_similar_hosts)), []
+    while groups:
+        group = groups.pop()
+        found = _attempts_to_fit(group.most, guest, group.pools_known, aliases)
         # For an uneven guest the order of the host's cells matters, and their RAM decides that.
-        if family.halves and (is_uneven(guest) or _verdict(family.least, guest, family.pools_known, aliases) != found):
-            families += family.halves
+        if group.halves and (
+            is_uneven(guest) or _attempts_to_fit(group.least, guest, group.pools_known, aliases) != found
+        ):
+            groups += group.halves
         elif found != (1, None):
-            misfits.append(_NumaFit(family.nodes, family.most, *found))
+            misfits.append(_Misfit(group.nodes, group.most, *found))
     return misfits
 
 
-def _verdict(
+def _attempts_to_fit(
     state: NumaAndPciState, guest: Guest, pools_known: bool, aliases: Mapping[str, str] | None
 ) -> tuple[int, str | None]:
-    """The attempts that it takes to fit the guest, or why that is not known."""
+    """Return the number of attempts that it takes to fit the guest, and why that is not known, if it is not."""
     if not pools_known and guest.devices:
         return 0, UNKNOWN_DEVICES if attempts_needed(state, replace(guest, devices=()), {}) else None
     # Where the aliases' policies or the cells' sockets are unknown, the two extremes may still agree.
-    strict, lax = ({device.alias: policy for device in guest.devices} for policy in ("required", "preferred"))
+    strict, loose = ({device.alias: policy for device in guest.devices} for policy in ("required", "preferred"))
     attempts = attempts_needed(state, guest, aliases or strict)
-    if guest.devices and attempts != attempts_needed(_one_socket(state), guest, aliases or lax):
-        return (
-            0,
-            f"{'the sockets of its NUMA cells are' if aliases else 'the numa_policy of the PCI alias is'} not known",
-        )
+    if guest.devices and attempts != attempts_needed(_one_socket(state), guest, aliases or loose):
+        what = "the sockets of its NUMA cells are" if aliases else "the numa_policy of the PCI alias is"
+        return 0, f"{what} not known"
     return attempts, None
 
 
@@ -180,8 +184,8 @@ def _one_socket(state: NumaAndPciState) -> NumaAndPciState:
     return replace(state, cells=tuple(cell._replace(socket=0) for cell in state.cells))
 
 
-def _why(state: NumaAndPciState, guest: Guest, keys: tuple[str, ...], _nodes: NodeSet) -> Rejection:
-    def blaming(message: str, *preferred: str, wanted: object = None, found: object = None) -> Rejection:
+def _rejection(state: NumaAndPciState, guest: Guest, keys: tuple[str, ...], _nodes: NodeSet) -> Rejection:
+    def rejection(message: str, *preferred: str, wanted: object = None, found: object = None) -> Rejection:
         key = next((key for key in (*preferred, *keys) if key in keys), None)
         values = () if found is None else (str(found),)
         return Rejection("numa", message, key, wanted=None if wanted is None else str(wanted), found=values)
@@ -189,37 +193,32 @@ def _why(state: NumaAndPciState, guest: Guest, keys: tuple[str, ...], _nodes: No
     have, want = len(state.cells), len(guest.cells)
     if have < want:
         message = f"{count(have, 'NUMA cell')}, and the guest needs {want}" if have else "reports no NUMA topology"
-        return blaming(message, wanted=want, found=have)
+        return rejection(message, wanted=want, found=have)
     if guest.devices and fit_guest(state, replace(guest, devices=())):
         message = "the NUMA cells that can hold the guest do not have its PCI devices near enough"
         return Rejection("pci", message, ALIAS, subject=guest.devices[0].alias)
     for index, wanted in enumerate(guest.cells):
         if not any(fit_pages(cell, guest, wanted, guest.page_size) for cell in state.cells):
             size = guest.page_size or "small"
-            pages = (
-                f"{size} KiB pages"
-                if isinstance(size, int)
-                else "pages of any size"
-                if size == "any"
-                else f"{size} pages"
-            )
-            return blaming(f"no NUMA cell can back {wanted.ram} MiB with {pages}", PAGE_SIZE, wanted=wanted.ram)
+            named = "pages of any size" if size == "any" else f"{size} pages"
+            pages = f"{size} KiB pages" if isinstance(size, int) else named
+            return rejection(f"no NUMA cell can back {wanted.ram} MiB with {pages}", PAGE_SIZE, wanted=wanted.ram)
         shortages = {cpu_shortage(state, cell, guest, index) for cell in state.cells}
         if shortages == {"dedicated"}:
             need = wanted.pinned_cpus + (guest.pinning.emulator_cpu and index == 0)
             most = max(cell.dedicated_cpus for cell in state.cells)
             message = f"no NUMA cell can pin {count(need, 'CPU')}: the largest has {most} dedicated"
-            return blaming(message, POLICY, "resources:PCPU", wanted=need, found=most)
+            return rejection(message, POLICY, "resources:PCPU", wanted=need, found=most)
         if shortages == {"shared"}:
             most = max(cell.shared_cpus for cell in state.cells)
             message = f"no NUMA cell can take {count(wanted.shared_cpus, 'shared vCPU')}: the largest has {most}"
-            return blaming(message, wanted=wanted.shared_cpus, found=most)
+            return rejection(message, wanted=wanted.shared_cpus, found=most)
         if "threads" in shortages and None not in shortages:
             policy = guest.pinning.thread_policy
-            return blaming(f"its cores do not suit the thread policy {policy}", THREAD_POLICY, wanted=policy)
+            return rejection(f"its cores do not suit the thread policy {policy}", THREAD_POLICY, wanted=policy)
     if is_uneven(guest):
-        return blaming("Nova finds no way to lay the guest's unequal cells on its NUMA cells")
-    return blaming(f"too few of its NUMA cells have both the CPUs and the RAM for the guest's {count(want, 'cell')}")
+        return rejection("Nova finds no way to lay the guest's unequal cells on its NUMA cells")
+    return rejection(f"too few of its NUMA cells have both the CPUs and the RAM for the guest's {count(want, 'cell')}")
 
 
 def _specs_that_give_cells(flavor: Flavor, nova: int) -> tuple[str, ...]:

@@ -8,11 +8,11 @@ from flavorctl.model import Inventory, Node, Provider
 from flavorctl.nova.request import RequestGroup, ResourceRequest
 
 Candidate = Mapping[str, Mapping[str, int]]
-"""Provider name to resource class to amount."""
+"""The amount of each resource class that a request takes from each provider, by the provider's name."""
 
 _Taken = tuple[tuple[str, int], ...]
 _State = tuple[tuple[_Taken, bool], ...]
-"""For each provider: what the groups so far take from it, and whether a numbered group has it to itself."""
+"""For each provider, what the groups so far take from it, and whether a numbered group has it to itself."""
 
 
 def providers(node: Node) -> tuple[Provider, ...]:
@@ -20,9 +20,9 @@ def providers(node: Node) -> tuple[Provider, ...]:
 
 
 def room(inventory: Inventory, empty: bool = True) -> int:
-    """The units that are left to hand out, on an empty host or as it is used now."""
+    """Return the units that are left to hand out, either on an empty host or under the present usage."""
     if empty and inventory.used and inventory.total == inventory.reserved == 1:
-        return 1  # Ironic reserves a machine's one unit for as long as a server has it
+        return 1  # Ironic reserves a machine's one unit for as long as a server has it.
     capacity = int((inventory.total - inventory.reserved) * inventory.ratio)
     return capacity if empty else capacity - inventory.used
 
@@ -33,7 +33,7 @@ def fits(inventory: Inventory, amount: int, empty: bool = True) -> bool:
 
 
 def largest_amount(node: Node, resource_class: str, empty: bool = True) -> int:
-    """The most of a class that one request group can get on a node."""
+    """Return the most of a class that one request group can get on a node."""
     best = 0
     for provider in providers(node):
         if inventory := provider.inventories.get(resource_class):
@@ -44,14 +44,14 @@ def largest_amount(node: Node, resource_class: str, empty: bool = True) -> int:
 
 
 def candidates(node: Node, request: ResourceRequest, empty: bool = True) -> Iterator[Candidate]:
-    """The ways in which a node can serve the request's groups, lazily. With `empty` false, Inventory.used counts.
+    """Yield the candidates with which a node can serve the request's groups. Usage counts only if `empty` is false.
 
-    Ways that differ only by swapping providers that are alike come once. Root traits, aggregates and
-    `request.fallback` are the caller's affair, and what is unknown of the node counts as absent.
+    Candidates that differ only by swapping equal providers are yielded once. The caller must check root traits,
+    aggregates and `request.fallback`. What is unknown of the node counts as absent.
     """
     tree = providers(node)
     options = [_options(tree, group, empty) for group in request.groups]
-    if not all(options) or not _enough_in_all(tree, request, empty):
+    if not all(options) or not _totals_suffice(tree, request, empty):
         return
     shapes = [(tuple(sorted(provider.inventories.items())), provider.traits) for provider in tree]
     kinds = [shapes.index(shape) for shape in shapes]
@@ -63,10 +63,10 @@ def candidates(node: Node, request: ResourceRequest, empty: bool = True) -> Iter
             yield {provider.name: dict(taken) for provider, (taken, _) in zip(tree, state, strict=True) if taken}
             continue
         group = request.groups[served]
-        alone = bool(group.suffix) and request.group_policy == "isolate"
+        isolated = bool(group.suffix) and request.group_policy == "isolate"
         following = []
         for option in options[served]:
-            after = _take(tree, state, group, option, alone, empty)
+            after = _take(tree, state, group, option, isolated, empty)
             if after and (key := (served, tuple(sorted(zip(kinds, after, strict=True))))) not in seen:
                 seen.add(key)
                 following.append((served + 1, after))
@@ -74,7 +74,7 @@ def candidates(node: Node, request: ResourceRequest, empty: bool = True) -> Iter
 
 
 def count_candidates(node: Node, request: ResourceRequest, most: int) -> int:
-    """How many candidates Placement lists for an empty node, up to `most`. Here like providers do count apart."""
+    """Count the candidates that Placement lists for an empty node, up to `most`. Equal providers count separately."""
     tree = providers(node)
     if not any(candidates(node, request)):
         return 0
@@ -84,16 +84,16 @@ def count_candidates(node: Node, request: ResourceRequest, most: int) -> int:
             yield state
             return
         group = request.groups[served]
-        alone = bool(group.suffix) and request.group_policy == "isolate"
+        isolated = bool(group.suffix) and request.group_policy == "isolate"
         for option in _options(tree, group, True):
-            if after := _take(tree, state, group, option, alone, True):
+            if after := _take(tree, state, group, option, isolated, True):
                 yield from extend(served + 1, after)
 
     return sum(1 for _ in islice(extend(0, (((), False),) * len(tree)), most))
 
 
 def may_be_miscounted(node: Node, request: ResourceRequest) -> bool:
-    """Whether Placement may miss a candidate that exists, depending on the order of its providers' row ids.
+    """Tell whether Placement may miss a candidate that exists, depending on the order of its providers' row ids.
 
     Unless group_policy is none, its copy_arr_if_needed lets the sum of one arrangement leak into the others. That
     matters where the unnumbered group and a numbered one can meet on a provider that is too small for both.
@@ -113,8 +113,8 @@ def may_be_miscounted(node: Node, request: ResourceRequest) -> bool:
 
 
 def _options(tree: Sequence[Provider], group: RequestGroup, empty: bool) -> list[tuple[int, ...]]:
-    """Each way to serve one group by itself: a provider for each of its classes."""
-    able = [
+    """Return each choice of providers, one for each class, that could serve a group if it were the only one."""
+    suppliers = [
         [
             index
             for index, provider in enumerate(tree)
@@ -124,17 +124,23 @@ def _options(tree: Sequence[Provider], group: RequestGroup, empty: bool) -> list
         ]
         for name, amount in group.resources.items()
     ]
-    if not able:
+    if not suppliers:
         return []
-    ways = (
-        [(one,) * len(able) for one in able[0] if all(one in each for each in able)] if group.suffix else product(*able)
+    choices = (
+        [(one,) * len(suppliers) for one in suppliers[0] if all(one in each for each in suppliers)]
+        if group.suffix
+        else product(*suppliers)
     )
     # Only a provider that supplies something lends its traits to the group.
-    return [way for way in ways if all(any(trait in tree[one].traits for one in way) for trait in group.required)]
+    return [
+        choice
+        for choice in choices
+        if all(any(trait in tree[one].traits for one in choice) for trait in group.required)
+    ]
 
 
-def _enough_in_all(tree: Sequence[Provider], request: ResourceRequest, empty: bool) -> bool:
-    """Spares the search through every arrangement of many groups that cannot all fit."""
+def _totals_suffice(tree: Sequence[Provider], request: ResourceRequest, empty: bool) -> bool:
+    """Compare the totals first, which saves searching every arrangement of groups that cannot all fit."""
     if request.group_policy == "isolate" and sum(bool(group.suffix) for group in request.groups) > len(tree):
         return False
     for name, amount in request.resources.items():
@@ -145,10 +151,10 @@ def _enough_in_all(tree: Sequence[Provider], request: ResourceRequest, empty: bo
 
 
 def _take(
-    tree: Sequence[Provider], state: _State, group: RequestGroup, option: tuple[int, ...], alone: bool, empty: bool
+    tree: Sequence[Provider], state: _State, group: RequestGroup, option: tuple[int, ...], isolated: bool, empty: bool
 ) -> _State | None:
-    """The state after one more group. Amounts that meet on one provider count together, against max_unit too."""
-    if alone and state[option[0]][1]:
+    """Return the state after one more group. Amounts on one provider count together, against max_unit too."""
+    if isolated and state[option[0]][1]:
         return None
     after = list(state)
     for index, (name, amount) in zip(option, group.resources.items(), strict=True):
@@ -157,5 +163,5 @@ def _take(
         inventory = tree[index].inventories[name]
         if taken[name] > min(inventory.max_unit, room(inventory, empty)):
             return None
-        after[index] = (tuple(sorted(taken.items())), after[index][1] or alone)
+        after[index] = (tuple(sorted(taken.items())), after[index][1] or isolated)
     return tuple(after)

@@ -1,4 +1,4 @@
-"""Which nodes offer one resource class or one trait: the questions that a Placement query is made of."""
+"""Check one resource class or one trait on every node. A query to Placement is made of such checks."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -12,21 +12,21 @@ from flavorctl.nova.scheduler.placement.candidates import fits, largest_amount, 
 from flavorctl.nova.scheduler.verdicts import Reject, Undecided, Verdict
 from flavorctl.phrases import listing
 
-Places = frozenset[int]
-"""Positions in a node's tree, where 0 is the root."""
+Positions = frozenset[int]
+"""Some of a node's providers, by their positions in `providers(node)`. The root is 0."""
 
 _FIELDS = ("vcpus", "ram", "disk")
 _UNITS = {"MEMORY_MB": "MiB of RAM", "DISK_GB": "GiB of disk", "VCPU": "vCPUs", "PCPU": "dedicated CPUs"}
-_NOWHERE: Places = frozenset()
+_NOWHERE: Positions = frozenset()
 
 
-def blame(source: str | None) -> dict[str, Any]:
-    """A group's source as the fields of a Rejection."""
+def _source_fields(source: str | None) -> dict[str, Any]:
+    """Return the arguments with which a Rejection names the flavor's field or extra spec that is responsible."""
     return {"field": source} if source in _FIELDS else {"key": source}
 
 
 def inventories(node: Node, name: str) -> tuple[Inventory | None, ...]:
-    """A class's inventory on each provider, cleared of the usage that would tell like nodes apart."""
+    """Return a class's inventory on each provider, without the usage that would make equal nodes differ."""
     found = (provider.inventories.get(name) for provider in providers(node))
     return tuple(one if one is None or not one.used or one.total == 1 else _unused(one) for one in found)
 
@@ -35,7 +35,7 @@ def _unused(one: Inventory) -> Inventory:
     return Inventory(one.total, one.max_unit, one.reserved, one.ratio, one.min_unit, one.step_size)
 
 
-def unknown_class(index: NodeIndex, name: str) -> int:
+def with_unknown_class(index: NodeIndex, name: str) -> NodeSet:
     return index.where(Node.may_have_more, name)
 
 
@@ -43,21 +43,22 @@ def _unknown(node: Node) -> frozenset[str]:
     return node.unknown
 
 
-def unknown_trait(index: NodeIndex, trait: str) -> int:
-    """The nodes that may have a trait without listing it."""
+def with_unknown_trait(index: NodeIndex, trait: str) -> NodeSet:
+    """Return the nodes that may have a trait without listing it."""
     if trait in index.cloud.owned_traits:
         return 0
-    words = {UNKNOWN_TRAITS, UNKNOWN_DRIVER_TRAITS} if trait.startswith(("COMPUTE_", "OWNER_")) else {UNKNOWN_TRAITS}
-    return union(nodes for unknown, nodes in index.group_by(_unknown).items() if unknown & words)
+    flags = {UNKNOWN_TRAITS, UNKNOWN_DRIVER_TRAITS} if trait.startswith(("COMPUTE_", "OWNER_")) else {UNKNOWN_TRAITS}
+    return union(nodes for unknown, nodes in index.group_by(_unknown).items() if unknown & flags)
 
 
-def _suppliers(node: Node, name: str) -> Places:
-    places = frozenset(position for position, provider in enumerate(providers(node)) if name in provider.inventories)
+def _suppliers(node: Node, name: str) -> Positions:
+    positions = frozenset(position for position, provider in enumerate(providers(node)) if name in provider.inventories)
     # However little is known of a hypervisor, its CPUs, RAM and disk are on its root.
-    return frozenset({0}) if not places and name in BASE_CLASSES and node.may_have_more(name) else places
+    return frozenset({0}) if not positions and name in BASE_CLASSES and node.may_have_more(name) else positions
 
 
-def class_places(index: NodeIndex, name: str) -> Mapping[Places, NodeSet]:
+def by_class_positions(index: NodeIndex, name: str) -> Mapping[Positions, NodeSet]:
+    """Group the nodes by which of their providers supply a resource class."""
     return index.group_by(_suppliers, name)
 
 
@@ -65,32 +66,32 @@ def _traits(node: Node) -> tuple[frozenset[str], ...]:
     return tuple(provider.traits for provider in providers(node))
 
 
-def _trait_index(index: NodeIndex) -> Mapping[str, Mapping[Places, NodeSet]]:
-    by_trait: defaultdict[str, defaultdict[Places, NodeSet]] = defaultdict(lambda: defaultdict(int))
+def _trait_index(index: NodeIndex) -> Mapping[str, Mapping[Positions, NodeSet]]:
+    by_trait: defaultdict[str, defaultdict[Positions, NodeSet]] = defaultdict(lambda: defaultdict(int))
     root = frozenset({0})
     for tree, nodes in index.group_by(_traits).items():
         below: frozenset[str] = frozenset().union(*tree[1:])
         for trait in tree[0] - below:
             by_trait[trait][root] |= nodes
         for trait in below:
-            by_trait[trait][frozenset(place for place, traits in enumerate(tree) if trait in traits)] |= nodes
+            by_trait[trait][frozenset(position for position, traits in enumerate(tree) if trait in traits)] |= nodes
     return by_trait
 
 
-def trait_places(index: NodeIndex, trait: str) -> Mapping[Places, NodeSet]:
-    """The nodes, by which of their providers list a trait."""
-    places = dict(index.once(_trait_index).get(trait, {}))
-    if without := index.all & ~union(places.values()):
-        places[_NOWHERE] = without
-    return places
+def by_trait_positions(index: NodeIndex, trait: str) -> Mapping[Positions, NodeSet]:
+    """Group the nodes by which of their providers list a trait."""
+    positions = dict(index.once(_trait_index).get(trait, {}))
+    if without := index.all & ~union(positions.values()):
+        positions[_NOWHERE] = without
+    return positions
 
 
-def fit_places(index: NodeIndex, name: str, amount: int) -> Mapping[Places, NodeSet]:
-    """The nodes, by which of their providers can give an amount."""
-    places: defaultdict[Places, NodeSet] = defaultdict(int)
+def by_fitting_positions(index: NodeIndex, name: str, amount: int) -> Mapping[Positions, NodeSet]:
+    """Group the nodes by which of their providers can give an amount."""
+    positions: defaultdict[Positions, NodeSet] = defaultdict(int)
     for tree, nodes in index.group_by(inventories, name).items():
-        places[frozenset([place for place, one in enumerate(tree) if one and fits(one, amount)])] |= nodes
-    return places
+        positions[frozenset([position for position, one in enumerate(tree) if one and fits(one, amount)])] |= nodes
+    return positions
 
 
 def _classes(node: Node) -> frozenset[str]:
@@ -101,25 +102,25 @@ def classes_on_offer(index: NodeIndex, nodes: NodeSet) -> tuple[str, ...]:
     return tuple(sorted({name for names, part in index.group_by(_classes).items() if part & nodes for name in names}))
 
 
-def _trait_doubt(nodes: NodeSet, trait: str) -> Undecided:
+def _trait_not_known(nodes: NodeSet, trait: str) -> Undecided:
     return Undecided(nodes, f"it is not known whether it has the trait {trait}")
 
 
 def check_root_trait(index: NodeIndex, trait: str, source: str | None) -> Iterator[Verdict]:
-    lacking = union(nodes for places, nodes in trait_places(index, trait).items() if 0 not in places)
-    unknown = lacking & unknown_trait(index, trait)
+    lacking = union(nodes for positions, nodes in by_trait_positions(index, trait).items() if 0 not in positions)
+    unknown = lacking & with_unknown_trait(index, trait)
     message = f"no trait {trait}, which {source or 'the image'} implies"
     yield Reject(lacking & ~unknown, Rejection("missing-trait", message, source, subject=trait, wanted=trait))
-    yield _trait_doubt(unknown, trait)
+    yield _trait_not_known(unknown, trait)
 
 
 def check_class(index: NodeIndex, name: str, source: str) -> Iterator[Verdict]:
     def why(nodes: NodeSet) -> Rejection:
         found = classes_on_offer(index, nodes)
         message = f"no inventory of {name}"
-        return Rejection("missing-class", message, subject=name, wanted=name, found=found, **blame(source))
+        return Rejection("missing-class", message, subject=name, wanted=name, found=found, **_source_fields(source))
 
-    yield Reject(class_places(index, name).get(_NOWHERE, 0) & ~unknown_class(index, name), why)
+    yield Reject(by_class_positions(index, name).get(_NOWHERE, 0) & ~with_unknown_class(index, name), why)
 
 
 def check_amount(index: NodeIndex, name: str, amount: int, source: str) -> Iterator[Verdict]:
@@ -133,50 +134,50 @@ def check_amount(index: NodeIndex, name: str, amount: int, source: str) -> Itera
             message = f"{amount} {unit} is too much: the most that fits is {largest}"
         found = (str(largest),)
         return Rejection(
-            "amount", message, subject=name, wanted=str(amount), found=found, largest=largest, **blame(source)
+            "amount", message, subject=name, wanted=str(amount), found=found, largest=largest, **_source_fields(source)
         )
 
-    short, unknown = index.once(fit_places, name, amount).get(_NOWHERE, 0), unknown_class(index, name)
+    short, unknown = index.once(by_fitting_positions, name, amount).get(_NOWHERE, 0), with_unknown_class(index, name)
     yield Reject(short & ~unknown, why)
     yield Undecided(short & unknown, f"its inventory of {name} is not known")
 
 
-def _unknown_devices(index: NodeIndex, classes: frozenset[str]) -> int:
-    """The nodes on which a provider that is not listed may serve a group."""
-    return union(unknown_class(index, name) for name in classes - BASE_CLASSES)
+def _unknown_devices(index: NodeIndex, classes: frozenset[str]) -> NodeSet:
+    """Return the nodes on which a provider that is not listed may serve a group."""
+    return union(with_unknown_class(index, name) for name in classes - BASE_CLASSES)
 
 
 def check_required(index: NodeIndex, trait: str, classes: frozenset[str], source: str | None) -> Iterator[Verdict]:
     """A group sees a trait only on a provider that supplies one of its classes."""
-    places = trait_places(index, trait)
+    positions = by_trait_positions(index, trait)
     seen = union(
         nodes & holders
-        for marked, nodes in places.items()
+        for with_trait, nodes in positions.items()
         for name in classes
-        for supplying, holders in class_places(index, name).items()
-        if marked & supplying
+        for supplying, holders in by_class_positions(index, name).items()
+        if with_trait & supplying
     )
-    absent = places.get(_NOWHERE, 0)
+    absent = positions.get(_NOWHERE, 0)
     unlisted = _unknown_devices(index, classes) & ~(absent if trait in index.cloud.owned_traits else 0)
-    unknown = (unknown_trait(index, trait) | unlisted) & ~seen
+    unknown = (with_unknown_trait(index, trait) | unlisted) & ~seen
     implied = "" if source and source.startswith("trait") else f", which {source or 'the image'} implies"
     missing = Rejection("missing-trait", f"no trait {trait}{implied}", source, subject=trait, wanted=trait)
     yield Reject(absent & ~unknown, missing)
     message = f"the trait {trait} is not on a provider that supplies {listing(classes)}"
     elsewhere = Rejection("trait-elsewhere", message, source, subject=trait, wanted=trait)
     yield Reject(index.all & ~(seen | absent | unknown), elsewhere)
-    yield _trait_doubt(unknown, trait)
+    yield _trait_not_known(unknown, trait)
 
 
 def check_forbidden(index: NodeIndex, trait: str, classes: frozenset[str], source: str | None) -> Iterator[Verdict]:
     """A forbidden trait rules a node out where every provider of one of the group's classes has it."""
     barred = union(
         nodes & holders & ~_unknown_devices(index, frozenset({name}))
-        for marked, nodes in trait_places(index, trait).items()
+        for with_trait, nodes in by_trait_positions(index, trait).items()
         for name in classes
-        for supplying, holders in class_places(index, name).items()
-        if supplying and supplying <= marked
+        for supplying, holders in by_class_positions(index, name).items()
+        if supplying and supplying <= with_trait
     )
     message = f"has the trait {trait}, which {source} forbids" if source else f"has the forbidden trait {trait}"
     yield Reject(barred, Rejection("forbidden-trait", message, source, subject=trait, found=(trait,)))
-    yield _trait_doubt(unknown_trait(index, trait) & ~barred, trait)
+    yield _trait_not_known(with_unknown_trait(index, trait) & ~barred, trait)

@@ -1,4 +1,4 @@
-"""The Placement stage: the query's own faults, then each class and trait, then all the groups together."""
+"""The Placement stage. It checks the query itself, then each class and trait, and then all the groups together."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -19,14 +19,14 @@ MISCOUNTED = (
 
 def placement_stage(index: NodeIndex, request: ResourceRequest) -> StageVerdicts:
     queries = [request, request.fallback] if request.fallback else [request]
-    # Nova trips over a refused fallback query even where the first one had candidates.
+    # Nova fails on a refused fallback query even if the first query had candidates.
     if fault := next((fault for query in queries for fault in _bad_query(index, query)), None):
         return StageVerdicts(PLACEMENT_STAGE, (Reject(index.all, fault),))
     verdicts: list[Verdict] = []
     for trait, key in request.root_traits.items():
         verdicts += index.collect(providers.check_root_trait, trait, key)
-    first = _query(index, request)
-    verdicts += _either(first, _query(index, request.fallback)) if request.fallback else first
+    first = _check_query(index, request)
+    verdicts += _merge_queries(first, _check_query(index, request.fallback)) if request.fallback else first
     if index.config.pci_in_placement and request.guest.devices:
         verdicts += index.collect(check_devices, request.guest.devices)
         if request.group_policy == "isolate" and sum(device.amount for device in request.guest.devices) > 1:
@@ -41,7 +41,7 @@ def placement_stage(index: NodeIndex, request: ResourceRequest) -> StageVerdicts
 
 
 def _bad_query(index: NodeIndex, request: ResourceRequest) -> Iterator[Rejection]:
-    """What Placement answers with 400 (placement/lib.py). The user is told only that there is no valid host."""
+    """Yield the faults that Placement answers with 400 (placement/lib.py). The user sees only that no host is valid."""
     if not request.groups:
         yield Rejection("empty-group", "Placement refuses a request for no resources at all")
     for group in request.groups:
@@ -74,7 +74,7 @@ def _bad_group(index: NodeIndex, group: RequestGroup) -> Iterator[Rejection]:
         yield Rejection("empty-group", message, group.sources.get(traits[0]), subject=traits[0])
 
 
-def _query(index: NodeIndex, request: ResourceRequest) -> list[Verdict]:
+def _check_query(index: NodeIndex, request: ResourceRequest) -> list[Verdict]:
     """Amounts come after traits, so that "the most that fits" speaks of the hosts that the flavor is meant for."""
     verdicts: list[Verdict] = []
     for group in request.groups:
@@ -88,37 +88,41 @@ def _query(index: NodeIndex, request: ResourceRequest) -> list[Verdict]:
     for group in request.groups:
         for name, amount in group.resources.items():
             verdicts += index.collect(providers.check_amount, name, amount, group.sources[name])
-    return [*verdicts, *_together(index, request, index.all & ~_rejected(verdicts))]
+    return [*verdicts, *_check_together(index, request, index.all & ~_rejected(verdicts))]
 
 
-def _rejected(verdicts: Iterable[Verdict]) -> int:
+def _rejected(verdicts: Iterable[Verdict]) -> NodeSet:
     return union(verdict.nodes for verdict in verdicts if isinstance(verdict, Reject))
 
 
-def _together(index: NodeIndex, request: ResourceRequest, nodes: NodeSet) -> Iterator[Verdict]:
-    """Search for a candidate where the parts could get in each other's way, once for each kind of node."""
-    asked = Counter(name for group in request.groups for name in group.resources)
+def _check_together(index: NodeIndex, request: ResourceRequest, nodes: NodeSet) -> Iterator[Verdict]:
+    """Search for a candidate where the groups could compete for a provider, once for each kind of node."""
+    requested = Counter(name for group in request.groups for name in group.resources)
     if len(request.groups) == 1:
         # With one group, the checks so far are the whole answer wherever the root supplies everything.
-        places = (providers.class_places(index, name).items() for name in asked)
-        nodes &= union(part for split in places for supplying, part in split if any(supplying))
+        groupings = (providers.by_class_positions(index, name).items() for name in requested)
+        nodes &= union(part for grouping in groupings for supplying, part in grouping if any(supplying))
     if not nodes:
         return
     traits = request.required_traits | request.forbidden_traits
-    partitions = [providers.trait_places(index, trait).values() for trait in traits]
+    partitions = [providers.by_trait_positions(index, trait).values() for trait in traits]
     for group in request.groups:
-        partitions += [index.once(providers.fit_places, *item).values() for item in group.resources.items()]
-    partitions += [index.group_by(providers.inventories, name).values() for name, times in asked.items() if times > 1]
-    kinds = list(refine([nodes], *partitions))
-    stuck = union(part for part in kinds if not any(candidates(index.one_of(part), request)))
-    if shaky := union(part for part in kinds if not part & stuck and may_be_miscounted(index.one_of(part), request)):
-        yield Undecided(shaky, MISCOUNTED)
-    unknown = union(providers.unknown_class(index, name) for name in asked)
-    unknown |= union(providers.unknown_trait(index, trait) for trait in request.required_traits)
-    if stuck & unknown:
-        yield Undecided(stuck & unknown, "not all of its resource providers and traits are known")
-    if stuck & ~unknown:
-        yield Reject(stuck & ~unknown, _no_arrangement(request))
+        partitions += [index.once(providers.by_fitting_positions, *item).values() for item in group.resources.items()]
+    partitions += [
+        index.group_by(providers.inventories, name).values() for name, times in requested.items() if times > 1
+    ]
+    alike = list(refine([nodes], *partitions))
+    without_candidate = union(part for part in alike if not any(candidates(index.one_of(part), request)))
+    if miscounted := union(
+        part for part in alike if not part & without_candidate and may_be_miscounted(index.one_of(part), request)
+    ):
+        yield Undecided(miscounted, MISCOUNTED)
+    unknown = union(providers.with_unknown_class(index, name) for name in requested)
+    unknown |= union(providers.with_unknown_trait(index, trait) for trait in request.required_traits)
+    if without_candidate & unknown:
+        yield Undecided(without_candidate & unknown, "not all of its resource providers and traits are known")
+    if without_candidate & ~unknown:
+        yield Reject(without_candidate & ~unknown, _no_arrangement(request))
 
 
 def _no_arrangement(request: ResourceRequest) -> Rejection:
@@ -134,8 +138,8 @@ def _no_arrangement(request: ResourceRequest) -> Rejection:
     return Rejection("groups", message, min(keys, default=None))
 
 
-def _either(first: list[Verdict], second: list[Verdict]) -> Iterator[Verdict]:
-    """The verdict of two queries whose candidates are merged, in the words of the first where it has any."""
+def _merge_queries(first: list[Verdict], second: list[Verdict]) -> Iterator[Verdict]:
+    """Judge two queries whose candidates Nova merges. The first query's reasons are preferred."""
     rejected = _rejected(first) & _rejected(second)
     unsure = union(verdict.nodes for verdict in first) & union(verdict.nodes for verdict in second) & ~rejected
     for verdict in first:
