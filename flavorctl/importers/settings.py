@@ -60,7 +60,7 @@ def cloud_section(settings: CloudSection, pinning: str) -> Any:
 
 
 def _guess_release(cloud: Cloud, conf: NovaConf | None) -> tuple[Release, tuple[str, ...]]:
-    """Return the likeliest release, with a note on why it may be wrong if it may be."""
+    """Return the likeliest release, with a note if it is uncertain."""
     if not cloud.microversion:
         return DEFAULT_RELEASE, (
             f"until cloud.release is set, a lint with no cloud judges by {DEFAULT_RELEASE.number}",

@@ -4,7 +4,7 @@ from flavorctl.findings import Problem, Rule
 from flavorctl.nova.releases import Release, release_label
 from flavorctl.nova.scheduler.filters.known import FILTERS_BY_NAME, NOVA_FILTERS
 from flavorctl.nova.scheduler.filters.record import Filter
-from flavorctl.nova.settings.options import OPTIONS, OPTIONS_BY_NAME, Option
+from flavorctl.nova.settings.options import OPTIONS_BY_NAME, Option
 from flavorctl.nova.settings.weighers import WEIGHERS
 from flavorctl.rules.scheduler_settings import (
     DEPRECATED_FILTER,
@@ -16,8 +16,6 @@ from flavorctl.rules.scheduler_settings import (
 )
 from flavorctl.spelling import nearest, slip_for
 
-FILTERS = NOVA_FILTERS
-__all__ = ["OPTIONS", "WEIGHERS"]
 _WEIGHERS_BY_NAME = {weigher.name: weigher for weigher in WEIGHERS}
 
 

@@ -3,13 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from flavorctl.findings import Problem
-from flavorctl.nova.hints import parse_hints, request_hints
 from flavorctl.nova.scheduler.filters.known import FILTERS, filters_reading_hint
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.rules.scheduler_settings import HINT_FILTER_OFF, UNKNOWN_HINT, UNUSED_HINT
 from flavorctl.spelling import nearest
-
-__all__ = ["check_hints", "parse_hints", "request_hints"]
 
 _CELLS_V1_HINTS = ("target_cell", "different_cell")
 _UNMODELLED = {"reservation": ["BlazarFilter"]}

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate, DeclaredFlavor
 from flavorctl.catalog.needed_settings import CatalogNeed, unmet_needs
-from flavorctl.catalog.needed_settings import projects_field as pinning_field
 from flavorctl.findings import Finding, Problem, Severity
 from flavorctl.lint.context import Context
 from flavorctl.lint.filters import misspelt_filter
@@ -16,8 +15,6 @@ from flavorctl.nova.scheduler.needed_settings import with_settings
 from flavorctl.nova.settings.scheduler import ISOLATION, SchedulerConfig
 from flavorctl.rules.placement import FILTER_OFF, FILTER_UNKNOWN, UNKNOWN_ALIAS
 from flavorctl.spelling import nearest
-
-__all__ = ["check", "intended_config", "pinning_field"]
 
 
 class _Consequence(NamedTuple):

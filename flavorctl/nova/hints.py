@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from flavorctl.errors import InputError
 
-_SERVER_LISTS = ("same_host", "different_host")
+SERVER_LIST_HINTS = ("same_host", "different_host")
 _SINGLE_VALUED = ("group", "build_near_host_ip", "cidr", "query", "reservation", "target_cell")
 _WRAPPERS = ("os:scheduler_hints", "OS-SCH-HNT:scheduler_hints")
 _QUERY_OPERATORS = ("=", "<", ">", "in", "<=", ">=", "not", "or", "and")
@@ -25,7 +25,7 @@ def parse_hints(pairs: Sequence[str], json_text: str | None) -> dict[str, list[s
     hints: dict[str, list[str]] = {}
     for name, value in given:
         name = name.strip()
-        for item in value.split(",") if name in _SERVER_LISTS else [value]:
+        for item in value.split(",") if name in SERVER_LIST_HINTS else [value]:
             hints.setdefault(name, []).append(_normalised(name, item.strip()))
     hints = {name: list(dict.fromkeys(values)) for name, values in hints.items()}
     for name in _SINGLE_VALUED:
@@ -37,7 +37,7 @@ def parse_hints(pairs: Sequence[str], json_text: str | None) -> dict[str, list[s
 def request_hints(hints: Mapping[str, Sequence[str]]) -> dict[str, object]:
     """Return the `os:scheduler_hints` object of a boot request, whose schema takes no list for most hints."""
     return {
-        name: values[0] if len(values) == 1 and name not in _SERVER_LISTS else list(values)
+        name: values[0] if len(values) == 1 and name not in SERVER_LIST_HINTS else list(values)
         for name, values in hints.items()
     }
 
@@ -78,7 +78,7 @@ def _normalised(name: str, value: str) -> str:
         raise InputError("the hint _nova_check_type is for Nova's own use in a rebuild", "leave it out")
     if not value:
         raise InputError(f"hint {name!r} has an empty value", "give it one, or leave it out")
-    if name == "group" or name in _SERVER_LISTS:
+    if name == "group" or name in SERVER_LIST_HINTS:
         return _uuid(name, value)
     if name == "build_near_host_ip":
         _check_address(value)

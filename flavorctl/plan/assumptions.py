@@ -6,7 +6,6 @@ from flavorctl.catalog.nodes import class_nodes, declared_hardware, with_hardwar
 from flavorctl.model import Cloud
 from flavorctl.nova.scheduler.filters.record import Purpose
 from flavorctl.nova.scheduler.needed_settings import needed_settings, with_settings
-from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.nova.settings.scheduler import ISOLATION, SchedulerConfig
 from flavorctl.plan.declarations import Declarations
 
@@ -30,11 +29,6 @@ def both_ends(declarations: Declarations, existing: Cloud, desired: Cloud) -> tu
     )
     before = with_hardware(replace(existing, owned_traits=desired.owned_traits), {**will_be, **was})
     return before, with_hardware(desired, {name: node for name, node in was.items() if name not in will_be})
-
-
-def in_service(cloud: Cloud) -> Cloud:
-    """The cloud with every host enabled and up."""
-    return replace(cloud, nodes=tuple(node.revived() for node in cloud.nodes))
 
 
 def exclusive_nodes(declarations: Declarations, cloud: Cloud) -> dict[str, frozenset[str]]:
@@ -70,8 +64,3 @@ def condition(presumed: SchedulerConfig, default: SchedulerConfig) -> str:
     names = [name for name in presumed.enabled_filters if name not in default.enabled_filters]
     names += [ISOLATION] * presumed.enable_isolated_aggregate_filtering
     return f", if the scheduler runs with {' and '.join(names)} (cloud.scheduler does not say)"
-
-
-def possible_hosts(outcome: Outcome) -> frozenset[str]:
-    """The hosts that nothing known rejects."""
-    return outcome.possible_hosts

@@ -219,17 +219,17 @@ def numa(rng, shape, sizes, _metadata):
 
 def pinning(rng, vcpus, threads):
     emulator = rng.choice([None, None, None, "isolate", "share"])
-    ways = [{"hw:cpu_policy": "dedicated"}] * 3 + [{"resources:PCPU": str(vcpus + (emulator == "isolate"))}]
+    choices = [{"hw:cpu_policy": "dedicated"}] * 3 + [{"resources:PCPU": str(vcpus + (emulator == "isolate"))}]
     if vcpus > 1:
-        ways += [{"hw:cpu_policy": "mixed", "hw:cpu_dedicated_mask": rng.choice(["^0", "0", "1"])}]
-        ways += [
+        choices += [{"hw:cpu_policy": "mixed", "hw:cpu_dedicated_mask": rng.choice(["^0", "0", "1"])}]
+        choices += [
             {
                 "hw:cpu_policy": rng.choice(["mixed", "dedicated"]),
                 "hw:cpu_realtime": "yes",
                 "hw:cpu_realtime_mask": "^0",
             }
         ]
-    specs = rng.choice(ways) | ({"hw:emulator_threads_policy": emulator} if emulator else {})
+    specs = rng.choice(choices) | ({"hw:emulator_threads_policy": emulator} if emulator else {})
     suits, trait = ("require", "required") if threads > 1 else ("isolate", "forbidden")
     stated = {"hw:cpu_thread_policy": rng.choice([suits, suits, "prefer", "require", "isolate"])}
     return specs | rng.choice([{}, {}, {}, stated, stated, {"trait:HW_CPU_HYPERTHREADING": trait}])

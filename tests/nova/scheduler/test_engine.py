@@ -140,7 +140,7 @@ def test_an_explanation_accounts_for_every_node_once(seed):
         )
 
 
-def test_like_requests_share_one_outcome():
+def test_requests_that_no_stage_tells_apart_share_one_outcome():
     model = scheduler(cloud("a b"))
     flavors = [flavor({"billing:id": str(index)}, ram=512 * (1 + index % 3), name=f"f{index}") for index in range(50)]
     assert all(model.reach(one) is model.reach(flavors[0]) for one in flavors)

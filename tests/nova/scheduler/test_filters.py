@@ -35,7 +35,7 @@ GPUS = cloud("gpu plain", aggregate("gpus", "gpu", {"gpu": "true", "class": "gpu
         ("a", "<or>", None),
     ],
 )
-def test_operators(found, wanted, result):
+def test_an_operator_compares_as_novas_does(found, wanted, result):
     assert matches(found, wanted) is result
 
 
@@ -66,7 +66,7 @@ def test_a_missing_key_fails_even_a_negative_match():
     }
 
 
-def test_a_key_without_a_namespace_is_blamed_on_the_hosts_that_the_flavor_is_pinned_to():
+def test_a_key_without_a_namespace_is_blamed_on_the_hosts_that_the_flavor_targets():
     why = reasons({"group_policy": "none", AGG + "gpu": "true"})["gpu"]
     assert (why.kind, why.key) == ("missing-metadata", "group_policy")
 

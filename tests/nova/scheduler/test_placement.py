@@ -56,7 +56,7 @@ def test_what_nested_providers_can_serve(specs):
         (ZEROS, "empty-group", None),
     ],
 )
-def test_what_they_cannot(specs, kind, key):
+def test_what_nested_providers_cannot_serve(specs, kind, key):
     why = last_reason(specs)
     assert why.kind == kind
     assert key in (None, why.key)
@@ -103,7 +103,7 @@ def test_usage_counts_only_where_it_is_asked_for():
     assert largest_amount(full, "DISK_GB", empty=False) == 5
 
 
-def test_candidates_on_like_providers_come_once_so_that_wide_trees_stay_small():
+def test_candidates_on_equal_providers_come_once_so_that_wide_trees_stay_small():
     wide = node("a", children=tuple(provider(f"card{index}", VGPU=7) for index in range(8)))
     found = candidates(wide, resource_request(BootRequest(flavor(ZEROS | vgpus(3, 3)))))
     assert sorted(found, key=len) == [{"card0": {"VGPU": 6}}, {"card0": {"VGPU": 3}, "card1": {"VGPU": 3}}]

@@ -16,7 +16,7 @@ def test_an_isolated_aggregate_admits_only_requests_for_all_its_traits():
     assert verdict(model.reach(flavor(isolated.metadata))) == "a"
 
 
-def test_prefilters_read_placements_copy_and_filters_novas_list():
+def test_prefilters_read_the_placement_aggregates_and_filters_read_novas():
     both = aggregate("x", "a b", {"trait:CUSTOM_X": "required", "filter_tenant_id": "p"})
     lagging = cloud("a b c", both, uncopied="b")
     assert verdict(scheduler(lagging, enable_isolated_aggregate_filtering=True).place(BootRequest(flavor()))) == "b c"
@@ -27,7 +27,8 @@ def test_zones():
     zoned = cloud("a b c", aggregate("z", "a b", zone="az1"), uncopied="b")
     explanation = scheduler(zoned).explain(BootRequest(flavor(), zone="az1"))
     assert verdict(explanation.outcome) == "a"
-    assert "not in Placement's copy of z" in explanation.rejections[1].message
+    assert "missing from the Placement aggregate of z" in explanation.rejections[1].message
+    assert [why.missing_from_placement for why in explanation.rejections[:2]] == [False, True]
     assert verdict(scheduler(zoned, default_schedule_zone="az1").reach(flavor())) == "a"
     assert verdict(scheduler(zoned).place(BootRequest(flavor(), zone="nova"))) == "a b c"
     assert scheduler(zoned).explain(BootRequest(flavor(), zone="AZ1")).rejections[0].found == ("az1", "nova")
