@@ -1,4 +1,4 @@
-"""Seeded catalogs of many classes on unlike hosts, and the large changes that operators make to them."""
+"""Seeded catalogs of many classes on hosts with different hardware, and the large changes that operators make to them."""
 
 import copy
 import json
@@ -15,7 +15,7 @@ TIERS = ("gold", "silver")
 
 
 class LargeCloud:
-    """Of every four classes, one is exclusive and one is kept for a project. Some flavors fit only a few hosts."""
+    """Of every four classes, one is exclusive and one is reserved for a project. Some flavors fit only a few hosts."""
 
     def __init__(self, classes, hosts_in_each, flavors_in_each, pinning, seed=0):
         rng = random.Random(seed)
@@ -35,10 +35,10 @@ class LargeCloud:
             owners = [f"p{number - 1}"] if number % 4 == 1 else []
             self.tree["node_classes"][name] = {"hosts": members, "exclusive": number % 4 == 3, "projects": owners}
             for size in range(flavors_in_each):
-                model = rng.choice(members)
-                specs = {f"trait:{trait}": "required" for trait in sorted(traits[model]) if rng.random() < 0.2}
+                sample_host = rng.choice(members)
+                specs = {f"trait:{trait}": "required" for trait in sorted(traits[sample_host]) if rng.random() < 0.2}
                 if rng.random() < 0.2:
-                    specs["aggregate_instance_extra_specs:tier"] = tiers[model]
+                    specs["aggregate_instance_extra_specs:tier"] = tiers[sample_host]
                 flavor = {"node_class": name, "vcpus": 1, "ram": 512 * (size + 1), "extra_specs": specs}
                 self.tree["flavors"][f"{name}.f{size}"] = flavor | ({"projects": owners} if owners and size else {})
         nodes = tuple(replace(node(host), root=replace(node(host).root, traits=traits[host])) for host in hosts)
@@ -46,7 +46,7 @@ class LargeCloud:
         self.bare = replace(bare_cloud(), nodes=nodes, projects=projects, traits=frozenset(HARDWARE))
 
     def changed_by(self, folder, *edits):
-        """The cloud as the catalog left it, and the catalog after the edits."""
+        """Return the cloud that the catalog leads to, and the catalog after the edits."""
         tree = copy.deepcopy(self.tree)
         for edit in edits:
             edit(tree)

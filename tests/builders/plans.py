@@ -1,4 +1,4 @@
-"""Small clouds to plan against, with no lab."""
+"""Build small clouds in memory, and make plans for them without a lab."""
 
 from dataclasses import replace
 
@@ -17,12 +17,13 @@ def node(host, ram=65536):
 
 
 def bare_cloud(hosts=("h1", "h2", "h3", "h4")):
+    """Return a cloud that has hosts and projects, but no flavors or aggregates."""
     projects = {name: Project(name, name) for name in PROJECTS}
     return Cloud(nodes=tuple(map(node, hosts)), projects=projects, traits=frozenset(), servers=())
 
 
 def settled(catalog, cloud, prune=False):
-    """The cloud once the catalog is applied, as it would be read."""
+    """Return the cloud as it would be read once the catalog is applied."""
     desired = desired_cloud(catalog, cloud, prune=prune)
     flavors = {name: replace(flavor, id=flavor.id or f"id-{name}") for name, flavor in desired.flavors.items()}
     nodes = tuple(replace(old, root=new.root) for old, new in zip(cloud.nodes, desired.nodes, strict=True))
@@ -30,6 +31,7 @@ def settled(catalog, cloud, prune=False):
 
 
 def cloud_of(folder, *parts, hosts=("h1", "h2", "h3", "h4")):
+    """Return the cloud that results from applying a catalog made of the parts."""
     return settled(catalog_of(folder, *parts), bare_cloud(hosts))
 
 

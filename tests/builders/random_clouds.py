@@ -57,7 +57,7 @@ PREFILTERS = {
 class World:
     shapes: list
     aggregates: list
-    """Keywords for Lab.create_aggregate."""
+    """Each entry has the keyword arguments for Lab.create_aggregate."""
     disabled: list
     down: list
     servers: list = field(default_factory=list)
@@ -73,7 +73,7 @@ def some(rng, items, chance):
 
 def random_world(rng):
     shapes = [random_hypervisor(rng, f"h{index}") for index in range(rng.randint(7, 9))]
-    # Servers for the hints to refer to go here, so that every other host stays empty.
+    # The servers that hints refer to go on these hosts, so that every other host stays empty.
     shapes += [{"name": name, "vcpus": 64, "memory_mb": 65536, "disk_gb": 4000} for name in ("big0", "big1")]
     if rng.random() < 0.7:
         shapes.append({"name": "metal", "ironic": [random_machine(rng) for _ in range(3)]})
@@ -145,7 +145,7 @@ def add_cells(rng, shape):
     cells = [cell()] * number if alike else [cell() for _ in range(number)]
     shape["numa_cells"] = [one | {"socket": index // per_socket} for index, one in enumerate(cells)]
     shape["threads"] = rng.choice([1, 1, 2, 2, 4])
-    # Now and then the trait and the cells disagree, so that the filter's own thread rules get to speak.
+    # Now and then the trait and the cells disagree, so that the filter's own rules on threads decide.
     if (shape["threads"] > 1) != (rng.random() < 0.15):
         shape["traits"].append("HW_CPU_HYPERTHREADING")
 
@@ -199,7 +199,7 @@ def random_config(rng, world):
 
 
 def nova_conf(config):
-    """The same settings, as Lab.configure takes them."""
+    """Return the settings in the form that Lab.configure takes."""
     filter_options = (
         "enabled_filters",
         "image_properties_default_architecture",
@@ -227,14 +227,14 @@ def nova_conf(config):
 
 
 def with_hidden_hardware(cloud, world, node_names):
-    """The cloud as read, plus what no API shows. A None among the capabilities says that the host lacks it."""
+    """Add to the cloud what no API shows. A capability that is None is one that the host is known to lack."""
     shapes = {shape["name"]: shape for shape in world.shapes}
     return replace(
-        cloud, nodes=tuple(_completed(node, shapes[node.host], node_names[node.host]) for node in cloud.nodes)
+        cloud, nodes=tuple(_with_hidden_fields(node, shapes[node.host], node_names[node.host]) for node in cloud.nodes)
     )
 
 
-def _completed(node, shape, names):
+def _with_hidden_fields(node, shape, names):
     if "ironic" in shape:
         machine = shape["ironic"][names.index(node.root.name)]
         stats = {"boot_mode": None, "cpu_arch": machine["cpu_arch"], **machine["capabilities"]}

@@ -74,7 +74,7 @@ def test_a_retired_or_pruned_flavor_needs_no_host(tmp_path):
         assert {guard.flag for guard in plan.guards} <= {"--allow-replace"}
 
 
-def test_an_undeclared_filter_that_the_pins_rely_on_does_not_hide_the_loss(tmp_path):
+def test_an_undeclared_filter_that_the_specs_rely_on_does_not_hide_the_loss(tmp_path):
     cloud = cloud_of(tmp_path, BY_AGGREGATE, classes(), FLAVORS)
     plan = plan_of(tmp_path, cloud, BY_AGGREGATE, classes(gpu=""), FLAVORS)
     assert plan.placement == (Effect("big", (), (), 4, 4, ("h3", "h4")),)

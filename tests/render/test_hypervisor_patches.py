@@ -161,7 +161,7 @@ def test_project_names_need_a_snapshot(tmp_path):
         ("{a: {hosts: []}}", "no host gets a patch"),
     ],
 )
-def test_patches_that_would_do_harm_are_refused(tmp_path, aggregates, cause):
+def test_patches_that_cannot_work_are_refused(tmp_path, aggregates, cause):
     run = render(write_catalog(tmp_path, f"aggregates: {aggregates}"), *objects(tmp_path, "h1", "Big_Host"), status=1)
     assert cause in said(run) and not run.out
 
@@ -202,7 +202,7 @@ def test_a_reserved_host_leaves_its_class_only_for_another_or_with_the_flag(tmp_
     assert specs(moved)["gpu-2"]["aggregates"] == ["general"]
 
 
-def test_a_host_cannot_drop_out_of_a_plain_aggregate_that_pins_it(tmp_path):
+def test_a_host_cannot_drop_out_of_a_plain_aggregate_that_reserves_it(tmp_path):
     catalog = f"aggregates: {{gpu: {{hosts: [gpu-1], manage_hosts: false, metadata: {{filter_tenant_id: {PROJECT}}}}}}}"
     refused = render_reserved(tmp_path, catalog, status=1, metadata={"filter_tenant_id": PROJECT})
     assert "gpu-2 would leave the aggregate gpu" in said(refused)

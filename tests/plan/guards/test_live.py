@@ -11,7 +11,7 @@ def gpu(hosts="gpu-01, gpu-02", more=""):
 
 
 def refused(lab, path, *flags):
-    """What apply says, on one line, having written nothing."""
+    """Check that apply refuses and writes nothing, and return its message on one line."""
     lab.forget_requests()
     run = flavorctl("apply", path, "--yes", *flags, status=1)
     assert not lab.writes()

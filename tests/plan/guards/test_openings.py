@@ -1,4 +1,4 @@
-"""A reserved host is opened by words in the catalog, or by --allow-exclusive, and never by a missing line."""
+"""A reserved host is opened by an explicit line in the catalog, or by --allow-exclusive, and never by a missing line."""
 
 from dataclasses import replace
 
@@ -38,7 +38,7 @@ each_mechanism = pytest.mark.parametrize(
 
 
 def edited(tmp_path, text, *edits, cloud=None, prune=False):
-    """The plan for a cloud that `text` describes, once each old text has given way to the new one after it."""
+    """Plan for the cloud that `text` describes, after the edits. These are pairs of an old text and a new one."""
     cloud = cloud or cloud_of(tmp_path, text)
     for old, new in zip(edits[::2], edits[1::2], strict=True):
         assert old in text
@@ -68,7 +68,7 @@ def test_a_deleted_exclusive_is_refused_before_any_flavor_could_use_it(tmp_path,
     assert openings(edited(tmp_path, text.replace(PLAIN, ""), EXCLUSIVE, ""))
 
 
-def test_one_of_two_exclusive_classes_that_flavors_avoid_by_a_list(tmp_path):
+def test_one_of_two_exclusive_classes_that_flavors_exclude_by_a_list(tmp_path):
     text = MATCHED.replace(PROJECTS, "    exclusive: yes\n")
     [guard] = openings(edited(tmp_path, text, EXCLUSIVE, ""))
     assert "the class gpu" in guard.message
@@ -104,7 +104,7 @@ def test_one_more_grant_goes_through_and_is_shown(tmp_path):
     assert (effect(plan, "card").opened, effect(plan, "card").opened_to) == (("h2", "h3"), ("web",))
 
 
-def test_a_deleted_prefilter_line_is_refused_and_words_are_not(tmp_path):
+def test_a_deleted_prefilter_line_is_refused_and_an_explicit_one_is_not(tmp_path):
     cloud = cloud_of(tmp_path, ISOLATED)
     with_outsider = replace(cloud, flavors={**cloud.flavors, "legacy": Flavor("legacy", 1, 512, id="x")})
     [guard] = openings(edited(tmp_path, ISOLATED, PREFILTER, "", cloud=with_outsider))
@@ -211,7 +211,7 @@ def test_a_renamed_flavor_that_stays_behind_is_named_until_unmanaged_names_it(tm
 
 
 @pytest.mark.parametrize("lost", [["fpga"], ["fpga", "gpu"]])
-def test_a_lost_class_that_flavors_avoid_by_a_list(tmp_path, lost):
+def test_a_lost_class_that_flavors_exclude_by_a_list(tmp_path, lost):
     lines = {
         name: f"  {name}: {{hosts: [{host}], exclusive: true}}\n" for name, host in (("gpu", "h2"), ("fpga", "h3"))
     }
@@ -249,7 +249,7 @@ def test_a_flavor_for_admins_does_not_make_hosts_look_open(tmp_path):
     assert openings(edited(tmp_path, RAW + "  admins: {vcpus: 1, ram: 512, public: false}\n", FORBIDS, ""))
 
 
-def test_no_cure_opens_more_hosts_than_the_change_does(tmp_path):
+def test_no_suggested_fix_opens_more_hosts_than_the_change_does(tmp_path):
     [guard] = openings(edited(tmp_path, RAW.replace("[h2]", "[h2, h3]"), "[h2, h3]", "[h2]"))
     assert guard.cure == "put back the line that is missing"
 

@@ -1,4 +1,4 @@
-"""Who gets onto reserved hosts, shown by real boots and by the real scheduler."""
+"""Real boots and the real scheduler show who gets onto reserved hosts."""
 
 import json
 import stat
@@ -58,7 +58,7 @@ def test_a_lost_line_is_refused_before_the_first_write(lab, path):
     assert "disk, public" in flavorctl("plan", path).out
 
 
-def test_words_open_hosts_with_no_flag_and_the_plan_says_who_gets_in(lab, path):
+def test_an_explicit_line_opens_hosts_with_no_flag_and_the_plan_says_who_gets_in(lab, path):
     assert "nvme-01" not in lab.accepted_hosts("plain", project="web")
     edit(path, "projects: [finance]", "projects: []")
     edit(path, "exclusive: true", "exclusive: false")
@@ -106,7 +106,7 @@ def test_a_trait_that_is_deleted_from_the_list_leaves_the_hosts_that_got_it(lab,
     lab.add_traits("gen-02", "CUSTOM_FAST")
     flavorctl("plan", path, "--check", status=3)
     steps = flavorctl("apply", path, "--yes", "--format", "json").json["steps"]
-    assert [step["op"] for step in steps] == ["set_traits", "set_metadata"]  # a rerun needs the note until then
+    assert [step["op"] for step in steps] == ["set_traits", "set_metadata"]  # A rerun needs the key until then.
     flavorctl("plan", path, "--check")
     assert {trait for trait in lab.traits("gen-01") if trait.startswith("CUSTOM_")} == {"CUSTOM_NEW", "CUSTOM_THEIRS"}
     assert "CUSTOM_FAST" in lab.traits("gen-02")

@@ -131,7 +131,7 @@ def test_where_such_a_host_must_be_in_both_classes_or_in_neither_it_is_in_both(t
     assert reported == {("on-a", WRONG_HOST), ("on-b", WRONG_HOST)}
 
 
-def test_replacing_an_aggregate_that_keeps_hosts_for_a_project_is_a_gap(tmp_path):
+def test_replacing_an_aggregate_that_reserves_hosts_for_a_project_is_a_gap(tmp_path):
     cloud = cloud_of(tmp_path, LAB_CLOUD, classes(b_has="projects: [ml], availability_zone: az1"), FLAVORS)
     _, reported = plan_and_violations(tmp_path, cloud, LAB_CLOUD, classes(b_has="projects: [ml]"), FLAVORS)
     assert ("any", RESERVED_HOST) in reported

@@ -1,4 +1,4 @@
-"""Hard plans, with the real scheduler asked after every write."""
+"""Apply hard plans to the lab, and ask the real scheduler after every write."""
 
 from tests.driver import LAB_CLOUD, converge, flavorctl, write_catalog
 
@@ -16,36 +16,36 @@ def catalog(folder, pinning, general, special, name="gpu"):
 
 
 def watched_apply(lab, proxy, path, *flags):
-    """After each write: the hosts of each flavor, and the members of each aggregate."""
-    moments, names = [], ("any", "plain", "special")
+    """Return the hosts of each flavor and the members of each aggregate, as they are after each write."""
+    states, names = [], ("any", "plain", "special")
 
-    def look():
+    def record_state():
         answers = lab.accepted_hosts_batch([{"flavor": name} for name in names])
         members = {name: set(aggregate["hosts"]) for name, aggregate in lab.aggregates().items()}
-        moments.append((dict(zip(names, map(set, answers), strict=True)), members))
+        states.append((dict(zip(names, map(set, answers), strict=True)), members))
 
     proxy.clear()
     for number in range(1, 60):
-        proxy.after_write(number, look)
+        proxy.after_write(number, record_state)
     converge(path, "--concurrency", "1", *flags)
-    assert len(moments) == len(proxy.writes()) > 5
-    return moments
+    assert len(states) == len(proxy.writes()) > 5
+    return states
 
 
 def test_hosts_are_exchanged_while_the_class_turns_to_traits_and_isolation(lab, proxy, tmp_path):
     flavorctl("apply", catalog(tmp_path, "aggregate", "gen-01, gen-02", "gpu-01, gpu-02"), "--yes")
-    moments = watched_apply(lab, proxy, catalog(tmp_path, "traits", "gen-01, gpu-01", "gen-02, gpu-02"))
-    for hosts, members in moments:
+    states = watched_apply(lab, proxy, catalog(tmp_path, "traits", "gen-01, gpu-01", "gen-02, gpu-02"))
+    for hosts, members in states:
         assert all(hosts.values()), hosts
         assert not (hosts["any"] | hosts["plain"]) & members["gpu"], (hosts, members)
-    assert moments[-1][0]["special"] == {"gen-02", "gpu-02"}
+    assert states[-1][0]["special"] == {"gen-02", "gpu-02"}
 
 
-def test_an_exclusive_class_pinned_by_aggregate_is_renamed(lab, proxy, tmp_path):
+def test_an_exclusive_class_targeted_by_aggregate_is_renamed(lab, proxy, tmp_path):
     flavorctl("apply", catalog(tmp_path, "aggregate", "gen-01", "gpu-01"), "--yes")
-    moments = watched_apply(lab, proxy, catalog(tmp_path, "aggregate", "gen-01", "gpu-01", "accel"), "--prune")
+    states = watched_apply(lab, proxy, catalog(tmp_path, "aggregate", "gen-01", "gpu-01", "accel"), "--prune")
     expected = {"any": {"gen-01"}, "plain": {"gen-01"}, "special": {"gpu-01"}}
-    assert [hosts for hosts, _ in moments] == [expected] * len(moments)
+    assert [hosts for hosts, _ in states] == [expected] * len(states)
     assert lab.aggregates().keys() == {"general", "accel"}
 
 
@@ -66,23 +66,23 @@ def test_flavors_swap_ids_while_aggregates_that_share_a_host_change_zone(lab, tm
 
 
 def reach_by_project(lab, names):
-    """Each flavor, project and host for which the real scheduler and the access lists let a boot through."""
+    """Return each flavor, project and host for which the real scheduler and the access lists allow a boot."""
     ids, flavors = {project: lab.project_id(project) for project in ("web", "analytics", "finance")}, lab.flavors()
     users = {n: ids.values() if flavors[n]["os-flavor-access:is_public"] else lab.flavor_access(n) for n in names}
-    asked = [(name, project) for name in names for project in ids if ids[project] in users[name]]
-    answers = lab.accepted_hosts_batch([{"flavor": name, "project_id": ids[project]} for name, project in asked])
-    return {(*question, host) for question, hosts in zip(asked, answers, strict=True) for host in hosts}
+    questions = [(name, project) for name in names for project in ids if ids[project] in users[name]]
+    answers = lab.accepted_hosts_batch([{"flavor": name, "project_id": ids[project]} for name, project in questions])
+    return {(*question, host) for question, hosts in zip(questions, answers, strict=True) for host in hosts}
 
 
 def assert_stays_within_both_ends(lab, proxy, path, names):
-    moments = [reach_by_project(lab, names)]
+    states = [reach_by_project(lab, names)]
     proxy.clear()
     for number in range(1, 40):
-        proxy.after_write(number, lambda: moments.append(reach_by_project(lab, names)))
+        proxy.after_write(number, lambda: states.append(reach_by_project(lab, names)))
     converge(path, "--concurrency", "1")
-    assert moments[0] != moments[-1]
-    assert set().union(*moments) == moments[0] | moments[-1]
-    return moments
+    assert states[0] != states[-1]
+    assert set().union(*states) == states[0] | states[-1]
+    return states
 
 
 def test_flavors_change_class_and_reach_only_their_old_or_their_new_hosts(lab, proxy, tmp_path):
@@ -103,8 +103,8 @@ def test_flavors_change_class_and_reach_only_their_old_or_their_new_hosts(lab, p
 
     flavorctl("apply", both("a", "a, b", "c", "web"), "--yes")
     names = ("single", "several", "mixed", "private")
-    for moment in assert_stays_within_both_ends(lab, proxy, both("b", "b, c", "a", "analytics"), names):
-        assert {name for name, _, _ in moment} >= {"single", "several", "mixed"}
+    for state in assert_stays_within_both_ends(lab, proxy, both("b", "b, c", "a", "analytics"), names):
+        assert {name for name, _, _ in state} >= {"single", "several", "mixed"}
 
 
 def test_a_host_moves_between_project_only_classes_and_is_never_open(lab, proxy, tmp_path):
@@ -117,8 +117,8 @@ def test_a_host_moves_between_project_only_classes_and_is_never_open(lab, proxy,
         return write_catalog(tmp_path, LAB_CLOUD, classes, FLAVORS % "other")
 
     flavorctl("apply", both("gen-01, gen-02", "gen-03"), "--yes")
-    moments = assert_stays_within_both_ends(lab, proxy, both("gen-01", "gen-02, gen-03"), ("any", "plain", "special"))
-    assert ("special", "analytics", "gen-02") in moments[-1]
+    states = assert_stays_within_both_ends(lab, proxy, both("gen-01", "gen-02, gen-03"), ("any", "plain", "special"))
+    assert ("special", "analytics", "gen-02") in states[-1]
 
 
 def test_a_swap_with_no_safe_order_is_refused_until_the_gap_is_allowed(lab, tmp_path):

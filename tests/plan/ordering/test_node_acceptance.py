@@ -4,6 +4,8 @@ import random
 from collections import Counter
 from dataclasses import replace
 
+import pytest
+
 from flavorctl.model import Aggregate, Flavor
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
@@ -15,6 +17,7 @@ from flavorctl.plan.ordering.node_acceptance import NodeAcceptance, versions_fit
 from flavorctl.plan.ordering.scheduler_inputs import SchedulerInputs
 from flavorctl.plan.ordering.version_sets import VersionIndex
 from tests.builders.plans import PROJECTS, bare_cloud
+from tests.builders.random_clouds import some
 
 TRAITS = ("CUSTOM_NODE_CLASS_A", "CUSTOM_NODE_CLASS_B", "STORAGE_DISK_SSD")
 FILTERS = (
@@ -37,10 +40,6 @@ SPECS = {
     "aggregate_instance_extra_specs:tier": ("gold", "s!= gold", "<or> silver <or> tin"),
     "group_policy": ("none",),
 } | {f"trait:{trait}": ("required", "forbidden") for trait in TRAITS}
-
-
-def some(rng, things, share):
-    return [thing for thing in things if rng.random() < share]
 
 
 def keys(rng, choices, share):
@@ -99,3 +98,22 @@ def test_each_node_takes_the_flavors_and_projects_that_the_model_says():
                     placed = scheduler.place(BootRequest(flavor, project=project)).hosts
                     assert bool(projects & only_for_it) == (host in placed), (seed, host, project)
     assert min(answers[True], answers[False]) > 300
+
+
+@pytest.mark.parametrize(
+    ("value", "settings"),
+    [
+        ("", {"enabled_filters": ("AggregateMultiTenancyIsolation",)}),
+        (" web", {"limit_tenants_to_placement_aggregate": True, "placement_aggregate_required_for_tenants": True}),
+    ],
+)
+def test_a_tenant_key_that_names_no_project_closes_its_hosts(value, settings):
+    config, flavor, cloud = SchedulerConfig(declared=True, **settings), Flavor("any", 1, 512), bare_cloud(["h1"])
+    node = replace(cloud.nodes[0], root=replace(cloud.nodes[0].root, aggregates=frozenset({"x"})))
+    aggregate = Aggregate("x", frozenset({"h1"}), {"filter_tenant_id": value})
+    cloud = replace(cloud, nodes=(node,), aggregates={"x": aggregate}, flavors={"any": flavor})
+    inputs = SchedulerInputs(Declarations(config), cloud, cloud)
+    state, _ = HostWrites((), inputs, in_parts=False).state(0, 0)
+    accepted = NodeAcceptance(VersionIndex([FlavorVersions(flavor, flavor)]), inputs, config).accepted(state)
+    assert not Scheduler(cloud, config).reach(flavor).hosts
+    assert not accepted.versions
