@@ -42,10 +42,6 @@ class Guard(msgspec.Struct, frozen=True):
     fix: str | None = msgspec.field(default=None, name="cure")
     """A way to avoid the refusal without the flag."""
 
-    @property
-    def cure(self) -> str | None:
-        return self.fix
-
 
 @dataclass(frozen=True, slots=True)
 class Plan:

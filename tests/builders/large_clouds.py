@@ -1,4 +1,4 @@
-"""Seeded catalogs of many classes on hosts with different hardware, and the large changes that operators make to them."""
+"""Seeded catalogs of many classes on varied hardware, and the large changes that operators make to them."""
 
 import copy
 import json

@@ -2,13 +2,7 @@
 
 from collections.abc import Collection
 
-from flavorctl.plan.guards.server_counts import needs_servers as needs_servers
-from flavorctl.plan.guards.server_counts import unchecked_server_notes
-from flavorctl.plan.guards.server_counts import with_server_counts as with_server_counts
-from flavorctl.plan.ordering.stage_check import gap_guards as gap_guards
 from flavorctl.plan.values import Guard
-
-unchecked = unchecked_server_notes
 
 # Each flag, with what it allows.
 FLAGS = {

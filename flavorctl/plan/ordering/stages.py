@@ -23,7 +23,7 @@ class Ordering(NamedTuple):
     stages: tuple[tuple[Step, ...], ...]
     gaps: tuple[Gap, ...] = ()
     """The guarantees that these stages break, because no order was found that keeps them."""
-    knots: Mapping[str, str] = {}
+    zone_cycles: Mapping[str, str] = {}
     """The aggregates whose change Nova refuses in any order, each with the reason."""
 
 

@@ -1,4 +1,4 @@
-"""A reserved host is opened by an explicit line in the catalog, or by --allow-exclusive, and never by a missing line."""
+"""An explicit line in the catalog or --allow-exclusive opens a reserved host. A missing line never does."""
 
 from dataclasses import replace
 
@@ -58,7 +58,7 @@ def effect(plan, flavor):
 def test_a_deleted_exclusive_is_refused_and_exclusive_false_is_not(tmp_path, text):
     [guard] = openings(edited(tmp_path, text, EXCLUSIVE, ""))
     assert "h[2-3]" in guard.message and "lets in flavor plain" in guard.message
-    assert "`exclusive: false` on the class gpu" in guard.cure
+    assert "`exclusive: false` on the class gpu" in guard.fix
     plan = edited(tmp_path, text, "exclusive: true", "exclusive: false")
     assert not openings(plan) and effect(plan, "plain").gained == ("h2", "h3")
 
@@ -80,7 +80,7 @@ def test_one_of_two_exclusive_classes_that_flavors_exclude_by_a_list(tmp_path):
 def test_a_host_leaves_a_reserved_class_only_for_another(tmp_path, text, plain):
     text = text.replace(PLAIN, plain)
     [guard] = openings(edited(tmp_path, text, "[h2, h3]", "[h2]"))
-    assert guard.message.startswith("h3 ") and "list h3 in another class" in guard.cure
+    assert guard.message.startswith("h3 ") and "list h3 in another class" in guard.fix
     assert not openings(edited(tmp_path, text, "[h2, h3]", "[h2]", "[h1]", "[h1, h3]"))
     assert openings(edited(tmp_path, text, "[h4]", "[]"))
     assert not openings(edited(tmp_path, text, "[h4]", "[]", "[h1]", "[h1, h4]"))
@@ -90,7 +90,7 @@ def test_a_host_leaves_a_reserved_class_only_for_another(tmp_path, text, plain):
 def test_a_deleted_projects_line_is_refused_and_the_plan_shows_who_would_get_in(tmp_path, text):
     plan = edited(tmp_path, text, PROJECTS, "")
     [guard] = openings(plan)
-    assert "h4 would be open to every project" in guard.message and "`projects: []`" in guard.cure
+    assert "h4 would be open to every project" in guard.message and "`projects: []`" in guard.fix
     assert (effect(plan, "plain").opened, effect(plan, "plain").opened_to) == (("h4",), ("*",))
     for words, who in (("[]", "*"), ("[hr, web]", "web")):
         plan = edited(tmp_path, text, "[hr]", words)
@@ -108,7 +108,7 @@ def test_a_deleted_prefilter_line_is_refused_and_an_explicit_one_is_not(tmp_path
     cloud = cloud_of(tmp_path, ISOLATED)
     with_outsider = replace(cloud, flavors={**cloud.flavors, "legacy": Flavor("legacy", 1, 512, id="x")})
     [guard] = openings(edited(tmp_path, ISOLATED, PREFILTER, "", cloud=with_outsider))
-    assert "lets in flavor legacy" in guard.message and "`isolate: false`" in guard.cure
+    assert "lets in flavor legacy" in guard.message and "`isolate: false`" in guard.fix
     assert openings(edited(tmp_path, ISOLATED, PREFILTER, ""))
     assert not openings(edited(tmp_path, ISOLATED, "filtering: true", "filtering: false"))
     assert not openings(edited(tmp_path, ISOLATED, EXCLUSIVE, EXCLUSIVE + "    isolate: false\n"))
@@ -242,7 +242,7 @@ def test_a_host_that_loses_one_of_two_isolating_traits_is_opened(tmp_path):
         ISOLATED + 'aggregates: {a: {hosts: [h1], metadata: {"trait:CUSTOM_A": required, "trait:CUSTOM_B": required}}}'
     )
     [guard] = openings(edited(tmp_path, text, '"trait:CUSTOM_A": required, ', ""))
-    assert guard.cure == "put back the line that is missing"
+    assert guard.fix == "put back the line that is missing"
 
 
 def test_a_flavor_for_admins_does_not_make_hosts_look_open(tmp_path):
@@ -251,7 +251,7 @@ def test_a_flavor_for_admins_does_not_make_hosts_look_open(tmp_path):
 
 def test_no_suggested_fix_opens_more_hosts_than_the_change_does(tmp_path):
     [guard] = openings(edited(tmp_path, RAW.replace("[h2]", "[h2, h3]"), "[h2, h3]", "[h2]"))
-    assert guard.cure == "put back the line that is missing"
+    assert guard.fix == "put back the line that is missing"
 
 
 def test_a_forgotten_grant_is_caught_while_the_class_gets_other_hosts(tmp_path):
