@@ -8,24 +8,15 @@ from dataclasses import replace
 
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor, NodeClass, Origin
 from flavorctl.nova import operators
-from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, trait_key
+from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, TENANT_KEY, trait_key
 from flavorctl.nova.names import custom_name
 from flavorctl.nova.releases import SUFFIXED_TENANT_KEYS
+from flavorctl.nova.scheduler.filters.known import AGGREGATE_FILTER
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 
 TRAIT_PREFIX = "CUSTOM_NODE_CLASS_"
 DEFAULT_CLASS_KEY = "node_class"
-AGGREGATE_SPEC = "aggregate_instance_extra_specs:"
-AGGREGATE_FILTER = "AggregateInstanceExtraSpecsFilter"
-TENANT_KEY = "filter_tenant_id"
 TENANT_FILTER = "AggregateMultiTenancyIsolation"
-ISOLATION = "enable_isolated_aggregate_filtering"
-METADATA_FILTERS = {
-    "instance_type": "AggregateTypeAffinityFilter",
-    "max_instances_per_host": "AggregateNumInstancesFilter",
-    "max_io_ops_per_host": "AggregateIoOpsFilter",
-}
-"""The aggregate metadata keys that are each read by one filter alone."""
 GIVEN_TRAIT_KEY = "flavorctl:trait:"
 """A metadata key of this prefix and a trait's name records that flavorctl gave the trait to the aggregate's hosts."""
 
@@ -157,12 +148,6 @@ def _with_metadata(declared: DeclaredAggregate, generated: _Generated) -> Declar
         metadata={key: value for key, (value, _) in generated.items()} | dict(declared.metadata),
         keys={key: origin for key, (_, origin) in generated.items()} | dict(declared.keys),
     )
-
-
-def isolating_traits(metadata: Mapping[str, str]) -> frozenset[str]:
-    """The traits that an aggregate's metadata demands of every request, under the isolation prefilter."""
-    demands = (key for key, value in metadata.items() if key.startswith("trait:") and value == "required")
-    return frozenset(key.removeprefix("trait:") for key in demands)
 
 
 def given_traits(metadata: Iterable[str]) -> set[str]:
