@@ -9,7 +9,6 @@ from flavorctl.rules.scheduler_settings import HINT_FILTER_OFF, UNKNOWN_HINT, UN
 from flavorctl.spelling import nearest
 
 _CELLS_V1_HINTS = ("target_cell", "different_cell")
-_UNMODELLED = {"reservation": ["BlazarFilter"]}
 
 
 def check_hints(hints: Mapping[str, Sequence[str]], config: SchedulerConfig) -> list[Problem]:
@@ -18,7 +17,7 @@ def check_hints(hints: Mapping[str, Sequence[str]], config: SchedulerConfig) -> 
 
 
 def _check_hint(name: str, hints: Mapping[str, Sequence[str]], config: SchedulerConfig) -> Iterator[Problem]:
-    readers = [one.name for one in filters_reading_hint(name)] or _UNMODELLED.get(name, [])
+    readers = [one.name for one in filters_reading_hint(name)]
     if name in _CELLS_V1_HINTS:
         yield Problem(UNUSED_HINT, f"nothing has read the hint {name} since cells v1", key=name)
     elif not readers:
