@@ -29,9 +29,13 @@ def test_a_filter_that_will_not_load_or_will_go(name, release, rule, fix):
     assert fix in problem.suggestion
 
 
-@pytest.mark.parametrize("name", ["BlazarFilter", "ShardFilter", "RackFilter", "CostFilter", "AggregateGpuFilter"])
+@pytest.mark.parametrize("name", ["ShardFilter", "RackFilter", "CostFilter", "AggregateGpuFilter"])
 def test_a_sites_own_filter_is_a_note(name):
     assert [problem.rule.id for problem in check_filter(name, DEFAULT_RELEASE)] == ["site-filter"]
+
+
+def test_a_filter_of_another_project_that_the_model_knows_has_no_finding():
+    assert check_filter("BlazarFilter", DEFAULT_RELEASE) == []
 
 
 @pytest.mark.parametrize(

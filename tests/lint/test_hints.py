@@ -25,3 +25,9 @@ def test_a_hint_needs_its_filter():
     assert "SameHostFilter, which enabled_filters does not list" in off.message
     (groups,) = check_hints(hints, SchedulerConfig(declared=True, enabled_filters=("SameHostFilter",)))
     assert groups.key == "group"
+
+
+def test_the_reservation_hint_needs_blazars_filter():
+    (off,) = check_hints({"reservation": [A]}, SchedulerConfig(declared=True))
+    assert (off.rule.id, "BlazarFilter" in off.message) == ("hint-filter-off", True)
+    assert check_hints({"reservation": [A]}, SchedulerConfig(declared=True, enabled_filters=("BlazarFilter",))) == []

@@ -37,6 +37,7 @@ _MODULES = (
     "num_instances_filter",
     "server_group_affinity_filter",
     "server_group_anti_affinity_filter",
+    "blazar_filter",
 )
 
 FILTERS: tuple[Filter, ...] = (*(import_module(f"{__package__}.{name}").FILTER for name in _MODULES), *REMOVED_FILTERS)
