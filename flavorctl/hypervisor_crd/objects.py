@@ -106,7 +106,10 @@ def _hypervisor_data(roots: Iterable[Item], file: str) -> Iterator[dict[str, Any
 def _without_empty_values(item: Item, path: tuple[str, ...] = ()) -> Any:
     """Return plain data in which a null or empty value is left out, except as a value of an aggregate's metadata."""
     if isinstance(item.value, list):
-        return [value for child in item.value if (value := _without_empty_values(child, path)) != ""]
+        entries = [_without_empty_values(child, path) for child in item.value]
+        if path[-1:] == ("cells",):  # an empty entry is a NUMA cell of unknown size
+            return [{} if entry == "" else entry for entry in entries]
+        return [entry for entry in entries if entry != ""]
     if isinstance(item.value, dict):
         values = {key: _without_empty_values(child, (*path, key)) for key, child in item.value.items()}
         is_aggregate_metadata = path[-2:] == ("aggregates", "metadata")

@@ -92,6 +92,10 @@ def test_what_is_not_reported_is_unknown_and_never_zero(tmp_path):
     assert (node.root.inventories, node.numa_cells, node.capabilities) == ({}, None, {"host": "h1"})
 
 
+def test_an_empty_cell_makes_the_topology_unknown(tmp_path):
+    assert node_of(tmp_path, cells=[None, GENERAL["status"]["cells"][1]]).numa_cells is None
+
+
 def test_effective_capacity_wins_over_a_ratio_that_is_not_in_force_yet(tmp_path):
     assert node_of(tmp_path, effectiveCapacity={"cpu": "128"}).root.inventories["VCPU"].ratio == 2
     node = node_of(tmp_path, spec={"overcommit": {"cpu": 1.1}}, effectiveCapacity={"cpu": "70"})

@@ -77,6 +77,7 @@ def test_a_catalog_is_for_one_region(tmp_path, monkeypatch):
         ({"version": 3, "lineage": "x", "modules": []}, "not state of version 4"),
         (state({"type": "x"}), "source is damaged: resources[0].mode is missing"),
         (state(resource("compute_flavor_v2", flavor("a"), mode="Managed")), "resources[0].mode has an unknown value"),
+        (state(resource("compute_flavor_v2", flavor("a"), type=[])), "resources[0].type is not text"),
         (state(resource("networking_network_v2", {})), "openstack_networking_network_v2"),
         ('resource "openstack_compute_flavor_v2" "a" {}', "show -json"),
     ],
