@@ -7,7 +7,6 @@ from typing import Any
 
 from flavorctl.catalog.hardware import supplemented
 from flavorctl.catalog.nodes import nodes_by_host
-from flavorctl.hypervisor_crd.objects import API_VERSION as API_VERSION
 from flavorctl.hypervisor_crd.objects import REPORTED_RESOURCES, Hypervisor
 from flavorctl.model import Aggregate, Cloud, Node
 from flavorctl.nova.metadata import listed_projects

@@ -45,7 +45,7 @@ class _StoredInstance(Struct):
 class _StoredResource(Struct):
     mode: _Mode
     type: str
-    name: str
+    name: str | None
     instances: list[_StoredInstance]
     module: str | None = None
 
@@ -59,7 +59,7 @@ class _StoredState(Struct):
 class _ShownResource(Struct):
     mode: _Mode
     type: str
-    address: str
+    address: str | None
     values: dict[str, Any] | None = None
     deposed_key: Any = UNSET
 
@@ -181,7 +181,7 @@ def _stored_instances(state: _StoredState) -> Iterator[_Instance]:
 def _shown_instances(module: _ShownModule) -> Iterator[_Instance]:
     for resource in module.resources:
         managed, deposed = resource.mode == "managed", resource.deposed_key is not UNSET
-        yield _Instance(resource.type, managed, resource.address, resource.values or {}, deposed)
+        yield _Instance(resource.type, managed, resource.address or resource.type, resource.values or {}, deposed)
     for child in module.child_modules:
         yield from _shown_instances(child)
 

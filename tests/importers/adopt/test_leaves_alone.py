@@ -6,8 +6,8 @@ from tests.builders.other_tools import imported
 from tests.driver import converge
 
 SIZES = {"vcpus": 1, "ram": 512, "disk": 1}
-PIN = {"trait:CUSTOM_FAST": "required"}
-SPECS = {"site:secret": "hunter2", "group_policy": "none", **PIN}
+REQUIRES_FAST = {"trait:CUSTOM_FAST": "required"}
+SPECS = {"site:secret": "hunter2", "group_policy": "none", **REQUIRES_FAST}
 ROW = {"Name": "private", "RAM": 512, "Disk": 1, "Ephemeral": 0, "VCPUs": 1, "Is Public": False, "Swap": 0}
 
 
@@ -23,7 +23,7 @@ FILES = {
     "openstack": [ROW | {"Properties": SPECS}],
     "osism": {
         "mandatory": [
-            {"name": "private", "cpus": 1, "ram": 512, "disk": 1, "public": False, "site:secret": None, **PIN}
+            {"name": "private", "cpus": 1, "ram": 512, "disk": 1, "public": False, "site:secret": None, **REQUIRES_FAST}
         ]
     },
     "stackhpc": {
@@ -32,7 +32,7 @@ FILES = {
         ],
         "os_host_aggregates": [
             {"name": "rack"},
-            {"name": "fast", "hosts": ["nvme-01", "nvme-02"], "metadata": PIN},
+            {"name": "fast", "hosts": ["nvme-01", "nvme-02"], "metadata": REQUIRES_FAST},
             {"name": "keyed", "hosts": "{{ groups.compute }}", "metadata": {"key": "{{ v }}"}},
         ],
     },
@@ -41,7 +41,7 @@ FILES = {
         "resources": [
             resource("compute_flavor_v2", name="private", **SIZES, extra_specs=SPECS),
             resource("compute_aggregate_v2", name="rack"),
-            resource("compute_aggregate_v2", name="fast", hosts=["nvme-01", "nvme-02"], metadata=PIN),
+            resource("compute_aggregate_v2", name="fast", hosts=["nvme-01", "nvme-02"], metadata=REQUIRES_FAST),
         ],
     },
     "hypervisor-crd": {
@@ -60,7 +60,7 @@ def test_apply_after_import_changes_nothing_that_the_file_could_not_state(lab, t
     lab.add_traits("gen-03", "CUSTOM_FAST")
     lab.create_flavor("private", id="42", extra_specs=SPECS, projects=["web", "finance"], description="By hand")
     lab.create_aggregate("rack", ["gen-01"], {"filter_tenant_id": lab.project_id("web")}, zone="az1")
-    lab.create_aggregate("fast", ["nvme-01", "nvme-02"], PIN)
+    lab.create_aggregate("fast", ["nvme-01", "nvme-02"], REQUIRES_FAST)
     lab.create_aggregate("keyed", ["gen-01", "gen-02"], {"key": "value"})
     names = list(lab.aggregates())
 

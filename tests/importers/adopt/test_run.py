@@ -6,6 +6,7 @@ from flavorctl.importers import read_back
 from flavorctl.importers.adopt.run import adopt
 from flavorctl.importers.source import ImportSource
 from flavorctl.model import Cloud, NumaCell, Project
+from flavorctl.nova.releases import RELEASES
 from tests.builders.clouds_to_adopt import (
     FINANCE,
     ML,
@@ -296,7 +297,7 @@ def test_what_a_catalog_cannot_describe_is_left_unmanaged_and_named(tmp_path):
         ("2.90", {}, "yoga", None),
         ("2.96", {}, "2024.1", "both 2024.1 and 2024.2"),
         ("2.96", {"filter_tenant_id_x": WEB}, "2024.2", "both 2024.1 and 2024.2"),
-        ("2.150", {}, "2026.2", "knows no release"),
+        ("2.150", {}, RELEASES[-1].number, "knows no release"),
     ],
 )
 def test_the_release_follows_the_microversion(tmp_path, microversion, metadata, release, note_words):
