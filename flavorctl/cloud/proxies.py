@@ -122,8 +122,8 @@ class ServiceProxy:
 class ServiceProxies:
     """One proxy for each service, shared by all threads, because each proxy counts its own rate and concurrency.
 
-    They come from `get_session_client`, as those of `connection.compute` and its like do. Those attributes would also
-    discover every service's versions, and would remember a discovery that failed, so that it could not be tried again.
+    They come from `get_session_client`, as `connection.compute` and its like do. Those attributes are not used, because
+    they send further discovery requests and then look the endpoint up again for each request.
     """
 
     def __init__(self, connection: Any) -> None:
