@@ -7,13 +7,13 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.nodes import declared_hardware, with_hardware
 from flavorctl.explain.fixes import host_list
 from flavorctl.model import Cloud
+from flavorctl.nova.hints import SERVER_LIST_HINTS
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.phrases import listing
 from flavorctl.spelling import nearest
 
-_HINTS_THAT_LIST_SERVERS = ("same_host", "different_host")
-HINTS_THAT_NEED_SERVERS = frozenset({"group", *_HINTS_THAT_LIST_SERVERS})
+HINTS_THAT_NEED_SERVERS = frozenset({"group", *SERVER_LIST_HINTS})
 
 
 def notes_on_request(catalog: Catalog, cloud: Cloud, boot: BootRequest) -> Iterator[str]:
@@ -29,7 +29,7 @@ def notes_on_request(catalog: Catalog, cloud: Cloud, boot: BootRequest) -> Itera
         yield "the catalog does not declare cloud.scheduler, so filters that are off by default may be on"
     if not boot.flavor.disk and not boot.volume_backed:
         yield "the flavor has no disk, so members can boot it only from a volume: see --boot-from-volume"
-    named = {server for hint in _HINTS_THAT_LIST_SERVERS for server in boot.hints.get(hint, ())}
+    named = {server for hint in SERVER_LIST_HINTS for server in boot.hints.get(hint, ())}
     if cloud.servers is None and (named or "group" in boot.hints):
         yield "the hints refer to servers, which are known only with --live or --snapshot"
     elif unknown := named and named - {server.id for server in cloud.servers or ()}:

@@ -75,7 +75,7 @@ class FlavorMatrix:
         }
 
     def flavors_without_host(self) -> dict[str | None, list[str]]:
-        """Group the flavors that need a host and have none by why Nova refuses the request, or None if it does not."""
+        """Group the flavors that have no host by Nova's reason for refusing them, if any. Retired ones are left out."""
         groups: dict[str | None, list[str]] = {}
         for name, outcome in self.outcomes.items():
             if not (outcome.hosts or outcome.undecided or _is_retired(self.catalog, name)):

@@ -63,7 +63,7 @@ def _bounds(tree: Sequence[Provider], demands: Sequence[_Demand], isolate: bool)
         by_class[demand.resource_class].append(demand)
     for name, of_class in by_class.items():
         all_suppliers = frozenset[int]().union(*(demand.suppliers for demand in of_class))
-        # Each set of providers must be capable to meet the demands that can go nowhere else.
+        # Each set of providers must be able to meet the demands that can go nowhere else.
         for suppliers in {all_suppliers, *(demand.suppliers for demand in of_class)}:
             confined = [demand for demand in of_class if demand.suppliers <= suppliers]
             yield _most_servers([tree[index].inventories[name] for index in suppliers], confined, isolate), name
@@ -77,10 +77,8 @@ def _bounds(tree: Sequence[Provider], demands: Sequence[_Demand], isolate: bool)
                 for index in demand.suppliers
                 if sizes.keys() <= tree[index].inventories.keys()
             ]
-            yield (
-                sum(max(number, 0) for number, _ in per_provider),
-                min(per_provider, default=(0, demand.resource_class))[1],
-            )
+            _, scarcest = min(per_provider, default=(0, demand.resource_class))
+            yield sum(max(servers, 0) for servers, _ in per_provider), scarcest
 
 
 def _most_servers(inventories: Sequence[Inventory], demands: Sequence[_Demand], isolate: bool) -> int:
