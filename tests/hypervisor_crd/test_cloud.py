@@ -4,12 +4,12 @@ from fractions import Fraction
 import pytest
 import yaml
 
-from flavorctl.catalog.pinning import TENANT_FILTER
 from flavorctl.cloud.snapshot import dump_snapshot
 from flavorctl.hypervisor_crd.cloud import cloud_of, drift
 from flavorctl.hypervisor_crd.objects import read_objects
 from flavorctl.hypervisor_crd.schema import parse_quantity
 from flavorctl.model import UNKNOWN_TRAITS, Aggregate, Cloud, Inventory, Node, NumaCell, Provider
+from flavorctl.nova.scheduler.filters.known import TENANT_FILTER
 from tests.builders.other_tools import import_file, imported, nova_conf, refusal, save
 from tests.driver import REPOSITORY, errors, flavorctl, lint, write_catalog
 
