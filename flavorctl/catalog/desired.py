@@ -213,7 +213,7 @@ def _with_placement(catalog: Catalog, desired: Cloud, existing: Cloud, prune: bo
     listed = {trait for aggregate in catalog.aggregates.values() for trait in aggregate.traits}
     generated = catalog.host_traits.keys() | listed | _leftover_traits(catalog, desired, prune)
     owned = frozenset(trait for trait in generated if not matches(trait, catalog.unmanaged.traits))
-    members = class_hosts(catalog, desired)
+    members = class_hosts(catalog.node_classes, desired)
     traits: dict[str, set[str]] = {}
     for trait in owned & catalog.host_traits.keys():
         for host in frozenset().union(*(members[name] for name in catalog.host_traits[trait])):

@@ -81,10 +81,8 @@ def unclassed_nodes(cloud: Cloud, members: Mapping[str, list[Node]]) -> list[Nod
     return [node for node in cloud.nodes if node.root.name not in classed]
 
 
-def class_hosts(catalog: Catalog, cloud: Cloud) -> dict[str, frozenset[str]]:
-    return {
-        name: frozenset(node.host for node in nodes) for name, nodes in class_nodes(catalog.node_classes, cloud).items()
-    }
+def class_hosts(classes: Mapping[str, ClassDefinition], cloud: Cloud) -> dict[str, frozenset[str]]:
+    return {name: frozenset(node.host for node in nodes) for name, nodes in class_nodes(classes, cloud).items()}
 
 
 def declared_hardware(classes: Mapping[str, ClassDefinition], cloud: Cloud) -> Mapping[str, Node]:

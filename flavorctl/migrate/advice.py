@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+from flavorctl.access.assumptions import in_service
 from flavorctl.catalog.declared import Catalog, matches
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.migrate import proof
@@ -55,7 +56,7 @@ def next_steps(catalog: Catalog, target: str, stage: Stage, base: Cloud) -> Iter
     elif stage == "expand":
         yield f"leave {AGGREGATE_FILTER} on until then"
     else:
-        yield from _filter_advice(catalog, proof.in_service(desired_cloud(catalog, base)))
+        yield from _filter_advice(catalog, in_service(desired_cloud(catalog, base)))
         exclusive = (node_class for node_class in catalog.node_classes.values() if node_class.exclusive)
         if names := listing(node_class.name for node_class in exclusive if not node_class.item.get("isolate", True)):
             yield f"take `isolate: false` off {names} once the servers from before the expand stage are gone"
