@@ -16,7 +16,6 @@ from flavorctl.nova.settings.scheduler import SchedulerConfig
 
 TRAIT_PREFIX = "CUSTOM_NODE_CLASS_"
 DEFAULT_CLASS_KEY = "node_class"
-TENANT_FILTER = "AggregateMultiTenancyIsolation"
 GIVEN_TRAIT_KEY = "flavorctl:trait:"
 """A metadata key of this prefix and a trait's name records that flavorctl gave the trait to the aggregate's hosts."""
 
