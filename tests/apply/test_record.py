@@ -36,7 +36,7 @@ def test_the_terminal_is_closed(lab, proxy, tmp_path):
 @pytest.mark.parametrize(
     ("broken", "expected"),
     [
-        ("flavorctl.apply.writer.is_bootable_without_specs", "failed"),
+        ("flavorctl.apply.writer.Writer._assign_id", "failed"),
         ("flavorctl.apply.run.read_some_flavors", "done"),
         ("flavorctl.apply.run._watch_for", "skipped"),
     ],
