@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from flavorctl.access.assumptions import in_service, without_default_zone
-from flavorctl.access.reserved_hosts import hosts_by_class
 from flavorctl.catalog.declared import Catalog, matches
+from flavorctl.catalog.nodes import class_hosts
 from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.resizing import may_use
@@ -56,7 +56,7 @@ class ReservedClassAccess:
             for name, node_class in self._catalog.node_classes.items()
             if node_class.exclusive or self._catalog.aggregates[node_class.aggregate].projects
         }
-        return hosts_by_class(reserved, self._cloud) if reserved else {}
+        return class_hosts(reserved, self._cloud) if reserved else {}
 
     @cached_property
     def _scheduler(self) -> Scheduler:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 
 from flavorctl.catalog.declared import ClassDefinition
-from flavorctl.catalog.nodes import class_nodes
+from flavorctl.catalog.nodes import class_hosts
 from flavorctl.model import Aggregate, Cloud
 from flavorctl.nova.metadata import is_tenant_key, required_traits, split_values
 
@@ -43,11 +43,7 @@ def isolating_traits_by_host(cloud: Cloud) -> dict[str, set[str]]:
     return dict(traits)
 
 
-def hosts_by_class(classes: Mapping[str, ClassDefinition], cloud: Cloud) -> dict[str, frozenset[str]]:
-    return {name: frozenset(node.host for node in nodes) for name, nodes in class_nodes(classes, cloud).items()}
-
-
 def exclusive_hosts(classes: Mapping[str, ClassDefinition], cloud: Cloud) -> frozenset[str]:
     """Return the hosts of all exclusive classes."""
-    members = hosts_by_class(classes, cloud)
+    members = class_hosts(classes, cloud)
     return frozenset().union(*(members[name] for name, node_class in classes.items() if node_class.exclusive))

@@ -11,8 +11,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 
-from flavorctl.access.reserved_hosts import exclusive_hosts, hosts_by_class, hosts_where, is_reserved_for_projects
+from flavorctl.access.reserved_hosts import exclusive_hosts, hosts_where, is_reserved_for_projects
 from flavorctl.catalog.declared import ClassDefinition
+from flavorctl.catalog.nodes import class_hosts
 from flavorctl.explain.fixes import host_list
 from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, is_tenant_key, trait_key
@@ -68,8 +69,8 @@ class _OpeningFinder:
             # The missing line may be the one that declares the prefilter, which nova.conf then still has.
             config = replace(config, enable_isolated_aggregate_filtering=True)
         self._scheduler_before, self._scheduler_after = Scheduler(before, config), Scheduler(after, config)
-        self._members_before = hosts_by_class(declarations.node_classes, before)
-        self._members_after = hosts_by_class(declarations.node_classes, after)
+        self._members_before = class_hosts(declarations.node_classes, before)
+        self._members_after = class_hosts(declarations.node_classes, after)
         self._had_only_dedicated_flavors = cache(self._check_only_dedicated_flavors)
 
     def ended_reservations(self) -> Iterator[Guard]:

@@ -11,7 +11,6 @@ from typing import Literal
 
 from flavorctl.access.reserved_hosts import (
     exclusive_hosts,
-    hosts_by_class,
     hosts_where,
     hosts_with_metadata,
     hosts_with_trait,
@@ -20,6 +19,7 @@ from flavorctl.access.reserved_hosts import (
     isolating_traits_by_host,
 )
 from flavorctl.catalog.declared import ClassDefinition
+from flavorctl.catalog.nodes import class_hosts
 from flavorctl.catalog.pinning import DEFAULT_CLASS_KEY, TRAIT_PREFIX
 from flavorctl.model import Aggregate, Cloud
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, trait_key, trait_of
@@ -69,7 +69,7 @@ class _ReservationFinder:
         self._declarations, self._before, self._after = declarations, before, after
         self._classes = list(declarations.node_classes.values())
         self._class_keys = {DEFAULT_CLASS_KEY, *(node_class.key for node_class in self._classes)}
-        self._members_before = hosts_by_class(declarations.node_classes, before)
+        self._members_before = class_hosts(declarations.node_classes, before)
         self._still_exclusive = exclusive_hosts(declarations.node_classes, after)
 
     def by_exclusive_classes(self) -> Iterator[Reservation]:

@@ -23,7 +23,7 @@ The terms
 
 stage       Steps that may run at the same time. A stage starts when the one before it has ended. Within a stage, only
             steps that share a lock (they write the same flavor, aggregate or host) keep their order.
-host write  A step that changes an aggregate or a node's traits in a way that can affect where some flavor lands.
+host write  A step that changes an aggregate or a node's traits, and so can affect where some flavor lands.
 part        A piece of a host write that can be sent as a request of its own, such as one of its metadata keys.
 version     One definition that a flavor has during the apply: its old one, its new one, or one in between.
 violation   A broken guarantee. From the mildest to the worst, a version has no host, reaches a wrong host, or reaches
