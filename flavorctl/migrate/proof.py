@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from flavorctl.access.assumptions import in_service as in_service
+from flavorctl.access.assumptions import in_service
 from flavorctl.access.comparison import flavors_with_changed_hosts
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import custom_traits_named, desired_cloud
