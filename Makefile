@@ -33,6 +33,7 @@ check: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict flavorctl
+	$(BIN)/lint-imports --no-cache
 
 docs: .venv/installed
 	$(BIN)/flavorctl keys --format markdown > docs/keys.md
