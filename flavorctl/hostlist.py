@@ -4,8 +4,10 @@ import itertools
 import math
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from flavorctl.errors import InputError
+from flavorctl.phrases import listing
 
 MAX_HOSTS = 100_000
 
@@ -54,3 +56,11 @@ def compress_hosts(hosts: Iterable[str]) -> list[str]:
         text = ",".join(f"{run[0]:0{width}}" + (f"-{run[-1]:0{width}}" if run[1:] else "") for run in runs)
         patterns.append(f"{before}[{text}]{after}" if numbers[1:] else f"{before}{text}{after}")
     return sorted(patterns)
+
+
+@lru_cache(maxsize=1024)
+def host_list(hosts: frozenset[str], most: int = 3) -> str:
+    """Name hosts in a message: "gen-[01-03], gpu-01"."""
+    ranges = compress_hosts(hosts)
+    short = len(ranges) <= most and all(len(text) < 60 for text in ranges)
+    return ", ".join(ranges) if short else listing(hosts, most)

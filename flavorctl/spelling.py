@@ -32,7 +32,7 @@ def edit_distance(left: str, right: str, limit: int) -> int:
     return 1 + min(edit_distance(a, b, limit - 1) for a, b in rests)
 
 
-def slip_for(word: str, known: Iterable[str], shortest: int = 5) -> str | None:
+def typo_for(word: str, known: Iterable[str], shortest: int = 5) -> str | None:
     """Return the known word for which `word` is almost certainly a typo.
 
     Case and separators never count. A word of `shortest` letters may be one edit off, and a long word two.
@@ -49,7 +49,7 @@ def slip_for(word: str, known: Iterable[str], shortest: int = 5) -> str | None:
 
 
 # Each suggestion compares a name with every known one, and the wrong cloud or file makes every name unknown.
-MOST_SUGGESTIONS = 20
+MAX_SUGGESTIONS = 20
 
 
 def nearest(word: str, known: Iterable[str], cutoff: float = 0.75) -> str | None:

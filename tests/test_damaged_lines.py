@@ -21,7 +21,7 @@ from flavorctl.model import Flavor
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.plan.unfinished import Unfinished
-from tests.builders.plans import PROJECTS, bare_cloud, settled
+from tests.builders.plans import PROJECTS, after_apply, bare_cloud
 from tests.builders.replay import write
 
 SEEDS = range(*map(int, os.environ.get("FLAVORCTL_DAMAGED_LINES", "0:5").split(":")))
@@ -125,7 +125,7 @@ def test_one_damaged_line_is_refused_or_opens_nothing(tmp_path, seed):
     lines, path, rng = random_catalog(seed), tmp_path / "catalog.yaml", random.Random(seed)
     path.write_text("\n".join(lines) + "\n")
     catalog = load_catalog(path)
-    cloud = settled(catalog, bare_cloud(HOSTS))
+    cloud = after_apply(catalog, bare_cloud(HOSTS))
     if rng.random() < 0.5:
         cloud = replace(cloud, flavors={**cloud.flavors, "legacy": Flavor("legacy", 1, 512, 1, id="legacy")})
     assert not plan_unless_refused(path, cloud, prune=False).changes

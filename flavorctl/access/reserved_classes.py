@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from flavorctl.access.assumptions import in_service, without_default_zone
-from flavorctl.catalog.declared import Catalog, matches
+from flavorctl.catalog.declared import Catalog, matches_any
 from flavorctl.catalog.nodes import class_hosts
 from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.request import BootRequest
@@ -44,7 +44,7 @@ class ReservedClassAccess:
         """Return each class with the flavors that reach it although neither the catalog nor `unmanaged` names them."""
         found: dict[str, list[str]] = {}
         for name, flavor in sorted(self._cloud.flavors.items()):
-            if name not in self._catalog.flavors and not matches(name, self._catalog.unmanaged.flavors):
+            if name not in self._catalog.flavors and not matches_any(name, self._catalog.unmanaged.flavors):
                 for node_class in self.classes_reached(flavor):
                     found.setdefault(node_class, []).append(name)
         return {node_class: tuple(names) for node_class, names in sorted(found.items())}

@@ -30,7 +30,7 @@ from flavorctl import stored
 from flavorctl.cloud import bookkeeping
 from flavorctl.cloud.aggregates import create_trait
 from flavorctl.cloud.bookkeeping import LOCK_NAME, MARKER_PREFIX, HeldLock
-from flavorctl.cloud.failures import persist
+from flavorctl.cloud.failures import with_retries
 from flavorctl.cloud.flavors import delete_flavor
 from flavorctl.cloud.read import read_aggregates
 from flavorctl.cloud.session import Session
@@ -169,7 +169,7 @@ class CloudLock:
         """Whether the lock is now held, and no other apply has written since `wait_until_free`."""
         session = self._session
         if self._dead:
-            if not persist(partial(self._take_over, self._dead)):
+            if not with_retries(partial(self._take_over, self._dead)):
                 return False
             self._dead = None
         with ExitStack() as on_release:
@@ -228,9 +228,9 @@ class CloudLock:
     def _regain(self) -> None:
         """The first renewal stops waiters that have not yet begun a takeover. The second shows that none had begun."""
         try:
-            persist(self._send_renewal)
+            with_retries(self._send_renewal)
             time.sleep(TAKEOVER_TIME)
-            self._renewed_at = persist(self._send_renewal)
+            self._renewed_at = with_retries(self._send_renewal)
         except CloudError:
             self._lost = True
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from itertools import chain, repeat
 
 from flavorctl.cloud import flavors
-from flavorctl.cloud.failures import PassingError, persist
+from flavorctl.cloud.failures import TransientError, with_retries
 from flavorctl.cloud.session import Session
 from flavorctl.errors import CloudError
 from flavorctl.model import Flavor
@@ -44,7 +44,7 @@ class PublicFlavors:
             self._set_specs(self._urgent_session.hurried(timeout), flavor, specs)
 
         try:
-            persist(attempt)
+            with_retries(attempt)
         finally:
             self.last_gap_ended = time.monotonic()
             if reached_specs:
@@ -53,7 +53,7 @@ class PublicFlavors:
     def _create(self, hurried_session: Session, flavor: Flavor) -> None:
         try:
             flavors.create_flavor(hurried_session, flavor)
-        except PassingError as failure:
+        except TransientError as failure:
             self.maybe_without_specs.add(flavor.name)
             if not flavors.was_created(self._session, flavor):
                 if failure.status not in (None, 502, 504):  # after those, Nova may still be at work on it

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from flavorctl.catalog.expect import check_cloud
+from flavorctl.catalog.expect import check_same_cloud
 from flavorctl.cloud import quotas
 from flavorctl.cloud.read import read_cloud
 from flavorctl.cloud.servers import with_servers
@@ -30,7 +30,7 @@ def refuse_unless_allowed(plan: Plan) -> None:
 
 def recheck(session: Session, plan: Plan, allowed: Collection[str]) -> tuple[Plan, Cloud]:
     """Read the cloud for a plan that was made earlier, refuse the plan if it no longer holds, and judge it again."""
-    check_cloud("the plan", plan.auth_url, plan.region, session.auth_url, session.region)
+    check_same_cloud("the plan", plan.auth_url, plan.region, session.auth_url, session.region)
     cloud = with_quotas(session, plan, read_cloud(session, project_hints=plan.project_names))
     hosts = cloud.idle_hosts | {node.host for node in cloud.nodes}
     stale = changed_since(plan, cloud)

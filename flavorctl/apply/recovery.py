@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from flavorctl.apply.recovery_records import from_parts
-from flavorctl.catalog.declared import matches
-from flavorctl.catalog.expect import normal_url
+from flavorctl.catalog.declared import matches_any
+from flavorctl.catalog.expect import normalized_url
 from flavorctl.errors import InputError, RefusedError
 from flavorctl.model import Aggregate, Cloud
 from flavorctl.phrases import listing
@@ -44,7 +44,7 @@ class Recovery:
     """Combines the cloud's recovery records with the recovery file that releases up to 0.1.0 kept on this machine."""
 
     def __init__(self, state_dir: Path | None, auth_url: str, region: str) -> None:
-        digest = hashlib.sha256(f"{normal_url(auth_url)} {region}".encode(errors="replace")).hexdigest()[:12]
+        digest = hashlib.sha256(f"{normalized_url(auth_url)} {region}".encode(errors="replace")).hexdigest()[:12]
         label = re.sub(r"[^A-Za-z0-9]+", "-", region)[:40]
         self.path = (state_dir or default_state_dir()) / f"recovery-{label}-{digest}.json"
 
@@ -83,7 +83,7 @@ def unfinished_flavors(unfinished: Unfinished, plan: Plan, cloud: Cloud) -> dict
 
 
 def unmanaged_keys(plan: Plan, field: str, keys: Mapping[str, str]) -> dict[str, str]:
-    return {key: value for key, value in keys.items() if matches(key, plan.unmanaged_keys.get(field, ()))}
+    return {key: value for key, value in keys.items() if matches_any(key, plan.unmanaged_keys.get(field, ()))}
 
 
 def refuse_unless_finishing(plan: Plan, cloud: Cloud, unfinished: Unfinished) -> None:

@@ -106,7 +106,9 @@ def _read_back(session: Session, plan: Plan, cloud: Cloud, flavor_ids: Mapping[s
     memberships: dict[str, frozenset[str]] = {}
     if aggregates := plan.touched("aggregate"):
         cloud = replace(cloud, aggregates=read_aggregates(session))
-        memberships = placement.read_copies(session, [a for a in cloud.aggregates.values() if a.name in aggregates])
+        memberships = placement.read_placement_aggregates(
+            session, [a for a in cloud.aggregates.values() if a.name in aggregates]
+        )
     providers = plan.touched("provider")
 
     def read_again(node: Node) -> Node:

@@ -71,7 +71,7 @@ class Writer:
         self._steps_left = Counter((step.kind, step.name) for step in plan.steps)
         self._aggregates = dict(existing.aggregates)
         self._nodes = nodes_by_host(existing)
-        self._limits = quotas.Limits(session)
+        self._limits = quotas.UnifiedLimits(session)
 
     def run(self, job: Sequence[Step], done: Callable[[Step], None]) -> None:
         """Carry out consecutive steps of one object, up to the first that fails."""
@@ -86,7 +86,7 @@ class Writer:
             self._write_all(job, note_done)
         except CloudError as error:
             if error.status == 404:  # it was there when the plan was made
-                error.cure = flavors.RACE_CURE
+                error.cure = flavors.RACE_FIX
             entry, failed = self._journal.entry(subject), job[len(written)]
             if isinstance(entry, Replacement) and any(isinstance(step, CreateFlavor) for step in job):
                 raise self._after_failed_replace(error, entry.old, failed) from None

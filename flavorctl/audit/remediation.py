@@ -10,7 +10,8 @@ from functools import cached_property
 from itertools import cycle
 from typing import NamedTuple
 
-from flavorctl.explain.promises import SIZES, NodeConstraints, Promises, past_access_list
+from flavorctl.explain.flavor_differences import SIZES
+from flavorctl.explain.promises import NodeConstraints, Promises, ignoring_access_list
 from flavorctl.model import Flavor, Node, Server
 from flavorctl.nova.request import BootRequest, resource_request
 from flavorctl.nova.resizing import (
@@ -209,7 +210,9 @@ class RemediationPlanner:
         return any(change.kind in ("flavor", "aggregate", "provider") for change in changes)
 
     def _boot(self, server: Server, flavor: Flavor) -> BootRequest:
-        return past_access_list(BootRequest(flavor, server.project, server.zone, volume_backed=server.volume_backed))
+        return ignoring_access_list(
+            BootRequest(flavor, server.project, server.zone, volume_backed=server.volume_backed)
+        )
 
     def _destinations(self, server: Server, flavor: Flavor) -> _Destinations:
         promises, classes = self._promises, self._promises.classes_of(flavor)

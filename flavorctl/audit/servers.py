@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from flavorctl.audit.remediation import Remediation, RemediationPlanner
-from flavorctl.explain.promises import Promises, differences
+from flavorctl.explain.flavor_differences import flavor_differences
+from flavorctl.explain.promises import Promises
 from flavorctl.findings import Severity
 from flavorctl.model import Flavor, Server
 from flavorctl.nova.resizing import may_use, security_of
@@ -120,4 +121,4 @@ def _flavor_problems(
 
 
 def _changes(embedded: Flavor, live: Flavor) -> str:
-    return listing((f"{key} from {old} to {new}" for key, old, new in differences(embedded, live)), 3)
+    return listing((f"{key} from {old} to {new}" for key, old, new in flavor_differences(embedded, live)), 3)

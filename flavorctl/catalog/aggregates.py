@@ -8,7 +8,7 @@ from flavorctl.catalog.document import Item
 from flavorctl.catalog.hardware import read_hardware
 from flavorctl.catalog.ignores import read_ignores
 from flavorctl.catalog.pinning import DEFAULT_CLASS_KEY, class_trait
-from flavorctl.catalog.reading import Reader
+from flavorctl.catalog.reading import ValueReader
 from flavorctl.findings import finding
 from flavorctl.nova.names import custom_name
 from flavorctl.nova.settings.scheduler import ISOLATION, SchedulerConfig
@@ -17,7 +17,9 @@ from flavorctl.rules.catalog_files import LIMIT_EXCEEDED
 MAX_PROVIDERS = 500_000
 
 
-def read_node_classes(tree: Item, pinning: Pinning, scheduler: SchedulerConfig, reader: Reader) -> dict[str, NodeClass]:
+def read_node_classes(
+    tree: Item, pinning: Pinning, scheduler: SchedulerConfig, reader: ValueReader
+) -> dict[str, NodeClass]:
     classes, sharing = {}, _classes_sharing_hosts(tree.entries("node_classes"))
     prefilter = tree.entries("cloud", "scheduler").get(ISOLATION)
     prefilter_declared_off = prefilter is not None and prefilter.value is False
@@ -59,7 +61,7 @@ def read_node_classes(tree: Item, pinning: Pinning, scheduler: SchedulerConfig, 
 
 def _classes_sharing_hosts(classes: Mapping[str, Item]) -> dict[str, set[str]]:
     """For each class, the others that list one of its hosts."""
-    unreported = Reader()  # A faulty range is reported later, when the aggregates are read.
+    unreported = ValueReader()  # A faulty range is reported later, when the aggregates are read.
     listed_by: dict[str, set[str]] = {}
     for name, item in classes.items():
         for host in unreported.hosts(item.elements("hosts")):
@@ -75,7 +77,7 @@ def read_aggregates(
     tree: Item,
     classes: Mapping[str, NodeClass],
     access_lists: Mapping[str, tuple[ProjectRef, ...]],
-    reader: Reader,
+    reader: ValueReader,
 ) -> dict[str, DeclaredAggregate]:
     plain = [_read_aggregate(name, item, reader) for name, item in tree.entries("aggregates").items()]
     of_classes = [_read_class_aggregate(node_class, access_lists, reader) for node_class in classes.values()]
@@ -95,7 +97,7 @@ def read_aggregates(
 
 
 def _read_class_aggregate(
-    node_class: NodeClass, access_lists: Mapping[str, tuple[ProjectRef, ...]], reader: Reader
+    node_class: NodeClass, access_lists: Mapping[str, tuple[ProjectRef, ...]], reader: ValueReader
 ) -> DeclaredAggregate:
     aggregate = _read_aggregate(node_class.aggregate, node_class.item, reader)
     findings_before = len(reader.findings)
@@ -109,7 +111,7 @@ def _read_class_aggregate(
     return replace(aggregate, node_class=node_class.name, projects=projects)
 
 
-def _read_aggregate(name: str, item: Item, reader: Reader) -> DeclaredAggregate:
+def _read_aggregate(name: str, item: Item, reader: ValueReader) -> DeclaredAggregate:
     metadata = dict(item.entries("metadata"))
     if zone_key := metadata.pop("availability_zone", None):
         reader.invalid(zone_key, "availability_zone is a field of its own", "move it out of metadata, one level up")

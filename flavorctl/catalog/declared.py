@@ -175,7 +175,7 @@ WITHOUT_NAMESPACE = "!*:*"
 """The pattern for every key without a colon, which no glob can express."""
 
 
-def matches(name: str, patterns: tuple[str, ...]) -> bool:
+def matches_any(name: str, patterns: tuple[str, ...]) -> bool:
     """Whether the name matches any of the glob patterns."""
     names, globs = _names_and_globs(patterns)
     if WITHOUT_NAMESPACE in globs and ":" not in name:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from flavorctl.catalog.declared import Catalog, DeclaredAggregate, DeclaredFlavor, ProjectRef, matches
+from flavorctl.catalog.declared import Catalog, DeclaredAggregate, DeclaredFlavor, ProjectRef, matches_any
 from flavorctl.catalog.nodes import class_hosts, declared_cloud, declared_hardware, with_hardware
 from flavorctl.catalog.pinning import (
     GIVEN_TRAIT_KEY,
@@ -17,7 +17,7 @@ from flavorctl.catalog.pinning import (
     given_traits,
     tenant_metadata,
 )
-from flavorctl.catalog.projects import Directory
+from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.model import Aggregate, Cloud, Flavor, Node, Quotas
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, ZONE_KEY
 from flavorctl.nova.releases import UNLIMITED_UNIFIED_LIMITS
@@ -39,11 +39,11 @@ def desired_cloud(
     `manage_projects: false` are treated in the same way.
     """
     cloud = existing or declared_cloud(catalog)
-    directory = Directory(cloud.projects)
+    directory = ProjectDirectory(cloud.projects)
     flavors = {n: f for n, f in cloud.flavors.items() if not (prune and may_prune_flavor(catalog, f))}
     aggregates = {n: a for n, a in cloud.aggregates.items() if not (prune and may_prune_aggregate(catalog, a))}
     for name, declared in catalog.flavors.items():
-        if not declared.damaged and not (matches(name, catalog.unmanaged.flavors) and existing):
+        if not declared.damaged and not (matches_any(name, catalog.unmanaged.flavors) and existing):
             wanted = replace(declared.flavor, projects=directory.ids(declared.projects))
             if existing:
                 wanted = _with_unmanaged_fields(declared, wanted, existing.flavors.get(name))
@@ -51,7 +51,7 @@ def desired_cloud(
                 wanted = replace(wanted, projects=directory.ids(_likely_projects(catalog, declared)))
             flavors[name] = _desired_flavor(wanted, cloud.flavors.get(name), catalog.unmanaged.extra_specs)
     for name, aggregate in catalog.aggregates.items():
-        if not (matches(name, catalog.unmanaged.aggregates) and existing):
+        if not (matches_any(name, catalog.unmanaged.aggregates) and existing):
             aggregates[name] = _desired_aggregate(
                 catalog, aggregate, cloud.aggregates.get(name), directory, assume_members
             )
@@ -62,7 +62,7 @@ def desired_cloud(
     return with_hardware(desired, declared_hardware(catalog.node_classes, desired)) if existing else desired
 
 
-def is_blazars(owned: Flavor | Aggregate) -> bool:
+def belongs_to_blazar(owned: Flavor | Aggregate) -> bool:
     """Blazar makes and deletes its flavors and aggregates as leases come and go."""
     if isinstance(owned, Flavor):
         return owned.name.startswith("reservation:") or f"{AGGREGATE_SPEC_PREFIX}reservation" in owned.extra_specs
@@ -74,12 +74,18 @@ def is_blazars(owned: Flavor | Aggregate) -> bool:
 
 
 def may_prune_flavor(catalog: Catalog, flavor: Flavor) -> bool:
-    return not (is_blazars(flavor) or flavor.name in catalog.flavors or matches(flavor.name, catalog.unmanaged.flavors))
+    return not (
+        belongs_to_blazar(flavor)
+        or flavor.name in catalog.flavors
+        or matches_any(flavor.name, catalog.unmanaged.flavors)
+    )
 
 
 def may_prune_aggregate(catalog: Catalog, aggregate: Aggregate) -> bool:
     name = aggregate.name
-    return not (is_blazars(aggregate) or name in catalog.aggregates or matches(name, catalog.unmanaged.aggregates))
+    return not (
+        belongs_to_blazar(aggregate) or name in catalog.aggregates or matches_any(name, catalog.unmanaged.aggregates)
+    )
 
 
 def _merged_keys(
@@ -89,7 +95,7 @@ def _merged_keys(
         return wanted
 
     def is_unmanaged(key: str) -> bool:
-        return matches(key, unmanaged) and not key.startswith(GIVEN_TRAIT_KEY)
+        return matches_any(key, unmanaged) and not key.startswith(GIVEN_TRAIT_KEY)
 
     own = {key: value for key, value in wanted.items() if not is_unmanaged(key)}
     return own | {key: value for key, value in existing.items() if is_unmanaged(key)}
@@ -120,7 +126,7 @@ def _desired_aggregate(
     catalog: Catalog,
     declared: DeclaredAggregate,
     existing: Aggregate | None,
-    directory: Directory,
+    directory: ProjectDirectory,
     assume_members: bool,
 ) -> Aggregate:
     if existing and not declared.manage_metadata:
@@ -130,7 +136,7 @@ def _desired_aggregate(
     existing = existing or Aggregate(declared.name)
     listed = declared.hosts is not None and (declared.manage_hosts or assume_members)
     metadata = tenant_metadata(directory.ids(declared.projects), catalog.scheduler) | dict(declared.metadata)
-    keep_zone = matches(ZONE_KEY, catalog.unmanaged.metadata)
+    keep_zone = matches_any(ZONE_KEY, catalog.unmanaged.metadata)
     return replace(
         existing,
         hosts=frozenset(declared.hosts or ()) if listed else existing.hosts,
@@ -139,7 +145,7 @@ def _desired_aggregate(
     )
 
 
-def _desired_quotas(catalog: Catalog, existing: Quotas, directory: Directory) -> Quotas:
+def _desired_quotas(catalog: Catalog, existing: Quotas, directory: ProjectDirectory) -> Quotas:
     nova, limits, registered = dict(existing.nova), dict(existing.limits), dict(existing.registered)
     knows_unlimited = UNLIMITED_UNIFIED_LIMITS.is_in(catalog.release.nova)
     for quota in catalog.quotas:
@@ -183,7 +189,7 @@ def _withdrawn_traits(catalog: Catalog, existing: Cloud, desired: Cloud) -> dict
         kept = desired.aggregates[name].metadata if name in desired.aggregates else {}
         traits = given_traits(aggregate.metadata) - given_traits(kept)
         for host in aggregate.hosts if traits else ():
-            withdrawn.setdefault(host, set()).update(t for t in traits if not matches(t, catalog.unmanaged.traits))
+            withdrawn.setdefault(host, set()).update(t for t in traits if not matches_any(t, catalog.unmanaged.traits))
     # An aggregate that has left the catalog and stays in the cloud goes on giving its traits.
     for aggregate in desired.aggregates.values() if withdrawn else ():
         for host in aggregate.hosts & withdrawn.keys():
@@ -212,7 +218,7 @@ def _with_placement(catalog: Catalog, desired: Cloud, existing: Cloud, prune: bo
     """Give each root provider its traits, and make the Placement aggregates match the catalog's aggregates."""
     listed = {trait for aggregate in catalog.aggregates.values() for trait in aggregate.traits}
     generated = catalog.host_traits.keys() | listed | _leftover_traits(catalog, desired, prune)
-    owned = frozenset(trait for trait in generated if not matches(trait, catalog.unmanaged.traits))
+    owned = frozenset(trait for trait in generated if not matches_any(trait, catalog.unmanaged.traits))
     members = class_hosts(catalog.node_classes, desired)
     traits: dict[str, set[str]] = {}
     for trait in owned & catalog.host_traits.keys():
@@ -245,7 +251,7 @@ def _with_placement(catalog: Catalog, desired: Cloud, existing: Cloud, prune: bo
             *(a.metadata for a in catalog.aggregates.values()),
         ]
         named = listed.union(catalog.host_traits, *map(custom_traits_named, keys))
-        known |= {trait for trait in named if not matches(trait, catalog.unmanaged.traits)}
+        known |= {trait for trait in named if not matches_any(trait, catalog.unmanaged.traits)}
     return replace(
         desired, nodes=tuple(map(updated, desired.nodes)), traits=known, owned_traits=owned.union(*withdrawn.values())
     )

@@ -6,7 +6,7 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.errors import RefusedError
 
 
-def normal_url(url: str) -> str:
+def normalized_url(url: str) -> str:
     """Keystone's URL without the parts that may differ between two spellings of it, such as a default port."""
     try:
         parts = urlsplit(url.strip().lower())
@@ -16,14 +16,14 @@ def normal_url(url: str) -> str:
     return f"{parts.scheme}://{address}{parts.path.rstrip('/').removesuffix('/v3')}"
 
 
-def check_cloud(what: str, auth_url: str | None, region: str | None, found_url: str, found_region: str) -> None:
+def check_same_cloud(what: str, auth_url: str | None, region: str | None, found_url: str, found_region: str) -> None:
     fix = "choose the right cloud with --os-cloud or OS_CLOUD, or the right snapshot"
     if region is not None and region != found_region:
         raise RefusedError(f"{what} is for the region {region}, and this is {found_region or 'none'}", fix)
-    if auth_url is not None and normal_url(auth_url) != normal_url(found_url):
-        raise RefusedError(f"{what} is for the cloud at {normal_url(auth_url)}, and this is {found_url}", fix)
+    if auth_url is not None and normalized_url(auth_url) != normalized_url(found_url):
+        raise RefusedError(f"{what} is for the cloud at {normalized_url(auth_url)}, and this is {found_url}", fix)
 
 
 def check_expected(catalog: Catalog, auth_url: str, region: str) -> None:
     what = f"by its cloud.expect, {catalog.root}"
-    check_cloud(what, catalog.expect.get("auth_url"), catalog.expect.get("region"), auth_url, region)
+    check_same_cloud(what, catalog.expect.get("auth_url"), catalog.expect.get("region"), auth_url, region)

@@ -8,7 +8,7 @@ from flavorctl.catalog import scs_names
 from flavorctl.catalog.declared import DeclaredFlavor, NodeClass, Origin, ProjectRef
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.ignores import read_ignores
-from flavorctl.catalog.reading import Reader
+from flavorctl.catalog.reading import ValueReader
 from flavorctl.catalog.schema import ItemPath
 from flavorctl.findings import Problem
 from flavorctl.model import Flavor
@@ -22,7 +22,7 @@ def read_flavors(
     classes: Mapping[str, NodeClass],
     access_lists: Mapping[str, tuple[ProjectRef, ...]],
     damaged: set[ItemPath],
-    reader: Reader,
+    reader: ValueReader,
     use_scs_names: bool,
 ) -> dict[str, DeclaredFlavor]:
     """`damaged` holds the (section, name) of every entry that the schema found fault with."""
@@ -47,7 +47,7 @@ def _read_flavor(
     layers: list[tuple[Item, str | None]],
     classes: Mapping[str, NodeClass],
     access_lists: Mapping[str, tuple[ProjectRef, ...]],
-    reader: Reader,
+    reader: ValueReader,
 ) -> DeclaredFlavor:
     item = layers[-1][0]
     fields = {key: Origin(child, via) for layer, via in layers for key, child in layer.entries().items()}

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from flavorctl.catalog.document import Item
-from flavorctl.catalog.reading import Reader
+from flavorctl.catalog.reading import ValueReader
 from flavorctl.model import (
     UNKNOWN_CELL_DETAILS,
     UNKNOWN_DRIVER_TRAITS,
@@ -20,7 +20,7 @@ from flavorctl.model import (
 UNKNOWN_NODE = Node("", Provider(""), unknown=UNKNOWN_HARDWARE)
 
 
-def read_hardware(item: Item | None, resource_class: str | None, reader: Reader) -> Node | None:
+def read_hardware(item: Item | None, resource_class: str | None, reader: ValueReader) -> Node | None:
     if item is None:
         if not resource_class:
             return None
@@ -61,7 +61,7 @@ def _plain_inventories(amounts: dict[str, int]) -> dict[str, Inventory]:
     return {name: Inventory(total, total) for name, total in amounts.items() if total}
 
 
-def _inventories(item: Item, reader: Reader) -> dict[str, Inventory]:
+def _inventories(item: Item, reader: ValueReader) -> dict[str, Inventory]:
     fields, reserved, ratios = item.entries(), item.entries("reserved"), item.get("ratios", {})
     standard = {
         "VCPU": (item.get("vcpus", 0), item.get("reserved", {}).get("cpus", 0), ratios.get("cpu", 4.0)),
@@ -83,7 +83,7 @@ def _inventories(item: Item, reader: Reader) -> dict[str, Inventory]:
     return given | _plain_inventories(item.get("resources", {}))
 
 
-def _huge_pages_per_cell(owner: Item, cells: int, reader: Reader) -> dict[int, int]:
+def _huge_pages_per_cell(owner: Item, cells: int, reader: ValueReader) -> dict[int, int]:
     pages = {}
     for amount in owner.entries("huge_pages").values():
         if amount.value % cells:
@@ -93,7 +93,7 @@ def _huge_pages_per_cell(owner: Item, cells: int, reader: Reader) -> dict[int, i
     return pages
 
 
-def _numa_cells(item: Item, inventories: dict[str, Inventory], reader: Reader) -> tuple[NumaCell, ...] | None:
+def _numa_cells(item: Item, inventories: dict[str, Inventory], reader: ValueReader) -> tuple[NumaCell, ...] | None:
     declared, threads = item.get("numa_cells"), item.get("threads_per_core", 1)
     if not declared:
         return None if declared is None else ()
@@ -123,12 +123,12 @@ def _numa_cells(item: Item, inventories: dict[str, Inventory], reader: Reader) -
     return cells
 
 
-def named(template: Node, host: str, node: str) -> Node:
+def node_from_template(template: Node, host: str, node: str) -> Node:
     children = tuple(replace(child, name=node + child.name) for child in template.children)
     return replace(template, host=host, root=replace(template.root, name=node), children=children)
 
 
-def supplemented(node: Node, declared: Node) -> Node:
+def with_declared_hardware(node: Node, declared: Node) -> Node:
     """The cloud's node, with the declared hardware filled in wherever the cloud reports nothing."""
     filled = node.unknown - declared.unknown - ({UNKNOWN_CELL_DETAILS} if declared.numa_cells is None else set())
     added = {
@@ -138,7 +138,7 @@ def supplemented(node: Node, declared: Node) -> Node:
     }
     traits = node.root.traits | declared.root.traits if UNKNOWN_TRAITS in filled else node.root.traits
     driver_traits = declared.unknown & {UNKNOWN_DRIVER_TRAITS} if UNKNOWN_TRAITS in filled else frozenset()
-    devices = named(declared, node.host, node.root.name).children if UNKNOWN_RESOURCES in filled else ()
+    devices = node_from_template(declared, node.host, node.root.name).children if UNKNOWN_RESOURCES in filled else ()
     capabilities = {**declared.capabilities, **node.capabilities}
     cpu_info = declared.capabilities.get("cpu_info"), node.capabilities.get("cpu_info")
     if isinstance(cpu_info[0], dict) and isinstance(cpu_info[1], dict):

@@ -11,7 +11,7 @@ from flavorctl.catalog.document import Item, SourceText
 from flavorctl.catalog.file_source import DISK, FileSource
 from flavorctl.catalog.flavors import read_flavors
 from flavorctl.catalog.includes import CatalogFiles, read_files, root_file
-from flavorctl.catalog.reading import Reader
+from flavorctl.catalog.reading import ValueReader
 from flavorctl.catalog.schema import ItemPath, check_and_convert
 from flavorctl.nova.releases import Release
 from flavorctl.rules.catalog_files import DUPLICATE_KEY, UNDEFINED_NAME
@@ -30,7 +30,7 @@ def load_catalog(
     """
     root = root_file(path, source)
     files = read_files(root, source, include_roots)
-    reader = Reader(files.findings)
+    reader = ValueReader(files.findings)
     unreadable = any(found.rule != DUPLICATE_KEY.id for found in files.findings)
     empty_tree = Item({}, SourceText(str(root), [""]), (0, 0), (0, 1))
     root_document = next(iter(files.documents.values()))
@@ -49,7 +49,7 @@ def load_catalog(
     return replace(catalog, findings=tuple(findings), damaged=catalog.damaged or partial or damaged_outside_flavors)
 
 
-def _merge(tree: Item, documents: Iterable[Item], reader: Reader) -> Item:
+def _merge(tree: Item, documents: Iterable[Item], reader: ValueReader) -> Item:
     """Merge the sections of all files into `tree`. Lists are joined, and a name may be defined only once."""
     for document in documents:
         for name, section in document.entries().items():
@@ -78,7 +78,12 @@ def _shared_files(files: CatalogFiles) -> frozenset[str]:
 
 
 def _read_catalog(
-    root: Path, files: CatalogFiles, tree: Item, release: Release | None, damaged_entries: set[ItemPath], reader: Reader
+    root: Path,
+    files: CatalogFiles,
+    tree: Item,
+    release: Release | None,
+    damaged_entries: set[ItemPath],
+    reader: ValueReader,
 ) -> Catalog:
     findings_before = len(reader.findings)
     cloud = tree.get("cloud", {})

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import fields, replace
 
 from flavorctl.catalog.declared import Catalog, ClassDefinition
-from flavorctl.catalog.hardware import UNKNOWN_NODE, named, supplemented
+from flavorctl.catalog.hardware import UNKNOWN_NODE, node_from_template, with_declared_hardware
 from flavorctl.catalog.projects import project_refs
 from flavorctl.model import Aggregate, Cloud, Node, Project
 
@@ -16,7 +16,7 @@ class PlaceholderNode(Node):
 
 
 def placeholder_node(host: str, template: Node = UNKNOWN_NODE, name: str | None = None) -> PlaceholderNode:
-    node = named(template, host, name or host)
+    node = node_from_template(template, host, name or host)
     return PlaceholderNode(**{field.name: getattr(node, field.name) for field in fields(node)})
 
 
@@ -41,11 +41,11 @@ def declared_cloud(catalog: Catalog) -> Cloud:
         for host in aggregates[node_class.aggregate].hosts:
             machines = [f"{host}/{node_class.name}-{n}" for n in range(1, node_class.nodes_per_host + 1)]
             for name in machines if node_class.resource_class else [host]:
-                node = named(template, host, name) if is_listed else placeholder_node(host, template, name)
+                node = node_from_template(template, host, name) if is_listed else placeholder_node(host, template, name)
                 nodes.setdefault(name, node)
     hosts_in_classes = {node.host for node in nodes.values()}
     for host in {host for aggregate in aggregates.values() for host in aggregate.hosts} - hosts_in_classes:
-        nodes[host] = named(UNKNOWN_NODE, host, host)
+        nodes[host] = node_from_template(UNKNOWN_NODE, host, host)
     projects = {
         ref.label: Project(ref.label, ref.name or ref.label, ref.domain or "Default") for ref in project_refs(catalog)
     }
@@ -97,5 +97,5 @@ def declared_hardware(classes: Mapping[str, ClassDefinition], cloud: Cloud) -> M
 
 def with_hardware(cloud: Cloud, hardware: Mapping[str, Node]) -> Cloud:
     """The cloud, with what no API shows filled in from `declared_hardware`."""
-    nodes = (supplemented(n, hardware[n.root.name]) if n.root.name in hardware else n for n in cloud.nodes)
+    nodes = (with_declared_hardware(n, hardware[n.root.name]) if n.root.name in hardware else n for n in cloud.nodes)
     return replace(cloud, nodes=tuple(nodes))

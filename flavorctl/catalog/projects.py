@@ -7,7 +7,7 @@ from flavorctl.catalog.declared import Catalog, ProjectRef
 from flavorctl.errors import InputError
 from flavorctl.model import Project
 from flavorctl.phrases import listing
-from flavorctl.spelling import MOST_SUGGESTIONS, did_you_mean, nearest
+from flavorctl.spelling import MAX_SUGGESTIONS, did_you_mean, nearest
 
 
 def project_refs(catalog: Catalog) -> list[ProjectRef]:
@@ -17,7 +17,7 @@ def project_refs(catalog: Catalog) -> list[ProjectRef]:
     return list(dict.fromkeys([*named, *(quota.project for quota in catalog.quotas)]))
 
 
-class Directory:
+class ProjectDirectory:
     """A cloud's projects, looked up by name or by id."""
 
     def __init__(self, projects: Mapping[str, Project]) -> None:
@@ -46,7 +46,7 @@ class Directory:
             domains = listing(project.domain for project in elsewhere)
             raise InputError(f"the domain {ref.domain} has no project {ref.name}", f"it is in {domains}")
         self._misses += 1
-        near = nearest(ref.name, self._by_name) if self._misses <= MOST_SUGGESTIONS else None
+        near = nearest(ref.name, self._by_name) if self._misses <= MAX_SUGGESTIONS else None
         fix = did_you_mean(near, "correct the name, or create the project first")
         raise InputError(f"there is no project {ref.name}", fix)
 

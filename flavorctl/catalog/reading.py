@@ -11,12 +11,12 @@ from flavorctl.findings import Finding, finding
 from flavorctl.hostlist import MAX_HOSTS, TooManyHostsError, expand_hosts
 from flavorctl.phrases import listing
 from flavorctl.rules.catalog_files import DUPLICATE_NAME, INVALID_FIELD, LIMIT_EXCEEDED, UNDEFINED_NAME
-from flavorctl.spelling import MOST_SUGGESTIONS, nearest
+from flavorctl.spelling import MAX_SUGGESTIONS, nearest
 from flavorctl.units import parse_size
 
 
 @dataclass
-class Reader:
+class ValueReader:
     """It collects a finding for each faulty value, and returns a default in its place."""
 
     findings: list[Finding] = field(default_factory=list)
@@ -74,7 +74,7 @@ class Reader:
             if entry.value in known:
                 names.append(entry.value)
                 continue
-            if (kind, entry.value) not in self._suggestions and len(self._suggestions) < MOST_SUGGESTIONS:
+            if (kind, entry.value) not in self._suggestions and len(self._suggestions) < MAX_SUGGESTIONS:
                 closest = nearest(entry.value, known, 0.6)
                 choices = f"define it, or use {listing(known)}" if known else None
                 self._suggestions[kind, entry.value] = f"did you mean {closest}?" if closest else choices

@@ -6,13 +6,13 @@ from typing import Any
 from flavorctl.catalog.declared import DeclaredQuota, Policy, Unmanaged
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.ignores import read_ignores
-from flavorctl.catalog.reading import Reader
+from flavorctl.catalog.reading import ValueReader
 from flavorctl.nova.keys.known import CustomKey
 from flavorctl.nova.releases import DEFAULT_RELEASE, RELEASES, Release, find_release
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 
 
-def read_release(tree: Item, reader: Reader) -> Release:
+def read_release(tree: Item, reader: ValueReader) -> Release:
     item = tree.entries("cloud").get("release")
     release = find_release(item.value) if item else DEFAULT_RELEASE
     if item and not release:
@@ -42,7 +42,7 @@ def read_scheduler(tree: Item, release: Release) -> SchedulerConfig:
     return SchedulerConfig(declared=given is not None, nova=release.nova, weighers=weighers, **known)
 
 
-def read_quotas(tree: Item, reader: Reader) -> tuple[DeclaredQuota, ...]:
+def read_quotas(tree: Item, reader: ValueReader) -> tuple[DeclaredQuota, ...]:
     quotas: dict[str, DeclaredQuota] = {}
     for item in tree.elements("quotas"):
         if "project" not in item.entries():
@@ -56,7 +56,7 @@ def read_quotas(tree: Item, reader: Reader) -> tuple[DeclaredQuota, ...]:
     return tuple(quotas.values())
 
 
-def read_custom_keys(tree: Item, reader: Reader) -> tuple[CustomKey, ...]:
+def read_custom_keys(tree: Item, reader: ValueReader) -> tuple[CustomKey, ...]:
     return tuple(
         CustomKey(key, item.texts("values"), reader.pattern(item.entries().get("pattern")), item.get("description", ""))
         for key, item in tree.entries("custom_keys").items()
@@ -67,7 +67,7 @@ def read_unmanaged(tree: Item) -> Unmanaged:
     return Unmanaged(**{kind: tuple(patterns) for kind, patterns in tree.get("unmanaged", {}).items()})
 
 
-def read_policy(tree: Item, reader: Reader) -> Policy:
+def read_policy(tree: Item, reader: ValueReader) -> Policy:
     item = tree.entries().get("policy")
     if item is None:
         return Policy()

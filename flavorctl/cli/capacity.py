@@ -21,7 +21,7 @@ def command(path: Path, show_all: bool, output_format: str, source: sources.Host
     declared hosts are used, and treated as empty.
     """
     catalog = inputs.readable_catalog(path)
-    judged = sources.cloud_to_judge(catalog, source, usage=True, servers=needs_servers(catalog))
+    judged = sources.catalog_on_hosts(catalog, source, usage=True, servers=needs_servers(catalog))
     classes, with_usage = class_capacities(judged.catalog, judged.cloud), judged.existing is not None
     if output_format == "json":
         output.show_json(capacity_json(classes, with_usage))

@@ -70,7 +70,7 @@ def command(
     parsed_hints = parse_hints(hint, hints)
     catalog = inputs.readable_catalog(path)
     needs_servers = not HINTS_THAT_NEED_SERVERS.isdisjoint(parsed_hints)
-    judged = sources.cloud_to_judge(catalog, source, servers=needs_servers, server_groups="group" in parsed_hints)
+    judged = sources.catalog_on_hosts(catalog, source, servers=needs_servers, server_groups="group" in parsed_hints)
     catalog, cloud = judged.catalog, judged.cloud
     existing = None if judged.hosts_only else judged.existing
     project_id = find_project_id(cloud, project, catalog_only=existing is None) if project else None

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.expect import check_expected
-from flavorctl.catalog.projects import Directory, project_refs
+from flavorctl.catalog.projects import ProjectDirectory, project_refs
 from flavorctl.cli import catalogs, output
 from flavorctl.cli.options import CloudOptions
 from flavorctl.cloud.snapshot import load_snapshot
 from flavorctl.errors import InputError
 from flavorctl.model import Cloud
-from flavorctl.report.findings import tally, write_findings
+from flavorctl.report.findings import severity_counts, write_findings
 
 if TYPE_CHECKING:
     from flavorctl.cloud.session import Session
@@ -25,7 +25,7 @@ def readable_catalog(path: Path) -> Catalog:
         page = output.new_page(err=True)
         write_findings(page, catalog.findings)
         output.show(page, err=True)
-        raise InputError(f"{catalog.root} cannot be used: {tally(catalog.findings)}")
+        raise InputError(f"{catalog.root} cannot be used: {severity_counts(catalog.findings)}")
     return catalog
 
 
@@ -47,7 +47,9 @@ def cloud_for(catalog: Catalog, session: "Session", *, usage: bool = False) -> C
     from flavorctl.cloud.read import read_cloud
 
     cloud = read_cloud(session, usage=usage, project_hints=[str(ref.id or ref.name) for ref in project_refs(catalog)])
-    projects = Directory(cloud.projects).ids(quota.project for quota in catalog.quotas) & frozenset(cloud.projects)
+    projects = ProjectDirectory(cloud.projects).ids(quota.project for quota in catalog.quotas) & frozenset(
+        cloud.projects
+    )
     # Both kinds are read, as comparing them shows which driver Nova runs. One project is enough for that.
     nova_quota_projects = sorted(projects)[: None if catalog.quota_driver == "nova" else 1]
     return replace(cloud, quotas=read_quotas(session, nova_quota_projects, projects or None))

@@ -13,7 +13,7 @@ from flavorctl.lint.run import in_order, lint, merged
 from flavorctl.nova.releases import Release
 from flavorctl.phrases import count
 from flavorctl.report.annotations import github_command, sarif
-from flavorctl.report.findings import findings_json, tally, write_findings
+from flavorctl.report.findings import findings_json, severity_counts, write_findings
 from flavorctl.rules import all_rules
 
 
@@ -70,7 +70,7 @@ def command(
         output.show_json({"findings": findings_json(findings), "diff": patch})
     else:
         output.show_diff(patch)
-        output.say(f"{checked}: {tally(findings)}")
+        output.say(f"{checked}: {severity_counts(findings)}")
     failing = ("error", "warning") if strict else ("error",)
     click.get_current_context().exit(int(any(found.severity in failing for found in findings)))
 
@@ -102,11 +102,11 @@ def _show(findings: list[Finding], checked: str, output_format: str, show_all: b
     elif output_format == "github":
         for found in findings:
             click.echo(github_command(found))
-        output.say(f"{checked}: {tally(findings)}")
+        output.say(f"{checked}: {severity_counts(findings)}")
     else:
         page = output.new_page()
         write_findings(page, findings, show_all)
         if offer_fix and (fixable := sum(found.replacement is not None for found in findings)):
             page.line(f"{count(fixable, 'finding')} can be fixed with --fix; --diff shows how")
-        page.line((f"{checked}: {tally(findings)}", "bold"))
+        page.line((f"{checked}: {severity_counts(findings)}", "bold"))
         output.show(page)

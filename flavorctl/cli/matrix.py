@@ -27,7 +27,7 @@ def command(
     given. --format json names every host.
     """
     catalog = inputs.readable_catalog(path)
-    judged = sources.cloud_to_judge(catalog, source)
+    judged = sources.catalog_on_hosts(catalog, source)
     project_id = None
     if project:
         project_id = find_project_id(judged.cloud, project, catalog_only=judged.existing is None or judged.hosts_only)

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from flavorctl.cli import inputs, options, output
-from flavorctl.cli.sources import HostSource, cloud_to_judge, source_options
+from flavorctl.cli.sources import HostSource, catalog_on_hosts, source_options
 from flavorctl.migrate.run import migrate
 from flavorctl.migrate.stage import MigrationRequest, Stage, Target
 from flavorctl.report.migration import migration_json, write_migration
@@ -43,7 +43,7 @@ def command(
     if allow_new_hosts and (target, stage) != ("renamed-keys", "contract"):
         raise click.UsageError("--allow-new-hosts goes with --to renamed-keys --stage contract only")
     catalog = inputs.readable_catalog(path)
-    judged = cloud_to_judge(catalog, source, servers=True)
+    judged = catalog_on_hosts(catalog, source, servers=True)
     migration = migrate(
         judged.catalog, MigrationRequest(target, stage, allow_new_hosts), judged.existing, options.given_include_roots()
     )

@@ -22,7 +22,7 @@ from flavorctl.plan.unfinished import Unfinished
 from flavorctl.plan.values import Plan
 from flavorctl.report.comment import plan_comment
 from flavorctl.report.diff import subject, summary
-from flavorctl.report.findings import tally, write_findings
+from flavorctl.report.findings import severity_counts, write_findings
 from flavorctl.report.page import Page
 from flavorctl.report.plan import plan_json, write_guards, write_plan
 from flavorctl.rules.placement import EMPTY_CLASS, EXCLUSIVE_REACHED, NO_GROUP_POLICY, NO_HOST
@@ -97,7 +97,7 @@ def plan_page(plan: Plan | None, findings: Sequence[Finding], show_all: bool, er
     if plan:
         page.paragraph((f"{subject(plan)}: {summary(plan)}.", "bold"))
     if has_errors(findings):
-        page.paragraph((f"Nothing can be applied: {tally(findings)}.", "bold red"))
+        page.paragraph((f"Nothing can be applied: {severity_counts(findings)}.", "bold red"))
     return page
 
 

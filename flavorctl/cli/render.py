@@ -7,13 +7,13 @@ import click
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.release import with_release_of
 from flavorctl.cli import inputs, options, output
-from flavorctl.cli.saved_hosts import read_saved
+from flavorctl.cli.saved_hosts import read_saved_hosts
 from flavorctl.errors import RefusedError
 from flavorctl.lint.run import lint, merged
 from flavorctl.render.hypervisor_patches import hypervisor_patches
 from flavorctl.render.shell_script import script
 from flavorctl.report.design import design_document
-from flavorctl.report.findings import tally, write_findings
+from flavorctl.report.findings import severity_counts, write_findings
 
 _FORMATS = {"markdown": design_document, "shell": script}
 _PATCHES = "hypervisor-patches"
@@ -48,7 +48,7 @@ def command(
         write_findings(page, errors)
         output.show(page, err=True)
         if output_format != "markdown":  # The document may help to fix the errors. The others would change a cloud.
-            raise RefusedError(f"{catalog.root} has {tally(errors)}, so nothing was written")
+            raise RefusedError(f"{catalog.root} has {severity_counts(errors)}, so nothing was written")
     if output_format == _PATCHES:
         text = _patches(catalog, snapshot, hypervisors, allow_exclusive)
     else:
@@ -57,7 +57,7 @@ def command(
 
 
 def _patches(catalog: Catalog, snapshot: Path | None, hypervisors: Path | None, allow_exclusive: bool) -> str:
-    saved = read_saved(catalog, snapshot, hypervisors)
+    saved = read_saved_hosts(catalog, snapshot, hypervisors)
     if not saved.hypervisors:
         raise RefusedError(
             "a patch replaces a host's whole lists, so without the Hypervisor objects it would remove the aggregates,"

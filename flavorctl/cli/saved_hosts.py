@@ -16,7 +16,7 @@ from flavorctl.model import Cloud
 from flavorctl.phrases import listing
 
 
-class Saved(NamedTuple):
+class SavedHosts(NamedTuple):
     cloud: Cloud
     hypervisors: Sequence[Hypervisor]
     words: str
@@ -26,7 +26,7 @@ class Saved(NamedTuple):
     hosts_only: bool = False
 
 
-def read_saved(catalog: Catalog, snapshot: Path | None, hypervisors: Path | None) -> Saved:
+def read_saved_hosts(catalog: Catalog, snapshot: Path | None, hypervisors: Path | None) -> SavedHosts:
     """`snapshot` may also name a file of Hypervisor objects."""
     cloud, text = None, None
     if snapshot:
@@ -38,7 +38,7 @@ def read_saved(catalog: Catalog, snapshot: Path | None, hypervisors: Path | None
         else:
             hypervisors = snapshot
     if hypervisors is None:
-        return Saved(cloud or Cloud(), (), f"the snapshot {snapshot}")
+        return SavedHosts(cloud or Cloud(), (), f"the snapshot {snapshot}")
     objects = read_objects(hypervisors, text)
     words, notes = f"the hypervisors of {name_of(hypervisors)}", drift(objects)
     saved = {node.host for node in cloud.nodes} if cloud else set()
@@ -47,5 +47,5 @@ def read_saved(catalog: Catalog, snapshot: Path | None, hypervisors: Path | None
     output.remarks("note", notes)
     unmetered = frozenset(each.node.host for each in objects if not each.usage_known) - saved
     if cloud is None:
-        return Saved(cloud_of(objects), objects, words, unmetered, hosts_only=True)
-    return Saved(over_snapshot(objects, cloud), objects, f"{words}, over the snapshot {snapshot}", unmetered)
+        return SavedHosts(cloud_of(objects), objects, words, unmetered, hosts_only=True)
+    return SavedHosts(over_snapshot(objects, cloud), objects, f"{words}, over the snapshot {snapshot}", unmetered)

@@ -14,8 +14,8 @@ from flavorctl.catalog.nodes import declared_cloud
 from flavorctl.catalog.projects import project_refs
 from flavorctl.catalog.release import with_release_of
 from flavorctl.cli import inputs, options, output
-from flavorctl.cli.saved_hosts import read_saved
-from flavorctl.hypervisor_crd.cloud import tenants_of, without_sizes
+from flavorctl.cli.saved_hosts import read_saved_hosts
+from flavorctl.hypervisor_crd.cloud import reserved_projects, without_sizes
 from flavorctl.model import Cloud
 from flavorctl.phrases import listing
 
@@ -29,7 +29,7 @@ class HostSource:
     hypervisors: Path | None = None
 
 
-class Judged(NamedTuple):
+class CatalogOnHosts(NamedTuple):
     """A catalog, and the cloud that results from applying it to a source of hosts."""
 
     catalog: Catalog
@@ -72,9 +72,9 @@ def _option_naming_a_cloud(cloud_options: options.CloudOptions) -> str | None:
     return "--os-region-name" if region_source is ParameterSource.COMMANDLINE else None
 
 
-def cloud_to_judge(
+def catalog_on_hosts(
     catalog: Catalog, source: HostSource, *, usage: bool = False, servers: bool = False, server_groups: bool = False
-) -> Judged:
+) -> CatalogOnHosts:
     """The flags say what to read of a live cloud beside its hosts. A snapshot has it all anyway."""
     existing: Cloud | None = None
     description = "declared hardware"
@@ -84,16 +84,18 @@ def cloud_to_judge(
         existing = _read_live(catalog, source.live, usage, servers, server_groups)
         description = f"the live cloud {existing.region or existing.auth_url}"
     catalog = with_release_of(existing, catalog)
-    return Judged(catalog, desired_cloud(catalog, existing, assume_members=True), existing, description)
+    return CatalogOnHosts(catalog, desired_cloud(catalog, existing, assume_members=True), existing, description)
 
 
-def _from_files(catalog: Catalog, source: HostSource, usage: bool) -> Judged:
-    saved = read_saved(catalog, source.snapshot, source.hypervisors)
+def _from_files(catalog: Catalog, source: HostSource, usage: bool) -> CatalogOnHosts:
+    saved = read_saved_hosts(catalog, source.snapshot, source.hypervisors)
     existing, hypervisors, description, without_allocation, hosts_only = saved
     if hosts_only:
         existing = replace(existing, projects=declared_cloud(catalog).projects)
     if restricted := [
-        each.node.host for each in hypervisors if each.allowed_projects not in (set(), tenants_of(each.aggregates))
+        each.node.host
+        for each in hypervisors
+        if each.allowed_projects not in (set(), reserved_projects(each.aggregates))
     ]:
         output.remarks("note", [f"{listing(restricted)}: allowedProjects is not checked, as only cortex enforces it"])
     catalog = with_release_of(existing, catalog)
@@ -102,7 +104,7 @@ def _from_files(catalog: Catalog, source: HostSource, usage: bool) -> Judged:
         note = f"{listing(without_allocation)}: no allocation is reported, so the free room is unknown"
         output.remarks("note", [note])
         cloud = without_sizes(cloud, without_allocation)
-    return Judged(catalog, cloud, existing, description, hosts_only)
+    return CatalogOnHosts(catalog, cloud, existing, description, hosts_only)
 
 
 def _read_live(

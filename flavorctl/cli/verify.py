@@ -24,7 +24,7 @@ from flavorctl.nova.hints import parse_hints
 from flavorctl.report.junit import junit_xml
 from flavorctl.report.page import SEVERITY_STYLES
 from flavorctl.report.verify import cleanup_json, verify_json, write_boots, write_cleanup, write_results
-from flavorctl.simulate.room_for_one import uses_unseen_hardware
+from flavorctl.simulate.room_for_one import hardware_outside_placement
 from flavorctl.verify import leftovers
 from flavorctl.verify.checks import chosen_flavors, plan_checks
 from flavorctl.verify.coverage import caveats, isolation_checks
@@ -133,7 +133,7 @@ def _verify(catalog: Catalog, cloud_options: options.CloudOptions, given: Verify
     cloud = inputs.cloud_for(catalog, admin, usage=True)
     if hints.keys() & {"group", "same_host", "different_host"}:
         cloud = replace(cloud, servers=read_servers(admin), server_groups=read_server_groups(admin))
-    elif any(uses_unseen_hardware(cloud.flavors[name]) for name in names if name in cloud.flavors):
+    elif any(hardware_outside_placement(cloud.flavors[name]) for name in names if name in cloud.flavors):
         cloud = replace(cloud, servers=read_servers(admin))
     promises = Promises(catalog, cloud)
     project_session = _session_in_project(admin, promises.directory.parse(given.project)) if given.project else admin

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 
 from flavorctl.cloud.bodies import AggregateBody, CreatedAggregateBody
 from flavorctl.cloud.failures import ATTEMPTS, pause
-from flavorctl.cloud.flavors import RACE_CURE
+from flavorctl.cloud.flavors import RACE_FIX
 from flavorctl.cloud.read import read_aggregates
 from flavorctl.cloud.replies import Reply
 from flavorctl.cloud.session import Session, segment
@@ -26,7 +26,7 @@ def create_aggregate(session: Session, name: str, zone: str | None) -> Aggregate
         return Aggregate(name, availability_zone=zone, id=created.id, uuid=created.uuid)
     found = read_aggregates(session).get(name)
     if found is None or found.availability_zone != zone:
-        raise reply.error(RACE_CURE)
+        raise reply.error(RACE_FIX)
     return found
 
 

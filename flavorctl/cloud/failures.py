@@ -19,7 +19,7 @@ TRANSIENT_STATUSES = frozenset({429, 500, 502, 503, 504})
 log = logging.getLogger("flavorctl")
 
 
-class PassingError(CloudError):
+class TransientError(CloudError):
     """A failure that may not happen again. `wait` is the pause in seconds that the service asks for."""
 
     def __init__(
@@ -40,13 +40,13 @@ def pause(attempt: int, at_least: float = 0) -> None:
     time.sleep(max(at_least, FIRST_PAUSE * 2**attempt * random.uniform(0.5, 1)))
 
 
-def persist(attempt: Callable[[], T], attempts: int = ATTEMPTS) -> T:
+def with_retries(attempt: Callable[[], T], attempts: int = ATTEMPTS) -> T:
     """Try again after each transient failure. The last is raised as a plain CloudError, so no caller retries it."""
     number = 0
     while True:
         try:
             return attempt()
-        except PassingError as failure:
+        except TransientError as failure:
             number += 1
             if number >= min(attempts, failure.attempts):
                 raise CloudError(failure.message, failure.cure, failure.status) from None
@@ -67,14 +67,14 @@ def translating_errors(description: str, auth_url: str, timeout: float) -> Itera
         raise CloudError(f"Keystone at {auth_url} refused the credentials", fix, 401) from None
     except exceptions.ConnectTimeout:
         message, fix = f"{description}: no reply within {timeout:g} s", "try again, or raise --request-timeout"
-        raise PassingError(message, fix, attempts=_TIMED_OUT_ATTEMPTS) from None
+        raise TransientError(message, fix, attempts=_TIMED_OUT_ATTEMPTS) from None
     except exceptions.SSLError:
-        raise PassingError(f"{description}: TLS failed", "check cacert or OS_CACERT", attempts=2) from None
+        raise TransientError(f"{description}: TLS failed", "check cacert or OS_CACERT", attempts=2) from None
     except (exceptions.ConnectionError, exceptions.DiscoveryFailure):
         fix = "check the address, the network and that the service is up"
-        raise PassingError(f"{description}: cannot reach the cloud, or the connection broke", fix) from None
+        raise TransientError(f"{description}: cannot reach the cloud, or the connection broke", fix) from None
     except exceptions.HttpError as refusal:
-        kind = PassingError if refusal.http_status in TRANSIENT_STATUSES else CloudError
+        kind = TransientError if refusal.http_status in TRANSIENT_STATUSES else CloudError
         raise kind(f"{description} failed with {refusal.http_status}", status=refusal.http_status) from None
     except (exceptions.ClientException, SDKException, OSError) as other:
         raise CloudError(f"{description}: {other}") from None

@@ -15,14 +15,14 @@ from flavorctl.model import Flavor
 from flavorctl.nova.keys.validation import nova_accepts
 from flavorctl.nova.releases import Release
 
-RACE_CURE = "is another tool changing the cloud? When it has finished, plan again"
+RACE_FIX = "is another tool changing the cloud? When it has finished, plan again"
 
 
 def create_flavor(session: Session, flavor: Flavor) -> None:
     """The flavor must have an id, so that a 409 shows whether the one that exists is our own first attempt."""
     reply = session.request("compute", "POST", "/flavors", {"flavor": _create_body(flavor)}, accept=(409,))
     if reply.status == 409 and not was_created(session, flavor):
-        raise reply.error(RACE_CURE)
+        raise reply.error(RACE_FIX)
 
 
 def was_created(session: Session, flavor: Flavor) -> bool:

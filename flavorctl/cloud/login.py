@@ -12,7 +12,7 @@ from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from flavorctl.cloud.failures import PassingError, persist, translating_errors
+from flavorctl.cloud.failures import TransientError, translating_errors, with_retries
 from flavorctl.errors import CloudError
 
 # A token with fewer seconds left is renewed. If that fails, flavorctl begins no work that must not be left half done.
@@ -30,7 +30,7 @@ class Login:
         self._refusal: CloudError | None = None
         self._renewable: bool | None = None
         keystoneauth.session.hooks["response"].append(self._update_clock_offset)
-        persist(self._log_in_first)
+        with_retries(self._log_in_first)
         keystoneauth.auth.reauthenticate = False
         self._logged_in_at = time.monotonic()
         self._next_renewal = self._logged_in_at + 1
@@ -70,7 +70,7 @@ class Login:
             if self._renewable is None:
                 # Keystone counts in whole seconds, so an earlier login could not show whether the expiry moves.
                 time.sleep(max(0, self._logged_in_at + 1 - time.monotonic()))
-                persist(self._log_in_again)
+                with_retries(self._log_in_again)
         if not self._renewable and (left := self._seconds_left()) < SHORTEST_LIFE:
             raise CloudError(
                 f"the token expires in {max(0, left):.0f} s and cannot be renewed, so no delete is begun with it",
@@ -121,9 +121,9 @@ class Login:
         try:
             with self._translating_errors("logging in again"):
                 new = self._keystoneauth.auth.get_auth_ref(self._keystoneauth)
-        except PassingError as failure:
+        except TransientError as failure:
             self._renewable, self._next_renewal = None, time.monotonic() + 5
-            raise PassingError(failure.message, failure.cure, attempts=failure.attempts) from None
+            raise TransientError(failure.message, failure.cure, attempts=failure.attempts) from None
         except CloudError as refusal:
             message = f"logging in again failed: {refusal.message}" if refusal.status == 401 else refusal.message
             self._renewable, self._refusal = False, CloudError(message, refusal.cure or _NEW_TOKEN_FIX)

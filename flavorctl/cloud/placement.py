@@ -33,7 +33,7 @@ def read_providers(
         lambda: _list_providers(session),
         lambda: _read_summaries(session),
         lambda: session.get("placement", "/resource_classes").field("resource_classes", list[ResourceClassBody]),
-        lambda: read_copies(session, aggregates),
+        lambda: read_placement_aggregates(session, aggregates),
     )
 
     def read(body: ProviderBody) -> Provider:
@@ -59,7 +59,7 @@ def read_trait_names(session: Session) -> frozenset[str]:
     return frozenset(name for name in names if not is_marker(name))
 
 
-def read_copies(session: Session, aggregates: Collection[Aggregate]) -> dict[str, frozenset[str]]:
+def read_placement_aggregates(session: Session, aggregates: Collection[Aggregate]) -> dict[str, frozenset[str]]:
     """For each provider's UUID, the names of the given aggregates whose Placement aggregate contains the provider."""
     members = session.map(lambda aggregate: _list_providers(session, f"?member_of={aggregate.uuid}"), aggregates)
     memberships = defaultdict(set)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 from urllib.parse import urlsplit
 
-from flavorctl.cloud.failures import PassingError
+from flavorctl.cloud.failures import TransientError
 from flavorctl.errors import CloudError
 
 Service = Literal["compute", "placement", "identity", "image", "network", "block-storage"]
@@ -136,7 +136,7 @@ class ServiceProxies:
         endpoint = sdk_proxy.get_endpoint_data()
         if not endpoint or not endpoint.max_microversion:
             url = public_url(endpoint.url) if endpoint else "its endpoint"
-            raise PassingError(f"the compute API at {url} does not answer, or names no microversions")
+            raise TransientError(f"the compute API at {url} does not answer, or names no microversions")
         self._proxies["compute"] = ServiceProxy("compute", sdk_proxy, endpoint.url.rstrip("/"))
         return endpoint
 

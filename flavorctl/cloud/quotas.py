@@ -34,7 +34,7 @@ def set_nova_quota(session: Session, project: str, limits: Mapping[str, int]) ->
         )
 
 
-class Limits:
+class UnifiedLimits:
     """Keystone's limits for the compute service in the session's region."""
 
     def __init__(self, session: Session) -> None:
@@ -94,5 +94,5 @@ def read_quotas(session: Session, nova_projects: Collection[str], limits_of: Col
 
     Unless `limits_of` is None, also read Keystone's registered limits, and the limits of at least those projects.
     """
-    unified = Quotas() if limits_of is None else Limits(session).read(limits_of)
+    unified = Quotas() if limits_of is None else UnifiedLimits(session).read(limits_of)
     return Quotas(read_nova_quotas(session, nova_projects), unified.limits, unified.registered)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from flavorctl.cloud.failures import TRANSIENT_STATUSES, PassingError
+from flavorctl.cloud.failures import TRANSIENT_STATUSES, TransientError
 from flavorctl.cloud.faults import classify
 from flavorctl.errors import CloudError
 
@@ -56,10 +56,10 @@ def read_reply(response: Any, request: str) -> Reply:
         reply = Reply(response.status_code, response.json() if response.content else None, request)
     except ValueError:
         if response.ok:
-            raise PassingError(f"{request} was answered with something other than JSON") from None
+            raise TransientError(f"{request} was answered with something other than JSON") from None
         reply = Reply(response.status_code, None, request)
     if reply.status in TRANSIENT_STATUSES or reply.status == 401:
-        raise PassingError(reply.error().message, status=reply.status, wait=_retry_after(response.headers))
+        raise TransientError(reply.error().message, status=reply.status, wait=_retry_after(response.headers))
     return reply
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from urllib.parse import parse_qs, quote, urlencode, urlsplit
 
 from flavorctl.cloud.bodies import LinkBody
-from flavorctl.cloud.failures import ATTEMPTS, log, persist, translating_errors
+from flavorctl.cloud.failures import ATTEMPTS, log, translating_errors, with_retries
 from flavorctl.cloud.login import Login
 from flavorctl.cloud.proxies import Service, ServiceProxies, open_connection, public_url
 from flavorctl.cloud.replies import Reply, read_reply
@@ -132,7 +132,9 @@ class Session:
         if self._hurried:
             reply = read_reply(send(), description)
         else:
-            reply = persist(lambda: read_reply(send_with_valid_token(), description), ATTEMPTS if repeatable else 1)
+            reply = with_retries(
+                lambda: read_reply(send_with_valid_token(), description), ATTEMPTS if repeatable else 1
+            )
         if reply.status >= 400 and reply.status not in accept:
             raise reply.error("use credentials with the admin role" if reply.status == 403 else None)
         return reply
@@ -194,7 +196,7 @@ class Session:
             with translating_errors(description, self.auth_url, self._timeout):
                 return call()
 
-        return persist(attempt)
+        return with_retries(attempt)
 
 
 def _do_nothing() -> None:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from flavorctl.catalog.declared import Catalog, DeclaredFlavor, Origin
 from flavorctl.catalog.nodes import class_nodes
-from flavorctl.explain.fixes import Advisor, Cause, SuggestedFix, exclusion_cure, out_of_service_hosts
+from flavorctl.explain.fixes import Cause, FixFinder, SuggestedFix, exclusive_class_fix, out_of_service_hosts
 from flavorctl.explain.notes import notes_on_existing_cloud, notes_on_request
 from flavorctl.findings import Problem
 from flavorctl.model import Cloud, Node
@@ -20,7 +20,7 @@ _REQUESTED_KINDS = ("zone", "hint")
 
 @dataclass(frozen=True)
 class Explanation:
-    advisor: Advisor
+    advisor: FixFinder
     boot: BootRequest
     declared: DeclaredFlavor | None
     """This is None for a flavor that is only in the cloud."""
@@ -93,7 +93,7 @@ class Explanation:
         if self.declared and rejection.kind != "refused" and outside:
             names = " or ".join(self.declared.node_classes)
             return SuggestedFix(f"the flavor is meant for the node class {names}: use its hosts, or change node_class")
-        text = exclusion_cure(self.declared, rejection)
+        text = exclusive_class_fix(self.declared, rejection)
         return SuggestedFix(text) if text else None
 
 
@@ -108,4 +108,4 @@ def explain_request(
     notes = list(notes_on_request(catalog, cloud, boot))
     if existing is not None:
         notes += notes_on_existing_cloud(catalog, existing, scheduler, boot)
-    return Explanation(Advisor(scheduler), boot, declared, own_nodes, warnings, notes)
+    return Explanation(FixFinder(scheduler), boot, declared, own_nodes, warnings, notes)

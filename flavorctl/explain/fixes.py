@@ -6,12 +6,12 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from flavorctl.catalog.declared import DeclaredFlavor
-from flavorctl.explain.proposals import Names, names_in, propose
-from flavorctl.hostlist import compress_hosts
+from flavorctl.explain.proposals import KnownNames, names_in, propose
+from flavorctl.hostlist import host_list
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.outcome import API_STAGE, Rejection, SchedulingTrace
-from flavorctl.phrases import count, listing
+from flavorctl.phrases import count
 
 # These rejections say that the remaining hosts lack something that the flavor needs.
 _UNMET_NEEDS = ("missing-class", "missing-trait", "missing-metadata", "metadata", "capability")
@@ -40,21 +40,13 @@ class Cause(NamedTuple):
     cure: SuggestedFix
 
 
-@lru_cache(maxsize=1024)
-def host_list(hosts: frozenset[str], most: int = 3) -> str:
-    """Name hosts in a message: "gen-[01-03], gpu-01"."""
-    ranges = compress_hosts(hosts)
-    short = len(ranges) <= most and all(len(text) < 60 for text in ranges)
-    return ", ".join(ranges) if short else listing(hosts, most)
-
-
 @lru_cache(maxsize=4096)
 def _restricted(hosts: frozenset[str], among: frozenset[str] | None) -> frozenset[str]:
     """This is cached because thousands of flavors may share the same two large sets."""
     return hosts if among is None else hosts & among
 
 
-def sentence(stage: str, rejection: Rejection, among: frozenset[str] | None = None) -> str:
+def describe_rejection(stage: str, rejection: Rejection, among: frozenset[str] | None = None) -> str:
     """Describe a rejection in one sentence. If `among` is given, name only those of the removed hosts."""
     if stage == API_STAGE:
         return f"Nova refuses the request: {rejection.message}"
@@ -64,13 +56,13 @@ def sentence(stage: str, rejection: Rejection, among: frozenset[str] | None = No
 
 
 @dataclass(frozen=True)
-class Advisor:
+class FixFinder:
     """Finds causes and fixes on one scheduler model. `among` limits a question to the hosts that matter."""
 
     scheduler: Scheduler
 
     @cached_property
-    def _names(self) -> Names:
+    def _names(self) -> KnownNames:
         return names_in(self.scheduler.cloud)
 
     def cause(self, boot: BootRequest, among: frozenset[str] | None = None) -> Cause | None:
@@ -100,7 +92,7 @@ class Advisor:
                 text = proposal.text
                 if remaining := self._rejections(proposal.boot, among):
                     full_stop = "" if text.endswith("?") else "."
-                    text += f"{full_stop} That alone is not enough: {sentence(*_decisive(remaining), among)}"
+                    text += f"{full_stop} That alone is not enough: {describe_rejection(*_decisive(remaining), among)}"
                 return SuggestedFix(text, hosts, slip=proposal.is_typo)
         raise AssertionError(f"every proposal for {rejection.kind} is a guess")
 
@@ -127,7 +119,7 @@ def _decisive(rejections: Sequence[tuple[str, Rejection]]) -> tuple[str, Rejecti
     )
 
 
-def exclusion_cure(declared: DeclaredFlavor | None, rejection: Rejection) -> str | None:
+def exclusive_class_fix(declared: DeclaredFlavor | None, rejection: Rejection) -> str | None:
     """Suggest a fix if an exclusive class generated the responsible key, which the user therefore cannot edit."""
     origin = declared.keys.get(rejection.key or "") if declared else None
     if not (origin and origin.generated and origin.item.key and origin.item.key.value == "exclusive"):
@@ -160,10 +152,14 @@ def summarise(scheduler: Scheduler, boot: BootRequest) -> list[str]:
         lines.append(f"the model cannot judge {host_list(frozenset(outcome.undecided))}: {reason}")
     if lines:
         return lines
-    cause = Advisor(scheduler).cause(boot)
+    cause = FixFinder(scheduler).cause(boot)
     if cause is None:
         return ["the model knows of no compute host"]
-    lines = ["the model finds no host for it", sentence(cause.stage, cause.rejection), f"fix: {cause.cure.text}"]
+    lines = [
+        "the model finds no host for it",
+        describe_rejection(cause.stage, cause.rejection),
+        f"fix: {cause.cure.text}",
+    ]
     if unavailable := out_of_service_hosts(trace, cause):
         lines.append(f"{count(len(unavailable), 'host')} might take it once back in service: {host_list(unavailable)}")
     return lines

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.nodes import declared_hardware, with_hardware
-from flavorctl.explain.fixes import host_list
+from flavorctl.hostlist import host_list
 from flavorctl.model import Cloud
 from flavorctl.nova.hints import SERVER_LIST_HINTS
 from flavorctl.nova.request import BootRequest

@@ -1,6 +1,6 @@
 """Work out what a catalog promises about each node: its classes, and which flavors and projects may land there."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.nodes import class_nodes, declared_hardware, with_hardware
-from flavorctl.catalog.projects import Directory
+from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.catalog.release import with_release_of
 from flavorctl.model import Cloud, Flavor, Node
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, confined_projects, split_values, tenant_entries, trait_key
@@ -16,9 +16,6 @@ from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.filters.known import TENANT_FILTER
 from flavorctl.phrases import listing
-from flavorctl.units import format_size
-
-SIZES = {"vcpus": None, "ram": "MiB", "disk": "GiB", "ephemeral": "GiB", "swap": "MiB"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +47,7 @@ class Promises:
         self.catalog = catalog = with_release_of(cloud, catalog)
         self.cloud = with_hardware(cloud, declared_hardware(catalog.node_classes, cloud))
         self.desired = desired_cloud(catalog, cloud)
-        self.directory = Directory(cloud.projects)
+        self.directory = ProjectDirectory(cloud.projects)
         self.scheduler = Scheduler(self.cloud, catalog.scheduler)
         """The model of the cloud as it is, under the scheduler that the catalog declares."""
         reserved, confined = self._projects_by_host()
@@ -133,18 +130,6 @@ class Promises:
         return self.class_breach(flavor_classes, constraints) or self.project_breach(project, constraints)
 
 
-def past_access_list(boot: BootRequest) -> BootRequest:
+def ignoring_access_list(boot: BootRequest) -> BootRequest:
     """Return the request as an admin or a migration makes it. Neither is held to the flavor's access list."""
     return replace(boot, flavor=replace(boot.flavor, public=True))
-
-
-def differences(one: Flavor, other: Flavor) -> Iterator[tuple[str, str, str]]:
-    """Yield each size and extra spec in which two flavors differ, with its value in each."""
-    for name, unit in SIZES.items():
-        sizes = getattr(one, name), getattr(other, name)
-        if sizes[0] != sizes[1]:
-            first, second = (format_size(size, unit) if unit else str(size) for size in sizes)
-            yield name, first, second
-    for key in sorted(one.extra_specs.keys() | other.extra_specs.keys()):
-        if one.extra_specs.get(key) != other.extra_specs.get(key):
-            yield key, one.extra_specs.get(key, "unset"), other.extra_specs.get(key, "unset")

@@ -13,7 +13,7 @@ from flavorctl.nova.request import BASE_CLASSES, BootRequest
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.phrases import listing
-from flavorctl.spelling import did_you_mean, nearest, slip_for
+from flavorctl.spelling import did_you_mean, nearest, typo_for
 
 _LEAST_SIMILARITY = 0.85
 
@@ -30,20 +30,20 @@ class Proposal(NamedTuple):
     """The key's new value, if no other value can have been meant."""
 
 
-class Names(NamedTuple):
+class KnownNames(NamedTuple):
     """The traits and aggregate metadata keys of a cloud, which a flavor may have misspelt."""
 
     traits: frozenset[str]
     metadata: frozenset[str]
 
 
-def names_in(cloud: Cloud) -> Names:
+def names_in(cloud: Cloud) -> KnownNames:
     traits = frozenset[str]().union(*(provider.traits for node in cloud.nodes for provider in providers(node)))
     keys = frozenset(key for aggregate in cloud.aggregates.values() for key in aggregate.metadata)
-    return Names(traits - cloud.owned_traits, frozenset(key for key in keys if not is_tenant_key(key)))
+    return KnownNames(traits - cloud.owned_traits, frozenset(key for key in keys if not is_tenant_key(key)))
 
 
-def propose(rejection: Rejection, boot: BootRequest, names: Names) -> Iterator[Proposal]:
+def propose(rejection: Rejection, boot: BootRequest, names: KnownNames) -> Iterator[Proposal]:
     """Yield at least one proposal. The last one is never a guess."""
     if rejection.kind in _PROPOSERS:
         yield from _PROPOSERS[rejection.kind](rejection, boot, names)
@@ -78,7 +78,7 @@ def _nearest_or(wanted: str | None, found: Iterable[str], otherwise: str) -> str
     return did_you_mean(nearest(wanted or "", found), otherwise)
 
 
-def _refused(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
+def _refused(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
     if rejection.key == ALIAS and rejection.subject:
         yield Proposal(_nearest_or(rejection.wanted, rejection.found, "define the alias under [pci] in nova.conf"))
     elif rejection.key:
@@ -100,7 +100,7 @@ def _refused(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator
         yield Proposal("change the image's properties, or the flavor")
 
 
-def _tenant(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
+def _tenant(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
     # The change is tried with a project that already has the access which this one would gain.
     with_access = replace(boot, flavor=replace(boot.flavor, public=True), project=next(iter(rejection.found), ""))
     if rejection.found:
@@ -112,7 +112,7 @@ def _tenant(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator[
         yield Proposal("reserve an aggregate for the project, or turn placement_aggregate_required_for_tenants off")
 
 
-def _zone(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
+def _zone(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
     if rejection.missing_from_placement:
         yield Proposal("`flavorctl apply` repairs the Placement aggregate, if the catalog names the aggregate")
     elif boot.zone:
@@ -123,16 +123,16 @@ def _zone(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator[Pr
         yield Proposal(f"name a zone: without one, default_schedule_zone sends the request to {rejection.wanted}")
 
 
-def _isolated(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
+def _isolated(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
     specs = {trait_key(trait): "required" for trait in rejection.found}
     keys = listing(f"{key}=required" for key in specs)
     text = f"if it belongs in {listing(rejection.aggregates)}, give it that node_class, or {keys}"
     yield Proposal(text, _with_specs(boot, specs))
 
 
-def _trait(rejection: Rejection, boot: BootRequest, names: Names) -> Iterator[Proposal]:
+def _trait(rejection: Rejection, boot: BootRequest, names: KnownNames) -> Iterator[Proposal]:
     yield from _with_corrected_key(
-        rejection, boot, slip_for(rejection.subject or "", names.traits - {rejection.subject})
+        rejection, boot, typo_for(rejection.subject or "", names.traits - {rejection.subject})
     )
     otherwise = f"remove {rejection.key}" if rejection.key else "use another image"
     if rejection.kind == "unknown-trait":
@@ -141,7 +141,7 @@ def _trait(rejection: Rejection, boot: BootRequest, names: Names) -> Iterator[Pr
         yield Proposal(f"{otherwise}, or give hosts the trait {rejection.subject} and list it in their hardware.traits")
 
 
-def _resource_class(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
+def _resource_class(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
     offered = [name for name in rejection.found if name not in BASE_CLASSES]
     if rejection.subject == "PCPU":
         yield Proposal("give hosts dedicated CPUs ([compute] cpu_dedicated_set), or do not pin the flavor's CPUs")
@@ -155,7 +155,7 @@ def _resource_class(rejection: Rejection, boot: BootRequest, _names: Names) -> I
         yield Proposal(f"{on_offer}, or add hosts with {rejection.subject}")
 
 
-def _amount(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
+def _amount(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
     flavor, largest = boot.flavor, rejection.largest or 0
     excess = int(rejection.wanted or 0) - largest
     if excess <= 0:
@@ -172,12 +172,12 @@ def _amount(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator[
             yield Proposal(f"ask for less {rejection.subject}, or use larger hosts")
 
 
-def _no_group_policy(_why: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
+def _no_group_policy(_why: Rejection, boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
     text = "add group_policy: none, or isolate to give each group a provider of its own"
     yield Proposal(text, _with_specs(boot, {"group_policy": "none"}))
 
 
-def _groups(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
+def _groups(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
     if rejection.wanted == "isolate":
         shared = _with_specs(boot, {"group_policy": "none"})
         yield Proposal("set group_policy: none, which lets groups share a provider", shared, guess=True)
@@ -192,11 +192,11 @@ def _with_corrected_value(rejection: Rejection, boot: BootRequest) -> Iterator[P
         cause = "a blank" if alike[0] == wanted.strip() else "case"
         text = f"write {alike[0]!r}: the values are compared exactly, and {cause} is the only difference"
         yield Proposal(text, _with_specs(boot, {key: alike[0]}), is_typo=True, value=None if alike[1:] else alike[0])
-    elif near := slip_for(wanted, rejection.found):
+    elif near := typo_for(wanted, rejection.found):
         yield Proposal(f"did you mean {near!r}?", _with_specs(boot, {key: near}), guess=True, is_typo=True)
 
 
-def _metadata(rejection: Rejection, boot: BootRequest, names: Names) -> Iterator[Proposal]:
+def _metadata(rejection: Rejection, boot: BootRequest, names: KnownNames) -> Iterator[Proposal]:
     key, name, wanted = rejection.key or "", rejection.subject or "", rejection.wanted or ""
     if key == "group_policy":
         yield Proposal(
@@ -217,26 +217,26 @@ def _metadata(rejection: Rejection, boot: BootRequest, names: Names) -> Iterator
         yield Proposal(f"give the key a namespace, as in {meant}, so that the filter ignores it", moved)
     else:
         yield from _with_corrected_key(
-            rejection, boot, next(iter(rejection.found), None) or slip_for(name, names.metadata - {name})
+            rejection, boot, next(iter(rejection.found), None) or typo_for(name, names.metadata - {name})
         )
         yield Proposal(
             f"put its hosts in an aggregate with the metadata {name}, or remove {AGGREGATE_SPEC_PREFIX}{name}"
         )
 
 
-def _capability(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
+def _capability(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
     yield from _with_corrected_value(rejection, boot)
     yield Proposal(f"change or remove {rejection.key}, or add hosts that meet it")
 
 
-def _numa(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
+def _numa(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
     for cells in (1, 2, 4, 8):
         spread = _with_specs(boot, {NODES: str(cells)})
         yield Proposal(f"set {NODES} to {cells}", spread, guess=True)
     yield Proposal("make the guest small enough for the hosts' NUMA cells, or add what it needs to the cells")
 
 
-def _pci(rejection: Rejection, _boot: BootRequest, _names: Names) -> Iterator[Proposal]:
+def _pci(rejection: Rejection, _boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
     if rejection.largest is None:
         yield Proposal("set hw:pci_numa_affinity_policy: preferred, or make the guest fit the devices' NUMA cell")
     else:
@@ -244,13 +244,13 @@ def _pci(rejection: Rejection, _boot: BootRequest, _names: Names) -> Iterator[Pr
         yield Proposal(f"{fewer}, or use hosts with enough devices of alias {rejection.subject}")
 
 
-def _hint(rejection: Rejection, boot: BootRequest, _names: Names) -> Iterator[Proposal]:
+def _hint(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
     others = {name: values for name, values in boot.hints.items() if name != rejection.subject}
     softer = "use a group with a soft policy, or " if rejection.subject == "group" else ""
     yield Proposal(f"{softer}leave out the hint {rejection.subject}", replace(boot, hints=others))
 
 
-_PROPOSERS: Mapping[str, Callable[[Rejection, BootRequest, Names], Iterator[Proposal]]] = {
+_PROPOSERS: Mapping[str, Callable[[Rejection, BootRequest, KnownNames], Iterator[Proposal]]] = {
     "refused": _refused,
     "tenant": _tenant,
     "zone": _zone,

@@ -1,6 +1,6 @@
 """Find the flavor, project and host that a user names in a boot request."""
 
-from flavorctl.catalog.projects import Directory
+from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.errors import InputError
 from flavorctl.model import Cloud, Flavor
 from flavorctl.spelling import did_you_mean, nearest
@@ -23,7 +23,7 @@ def find_flavor(cloud: Cloud, name_or_id: str, *, catalog_only: bool) -> Flavor:
 def find_project_id(cloud: Cloud, reference: str, *, catalog_only: bool) -> str:
     """With `catalog_only`, an unknown name is its own id, because a catalog need not name every project."""
     try:
-        return Directory(cloud.projects).parse(reference).id
+        return ProjectDirectory(cloud.projects).parse(reference).id
     except InputError:
         is_ambiguous = any(project.name == reference for project in cloud.projects.values())
         if is_ambiguous or not catalog_only:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from flavorctl.catalog.hardware import supplemented
+from flavorctl.catalog.hardware import with_declared_hardware
 from flavorctl.catalog.nodes import nodes_by_host
 from flavorctl.hypervisor_crd.objects import REPORTED_RESOURCES, Hypervisor
 from flavorctl.model import Aggregate, Cloud, Node
@@ -36,7 +36,7 @@ def _content(aggregate: Aggregate) -> tuple[Any, ...]:
     return tuple(aggregate.metadata.items()), aggregate.availability_zone
 
 
-def tenants_of(aggregates: Iterable[Aggregate]) -> frozenset[str]:
+def reserved_projects(aggregates: Iterable[Aggregate]) -> frozenset[str]:
     """Return the projects that a host in these aggregates is reserved for, or none if it is open to all."""
     return listed_projects(pair for aggregate in aggregates for pair in aggregate.metadata.items())
 
@@ -96,7 +96,7 @@ def _completed_from_snapshot(each: Hypervisor, saved: Node) -> Node:
     # Placement's numbers are better if some of the CPUs are dedicated, or if the object reports no usage.
     if "PCPU" in saved.root.inventories or not each.usage_known:
         node = _with_unknown_size(node)
-    node = supplemented(node, saved)
+    node = with_declared_hardware(node, saved)
     return replace(node, root=replace(node.root, name=saved.root.name), children=saved.children)
 
 

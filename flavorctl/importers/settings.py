@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from flavorctl.catalog.editing.yaml_text import Block, noted
+from flavorctl.catalog.editing.yaml_text import Block, commented
 from flavorctl.errors import InputError
 from flavorctl.lint.filters import check_filter
 from flavorctl.lint.keys.extra_specs import check_specs
@@ -39,14 +39,14 @@ def cloud_settings(cloud: Cloud, conf: NovaConf | None, release: Release | None 
     # A guess is not written, since a declared release that the cloud contradicts stops every plan.
     is_known = bool(release or cloud.microversion)
     release, release_notes = (release, ()) if release else _guess_release(cloud, conf)
-    section: dict[str, Any] = {"release": noted(release.number, *release_notes)} if is_known else {}
+    section: dict[str, Any] = {"release": commented(release.number, *release_notes)} if is_known else {}
     if expect := {name: text for name, text in (("region", cloud.region), ("auth_url", cloud.auth_url)) if text}:
-        section["expect"] = noted(expect, "Any other cloud is refused." if cloud.auth_url else _NO_AUTH_URL)
+        section["expect"] = commented(expect, "Any other cloud is refused." if cloud.auth_url else _NO_AUTH_URL)
     if conf is None:
         return CloudSection(release, Block(section), release_notes)
     if conf.quota_driver:
         section["quota_driver"] = conf.quota_driver
-    section["scheduler"] = noted(Block(conf.scheduler), "As in nova.conf. What is left out takes Nova's default.")
+    section["scheduler"] = commented(Block(conf.scheduler), "As in nova.conf. What is left out takes Nova's default.")
     by_numa = numa_topology_filter.FILTER.name in conf.scheduler.get("enabled_filters", ())
     return CloudSection(release, Block(section), (*release_notes, *conf.notes), by_numa)
 
@@ -54,7 +54,7 @@ def cloud_settings(cloud: Cloud, conf: NovaConf | None, release: Release | None 
 def cloud_section(settings: CloudSection, pinning: str) -> Any:
     section = Block(settings.section | {"pinning": pinning})
     if not settings.knows_scheduler:
-        return noted(section, _NO_SCHEDULER)
+        return commented(section, _NO_SCHEDULER)
     section["scheduler"] = section.pop("scheduler")
     return section
 

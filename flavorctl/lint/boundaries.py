@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from flavorctl.catalog.declared import Declared, DeclaredFlavor, NodeClass
-from flavorctl.explain.fixes import host_list
 from flavorctl.findings import Finding, Problem, Severity
+from flavorctl.hostlist import host_list
 from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, trait_key, values_of
 from flavorctl.nova.scheduler.outcome import Outcome

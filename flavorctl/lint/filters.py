@@ -14,7 +14,7 @@ from flavorctl.rules.scheduler_settings import (
     UNAVAILABLE_OPTION,
     UNKNOWN_FILTER,
 )
-from flavorctl.spelling import nearest, slip_for
+from flavorctl.spelling import nearest, typo_for
 
 _WEIGHERS_BY_NAME = {weigher.name: weigher for weigher in WEIGHERS}
 
@@ -44,9 +44,9 @@ def misspelt_filter(name: str) -> Filter | None:
     # Only some of Nova's own names end in Filter, and enabled_filters takes no module path.
     by_name = {one.name: one for one in NOVA_FILTERS}
     by_stem = {one.name.removesuffix("Filter"): one for one in NOVA_FILTERS}
-    if meant := slip_for(name.rpartition(".")[2], by_name):
+    if meant := typo_for(name.rpartition(".")[2], by_name):
         return by_name[meant]
-    return by_stem[stem] if (stem := slip_for(name.removesuffix("Filter"), by_stem)) else None
+    return by_stem[stem] if (stem := typo_for(name.removesuffix("Filter"), by_stem)) else None
 
 
 def check_weigher(path: str, release: Release) -> list[Problem]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from flavorctl.catalog.declared import Catalog, Declared, matches
+from flavorctl.catalog.declared import Catalog, Declared, matches_any
 from flavorctl.findings import Finding, Location, Problem, finding
 from flavorctl.lint.keys import syntax
 from flavorctl.nova.metadata import TENANT_KEY
@@ -32,12 +32,12 @@ def _on_field(owner: Declared, field: str | None, problems: Iterable[Problem]) -
 
 
 def _unmanaged(owner: Declared, objects: tuple[str, ...], keys: tuple[str, ...]) -> Iterator[Finding]:
-    if matches(owner.name, objects):
+    if matches_any(owner.name, objects):
         yield owner.finding(Problem(DECLARED_UNMANAGED, "an unmanaged pattern matches its name"))
     for key in owner.keys if keys else ():
-        if matches(key, keys):
+        if matches_any(key, keys):
             yield owner.finding(Problem(DECLARED_UNMANAGED, f"an unmanaged pattern matches {key}", key=key))
-    if owner.kind == "aggregate" and owner.projects and matches(f"{TENANT_KEY}_0", keys):
+    if owner.kind == "aggregate" and owner.projects and matches_any(f"{TENANT_KEY}_0", keys):
         yield owner.finding(Problem(DECLARED_UNMANAGED, "an unmanaged pattern matches the keys that list its projects"))
 
 

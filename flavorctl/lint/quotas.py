@@ -7,7 +7,7 @@ from typing import NamedTuple
 from flavorctl.catalog.declared import Catalog, DeclaredQuota, NodeClass
 from flavorctl.catalog.desired import LIMIT_NAMES
 from flavorctl.catalog.nodes import PlaceholderNode, class_nodes
-from flavorctl.catalog.projects import Directory
+from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.findings import Finding, Location, finding
 from flavorctl.lint.context import Context
 from flavorctl.model import Flavor, Node, Quotas
@@ -16,7 +16,7 @@ from flavorctl.nova.request import BASE_CLASSES, BootRequest, resource_request
 from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.phrases import count, listing
 from flavorctl.rules.quotas import NOT_ENFORCED, OVERBOOKED, QUOTA_CONFLICT, UNREGISTERED, WRONG_DRIVER
-from flavorctl.simulate.resource_totals import ResourceTotals, stocks
+from flavorctl.simulate.resource_totals import ResourceTotals, resource_totals
 from flavorctl.spelling import nearest
 from flavorctl.units import format_size
 
@@ -43,7 +43,7 @@ class _QuotaAnalysis:
     def __init__(self, context: Context) -> None:
         self.context, self.catalog = context, context.catalog
         self.unified = self.catalog.quota_driver == "unified_limits"
-        self.directory = Directory(context.desired.projects)
+        self.directory = ProjectDirectory(context.desired.projects)
         self.quotas = {self.directory.id_of(quota.project): quota for quota in reversed(self.catalog.quotas)}
 
     @cached_property
@@ -186,7 +186,7 @@ def _check_overbooked(analysis: _QuotaAnalysis, node_class: NodeClass, nodes: li
     uses = [use for use in analysis.uses if use.nodes in reaching]
     aggregate = analysis.catalog.aggregates[node_class.aggregate]
     reserved_for = analysis.directory.ids(aggregate.projects)
-    for name, totals in _as_quotas_count(analysis, stocks(nodes)).items():
+    for name, totals in _as_quotas_count(analysis, resource_totals(nodes)).items():
         taking = [use for use in uses if name in use.takes or (name == "VCPU" and _pools_cpus(analysis, use))]
         users = _users(taking)
         # A class that is open to all is overbooked as a matter of course, unless it has headroom to keep.

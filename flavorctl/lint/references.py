@@ -5,7 +5,7 @@ from functools import cache
 
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate
 from flavorctl.catalog.needed_settings import projects_field
-from flavorctl.catalog.projects import Directory, project_refs
+from flavorctl.catalog.projects import ProjectDirectory, project_refs
 from flavorctl.catalog.release import declared_release
 from flavorctl.errors import InputError
 from flavorctl.findings import Finding, Location, Problem, finding
@@ -17,7 +17,7 @@ from flavorctl.nova.releases import releases_offering
 from flavorctl.phrases import listing
 from flavorctl.rules.names import VALUE_SYNTAX
 from flavorctl.rules.references import MEMBERS_DIFFER, RELEASE_MISMATCH, TWO_ZONES, UNKNOWN_HOST, UNKNOWN_PROJECT
-from flavorctl.spelling import MOST_SUGGESTIONS, nearest
+from flavorctl.spelling import MAX_SUGGESTIONS, nearest
 
 
 def check(context: Context) -> Iterator[Finding]:
@@ -57,7 +57,7 @@ def _hosts(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
     @cache
     def meant(host: str) -> str | None:
         alias = aliases.get(host.casefold()) or aliases.get(host.casefold().partition(".")[0])
-        return alias or (nearest(host, known) if meant.cache_info().currsize < MOST_SUGGESTIONS else None)
+        return alias or (nearest(host, known) if meant.cache_info().currsize < MAX_SUGGESTIONS else None)
 
     for declared in catalog.aggregates.values():
         members = cloud.aggregates[declared.name].hosts if declared.name in cloud.aggregates else frozenset()
@@ -86,7 +86,7 @@ def _members_differ(declared: DeclaredAggregate, members: frozenset[str]) -> Fin
 
 
 def _projects(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
-    directory = Directory(cloud.projects)
+    directory = ProjectDirectory(cloud.projects)
     for ref in project_refs(catalog):
         try:
             directory.find(ref)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from flavorctl.access.assumptions import in_service
-from flavorctl.catalog.declared import Catalog, matches
+from flavorctl.catalog.declared import Catalog, matches_any
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.migrate import proof
 from flavorctl.migrate.stage import Stage
@@ -21,7 +21,7 @@ from flavorctl.phrases import count, listing
 
 def caveats(old: Catalog, new: Catalog, stage: Stage, existing: Cloud | None, base: Cloud) -> Iterator[str]:
     if not old.scheduler.declared:
-        on = AGGREGATE_FILTER in proof.presumed(old.scheduler, desired_cloud(old, base)).enabled_filters
+        on = AGGREGATE_FILTER in proof.presumed_config(old.scheduler, desired_cloud(old, base)).enabled_filters
         yield (
             f"cloud.scheduler is not declared, so this holds only if {AGGREGATE_FILTER} is "
             f"{'on' if on else 'off'}, as the metadata and keys suggest; declare it to be sure"
@@ -65,7 +65,7 @@ def next_steps(catalog: Catalog, target: str, stage: Stage, base: Cloud) -> Iter
 def _bare_key_advice(catalog: Catalog) -> Iterator[str]:
     if catalog.scheduler.declared and AGGREGATE_FILTER not in catalog.scheduler.enabled_filters:
         return
-    for key in (key for key in RENAMED if ":" not in key and not matches(key, catalog.unmanaged.extra_specs)):
+    for key in (key for key in RENAMED if ":" not in key and not matches_any(key, catalog.unmanaged.extra_specs)):
         effect = f"{AGGREGATE_FILTER} matches it against aggregate metadata"
         if any(key in declared.flavor.extra_specs for declared in catalog.flavors.values()):
             yield f"while the bare {key} remains, it still limits hosts: {effect}"
@@ -75,13 +75,13 @@ def _bare_key_advice(catalog: Catalog) -> Iterator[str]:
 
 def _filter_advice(catalog: Catalog, cloud: Cloud) -> Iterator[str]:
     """Say whether the aggregate filter can be turned off, by running the scheduler model with it and without it."""
-    config = proof.presumed(catalog.scheduler, cloud)
+    config = proof.presumed_config(catalog.scheduler, cloud)
     others = tuple(name for name in config.enabled_filters if name != AGGREGATE_FILTER)
     if catalog.scheduler.declared and others == config.enabled_filters:
         return
     on = Scheduler(cloud, replace(config, enabled_filters=(*others, AGGREGATE_FILTER)))
     off = Scheduler(cloud, replace(config, enabled_filters=others))
-    flavors = [shift.flavor for shift in proof.compare(on, off)]
+    flavors = [shift.flavor for shift in proof.shifts_between(on, off)]
     boots = (BootRequest(s.flavor, s.project, s.zone, volume_backed=s.volume_backed) for s in cloud.servers or ())
     outcomes = Counter((on.place(boot), off.place(boot)) for boot in boots)
     servers = sum(number for (one, other), number in outcomes.items() if one.possible_hosts != other.possible_hosts)

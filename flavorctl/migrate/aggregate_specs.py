@@ -7,7 +7,7 @@ becomes one trait on the hosts of exactly the aggregates that match it.
 import itertools
 from collections.abc import Iterator, Mapping
 
-from flavorctl.catalog.declared import Catalog, matches
+from flavorctl.catalog.declared import Catalog, matches_any
 from flavorctl.catalog.editing.edits import Add, Edit
 from flavorctl.migrate import spec_edits
 from flavorctl.migrate.node_classes import bare_metal_hosts
@@ -122,16 +122,16 @@ class _TraitChooser:
             _trait_name(key, wanted),
         )
         unmanaged = catalog.unmanaged
-        if matches(key, unmanaged.metadata):
+        if matches_any(key, unmanaged.metadata):
             return f"unmanaged.metadata matches {key}, so someone else decides which hosts have it"
-        if matches(trait, unmanaged.traits) or matches(trait_key(trait), unmanaged.extra_specs):
+        if matches_any(trait, unmanaged.traits) or matches_any(trait_key(trait), unmanaged.extra_specs):
             return f"unmanaged matches the trait {trait}, which it would become"
         if any(None in _match_results(value, wanted) for value in self.metadata.get(key, {}).values()):
             return f"comparing {wanted!r} with the metadata raises an error in Nova"
         if not aggregates:
             return f"no known aggregate matches {wanted!r}"
         if unmanaged_names := [
-            name for name in aggregates if name not in catalog.aggregates or matches(name, unmanaged.aggregates)
+            name for name in aggregates if name not in catalog.aggregates or matches_any(name, unmanaged.aggregates)
         ]:
             return f"it matches the aggregate {listing(unmanaged_names)}, which the catalog does not manage"
         if any(self._cloud.aggregates[name].hosts & self._bare_metal for name in aggregates):
@@ -170,7 +170,7 @@ def _aggregates_by_trait(catalog: Catalog) -> dict[str, frozenset[str]]:
     for name, aggregate in catalog.aggregates.items():
         for trait in aggregate.traits:
             by_trait[trait] = by_trait.get(trait, frozenset()) | {name}
-    return {trait: names for trait, names in by_trait.items() if not matches(trait, catalog.unmanaged.traits)}
+    return {trait: names for trait, names in by_trait.items() if not matches_any(trait, catalog.unmanaged.traits)}
 
 
 def _add_traits(progress: StageProgress, by_trait: Mapping[str, frozenset[str]]) -> StageProgress:

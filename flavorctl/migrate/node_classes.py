@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from flavorctl.catalog.declared import Catalog, NodeClass, matches
+from flavorctl.catalog.declared import Catalog, NodeClass, matches_any
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.editing.edits import Add, Edit, Replace
 from flavorctl.migrate.stage import Note, Stage, StageProgress, alias_refusal
@@ -80,7 +80,7 @@ def _obstacle(progress: StageProgress, node_class: NodeClass, cloud: Cloud, bare
         ("extra_specs", AGGREGATE_SPEC_PREFIX + node_class.key),
         ("metadata", node_class.key),
     ):
-        if matches(name, getattr(unmanaged, section)):
+        if matches_any(name, getattr(unmanaged, section)):
             return f"unmanaged.{section} matches {name}"
     return progress.why_not_editable(node_class.item)
 

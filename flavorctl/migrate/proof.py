@@ -22,7 +22,7 @@ from flavorctl.nova.scheduler.needed_settings import with_settings
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.plan.assumptions import likely_configs
 
-UNLISTED = placeholder_host("hosts not in the catalog")
+UNLISTED_HOSTS = placeholder_host("hosts not in the catalog")
 
 
 class Shift(NamedTuple):
@@ -33,7 +33,7 @@ class Shift(NamedTuple):
     lost: frozenset[str]
 
 
-def ground(catalog: Catalog, existing: Cloud | None) -> Cloud:
+def base_cloud(catalog: Catalog, existing: Cloud | None) -> Cloud:
     """Return the cloud to apply both versions to. If none was read, placeholders stand for the unlisted hosts."""
     if existing:
         return existing
@@ -44,11 +44,11 @@ def ground(catalog: Catalog, existing: Cloud | None) -> Cloud:
         if declared.hosts is None and not declared.node_class
     }
     filled = {name: replace(cloud.aggregates[name], hosts=frozenset({host})) for name, host in placeholders.items()}
-    nodes = map(placeholder_node, sorted({*placeholders.values(), UNLISTED}))
+    nodes = map(placeholder_node, sorted({*placeholders.values(), UNLISTED_HOSTS}))
     return replace(cloud, aggregates={**cloud.aggregates, **filled}, nodes=(*cloud.nodes, *nodes))
 
 
-def presumed(config: SchedulerConfig, cloud: Cloud) -> SchedulerConfig:
+def presumed_config(config: SchedulerConfig, cloud: Cloud) -> SchedulerConfig:
     """Return the declared configuration, or else the one that the cloud's records rely on."""
     likely = likely_configs(config, cloud)[0]
     # Metadata under an old, bare spec name is of use only to the filter that matches flavors' bare specs against it.
@@ -62,18 +62,18 @@ def shifts(old: Catalog, new: Catalog, base: Cloud) -> list[Shift]:
     # A trait that only the new version names is on no other hosts than it is given to, even on unknown hardware.
     new_traits = _traits_named(after) - _traits_named(before)
     after = replace(after, owned_traits=after.owned_traits | new_traits)
-    configs = [presumed(old.scheduler, before)]
+    configs = [presumed_config(old.scheduler, before)]
     if not old.scheduler.declared and configs[0].enable_isolated_aggregate_filtering:
         configs.append(replace(configs[0], enable_isolated_aggregate_filtering=False))
     by_flavor = {
         change.flavor: change
         for config in configs
-        for change in compare(Scheduler(before, config), Scheduler(after, config))
+        for change in shifts_between(Scheduler(before, config), Scheduler(after, config))
     }
     return sorted(by_flavor.values())
 
 
-def compare(before: Scheduler, after: Scheduler) -> Iterator[Shift]:
+def shifts_between(before: Scheduler, after: Scheduler) -> Iterator[Shift]:
     for name, change in flavors_with_changed_hosts(before, after):
         yield Shift(name, change.gained | change.possibly_gained, change.lost | change.possibly_lost)
 

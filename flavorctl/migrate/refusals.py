@@ -49,7 +49,7 @@ def hosts_changed(catalog: Catalog, shifts: Sequence[proof.Shift], request: Migr
         fix = f"{AGGREGATE_FILTER} limits them by the bare key: limit them another way, or add --allow-new-hosts"
     elif catalog.scheduler.declared and AGGREGATE_FILTER not in catalog.scheduler.enabled_filters:
         fix = f"{AGGREGATE_FILTER} is off, so the old keys do nothing today; if they should, change them by hand"
-    elif all(shift.gained == {proof.UNLISTED} and not shift.lost for shift in shifts):
+    elif all(shift.gained == {proof.UNLISTED_HOSTS} and not shift.lost for shift in shifts):
         fix = "give those flavors a node class, or show with --live or --snapshot that there are no such hosts"
     else:
         fix = "`flavorctl explain PATH FLAVOR` shows why each has its hosts; give it the intended node class"

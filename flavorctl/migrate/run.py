@@ -47,7 +47,7 @@ def migrate(
     draft = Draft(include_roots=include_roots).reading(catalog.files)
     old = draft.load(catalog.root, catalog.release)
     start = StageProgress(draft, old)
-    base = proof.ground(old, existing)
+    base = proof.base_cloud(old, existing)
     if request.stage == "contract" and (unexpanded := _expand_not_done(start, request, base)):
         return Migration(draft, refusal=unexpanded)
     progress, other_catalogs = _edit_stage(start, request, base)
@@ -100,7 +100,7 @@ def _why_unsafe(root: Path, before: Draft, after: Draft, request: MigrationReque
         return "it cannot be read"
     if isolated := [name for name, c in new.node_classes.items() if c.isolated and not old.node_classes[name].isolated]:
         return f"its class {listing(isolated)} would become isolated"
-    if shifts := forbidden_shifts(proof.shifts(old, new, proof.ground(old, None)), request):
+    if shifts := forbidden_shifts(proof.shifts(old, new, proof.base_cloud(old, None)), request):
         return f"the hosts of {listing((shift.flavor for shift in shifts), 3)} would change there"
     return "it would have new lint errors" if new_lint_errors(old, new) else None
 

@@ -7,7 +7,7 @@ compared with the expected ones.
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from flavorctl.catalog.declared import Catalog, matches
+from flavorctl.catalog.declared import Catalog, matches_any
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.editing.draft import place_of
 from flavorctl.catalog.editing.edits import Add, AddBeside, Edit, Remove
@@ -43,9 +43,9 @@ def unused_profile_specs(catalog: Catalog, is_old: Callable[[str], bool]) -> Ite
 
 
 def why_unmanaged(catalog: Catalog, flavor: str, *keys: str) -> str | None:
-    if matches(flavor, catalog.unmanaged.flavors):
+    if matches_any(flavor, catalog.unmanaged.flavors):
         return "unmanaged.flavors matches the flavor"
-    unmanaged = (key for key in keys if matches(key, catalog.unmanaged.extra_specs))
+    unmanaged = (key for key in keys if matches_any(key, catalog.unmanaged.extra_specs))
     return next((f"unmanaged.extra_specs matches {key}" for key in unmanaged), None)
 
 

@@ -9,7 +9,7 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.editing.draft import Draft, file_of
 from flavorctl.catalog.editing.edits import Edit
-from flavorctl.catalog.editing.meaning import describe, differences, meaning
+from flavorctl.catalog.editing.meaning import changed_paths, describe_path, values_by_path
 from flavorctl.catalog.schema import ItemPath
 from flavorctl.errors import RefusedError
 
@@ -56,9 +56,11 @@ class StageProgress:
             message = f"the edit would break {broken.location.file}: {broken.message}"
             raise RefusedError(message, "write out the alias or merge key concerned, and try again")
         if unintended := [
-            path for path in differences(meaning(self.catalog), meaning(catalog)) if not may_change(path)
+            path
+            for path in changed_paths(values_by_path(self.catalog), values_by_path(catalog))
+            if not may_change(path)
         ]:
-            raise alias_refusal(describe(unintended[0]))
+            raise alias_refusal(describe_path(unintended[0]))
         return replace(self, draft=draft, catalog=catalog)
 
     def with_notes(self, changes: Iterable[Note] = (), left: Iterable[Note] = ()) -> "StageProgress":

@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from flavorctl.model import Cloud, Flavor, Server
-from flavorctl.nova.guest.specs import Specs
+from flavorctl.nova.guest.specs import SpecReader
 from flavorctl.phrases import count, listing
 from flavorctl.units import format_size
 
@@ -31,7 +31,7 @@ class Security(NamedTuple):
 
 
 def security_of(flavor: Flavor) -> Security:
-    specs, is_on = flavor.extra_specs, Specs(flavor, {}).switch
+    specs, is_on = flavor.extra_specs, SpecReader(flavor, {}).switch
     return Security(
         specs.get("hw:tpm_version") or None,
         specs.get("hw:tpm_model") or "tpm-tis",
@@ -46,7 +46,7 @@ def may_use(flavor: Flavor, project: str) -> bool:
     return flavor.public or project in flavor.projects
 
 
-def takes_a_machine(flavor: Flavor) -> bool:
+def is_bare_metal_flavor(flavor: Flavor) -> bool:
     """Tell whether a flavor is for bare metal. Such a flavor asks Placement for no vCPUs and no RAM."""
     return all(flavor.extra_specs.get(f"resources:{name}") == "0" for name in ("VCPU", "MEMORY_MB"))
 
@@ -54,7 +54,7 @@ def takes_a_machine(flavor: Flavor) -> bool:
 def migration_obstacle(server: Server) -> str | None:
     """Say why the server can be neither cold-migrated nor resized. Nova carries both out with the same code."""
     flavor = server.flavor
-    if takes_a_machine(flavor):
+    if is_bare_metal_flavor(flavor):
         return "Nova neither migrates nor resizes a bare-metal server"
     if flavor.extra_specs.get(_ACCELERATORS):  # API.resize, under block_accelerators
         return f"Nova neither migrates nor resizes a server with accelerators ({_ACCELERATORS})"
@@ -67,7 +67,7 @@ def resize_obstacle(server: Server, flavor: Flavor) -> str | None:
     """Say why the server must not be resized to this flavor."""
     if obstacle := migration_obstacle(server):
         return obstacle
-    if takes_a_machine(flavor):
+    if is_bare_metal_flavor(flavor):
         return "Nova resizes no server to a bare-metal flavor"
     if flavor.extra_specs.get(_ACCELERATORS):
         return f"Nova resizes no server to a flavor with accelerators ({_ACCELERATORS})"
@@ -108,7 +108,7 @@ def _security_obstacle(old: Security, new: Security) -> str | None:
 def shelving_obstacle(server: Server) -> str | None:
     """ComputeManager._shelve_offload_instance destroys all that is on the host, and only the root disk was saved."""
     flavor, security = server.flavor, security_of(server.flavor)
-    if takes_a_machine(flavor):
+    if is_bare_metal_flavor(flavor):
         return "shelving it would give up its machine, with the disks in it"
     if security.tpm_version:  # API.shelve also refuses a server whose TPM comes from its image
         return "Nova does not shelve a server with a TPM"

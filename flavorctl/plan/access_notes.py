@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from flavorctl.access.reserved_classes import ReservedClassAccess
-from flavorctl.catalog.projects import Directory
+from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.model import Cloud
 from flavorctl.phrases import listing
 from flavorctl.plan.changes import Change, FlavorChange
 
 
 def outside_flavor_notes(
-    outside_flavors: Mapping[str, Sequence[str]], desired: Cloud, directory: Directory
+    outside_flavors: Mapping[str, Sequence[str]], desired: Cloud, directory: ProjectDirectory
 ) -> Iterator[str]:
     """Name the flavors outside the catalog that reach each reserved class, and say who may use them."""
     for node_class, names in outside_flavors.items():
@@ -24,7 +24,7 @@ def outside_flavor_notes(
 
 
 def revoked_grant_notes(
-    change: Change, existing: Cloud, access: ReservedClassAccess, directory: Directory
+    change: Change, existing: Cloud, access: ReservedClassAccess, directory: ProjectDirectory
 ) -> Iterator[str]:
     """For each grant that a change revokes, name the flavors that still take the project to that flavor's class."""
     if not isinstance(change, FlavorChange) or change.before is None:

@@ -18,7 +18,7 @@ _SEPARATING_PURPOSES = (
 )
 
 
-def both_ends(declarations: Declarations, existing: Cloud, desired: Cloud) -> tuple[Cloud, Cloud]:
+def clouds_before_and_after(declarations: Declarations, existing: Cloud, desired: Cloud) -> tuple[Cloud, Cloud]:
     """Return the clouds before and after the plan, with the hardware that the node classes declare.
 
     A host that is in no class in one of the clouds gets the hardware that it has in the other.
@@ -59,7 +59,7 @@ def _relied_on(cloud: Cloud, nova: int) -> set[str]:
     return {need.setting for need in needed_settings(cloud.flavors.values(), metadata, nova, _SEPARATING_PURPOSES)}
 
 
-def condition(presumed: SchedulerConfig, default: SchedulerConfig) -> str:
+def if_presumed_clause(presumed: SchedulerConfig, default: SchedulerConfig) -> str:
     """Return the ending for a sentence that holds only under the first of `likely_configs`."""
     names = [name for name in presumed.enabled_filters if name not in default.enabled_filters]
     names += [ISOLATION] * presumed.enable_isolated_aggregate_filtering

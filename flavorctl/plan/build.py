@@ -9,7 +9,7 @@ from flavorctl.access.reserved_classes import ReservedClassAccess
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.pinning import GIVEN_TRAIT_KEY
-from flavorctl.catalog.projects import Directory
+from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.errors import RefusedError
 from flavorctl.findings import Finding, Problem
 from flavorctl.model import Cloud
@@ -28,7 +28,7 @@ from flavorctl.plan.preflight import preflight
 from flavorctl.plan.steps import SetMetadata, Step
 from flavorctl.plan.unfinished import Unfinished, resume
 from flavorctl.plan.values import Effect, Plan
-from flavorctl.rules.changes import ZONE_KNOT
+from flavorctl.rules.changes import ZONE_CYCLE
 
 
 def build_plan(
@@ -55,7 +55,7 @@ def build_plan(
         # Server groups are needed only to tell whether a change of hosts strands a server.
         existing = with_servers(existing, changes_hosts(changes))
     access = ReservedClassAccess(catalog, desired, likely_configs(catalog.scheduler, desired)[0])
-    directory = Directory(desired.projects)
+    directory = ProjectDirectory(desired.projects)
 
     def with_notes(change: Change) -> Change:
         notes = (*_notes(change, resumed.flavors), *revoked_grant_notes(change, existing, access, directory))
@@ -120,7 +120,7 @@ def _with_trait_records_deleted_last(stages: Sequence[Sequence[Step]]) -> tuple[
 def _zone_cycle_findings(catalog: Catalog, reasons: Mapping[str, str]) -> Iterator[Finding]:
     for name, why in sorted(reasons.items()):
         message = f"Nova refuses this change in any order, as {why}"
-        yield catalog.aggregates[name].finding(Problem(ZONE_KNOT, message))
+        yield catalog.aggregates[name].finding(Problem(ZONE_CYCLE, message))
 
 
 def _notes(change: Change, resumed: frozenset[str]) -> tuple[str, ...]:
@@ -143,5 +143,5 @@ def _project_names(changes: Sequence[Change], placement: Sequence[Effect], cloud
         elif isinstance(change, AggregateChange):
             ids.update(value for state in (change.before, change.after) if state for value in state.metadata.values())
     ids.update(project for effect in placement for project in effect.opened_to)
-    directory = Directory(cloud.projects)
+    directory = ProjectDirectory(cloud.projects)
     return {project: directory.label(project) for project in sorted(ids & cloud.projects.keys())}

@@ -12,7 +12,7 @@ from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.phrases import count, listing
-from flavorctl.plan.assumptions import condition, exclusive_nodes, likely_configs
+from flavorctl.plan.assumptions import exclusive_nodes, if_presumed_clause, likely_configs
 from flavorctl.plan.changes import AggregateChange, Change, FlavorChange, ProviderChange, TraitChange
 from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.values import EVERY_PROJECT, Effect, Guard
@@ -145,7 +145,7 @@ class _EffectCalculator:
         )
 
     def _condition(self, always: bool) -> str:
-        return "" if always else condition(*self._likely_configs)
+        return "" if always else if_presumed_clause(*self._likely_configs)
 
     def _entered_classes(self, outcomes: _Outcomes) -> dict[str, str]:
         """Return the exclusive classes that the flavor newly reaches, each with a caveat if that is not certain.

@@ -8,7 +8,7 @@ from flavorctl.access.assumptions import in_service, without_default_zone
 from flavorctl.model import Cloud
 from flavorctl.nova.metadata import TENANT_KEY
 from flavorctl.nova.settings.scheduler import SchedulerConfig
-from flavorctl.plan.assumptions import both_ends
+from flavorctl.plan.assumptions import clouds_before_and_after
 from flavorctl.plan.changes import Change
 from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.effect import affected_flavors, changes_hosts, placement_effect
@@ -31,7 +31,7 @@ def judge(declarations: Declarations, changes: Sequence[Change], existing: Cloud
     names = affected_flavors(changes, existing, desired)
     if not (names or changes_hosts(changes)):
         return Judgement((), tuple(guards))
-    before, after = both_ends(declarations, existing, desired)
+    before, after = clouds_before_and_after(declarations, existing, desired)
     placement = placement_effect(declarations, names, before, after)
     shown_effects = tuple(placement.effects)
     guards += placement.no_host_guards

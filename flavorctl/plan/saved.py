@@ -6,7 +6,7 @@ from typing import assert_never
 import msgspec
 
 from flavorctl import stored
-from flavorctl.catalog.declared import matches
+from flavorctl.catalog.declared import matches_any
 from flavorctl.errors import InputError
 from flavorctl.model import Cloud
 from flavorctl.nova.releases import find_release
@@ -96,7 +96,7 @@ def _mismatch(
         f"{d.field} {d.key}" if d.key else d.field
         for d in differences(expected, found)
         if not (d.field == "id" and d.old is None)
-        and (with_unmanaged_keys or not matches(d.key or "", plan.unmanaged_keys.get(d.field, ())))
+        and (with_unmanaged_keys or not matches_any(d.key or "", plan.unmanaged_keys.get(d.field, ())))
     ]
     return f"{subject} differs in {', '.join(fields)}" if fields else None
 

@@ -8,7 +8,7 @@ from flavorctl.nova.request import BootRequest, resource_request
 from flavorctl.nova.settings.scheduler import DEFAULT_FILTERS
 
 
-def needs(catalog: Catalog) -> dict[str, list[str]]:
+def settings_needed_by(catalog: Catalog) -> dict[str, list[str]]:
     """Return each setting that the catalog relies on, with the names of the flavors and aggregates that rely on it.
 
     A filter that is on by default is left out, unless the catalog declares it off.
@@ -21,22 +21,22 @@ def needs(catalog: Catalog) -> dict[str, list[str]]:
     return needed_by
 
 
-class Fill(NamedTuple):
+class FillAdvice(NamedTuple):
     """Whether to pack a class's servers onto few hosts or to spread them, and why."""
 
     pack: bool
     reason: str
 
 
-def fill(catalog: Catalog, node_class: NodeClass) -> Fill:
+def fill_advice(catalog: Catalog, node_class: NodeClass) -> FillAdvice:
     """Advise packing where spreading, which leaves every host partly used, would shut out a large flavor."""
     if node_class.fill:
-        return Fill(node_class.fill == "pack", "the catalog says so")
+        return FillAdvice(node_class.fill == "pack", "the catalog says so")
     hardware = node_class.hardware
     if hardware is None:
-        return Fill(False, "its hardware is not declared, so Nova's default stands")
+        return FillAdvice(False, "its hardware is not declared, so Nova's default stands")
     if hardware.children or hardware.pci:
-        return Fill(True, "spreading would scatter its free devices, so that a flavor with several finds no host")
+        return FillAdvice(True, "spreading would scatter its free devices, so that a flavor with several finds no host")
     capacity = {name: (one.total - one.reserved) * one.ratio for name, one in hardware.root.inventories.items()}
     shares = [
         (amount / capacity[resource], declared.name, resource)
@@ -47,5 +47,9 @@ def fill(catalog: Catalog, node_class: NodeClass) -> Fill:
     ]
     share, flavor, resource = max(shares, default=(0, "", ""))
     if share >= 0.25:
-        return Fill(True, f"{flavor} takes {share:.0%} of a host's {resource}, and spreading would leave it no room")
-    return Fill(False, "no flavor takes a quarter of a host, so little is lost, and one host's failure hurts less")
+        return FillAdvice(
+            True, f"{flavor} takes {share:.0%} of a host's {resource}, and spreading would leave it no room"
+        )
+    return FillAdvice(
+        False, "no flavor takes a quarter of a host, so little is lost, and one host's failure hurts less"
+    )

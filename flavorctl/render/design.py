@@ -46,7 +46,7 @@ class SettingsAdvice(NamedTuple):
     """Each filter or prefilter that the catalog relies on, with the flavors and aggregates that need it."""
     already_enabled: frozenset[str]
     """The needed settings that the catalog declares as on."""
-    fills: Mapping[str, advice.Fill]
+    fills: Mapping[str, advice.FillAdvice]
     """Whether to pack or spread each class that is not bare metal."""
 
 
@@ -77,9 +77,9 @@ def weight_multipliers(packs: bool) -> dict[str, float]:
 
 
 def settings_advice(catalog: Catalog) -> SettingsAdvice:
-    config, needed_by = catalog.scheduler, advice.needs(catalog)
+    config, needed_by = catalog.scheduler, advice.settings_needed_by(catalog)
     classes = [node_class for node_class in catalog.node_classes.values() if not node_class.resource_class]
-    fills = {node_class.name: advice.fill(catalog, node_class) for node_class in classes}
+    fills = {node_class.name: advice.fill_advice(catalog, node_class) for node_class in classes}
     largest = max(classes, key=lambda each: len(catalog.aggregates[each.aggregate].hosts or ()), default=None)
     nova_conf = NovaConfOptions(
         filters=list(dict.fromkeys([*config.enabled_filters, *(name for name in needed_by if name != ISOLATION)])),

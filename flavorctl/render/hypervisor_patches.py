@@ -16,9 +16,9 @@ from flavorctl.access.reserved_hosts import is_isolated
 from flavorctl.catalog.declared import Catalog, NodeClass
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.nodes import declared_cloud, nodes_by_host
-from flavorctl.catalog.projects import Directory
+from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.errors import RefusedError
-from flavorctl.hypervisor_crd.cloud import tenants_of
+from flavorctl.hypervisor_crd.cloud import reserved_projects
 from flavorctl.hypervisor_crd.objects import API_VERSION, Hypervisor
 from flavorctl.model import Aggregate, Cloud
 from flavorctl.phrases import listing
@@ -107,7 +107,7 @@ def _check_projects(catalog: Catalog, existing: Cloud) -> None:
         ref for name, each in catalog.aggregates.items() if not _is_bare_metal(catalog, name) for ref in each.projects
     ]
     if existing.projects:
-        directory = Directory(existing.projects)
+        directory = ProjectDirectory(existing.projects)
         for ref in refs:
             directory.find(ref)
     elif names := {ref.label for ref in refs if ref.label != ref.id and not _PROJECT_ID.fullmatch(ref.label)}:
@@ -150,11 +150,11 @@ def _patches(
         )
         aggregates = [desired.aggregates.get(name, Aggregate(name)) for name in sorted(names)]
         traits = (nodes[host][0].root.traits & desired.owned_traits) | (before.wanted_traits - desired.owned_traits)
-        catalog_projects = tenants_of(each for each in aggregates if each.name in catalog.aggregates)
+        catalog_projects = reserved_projects(each for each in aggregates if each.name in catalog.aggregates)
         classes = _classes_listing(catalog, host)
         said_open = bool(classes) and all(each.said_open_to_projects for each in classes)
         # An empty list opens the host to all, so a line that is merely missing must not empty it.
-        projects = tenants_of(aggregates) if catalog_projects or said_open else before.allowed_projects
+        projects = reserved_projects(aggregates) if catalog_projects or said_open else before.allowed_projects
         # The traits are sorted, because the operator compares them with Placement's list in order.
         yield _HostPatch(
             host, aggregates, sorted(trait for trait in traits if trait.startswith("CUSTOM_")), sorted(projects)
@@ -198,7 +198,7 @@ def _kind_of_reservation(catalog: Catalog, aggregate: str, existing: Cloud, patc
         return "exclusive"
     if is_isolated(live):
         return "isolated"
-    if (declared.projects or tenants_of([live])) and not tenants_of(patch.aggregates):
+    if (declared.projects or reserved_projects([live])) and not reserved_projects(patch.aggregates):
         return "reserved for projects"
     return None
 
@@ -226,7 +226,7 @@ def _change_warnings(patches: Sequence[_HostPatch], objects: Mapping[str, Hyperv
             *(f"the spec no longer asks for the aggregate {name}" for name in sorted(before.wanted_aggregates - names)),
             *(f"the trait {trait} is taken off" for trait in sorted(before.wanted_traits.difference(patch.traits))),
         ]
-        if patch.projects and not tenants_of(patch.aggregates):
+        if patch.projects and not reserved_projects(patch.aggregates):
             messages.append(
                 "allowedProjects is kept, though the catalog names no project. `projects: []` on its class empties it"
             )

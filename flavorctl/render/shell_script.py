@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate, ProjectRef
 from flavorctl.catalog.desired import custom_traits_named, desired_cloud
-from flavorctl.catalog.expect import normal_url
+from flavorctl.catalog.expect import normalized_url
 from flavorctl.catalog.pinning import tenant_metadata
 from flavorctl.catalog.projects import project_refs
 from flavorctl.model import Cloud, Flavor
@@ -96,7 +96,10 @@ def script(catalog: Catalog) -> str:
 
 def _expected_cloud(catalog: Catalog) -> Iterator[str]:
     auth_url, region = catalog.expect.get("auth_url"), catalog.expect.get("region")
-    for name, read, wanted in (("auth_url", _AUTH_URL, auth_url and normal_url(auth_url)), ("region", _REGION, region)):
+    for name, read, wanted in (
+        ("auth_url", _AUTH_URL, auth_url and normalized_url(auth_url)),
+        ("region", _REGION, region),
+    ):
         if wanted:
             yield read
             refusal = f'echo "the {name} is ${name}, and cloud.expect wants" {quote(wanted)} >&2; exit 1'

@@ -8,7 +8,7 @@ from flavorctl.plan.changes import Change
 from flavorctl.plan.guards.flags import blocking
 from flavorctl.plan.values import Plan
 from flavorctl.report import diff, markdown
-from flavorctl.report.findings import tally
+from flavorctl.report.findings import severity_counts
 from flavorctl.report.markdown import code
 from flavorctl.report.page import visible
 
@@ -21,12 +21,12 @@ _SEVERITIES = ("error", "warning", "note")
 def plan_comment(plan: Plan | None, findings: Sequence[Finding]) -> str:
     """Users' text appears only in code spans and blocks, where it neither renders nor mentions anyone."""
     title = f"{diff.subject(plan, lambda text: code(_truncated(text)))}: {diff.summary(plan)}" if plan else "No plan"
-    verdict = f"**Nothing can be applied: {tally(findings)}.**\n\n" if has_errors(findings) else ""
+    verdict = f"**Nothing can be applied: {severity_counts(findings)}.**\n\n" if has_errors(findings) else ""
     comment = f"## {title}\n\n{verdict}"
     if plan and plan.changes:
         comment += _placement(plan) + _section("Apply will refuse", list(_guards(plan)), 6_000)
     ordered = sorted(findings, key=lambda found: _SEVERITIES.index(found.severity))
-    comment += _section(f"Findings: {tally(findings)}", list(map(_finding, ordered)), 15_000)
+    comment += _section(f"Findings: {severity_counts(findings)}", list(map(_finding, ordered)), 15_000)
     if plan:
         comment += _section("Notes", [f"- {code(_truncated(note))}\n" for note in plan.notes], 3_000)
         comment += _changes(plan, MAX_BYTES - len(comment.encode()) - 1_000)

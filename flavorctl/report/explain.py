@@ -6,8 +6,8 @@ from itertools import groupby
 from typing import Any
 
 from flavorctl.explain.explanation import Explanation
-from flavorctl.explain.fixes import Cause, SuggestedFix, host_list, sentence
-from flavorctl.hostlist import compress_hosts
+from flavorctl.explain.fixes import Cause, SuggestedFix, describe_rejection
+from flavorctl.hostlist import compress_hosts, host_list
 from flavorctl.nova.scheduler.outcome import Rejection, Stage
 from flavorctl.phrases import count
 from flavorctl.report.page import SEVERITY_STYLES, Page
@@ -171,7 +171,7 @@ def _write_cause(page: Page, explanation: Explanation, cause: Cause, show_all: b
     stage, rejection, fix = cause
     page.line(("No valid host.", "bold red"))
     among = explanation.intended_hosts if explanation.removes_intended_hosts(rejection) else None
-    page.paragraph(sentence(stage, rejection, among), "cause: ", indent=2)
+    page.paragraph(describe_rejection(stage, rejection, among), "cause: ", indent=2)
     if origin := explanation.origin(rejection):
         page.paragraph(f"{origin.item.key_location}: {_responsible_key(explanation, rejection)}", "where: ", indent=2)
     page.paragraph(fix.text, ("fix:   ", "green"), indent=2)

@@ -33,7 +33,7 @@ def findings_json(findings: Sequence[Finding]) -> list[dict[str, Any]]:
     ]
 
 
-def tally(findings: Sequence[Finding]) -> str:
+def severity_counts(findings: Sequence[Finding]) -> str:
     """Count the findings by severity, as in "2 errors, 1 note" or "no findings"."""
     numbers = Counter[str](found.severity for found in findings)
     return ", ".join(count(numbers[kind], kind) for kind in SEVERITY_STYLES if numbers[kind]) or "no findings"

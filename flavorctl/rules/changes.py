@@ -28,7 +28,7 @@ ZONE_NOT_REMOVABLE = Rule(
     "Nova cannot take the zone off an aggregate, and flavorctl cannot rebuild one whose members it does not manage.",
     "declare the zone, or list the hosts so that the aggregate can be replaced",
 )
-ZONE_KNOT = Rule(
+ZONE_CYCLE = Rule(
     "zone-knot",
     "error",
     "Changes to zones wait for each other in a cycle, so Nova would refuse one of them half way through the apply.",

@@ -17,7 +17,7 @@ from flavorctl.simulate.flavor_capacity import FlavorCapacity, ReachedNodes, gro
 from flavorctl.simulate.matrix import flavors_in_order
 from flavorctl.simulate.node_capacity import CapacityCounter, request_signature
 from flavorctl.simulate.node_room import NodeRoom, node_rooms
-from flavorctl.simulate.resource_totals import ResourceTotals, stocks
+from flavorctl.simulate.resource_totals import ResourceTotals, resource_totals
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,4 +130,4 @@ def _class_capacity(
         for host, reason in reached.undecided_hosts.items():
             undecided[reason].add(host)
     stranded = stranded_amounts(by_outcome.values())
-    return ClassCapacity(node_class, tuple(nodes), stocks(nodes), stranded, capacities, dict(undecided))
+    return ClassCapacity(node_class, tuple(nodes), resource_totals(nodes), stranded, capacities, dict(undecided))

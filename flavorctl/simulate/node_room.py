@@ -10,7 +10,7 @@ from flavorctl.nova.guest.constraints import Guest, read_guest
 from flavorctl.nova.scheduler.filters.known import host_limit
 from flavorctl.nova.scheduler.host_limits import MAX_INSTANCES
 from flavorctl.nova.scheduler.numa_fitting import NumaAndPciState, empty_state
-from flavorctl.nova.scheduler.placement.candidates import providers, room
+from flavorctl.nova.scheduler.placement.candidates import free_units, providers
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.simulate.bound import Bound
 
@@ -32,7 +32,7 @@ class NodeRoom:
         free: Counter[str] = Counter()
         for provider in providers(self.node):
             for name, inventory in provider.inventories.items():
-                free[name] += max(room(inventory, empty=False), 0)
+                free[name] += max(free_units(inventory, empty=False), 0)
         return dict(free)
 
     @cached_property

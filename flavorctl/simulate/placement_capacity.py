@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from flavorctl.model import Inventory, Node, Provider
 from flavorctl.nova.request import RequestGroup, ResourceRequest
-from flavorctl.nova.scheduler.placement.candidates import candidates, fits, providers, room
+from flavorctl.nova.scheduler.placement.candidates import candidates, fits, free_units, providers
 from flavorctl.simulate.bound import Bound
 
 
@@ -72,7 +72,8 @@ def _bounds(tree: Sequence[Provider], demands: Sequence[_Demand], isolate: bool)
         if demand.group.suffix and len(sizes := demand.group.resources) > 1 and demand.suppliers:
             per_provider = [
                 min(
-                    (room(tree[index].inventories[name], empty=False) // amount, name) for name, amount in sizes.items()
+                    (free_units(tree[index].inventories[name], empty=False) // amount, name)
+                    for name, amount in sizes.items()
                 )
                 for index in demand.suppliers
                 if sizes.keys() <= tree[index].inventories.keys()
@@ -88,7 +89,9 @@ def _most_servers(inventories: Sequence[Inventory], demands: Sequence[_Demand], 
     # This is the most that one server may take from one provider. With isolate, only one numbered group may use it.
     numbered = [demand.amount for demand in demands if demand.group.suffix]
     most = per_server - sum(numbered) + max(numbered) if isolate and numbered else per_server
-    offers = [(room(each, empty=False) // step * step, min(most, each.max_unit) // step * step) for each in inventories]
+    offers = [
+        (free_units(each, empty=False) // step * step, min(most, each.max_unit) // step * step) for each in inventories
+    ]
 
     def too_many(servers: int) -> bool:
         return sum(min(free, servers * share) for free, share in offers) < servers * per_server

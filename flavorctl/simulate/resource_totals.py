@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from flavorctl.model import Node
-from flavorctl.nova.scheduler.placement.candidates import providers, room
+from flavorctl.nova.scheduler.placement.candidates import free_units, providers
 
 _LISTED_FIRST = ("VCPU", "PCPU", "MEMORY_MB", "DISK_GB")
 
@@ -24,14 +24,14 @@ class ResourceTotals(NamedTuple):
         return math.ceil(self.capacity * Fraction(headroom).limit_denominator(10**8))
 
 
-def stocks(nodes: Sequence[Node]) -> dict[str, ResourceTotals]:
+def resource_totals(nodes: Sequence[Node]) -> dict[str, ResourceTotals]:
     """Return the totals by resource class, with CPUs, RAM and disk first. Disabled and down nodes are left out."""
     nodes = [node for node in nodes if node.in_service]
     capacity, free = Counter[str](), Counter[str]()
     for provider in (provider for node in nodes for provider in providers(node)):
         for name, inventory in provider.inventories.items():
-            capacity[name] += max(room(inventory), 0)
-            free[name] += max(room(inventory, empty=False), 0)
+            capacity[name] += max(free_units(inventory), 0)
+            free[name] += max(free_units(inventory, empty=False), 0)
     partly_known = [node for node in nodes if node.unknown]
     # Besides resource classes, which are in upper case, Node.unknown holds lower-case names of other facts.
     names = capacity.keys() | {name for node in partly_known for name in node.unknown if name.isupper()}

@@ -6,7 +6,7 @@ from dataclasses import replace
 from flavorctl.model import Flavor, Node
 from flavorctl.nova.guest.constraints import read_guest
 from flavorctl.nova.request import BASE_CLASSES, RequestGroup, ResourceRequest
-from flavorctl.nova.scheduler.placement.candidates import candidates, providers, room
+from flavorctl.nova.scheduler.placement.candidates import candidates, free_units, providers
 
 
 def has_room(node: Node, request: ResourceRequest, *, empty: bool = False) -> bool:
@@ -23,7 +23,7 @@ def _known(node: Node, resources: Mapping[str, int]) -> dict[str, int]:
     return {name: amount for name, amount in resources.items() if name not in node.unknown}
 
 
-def plain(request: ResourceRequest, node: Node, machine: str | None = None) -> ResourceRequest:
+def room_needed_for_refusal(request: ResourceRequest, node: Node, machine: str | None = None) -> ResourceRequest:
     """Reduce a request to what must be free on a node for its refusal to count: the sizes, and devices that it has.
 
     A node may rightly refuse because it lacks a trait or a kind of device, but a refusal because its devices are all
@@ -36,16 +36,18 @@ def plain(request: ResourceRequest, node: Node, machine: str | None = None) -> R
         RequestGroup(group.suffix, {name: amount for name, amount in group.resources.items() if name in counted})
         for group in request.groups
     )
-    return replace(request, groups=groups, fallback=request.fallback and plain(request.fallback, node))
+    return replace(
+        request, groups=groups, fallback=request.fallback and room_needed_for_refusal(request.fallback, node)
+    )
 
 
-def uses_unseen_hardware(flavor: Flavor) -> frozenset[str]:
+def hardware_outside_placement(flavor: Flavor) -> frozenset[str]:
     """Name the hardware that the flavor uses and Placement does not count. No API shows how much of it is left."""
     guest = read_guest(flavor)
     return frozenset(name for name, taken in (("NUMA cells", guest.cells), ("PCI devices", guest.devices)) if taken)
 
 
-def free(node: Node, resource_class: str) -> int:
+def least_free(node: Node, resource_class: str) -> int:
     """Return the least that any provider of the class has left. Boots that add up to this fit at the same time."""
     inventories = (provider.inventories.get(resource_class) for provider in providers(node))
-    return min((room(inventory, empty=False) for inventory in inventories if inventory), default=0)
+    return min((free_units(inventory, empty=False) for inventory in inventories if inventory), default=0)

@@ -8,13 +8,14 @@ from itertools import islice
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.errors import InputError
-from flavorctl.explain.promises import NodeConstraints, Promises, differences, past_access_list
+from flavorctl.explain.flavor_differences import flavor_differences
+from flavorctl.explain.promises import NodeConstraints, Promises, ignoring_access_list
 from flavorctl.model import Flavor, Node
 from flavorctl.nova.request import BootRequest, ResourceRequest, resource_request
-from flavorctl.nova.resizing import may_use, takes_a_machine
+from flavorctl.nova.resizing import is_bare_metal_flavor, may_use
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.phrases import listing
-from flavorctl.simulate.room_for_one import has_room, plain, uses_unseen_hardware
+from flavorctl.simulate.room_for_one import hardware_outside_placement, has_room, room_needed_for_refusal
 from flavorctl.spelling import did_you_mean, nearest
 from flavorctl.units import format_size
 from flavorctl.verify.values import Attempt, BootSettings, Check
@@ -95,7 +96,7 @@ class CheckPlanner:
 
     def _attempt(self, flavor: Flavor) -> Attempt:
         boot = BootRequest(flavor, self.settings.project, image_properties=self.settings.image.properties)
-        boot = past_access_list(replace(boot, volume_backed=bool(self.settings.volume_size)))
+        boot = ignoring_access_list(replace(boot, volume_backed=bool(self.settings.volume_size)))
         request = resource_request(boot, self.promises.catalog.scheduler)
         return Attempt(boot, self._quota_taken(flavor, request), (), request)
 
@@ -104,7 +105,7 @@ class CheckPlanner:
         live, wanted = self.promises.cloud.flavors.get(check.flavor), self.promises.desired.flavors.get(check.flavor)
         if live is None or wanted is None:
             return check.ended("failed", "the cloud has no such flavor", _APPLY_FIX)
-        found = [f"{key} is {has}, not {should}" for key, has, should in differences(live, wanted)]
+        found = [f"{key} is {has}, not {should}" for key, has, should in flavor_differences(live, wanted)]
         project = self.settings.project
         if live.public != wanted.public:
             found.append("it is public, not private" if live.public else "it is private, not public")
@@ -122,7 +123,7 @@ class CheckPlanner:
             return check.ended("skipped", "it is retired")
         if settings.as_project and not may_use(flavor, settings.project):
             return check.ended("skipped", f"project {self.promises.directory.label(settings.project)} has no access")
-        if not settings.bare_metal and (self._machine_class(classes) or takes_a_machine(flavor)):
+        if not settings.bare_metal and (self._machine_class(classes) or is_bare_metal_flavor(flavor)):
             return check.ended("skipped", *_BARE_METAL_SKIPPED)
         if settings.as_project and not flavor.disk and not settings.volume_size:
             return check.ended(
@@ -184,16 +185,16 @@ class CheckPlanner:
         """For each node's name, the kinds of hardware outside Placement that its servers use."""
         in_use: dict[str | None, set[str]] = {}
         for server in self.promises.cloud.servers or ():
-            in_use.setdefault(server.node, set()).update(uses_unseen_hardware(server.flavor))
+            in_use.setdefault(server.node, set()).update(hardware_outside_placement(server.flavor))
         return in_use
 
     def _is_contended(self, flavor: Flavor, node: Node) -> bool:
         """Whether other servers may hold NUMA cells or PCI devices that the flavor needs on the node."""
         in_use = self._hardware_in_use.get(node.root.name)
-        return bool(in_use and in_use & uses_unseen_hardware(flavor))
+        return bool(in_use and in_use & hardware_outside_placement(flavor))
 
     def _uncontended_first(self, flavor: Flavor, nodes: list[Node]) -> list[Node]:
-        return sorted(nodes, key=partial(self._is_contended, flavor)) if uses_unseen_hardware(flavor) else nodes
+        return sorted(nodes, key=partial(self._is_contended, flavor)) if hardware_outside_placement(flavor) else nodes
 
     def _nodes_among(self, group: NodeConstraints, names: frozenset[str]) -> list[Node]:
         if (group, names) not in self._nodes_among_cache:
@@ -213,7 +214,7 @@ class CheckPlanner:
         likely = [node for node in self._nodes_among(group, reached) if node.root.name in aimable]
         for node in (*likely, *self._uncontended_first(flavor, list(aimable.values()))):
             machine_class = self._machine_class_of_node(group, node)
-            if has_room(node, room := plain(attempt.room, node, machine_class)):
+            if has_room(node, room := room_needed_for_refusal(attempt.room, node, machine_class)):
                 boot = replace(attempt.boot, host=node.host)
                 aimed = replace(attempt, boot=boot, node_name=node.root.name if machine_class else None)
                 # Where Placement itself turns the flavor away, it does not matter what else is in use.
@@ -229,7 +230,8 @@ class CheckPlanner:
         large = [
             node
             for node in eligible
-            if self._machine_class_of_node(group, node) or has_room(node, plain(attempt.room, node), empty=True)
+            if self._machine_class_of_node(group, node)
+            or has_room(node, room_needed_for_refusal(attempt.room, node), empty=True)
         ]
         if not large:
             return check.ended("skipped", "the flavor is too large for each of its hosts, even an empty one")

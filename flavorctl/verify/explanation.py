@@ -8,7 +8,7 @@ from flavorctl.explain.promises import Promises
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.outcome import PLACEMENT_STAGE
 from flavorctl.phrases import count
-from flavorctl.simulate.room_for_one import uses_unseen_hardware
+from flavorctl.simulate.room_for_one import hardware_outside_placement
 from flavorctl.verify.values import Check
 
 # The options of nova.conf that turn these prefilters on.
@@ -40,7 +40,7 @@ def with_explanation(promises: Promises, check: Check) -> Check:
     if check.fault_code is not FaultCode.NO_VALID_HOST:
         return check.explained_by(f"{expected}, so the cause is probably not placement")
     lines = [f"{expected}, {_SCHEDULER_DIFFERS}"]
-    if hardware := uses_unseen_hardware(boot.flavor):
+    if hardware := hardware_outside_placement(boot.flavor):
         lines.append(f"or the hosts lack the {' or '.join(sorted(hardware))} that it needs, which no API shows")
     return check.explained_by(*lines, fix=_COMPARE_SETTINGS)
 

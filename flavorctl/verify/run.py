@@ -14,7 +14,7 @@ from flavorctl.cloud.session import Session
 from flavorctl.errors import CloudError, FaultCode
 from flavorctl.explain.promises import Promises
 from flavorctl.nova.hints import request_hints
-from flavorctl.simulate.room_for_one import free, has_room
+from flavorctl.simulate.room_for_one import has_room, least_free
 from flavorctl.verify.explanation import with_explanation
 from flavorctl.verify.leftovers import REMOVAL_TIMEOUT, run_tag, server_tags
 from flavorctl.verify.pacing import run_within_budget
@@ -204,6 +204,6 @@ def _needs(attempt: Attempt, budget: dict[Hashable, int]) -> dict[Hashable, int]
     needs: dict[Hashable, int] = dict(attempt.quota.items())
     for node in attempt.nodes if attempt.boot.host else ():
         for name, amount in attempt.room.resources.items():
-            if left := free(node, name):
+            if left := least_free(node, name):
                 needs[node.root.name, name], budget[node.root.name, name] = amount, left
     return needs

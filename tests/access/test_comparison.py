@@ -9,7 +9,7 @@ from flavorctl.access.comparison import (
 )
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.outcome import Outcome
-from tests.builders.plans import bare_cloud, settled
+from tests.builders.plans import after_apply, bare_cloud
 from tests.driver import LAB_CLOUD, catalog_of
 
 FLAVORS = "flavors: {on-a: {node_class: a, vcpus: 1, ram: 512}, any: {vcpus: 1, ram: 512}}"
@@ -17,7 +17,7 @@ FLAVORS = "flavors: {on-a: {node_class: a, vcpus: 1, ram: 512}, any: {vcpus: 1, 
 
 def scheduler_for(folder, node_class):
     catalog = catalog_of(folder, LAB_CLOUD, f"node_classes: {{a: {{{node_class}}}}}", FLAVORS)
-    return Scheduler(settled(catalog, bare_cloud()), catalog.scheduler)
+    return Scheduler(after_apply(catalog, bare_cloud()), catalog.scheduler)
 
 
 def test_every_change_of_answer_is_in_exactly_one_field():

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from flavorctl.access.reserved_classes import ReservedClassAccess
 from flavorctl.model import Flavor
-from tests.builders.plans import bare_cloud, settled
+from tests.builders.plans import after_apply, bare_cloud
 from tests.driver import LAB_CLOUD, catalog_of
 
 CATALOG = """
@@ -18,7 +18,7 @@ CATALOG = """
 
 def access_with(folder, *other_flavors):
     catalog = catalog_of(folder, LAB_CLOUD, CATALOG)
-    cloud = settled(catalog, bare_cloud())
+    cloud = after_apply(catalog, bare_cloud())
     cloud = replace(cloud, flavors={**cloud.flavors, **{flavor.name: flavor for flavor in other_flavors}})
     return ReservedClassAccess(catalog, cloud, catalog.scheduler)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from flavorctl.catalog.load import load_catalog
 from flavorctl.model import Project
-from tests.builders.plans import bare_cloud, node, settled
+from tests.builders.plans import after_apply, bare_cloud, node
 from tests.builders.random_catalogs import FILTERS
 
 HARDWARE = ("HW_CPU_X86_AVX2", "HW_CPU_X86_SGX", "HW_NIC_SRIOV", "STORAGE_DISK_SSD")
@@ -50,7 +50,7 @@ class LargeCloud:
         tree = copy.deepcopy(self.tree)
         for edit in edits:
             edit(tree)
-        return settled(_loaded(self.tree, folder), self.bare), _loaded(tree, folder)
+        return after_apply(_loaded(self.tree, folder), self.bare), _loaded(tree, folder)
 
 
 def _loaded(tree, folder):

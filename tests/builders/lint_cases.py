@@ -63,7 +63,7 @@ def no_errors(findings):
     return findings
 
 
-def marked(finding):
+def underlined(finding):
     """The text that a finding points at."""
     where = finding.location
     return where.source[where.column - 1 : where.end_column - 1].strip('"')

@@ -22,7 +22,7 @@ def bare_cloud(hosts=("h1", "h2", "h3", "h4")):
     return Cloud(nodes=tuple(map(node, hosts)), projects=projects, traits=frozenset(), servers=())
 
 
-def settled(catalog, cloud, prune=False):
+def after_apply(catalog, cloud, prune=False):
     """Return the cloud as it would be read once the catalog is applied."""
     desired = desired_cloud(catalog, cloud, prune=prune)
     flavors = {name: replace(flavor, id=flavor.id or f"id-{name}") for name, flavor in desired.flavors.items()}
@@ -32,7 +32,7 @@ def settled(catalog, cloud, prune=False):
 
 def cloud_of(folder, *parts, hosts=("h1", "h2", "h3", "h4")):
     """Return the cloud that results from applying a catalog made of the parts."""
-    return settled(catalog_of(folder, *parts), bare_cloud(hosts))
+    return after_apply(catalog_of(folder, *parts), bare_cloud(hosts))
 
 
 def with_server(cloud, flavor, host, project="web", zone=None):

@@ -5,7 +5,7 @@ import json
 from dataclasses import replace
 
 from flavorctl.catalog.load import load_catalog
-from tests.builders.plans import PROJECTS, bare_cloud, node, settled, with_server
+from tests.builders.plans import PROJECTS, after_apply, bare_cloud, node, with_server
 
 PINNINGS = ("traits", "aggregate", "both")
 FILTERS = ["ComputeFilter", "AggregateInstanceExtraSpecsFilter", "AggregateMultiTenancyIsolation"]
@@ -20,7 +20,7 @@ def random_pair(rng, folder):
     for _ in range(rng.choice((1, 1, 2, 2, 3, 5))):
         rng.choice(EDITS)(rng, second)
     nodes = tuple(node(host, rng.choice((65536, 65536, 4096))) for host in hosts)
-    cloud = settled(_loaded(first, folder), replace(bare_cloud(), nodes=nodes))
+    cloud = after_apply(_loaded(first, folder), replace(bare_cloud(), nodes=nodes))
     if rng.random() < 0.3:
         cloud = with_server(cloud, rng.choice(sorted(cloud.flavors)), rng.choice(hosts))
     if rng.random() < 0.1:  # Placement's copy has lost a host

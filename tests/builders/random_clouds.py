@@ -54,7 +54,7 @@ PREFILTERS = {
 
 
 @dataclass
-class World:
+class LabSetup:
     shapes: list
     aggregates: list
     """Each entry has the keyword arguments for Lab.create_aggregate."""
@@ -71,7 +71,7 @@ def some(rng, items, chance):
     return [item for item in items if rng.random() < chance]
 
 
-def random_world(rng):
+def random_lab_setup(rng):
     shapes = [random_hypervisor(rng, f"h{index}") for index in range(rng.randint(7, 9))]
     # The servers that hints refer to go on these hosts, so that every other host stays empty.
     shapes += [{"name": name, "vcpus": 64, "memory_mb": 65536, "disk_gb": 4000} for name in ("big0", "big1")]
@@ -79,7 +79,7 @@ def random_world(rng):
         shapes.append({"name": "metal", "ironic": [random_machine(rng) for _ in range(3)]})
     hosts = [shape["name"] for shape in shapes]
     spare = rng.sample([host for host in hosts if host.startswith("h")], 2)
-    return World(shapes, random_aggregates(rng, shapes), some(rng, spare[:1], 0.6), some(rng, spare[1:], 0.5))
+    return LabSetup(shapes, random_aggregates(rng, shapes), some(rng, spare[:1], 0.6), some(rng, spare[1:], 0.5))
 
 
 def random_machine(rng):

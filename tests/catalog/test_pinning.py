@@ -6,7 +6,7 @@ import pytest
 
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.nodes import PlaceholderNode
-from flavorctl.catalog.projects import Directory
+from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.errors import InputError
 from flavorctl.model import Aggregate, Cloud, Flavor, Node, Project, Provider
 from tests.driver import catalog_of, errors, lint, write_catalog
@@ -152,7 +152,9 @@ def test_only_generated_traits_are_owned(tmp_path):
 
 
 def test_a_project_name_in_two_domains_needs_its_domain():
-    directory = Directory({"1": Project("1", "web"), "2": Project("2", "web", "Other", "o"), "3": Project("3", "a@b")})
+    directory = ProjectDirectory(
+        {"1": Project("1", "web"), "2": Project("2", "web", "Other", "o"), "3": Project("3", "a@b")}
+    )
     assert [directory.parse(text).id for text in ("web@Other", "web@o", "web@Default", "2", "a@b")] == list("22123")
     assert [directory.label(project) for project in "134"] == ["web@Default", "a@b", "4"]
     with pytest.raises(InputError, match="ambiguous"):

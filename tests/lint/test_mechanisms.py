@@ -8,11 +8,11 @@ from tests.builders.lint_cases import (
     flavors,
     found,
     kinds,
-    marked,
     no_errors,
     only,
     scheduler,
     spec,
+    underlined,
 )
 
 BOTH = flavors(m="node_class: general", g="node_class: gpu")
@@ -26,7 +26,7 @@ def of_rule(findings, rule):
 def test_an_aggregate_key_does_nothing_with_the_filter_off(tmp_path):
     parts = ("aggregates: {gpus: {hosts: [gpu-01], metadata: {gpu: true}}}", flavors(g=spec(AGG + "gpu", "true")))
     error = only(found(tmp_path, scheduler(), *parts), "error", "filter-off")
-    assert marked(error) == AGG + "gpu"
+    assert underlined(error) == AGG + "gpu"
     assert f"{FILTER} is off" in error.message
     assert "does not say" in only(no_errors(found(tmp_path, *parts)), "warning", "filter-unknown").message
     assert not of_rule(found(tmp_path, scheduler(FILTER), *parts), "filter-off")
@@ -35,7 +35,7 @@ def test_an_aggregate_key_does_nothing_with_the_filter_off(tmp_path):
 def test_a_filter_that_is_off_is_one_finding_for_a_class_of_many_flavors(tmp_path):
     many = flavors(g="node_class: gpu", **{f"m{n}": "node_class: general" for n in range(30)})
     findings = found(tmp_path, scheduler(), classes("pinning: aggregate", "pinning: aggregate, exclusive: true"), many)
-    assert [(one.rule, one.subject, marked(one)) for one in findings] == [
+    assert [(one.rule, one.subject, underlined(one)) for one in findings] == [
         ("filter-off", ("aggregate", "general"), "aggregate"),
         ("filter-off", ("aggregate", "gpu"), "aggregate"),
     ]
@@ -58,7 +58,7 @@ def test_a_misspelt_filter_gives_one_error(tmp_path):
 def test_only_the_filter_keeps_other_projects_out(tmp_path, options):
     reserved = classes(gpu="projects: [ml]")
     error = only(found(tmp_path, scheduler(**options), reserved, BOTH), "error", "filter-off")
-    assert (TENANTS in error.message, marked(error)) == (True, "projects")
+    assert (TENANTS in error.message, underlined(error)) == (True, "projects")
     no_errors(found(tmp_path, scheduler(TENANTS, **options), reserved, BOTH))
 
 
@@ -97,7 +97,7 @@ def test_metadata_that_flavors_match_needs_no_other_filter(tmp_path):
 def test_hardware_specs_need_their_filter(tmp_path, key, value, severity, setting):
     flavor = flavors(m=spec(key, value))
     (one,) = of_rule(found(tmp_path, scheduler(), flavor), "filter-off")
-    assert (one.severity, marked(one), setting in one.message) == (severity, key, True)
+    assert (one.severity, underlined(one), setting in one.message) == (severity, key, True)
     assert not of_rule(found(tmp_path, scheduler(setting), flavor), "filter-off")
 
 

@@ -6,8 +6,8 @@ from typing import get_args
 import pytest
 
 from flavorctl.catalog.desired import desired_cloud
-from flavorctl.explain.fixes import Advisor
-from flavorctl.explain.proposals import Names, propose
+from flavorctl.explain.fixes import FixFinder
+from flavorctl.explain.proposals import KnownNames, propose
 from flavorctl.lint.run import lint
 from flavorctl.model import Flavor
 from flavorctl.nova.request import BootRequest
@@ -65,7 +65,7 @@ def random_catalog(rng):
 def test_a_flavor_without_a_host_is_never_passed_and_one_with_a_host_never_reported(tmp_path, seed):
     catalog = catalog_of(tmp_path, random_catalog(random.Random(seed)))
     cloud = desired_cloud(catalog)
-    advisor, findings = Advisor(Scheduler(cloud, catalog.scheduler, any_project=True)), lint(catalog, cloud)
+    advisor, findings = FixFinder(Scheduler(cloud, catalog.scheduler, any_project=True)), lint(catalog, cloud)
     for name, flavor in cloud.flavors.items():
         errors = {one.rule for one in findings if one.subject == ("flavor", name) and one.severity == "error"}
         outcome = advisor.scheduler.reach(flavor)
@@ -80,4 +80,4 @@ def test_a_flavor_without_a_host_is_never_passed_and_one_with_a_host_never_repor
 def test_every_kind_of_rejection_has_a_fix_that_is_no_guess(kind):
     why = Rejection(kind, "", "a:b", subject="b", wanted="2")
     boot = BootRequest(Flavor("f", 1, 512, extra_specs={"a:b": "2"}))
-    assert not list(propose(why, boot, Names(frozenset(), frozenset())))[-1].guess
+    assert not list(propose(why, boot, KnownNames(frozenset(), frozenset())))[-1].guess

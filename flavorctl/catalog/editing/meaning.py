@@ -11,13 +11,13 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.schema import ItemPath
 
-Meaning = Mapping[ItemPath, object]
+ValuesByPath = Mapping[ItemPath, object]
 """Each scalar by its path, such as ("flavors", "m1.small", "ram"). A mapping or a list is there as its type."""
 
 _OBJECTS = {"flavors": "flavor", "profiles": "profile", "node_classes": "node class", "aggregates": "aggregate"}
 
 
-def uses(catalog: Catalog) -> Iterator[tuple[ItemPath, Item]]:
+def items_by_path(catalog: Catalog) -> Iterator[tuple[ItemPath, Item]]:
     """Every item of the catalog with its path. A profile's extra specs are listed under the flavors that use it."""
     in_use = {name for declared in catalog.flavors.values() for name in declared.item.texts("profiles")}
     for section, item in catalog.tree.entries().items():
@@ -34,11 +34,11 @@ def uses(catalog: Catalog) -> Iterator[tuple[ItemPath, Item]]:
             yield from _walk((section,), item)
 
 
-def meaning(catalog: Catalog, reworded: Callable[[ItemPath, Item], str | None] | None = None) -> Meaning:
+def values_by_path(catalog: Catalog, reworded: Callable[[ItemPath, Item], str | None] | None = None) -> ValuesByPath:
     """`reworded` gives the text that a key or scalar at some path is to have instead, or None."""
     values: dict[ItemPath, object] = {("include",): catalog.files}
     new_paths: dict[ItemPath, ItemPath] = {}
-    for path, item in uses(catalog):
+    for path, item in items_by_path(catalog):
         value = type(item.value) if isinstance(item.value, dict | list) else item.value
         key = reworded(path, item.key) if reworded and item.key else None
         text = reworded(path, item) if reworded and isinstance(value, str) else None
@@ -47,12 +47,12 @@ def meaning(catalog: Catalog, reworded: Callable[[ItemPath, Item], str | None] |
     return values
 
 
-def differences(one: Meaning, other: Meaning) -> list[ItemPath]:
+def changed_paths(one: ValuesByPath, other: ValuesByPath) -> list[ItemPath]:
     changed = [path for path, value in one.items() if path not in other or other[path] != value]
     return changed + [path for path in other if path not in one]
 
 
-def describe(path: ItemPath) -> str:
+def describe_path(path: ItemPath) -> str:
     """Name a path for a message, as in "the id of flavor m1.small"."""
     names = [step for step in path if isinstance(step, str)]
     if names[0] not in _OBJECTS or len(names) < 2:

@@ -13,7 +13,7 @@ _LONGEST_SIMPLE_KEY = 1000  # YAML looks no more than 1,024 characters ahead for
 
 
 @dataclass(frozen=True, slots=True)
-class Noted:
+class Commented:
     """A value with a comment above its key or list entry. Each line of the comment is a paragraph."""
 
     value: Any
@@ -24,8 +24,8 @@ class Block(dict[str, Any]):
     """A mapping that is written one key to a line even where it would fit on one."""
 
 
-def noted(value: Any, *lines: str) -> Any:
-    return Noted(value, lines) if lines else value
+def commented(value: Any, *lines: str) -> Any:
+    return Commented(value, lines) if lines else value
 
 
 def document(sections: Mapping[str, Any], *header: str) -> str:
@@ -35,7 +35,7 @@ def document(sections: Mapping[str, Any], *header: str) -> str:
 
 
 def _without_comment(value: Any) -> Any:
-    return value.value if isinstance(value, Noted) else value
+    return value.value if isinstance(value, Commented) else value
 
 
 def _comment(lines: tuple[str, ...], indent: int) -> Iterator[str]:
@@ -54,7 +54,7 @@ def _inline(value: Any, in_flow: bool = False) -> str | None:
         return str(value).lower()
     if isinstance(value, int | float):
         return format(Decimal(str(value)), "f")
-    if isinstance(value, Noted) or (isinstance(value, Block) and value):
+    if isinstance(value, Commented) or (isinstance(value, Block) and value):
         return None
     children = [_inline(child, True) for child in (value.values() if isinstance(value, Mapping) else value)]
     if None in children:
@@ -75,7 +75,7 @@ def _inline_if_it_fits(value: Any, width: int) -> str | None:
 
 
 def _entry(key: str, value: Any, indent: int) -> Iterator[str]:
-    if isinstance(value, Noted):
+    if isinstance(value, Commented):
         yield from _comment(value.lines, indent)
         value = value.value
     margin, name = " " * indent, portable_scalar(key, False)
@@ -96,7 +96,7 @@ def _children(value: Any, indent: int) -> Iterator[str]:
             yield from _entry(key, child, indent)
         return
     for child in value:
-        if isinstance(child, Noted):
+        if isinstance(child, Commented):
             yield from _comment(child.lines, indent)
         text = _inline_if_it_fits(_without_comment(child), WIDTH - indent - 2)
         first, *others = [text] if text else _children(_without_comment(child), indent + 2)

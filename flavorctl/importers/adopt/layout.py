@@ -8,10 +8,10 @@ from functools import cached_property
 from typing import Any
 
 from flavorctl.catalog.declared import ProjectRef
-from flavorctl.catalog.editing.yaml_text import Block, document, noted
+from flavorctl.catalog.editing.yaml_text import Block, commented, document
 from flavorctl.catalog.nodes import nodes_by_host
 from flavorctl.catalog.pinning import GIVEN_TRAIT_KEY, given_traits
-from flavorctl.catalog.projects import Directory
+from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.hostlist import compress_hosts
 from flavorctl.importers.adopt.confirmation import ConfirmedClasses
 from flavorctl.importers.adopt.node_classes import CUSTOM_TRAIT, ClassGuess
@@ -113,7 +113,7 @@ class CatalogLayout:
             "cloud": cloud_section(self.settings, pinning),
             "policy": _ignore_field(ignores),
             "unmanaged": {kind: patterns for kind, patterns in self.unmanaged.items() if patterns},
-            "custom_keys": noted({key: {} for key in self._custom_keys}, keys),
+            "custom_keys": commented({key: {} for key in self._custom_keys}, keys),
             "access_lists": {name: self._projects(projects) for projects, name in self._access_lists.items()},
             "node_classes": classes,
             "aggregates": aggregates,
@@ -146,7 +146,7 @@ class CatalogLayout:
         """Put the projects' names in a comment above a tenant key, which holds only their ids."""
         ids = split_values(value) if is_tenant_key(key) else []
         names = [self._directory.label(project) for project in ids]
-        return noted(value, ", ".join(names)) if names != ids else value
+        return commented(value, ", ".join(names)) if names != ids else value
 
     def _hosts(self, hosts: frozenset[str]) -> dict[str, Any]:
         # A file that names no host says nothing about them, and `hosts: []` would empty the aggregate.
@@ -203,8 +203,8 @@ class CatalogLayout:
         return {"id": project_id}
 
     @cached_property
-    def _directory(self) -> Directory:
-        return Directory(self.source.cloud.projects)
+    def _directory(self) -> ProjectDirectory:
+        return ProjectDirectory(self.source.cloud.projects)
 
     @cached_property
     def _managed_traits(self) -> frozenset[str]:
@@ -292,7 +292,7 @@ def _without(keys: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str
 def _ignore_field(ignores: Ignores, kind: str | None = None, name: str = "") -> dict[str, Any]:
     comments = ignores.get((kind, name) if kind else None, {})
     entries = [
-        noted(rule if key is None else {"rule": rule, "key": key}, *comments[rule, key])
+        commented(rule if key is None else {"rule": rule, "key": key}, *comments[rule, key])
         for rule, key in sorted(comments, key=lambda entry: (entry[0], entry[1] or ""))
     ]
     return {"ignore": entries} if entries else {}

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.desired import desired_cloud, is_blazars
-from flavorctl.catalog.editing.yaml_text import document, noted
+from flavorctl.catalog.desired import belongs_to_blazar, desired_cloud
+from flavorctl.catalog.editing.yaml_text import commented, document
 from flavorctl.importers.adopt.confirmation import ConfirmedClasses, confirm_classes
 from flavorctl.importers.adopt.existing_faults import ExistingFault, ignore_existing_errors
 from flavorctl.importers.adopt.layout import CatalogLayout
@@ -108,7 +108,7 @@ def _without_void_grants(cloud: Cloud) -> tuple[Cloud, list[str]]:
     for name, flavor in cloud.flavors.items():
         deleted = flavor.projects - cloud.projects.keys() if cloud.auth_url and cloud.projects else frozenset()
         flavors[name] = replace(flavor, projects=frozenset() if flavor.public else flavor.projects - deleted)
-        for project in () if is_blazars(flavor) else deleted:
+        for project in () if belongs_to_blazar(flavor) else deleted:
             granted_on.setdefault(project, []).append(name)
     return replace(cloud, flavors=flavors), [
         f"revoke the grant of the deleted project {project} on {listing(names)}"
@@ -120,17 +120,21 @@ def _layout(source: ImportSource, settings: CloudSection, fallbacks: _Fallbacks)
     whole, unmanaged = source.cloud, fallbacks.unmanaged
     cloud = replace(
         whole,
-        flavors={n: f for n, f in whole.flavors.items() if not (is_blazars(f) or n in unmanaged["flavors"])},
-        aggregates={n: a for n, a in whole.aggregates.items() if not (is_blazars(a) or n in unmanaged["aggregates"])},
+        flavors={n: f for n, f in whole.flavors.items() if not (belongs_to_blazar(f) or n in unmanaged["flavors"])},
+        aggregates={
+            n: a for n, a in whole.aggregates.items() if not (belongs_to_blazar(a) or n in unmanaged["aggregates"])
+        },
     )
     scheduler = read_back({ROOT_FILE: document({"version": 1, "cloud": settings.section})}).scheduler
     guesses, of_flavor = guess_classes(cloud, scheduler)
     guesses = {name: guess for name, guess in guesses.items() if guess.aggregate.name not in fallbacks.plain_aggregates}
     classes = confirm_classes(cloud, guesses, of_flavor, settings.section)
-    patterns = {kind: [noted(*entry) for entry in sorted(given.items())] for kind, given in source.unmanaged.items()}
+    patterns = {
+        kind: [commented(*entry) for entry in sorted(given.items())] for kind, given in source.unmanaged.items()
+    }
     for kind, reasons in unmanaged.items():
         patterns.setdefault(kind, []).extend(
-            noted(glob.escape(name), _COMMENTS[reasons[name]]) for name in sorted(reasons)
+            commented(glob.escape(name), _COMMENTS[reasons[name]]) for name in sorted(reasons)
         )
     new_classes = _new_classes(source, classes) if source.group_by_hardware else {}
     return CatalogLayout(replace(source, cloud=cloud), settings, classes, new_classes, patterns)
@@ -230,7 +234,7 @@ def _pending_changes(layout: CatalogLayout) -> Iterator[str]:
 
 def _left_behind(cloud: Cloud, layout: CatalogLayout, fallbacks: _Fallbacks) -> Iterator[str]:
     for kind, objects in (("flavor", cloud.flavors), ("aggregate", cloud.aggregates)):
-        if names := [name for name, each in objects.items() if is_blazars(each)]:
+        if names := [name for name, each in objects.items() if belongs_to_blazar(each)]:
             yield f"{count(len(names), kind)} of Blazar's, which flavorctl never touches: {listing(names)}"
         if names := list(fallbacks.unmanaged[f"{kind}s"]):
             yield f"{count(len(names), kind)} that a catalog cannot describe, now under `unmanaged`: {listing(names)}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from flavorctl.hypervisor_crd.cloud import cloud_of, disputed_aggregates, drift, tenants_of
+from flavorctl.hypervisor_crd.cloud import cloud_of, disputed_aggregates, drift, reserved_projects
 from flavorctl.hypervisor_crd.objects import Hypervisor, read_objects
 from flavorctl.importers.hardware import group_alike, name_groups
 from flavorctl.importers.naming import slug, take_unused_name
@@ -19,7 +19,7 @@ def read_hypervisors(path: Path) -> ImportSource:
     allowed = {
         each.node.host: each.allowed_projects
         for each in hypervisors
-        if each.allowed_projects and tenants_of(each.aggregates) in (each.allowed_projects, frozenset())
+        if each.allowed_projects and reserved_projects(each.aggregates) in (each.allowed_projects, frozenset())
     }
     unstated = disputed_aggregates(hypervisors).union(*(each.aggregates_without_metadata for each in hypervisors))
     return ImportSource(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.editing.yaml_text import Block, document, noted
+from flavorctl.catalog.editing.yaml_text import Block, commented, document
 from flavorctl.catalog.pinning import class_trait
 from flavorctl.errors import InputError
 from flavorctl.hostlist import expand_hosts
@@ -50,7 +50,7 @@ def starter_catalog(
     sections: dict[str, Any] = {
         "version": 1,
         "cloud": cloud_section(settings, "traits"),
-        "node_classes": noted(entries, _CLASSES, *([_EXAMPLE_HOSTS] if hosts_are_examples else [])),
+        "node_classes": commented(entries, _CLASSES, *([_EXAMPLE_HOSTS] if hosts_are_examples else [])),
     }
     # Sizes come from the hardware as lint will read it, with Nova's defaults filled in.
     declared = read_back({ROOT_FILE: document(sections)}).node_classes
@@ -61,11 +61,11 @@ def starter_catalog(
             flavors |= _flavors(node_class, sizes_for(node, node_class.workload) if node else [])
         except InputError as error:
             raise InputError(f"node class {node_class.name}: {error.message}", error.cure) from error
-    sections["flavors"] = noted(flavors, *_FLAVORS)
+    sections["flavors"] = commented(flavors, *_FLAVORS)
     policy: dict[str, Any] = {"require_node_class": True}
     if not settings.knows_scheduler and any(node_class.workload == "pinned" for node_class in classes):
-        policy["ignore"] = [noted({"rule": "filter-unknown", "key": "hw:cpu_policy"}, _NO_NUMA_FILTER)]
-    sections["policy"] = noted(policy, "Every flavor must have a class, or it could land on any host.")
+        policy["ignore"] = [commented({"rule": "filter-unknown", "key": "hw:cpu_policy"}, _NO_NUMA_FILTER)]
+    sections["policy"] = commented(policy, "Every flavor must have a class, or it could land on any host.")
     text = document(
         sections, "A first catalog, written by `flavorctl init`. Edit it, and then, in this folder:", *_STEPS
     )
@@ -91,7 +91,7 @@ def _class(node_class: ClassOptions, settings: CloudSection) -> Block:
     )
     # NUMA cells do not matter if the filter is known to be off.
     if node_class.workload == "pinned" and "numa_cells" not in node_class.hardware and settings.may_filter_by_numa:
-        fields["ignore"] = [noted("placement-unknown", _NO_CELLS)]
+        fields["ignore"] = [commented("placement-unknown", _NO_CELLS)]
     return fields
 
 
@@ -111,5 +111,5 @@ def _flavors(node_class: ClassOptions, sizes: Sequence[FlavorSize]) -> dict[str,
         suffix = f"{slug(size.device.removeprefix('CUSTOM_'))}-x{size.units}" if size.device else _SIZE_NAMES[number]
         fits = ", ".join(str(each.per_host) for each in sizes)
         about = f"{node_class.name}: {WORKLOADS[node_class.workload]}. Servers of each size that fit on a host: {fits}."
-        flavors[f"{node_class.name}.{suffix}"] = entry if number else noted(entry, about)
+        flavors[f"{node_class.name}.{suffix}"] = entry if number else commented(entry, about)
     return flavors

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.editing.draft import Place, place_of
-from flavorctl.catalog.editing.meaning import describe, differences, meaning, uses
+from flavorctl.catalog.editing.meaning import changed_paths, describe_path, items_by_path, values_by_path
 from flavorctl.catalog.schema import ItemPath
 from flavorctl.findings import Finding
 from flavorctl.phrases import listing
@@ -22,9 +22,9 @@ def side_effects(
     def reworded(path: ItemPath, item: Item) -> str | None:
         return asked[path].get(place_of(item.location)) if path in asked else None
 
-    if not (unwanted := differences(meaning(old, reworded), meaning(new))):
+    if not (unwanted := changed_paths(values_by_path(old, reworded), values_by_path(new))):
         return
-    before, after = dict(uses(old)), dict(uses(new))
+    before, after = dict(items_by_path(old)), dict(items_by_path(new))
     # A fix shifts the columns of its line, so a value that has come to light is traced back by its line and key.
     by_line: dict[tuple[object, ...], list[Place]] = {}
     for place, text in fixes.items():
@@ -36,8 +36,8 @@ def side_effects(
         else:
             suspects = by_line.get((*_places(after[path])[0][:2], path[-1]), []) if path in after else []
         for place in suspects:
-            blamed.setdefault(place, set()).add(describe(path))
-    for place, changed in (blamed or {place: {describe(unwanted[0])} for place in fixes}).items():
+            blamed.setdefault(place, set()).add(describe_path(path))
+    for place, changed in (blamed or {place: {describe_path(unwanted[0])} for place in fixes}).items():
         yield place, f"it would change {listing(changed, 3)} in {old.root}, which is more than is asked for"
 
 
@@ -60,7 +60,7 @@ def _asked_for(
     }
     wanted = {place for place, _, _ in asking}
     users: dict[Place, list[tuple[ItemPath, bool]]] = {}
-    for path, item in uses(catalog):
+    for path, item in items_by_path(catalog):
         if item.key and (place := place_of(item.key_location)) in wanted:
             users.setdefault(place, []).append((path, True))
         if not isinstance(item.value, dict | list) and (place := place_of(item.location)) in wanted:

@@ -10,7 +10,7 @@ from flavorctl.nova.keys.known import CustomKey
 from flavorctl.nova.keys.records import choice
 from flavorctl.rules.keys import INVALID_VALUE
 from flavorctl.rules.policy import SLOW_PATTERN
-from flavorctl.spelling import slip_for, squash
+from flavorctl.spelling import squash, typo_for
 
 
 def declaration(key: str, custom: tuple[CustomKey, ...]) -> CustomKey | None:
@@ -42,13 +42,13 @@ def declared_near(key: str, custom: tuple[CustomKey, ...]) -> str | None:
         if not _is_pattern(entry.key):
             if squash(key) == squash(entry.key):
                 return entry.key
-            if slip_for(namespace, [entry_namespace], 4) is not None and slip_for(name, [entry_name], 4):
+            if typo_for(namespace, [entry_namespace], 4) is not None and typo_for(name, [entry_name], 4):
                 return entry.key
             continue
         # Only the fixed start of a pattern can be misspelt.
         start = re.split(r"[*?\[]", entry.key)[0]
         candidates = [start + key[len(start) :]] if squash(key[: len(start)]) == squash(start) else []
-        if colon and entry_colon and not _is_pattern(entry_namespace) and slip_for(namespace, [entry_namespace]):
+        if colon and entry_colon and not _is_pattern(entry_namespace) and typo_for(namespace, [entry_namespace]):
             candidates.append(f"{entry_namespace}:{name}")
         if meant := next((candidate for candidate in candidates if fnmatchcase(candidate, entry.key)), None):
             return meant

@@ -16,7 +16,7 @@ from flavorctl.nova.operators import (
     parse,
 )
 from flavorctl.rules.keys import AT_LEAST, INVALID_EXPRESSION
-from flavorctl.spelling import slip_for
+from flavorctl.spelling import typo_for
 
 _WORD_OPERATORS = (CONTAINS, CONTAINS_ALL, ANY_OF)
 _MISTYPED_OPERATORS = {"=>": ">=", "=<": "<=", "<>": "s!=", "!": "s!=", "s=": "s==", "===": "s=="}
@@ -109,7 +109,7 @@ def _check_lookalike(key: str, value: str) -> Problem | None:
         bound = f"{sign}= {int(rest) + step}" if re.fullmatch("-?[0-9]+", rest) else f"{sign}="
         return _problem(key, value, f"{plain}, as there is no operator {sign}", f"use {bound!r}")
     operator = (
-        sign.lower() if sign.lower() in OPERATORS else _MISTYPED_OPERATORS.get(sign) or slip_for(sign, _WORD_OPERATORS)
+        sign.lower() if sign.lower() in OPERATORS else _MISTYPED_OPERATORS.get(sign) or typo_for(sign, _WORD_OPERATORS)
     )
     if operator is None:
         return _problem(key, value, f"{plain}, as there is no operator {sign}") if rest else None

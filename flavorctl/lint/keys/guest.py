@@ -14,7 +14,7 @@ from flavorctl.nova.guest.cells import CPUS_PREFIX, MEMORY_PREFIX, NODES, PAGE_S
 from flavorctl.nova.guest.constraints import Guest, build_guest
 from flavorctl.nova.guest.cpus import POLICY
 from flavorctl.nova.guest.refusals import RefusalCode
-from flavorctl.nova.guest.specs import MAX_VCPUS, Specs
+from flavorctl.nova.guest.specs import MAX_VCPUS, SpecReader
 from flavorctl.nova.guest.topology import (
     LIMIT_KEYS,
     PREFERRED_KEYS,
@@ -102,7 +102,7 @@ def check_boot(flavor: Flavor) -> list[Problem]:
     """Report every conflict within a flavor. A value that is malformed by itself is left to check_specs."""
     if not flavor.extra_specs:
         return []
-    specs = Specs(flavor, {})
+    specs = SpecReader(flavor, {})
     guest = build_guest(specs, DEFAULT_RELEASE.nova)
     conflicts = list(_conflicts(guest))
     has_layout_conflict = any(problem.rule is NUMA_LAYOUT for problem in conflicts)
@@ -153,7 +153,7 @@ def _suggest_size(ram: int, step: int) -> str:
     return f"use {near}, the nearest size that fits, or {far}"
 
 
-def _check_topology(specs: Specs) -> Iterator[Problem]:
+def _check_topology(specs: SpecReader) -> Iterator[Problem]:
     preferred, limits = read_topology(specs)
     vcpus = specs.flavor.vcpus
     if specs.malformed_keys & {*PREFERRED_KEYS, *LIMIT_KEYS} or min(preferred + limits) < 0:
@@ -177,7 +177,7 @@ def _check_topology(specs: Specs) -> Iterator[Problem]:
         yield Problem(DROPPED_TOPOLOGY, message, None, PREFERRED_KEYS[unmet[0]], "value")
 
 
-def _check_ignored_node_keys(specs: Specs, guest: Guest) -> Iterator[Problem]:
+def _check_ignored_node_keys(specs: SpecReader, guest: Guest) -> Iterator[Problem]:
     """Report the keys of NUMA nodes that the guest does not have."""
     keys = {key for key in specs.extra if _PER_NODE_KEY.fullmatch(key)}
     if not keys or specs.malformed_keys & {NODES, PAGE_SIZE, POLICY, *keys}:

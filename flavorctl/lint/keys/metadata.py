@@ -31,7 +31,7 @@ from flavorctl.nova.releases import SUFFIXED_TENANT_KEYS, Release, release_label
 from flavorctl.nova.standard_names import TRAIT
 from flavorctl.phrases import listing
 from flavorctl.rules.keys import DEAD_METADATA, INVALID_VALUE, METADATA_PREFIX, SUFFIXED_TENANT_KEY
-from flavorctl.spelling import slip_for, squash
+from flavorctl.spelling import squash, typo_for
 
 
 def check_metadata(metadata: Mapping[str, str], release: Release, custom: tuple[CustomKey, ...] = ()) -> list[Problem]:
@@ -47,7 +47,7 @@ def _check_entry(key: str, value: str, release: Release, custom: tuple[CustomKey
         return (syntax,)
     known, declared = lookup(key, "aggregate"), declaration(key, custom)
     prefix, _, name = key.partition(":")
-    if name and slip_for(prefix, [AGGREGATE_SPEC_PREFIX]):
+    if name and typo_for(prefix, [AGGREGATE_SPEC_PREFIX]):
         message = f"no flavor matches {key}: the prefix belongs on the flavor only"
         return (Problem(METADATA_PREFIX, message, f"name the key {name}", key, replacement=name),)
     if declared and (known is None or (known.dead and declared.key == key)):
@@ -118,12 +118,12 @@ def _distinctive_keys() -> tuple[str, ...]:
 
 
 def _check_unknown(key: str, value: str, custom: tuple[CustomKey, ...]) -> Problem | None:
-    if meant := slip_for(key, _distinctive_keys()):
+    if meant := typo_for(key, _distinctive_keys()):
         return misspelt(key, meant, squash(meant) == squash(key) and meant != ZONE_KEY, "Nova does not read")
     if meant := _near_tenant_key(key):
         return misspelt(key, meant, squash(meant) == squash(key), "Nova does not read")
     prefix, _, name = key.partition(":")
-    if name and slip_for(prefix.rstrip("0123456789"), ["trait"]) and value.lower() in ("required", "forbidden"):
+    if name and typo_for(prefix.rstrip("0123456789"), ["trait"]) and value.lower() in ("required", "forbidden"):
         guess, certain = guess_name(name, TRAIT)
         return misspelt(key, trait_key(guess if guess and certain else name), certain, "Nova does not read")
     if meant := declared_near(key, custom):
@@ -142,6 +142,6 @@ def _near_tenant_key(key: str) -> str | None:
         return TENANT_KEY
     for end in (word.end() for word in re.finditer("[a-zA-Z]+", key)):
         stem = squash(key[:end])
-        if "i" in stem[-3:] and slip_for(stem, [TENANT_KEY, "filter_project_id"]):
+        if "i" in stem[-3:] and typo_for(stem, [TENANT_KEY, "filter_project_id"]):
             return TENANT_KEY + key[end:]
     return None

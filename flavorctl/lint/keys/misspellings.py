@@ -9,7 +9,7 @@ from flavorctl.nova.keys.known import all_keys
 from flavorctl.nova.keys.records import NOVA
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX
 from flavorctl.nova.standard_names import RESOURCE_CLASS, TRAIT, is_custom, is_valid_name
-from flavorctl.spelling import edit_distance, nearest, slip_for, squash
+from flavorctl.spelling import edit_distance, nearest, squash, typo_for
 
 _AGGREGATE_NAMESPACE = AGGREGATE_SPEC_PREFIX.removesuffix(":")
 _CPU_INFO = "capabilities:cpu_info:"
@@ -30,7 +30,7 @@ def typo_in_template(key: str) -> str | None:
         name = key.removeprefix(AGGREGATE_SPEC_PREFIX).removeprefix(AGGREGATE_SPEC_PREFIX).lstrip()
         return AGGREGATE_SPEC_PREFIX + name if AGGREGATE_SPEC_PREFIX + name != key else None
     if key.startswith(_CPU_INFO) and (field := key.removeprefix(_CPU_INFO)) not in _CPU_INFO_FIELDS:
-        meant = slip_for(field, _CPU_INFO_FIELDS, 4) or {"architecture": "arch", "flags": "features"}.get(field)
+        meant = typo_for(field, _CPU_INFO_FIELDS, 4) or {"architecture": "arch", "flags": "features"}.get(field)
         if f"topology:{field}" in _CPU_INFO_FIELDS:
             meant = f"topology:{field}"
         return meant and _CPU_INFO + meant
@@ -53,7 +53,7 @@ def near_miss(key: str, value: str) -> tuple[str, bool] | None:
     for known, names in spellings.names.items():
         if not _is_namespace_typo(namespace, known):
             continue
-        if found := slip_for(name, names):
+        if found := typo_for(name, names):
             return f"{known}:{found}", found == name
         # Nobody names a namespace of their own like this, whatever follows.
         if namespace != "pci" and (
@@ -109,7 +109,7 @@ def _fill_templates(number: str, path: str) -> _Spellings:
 
 
 def _near_name(namespace: str, name: str, names: list[str]) -> tuple[str, bool] | None:
-    meant = slip_for(name, names)
+    meant = typo_for(name, names)
     if meant is None:
         return None
     one_off = [known for known in names if edit_distance(squash(name), squash(known), 1) <= 1]
@@ -132,7 +132,7 @@ def _near_template(key: str, value: str) -> tuple[str, bool] | None:
     namespace, colon, name = key.partition(":")
     if not colon:
         return _near_bare_request(key, value)
-    if name and slip_for(namespace, [_AGGREGATE_NAMESPACE]):
+    if name and typo_for(namespace, [_AGGREGATE_NAMESPACE]):
         return AGGREGATE_SPEC_PREFIX + name, True
     shortened = len(namespace) > 15 and nearest(namespace, [_AGGREGATE_NAMESPACE], 0.7)
     if name and (shortened or namespace.lower() in ("agg", "aggregate", "aggregates")):
@@ -162,12 +162,12 @@ def _near_bare_request(key: str, value: str) -> tuple[str, bool] | None:
 
 
 def _near_bare(key: str, keys: list[str]) -> tuple[str, bool] | None:
-    if meant := slip_for(key, keys, shortest=8):
+    if meant := typo_for(key, keys, shortest=8):
         return meant, False
     if key in ("pci_passthrough", "pci_alias"):
         return "pci_passthrough:alias", False
     if key == _AGGREGATE_NAMESPACE:
         return AGGREGATE_SPEC_PREFIX + "KEY", False
     # A bare key may be meant for the aggregate filter, so only Nova's compound names count.
-    name = slip_for(key, ["hide_hypervisor_id"]) or key
+    name = typo_for(key, ["hide_hypervisor_id"]) or key
     return (f"hw:{name}", False) if "_" in name and f"hw:{name}" in keys else None

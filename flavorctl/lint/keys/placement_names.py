@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from flavorctl.nova.standard_names import Vocabulary, is_valid_name
-from flavorctl.spelling import nearest, slip_for, squash
+from flavorctl.spelling import nearest, squash, typo_for
 
 _SYNONYMS = {
     "CPU": "VCPU",
@@ -27,14 +27,14 @@ def guess_name(name: str, vocabulary: Vocabulary) -> tuple[str | None, bool]:
     if is_valid_name(normalized, vocabulary):
         return normalized, True
     head, _, tail = normalized.partition("_")
-    if tail and slip_for(head, ["CUSTOM"]):
+    if tail and typo_for(head, ["CUSTOM"]):
         return f"CUSTOM_{tail}", False
     if normalized.strip("_") in ("", "CUSTOM"):
         return None, False
     names = vocabulary.standard()
     if _SYNONYMS.get(normalized) in names:
         return _SYNONYMS[normalized], normalized == _SYNONYMS[normalized] + "S"
-    if meant := slip_for(normalized, names, shortest=4):
+    if meant := typo_for(normalized, names, shortest=4):
         return meant, squash(meant) == squash(normalized)
     # A name may lack some of its words, as AVX2 and HW_CPU_AVX2 do of HW_CPU_X86_AVX2.
     words = set(normalized.split("_"))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from flavorctl.access.assumptions import in_service, without_default_zone
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor, NodeClass
 from flavorctl.catalog.nodes import class_nodes, placeholder_node
-from flavorctl.explain.fixes import Advisor
+from flavorctl.explain.fixes import FixFinder
 from flavorctl.findings import Problem
 from flavorctl.lint.context import Context
 from flavorctl.lint.keys.extra_specs import check_specs
@@ -40,13 +40,13 @@ class PlacementAnalysis:
         self.offline = context.existing is None
         self.knows_hosts = bool(context.desired.nodes)
         self.cloud = _with_all_hosts_free(context.desired)
-        self.actual = Advisor(Scheduler(self.cloud, _for_any_request(catalog.scheduler), any_project=True))
+        self.actual = FixFinder(Scheduler(self.cloud, _for_any_request(catalog.scheduler), any_project=True))
         """This runs the scheduler as the catalog declares it."""
         config = intended_config(catalog)
         self.intended = self.actual
         """This also turns on the filters that the catalog relies on. Other findings report those that are off."""
         if config != catalog.scheduler:
-            self.intended = Advisor(Scheduler(self.cloud, _for_any_request(config), any_project=True))
+            self.intended = FixFinder(Scheduler(self.cloud, _for_any_request(config), any_project=True))
         self.members = class_nodes(catalog.node_classes, self.cloud)
         self.nodes = {name: frozenset(node.root.name for node in nodes) for name, nodes in self.members.items()}
         self._hosts: dict[tuple[str, ...], frozenset[str]] = {}

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from flavorctl.catalog.declared import DeclaredFlavor, NodeClass
 from flavorctl.catalog.needed_settings import projects_field
-from flavorctl.explain.fixes import host_list
 from flavorctl.findings import Finding, Problem, finding
+from flavorctl.hostlist import host_list
 from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.nova.guest.specs import whole_number
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX

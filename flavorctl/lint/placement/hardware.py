@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from flavorctl.catalog.declared import NodeClass
-from flavorctl.explain.fixes import host_list
 from flavorctl.findings import Finding, finding
+from flavorctl.hostlist import host_list
 from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.model import Node
 from flavorctl.nova.request import BASE_CLASSES, PLACEMENT_KEY

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor, matches
-from flavorctl.explain.fixes import Cause, exclusion_cure, sentence
+from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor, matches_any
+from flavorctl.explain.fixes import Cause, describe_rejection, exclusive_class_fix
 from flavorctl.findings import Finding, Problem, Severity, finding
 from flavorctl.lint import boundaries
 from flavorctl.lint.placement import baremetal
@@ -78,14 +78,16 @@ def _no_host(analysis: PlacementAnalysis, declared: DeclaredFlavor, undecided: _
         return
     opening, severity = _opening_and_severity(analysis, declared, cause, certain)
     rule = NO_GROUP_POLICY if why.kind == "no-group-policy" else NO_HOST
-    problem = Problem(rule, f"{opening}: {sentence(cause.stage, why, class_hosts)}", cause.cure.text, severity=severity)
+    problem = Problem(
+        rule, f"{opening}: {describe_rejection(cause.stage, why, class_hosts)}", cause.cure.text, severity=severity
+    )
     yield declared.finding(_at_culprit(problem, declared, cause))
 
 
 def _at_culprit(problem: Problem, declared: DeclaredFlavor, cause: Cause) -> Problem:
     """Attach the problem to the key or field that is at fault."""
     why = cause.rejection
-    if suggestion := exclusion_cure(declared, why):
+    if suggestion := exclusive_class_fix(declared, why):
         return problem._replace(suggestion=suggestion, key="node_class", part="field")
     if why.key:
         on_value = why.kind in ("metadata", "capability", "amount", "raises")
@@ -112,7 +114,7 @@ def _has_own_finding(analysis: PlacementAnalysis, declared: DeclaredFlavor, why:
 def _why_members_are_unknown(analysis: PlacementAnalysis, declared: DeclaredFlavor, why: Rejection) -> str | None:
     """Return a reason why the flavor's hosts may have the metadata or trait that it asks for after all."""
     catalog, by_metadata = analysis.catalog, why.kind in _METADATA_KINDS
-    if analysis.offline and by_metadata and matches(why.subject or "", catalog.unmanaged.metadata):
+    if analysis.offline and by_metadata and matches_any(why.subject or "", catalog.unmanaged.metadata):
         return f"the metadata {why.subject} is unmanaged"
     if not analysis.knows_hosts and by_metadata and ":" in (why.key or "") and not catalog.aggregates:
         return "the catalog lists no host"

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor
 from flavorctl.catalog.needed_settings import projects_field
-from flavorctl.catalog.projects import Directory
-from flavorctl.explain.fixes import host_list, sentence
+from flavorctl.catalog.projects import ProjectDirectory
+from flavorctl.explain.fixes import describe_rejection
 from flavorctl.findings import Finding, Problem
+from flavorctl.hostlist import host_list
 from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.nova.metadata import TENANT_KEY, confined_projects, listed_projects, split_values, tenant_entries
 from flavorctl.nova.request import BootRequest
@@ -24,7 +25,7 @@ def check(analysis: PlacementAnalysis) -> Iterator[Finding]:
     }
     if not reserved:
         return
-    directory = Directory(analysis.cloud.projects)
+    directory = ProjectDirectory(analysis.cloud.projects)
     yield from _check_grants(analysis, directory)
     hosts = frozenset(node.host for node in analysis.cloud.nodes)
     open_hosts = hosts.difference(*(analysis.cloud.aggregates[name].hosts for name in reserved))
@@ -37,7 +38,7 @@ def check(analysis: PlacementAnalysis) -> Iterator[Finding]:
             yield from _check_not_confined(analysis, declared, reserved[name], open_hosts, directory)
 
 
-def _check_grants(analysis: PlacementAnalysis, directory: Directory) -> Iterator[Finding]:
+def _check_grants(analysis: PlacementAnalysis, directory: ProjectDirectory) -> Iterator[Finding]:
     """Check one project of each kind. Projects that the same aggregates name in the same way reach the same hosts."""
     mentions = defaultdict(set)
     for name, aggregate in analysis.cloud.aggregates.items():
@@ -56,7 +57,7 @@ def _check_grants(analysis: PlacementAnalysis, directory: Directory) -> Iterator
 
 
 def _check_grant(
-    analysis: PlacementAnalysis, declared: DeclaredFlavor, projects: list[str], directory: Directory
+    analysis: PlacementAnalysis, declared: DeclaredFlavor, projects: list[str], directory: ProjectDirectory
 ) -> Iterator[Finding]:
     boot, config = BootRequest(analysis.flavor(declared), projects[0]), analysis.catalog.scheduler
     outcome = (analysis.actual if config.declared else analysis.intended).scheduler.place(boot)
@@ -67,7 +68,7 @@ def _check_grant(
     if not (cause := analysis.intended.cause(boot, among)):
         return
     names = listing(map(directory.label, projects))
-    message = f"it is granted to {names}, which can boot it nowhere: {sentence(cause.stage, cause.rejection, among)}"
+    message = f"it is granted to {names}, which can boot it nowhere: {describe_rejection(cause.stage, cause.rejection, among)}"
     unlisted = analysis.offline and not analysis.needs_listed_hosts(declared)
     if not config.declared:
         message += "; the catalog does not say whether that is on"
@@ -83,7 +84,7 @@ def _check_widened(
     analysis: PlacementAnalysis,
     declared: DeclaredAggregate,
     reserved: Mapping[str, frozenset[str]],
-    directory: Directory,
+    directory: ProjectDirectory,
 ) -> Iterator[Finding]:
     aggregates, own = analysis.cloud.aggregates, directory.ids(declared.projects)
     for name, ids in reserved.items():
@@ -101,7 +102,7 @@ def _check_confined(
     declared: DeclaredAggregate,
     projects: frozenset[str],
     others: frozenset[str],
-    directory: Directory,
+    directory: ProjectDirectory,
 ) -> Iterator[Finding]:
     if analysis.catalog.scheduler.limit_tenants_to_placement_aggregate and others:
         who = listing(map(directory.label, projects))
@@ -114,7 +115,7 @@ def _check_not_confined(
     declared: DeclaredAggregate,
     projects: frozenset[str],
     others: frozenset[str],
-    directory: Directory,
+    directory: ProjectDirectory,
 ) -> Iterator[Finding]:
     config = analysis.catalog.scheduler
     has_prefilter = config.limit_tenants_to_placement_aggregate

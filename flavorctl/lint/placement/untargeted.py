@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor
-from flavorctl.explain.fixes import host_list
 from flavorctl.findings import Finding, Problem
+from flavorctl.hostlist import host_list
 from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.nova import operators
 from flavorctl.nova.guest.constraints import ALIAS

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from flavorctl.nova.guest.cpus import Pinning, every_vcpu
 from flavorctl.nova.guest.refusals import RefusalCode
-from flavorctl.nova.guest.specs import MAX_VCPUS, Specs, cpu_set, page_size, whole_number
+from flavorctl.nova.guest.specs import MAX_VCPUS, SpecReader, cpu_set, page_size, whole_number
 from flavorctl.phrases import count
 
 NODES = "hw:numa_nodes"
@@ -21,7 +21,7 @@ class GuestCell(NamedTuple):
     ram: int
 
 
-def read_page_size(specs: Specs) -> int | str | None:
+def read_page_size(specs: SpecReader) -> int | str | None:
     """Mirror _get_numa_pagesize_constraint: the image may choose only where the flavor says `large` or `any`."""
     flavor_value, image_value = specs.values(PAGE_SIZE)
     if image_value and flavor_value not in ("large", "any"):
@@ -34,7 +34,7 @@ def read_page_size(specs: Specs) -> int | str | None:
     return size or None
 
 
-def read_cells(specs: Specs, pinning: Pinning, implied: bool) -> tuple[GuestCell, ...]:
+def read_cells(specs: SpecReader, pinning: Pinning, implied: bool) -> tuple[GuestCell, ...]:
     """Return the guest's cells. It has none without a node count, pinned vCPUs or a feature that has `implied` one."""
     nodes = _node_count(specs)
     if NODES in specs.malformed_keys or not (nodes or implied or pinning.policy in ("dedicated", "mixed")):
@@ -50,7 +50,7 @@ def read_cells(specs: Specs, pinning: Pinning, implied: bool) -> tuple[GuestCell
     )
 
 
-def _node_count(specs: Specs) -> int | None:
+def _node_count(specs: SpecReader) -> int | None:
     flavor_value, image_value = specs.values(NODES)
     if flavor_value and image_value:
         specs.refuse_image(NODES)
@@ -62,7 +62,7 @@ def _node_count(specs: Specs) -> int | None:
     return nodes
 
 
-def per_node_values(specs: Specs, prefix: str) -> list[tuple[str, str]]:
+def per_node_values(specs: SpecReader, prefix: str) -> list[tuple[str, str]]:
     """Return the keys and values for nodes 0, 1 and so on, up to the first gap."""
 
     def entries(source: int) -> list[tuple[str, str]]:
@@ -76,7 +76,7 @@ def per_node_values(specs: Specs, prefix: str) -> list[tuple[str, str]]:
     return of_flavor or of_image
 
 
-def _even_layout(specs: Specs, nodes: int) -> list[tuple[int, int]]:
+def _even_layout(specs: SpecReader, nodes: int) -> list[tuple[int, int]]:
     vcpus, ram = specs.flavor.vcpus, specs.flavor.ram
     uneven = [text for text, size in ((count(vcpus, "vCPU"), vcpus), (f"{ram} MiB of RAM", ram)) if size % nodes]
     if uneven:
@@ -90,7 +90,7 @@ def _even_layout(specs: Specs, nodes: int) -> list[tuple[int, int]]:
 
 
 def _given_layout(
-    specs: Specs, nodes: int, cpus: list[tuple[str, str]], sizes: list[tuple[str, str]]
+    specs: SpecReader, nodes: int, cpus: list[tuple[str, str]], sizes: list[tuple[str, str]]
 ) -> list[tuple[int, int]]:
     earlier_refusals = len(specs.refusals)
     masks = {key: mask for key, text in cpus if (mask := cpu_set(text)) is not None}
@@ -107,7 +107,7 @@ def _given_layout(
     return list(zip(masks.values(), amounts.values(), strict=True)) if len(specs.refusals) == earlier_refusals else []
 
 
-def _check_complete(specs: Specs, nodes: int, prefix: str, given: int, some_key: str) -> None:
+def _check_complete(specs: SpecReader, nodes: int, prefix: str, given: int, some_key: str) -> None:
     if given < nodes:
         key = NODES if NODES in specs.extra else some_key
         specs.refuse(RefusalCode.NUMA_NODE_MISSING, key, missing=f"{prefix}.{given}", nodes=count(nodes, "NUMA node"))
@@ -115,7 +115,7 @@ def _check_complete(specs: Specs, nodes: int, prefix: str, given: int, some_key:
         specs.refuse(RefusalCode.NUMA_NODE_TOO_MANY, f"{prefix}.{nodes}", given=given, nodes=count(nodes, "NUMA node"))
 
 
-def _check_each_vcpu_once(specs: Specs, masks: dict[str, int]) -> None:
+def _check_each_vcpu_once(specs: SpecReader, masks: dict[str, int]) -> None:
     every, seen, last = every_vcpu(specs), 0, specs.flavor.vcpus - 1
     for key, mask in masks.items():
         if beyond := mask & ~every:

@@ -15,7 +15,7 @@ from flavorctl.nova.guest.cells import (
 )
 from flavorctl.nova.guest.cpus import Pinning, read_pinning
 from flavorctl.nova.guest.refusals import Refusal, RefusalCode
-from flavorctl.nova.guest.specs import Specs, is_true, whole_number
+from flavorctl.nova.guest.specs import SpecReader, is_true, whole_number
 from flavorctl.nova.guest.topology import read_topology
 from flavorctl.nova.releases import DEFAULT_RELEASE
 
@@ -66,10 +66,10 @@ class Guest:
 
 def read_guest(flavor: Flavor, image: Mapping[str, str] | None = None, nova: int = DEFAULT_RELEASE.nova) -> Guest:
     """Return the guest that a release of Nova would build. Without image properties, the image is assumed to suit."""
-    return build_guest(Specs(flavor, image or {}), nova)
+    return build_guest(SpecReader(flavor, image or {}), nova)
 
 
-def build_guest(specs: Specs, nova: int) -> Guest:
+def build_guest(specs: SpecReader, nova: int) -> Guest:
     pinning = read_pinning(specs)
     pages = read_page_size(specs)
     pmem = tuple(filter(None, (label.strip() for label in specs.extra.get("hw:pmem", "").split(","))))
@@ -88,7 +88,7 @@ def build_guest(specs: Specs, nova: int) -> Guest:
     return Guest(pinning, cells, pages, devices, pmem, bool(encryption), traits, root_traits, tuple(specs.refusals))
 
 
-def _check_api_only_features(specs: Specs, nova: int) -> None:
+def _check_api_only_features(specs: SpecReader, nova: int) -> None:
     """Read the features that do not affect scheduling, but for which the API may refuse a boot."""
     specs.switch("hw:pmu")
     if specs.flavor.vcpus > 1:
@@ -100,7 +100,7 @@ def _check_api_only_features(specs: Specs, nova: int) -> None:
         specs.refuse(RefusalCode.LOCKED_MEMORY_WITHOUT_PAGE_SIZE, "hw:locked_memory")
 
 
-def _devices(specs: Specs, affinity: str | None) -> tuple[DeviceRequest, ...]:
+def _devices(specs: SpecReader, affinity: str | None) -> tuple[DeviceRequest, ...]:
     """Mirror get_pci_requests_from_flavor."""
     if ALIAS not in specs.extra:
         return ()
@@ -114,7 +114,7 @@ def _devices(specs: Specs, affinity: str | None) -> tuple[DeviceRequest, ...]:
     return tuple(devices)
 
 
-def _memory_encryption(specs: Specs, nova: int) -> str | None:
+def _memory_encryption(specs: SpecReader, nova: int) -> str | None:
     """Mirror get_mem_encryption_constraint. Return the model if the memory is encrypted."""
     if not specs.switch("hw:mem_encryption"):
         return None
@@ -135,7 +135,7 @@ def _memory_encryption(specs: Specs, nova: int) -> str | None:
     return model
 
 
-def _tpm_traits(specs: Specs, nova: int) -> dict[str, str]:
+def _tpm_traits(specs: SpecReader, nova: int) -> dict[str, str]:
     """Mirror get_vtpm_constraint, and return the traits that it implies."""
     if not (version := specs.agreed_choice("hw:tpm_version", ("1.2", "2.0"))):
         return {}
@@ -149,7 +149,7 @@ def _tpm_traits(specs: Specs, nova: int) -> dict[str, str]:
     return traits
 
 
-def _firmware_traits(specs: Specs, nova: int) -> dict[str, str]:
+def _firmware_traits(specs: SpecReader, nova: int) -> dict[str, str]:
     traits = {}
     if specs.agreed_choice("os:secure_boot", ("required", "optional", "disabled")) == "required":
         traits["COMPUTE_SECURITY_UEFI_SECURE_BOOT"] = "os:secure_boot"
@@ -161,7 +161,7 @@ def _firmware_traits(specs: Specs, nova: int) -> dict[str, str]:
     return traits
 
 
-def _root_traits(specs: Specs, nova: int, has_tpm: bool) -> dict[str, str]:
+def _root_traits(specs: SpecReader, nova: int, has_tpm: bool) -> dict[str, str]:
     """Return the traits of the prefilters in scheduler/request_filter.py that are always on."""
     traits = {}
     if releases.VIRTIO_PACKED_RING.is_in(nova) and specs.switch("hw:virtio_packed_ring"):

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from flavorctl.nova.guest.refusals import RefusalCode
-from flavorctl.nova.guest.specs import MAX_VCPUS, Specs, cpu_set, is_true, whole_number
+from flavorctl.nova.guest.specs import MAX_VCPUS, SpecReader, cpu_set, is_true, whole_number
 from flavorctl.phrases import count
 
 POLICY = "hw:cpu_policy"
@@ -33,7 +33,7 @@ class Pinning(NamedTuple):
     stated_thread_policy: str | None
 
 
-def read_pinning(specs: Specs) -> Pinning:
+def read_pinning(specs: SpecReader) -> Pinning:
     stated, stated_threads = _stated_policy(specs), _stated_thread_policy(specs)
     emulator = specs.choices(EMULATOR_POLICY, ("share", "isolate"))[0]
     policy = _policy_from_resources(specs, stated, emulator == "isolate") or stated
@@ -49,11 +49,11 @@ def read_pinning(specs: Specs) -> Pinning:
     return Pinning(policy, threads, pinned, emulator == "isolate", stated, stated_threads)
 
 
-def every_vcpu(specs: Specs) -> int:
+def every_vcpu(specs: SpecReader) -> int:
     return (1 << min(max(specs.flavor.vcpus, 0), MAX_VCPUS)) - 1
 
 
-def _stated_policy(specs: Specs) -> str | None:
+def _stated_policy(specs: SpecReader) -> str | None:
     """Mirror get_cpu_policy_constraint: the image may not pin more vCPUs than the flavor does."""
     order = ("shared", "mixed", "dedicated")
     flavor_value, image_value = specs.choices(POLICY, order)
@@ -62,14 +62,14 @@ def _stated_policy(specs: Specs) -> str | None:
     return flavor_value or image_value
 
 
-def _stated_thread_policy(specs: Specs) -> str | None:
+def _stated_thread_policy(specs: SpecReader) -> str | None:
     flavor_value, image_value = specs.choices(THREAD_POLICY, ("require", "isolate", "prefer"))
     if flavor_value and image_value and flavor_value not in ("prefer", image_value):
         specs.refuse_image(THREAD_POLICY)
     return flavor_value or image_value
 
 
-def _policy_from_resources(specs: Specs, stated: str | None, emulator_cpu: bool) -> str | None:
+def _policy_from_resources(specs: SpecReader, stated: str | None, emulator_cpu: bool) -> str | None:
     amounts = {"VCPU": 0, "PCPU": 0}
     keys: dict[str, str] = {}
     for key, value in specs.extra.items():
@@ -92,7 +92,7 @@ def _policy_from_resources(specs: Specs, stated: str | None, emulator_cpu: bool)
     return "dedicated" if amounts["PCPU"] else "shared" if amounts["VCPU"] else None
 
 
-def _thread_policy(specs: Specs, stated: str | None) -> tuple[str | None, str]:
+def _thread_policy(specs: SpecReader, stated: str | None) -> tuple[str | None, str]:
     """Return the thread policy that applies, and its key. Nova reads the hyperthreading trait as a policy."""
     key = next((key for key in specs.extra if _SMT_TRAIT.match(key)), "trait:HW_CPU_HYPERTHREADING")
     trait = specs.extra.get(key, "required" if specs.image.get(key) == "required" else None)
@@ -103,7 +103,7 @@ def _thread_policy(specs: Specs, stated: str | None) -> tuple[str | None, str]:
     return stated, THREAD_POLICY
 
 
-def _refuse_without_pinning(specs: Specs, key: str) -> None:
+def _refuse_without_pinning(specs: SpecReader, key: str) -> None:
     if key not in specs.extra:
         specs.refuse(RefusalCode.IMAGE_NEEDS_PINNED_CPUS)
     elif _SMT_TRAIT.match(key):
@@ -112,7 +112,7 @@ def _refuse_without_pinning(specs: Specs, key: str) -> None:
         specs.refuse(RefusalCode.NEEDS_PINNED_CPUS, key, value=specs.extra[key])
 
 
-def _read_mask(specs: Specs, key: str, text: str) -> int | None:
+def _read_mask(specs: SpecReader, key: str, text: str) -> int | None:
     """Return the vCPUs of a mask, or None if it is refused. A mask that opens with ^ starts from all vCPUs."""
     last = specs.flavor.vcpus - 1
     cpus = cpu_set(f"0-{min(last, MAX_VCPUS - 1)},{text}" if text.strip().startswith("^") else text)
@@ -127,7 +127,7 @@ def _read_mask(specs: Specs, key: str, text: str) -> int | None:
     return None
 
 
-def _realtime_cpus(specs: Specs, emulator: str | None) -> int | None:
+def _realtime_cpus(specs: SpecReader, emulator: str | None) -> int | None:
     """Mirror get_realtime_cpu_constraint. Return None if real time is off."""
     if not is_true(specs.extra.get(_REALTIME)):
         return None
@@ -139,7 +139,7 @@ def _realtime_cpus(specs: Specs, emulator: str | None) -> int | None:
     return cpus or 0
 
 
-def _dedicated_cpus(specs: Specs) -> int | None:
+def _dedicated_cpus(specs: SpecReader) -> int | None:
     """Mirror get_dedicated_cpu_constraint."""
     text = specs.extra.get(_DEDICATED_MASK)
     cpus = _read_mask(specs, _DEDICATED_MASK, text) if text else None
@@ -148,7 +148,7 @@ def _dedicated_cpus(specs: Specs) -> int | None:
     return cpus
 
 
-def _check_masks(specs: Specs, policy: str | None) -> None:
+def _check_masks(specs: SpecReader, policy: str | None) -> None:
     """A mixed guest takes its pinned vCPUs from exactly one mask, and no other guest has a dedicated mask."""
     dedicated, realtime = bool(specs.extra.get(_DEDICATED_MASK)), is_true(specs.extra.get(_REALTIME))
     if policy != "mixed" and dedicated:

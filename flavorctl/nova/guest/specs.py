@@ -87,7 +87,7 @@ def image_properties(given: Mapping[str, str]) -> dict[str, str]:
     return properties
 
 
-class Specs:
+class SpecReader:
     """Reads a flavor's extra specs together with an image's properties, and collects the refusals that it meets."""
 
     def __init__(self, flavor: Flavor, image: Mapping[str, str]) -> None:

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from flavorctl.nova.guest.specs import Specs
+from flavorctl.nova.guest.specs import SpecReader
 
 
 class Topology(NamedTuple):
@@ -17,7 +17,7 @@ LIMIT_KEYS = tuple(f"hw:cpu_max_{part}" for part in Topology._fields)
 _NO_LIMIT = 65536
 
 
-def read_topology(specs: Specs) -> tuple[Topology, Topology]:
+def read_topology(specs: SpecReader) -> tuple[Topology, Topology]:
     """Return the flavor's preferred numbers, with 0 for no preference, and the limits.
 
     The image has to stay within the flavor's limits.

@@ -14,7 +14,7 @@ from functools import cache, cached_property
 from flavorctl.access.reserved_hosts import exclusive_hosts, hosts_where, is_reserved_for_projects
 from flavorctl.catalog.declared import ClassDefinition
 from flavorctl.catalog.nodes import class_hosts
-from flavorctl.explain.fixes import host_list
+from flavorctl.hostlist import host_list
 from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, is_tenant_key, trait_key
 from flavorctl.nova.scheduler.engine import Scheduler

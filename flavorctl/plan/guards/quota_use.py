@@ -6,7 +6,7 @@ Nova's API refuses that unless it is forced, and Keystone does not check. Either
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from flavorctl.catalog.projects import Directory
+from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.model import Cloud, Server
 from flavorctl.nova.request import BootRequest, resource_request
 from flavorctl.nova.settings.scheduler import SchedulerConfig
@@ -35,7 +35,7 @@ def quota_guards(changes: Sequence[Change], existing: Cloud, config: SchedulerCo
     servers_by_project: dict[str, list[Server]] = {}
     for server in existing.servers or ():
         servers_by_project.setdefault(server.project, []).append(server)
-    directory = Directory(existing.projects)
+    directory = ProjectDirectory(existing.projects)
     for change, limits in lowered:
         used = _in_use(servers_by_project.get(change.name, ()), config)
         for name, limit in limits.items():

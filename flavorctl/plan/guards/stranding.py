@@ -14,7 +14,7 @@ from flavorctl.nova.scheduler.affinity import GROUP_FILTERS
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.phrases import count, listing
-from flavorctl.plan.assumptions import condition, likely_configs
+from flavorctl.plan.assumptions import if_presumed_clause, likely_configs
 from flavorctl.plan.values import Guard
 
 
@@ -51,7 +51,7 @@ def stranded_servers(
             continue
         unusable = barred.get(server.id, frozenset()) | {server.host}
         if cause := checkers[0].cause(server, unusable):
-            when = "" if checkers[-1].cause(server, unusable) else condition(*configs)
+            when = "" if checkers[-1].cause(server, unusable) else if_presumed_clause(*configs)
             by_cause.setdefault(cause + when, []).append(server)
     groups = (StrandedServers(tuple(group), cause) for cause, group in by_cause.items())
     return sorted(groups, key=lambda stranded: (-len(stranded.servers), stranded.cause))

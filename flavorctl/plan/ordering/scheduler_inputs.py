@@ -9,7 +9,7 @@ from flavorctl.nova.metadata import ZONE_KEY, is_tenant_key, metadata_with_zone,
 from flavorctl.nova.request import PLACEMENT_KEY
 from flavorctl.nova.scheduler.filters.known import filters_reading_metadata, metadata_key_for_spec
 from flavorctl.nova.scheduler.filters.record import Purpose
-from flavorctl.plan.assumptions import both_ends, exclusive_nodes, likely_configs
+from flavorctl.plan.assumptions import clouds_before_and_after, exclusive_nodes, likely_configs
 from flavorctl.plan.declarations import Declarations
 
 MAX_VALUE_LENGTH = 255
@@ -21,7 +21,7 @@ class SchedulerInputs:
 
     def __init__(self, declarations: Declarations, existing: Cloud, desired: Cloud) -> None:
         self.declarations = declarations
-        self.before, self.after = ends = both_ends(declarations, existing, desired)
+        self.before, self.after = ends = clouds_before_and_after(declarations, existing, desired)
         self.configs = likely_configs(declarations.scheduler, *ends)
         """The order has to be safe under each of these."""
         self._config = self.configs[0]  # This one has every filter that any of the others has.

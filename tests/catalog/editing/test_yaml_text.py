@@ -2,14 +2,17 @@ import pytest
 import yaml
 
 from flavorctl.catalog.document import parse
-from flavorctl.catalog.editing.yaml_text import WIDTH, Block, document, noted
+from flavorctl.catalog.editing.yaml_text import WIDTH, Block, commented, document
 from tests.builders.clouds_to_adopt import AWKWARD
 
 
 @pytest.mark.parametrize("text", [*AWKWARD, ""], ids=lambda text: ascii(text[:12]))
 def test_text_stays_text_in_every_position(text):
     data = {"block": {text: text}, "flow": {"a": {text: [text]}}, "list": [{text: text, "b": "b"}]}
-    commented = data | {"block": noted(Block(data["block"]), text), "list": [noted(Block(data["list"][0]), text)]}
+    commented = data | {
+        "block": commented(Block(data["block"]), text),
+        "list": [commented(Block(data["list"][0]), text)],
+    }
     written = document(commented, text)
     assert yaml.safe_load(written) == data
     assert parse(written, "file")[0].data() == data

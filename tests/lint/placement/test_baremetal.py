@@ -10,12 +10,12 @@ from tests.builders.lint_cases import (
     flavors,
     found,
     kinds,
-    marked,
     no_errors,
     only,
     scheduler,
     spec,
     specs,
+    underlined,
 )
 from tests.driver import REPOSITORY, lint
 
@@ -58,7 +58,7 @@ def test_a_virtual_machine_with_a_custom_class_is_not_bare_metal(tmp_path):
 def test_a_machine_is_one_unit(tmp_path, fields):
     two = specs(**ZEROS, **{"resources:CUSTOM_HV_M1024": 2})
     error = only(found(tmp_path, metal(), flavors(b=fields + two)), "error", "bare-metal-amount")
-    assert (marked(error), error.replacement) == ("2", "1")
+    assert (underlined(error), error.replacement) == ("2", "1")
 
 
 def test_a_machine_has_one_class(tmp_path):
@@ -78,7 +78,7 @@ def test_a_near_class_is_told_the_one_on_offer(tmp_path):
 def test_two_classes_that_normalise_alike(tmp_path):
     twin = metal() + "\n  twin: {hosts: [ironic], resource_class: HV--m1024}"
     findings = found(tmp_path, twin, flavors(a="node_class: hv", b="node_class: twin"))
-    assert marked(only(findings, "error", "bare-metal-class")) == "HV--m1024"
+    assert underlined(only(findings, "error", "bare-metal-class")) == "HV--m1024"
 
 
 def test_a_doubled_prefix_is_a_warning(tmp_path):

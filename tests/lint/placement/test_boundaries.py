@@ -9,11 +9,11 @@ from tests.builders.lint_cases import (
     flavors,
     found,
     kinds,
-    marked,
     no_errors,
     only,
     scheduler,
     spec,
+    underlined,
 )
 
 BOTH = {"m": "node_class: general", "g": "node_class: gpu"}
@@ -42,7 +42,7 @@ def test_a_classless_flavor_that_reaches_an_exclusive_class_is_an_error(tmp_path
 def test_a_flavor_that_names_an_exclusive_trait_is_blamed_on_that_key(tmp_path):
     key = "trait:CUSTOM_NODE_CLASS_GPU"
     findings = found(tmp_path, ISOLATING, classes(gpu="exclusive: true"), flavors(x=spec(key, "required"), **BOTH))
-    assert marked(only(findings, "error", "exclusive-reached")) == key
+    assert underlined(only(findings, "error", "exclusive-reached")) == key
 
 
 def test_a_host_in_two_classes_is_one_error_for_all_flavors(tmp_path):
@@ -65,7 +65,7 @@ def test_another_aggregate_with_the_metadata_of_a_class_is_named(tmp_path):
 def test_a_flavor_that_overrides_a_key_of_its_class_is_blamed_on_that_key(tmp_path):
     key = "trait:CUSTOM_NODE_CLASS_GENERAL"
     findings = found(tmp_path, classes(), flavors(x="node_class: general, " + spec(key, "forbidden"), **BOTH))
-    assert marked(only(findings, "error", "outside-class")) == key
+    assert underlined(only(findings, "error", "outside-class")) == key
 
 
 def test_a_flavor_outside_the_catalog_is_named_and_under_isolation_only_an_image_lets_it_in(tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.builders.lint_cases import cloud_of, flavors, found, marked, only, spec
+from tests.builders.lint_cases import cloud_of, flavors, found, only, spec, underlined
 
 SIZES = "vcpus: 16, ram: 64GiB, disk: 500"
 
@@ -36,7 +36,7 @@ def differences(folder, declared, real, flavor=""):
 )
 def test_a_contradiction_is_one_warning_on_its_field(tmp_path, declared, real, field, words):
     warning = only(differences(tmp_path, declared, real), "warning", "hardware-differs")
-    assert marked(warning) == field
+    assert underlined(warning) == field
     assert words in warning.message
 
 

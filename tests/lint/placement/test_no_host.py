@@ -15,12 +15,12 @@ from tests.builders.lint_cases import (
     flavors,
     found,
     kinds,
-    marked,
     no_errors,
     only,
     scheduler,
     spec,
     specs,
+    underlined,
 )
 from tests.driver import REFERENCE, flavorctl, write_catalog
 
@@ -77,7 +77,7 @@ def test_a_catalog_that_uses_every_section_has_no_error(tmp_path):
 )
 def test_a_flavor_larger_than_its_hosts_is_told_what_fits(tmp_path, size, text, fix):
     error = only(found(tmp_path, GENERAL, flavors(big=f"node_class: general, {size}")), "error", "no-host")
-    assert (marked(error), error.subject) == (text, ("flavor", "big"))
+    assert (underlined(error), error.subject) == (text, ("flavor", "big"))
     assert error.suggestion.startswith(fix)
 
 
@@ -95,7 +95,7 @@ def test_a_near_resource_class_is_told_the_one_on_offer(tmp_path, node_class):
     )
     findings = found(tmp_path, hosts, flavors(f=node_class + spec("resources:CUSTOM_HV_M1048", 1)))
     error = only(findings, "error", "no-host")
-    assert (marked(error), error.suggestion) == (
+    assert (underlined(error), error.suggestion) == (
         "resources:CUSTOM_HV_M1048",
         "did you mean resources:CUSTOM_HV_M1024?",
     )
@@ -104,7 +104,7 @@ def test_a_near_resource_class_is_told_the_one_on_offer(tmp_path, node_class):
 def test_a_value_in_another_case_says_so_and_can_be_fixed(tmp_path):
     findings = found(tmp_path, scheduler(FILTER), GPU_AGGREGATE, flavors(g=spec(AGG + "gpu", "True")))
     error = only(findings, "error", "no-host")
-    assert (marked(error), error.replacement) == ("True", "true")
+    assert (underlined(error), error.replacement) == ("True", "true")
     assert "case" in error.suggestion
 
 
@@ -127,7 +127,7 @@ def test_a_prefix_on_metadata_gives_one_error(tmp_path):
 def test_group_policy_under_the_filter_is_told_both_fixes(tmp_path):
     findings = found(tmp_path, scheduler(FILTER), CARDS, flavors(g=specs(group_policy="none", **TWO_GROUPS)))
     error = only(findings, "error", "no-host")
-    assert marked(error) == "group_policy"
+    assert underlined(error) == "group_policy"
     assert FILTER in error.message
     assert "group_policy=none,isolate" in error.suggestion
     assert f"turn {FILTER} off" in error.suggestion
@@ -146,13 +146,13 @@ def test_group_policy_is_a_warning_where_the_scheduler_is_not_declared(tmp_path)
 @pytest.mark.parametrize("hosts", ["", CARDS])
 def test_two_groups_need_a_policy_whatever_the_hosts(tmp_path, hosts):
     error = only(found(tmp_path, hosts, flavors(g=specs(**TWO_GROUPS))), "error", "no-group-policy")
-    assert marked(error) == "resources2:VGPU"
+    assert underlined(error) == "resources2:VGPU"
 
 
 def test_a_bare_label_under_the_filter_is_told_a_namespace(tmp_path):
     labelled = flavors(m="node_class: general, " + specs(accounting="x"))
     error = only(found(tmp_path, scheduler(FILTER), GENERAL, labelled), "error", "no-host")
-    assert marked(error) == "accounting"
+    assert underlined(error) == "accounting"
     assert "site:accounting" in error.suggestion
     no_errors(found(tmp_path, scheduler(), GENERAL, labelled))
 
@@ -291,6 +291,6 @@ def test_a_key_that_an_exclusive_class_adds_is_not_the_users_to_change(tmp_path,
     parts = (scheduler(FILTER), hosts)
     findings = found(tmp_path, *parts, flavors(g=spec("resources:VGPU", 1)), cloud=cloud_of(tmp_path, *parts))
     error = only(findings, "error", "no-host")
-    assert marked(error) == "g"
+    assert underlined(error) == "g"
     assert error.suggestion.startswith("node class gpu is exclusive")
     assert error.suggestion in flavorctl("explain", tmp_path, "g").out

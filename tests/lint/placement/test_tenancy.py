@@ -7,10 +7,10 @@ from tests.builders.lint_cases import (
     flavors,
     found,
     kinds,
-    marked,
     no_errors,
     only,
     scheduler,
+    underlined,
 )
 
 RESERVED = classes(gpu="projects: [ml]")
@@ -22,7 +22,7 @@ def test_a_grant_that_cannot_be_used_is_an_error_on_that_grant(tmp_path):
     granted = flavors(m="node_class: general", g="node_class: gpu, access_lists: [ml], projects: [web]")
     parts = (RESERVED, "access_lists: {ml: [ml]}", granted)
     error = only(found(tmp_path, scheduler(TENANTS), *parts), "error", "project-no-host")
-    assert ("granted to web," in error.message, marked(error)) == (True, "projects")
+    assert ("granted to web," in error.message, underlined(error)) == (True, "projects")
     assert ("warning", "project-no-host") in kinds(found(tmp_path, *parts))
 
 
@@ -64,7 +64,7 @@ def test_filter_tenant_id_does_not_keep_a_project_in(tmp_path):
         return classes(), f"aggregates: {{own: {{hosts: [gpu-01], metadata: {{filter_tenant_id: '{ids}'}}}}}}", BOTH
 
     note = only(found(tmp_path, scheduler(TENANTS), *own("p1")), "note", "project-not-confined")
-    assert ("p1 can still land on gen-[01-02]" in note.message, marked(note)) == (True, "filter_tenant_id")
+    assert ("p1 can still land on gen-[01-02]" in note.message, underlined(note)) == (True, "filter_tenant_id")
     assert found(tmp_path, CONFINING, *own("p1")) == []
     assert "as one id" in only(found(tmp_path, CONFINING, *own("p1,p2")), "warning", "project-not-confined").message
 
@@ -92,6 +92,6 @@ def test_more_projects_than_one_value_holds_are_an_error_before_2024_2(tmp_path)
             BOTH,
         )
 
-    assert marked(only(pinning(8, "2024.1"), "error", "value-syntax")) == "projects"
+    assert underlined(only(pinning(8, "2024.1"), "error", "value-syntax")) == "projects"
     no_errors(pinning(7, "2024.1"))
     no_errors(pinning(8, "2024.2"))

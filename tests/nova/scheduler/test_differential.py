@@ -23,11 +23,11 @@ from flavorctl.nova.settings.scheduler import SchedulerConfig
 from tests.builders.random_boots import random_boot
 from tests.builders.random_clouds import (
     CUSTOM_TRAITS,
-    World,
+    LabSetup,
     add_cells,
     nova_conf,
     random_config,
-    random_world,
+    random_lab_setup,
     with_hidden_hardware,
 )
 from tests.lab.client import Accepted, LabError
@@ -132,7 +132,7 @@ def record(result, cloud, explanation, answer):
 
 def compare(lab, seed):
     rng = random.Random(seed)
-    world = random_world(rng)
+    world = random_lab_setup(rng)
     cloud = build(lab, rng, world)
     result = Comparison()
     for _ in range(SETTINGS_PER_CLOUD):
@@ -165,7 +165,7 @@ def test_the_model_names_the_hosts_that_nova_accepts(comparison_of, seed):
 def test_the_model_follows_novas_search_for_unequal_guest_cells(lab):
     """Too rare among the random requests: the answer can turn on how many candidates Placement gives a host."""
     rng = random.Random(1)
-    world = World(
+    world = LabSetup(
         [{"name": f"h{index}", "traits": [], "children": [{"VGPU": 1}] * 3} for index in range(8)], [], [], []
     )
     for shape in world.shapes:

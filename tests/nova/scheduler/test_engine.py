@@ -11,7 +11,7 @@ from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from tests.builders.nodes import aggregate, cloud, flavor, machine, node, provider, scheduler
 from tests.builders.random_boots import random_boot
-from tests.builders.random_clouds import ALIASES, PROJECTS, numa_cells, random_config, random_world, some
+from tests.builders.random_clouds import ALIASES, PROJECTS, numa_cells, random_config, random_lab_setup, some
 
 seeds = pytest.mark.parametrize("seed", range(12))
 
@@ -45,7 +45,7 @@ def as_nodes(shape):
 
 def random_case(seed):
     rng = random.Random(seed)
-    world = random_world(rng)
+    world = random_lab_setup(rng)
     aggregates = [aggregate(a["name"], " ".join(a["hosts"]), a["metadata"], a.get("zone")) for a in world.aggregates]
     hosts = cloud([one for shape in world.shapes for one in as_nodes(shape)], *aggregates, uncopied="h0")
     config = random_config(rng, world)

@@ -14,7 +14,7 @@ from flavorctl.plan.ordering import search
 from flavorctl.plan.ordering.stage_check import Gap, gap_guards
 from flavorctl.plan.ordering.stages import gaps_in
 from flavorctl.plan.steps import SetSpecs, UnsetSpec, host_of, step_json
-from tests.builders.plans import bare_cloud, cloud_of, settled
+from tests.builders.plans import after_apply, bare_cloud, cloud_of
 from tests.driver import LAB_CLOUD, catalog_of
 from tests.plan.ordering.catalogs import EXCLUSIVE, FLAVORS, classes, settings
 from tests.plan.ordering.guarantees import (
@@ -82,7 +82,7 @@ def test_a_flavor_changes_its_resource_class_in_one_request(tmp_path):
 
     nodes = (offering(cloud.nodes[0], "CUSTOM_OLD"), offering(cloud.nodes[1], "CUSTOM_NEW"), *cloud.nodes[2:])
     old, new = (flavor(f"extra_specs: {{'resources:CUSTOM_{name}': '1'}}") for name in ("OLD", "NEW"))
-    plan = checked_plan(tmp_path, settled(catalog_of(tmp_path, old), replace(cloud, nodes=nodes)), new)
+    plan = checked_plan(tmp_path, after_apply(catalog_of(tmp_path, old), replace(cloud, nodes=nodes)), new)
     assert requests(plan)[0] == ("set_specs", {"resources:CUSTOM_NEW": "1", "resources:CUSTOM_OLD": "0"})
     assert not guards_for_gaps(plan)
 

@@ -6,7 +6,7 @@ import pytest
 
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.steps import host_of
-from tests.builders.plans import bare_cloud, cloud_of, plan_of, settled, with_server
+from tests.builders.plans import after_apply, bare_cloud, cloud_of, plan_of, with_server
 from tests.builders.random_catalogs import random_pair
 from tests.driver import LAB_CLOUD, catalog_of
 from tests.plan.ordering.catalogs import EXCLUSIVE, FLAVORS, classes, settings
@@ -231,7 +231,7 @@ def test_every_node_of_a_host_moves_with_it(tmp_path):
     cloud = bare_cloud()
     second = replace(cloud.nodes[1], root=replace(cloud.nodes[1].root, name="h2.second", uuid="second"))
     cloud = replace(cloud, nodes=(*cloud.nodes, second))
-    cloud = settled(catalog_of(tmp_path, settings("both"), classes(b_has=EXCLUSIVE), FLAVORS), cloud)
+    cloud = after_apply(catalog_of(tmp_path, settings("both"), classes(b_has=EXCLUSIVE), FLAVORS), cloud)
     assert not guards_for_gaps(
         checked_plan(tmp_path, cloud, settings("both"), classes("h1", "h2", b_has=EXCLUSIVE), FLAVORS)
     )
@@ -255,5 +255,5 @@ def test_a_host_loses_a_withdrawn_trait_before_it_leaves_the_aggregate_that_gave
     plan = checked_plan(tmp_path, cloud, after, flavors)
     assert [step.op for step in plan.steps if host_of(step) == "h2"] == ["set_traits", "remove_host"]
     for state, _, _ in states_after_each_write(plan, cloud, random.Random(0)):
-        finished = settled(catalog_of(tmp_path, after, flavors), state, prune=True)
+        finished = after_apply(catalog_of(tmp_path, after, flavors), state, prune=True)
         assert not any(node.root.traits for node in finished.nodes)

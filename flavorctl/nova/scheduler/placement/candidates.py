@@ -19,7 +19,7 @@ def providers(node: Node) -> tuple[Provider, ...]:
     return (node.root, *node.children)
 
 
-def room(inventory: Inventory, empty: bool = True) -> int:
+def free_units(inventory: Inventory, empty: bool = True) -> int:
     """Return the units that are left to hand out, either on an empty host or under the present usage."""
     if empty and inventory.used and inventory.total == inventory.reserved == 1:
         return 1  # Ironic reserves a machine's one unit for as long as a server has it.
@@ -29,7 +29,7 @@ def room(inventory: Inventory, empty: bool = True) -> int:
 
 def fits(inventory: Inventory, amount: int, empty: bool = True) -> bool:
     in_range = inventory.min_unit <= amount <= inventory.max_unit and amount % max(inventory.step_size, 1) == 0
-    return in_range and amount <= room(inventory, empty)
+    return in_range and amount <= free_units(inventory, empty)
 
 
 def largest_amount(node: Node, resource_class: str, empty: bool = True) -> int:
@@ -37,7 +37,7 @@ def largest_amount(node: Node, resource_class: str, empty: bool = True) -> int:
     best = 0
     for provider in providers(node):
         if inventory := provider.inventories.get(resource_class):
-            most = min(inventory.max_unit, room(inventory, empty))
+            most = min(inventory.max_unit, free_units(inventory, empty))
             most -= most % max(inventory.step_size, 1)
             best = max(best, most if most >= inventory.min_unit else 0)
     return best
@@ -145,7 +145,7 @@ def _totals_suffice(tree: Sequence[Provider], request: ResourceRequest, empty: b
         return False
     for name, amount in request.resources.items():
         held = (provider.inventories[name] for provider in tree if name in provider.inventories)
-        if sum(max(0, min(inventory.max_unit, room(inventory, empty))) for inventory in held) < amount:
+        if sum(max(0, min(inventory.max_unit, free_units(inventory, empty))) for inventory in held) < amount:
             return False
     return True
 
@@ -161,7 +161,7 @@ def _take(
         taken = Counter(dict(after[index][0]))
         taken[name] += amount
         inventory = tree[index].inventories[name]
-        if taken[name] > min(inventory.max_unit, room(inventory, empty)):
+        if taken[name] > min(inventory.max_unit, free_units(inventory, empty)):
             return None
         after[index] = (tuple(sorted(taken.items())), after[index][1] or isolated)
     return tuple(after)
