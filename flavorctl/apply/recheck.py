@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from flavorctl.catalog.expect import check_same_cloud
+from flavorctl.catalog.expected_cloud import check_same_cloud
 from flavorctl.cloud import quotas
 from flavorctl.cloud.read import read_cloud
 from flavorctl.cloud.servers import with_servers

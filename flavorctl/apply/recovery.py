@@ -10,7 +10,7 @@ from pathlib import Path
 
 from flavorctl.apply.recovery_records import from_parts
 from flavorctl.catalog.declared import matches_any
-from flavorctl.catalog.expect import normalized_url
+from flavorctl.catalog.expected_cloud import normalized_url
 from flavorctl.errors import InputError, RefusedError
 from flavorctl.model import Aggregate, Cloud
 from flavorctl.phrases import listing

@@ -8,7 +8,7 @@ from flavorctl.catalog.document import Item
 from flavorctl.catalog.hardware import read_hardware
 from flavorctl.catalog.ignores import read_ignores
 from flavorctl.catalog.pinning import DEFAULT_CLASS_KEY, class_trait
-from flavorctl.catalog.reading import ValueReader
+from flavorctl.catalog.value_reader import ValueReader
 from flavorctl.findings import finding
 from flavorctl.nova.names import custom_name
 from flavorctl.nova.settings.scheduler import ISOLATION, SchedulerConfig

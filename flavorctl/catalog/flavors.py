@@ -8,8 +8,8 @@ from flavorctl.catalog import scs_names
 from flavorctl.catalog.declared import DeclaredFlavor, NodeClass, Origin, ProjectRef
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.ignores import read_ignores
-from flavorctl.catalog.reading import ValueReader
 from flavorctl.catalog.schema import ItemPath
+from flavorctl.catalog.value_reader import ValueReader
 from flavorctl.findings import Problem
 from flavorctl.model import Flavor
 from flavorctl.rules.catalog_files import CLASS_LIST, INVALID_FIELD, MISSING_FIELD, PUBLIC_WITH_GRANTS

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from flavorctl.catalog.document import Item
-from flavorctl.catalog.reading import ValueReader
+from flavorctl.catalog.value_reader import ValueReader
 from flavorctl.model import (
     UNKNOWN_CELL_DETAILS,
     UNKNOWN_DRIVER_TRAITS,

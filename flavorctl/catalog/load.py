@@ -11,8 +11,8 @@ from flavorctl.catalog.document import Item, SourceText
 from flavorctl.catalog.file_source import DISK, FileSource
 from flavorctl.catalog.flavors import read_flavors
 from flavorctl.catalog.includes import CatalogFiles, read_files, root_file
-from flavorctl.catalog.reading import ValueReader
 from flavorctl.catalog.schema import ItemPath, check_and_convert
+from flavorctl.catalog.value_reader import ValueReader
 from flavorctl.nova.releases import Release
 from flavorctl.rules.catalog_files import DUPLICATE_KEY, UNDEFINED_NAME
 

@@ -6,7 +6,7 @@ from typing import Any
 from flavorctl.catalog.declared import DeclaredQuota, Policy, Unmanaged
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.ignores import read_ignores
-from flavorctl.catalog.reading import ValueReader
+from flavorctl.catalog.value_reader import ValueReader
 from flavorctl.nova.keys.known import CustomKey
 from flavorctl.nova.releases import DEFAULT_RELEASE, RELEASES, Release, find_release
 from flavorctl.nova.settings.scheduler import SchedulerConfig

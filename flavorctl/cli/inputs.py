@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.expect import check_expected
+from flavorctl.catalog.expected_cloud import check_expected
 from flavorctl.catalog.projects import ProjectDirectory, project_refs
 from flavorctl.cli import catalogs, output
 from flavorctl.cli.options import CloudOptions

@@ -6,11 +6,11 @@ from dataclasses import replace
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.release import declared_release
 from flavorctl.findings import Finding, finding, has_errors
-from flavorctl.lint import boundaries, cortex, mechanisms, names, policy, quotas, references, scs, settings
+from flavorctl.lint import cortex, names, needed_settings, policy, quotas, references, scs, settings
 from flavorctl.lint.context import Context
 from flavorctl.lint.ignoring import Ignoring
 from flavorctl.lint.keys.run import check_keys
-from flavorctl.lint.placement import baremetal, hardware, images, no_host, tenancy, untargeted
+from flavorctl.lint.placement import baremetal, boundaries, hardware, images, no_host, tenancy, untargeted
 from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.model import Cloud
 from flavorctl.nova.releases import RELEASES, Release
@@ -27,7 +27,7 @@ FILE_CHECKS: tuple[Callable[[Catalog], Iterable[Finding]], ...] = (
 )
 HOST_CHECKS: tuple[Callable[[Context], Iterable[Finding]], ...] = (
     references.check,
-    mechanisms.check,
+    needed_settings.check,
     quotas.check,
     scs.check,
 )

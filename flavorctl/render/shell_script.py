@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate, ProjectRef
 from flavorctl.catalog.desired import custom_traits_named, desired_cloud
-from flavorctl.catalog.expect import normalized_url
+from flavorctl.catalog.expected_cloud import normalized_url
 from flavorctl.catalog.pinning import tenant_metadata
 from flavorctl.catalog.projects import project_refs
 from flavorctl.model import Cloud, Flavor

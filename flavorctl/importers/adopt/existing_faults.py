@@ -7,7 +7,7 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.findings import Finding, Severity
 from flavorctl.importers.adopt.layout import CatalogLayout, IgnoreKey, IgnoreOwner
 from flavorctl.importers.read_back import read_back
-from flavorctl.lint.boundaries import CLASS_FIELD
+from flavorctl.lint.placement.boundaries import CLASS_FIELD
 from flavorctl.lint.run import lint, lint_hosts, merged
 from flavorctl.model import Cloud
 

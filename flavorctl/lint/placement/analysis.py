@@ -14,7 +14,7 @@ from flavorctl.findings import Problem
 from flavorctl.lint.context import Context
 from flavorctl.lint.keys.extra_specs import check_specs
 from flavorctl.lint.keys.guest import check_boot
-from flavorctl.lint.mechanisms import intended_config
+from flavorctl.lint.needed_settings import intended_config
 from flavorctl.model import Cloud, Flavor, Node
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, trait_of
 from flavorctl.nova.scheduler.engine import Scheduler

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor, matches_any
 from flavorctl.explain.fixes import Cause, describe_rejection, exclusive_class_fix
 from flavorctl.findings import Finding, Problem, Severity, finding
-from flavorctl.lint import boundaries
-from flavorctl.lint.placement import baremetal
+from flavorctl.lint.placement import baremetal, boundaries
 from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.nova import operators
 from flavorctl.nova.guest.constraints import ALIAS

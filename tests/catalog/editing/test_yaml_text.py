@@ -9,7 +9,7 @@ from tests.builders.clouds_to_adopt import AWKWARD
 @pytest.mark.parametrize("text", [*AWKWARD, ""], ids=lambda text: ascii(text[:12]))
 def test_text_stays_text_in_every_position(text):
     data = {"block": {text: text}, "flow": {"a": {text: [text]}}, "list": [{text: text, "b": "b"}]}
-    commented = data | {
+    with_comments = data | {
         "block": commented(Block(data["block"]), text),
         "list": [commented(Block(data["list"][0]), text)],
     }
