@@ -9,7 +9,7 @@ class FlavorctlError(Exception):
     def __init__(self, message: str, fix: str | None = None) -> None:
         super().__init__(message)
         self.message = message
-        self.cure = fix
+        self.fix = fix
 
 
 class InputError(FlavorctlError):

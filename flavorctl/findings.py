@@ -15,7 +15,7 @@ class Rule(NamedTuple):
     severity: Severity
     summary: str
     """A sentence or two on what the rule finds, and why that matters."""
-    cure: str
+    fix: str
     """The advice that is shown when a finding has no suggestion of its own."""
     judges_hosts: bool = False
     """A check of hosts can raise it. Only a run against a cloud can then tell that an `ignore` entry is unused."""
@@ -92,7 +92,7 @@ def finding(
     statement = None
     if name_subject and subject:
         statement, message = message, f"{subject[0]} {subject[1]}: {message}"
-    severity, suggestion = severity or rule.severity, suggestion or rule.cure
+    severity, suggestion = severity or rule.severity, suggestion or rule.fix
     return Finding(rule.id, severity, message, suggestion, location, subject, related, replacement, key, (), statement)
 
 

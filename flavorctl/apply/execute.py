@@ -104,6 +104,6 @@ def _run_job(job: Job, run: RunJob, progress: Callable[[Step], None]) -> list[St
     except Exception as exception:  # whatever it is, the other jobs end in order and every step gets a result
         error = as_reportable(exception)
         failed = min(len(results), len(job) - 1)
-        results[failed:] = [StepResult(job[failed], "failed", error.message, error.cure)]
+        results[failed:] = [StepResult(job[failed], "failed", error.message, error.fix)]
         results += [StepResult(step, "skipped", "an earlier step failed") for step in job[failed + 1 :]]
     return results

@@ -127,7 +127,7 @@ class CloudLock:
         session = self._session
         while True:
             # The aggregates are read as the proof of admin rights, without which Nova would hide the lock.
-            _, self._known_markers = session.together(
+            _, self._known_markers = session.in_parallel(
                 partial(read_aggregates, session), partial(bookkeeping.read_markers, session)
             )
             lock = bookkeeping.read_lock(session)
@@ -219,10 +219,10 @@ class CloudLock:
 
     def _take_over(self, dead: HeldLock) -> bool:
         self._session.login.renew_if_due()
-        hurried = self._session.hurried(TAKEOVER_TIME / 2)
-        if bookkeeping.read_lock(hurried) != dead:
+        urgent_session = self._session.without_waiting(TAKEOVER_TIME / 2)
+        if bookkeeping.read_lock(urgent_session) != dead:
             return False
-        _remove(hurried, dead.id)
+        _remove(urgent_session, dead.id)
         return True
 
     def _regain(self) -> None:
@@ -257,7 +257,7 @@ class CloudLock:
         """Return the time at which the renewal was sent."""
         self._session.login.renew_if_due()
         self._holder, sent_at = replace(self._holder, renewals=next(self._renewals)), _clocks()
-        bookkeeping.renew_lock(self._session.hurried(LEASE / 3), self._as_stored())
+        bookkeeping.renew_lock(self._session.without_waiting(LEASE / 3), self._as_stored())
         return sent_at
 
     def _count_conflict(self) -> None:

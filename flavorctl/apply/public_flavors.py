@@ -39,9 +39,9 @@ class PublicFlavors:
             self._session.login.renew_if_due()
             timeout, reached_specs = next(timeouts), False
             # The create may wait for the rate limit, because the gap begins only when it is sent.
-            self._create(self._session.hurried(timeout, rate_limited=True), flavor)
+            self._create(self._session.without_waiting(timeout, rate_limited=True), flavor)
             reached_specs = True
-            self._set_specs(self._urgent_session.hurried(timeout), flavor, specs)
+            self._set_specs(self._urgent_session.without_waiting(timeout), flavor, specs)
 
         try:
             with_retries(attempt)

@@ -55,7 +55,7 @@ def apply_plan(
             yield
         except Exception as exception:
             error = as_reportable(exception)
-            errors.append(FlavorctlError(f"{consequence}: {error.message}", error.cure))
+            errors.append(FlavorctlError(f"{consequence}: {error.message}", error.fix))
 
     locked_session = session.checking_writes(lock.check_lease)
     journal = Journal(locked_session, plan, existing, unfinished)

@@ -86,7 +86,7 @@ class Writer:
             self._write_all(job, note_done)
         except CloudError as error:
             if error.status == 404:  # it was there when the plan was made
-                error.cure = flavors.RACE_FIX
+                error.fix = flavors.RACE_FIX
             entry, failed = self._journal.entry(subject), job[len(written)]
             if isinstance(entry, Replacement) and any(isinstance(step, CreateFlavor) for step in job):
                 raise self._after_failed_replace(error, entry.old, failed) from None
@@ -110,9 +110,9 @@ class Writer:
                 message += f"; restoring the old flavor failed too ({second.message})"
             else:
                 self._journal.end(("flavor", old.name))
-                return CloudError(f"{error.message}; the old flavor was restored", error.cure, error.status)
+                return CloudError(f"{error.message}; the old flavor was restored", error.fix, error.status)
         fix = "apply again, from any machine: the cloud has a record of what is needed to finish the replace"
-        return CloudError(message, f"{error.cure}; then {fix}" if error.cure else fix, error.status)
+        return CloudError(message, f"{error.fix}; then {fix}" if error.fix else fix, error.status)
 
     def _write_all(self, steps: Sequence[Step], done: Callable[[Step], None]) -> None:
         """A public flavor is created and given its specs in one operation, because it is bootable in between."""

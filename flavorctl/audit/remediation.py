@@ -220,7 +220,7 @@ class RemediationPlanner:
         groups = frozenset(group for group in promises.groups if not promises.breach(classes, server.project, group))
         if (outcome, groups) not in self._known_destinations:
             possible = [n for name, n in self._nodes.items() if name in outcome.nodes or n.host in outcome.undecided]
-            allowed = tuple(node for node in possible if promises.standing[node.root.name] in groups)
+            allowed = tuple(node for node in possible if promises.constraints[node.root.name] in groups)
             all_allowed = len(allowed) == len(possible) > 0
             self._known_destinations[outcome, groups] = _Destinations(outcome, groups, allowed, all_allowed)
         return self._known_destinations[outcome, groups]

@@ -56,7 +56,7 @@ def audit(promises: Promises, admin_projects: Collection[str]) -> AuditResult:
     for server in servers:
         if not server.host and server.status in ("BUILD", "ERROR"):  # it has never run anywhere
             continue
-        on_unknown_nodes += bool(server.host) and server.node not in promises.standing
+        on_unknown_nodes += bool(server.host) and server.node not in promises.constraints
         for kind, message, remediation in (
             *_host_problems(promises, planner, server),
             *_flavor_problems(promises, planner, server),
@@ -91,11 +91,11 @@ def _has_more_than_a_root_disk(server: Server) -> bool:
 def _host_problems(
     promises: Promises, planner: RemediationPlanner, server: Server
 ) -> Iterator[tuple[ProblemKind, str, Remediation]]:
-    if constraints := promises.standing.get(server.node or ""):
+    if constraints := promises.constraints.get(server.node or ""):
         classes = promises.classes_of(server.flavor)
         breaches = promises.class_breach(classes, constraints), promises.project_breach(server.project, constraints)
         for breach in filter(None, breaches):
-            yield breach.kind, f"on a host in {constraints.label}, although {breach.why}", planner.move(server)
+            yield breach.kind, f"on a host in {constraints.label}, although {breach.reason}", planner.move(server)
 
 
 def _flavor_problems(

@@ -97,7 +97,7 @@ def _follow_include(including: Path, entry: Item, chain: _IncludeChain, files: C
                 errors.append(error)
     except InputError as error:
         errors.append(error)
-    files.findings += (finding(BAD_INCLUDE, entry.location, error.message, error.cure) for error in errors)
+    files.findings += (finding(BAD_INCLUDE, entry.location, error.message, error.fix) for error in errors)
 
 
 def _without_text(path: Path) -> SourceText:

@@ -204,7 +204,7 @@ def _describe_empty(path: ItemPath, types: list[str]) -> tuple[str, str]:
 def _describe_invalid(path: ItemPath, item: Item, error: Any) -> tuple[str, str]:
     label, value, schema, types = _label(path), item.value, error.schema, _types(error.schema)
     help_text = schema.get("description", "")
-    fix = help_text[:1].lower() + help_text[1:].rstrip(".") or INVALID_FIELD.cure
+    fix = help_text[:1].lower() + help_text[1:].rstrip(".") or INVALID_FIELD.fix
     if path == ("version",):
         return f"this flavorctl reads catalogs of version 1, not {value}", "write version: 1, or upgrade flavorctl"
     if error.validator == "enum":

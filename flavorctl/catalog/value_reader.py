@@ -39,7 +39,7 @@ class ValueReader:
         try:
             return parse_size(item.value, unit)
         except InputError as error:
-            self.invalid(item, error.message, error.cure)
+            self.invalid(item, error.message, error.fix)
             return default
 
     def pattern(self, item: Item | None) -> str | None:
@@ -48,7 +48,7 @@ class ValueReader:
         try:
             compile_pattern(item.value)
         except InputError as error:
-            self.invalid(item, error.message, error.cure)
+            self.invalid(item, error.message, error.fix)
             return None
         return str(item.value)
 
@@ -61,7 +61,7 @@ class ValueReader:
                 self.findings.append(finding(LIMIT_EXCEEDED, entry.location, error.message))
                 break
             except InputError as error:
-                self.invalid(entry, error.message, error.cure)
+                self.invalid(entry, error.message, error.fix)
             else:
                 self.hosts_left -= len(names)
                 hosts |= dict.fromkeys(names, entry)

@@ -27,7 +27,9 @@ def command(path: Path, show_all: bool, output_format: str, source: sources.Host
         output.show_json(capacity_json(classes, with_usage))
     else:
         page = output.new_page()
-        page.paragraph((f"Capacity on {judged.words}{'' if with_usage else ', which counts as empty'}", "bold"))
+        page.paragraph(
+            (f"Capacity on {judged.source_description}{'' if with_usage else ', which counts as empty'}", "bold")
+        )
         write_capacity(page, classes, with_usage, show_all)
         output.show(page)
     click.get_current_context().exit(int(any(each.headroom_status == "broken" for each in classes)))

@@ -81,5 +81,5 @@ def command(
         output.show_json(explain_json(explanation))
         return
     page = output.new_page()
-    write_explanation(page, explanation, judged.words, project, show_all)
+    write_explanation(page, explanation, judged.source_description, project, show_all)
     output.show(page)

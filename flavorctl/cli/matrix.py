@@ -42,6 +42,6 @@ def command(
         return
     page = output.new_page()
     request = (f" for {project}" if project else "") + (f" in the zone {zone}" if zone else "")
-    page.paragraph((f"Where flavors can land{request}, on {judged.words}", "bold"))
+    page.paragraph((f"Where flavors can land{request}, on {judged.source_description}", "bold"))
     write_matrix(page, matrix, show_all)
     output.show(page)

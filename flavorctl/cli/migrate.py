@@ -56,7 +56,9 @@ def command(
         if diff:
             output.show_diff(migration.draft.diff())
         page = output.new_page(err=diff)
-        write_migration(page, migration, written, judged.words if judged.existing else "the declared hosts")
+        write_migration(
+            page, migration, written, judged.source_description if judged.existing else "the declared hosts"
+        )
         output.show(page, err=diff)
     if migration.refusal:
         raise migration.refusal

@@ -83,8 +83,8 @@ def error(failure: FlavorctlError) -> None:
     page.paragraph(first, ("error: ", "bold red"), hang=2)
     for line in others:
         page.paragraph(line, "- ", indent=2)
-    if failure.cure:
-        page.paragraph(failure.cure, ("fix: ", "green"), indent=2)
+    if failure.fix:
+        page.paragraph(failure.fix, ("fix: ", "green"), indent=2)
     show(page, err=True)
 
 

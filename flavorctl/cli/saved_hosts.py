@@ -19,9 +19,9 @@ from flavorctl.phrases import listing
 class SavedHosts(NamedTuple):
     cloud: Cloud
     hypervisors: Sequence[Hypervisor]
-    words: str
+    description: str
     """Names the files in a message, after the word "on"."""
-    unmetered: frozenset[str] = frozenset()
+    hosts_of_unknown_usage: frozenset[str] = frozenset()
     """The hosts whose usage no file reports."""
     hosts_only: bool = False
 
@@ -45,7 +45,9 @@ def read_saved_hosts(catalog: Catalog, snapshot: Path | None, hypervisors: Path 
     if left_out := saved - {each.node.host for each in objects}:
         notes.append(f"{listing(left_out)}: left out, as {name_of(hypervisors)} has no object of that name")
     output.remarks("note", notes)
-    unmetered = frozenset(each.node.host for each in objects if not each.usage_known) - saved
+    hosts_of_unknown_usage = frozenset(each.node.host for each in objects if not each.usage_known) - saved
     if cloud is None:
-        return SavedHosts(cloud_of(objects), objects, words, unmetered, hosts_only=True)
-    return SavedHosts(over_snapshot(objects, cloud), objects, f"{words}, over the snapshot {snapshot}", unmetered)
+        return SavedHosts(cloud_of(objects), objects, words, hosts_of_unknown_usage, hosts_only=True)
+    return SavedHosts(
+        over_snapshot(objects, cloud), objects, f"{words}, over the snapshot {snapshot}", hosts_of_unknown_usage
+    )

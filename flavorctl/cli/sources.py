@@ -38,7 +38,7 @@ class CatalogOnHosts(NamedTuple):
     """The catalog, applied on top of the source."""
     existing: Cloud | None
     """The source as it was read. None for declared hardware."""
-    words: str
+    source_description: str
     """A phrase that names the source, such as "declared hardware" or "the snapshot cloud.json"."""
     hosts_only: bool = False
     """The source is Hypervisor objects alone, which tell nothing of flavors or projects."""

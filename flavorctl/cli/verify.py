@@ -170,7 +170,7 @@ def _warn_about_hints(hints: Mapping[str, Sequence[str]], catalog: Catalog) -> N
     page = output.new_page(err=True)
     for problem in check_hints(hints, catalog.scheduler):
         page.paragraph(problem.message, ("warning: ", SEVERITY_STYLES["warning"]), hang=2)
-        page.paragraph(problem.suggestion or problem.rule.cure, ("fix: ", "green"), indent=2)
+        page.paragraph(problem.suggestion or problem.rule.fix, ("fix: ", "green"), indent=2)
     output.show(page, err=True)
 
 

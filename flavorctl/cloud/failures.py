@@ -49,7 +49,7 @@ def with_retries(attempt: Callable[[], T], attempts: int = ATTEMPTS) -> T:
         except TransientError as failure:
             number += 1
             if number >= min(attempts, failure.attempts):
-                raise CloudError(failure.message, failure.cure, failure.status) from None
+                raise CloudError(failure.message, failure.fix, failure.status) from None
             log.info("%s; trying again", failure.message)
             pause(number - 1, failure.wait)
 

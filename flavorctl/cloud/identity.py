@@ -28,7 +28,7 @@ def list_collection(
 
 def read_projects(session: Session, hints: Iterable[str] = ()) -> dict[str, Project]:
     """Every project by id. If Keystone cuts the list short, the names and ids in `hints` are looked up one by one."""
-    (projects, is_complete), (domains, _) = session.together(
+    (projects, is_complete), (domains, _) = session.in_parallel(
         lambda: list_collection(session, "projects", list[ProjectBody]),
         lambda: list_collection(session, "domains", list[DomainBody]),
     )

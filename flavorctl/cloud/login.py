@@ -108,7 +108,7 @@ class Login:
                 self._keystoneauth.get_token()
         except CloudError as error:
             if error.status == 404:  # Keystone's answer to an expired token
-                error.cure = f"check auth_url; {_NEW_TOKEN_FIX}"
+                error.fix = f"check auth_url; {_NEW_TOKEN_FIX}"
             raise
         finally:
             hooks.remove(refuse_challenge)
@@ -116,18 +116,18 @@ class Login:
     def _log_in_again(self) -> None:
         """The errors raised here have no status, because a caller would mistake it for that of its own request."""
         if self._refusal:  # asking again might lock the account
-            raise CloudError(self._refusal.message, self._refusal.cure)
+            raise CloudError(self._refusal.message, self._refusal.fix)
         old, began = self._access, time.monotonic()
         try:
             with self._translating_errors("logging in again"):
                 new = self._keystoneauth.auth.get_auth_ref(self._keystoneauth)
         except TransientError as failure:
             self._renewable, self._next_renewal = None, time.monotonic() + 5
-            raise TransientError(failure.message, failure.cure, attempts=failure.attempts) from None
+            raise TransientError(failure.message, failure.fix, attempts=failure.attempts) from None
         except CloudError as refusal:
             message = f"logging in again failed: {refusal.message}" if refusal.status == 401 else refusal.message
-            self._renewable, self._refusal = False, CloudError(message, refusal.cure or _NEW_TOKEN_FIX)
-            raise CloudError(message, self._refusal.cure) from None
+            self._renewable, self._refusal = False, CloudError(message, refusal.fix or _NEW_TOKEN_FIX)
+            raise CloudError(message, self._refusal.fix) from None
         self._keystoneauth.auth.auth_ref = new
         if began - self._logged_in_at >= 1:
             # A token never outlasts the token or the application credential that it was made from.

@@ -29,7 +29,7 @@ def read_providers(
     session: Session, aggregates: Collection[Aggregate], usage: bool
 ) -> tuple[dict[str, ProviderTree], frozenset[str]]:
     """Return the provider trees by their roots' UUIDs, and every resource class that Placement knows."""
-    listed, summaries, classes, memberships = session.together(
+    listed, summaries, classes, memberships = session.in_parallel(
         lambda: _list_providers(session),
         lambda: _read_summaries(session),
         lambda: session.get("placement", "/resource_classes").field("resource_classes", list[ResourceClassBody]),

@@ -37,8 +37,8 @@ def read_cloud(session: Session, *, usage: bool = False, project_hints: Iterable
     `project_hints` are the names and ids of the projects to look up if Keystone cuts its project list short.
     """
     # One request to each service first, so that each asks Keystone about our token once, and not once per request.
-    aggregates, traits = session.together(lambda: read_aggregates(session), lambda: read_trait_names(session))
-    (flavors, records), projects, hypervisors, services, (trees, classes) = session.together(
+    aggregates, traits = session.in_parallel(lambda: read_aggregates(session), lambda: read_trait_names(session))
+    (flavors, records), projects, hypervisors, services, (trees, classes) = session.in_parallel(
         lambda: _read_flavors_and_records(session),
         lambda: read_projects(session, project_hints),
         # 2.87 is the last microversion that shows cpu_info.
@@ -65,7 +65,7 @@ def read_cloud(session: Session, *, usage: bool = False, project_hints: Iterable
 def read_everything(session: Session) -> Cloud:
     """Read the cloud with usage, servers, server groups and quotas, which is all that a snapshot holds."""
     cloud = read_cloud(session, usage=True)
-    servers, groups, quotas = session.together(
+    servers, groups, quotas = session.in_parallel(
         lambda: read_servers(session),
         lambda: read_server_groups(session),
         lambda: read_quotas(session, list(cloud.projects), cloud.projects),

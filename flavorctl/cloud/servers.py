@@ -13,7 +13,7 @@ def with_servers(session: Session, cloud: Cloud, groups_too: bool) -> Cloud:
     """The cloud with the servers of all projects and, if `groups_too`, their server groups."""
     if not groups_too:
         return replace(cloud, servers=read_servers(session))
-    servers, groups = session.together(lambda: read_servers(session), lambda: read_server_groups(session))
+    servers, groups = session.in_parallel(lambda: read_servers(session), lambda: read_server_groups(session))
     return replace(cloud, servers=servers, server_groups=groups)
 
 

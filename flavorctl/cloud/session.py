@@ -76,7 +76,7 @@ class Session:
         other._before_write = check
         return other
 
-    def hurried(self, timeout: float, *, rate_limited: bool = False) -> "Session":
+    def without_waiting(self, timeout: float, *, rate_limited: bool = False) -> "Session":
         """A view of this session whose requests wait for nothing: no other request, no login and no retry.
 
         A transient failure is raised as such, so that the caller can retry. With `rate_limited`, a request still waits
@@ -185,7 +185,7 @@ class Session:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def together(self, *reads: Callable[[], Any]) -> list[Any]:
+    def in_parallel(self, *reads: Callable[[], Any]) -> list[Any]:
         """Call the functions concurrently, and return their results in order."""
         return self.map(lambda read: read(), reads)
 

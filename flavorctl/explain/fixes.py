@@ -26,7 +26,7 @@ class SuggestedFix(NamedTuple):
     """The hosts that the request could reach after the fix. This is None if the fix was not tried on the model."""
     hosts_accept: bool = False
     """Whether those hosts are known to accept the request. If not, they are undecided."""
-    slip: bool = False
+    is_typo: bool = False
     """Whether the fix corrects what looks like a typo."""
     value: str | None = None
     """The key's new value, if no other value can have been meant."""
@@ -37,7 +37,7 @@ class Cause(NamedTuple):
 
     stage: str
     rejection: Rejection
-    cure: SuggestedFix
+    fix: SuggestedFix
 
 
 @lru_cache(maxsize=4096)
@@ -72,7 +72,7 @@ class FixFinder:
             return None
         stage, rejection = _decisive(rejections)
         fix = self.fix_for(boot, rejection, among)
-        if rejection.kind in _UNMET_NEEDS and not fix.slip:
+        if rejection.kind in _UNMET_NEEDS and not fix.is_typo:
             for earlier_stage, earlier in rejections:
                 if earlier.kind in _ACCESS_RESTRICTIONS and (earlier_fix := self.fix_for(boot, earlier, among)).hosts:
                     return Cause(earlier_stage, earlier, earlier_fix)
@@ -88,12 +88,12 @@ class FixFinder:
             hosts = accepting or _restricted(frozenset(outcome.undecided), among)
             if hosts:
                 return SuggestedFix(proposal.text, hosts, bool(accepting), proposal.is_typo, proposal.value)
-            if not proposal.guess:
+            if not proposal.is_guess:
                 text = proposal.text
                 if remaining := self._rejections(proposal.boot, among):
                     full_stop = "" if text.endswith("?") else "."
                     text += f"{full_stop} That alone is not enough: {describe_rejection(*_decisive(remaining), among)}"
-                return SuggestedFix(text, hosts, slip=proposal.is_typo)
+                return SuggestedFix(text, hosts, is_typo=proposal.is_typo)
         raise AssertionError(f"every proposal for {rejection.kind} is a guess")
 
     def _rejections(self, boot: BootRequest, among: frozenset[str] | None) -> list[tuple[str, Rejection]]:
@@ -158,7 +158,7 @@ def summarise(scheduler: Scheduler, boot: BootRequest) -> list[str]:
     lines = [
         "the model finds no host for it",
         describe_rejection(cause.stage, cause.rejection),
-        f"fix: {cause.cure.text}",
+        f"fix: {cause.fix.text}",
     ]
     if unavailable := out_of_service_hosts(trace, cause):
         lines.append(f"{count(len(unavailable), 'host')} might take it once back in service: {host_list(unavailable)}")

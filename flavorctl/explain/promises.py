@@ -23,7 +23,7 @@ class NodeConstraints:
     """Everything about a node that the promises depend on. Nodes with equal constraints are judged only once."""
 
     classes: tuple[str, ...]
-    pinned: frozenset[str]
+    reserved_for: frozenset[str]
     """The projects that the node is reserved for. If there are none, any project may land here."""
     confined: frozenset[str]
     """The projects that the tenant prefilter confines to a set of hosts that includes this one."""
@@ -37,7 +37,7 @@ class Breach(NamedTuple):
     """A promise that a server would break by being on a node."""
 
     kind: Literal["exclusive-host", "wrong-class", "pinned-host"]
-    why: str
+    reason: str
 
 
 class Promises:
@@ -56,7 +56,7 @@ class Promises:
         for name, nodes in class_nodes(catalog.node_classes, self.desired).items():
             for node in nodes:
                 classes.setdefault(node.root.name, []).append(name)
-        self.standing: dict[str, NodeConstraints] = {}
+        self.constraints: dict[str, NodeConstraints] = {}
         """Each node's constraints, by the node's name."""
         self.groups: dict[NodeConstraints, list[Node]] = {}
         """The nodes that share each set of constraints."""
@@ -66,7 +66,7 @@ class Promises:
                 frozenset(reserved.get(node.host, ())),
                 frozenset(confined.get(node.host, ())),
             )
-            self.standing[node.root.name] = constraints
+            self.constraints[node.root.name] = constraints
             self.groups.setdefault(constraints, []).append(node)
 
     @cached_property
@@ -114,9 +114,9 @@ class Promises:
 
     def project_breach(self, project: str, constraints: NodeConstraints) -> Breach | None:
         """Say why a project's servers must not be on such a node, if they must not."""
-        if constraints.pinned and project not in constraints.pinned:
+        if constraints.reserved_for and project not in constraints.reserved_for:
             where = constraints.label if constraints.classes else "the host"
-            owners = listing(map(self.directory.label, constraints.pinned), 3)
+            owners = listing(map(self.directory.label, constraints.reserved_for), 3)
             return Breach("pinned-host", f"{where} is reserved for {owners}")
         config, label = self.catalog.scheduler, self.directory.label(project)
         if project in self._confined_projects:

@@ -22,7 +22,7 @@ class Proposal(NamedTuple):
     text: str
     boot: BootRequest | None = None
     """The changed request, to try on the model. This is None if the proposal changes something else."""
-    guess: bool = False
+    is_guess: bool = False
     """A guess is shown only if the model confirms that it works."""
     is_typo: bool = False
     """Whether the proposal corrects what looks like a typo."""
@@ -180,7 +180,7 @@ def _no_group_policy(_why: Rejection, boot: BootRequest, _names: KnownNames) -> 
 def _groups(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
     if rejection.wanted == "isolate":
         shared = _with_specs(boot, {"group_policy": "none"})
-        yield Proposal("set group_policy: none, which lets groups share a provider", shared, guess=True)
+        yield Proposal("set group_policy: none, which lets groups share a provider", shared, is_guess=True)
     yield Proposal("ask for fewer or smaller groups, so that one resource provider can serve each")
 
 
@@ -193,7 +193,7 @@ def _with_corrected_value(rejection: Rejection, boot: BootRequest) -> Iterator[P
         text = f"write {alike[0]!r}: the values are compared exactly, and {cause} is the only difference"
         yield Proposal(text, _with_specs(boot, {key: alike[0]}), is_typo=True, value=None if alike[1:] else alike[0])
     elif near := typo_for(wanted, rejection.found):
-        yield Proposal(f"did you mean {near!r}?", _with_specs(boot, {key: near}), guess=True, is_typo=True)
+        yield Proposal(f"did you mean {near!r}?", _with_specs(boot, {key: near}), is_guess=True, is_typo=True)
 
 
 def _metadata(rejection: Rejection, boot: BootRequest, names: KnownNames) -> Iterator[Proposal]:
@@ -232,7 +232,7 @@ def _capability(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> 
 def _numa(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
     for cells in (1, 2, 4, 8):
         spread = _with_specs(boot, {NODES: str(cells)})
-        yield Proposal(f"set {NODES} to {cells}", spread, guess=True)
+        yield Proposal(f"set {NODES} to {cells}", spread, is_guess=True)
     yield Proposal("make the guest small enough for the hosts' NUMA cells, or add what it needs to the cells")
 
 

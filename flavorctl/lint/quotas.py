@@ -190,13 +190,13 @@ def _check_overbooked(analysis: _QuotaAnalysis, node_class: NodeClass, nodes: li
         taking = [use for use in uses if name in use.takes or (name == "VCPU" and _pools_cpus(analysis, use))]
         users = _users(taking)
         # A class that is open to all is overbooked as a matter of course, unless it has headroom to keep.
-        if not (taking and totals.whole) or (users is None and not reserved_for and node_class.headroom is None):
+        if not (taking and totals.is_complete) or (users is None and not reserved_for and node_class.headroom is None):
             continue
         users = (
             set(reserved_for or analysis.quotas) if users is None else users & reserved_for if reserved_for else users
         )
         limits = _limits(analysis, node_class, name, taking, users)
-        allowed = totals.capacity - totals.to_keep(node_class.headroom or 0)
+        allowed = totals.capacity - totals.headroom_amount(node_class.headroom or 0)
         if sum(limits.values()) > allowed:
             where = node_class.item.entries().get("headroom", node_class.item).key_location
             message = _overbooked_message(node_class, name, limits, allowed)
@@ -214,7 +214,7 @@ def _as_quotas_count(analysis: _QuotaAnalysis, held: dict[str, ResourceTotals]) 
     both = [held.pop(name) for name in ("VCPU", "PCPU") if name in held]
     return {
         "VCPU": ResourceTotals(
-            sum(each.capacity for each in both), sum(each.free for each in both), all(each.whole for each in both)
+            sum(each.capacity for each in both), sum(each.free for each in both), all(each.is_complete for each in both)
         )
     } | held
 

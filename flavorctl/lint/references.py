@@ -91,7 +91,7 @@ def _projects(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
         try:
             directory.find(ref)
         except InputError as error:
-            yield finding(UNKNOWN_PROJECT, ref.location or catalog.locate(), error.message, error.cure)
+            yield finding(UNKNOWN_PROJECT, ref.location or catalog.locate(), error.message, error.fix)
 
 
 def _project_lists(context: Context) -> Iterator[Finding]:

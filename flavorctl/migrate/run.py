@@ -44,7 +44,7 @@ def migrate(
     catalog: Catalog, request: MigrationRequest, existing: Cloud | None = None, include_roots: Sequence[Path] = ()
 ) -> Migration:
     """`catalog` must have been read without findings. `existing` should have its servers."""
-    draft = Draft(include_roots=include_roots).reading(catalog.files)
+    draft = Draft(include_roots=include_roots).with_files(catalog.files)
     old = draft.load(catalog.root, catalog.release)
     start = StageProgress(draft, old)
     base = proof.base_cloud(old, existing)

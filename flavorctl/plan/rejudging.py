@@ -34,7 +34,7 @@ def judged_again(plan: Plan, cloud: Cloud) -> Plan:
     desired = _with_changes(cloud, plan.changes)
     if in_use := zones_in_use(plan.changes, cloud, desired):
         raise RefusedError(
-            f"the cloud has changed since the plan was made: {listing(in_use.values())}", ZONE_IN_USE.cure
+            f"the cloud has changed since the plan was made: {listing(in_use.values())}", ZONE_IN_USE.fix
         )
     changes = tuple(with_server_counts(plan.changes, cloud))
     declarations = plan.declarations or _inferred_declarations(plan, desired)

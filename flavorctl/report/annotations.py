@@ -37,7 +37,7 @@ def sarif(findings: Sequence[Finding], rules: Mapping[str, Rule]) -> dict[str, A
         {
             "id": rule.id,
             "shortDescription": {"text": rule.summary},
-            "help": {"text": rule.cure},
+            "help": {"text": rule.fix},
             "defaultConfiguration": {"level": rule.severity},
         }
         for rule in map(rules.__getitem__, used)

@@ -35,7 +35,7 @@ def _class_json(capacity: ClassCapacity) -> dict[str, Any]:
                 "capacity": totals.capacity,
                 "free": totals.free,
                 "stranded": capacity.stranded.get(name, 0),
-                "known": totals.whole,
+                "known": totals.is_complete,
             }
             for name, totals in capacity.totals.items()
         },
@@ -95,12 +95,12 @@ def _free_share(totals: ResourceTotals) -> str:
 
 
 def _resource_row(capacity: ClassCapacity, name: str, totals: ResourceTotals) -> list[Part]:
-    if not (totals.whole or totals.capacity):
+    if not (totals.is_complete or totals.capacity):
         return [name, "?", "?", "?", "?", ("not known", "yellow")]
     remark = (
         ("below headroom", "bold red")
         if name in capacity.below_headroom
-        else ("" if totals.whole else "or more", "yellow")
+        else ("" if totals.is_complete else "or more", "yellow")
     )
     stranded = _amount(name, capacity.stranded.get(name, 0))
     return [name, _amount(name, totals.capacity), _amount(name, totals.free), _free_share(totals), stranded, remark]

@@ -33,9 +33,9 @@ def explain_json(explanation: Explanation) -> dict[str, Any]:
             }
             for stage in explanation.trace.stages
         ],
-        "cause": cause and {"stage": cause.stage} | _rejection_json(explanation, cause.rejection, cause.cure),
+        "cause": cause and {"stage": cause.stage} | _rejection_json(explanation, cause.rejection, cause.fix),
         "warnings": [
-            {"rule": problem.rule.id, "message": problem.message, "suggestion": problem.suggestion or problem.rule.cure}
+            {"rule": problem.rule.id, "message": problem.message, "suggestion": problem.suggestion or problem.rule.fix}
             for problem in explanation.warnings
         ],
         "notes": list(explanation.notes),
@@ -69,7 +69,7 @@ def write_explanation(page: Page, explanation: Explanation, source: str, project
     for problem in explanation.warnings:
         page.gap()
         page.paragraph(problem.message, ("warning: ", SEVERITY_STYLES["warning"]), hang=2)
-        page.paragraph(problem.suggestion or problem.rule.cure, ("fix: ", "green"), indent=2)
+        page.paragraph(problem.suggestion or problem.rule.fix, ("fix: ", "green"), indent=2)
     page.gap()
     for note in explanation.notes:
         page.paragraph(note, ("note: ", SEVERITY_STYLES["note"]), hang=2)

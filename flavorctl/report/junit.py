@@ -32,6 +32,6 @@ def _case(outcome: VerifyOutcome, check: Check) -> Element:
         SubElement(case, "system-out").text = visible(check.reason)
         return case
     tag = "failure" if check.status == "failed" else "error" if outcome.fails_for_being_skipped(check) else "skipped"
-    details = [*check.explanation, *([f"fix: {check.cure}"] if check.cure else [])]
+    details = [*check.explanation, *([f"fix: {check.fix}"] if check.fix else [])]
     SubElement(case, tag, message=visible(check.reason or "dry run")).text = "\n".join(map(visible, details))
     return case

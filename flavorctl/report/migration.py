@@ -24,7 +24,7 @@ def migration_json(migration: Migration, written: bool) -> dict[str, Any]:
         "placement": [shift._asdict() for shift in migration.placement],
         "caveats": migration.caveats,
         "next": migration.next_steps,
-        "refused": refusal and {"message": refusal.message, "suggestion": refusal.cure},
+        "refused": refusal and {"message": refusal.message, "suggestion": refusal.fix},
         "diff": migration.draft.diff(),
     }
 

@@ -71,8 +71,8 @@ def _write_unfinished(page: Page, plan: Plan, outcome: ApplyOutcome) -> None:
             page.paragraph(result.fix, ("fix: ", "green"), indent=2)
     for error in outcome.errors:
         page.paragraph(error.message, ("error: ", "bold red"), hang=2)
-        if error.cure:
-            page.paragraph(error.cure, ("fix: ", "green"), indent=2)
+        if error.fix:
+            page.paragraph(error.fix, ("fix: ", "green"), indent=2)
     for difference in outcome.differing:
         page.paragraph(difference, ("read back: ", "bold red"), hang=2)
     statuses: dict[tuple[str, str], set[bool]] = {}

@@ -92,7 +92,7 @@ def _is_wrongly_refused(key: Key) -> bool:
 
 
 def rule_json(rule: Rule) -> dict[str, str]:
-    return {"id": rule.id, "severity": rule.severity, "summary": rule.summary, "cure": rule.cure}
+    return {"id": rule.id, "severity": rule.severity, "summary": rule.summary, "cure": rule.fix}
 
 
 def write_rules(page: Page, rules: Sequence[Rule], in_full: bool) -> None:
@@ -100,14 +100,14 @@ def write_rules(page: Page, rules: Sequence[Rule], in_full: bool) -> None:
         page.line((rule.id, "bold"), " ", (rule.severity, SEVERITY_STYLES[rule.severity]))
         page.paragraph(rule.summary, indent=4)
         if in_full:
-            page.paragraph(rule.cure, ("fix: ", "green"), indent=4)
+            page.paragraph(rule.fix, ("fix: ", "green"), indent=4)
 
 
 def rules_markdown(rules: Sequence[Rule]) -> str:
     def prose(words: str) -> str:
         return "".join(markdown.code(p) if n % 2 else markdown.text(p) for n, p in enumerate(words.split("`")))
 
-    rows = ((markdown.code(rule.id), rule.severity, prose(rule.summary), prose(rule.cure)) for rule in rules)
+    rows = ((markdown.code(rule.id), rule.severity, prose(rule.summary), prose(rule.fix)) for rule in rules)
     return (
         "# Rules\n\n"
         "An error is something that will fail, land on the wrong host or break a promise of the catalog. A warning is\n"

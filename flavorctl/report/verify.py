@@ -43,7 +43,7 @@ def _check_json(check: Check) -> dict[str, Any]:
         "aimed_at": check.aimed_at,
         "host": check.host,
         "reason": check.reason,
-        "cure": check.cure,
+        "cure": check.fix,
         "explanation": check.explanation,
         "seconds": round(check.seconds, 3),
     }
@@ -106,7 +106,7 @@ def _write_details(page: Page, outcome: VerifyOutcome, show_all: bool) -> None:
         groups: dict[tuple[object, ...], list[Check]] = {}
         for check in (check for check in outcome.checks if (check.status, check.prevented) == (status, prevented)):
             target = check.target if check.kind == "refused" else None
-            groups.setdefault((target, check.reason, check.explanation, check.cure), []).append(check)
+            groups.setdefault((target, check.reason, check.explanation, check.fix), []).append(check)
         for checks in list(groups.values())[: None if show_all else _MAX_SHOWN]:
             first, names = checks[0], listing((check.flavor for check in checks), len(checks) if show_all else 5)
             what = f", to be refused on {first.target}" if first.kind == "refused" else ""
@@ -114,8 +114,8 @@ def _write_details(page: Page, outcome: VerifyOutcome, show_all: bool) -> None:
             page.paragraph((names + what, "bold"), (f"{label}: ", _STYLES[status]), hang=2)
             for line in (first.reason, *first.explanation):
                 page.paragraph(line, indent=2)
-            if first.cure:
-                page.paragraph(first.cure, ("fix: ", "green"), indent=2)
+            if first.fix:
+                page.paragraph(first.fix, ("fix: ", "green"), indent=2)
         if len(groups) > _MAX_SHOWN and not show_all:
             page.line((f"{len(groups) - _MAX_SHOWN:,} more not shown: --all shows them", "dim"))
     page.gap()

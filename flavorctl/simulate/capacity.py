@@ -58,11 +58,15 @@ class ClassCapacity:
     def below_headroom(self) -> list[str]:
         """The resource classes of which less than the headroom is known to be free."""
         share = self.headroom or 0
-        return [name for name, totals in self.totals.items() if totals.whole and totals.free < totals.to_keep(share)]
+        return [
+            name
+            for name, totals in self.totals.items()
+            if totals.is_complete and totals.free < totals.headroom_amount(share)
+        ]
 
     @property
     def unknown_resources(self) -> list[str]:
-        return [name for name, totals in self.totals.items() if not totals.whole]
+        return [name for name, totals in self.totals.items() if not totals.is_complete]
 
     @property
     def headroom_status(self) -> Literal["holds", "broken", "undecided"] | None:

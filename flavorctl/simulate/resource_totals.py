@@ -16,10 +16,10 @@ class ResourceTotals(NamedTuple):
     capacity: int
     """The sum of (total - reserved) * ratio."""
     free: int
-    whole: bool = True
+    is_complete: bool = True
     """This is False if some node may have more than it lists."""
 
-    def to_keep(self, headroom: float) -> int:
+    def headroom_amount(self, headroom: float) -> int:
         """Return the amount that must stay free. It is computed exactly: in floats, 10% of 30 is more than 3."""
         return math.ceil(self.capacity * Fraction(headroom).limit_denominator(10**8))
 

@@ -76,7 +76,7 @@ class CheckPlanner:
         of_class = [each for each in self.promises.groups if not self.promises.class_breach(classes, each)]
         allowed = [each for each in of_class if not self.project_breaches[each]]
         if of_class and not allowed and (breach := self.project_breaches[of_class[0]]):
-            yield check.ended("skipped", breach.why, "verify it as a project that may land there, with --project")
+            yield check.ended("skipped", breach.reason, "verify it as a project that may land there, with --project")
         else:
             yield self._landing_check(check, attempt, allowed)
         reached = self.promises.scheduler.place(attempt.boot).nodes
@@ -207,7 +207,7 @@ class CheckPlanner:
 
         The boot has no hints, because a hint could be the very reason for a refusal.
         """
-        without_class = "reserved hosts in no class" if group.pinned else "hosts in no class"
+        without_class = "reserved hosts in no class" if group.reserved_for else "hosts in no class"
         check = Check(name, "refused", group.label if group.classes else without_class)
         aimable, flavor = self.aimable[group], attempt.boot.flavor
         # A host that the model thinks would let the flavor in is the one to try.

@@ -56,7 +56,7 @@ def isolation_checks(
 def _isolated_classes_aimed_at(promises: Promises, check: Check) -> set[str]:
     if check.kind != "refused" or not check.attempt:
         return set()
-    classes = promises.standing[check.attempt.nodes[0].root.name].classes
+    classes = promises.constraints[check.attempt.nodes[0].root.name].classes
     return {name for name in classes if promises.catalog.node_classes[name].isolated}
 
 

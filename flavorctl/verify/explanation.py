@@ -22,10 +22,10 @@ _COMPARE_SETTINGS = "compare cloud.scheduler with the nova.conf of every nova-sc
 
 def with_explanation(promises: Promises, check: Check) -> Check:
     """Add an explanation to a check whose boot failed, unless the check already says how to fix that."""
-    if check.status != "failed" or check.attempt is None or check.cure:
+    if check.status != "failed" or check.attempt is None or check.fix:
         return check
     boot = check.attempt.boot
-    constraints = promises.standing.get(check.node or "")
+    constraints = promises.constraints.get(check.node or "")
     if constraints and promises.breach(promises.classes_of(boot.flavor), str(boot.project), constraints):
         return _explain_wrong_host(promises, check, replace(boot, host=check.host))
     if check.kind == "refused":

@@ -95,7 +95,7 @@ class VerifyRunner:
                 return self._run_check(replace(check, attempt=replace(unaimed, aim_optional=False)))
             result = self._evaluate_refusal(check, error.fault, error.code)
         except CloudError as error:
-            result = _BootResult(check.ended("failed", error.message, error.cure))
+            result = _BootResult(check.ended("failed", error.message, error.fix))
         return result._replace(check=replace(result.check, seconds=time.monotonic() - started))
 
     def _boot(self, check: Check, attempt: Attempt) -> _BootResult:
@@ -169,14 +169,14 @@ class VerifyRunner:
         return _BootResult(check.ended("failed", fault), retry_alone=bool(attempt.nodes))
 
     def _failure_for_wrong_host(self, check: Check, attempt: Attempt, server: ServerStatus) -> Check | None:
-        constraints = self.promises.standing.get(server.node or "")
+        constraints = self.promises.constraints.get(server.node or "")
         if constraints is None:
             return check.ended("failed", f"landed on {server.host}, which joined the cloud during the run")
         breach = self.promises.breach(self.promises.classes_of(attempt.boot.flavor), self.settings.project, constraints)
         if breach is None and check.kind == "lands":
             return None
         verb = "landed on" if check.kind == "lands" else "was let onto"
-        why = f", although {breach.why}" if breach else f", although it was aimed at {check.aimed_at}"
+        why = f", although {breach.reason}" if breach else f", although it was aimed at {check.aimed_at}"
         return check.ended("failed", f"{verb} {server.host} ({constraints.label}){why}")
 
     def _remove(self, server_id: str, volumes: tuple[str, ...]) -> None:

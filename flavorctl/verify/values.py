@@ -57,7 +57,7 @@ class Check:
     """Where the server must land or must be refused, such as "class gpu"."""
     status: Status = "planned"
     reason: str = ""
-    cure: str | None = None
+    fix: str | None = None
     host: str | None = None
     """Where the server landed."""
     node: str | None = None
@@ -79,13 +79,13 @@ class Check:
         return f"{'lands' if self.kind == 'lands' else 'is refused'} on {self.target}"
 
     def ended(self, status: Status, reason: str, fix: str | None = None) -> "Check":
-        return replace(self, status=status, reason=reason, cure=fix)
+        return replace(self, status=status, reason=reason, fix=fix)
 
     def prevented_by(self, reason: str, fix: str | None = None) -> "Check":
-        return replace(self, status="skipped", reason=reason, cure=fix, prevented=True)
+        return replace(self, status="skipped", reason=reason, fix=fix, prevented=True)
 
     def explained_by(self, *lines: str, fix: str | None = None) -> "Check":
-        return replace(self, explanation=lines, cure=fix)
+        return replace(self, explanation=lines, fix=fix)
 
 
 @dataclass(frozen=True, slots=True)

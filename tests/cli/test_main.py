@@ -39,7 +39,7 @@ def test_the_references():
     assert "dedicated" in flavorctl("keys", "hw:cpu_policy").out
     assert "did you mean hw:cpu_policy?" in flavorctl("keys", "hw:cpu_polcy", status=1).err
     assert flavorctl("keys", "hw:maxphysaddr_bits", "--format", "json").json["keys"][0]["validator"] == "refused"
-    assert "cure:" in flavorctl("rules", "zero-disk").out
+    assert "fix:" in flavorctl("rules", "zero-disk").out
     assert "did you mean zero-disk?" in flavorctl("rules", "zero-dsk", status=1).err
 
 

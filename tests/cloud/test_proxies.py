@@ -48,8 +48,8 @@ def test_a_write_is_checked_after_its_wait_and_an_urgent_request_does_not_wait(p
     proxy.configure_client(rate_limit=1)
     session = connect().checking_writes(lambda: limiter_waits.append("check"))
     flavors.delete_flavor(session, "a")
-    flavors.delete_flavor(session.hurried(5), "a")
-    flavors.delete_flavor(session.hurried(5, rate_limited=True), "a")
+    flavors.delete_flavor(session.without_waiting(5), "a")
+    flavors.delete_flavor(session.without_waiting(5, rate_limited=True), "a")
     assert limiter_waits == [1, "check", "check", 2, "check"]
 
 

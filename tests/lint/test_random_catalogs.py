@@ -73,11 +73,11 @@ def test_a_flavor_without_a_host_is_never_passed_and_one_with_a_host_never_repor
             assert "no-host" not in errors
         else:
             assert errors, name
-            assert "None" not in advisor.cause(BootRequest(flavor)).cure.text
+            assert "None" not in advisor.cause(BootRequest(flavor)).fix.text
 
 
 @pytest.mark.parametrize("kind", get_args(Kind))
 def test_every_kind_of_rejection_has_a_fix_that_is_no_guess(kind):
     why = Rejection(kind, "", "a:b", subject="b", wanted="2")
     boot = BootRequest(Flavor("f", 1, 512, extra_specs={"a:b": "2"}))
-    assert not list(propose(why, boot, KnownNames(frozenset(), frozenset())))[-1].guess
+    assert not list(propose(why, boot, KnownNames(frozenset(), frozenset())))[-1].is_guess

@@ -7,7 +7,7 @@ from flavorctl.rules import all_rules
 
 def test_each_rule_has_a_sentence_and_a_fix():
     for rule in all_rules().values():
-        assert rule.summary.endswith(".") and rule.cure, rule.id
+        assert rule.summary.endswith(".") and rule.fix, rule.id
 
 
 def test_a_rule_judges_hosts_exactly_if_a_check_of_hosts_imports_it():

@@ -185,7 +185,7 @@ def test_flavors_are_chosen_by_name_or_glob(catalog):
     assert chosen_flavors(catalog, ["g*", "small", "g1"]) == ["small", "g1"]
     with pytest.raises(InputError) as raised:
         chosen_flavors(catalog, ["smal"])
-    assert raised.value.cure == "did you mean small?"
+    assert raised.value.fix == "did you mean small?"
 
 
 def test_junit_is_well_formed_whatever_the_names_hold():

@@ -56,7 +56,7 @@ class Draft:
     """Each file with its edits."""
     include_roots: Sequence[Path] = ()
 
-    def reading(self, paths: Iterable[Path]) -> "Draft":
+    def with_files(self, paths: Iterable[Path]) -> "Draft":
         """The draft with these files too. Locations hold only for a catalog that is loaded from it afterwards."""
         new = {path: DISK.read_bytes(path) for path in paths if path not in self.saved}
         texts = {path: decode(data, str(path)) for path, data in new.items()}

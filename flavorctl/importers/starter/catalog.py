@@ -60,7 +60,7 @@ def starter_catalog(
         try:
             flavors |= _flavors(node_class, sizes_for(node, node_class.workload) if node else [])
         except InputError as error:
-            raise InputError(f"node class {node_class.name}: {error.message}", error.cure) from error
+            raise InputError(f"node class {node_class.name}: {error.message}", error.fix) from error
     sections["flavors"] = commented(flavors, *_FLAVORS)
     policy: dict[str, Any] = {"require_node_class": True}
     if not settings.knows_scheduler and any(node_class.workload == "pinned" for node_class in classes):

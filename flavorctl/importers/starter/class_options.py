@@ -85,7 +85,7 @@ def make_class_options(name: str, given: Mapping[str, str]) -> ClassOptions:
             name, _hosts(name, fields), _hardware(fields, workload), workload, exclusive in ("true", "yes")
         )
     except InputError as error:
-        raise InputError(f"node class {name}: {error.message}", error.cure) from error
+        raise InputError(f"node class {name}: {error.message}", error.fix) from error
 
 
 def _number(fields: Mapping[str, str], key: str, most: int) -> int:

@@ -51,7 +51,7 @@ def fix(
     Another catalog that shares a file with `roots` can block a fix in that file, but its own faults are not fixed.
     """
     draft = Draft(include_roots=include_roots)
-    draft = draft.reading([path for root in roots for path in draft.load(root).files])
+    draft = draft.with_files([path for root in roots for path in draft.load(root).files])
     others: list[Path] | None = None
     fixes: list[Fix] = []
     own = first = [_linted(draft, root, check) for root in roots]

@@ -170,7 +170,7 @@ def _check_unknown(key: str, value: str, release: Release, custom: tuple[CustomK
         return misspelt(key, *typo)
     if namespace := nova_namespace(key, release):
         guess = best_guess(key)
-        suggestion = did_you_mean(guess, UNKNOWN_KEY.cure)
+        suggestion = did_you_mean(guess, UNKNOWN_KEY.fix)
         if not guess and namespace == "hw" and key != "hw:":
             suggestion += f"; to match aggregate metadata, write {AGGREGATE_SPEC_PREFIX}{key}"
         return Problem(UNKNOWN_KEY, f"Nova's {namespace}: namespace has no key {key}", suggestion, key)

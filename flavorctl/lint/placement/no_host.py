@@ -78,7 +78,7 @@ def _no_host(analysis: PlacementAnalysis, declared: DeclaredFlavor, undecided: _
     opening, severity = _opening_and_severity(analysis, declared, cause, certain)
     rule = NO_GROUP_POLICY if why.kind == "no-group-policy" else NO_HOST
     problem = Problem(
-        rule, f"{opening}: {describe_rejection(cause.stage, why, class_hosts)}", cause.cure.text, severity=severity
+        rule, f"{opening}: {describe_rejection(cause.stage, why, class_hosts)}", cause.fix.text, severity=severity
     )
     yield declared.finding(_at_culprit(problem, declared, cause))
 
@@ -90,7 +90,7 @@ def _at_culprit(problem: Problem, declared: DeclaredFlavor, cause: Cause) -> Pro
         return problem._replace(suggestion=suggestion, key="node_class", part="field")
     if why.key:
         on_value = why.kind in ("metadata", "capability", "amount", "raises")
-        return problem._replace(key=why.key, part="value" if on_value else "key", replacement=cause.cure.value)
+        return problem._replace(key=why.key, part="value" if on_value else "key", replacement=cause.fix.value)
     granting = ("access_lists", "projects") if why.kind == "tenant" else ()
     fields = (name for name in (why.field, *granting, "node_class") if name in declared.fields)
     return problem._replace(key=next(fields, None), part="field")
@@ -144,7 +144,7 @@ def _opening_and_severity(
         return "no host can take it", None
     if not analysis.knows_hosts:
         return "the catalog lists no host, and none may be left", "warning"
-    if analysis.offline and not cause.cure.slip and _may_be_unlisted(analysis, declared, why):
+    if analysis.offline and not cause.fix.is_typo and _may_be_unlisted(analysis, declared, why):
         return "none of the hosts that the catalog lists can take it", "warning"
     return "no host can take it", None
 
@@ -188,7 +188,7 @@ def _not_judged(
     node_class = catalog.node_classes[classes[0]]
     where = node_class.item.entries().get("hardware", node_class.item).key_location
     if declarable and analysis.offline and node_class.hardware is None:
-        reason, suggestion = "it declares no hardware", PLACEMENT_UNKNOWN.cure
+        reason, suggestion = "it declares no hardware", PLACEMENT_UNKNOWN.fix
     message = f"node class {node_class.name}: it is not known whether its hosts can take {names}: {reason}"
     subject = ("aggregate", node_class.aggregate)
     yield finding(

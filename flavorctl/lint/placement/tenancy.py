@@ -73,7 +73,7 @@ def _check_grant(
     if not config.declared:
         message += "; the catalog does not say whether that is on"
     severity = "warning" if unlisted or not config.declared else PROJECT_NO_HOST.severity
-    suggestion = f"withdraw the grant, or {cause.cure.text}"
+    suggestion = f"withdraw the grant, or {cause.fix.text}"
     where = next((ref.location for ref in declared.projects if directory.id_of(ref) == projects[0]), None)
     own = declared.fields["projects"].item.value if "projects" in declared.fields else None
     field = "projects" if any(entry.location == where for entry in own or ()) else projects_field(declared)

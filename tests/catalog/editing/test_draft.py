@@ -12,7 +12,7 @@ TEXT = "é😀: {ü: 1, key: old}\r\n# ç\r\nlast: 1"
 
 
 def edited(*paths):
-    draft = Draft().reading(paths)
+    draft = Draft().with_files(paths)
     items = [parse(draft.texts[path], str(path))[0].entries("é😀")["key"] for path in paths]
     return draft.edit(Replace(item.location, "new") for item in items)
 

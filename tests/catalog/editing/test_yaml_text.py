@@ -13,7 +13,7 @@ def test_text_stays_text_in_every_position(text):
         "block": commented(Block(data["block"]), text),
         "list": [commented(Block(data["list"][0]), text)],
     }
-    written = document(commented, text)
+    written = document(with_comments, text)
     assert yaml.safe_load(written) == data
     assert parse(written, "file")[0].data() == data
 

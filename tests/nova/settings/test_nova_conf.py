@@ -86,7 +86,7 @@ def test_a_dollar_is_filled_in_from_copied_options(tmp_path):
 def test_a_fault_is_named_without_quoting_the_file(tmp_path, text, message):
     with pytest.raises(InputError, match=message) as raised:
         read(tmp_path, SECRETS + text)
-    assert "hunter2" not in f"{raised.value.message} {raised.value.cure}"
+    assert "hunter2" not in f"{raised.value.message} {raised.value.fix}"
 
 
 def test_an_option_that_nova_does_not_read_is_named_and_not_copied(tmp_path):
