@@ -68,7 +68,8 @@ def _check_grant(
     if not (cause := analysis.intended.cause(boot, among)):
         return
     names = listing(map(directory.label, projects))
-    message = f"it is granted to {names}, which can boot it nowhere: {describe_rejection(cause.stage, cause.rejection, among)}"
+    reason = describe_rejection(cause.stage, cause.rejection, among)
+    message = f"it is granted to {names}, which can boot it nowhere: {reason}"
     unlisted = analysis.offline and not analysis.needs_listed_hosts(declared)
     if not config.declared:
         message += "; the catalog does not say whether that is on"
