@@ -40,14 +40,14 @@ def read_saved_hosts(catalog: Catalog, snapshot: Path | None, hypervisors: Path 
     if hypervisors is None:
         return SavedHosts(cloud or Cloud(), (), f"the snapshot {snapshot}")
     objects = read_objects(hypervisors, text)
-    words, notes = f"the hypervisors of {name_of(hypervisors)}", drift(objects)
+    description, notes = f"the hypervisors of {name_of(hypervisors)}", drift(objects)
     saved = {node.host for node in cloud.nodes} if cloud else set()
     if left_out := saved - {each.node.host for each in objects}:
         notes.append(f"{listing(left_out)}: left out, as {name_of(hypervisors)} has no object of that name")
     output.remarks("note", notes)
     hosts_of_unknown_usage = frozenset(each.node.host for each in objects if not each.usage_known) - saved
     if cloud is None:
-        return SavedHosts(cloud_of(objects), objects, words, hosts_of_unknown_usage, hosts_only=True)
+        return SavedHosts(cloud_of(objects), objects, description, hosts_of_unknown_usage, hosts_only=True)
     return SavedHosts(
-        over_snapshot(objects, cloud), objects, f"{words}, over the snapshot {snapshot}", hosts_of_unknown_usage
+        over_snapshot(objects, cloud), objects, f"{description}, over the snapshot {snapshot}", hosts_of_unknown_usage
     )

@@ -14,8 +14,6 @@ from flavorctl.catalog.nodes import declared_cloud
 from flavorctl.catalog.projects import project_refs
 from flavorctl.catalog.release import with_release_of
 from flavorctl.cli import inputs, options, output
-from flavorctl.cli.saved_hosts import read_saved_hosts
-from flavorctl.hypervisor_crd.cloud import reserved_projects, without_sizes
 from flavorctl.model import Cloud
 from flavorctl.phrases import listing
 
@@ -88,6 +86,10 @@ def catalog_on_hosts(
 
 
 def _from_files(catalog: Catalog, source: HostSource, usage: bool) -> CatalogOnHosts:
+    # Imported here, so that a run on declared hardware starts without msgspec.
+    from flavorctl.cli.saved_hosts import read_saved_hosts
+    from flavorctl.hypervisor_crd.cloud import reserved_projects, without_sizes
+
     saved = read_saved_hosts(catalog, source.snapshot, source.hypervisors)
     existing, hypervisors, description, without_allocation, hosts_only = saved
     if hosts_only:
