@@ -5,3 +5,40 @@ reserved_hosts.py     the records in a cloud that keep hosts for some flavors or
 reserved_classes.py   the flavors that take a project onto a reserved node class
 comparison.py         how a flavor's hosts, and the projects that reach them, differ between two clouds
 """
+
+from flavorctl.access.assumptions import in_service, without_default_zone
+from flavorctl.access.comparison import (
+    HostChange,
+    NewAccess,
+    ProjectComparison,
+    compare_hosts,
+    flavors_with_changed_hosts,
+)
+from flavorctl.access.reserved_classes import ReservedClassAccess
+from flavorctl.access.reserved_hosts import (
+    exclusive_hosts,
+    hosts_where,
+    hosts_with_metadata,
+    hosts_with_trait,
+    is_isolated,
+    is_reserved_for_projects,
+    isolating_traits_by_host,
+)
+
+__all__ = [
+    "HostChange",
+    "NewAccess",
+    "ProjectComparison",
+    "ReservedClassAccess",
+    "compare_hosts",
+    "exclusive_hosts",
+    "flavors_with_changed_hosts",
+    "hosts_where",
+    "hosts_with_metadata",
+    "hosts_with_trait",
+    "in_service",
+    "is_isolated",
+    "is_reserved_for_projects",
+    "isolating_traits_by_host",
+    "without_default_zone",
+]

@@ -12,8 +12,7 @@ from flavorctl.errors import RefusedError
 from flavorctl.model import Cloud
 from flavorctl.phrases import listing
 from flavorctl.plan.effect import changes_hosts
-from flavorctl.plan.guards.flags import blocking
-from flavorctl.plan.guards.server_counts import needs_servers
+from flavorctl.plan.guards import blocking, needs_servers
 from flavorctl.plan.rejudging import judged_again
 from flavorctl.plan.saved import changed_since
 from flavorctl.plan.steps import AddHost, Grant

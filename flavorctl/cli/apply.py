@@ -18,7 +18,7 @@ from flavorctl.errors import RefusedError
 from flavorctl.files import write_durably
 from flavorctl.findings import Finding, has_errors
 from flavorctl.model import Cloud
-from flavorctl.plan.guards.flags import blocking
+from flavorctl.plan.guards import blocking
 from flavorctl.plan.saved import load_plan
 from flavorctl.plan.unfinished import Unfinished
 from flavorctl.plan.values import Plan

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from flavorctl.audit.servers import audit
+from flavorctl.audit import audit
 from flavorctl.cli import inputs, options, output
 from flavorctl.cloud.servers import read_servers
 from flavorctl.errors import InputError

@@ -11,9 +11,8 @@ from flavorctl.apply.recovery import recorded_replaces
 from flavorctl.cli import options, output
 from flavorctl.cloud.snapshot import load_snapshot
 from flavorctl.files import create_files, refuse_existing
-from flavorctl.importers.adopt.run import adopt
-from flavorctl.importers.adopt.unfinished import with_replaces_finished
-from flavorctl.importers.formats.readers import ALIASES, READERS, read_other_tool
+from flavorctl.importers.adopt import adopt, with_replaces_finished
+from flavorctl.importers.formats import ALIASES, READERS, read_other_tool
 from flavorctl.importers.read_back import ROOT_FILE
 from flavorctl.model import Cloud
 from flavorctl.nova.releases import Release

@@ -15,17 +15,17 @@ from flavorctl.errors import InputError
 from flavorctl.files import create_files, refuse_existing
 from flavorctl.importers.read_back import ROOT_FILE
 from flavorctl.importers.settings import cloud_settings
-from flavorctl.importers.starter.catalog import starter_catalog
-from flavorctl.importers.starter.class_options import (
+from flavorctl.importers.starter import (
     DEFAULTS,
     FIELDS,
+    WORKLOADS,
     ClassOptions,
     classes_of_cloud,
     make_class_options,
     parse_class_options,
+    starter_catalog,
     usual_workload,
 )
-from flavorctl.importers.starter.sizes import WORKLOADS
 from flavorctl.lint.run import lint, merged
 from flavorctl.model import Cloud
 from flavorctl.nova.releases import Release

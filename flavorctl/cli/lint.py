@@ -82,7 +82,7 @@ def _lint(catalog: Catalog, snapshot: Path | None, release: Release | None = Non
 
 def _fix(roots: list[Path], snapshot: Path | None, write: bool) -> tuple[list[Finding], str]:
     """Fix the files. Return the findings that they then have, and the diff if they are not written."""
-    from flavorctl.lint.fix.run import fix
+    from flavorctl.lint.fix import fix
     from flavorctl.report.migration import write_fixes
 
     fixed = fix(roots, lambda catalog: _lint(catalog, snapshot), options.given_include_roots())

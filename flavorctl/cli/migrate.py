@@ -6,8 +6,7 @@ import click
 
 from flavorctl.cli import inputs, options, output
 from flavorctl.cli.sources import HostSource, catalog_on_hosts, source_options
-from flavorctl.migrate.run import migrate
-from flavorctl.migrate.stage import MigrationRequest, Stage, Target
+from flavorctl.migrate import MigrationRequest, Stage, Target, migrate
 from flavorctl.report.migration import migration_json, write_migration
 
 

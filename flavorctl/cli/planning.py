@@ -17,7 +17,7 @@ from flavorctl.findings import Finding, has_errors
 from flavorctl.lint.run import in_order, lint, lint_files, lint_hosts, merged
 from flavorctl.model import Cloud
 from flavorctl.plan.build import build_plan
-from flavorctl.plan.guards.flags import FLAGS
+from flavorctl.plan.guards import FLAGS
 from flavorctl.plan.unfinished import Unfinished
 from flavorctl.plan.values import Plan
 from flavorctl.report.comment import plan_comment

@@ -10,8 +10,7 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.foreign_files import STDIN, name_of, text_of
 from flavorctl.cli import inputs, output
 from flavorctl.files import read_text
-from flavorctl.hypervisor_crd.cloud import cloud_of, drift, over_snapshot
-from flavorctl.hypervisor_crd.objects import API_GROUP, Hypervisor, read_objects
+from flavorctl.hypervisor_crd import API_GROUP, Hypervisor, cloud_of, drift, over_snapshot, read_objects
 from flavorctl.model import Cloud
 from flavorctl.phrases import listing
 

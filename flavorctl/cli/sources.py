@@ -88,7 +88,7 @@ def catalog_on_hosts(
 def _from_files(catalog: Catalog, source: HostSource, usage: bool) -> CatalogOnHosts:
     # Imported here, so that a run on declared hardware starts without msgspec.
     from flavorctl.cli.saved_hosts import read_saved_hosts
-    from flavorctl.hypervisor_crd.cloud import reserved_projects, without_sizes
+    from flavorctl.hypervisor_crd import reserved_projects, without_sizes
 
     saved = read_saved_hosts(catalog, source.snapshot, source.hypervisors)
     existing, hypervisors, description, without_allocation, hosts_only = saved

@@ -25,11 +25,16 @@ from flavorctl.report.junit import junit_xml
 from flavorctl.report.page import SEVERITY_STYLES
 from flavorctl.report.verify import cleanup_json, verify_json, write_boots, write_cleanup, write_results
 from flavorctl.simulate.room_for_one import hardware_outside_placement
-from flavorctl.verify import leftovers
-from flavorctl.verify.checks import chosen_flavors, plan_checks
-from flavorctl.verify.coverage import caveats, isolation_checks
-from flavorctl.verify.run import VerifyRunner
-from flavorctl.verify.values import BootSettings, VerifyOutcome
+from flavorctl.verify import (
+    BootSettings,
+    VerifyOutcome,
+    VerifyRunner,
+    caveats,
+    chosen_flavors,
+    isolation_checks,
+    leftovers,
+    plan_checks,
+)
 
 
 @dataclass(frozen=True)

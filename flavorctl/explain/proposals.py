@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from flavorctl.model import Cloud
 from flavorctl.nova import operators
-from flavorctl.nova.guest.cells import NODES
-from flavorctl.nova.guest.constraints import ALIAS
+from flavorctl.nova.guest import ALIAS, NODES
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, ZONE_KEY, is_tenant_key, trait_key
 from flavorctl.nova.request import BASE_CLASSES, BootRequest
 from flavorctl.nova.scheduler.outcome import Rejection

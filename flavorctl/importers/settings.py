@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from flavorctl.catalog.editing.yaml_text import Block, commented
+from flavorctl.catalog.editing import Block, commented
 from flavorctl.errors import InputError
 from flavorctl.lint.filters import check_filter
 from flavorctl.lint.keys.extra_specs import check_specs

@@ -8,7 +8,7 @@ from flavorctl.catalog.needed_settings import CatalogNeed, unmet_needs
 from flavorctl.findings import Finding, Problem, Severity
 from flavorctl.lint.context import Context
 from flavorctl.lint.filters import misspelt_filter
-from flavorctl.nova.guest.constraints import ALIAS, read_guest
+from flavorctl.nova.guest import ALIAS, read_guest
 from flavorctl.nova.scheduler.filters.known import AGGREGATE_FILTER
 from flavorctl.nova.scheduler.filters.record import Purpose
 from flavorctl.nova.scheduler.needed_settings import with_settings

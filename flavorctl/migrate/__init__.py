@@ -4,3 +4,9 @@ The expand stage adds the new form beside the old, and the contract stage remove
 `aggregate_specs` and `renamed_keys` make the edits. `run.migrate` refuses them unless `proof` finds that every flavor
 keeps its hosts.
 """
+
+from flavorctl.migrate.refusals import shift_lines
+from flavorctl.migrate.run import Migration, migrate
+from flavorctl.migrate.stage import MigrationRequest, Note, Stage, Target
+
+__all__ = ["Migration", "MigrationRequest", "Note", "Stage", "Target", "migrate", "shift_lines"]

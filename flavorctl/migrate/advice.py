@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from flavorctl.access.assumptions import in_service
+from flavorctl.access import in_service
 from flavorctl.catalog.declared import Catalog, matches_any
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.migrate import proof

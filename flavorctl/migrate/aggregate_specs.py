@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Iterator, Mapping
 
 from flavorctl.catalog.declared import Catalog, matches_any
-from flavorctl.catalog.editing.edits import Add, Edit
+from flavorctl.catalog.editing import Add, Edit
 from flavorctl.migrate import spec_edits
 from flavorctl.migrate.node_classes import bare_metal_hosts
 from flavorctl.migrate.spec_edits import SpecMove

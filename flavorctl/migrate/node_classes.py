@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from flavorctl.catalog.declared import Catalog, NodeClass, matches_any
 from flavorctl.catalog.document import Item
-from flavorctl.catalog.editing.edits import Add, Edit, Replace
+from flavorctl.catalog.editing import Add, Edit, Replace
 from flavorctl.migrate.stage import Note, Stage, StageProgress, alias_refusal
 from flavorctl.model import Cloud
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, trait_key

@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from flavorctl.access.assumptions import in_service
-from flavorctl.access.comparison import flavors_with_changed_hosts
+from flavorctl.access import flavors_with_changed_hosts, in_service
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import custom_traits_named, desired_cloud
 from flavorctl.catalog.nodes import placeholder_host, placeholder_node

@@ -14,7 +14,7 @@ from flavorctl.nova.keys.known import RENAMED
 from flavorctl.nova.metadata import trait_of
 from flavorctl.nova.scheduler.filters.known import AGGREGATE_FILTER
 from flavorctl.phrases import count, listing
-from flavorctl.plan.guards.stranding import stranded_servers
+from flavorctl.plan.guards import stranded_servers
 
 _MOST_LINES = 10
 

@@ -4,7 +4,7 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.migrate import spec_edits
 from flavorctl.migrate.spec_edits import SpecMove
 from flavorctl.migrate.stage import Stage, StageProgress
-from flavorctl.nova.guest.specs import is_true
+from flavorctl.nova.guest import is_true
 from flavorctl.nova.keys.known import RENAMED, lookup
 from flavorctl.nova.keys.records import BOOLEAN
 

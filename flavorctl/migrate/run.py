@@ -6,7 +6,7 @@ from pathlib import Path
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud
-from flavorctl.catalog.editing.draft import Draft
+from flavorctl.catalog.editing import Draft
 from flavorctl.catalog.roots import including_roots
 from flavorctl.errors import RefusedError
 from flavorctl.files import relative_to_cwd

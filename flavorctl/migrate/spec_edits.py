@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from flavorctl.catalog.declared import Catalog, matches_any
 from flavorctl.catalog.document import Item
-from flavorctl.catalog.editing.draft import place_of
-from flavorctl.catalog.editing.edits import Add, AddBeside, Edit, Remove
+from flavorctl.catalog.editing import Add, AddBeside, Edit, Remove, place_of
 from flavorctl.catalog.schema import ItemPath
 from flavorctl.migrate.stage import Note, StageProgress, alias_refusal
 from flavorctl.phrases import listing

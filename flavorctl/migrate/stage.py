@@ -7,9 +7,7 @@ from typing import Literal, NamedTuple
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.document import Item
-from flavorctl.catalog.editing.draft import Draft, file_of
-from flavorctl.catalog.editing.edits import Edit
-from flavorctl.catalog.editing.value_paths import changed_paths, describe_path, values_by_path
+from flavorctl.catalog.editing import Draft, Edit, changed_paths, describe_path, file_of, values_by_path
 from flavorctl.catalog.schema import ItemPath
 from flavorctl.errors import RefusedError
 

@@ -6,8 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from flavorctl.model import Flavor
-from flavorctl.nova.guest.constraints import Guest, read_guest
-from flavorctl.nova.guest.specs import whole_number
+from flavorctl.nova.guest import Guest, read_guest, whole_number
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 
 BASE_CLASSES = frozenset({"VCPU", "PCPU", "MEMORY_MB", "DISK_GB"})

@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from flavorctl.model import Cloud, Flavor, Server
-from flavorctl.nova.guest.specs import SpecReader
+from flavorctl.nova.guest import SpecReader
 from flavorctl.phrases import count, listing
 from flavorctl.units import format_size
 

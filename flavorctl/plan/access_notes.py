@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from flavorctl.access.reserved_classes import ReservedClassAccess
+from flavorctl.access import ReservedClassAccess
 from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.model import Cloud
 from flavorctl.phrases import listing

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import msgspec
 
-from flavorctl.access.reserved_classes import ReservedClassAccess
+from flavorctl.access import ReservedClassAccess
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.pinning import GIVEN_TRAIT_KEY
@@ -20,10 +20,9 @@ from flavorctl.plan.changes import AggregateChange, Change, FlavorChange
 from flavorctl.plan.declarations import declarations_of
 from flavorctl.plan.diff import diff, steps_of
 from flavorctl.plan.effect import changes_hosts
-from flavorctl.plan.guards.server_counts import needs_servers, unchecked_server_notes, with_server_counts
+from flavorctl.plan.guards import needs_servers, unchecked_server_notes, with_server_counts
 from flavorctl.plan.judging import judge
-from flavorctl.plan.ordering.stage_check import gap_guards
-from flavorctl.plan.ordering.stages import order_steps
+from flavorctl.plan.ordering import gap_guards, order_steps
 from flavorctl.plan.preflight import preflight
 from flavorctl.plan.steps import SetMetadata, Step
 from flavorctl.plan.unfinished import Unfinished, resume

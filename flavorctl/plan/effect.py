@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from flavorctl.access.comparison import HostChange, NewAccess, ProjectComparison, compare_hosts
+from flavorctl.access import HostChange, NewAccess, ProjectComparison, compare_hosts
 from flavorctl.catalog.desired import custom_traits_named
 from flavorctl.catalog.nodes import nodes_by_host
 from flavorctl.model import Cloud, Flavor

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from flavorctl.access.assumptions import in_service, without_default_zone
+from flavorctl.access import in_service, without_default_zone
 from flavorctl.model import Cloud
 from flavorctl.nova.metadata import TENANT_KEY
 from flavorctl.nova.settings.scheduler import SchedulerConfig
@@ -12,11 +12,7 @@ from flavorctl.plan.assumptions import clouds_before_and_after
 from flavorctl.plan.changes import Change
 from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.effect import affected_flavors, changes_hosts, placement_effect
-from flavorctl.plan.guards.deletions import deletion_guards
-from flavorctl.plan.guards.openings import opening_guards
-from flavorctl.plan.guards.quota_use import quota_guards
-from flavorctl.plan.guards.reservations import find_reservations
-from flavorctl.plan.guards.stranding import stranding_guards
+from flavorctl.plan.guards import deletion_guards, find_reservations, opening_guards, quota_guards, stranding_guards
 from flavorctl.plan.values import Effect, Guard
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from flavorctl.access.reserved_hosts import is_isolated
+from flavorctl.access import is_isolated
 from flavorctl.catalog.declared import ClassDefinition
 from flavorctl.catalog.pinning import DEFAULT_CLASS_KEY, class_trait
 from flavorctl.errors import RefusedError
@@ -15,10 +15,9 @@ from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.phrases import listing
 from flavorctl.plan.changes import AggregateChange, Change, FlavorChange, ProviderChange, TraitChange
 from flavorctl.plan.declarations import Declarations
-from flavorctl.plan.guards.server_counts import with_server_counts
+from flavorctl.plan.guards import with_server_counts
 from flavorctl.plan.judging import judge
-from flavorctl.plan.ordering.stage_check import gap_guards
-from flavorctl.plan.ordering.stages import gaps_in
+from flavorctl.plan.ordering import gap_guards, gaps_in
 from flavorctl.plan.preflight import zones_in_use
 from flavorctl.plan.values import Guard, Plan
 from flavorctl.rules.changes import ZONE_IN_USE

@@ -12,14 +12,13 @@ from typing import NamedTuple
 
 import yaml
 
-from flavorctl.access.reserved_hosts import is_isolated
+from flavorctl.access import is_isolated
 from flavorctl.catalog.declared import Catalog, NodeClass
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.nodes import declared_cloud, nodes_by_host
 from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.errors import RefusedError
-from flavorctl.hypervisor_crd.cloud import reserved_projects
-from flavorctl.hypervisor_crd.objects import API_VERSION, Hypervisor
+from flavorctl.hypervisor_crd import API_VERSION, Hypervisor, reserved_projects
 from flavorctl.model import Aggregate, Cloud
 from flavorctl.phrases import listing
 

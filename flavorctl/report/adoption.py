@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from flavorctl.importers.adopt.existing_faults import ExistingFault
-from flavorctl.importers.adopt.run import Adoption
+from flavorctl.importers.adopt import Adoption, ExistingFault
 from flavorctl.phrases import count
 from flavorctl.report.page import SEVERITY_STYLES, Page
 

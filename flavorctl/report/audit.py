@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from flavorctl.audit.servers import SEVERITIES, AuditResult, ServerProblem
+from flavorctl.audit import SEVERITIES, AuditResult, ServerProblem
 from flavorctl.phrases import count, listing
 from flavorctl.report.page import SEVERITY_STYLES, Page
 

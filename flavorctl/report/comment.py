@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from flavorctl.findings import Finding, has_errors
 from flavorctl.phrases import count, listing
 from flavorctl.plan.changes import Change
-from flavorctl.plan.guards.flags import blocking
+from flavorctl.plan.guards import blocking
 from flavorctl.plan.values import Plan
 from flavorctl.report import diff, markdown
 from flavorctl.report.findings import severity_counts

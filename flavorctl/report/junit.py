@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from flavorctl.report.page import visible
-from flavorctl.verify.values import Check, VerifyOutcome
+from flavorctl.verify import Check, VerifyOutcome
 
 
 def junit_xml(outcome: VerifyOutcome) -> str:

@@ -4,10 +4,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from flavorctl.files import relative_to_cwd
-from flavorctl.lint.fix.run import Fixed
-from flavorctl.migrate.refusals import shift_lines
-from flavorctl.migrate.run import Migration
-from flavorctl.migrate.stage import Note
+from flavorctl.lint.fix import Fixed
+from flavorctl.migrate import Migration, Note, shift_lines
 from flavorctl.phrases import count, listing
 from flavorctl.report.page import Page
 

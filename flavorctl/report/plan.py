@@ -10,7 +10,7 @@ import msgspec
 from flavorctl.findings import Finding
 from flavorctl.phrases import count, listing
 from flavorctl.plan.changes import Change, change_json, differences
-from flavorctl.plan.guards.flags import blocking
+from flavorctl.plan.guards import blocking
 from flavorctl.plan.values import Plan
 from flavorctl.report import diff
 from flavorctl.report.findings import findings_json

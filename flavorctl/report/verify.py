@@ -6,8 +6,7 @@ from typing import Any
 
 from flavorctl.phrases import count, listing
 from flavorctl.report.page import SEVERITY_STYLES, Page
-from flavorctl.verify.leftovers import CleanupEntry
-from flavorctl.verify.values import Check, FlavorResult, VerifyOutcome
+from flavorctl.verify import Check, CleanupEntry, FlavorResult, VerifyOutcome
 
 _STYLES = {"passed": "green", "failed": "bold red", "skipped": "yellow"}
 _MAX_SHOWN = 40

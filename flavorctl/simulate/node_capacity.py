@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 
-from flavorctl.nova.guest.constraints import Guest
+from flavorctl.nova.guest import Guest
 from flavorctl.nova.request import ResourceRequest
 from flavorctl.nova.scheduler.numa_fitting import NumaAndPciState, fit_guest
 from flavorctl.nova.settings.scheduler import SchedulerConfig

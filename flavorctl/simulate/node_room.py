@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from flavorctl.model import Cloud, Node, Server
-from flavorctl.nova.guest.constraints import Guest, read_guest
+from flavorctl.nova.guest import Guest, read_guest
 from flavorctl.nova.scheduler.filters.known import host_limit
 from flavorctl.nova.scheduler.host_limits import MAX_INSTANCES
 from flavorctl.nova.scheduler.numa_fitting import NumaAndPciState, empty_state

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from flavorctl.model import Flavor, Node
-from flavorctl.nova.guest.constraints import read_guest
+from flavorctl.nova.guest import read_guest
 from flavorctl.nova.request import BASE_CLASSES, RequestGroup, ResourceRequest
 from flavorctl.nova.scheduler.placement.candidates import candidates, free_units, providers
 

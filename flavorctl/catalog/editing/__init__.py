@@ -3,3 +3,30 @@
 `yaml_text` writes a new file. A `draft.Draft` holds unsaved `edits` to existing files, and can load, diff and save
 them. An edit becomes text `splices`, which are placed with the help of the file's `layout`.
 """
+
+from flavorctl.catalog.editing.draft import Draft, Place, file_of, place_of
+from flavorctl.catalog.editing.edits import Add, AddBeside, Edit, Remove, Replace
+from flavorctl.catalog.editing.layout import YamlLayout, YamlNode
+from flavorctl.catalog.editing.value_paths import changed_paths, describe_path, items_by_path, values_by_path
+from flavorctl.catalog.editing.yaml_text import Block, commented, document
+
+__all__ = [
+    "Add",
+    "AddBeside",
+    "Block",
+    "Draft",
+    "Edit",
+    "Place",
+    "Remove",
+    "Replace",
+    "YamlLayout",
+    "YamlNode",
+    "changed_paths",
+    "commented",
+    "describe_path",
+    "document",
+    "file_of",
+    "items_by_path",
+    "place_of",
+    "values_by_path",
+]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from flavorctl.catalog.editing.yaml_text import document
+from flavorctl.catalog.editing import document
 from flavorctl.hostlist import compress_hosts
 from flavorctl.importers.adopt.node_classes import ClassesByFlavor, ClassGuess
 from flavorctl.importers.naming import can_list_hosts

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from flavorctl.catalog.declared import ProjectRef
-from flavorctl.catalog.editing.yaml_text import Block, commented, document
+from flavorctl.catalog.editing import Block, commented, document
 from flavorctl.catalog.nodes import nodes_by_host
 from flavorctl.catalog.pinning import GIVEN_TRAIT_KEY, given_traits
 from flavorctl.catalog.projects import ProjectDirectory

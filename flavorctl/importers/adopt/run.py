@@ -11,7 +11,7 @@ from enum import Enum, auto
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import belongs_to_blazar, desired_cloud
-from flavorctl.catalog.editing.yaml_text import commented, document
+from flavorctl.catalog.editing import commented, document
 from flavorctl.importers.adopt.confirmation import ConfirmedClasses, confirm_classes
 from flavorctl.importers.adopt.existing_faults import ExistingFault, ignore_existing_errors
 from flavorctl.importers.adopt.layout import CatalogLayout

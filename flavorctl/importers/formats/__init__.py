@@ -4,3 +4,7 @@ Each tool has one module, which declares the tool's entries as typed values, and
 documents.py turns a file into plain data, entries.py checks one entry against its type, and result.py collects what was
 read and what was left behind.
 """
+
+from flavorctl.importers.formats.readers import ALIASES, READERS, read_other_tool
+
+__all__ = ["ALIASES", "READERS", "read_other_tool"]

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from flavorctl.hypervisor_crd.cloud import cloud_of, disputed_aggregates, drift, reserved_projects
-from flavorctl.hypervisor_crd.objects import Hypervisor, read_objects
+from flavorctl.hypervisor_crd import Hypervisor, cloud_of, disputed_aggregates, drift, read_objects, reserved_projects
 from flavorctl.importers.hardware import group_alike, name_groups
 from flavorctl.importers.naming import slug, take_unused_name
 from flavorctl.importers.source import ImportSource, unmanaged_wildcard

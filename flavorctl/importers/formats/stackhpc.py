@@ -68,7 +68,7 @@ class _AggregateHosts(Struct):
 
 def read_stackhpc(path: Path) -> ImportSource:
     # Jinja2 is slow to load, and no other format needs it.
-    from flavorctl.importers.formats.ansible.templates import Variables
+    from flavorctl.importers.formats.ansible import Variables
 
     file, text = name_of(path), text_of(path)
     if text.lstrip().startswith(VAULT_HEADER):

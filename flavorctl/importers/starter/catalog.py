@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.editing.yaml_text import Block, commented, document
+from flavorctl.catalog.editing import Block, commented, document
 from flavorctl.catalog.pinning import class_trait
 from flavorctl.errors import InputError
 from flavorctl.hostlist import expand_hosts

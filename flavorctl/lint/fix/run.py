@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 from flavorctl.catalog.confinement import work_tree
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.editing.draft import Draft, Place, place_of
-from flavorctl.catalog.editing.edits import Replace
-from flavorctl.catalog.editing.layout import YamlLayout, YamlNode
+from flavorctl.catalog.editing import Draft, Place, Replace, YamlLayout, YamlNode, place_of
 from flavorctl.catalog.roots import including_roots
 from flavorctl.findings import Finding, Location
 from flavorctl.lint.fix.side_effects import side_effects

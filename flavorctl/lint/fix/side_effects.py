@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.document import Item
-from flavorctl.catalog.editing.draft import Place, place_of
-from flavorctl.catalog.editing.value_paths import changed_paths, describe_path, items_by_path, values_by_path
+from flavorctl.catalog.editing import Place, changed_paths, describe_path, items_by_path, place_of, values_by_path
 from flavorctl.catalog.schema import ItemPath
 from flavorctl.findings import Finding
 from flavorctl.phrases import listing

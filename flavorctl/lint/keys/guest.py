@@ -10,15 +10,21 @@ from typing import NamedTuple
 
 from flavorctl.findings import Part, Problem, Rule
 from flavorctl.model import Flavor
-from flavorctl.nova.guest.cells import CPUS_PREFIX, MEMORY_PREFIX, NODES, PAGE_SIZE, per_node_values
-from flavorctl.nova.guest.constraints import Guest, build_guest
-from flavorctl.nova.guest.cpus import POLICY
-from flavorctl.nova.guest.refusals import RefusalCode
-from flavorctl.nova.guest.specs import MAX_VCPUS, SpecReader
-from flavorctl.nova.guest.topology import (
+from flavorctl.nova.guest import (
+    CPUS_PREFIX,
     LIMIT_KEYS,
+    MAX_VCPUS,
+    MEMORY_PREFIX,
+    NODES,
+    PAGE_SIZE,
+    POLICY,
     PREFERRED_KEYS,
+    Guest,
+    RefusalCode,
+    SpecReader,
     best_topology,
+    build_guest,
+    per_node_values,
     possible_topologies,
     read_topology,
 )

@@ -4,7 +4,7 @@ import re
 
 from flavorctl.findings import Problem
 from flavorctl.lint.keys.expressions import check_expression
-from flavorctl.nova.guest.specs import PAGE_WORDS, parse_boolean, whole_number
+from flavorctl.nova.guest import PAGE_WORDS, parse_boolean, whole_number
 from flavorctl.nova.keys.records import Value
 from flavorctl.nova.keys.validation import is_in_range, passes_validator
 from flavorctl.nova.releases import Release, release_label

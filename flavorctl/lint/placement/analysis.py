@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from flavorctl.access.assumptions import in_service, without_default_zone
+from flavorctl.access import in_service, without_default_zone
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor, NodeClass
 from flavorctl.catalog.nodes import class_nodes, placeholder_node
 from flavorctl.explain.fixes import FixFinder

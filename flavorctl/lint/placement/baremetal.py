@@ -7,7 +7,7 @@ from flavorctl.catalog.needed_settings import projects_field
 from flavorctl.findings import Finding, Problem, finding
 from flavorctl.hostlist import host_list
 from flavorctl.lint.placement.analysis import PlacementAnalysis
-from flavorctl.nova.guest.specs import whole_number
+from flavorctl.nova.guest import whole_number
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX
 from flavorctl.phrases import listing
 from flavorctl.rules.baremetal import AMOUNT, BY_SERVICE, RESOURCE_CLASS, TRAIT_WIPED, TUNING, ZEROS

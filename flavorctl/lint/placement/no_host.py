@@ -10,7 +10,7 @@ from flavorctl.findings import Finding, Problem, Severity, finding
 from flavorctl.lint.placement import baremetal, boundaries
 from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.nova import operators
-from flavorctl.nova.guest.constraints import ALIAS
+from flavorctl.nova.guest import ALIAS
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, split_values
 from flavorctl.nova.request import PLACEMENT_KEY, BootRequest
 from flavorctl.nova.scheduler.filters.known import judges_hardware

@@ -8,7 +8,7 @@ from flavorctl.findings import Finding, Problem
 from flavorctl.hostlist import host_list
 from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.nova import operators
-from flavorctl.nova.guest.constraints import ALIAS
+from flavorctl.nova.guest import ALIAS
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, TRAIT_KEY_PREFIX, is_tenant_key, split_values
 from flavorctl.nova.request import BASE_CLASSES, PLACEMENT_KEY
 from flavorctl.phrases import listing

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from flavorctl.nova.guest.specs import parse_boolean, whole_number
+from flavorctl.nova.guest import parse_boolean, whole_number
 from flavorctl.nova.keys.known import lookup, nova_namespace
 from flavorctl.nova.keys.records import INTEGER, Value
 from flavorctl.nova.releases import Release

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from flavorctl.nova.guest.specs import whole_number
+from flavorctl.nova.guest import whole_number
 from flavorctl.nova.scheduler.node_index import NodeIndex, union
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.nova.scheduler.verdicts import Reject, Verdict

@@ -14,7 +14,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from flavorctl.model import Flavor
-from flavorctl.nova.guest.constraints import READ_AT_BOOT
+from flavorctl.nova.guest import READ_AT_BOOT
 from flavorctl.nova.request import PLACEMENT_KEY, BootRequest, ResourceRequest, resource_request
 from flavorctl.nova.scheduler.node_index import NodeIndex
 from flavorctl.nova.scheduler.tenants import ProjectSet

@@ -7,8 +7,7 @@ from itertools import islice, permutations
 from typing import Literal, NamedTuple
 
 from flavorctl.model import Node, NumaCell, PciPool
-from flavorctl.nova.guest.cells import GuestCell
-from flavorctl.nova.guest.constraints import DeviceRequest, Guest
+from flavorctl.nova.guest import DeviceRequest, Guest, GuestCell
 
 SMALL_PAGE = 4
 CpuShortage = Literal["dedicated", "shared", "threads", "overcommit"]

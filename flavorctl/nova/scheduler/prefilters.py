@@ -6,8 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from flavorctl.model import Node
-from flavorctl.nova.guest.constraints import ALIAS
-from flavorctl.nova.guest.specs import image_properties
+from flavorctl.nova.guest import ALIAS, image_properties
 from flavorctl.nova.metadata import TENANT_KEY, ZONE_KEY, required_traits
 from flavorctl.nova.releases import VIOMMU_MODEL, ZONE_PREFILTER_ALWAYS_ON
 from flavorctl.nova.request import ResourceRequest

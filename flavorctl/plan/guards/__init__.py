@@ -11,3 +11,25 @@ server_counts.py   whether the guards need the running servers, and how many ser
 Two more modules raise guards: plan/effect.py for a flavor that loses its last host or enters an exclusive class, and
 plan/ordering/stage_check.py for a plan that has no safe order.
 """
+
+from flavorctl.plan.guards.deletions import deletion_guards
+from flavorctl.plan.guards.flags import FLAGS, blocking
+from flavorctl.plan.guards.openings import opening_guards
+from flavorctl.plan.guards.quota_use import quota_guards
+from flavorctl.plan.guards.reservations import find_reservations
+from flavorctl.plan.guards.server_counts import needs_servers, unchecked_server_notes, with_server_counts
+from flavorctl.plan.guards.stranding import stranded_servers, stranding_guards
+
+__all__ = [
+    "FLAGS",
+    "blocking",
+    "deletion_guards",
+    "find_reservations",
+    "needs_servers",
+    "opening_guards",
+    "quota_guards",
+    "stranded_servers",
+    "stranding_guards",
+    "unchecked_server_notes",
+    "with_server_counts",
+]

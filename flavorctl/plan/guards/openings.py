@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 
-from flavorctl.access.reserved_hosts import exclusive_hosts, hosts_where, is_reserved_for_projects
+from flavorctl.access import exclusive_hosts, hosts_where, is_reserved_for_projects
 from flavorctl.catalog.declared import ClassDefinition
 from flavorctl.catalog.nodes import class_hosts
 from flavorctl.hostlist import host_list

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from flavorctl.access.reserved_hosts import (
+from flavorctl.access import (
     exclusive_hosts,
     hosts_where,
     hosts_with_metadata,

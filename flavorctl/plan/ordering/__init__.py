@@ -86,3 +86,8 @@ Start with stages.py. Each file uses only files that are listed below it.
     scheduler_inputs.py   tells which traits, metadata keys and aggregates affect where any flavor lands
     prerequisites.py      finds the steps that must come before others, whatever the scheduler does
 """
+
+from flavorctl.plan.ordering.stage_check import gap_guards
+from flavorctl.plan.ordering.stages import gaps_in, order_steps
+
+__all__ = ["gap_guards", "gaps_in", "order_steps"]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from flavorctl.access.reserved_hosts import is_isolated, is_reserved_for_projects
+from flavorctl.access import is_isolated, is_reserved_for_projects
 from flavorctl.nova.metadata import TENANT_KEY, ZONE_KEY, is_tenant_key
 from flavorctl.nova.names import fold
 from flavorctl.nova.scheduler.node_index import union

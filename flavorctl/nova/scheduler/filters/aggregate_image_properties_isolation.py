@@ -4,7 +4,7 @@
 
 from collections.abc import Iterator
 
-from flavorctl.nova.guest.specs import image_properties, is_true, whole_number
+from flavorctl.nova.guest import image_properties, is_true, whole_number
 from flavorctl.nova.keys.known import lookup
 from flavorctl.nova.scheduler import inputs
 from flavorctl.nova.scheduler.filters.record import Filter, Purpose

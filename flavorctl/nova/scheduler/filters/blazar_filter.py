@@ -6,7 +6,7 @@ for them in `[blazar:physical:host]`, as the rest of flavorctl does.
 
 from collections.abc import Iterator, Sequence
 
-from flavorctl.nova.guest.specs import is_true
+from flavorctl.nova.guest import is_true
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX
 from flavorctl.nova.scheduler.filters.record import Filter
 from flavorctl.nova.scheduler.inputs import Hint, RequestSpec

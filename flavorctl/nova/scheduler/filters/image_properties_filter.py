@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from flavorctl.model import Node
-from flavorctl.nova.guest.specs import image_properties, whole_number
+from flavorctl.nova.guest import image_properties, whole_number
 from flavorctl.nova.releases import MAXPHYSADDR
 from flavorctl.nova.scheduler import inputs
 from flavorctl.nova.scheduler.filters.record import Filter

@@ -8,9 +8,19 @@ from itertools import repeat
 from typing import NamedTuple
 
 from flavorctl.model import UNKNOWN_CELL_DETAILS, Flavor, Node
-from flavorctl.nova.guest.cells import NODES, PAGE_SIZE, GuestCell
-from flavorctl.nova.guest.constraints import ALIAS, READ_AT_BOOT, DeviceRequest, Guest, read_guest
-from flavorctl.nova.guest.cpus import POLICY, THREAD_POLICY, Pinning
+from flavorctl.nova.guest import (
+    ALIAS,
+    NODES,
+    PAGE_SIZE,
+    POLICY,
+    READ_AT_BOOT,
+    THREAD_POLICY,
+    DeviceRequest,
+    Guest,
+    GuestCell,
+    Pinning,
+    read_guest,
+)
 from flavorctl.nova.request import ResourceRequest
 from flavorctl.nova.scheduler import inputs
 from flavorctl.nova.scheduler.filters.pci_passthrough_filter import UNKNOWN_DEVICES

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from flavorctl.model import Node, PciPool
-from flavorctl.nova.guest.constraints import ALIAS, DeviceRequest
+from flavorctl.nova.guest import ALIAS, DeviceRequest
 from flavorctl.nova.scheduler import inputs
 from flavorctl.nova.scheduler.filters.record import Filter, Purpose
 from flavorctl.nova.scheduler.node_index import NodeIndex
