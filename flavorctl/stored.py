@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 
 from flavorctl.errors import InputError
 from flavorctl.files import MIB, read_text
+from flavorctl.shapes import NumberOutOfRange, convert
 
 T = TypeVar("T")
 
@@ -75,23 +76,6 @@ def parse(text: str) -> Any:
         return json.loads(text, parse_int=_integer, parse_float=_float, parse_constant=_float)
     except RecursionError as error:
         raise ValueError("it is nested too deeply") from error
-
-
-def convert(data: Any, value_type: type[T]) -> T:
-    """Build a typed value from JSON data. Raises ValueError, which names the field, if the data does not fit."""
-    import msgspec  # here, because most commands read no stored file and should start without it
-
-    try:
-        return msgspec.convert(data, value_type)
-    except msgspec.ValidationError as error:  # not a ValueError in every supported version of msgspec
-        raise ValueError(str(error)) from error
-
-
-class NumberOutOfRange:
-    """Stands in for a number that no cloud can hold, so that `convert` refuses it and names its field."""
-
-    def __repr__(self) -> str:
-        return "a number out of range"
 
 
 def _integer(text: str) -> int | NumberOutOfRange:

@@ -73,14 +73,17 @@ def test_a_recovery_file_is_found_and_read(tmp_path):
         (lambda text: text.replace('"version": 1', '"version": 2'), "upgrade flavorctl"),
         (
             lambda text: text.replace('"vcpus": 1,', '"vcpus": "1",'),
-            "Expected `int`, got `str` - at `$.flavors[...].vcpus`",
+            "flavors[...].vcpus is not a whole number",
         ),
         (lambda text: text.replace('"version": 1', '"version": "1"'), "its version is not a number"),
         (
             lambda text: text.replace('"vcpus": 1,', f'"vcpus": {2**63},'),
-            "NumberOutOfRange` - at `$.flavors[...].vcpus`",
+            "flavors[...].vcpus is out of range",
         ),
-        (lambda text: text.replace('"rxtx_factor": 1.0', '"rxtx_factor": NaN'), "at `$.flavors[...].rxtx_factor`"),
+        (
+            lambda text: text.replace('"rxtx_factor": 1.0', '"rxtx_factor": NaN'),
+            "flavors[...].rxtx_factor is out of range",
+        ),
         (lambda text: text.replace('"root"', '"roof"'), "root"),
         (lambda text: text.replace('"name": "old"', '"name": "new"'), "another name"),
     ],
@@ -93,9 +96,9 @@ def test_a_damaged_snapshot_gets_a_clear_error(tmp_path, damage, words):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ('"op": "add_host"', '"op": "add_hosts"', "Invalid value 'add_hosts' - at `$.stages["),
-        ('"target": "gen-01"', '"target": null', "].target`"),
-        ('"vcpus": 2', '"vcpus": true', "at `$.changes[11].after.vcpus`"),
+        ('"op": "add_host"', '"op": "add_hosts"', "].op has an unknown value"),
+        ('"target": "gen-01"', '"target": null', "].target is not text"),
+        ('"vcpus": 2', '"vcpus": true', "changes[11].after.vcpus is not a whole number"),
         ('"action": "replace"', '"action": "create"', "flavor small is inconsistent"),
     ],
 )

@@ -35,6 +35,7 @@ from flavorctl.cloud.flavors import delete_flavor
 from flavorctl.cloud.read import read_aggregates
 from flavorctl.cloud.session import Session
 from flavorctl.errors import CloudError, RefusedError
+from flavorctl.shapes import convert
 
 # In seconds. A write that is sent at the end of the lease has until DEAD_AFTER to arrive.
 RENEW_EVERY = 10.0
@@ -60,7 +61,7 @@ class _LockHolder:
 
 def _holder_of(lock: HeldLock) -> _LockHolder:
     try:
-        return stored.convert(stored.parse(lock.text), _LockHolder)
+        return convert(stored.parse(lock.text), _LockHolder)
     except ValueError:
         return _LockHolder()
 

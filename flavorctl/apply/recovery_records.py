@@ -18,6 +18,7 @@ from flavorctl.cloud.bookkeeping import RECORD_PREFIX
 from flavorctl.errors import InputError
 from flavorctl.model import Aggregate
 from flavorctl.plan.unfinished import Replacement
+from flavorctl.shapes import convert
 
 VERSION = 1
 # A description holds 65,535 characters. A request holds 114,688 bytes by default, and quoting can double the text.
@@ -73,7 +74,7 @@ def _parse(key: str, text: str) -> RecoveryRecord:
                 f"the cloud's recovery record {RECORD_PREFIX}{key} is of a version that this flavorctl cannot read",
                 "upgrade flavorctl",
             )
-        record = stored.convert(content, RecoveryRecord)
+        record = convert(content, RecoveryRecord)
     except ValueError as error:
         raise _damaged(key, str(error)) from None
     if fault := next(_faults(record), None):

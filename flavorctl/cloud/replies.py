@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import msgspec
-
 from flavorctl.cloud.failures import TRANSIENT_STATUSES, TransientError
 from flavorctl.cloud.faults import classify
 from flavorctl.errors import CloudError
+from flavorctl.shapes import ShapeError, convert
 
 T = TypeVar("T")
 
@@ -24,14 +23,14 @@ class Reply:
 
     def decode(self, expected: type[T]) -> T:
         """The whole body as a value of the expected type."""
-        return self._convert(self.json, expected, "$")
+        return self._convert(self.json, expected)
 
     def field(self, name: str, expected: type[T], default: T | None = None) -> T:
         """One field of the body. If it is absent or null and there is no default, that is an error."""
         value = self.decode(dict[str, Any]).get(name)
         if value is None and default is not None:
             return default
-        return self._convert(value, expected, f"$.{name}")
+        return self._convert(value, expected, name)
 
     def error(self, fix: str | None = None) -> CloudError:
         """The error to raise for a reply that reports a failure."""
@@ -39,13 +38,12 @@ class Reply:
         message = f"{self.request} failed with {self.status}: {fault}"
         return CloudError(message, fix, self.status, fault=fault, code=classify(fault))
 
-    def _convert(self, value: object, expected: type[T], path: str) -> T:
+    def _convert(self, value: object, expected: type[T], field: str = "") -> T:
         try:
-            return msgspec.convert(value, expected)
-        except msgspec.ValidationError as error:
-            problem, _, inner_path = str(error).partition(" - at `$")
+            return convert(value, expected, field=field)
+        except ShapeError as error:
             raise CloudError(
-                f"the reply to {self.request} has an unexpected form at {path}{inner_path.rstrip('`')}: {problem}",
+                f"the reply to {self.request} has an unexpected form: {error}",
                 "check that the endpoint is that service's; if it is, report this with the cloud's release",
             ) from None
 

@@ -44,7 +44,7 @@ def test_a_record_without_its_first_part_is_empty_and_one_without_another_is_dam
     [
         (lambda text: "", "damaged"),
         (lambda text: "[" * 60_000, "damaged"),
-        (lambda text: "[]", "Expected `object`"),
+        (lambda text: "[]", "not a mapping"),
         (lambda text: text.replace('"version":1', '"version":2'), "of a version"),
         (lambda text: text.replace('"id":"f"', '"id":null'), "lacks an id"),
         (lambda text: text.replace("f \\u00e9", "g", 1), "two names"),

@@ -40,11 +40,11 @@ def test_a_server_in_a_cell_that_is_down_has_few_fields():
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        ({"flavors": [FLAVOR | {"ram": "512"}]}, "at $.flavors[0].ram: Expected `int`, got `str`"),
-        ({"flavors": [FLAVOR | {"swap": "much"}]}, "at $.flavors[0].swap"),
-        ({"flavors": [{"id": "1"}]}, "at $.flavors[0]: Object missing required field `name`"),
-        ({}, "at $.flavors: Expected `array`"),
-        (None, "at $: Expected `object`"),
+        ({"flavors": [FLAVOR | {"ram": "512"}]}, "flavors[0].ram is not a whole number"),
+        ({"flavors": [FLAVOR | {"swap": "much"}]}, "flavors[0].swap"),
+        ({"flavors": [{"id": "1"}]}, "flavors[0].name is missing"),
+        ({}, "flavors is not a list"),
+        (None, "it is not a mapping"),
     ],
 )
 def test_a_wrong_form_names_the_request_and_the_field(body, words):
