@@ -23,7 +23,7 @@ test: .venv/installed-dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 test-quick: .venv/installed-dev
-	$(BIN)/python -m pytest -m "not lab and not installs"
+	$(BIN)/python -m pytest --numprocesses 2 -m "not lab and not installs"
 
 # The scheduler model against the real scheduler, on 10,000 cases.
 test-long: .venv/installed-dev
