@@ -26,6 +26,7 @@ def check(catalog: Catalog) -> Iterator[Finding]:
         return
     for declared in catalog.flavors.values():
         bare_metal = any(catalog.node_classes[name].resource_class for name in declared.node_classes)
+        # A flavor is damaged if a part of it could not be read, which has its own finding.
         if not (declared.retired or declared.damaged or bare_metal):
             yield from map(declared.finding, (*_capabilities(declared.flavor), *_placement(declared.flavor)))
     if any(not declared.node_classes for declared in catalog.flavors.values()):

@@ -46,7 +46,8 @@ def lint(catalog: Catalog, existing: Cloud | None = None, *, prune: bool = False
     """Return every finding. With `existing`, the hosts and projects are the cloud's; without it, the declared ones."""
     of_files = lint_files(catalog)
     of_hosts = lint_hosts(catalog, existing, prune=prune)
-    if has_errors(of_files):  # an error in a flavor's keys stands in for the findings that it may have caused
+    if has_errors(of_files):
+        # A flavor with an error in its keys is not checked against hosts, so its `ignore` entries only seem unused.
         of_hosts = [found for found in of_hosts if found.rule != UNUSED_IGNORE.id]
     return in_order([*of_files, *of_hosts])
 

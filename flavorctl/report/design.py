@@ -184,7 +184,8 @@ def _accepted_typos(catalog: Catalog) -> Iterator[str]:
     yield "## Misspellings that Nova would accept"
     yield (
         "Nova checks only the keys in its own namespaces, and no aggregate metadata. It would store each typo below "
-        "without complaint, and the key would then not do its job. `flavorctl lint` catches them."
+        "without complaint, and the key would then not do its job. `flavorctl lint` catches a typo in one of Nova's "
+        "keys or in a key of `custom_keys`, and any typo that leaves a flavor without a host."
     )
     rows = [(code(key), "flavor", _code_list(typos)) for key, typos in design.accepted_spec_typos(catalog).items()]
     rows += [(code(key), "aggregate", code(typo)) for key, typo in design.accepted_metadata_typos(catalog).items()]

@@ -34,11 +34,11 @@ def aggregate(name, hosts, metadata=None, zone=None):
     return Aggregate(name, frozenset(hosts.split()), metadata or {}, zone)
 
 
-def cloud(nodes, *aggregates, uncopied="", **fields):
-    """The Placement aggregates have the same hosts as Nova's, apart from those named in `uncopied`."""
+def cloud(nodes, *aggregates, missing_from_placement="", **fields):
+    """The Placement aggregates have the same hosts as Nova's, apart from those named in `missing_from_placement`."""
 
     def copied(one):
-        names = {each.name for each in aggregates if one.host in each.hosts - set(uncopied.split())}
+        names = {each.name for each in aggregates if one.host in each.hosts - set(missing_from_placement.split())}
         return replace(one, root=replace(one.root, aggregates=frozenset(names)))
 
     nodes = [node(host) for host in nodes.split()] if isinstance(nodes, str) else nodes

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from flavorctl.catalog.nodes import nodes_by_host
-from flavorctl.catalog.pinning import TRAIT_PREFIX, class_trait, given_traits, tenant_metadata
+from flavorctl.catalog.pinning import DEFAULT_CLASS_KEY, TRAIT_PREFIX, class_trait, given_traits, tenant_metadata
 from flavorctl.importers.hardware import bare_metal_class
 from flavorctl.model import Aggregate, Cloud, Flavor
 from flavorctl.nova.keys.known import lookup
@@ -19,7 +19,6 @@ from flavorctl.nova.names import custom_name
 from flavorctl.nova.operators import alternatives, anything_but
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 
-DEFAULT_KEY = "node_class"
 CUSTOM_TRAIT = re.compile("CUSTOM_[A-Z0-9_]{1,248}")
 
 ClassesByFlavor = dict[str, tuple[str, ...]]
@@ -55,7 +54,7 @@ class ClassGuess:
     @property
     def has_class_key(self) -> bool:
         """Whether the metadata key itself says that the aggregate is a node class."""
-        return self.key.endswith(DEFAULT_KEY)
+        return self.key.endswith(DEFAULT_CLASS_KEY)
 
     def catalog_fields(self, default_pinning: str | None = None) -> dict[str, Any]:
         """Return the fields that differ from their defaults, except for hosts, metadata and projects."""
@@ -66,7 +65,7 @@ class ClassGuess:
             "forbid": (self.forbid or not self.exclusive, True),
             "pinning": (self.pinning, None if self.resource_class else default_pinning),
             "aggregate": (self.aggregate.name, self.name),
-            "key": (self.key, DEFAULT_KEY),
+            "key": (self.key, DEFAULT_CLASS_KEY),
             "value": (self.value, self.name),
             "trait": (self.trait or class_trait(self.name), class_trait(self.name)),
         }
@@ -125,7 +124,7 @@ class _Evidence:
 
         def rank(pair: tuple[str, str]) -> tuple[int, bool, bool]:
             key, value = pair
-            return len(self.flavors_matching(key, value)), key.endswith(DEFAULT_KEY), ":" not in key
+            return len(self.flavors_matching(key, value)), key.endswith(DEFAULT_CLASS_KEY), ":" not in key
 
         unique = [pair for pair in sorted(aggregate.metadata.items()) if self.metadata_uses[pair] == 1]
         # Nova's own keys count only if some flavor matches them.
@@ -134,7 +133,7 @@ class _Evidence:
             for key, value in unique
             if self.flavors_matching(key, value) or not (lookup(key, "aggregate") or key == "group_policy")
         ]
-        candidates += [(key, value) for key, value in unique if key.endswith(DEFAULT_KEY)]
+        candidates += [(key, value) for key, value in unique if key.endswith(DEFAULT_CLASS_KEY)]
         isolating = [(key, value) for key, value in unique if _custom_trait_of(key) and value == "required"]
         return max(candidates or isolating, key=rank, default=None)
 
@@ -220,7 +219,7 @@ def _guess(aggregate: Aggregate, evidence: _Evidence) -> tuple[ClassGuess, int] 
     if resource_class := evidence.resource_class(aggregate, *pair):
         requesting = evidence.flavors_with(f"resources:{resource_class}", "1")
         guess = replace(guess, resource_class=resource_class, by_aggregate=bool(requesting & matching))
-        return (guess, len(requesting)) if requesting or guess.key == DEFAULT_KEY else None
+        return (guess, len(requesting)) if requesting or guess.key == DEFAULT_CLASS_KEY else None
     trait = evidence.identifying_trait(aggregate, guess.value)
     requiring = evidence.flavors_naming(trait, "required")
     if trait and matching and requiring <= matching and (requiring or trait.startswith(TRAIT_PREFIX)):

@@ -76,7 +76,7 @@ class Key(NamedTuple):
     needs: str | None = None
     """Nova reads this key only if that other key is set too."""
     validated: range = ALWAYS
-    """While the key exists, every point version of these releases has a validator for it."""
+    """The releases whose API has a validator for the key. Give NEVER for a key that Nova does not validate."""
     dead: bool = False
     """Nothing reads it, in any known release."""
     fork: bool = False

@@ -1,12 +1,14 @@
 """Tell which versions of flavors a node accepts in a given state, and for which projects.
 
+A version is one of the definitions that a flavor has during the apply.
+
 The scheduler model answers for one flavor and all nodes of one cloud. The search needs the reverse after every write:
 all flavors for one node, in a state that no cloud has yet. Building a model for each such state would take time in
 proportion to writes times flavors. So the model is asked only once, for what fits each node's hardware, which no write
 changes. The checks that read aggregates and managed traits are made here, for all versions at once.
 
-A new filter that reads aggregate metadata therefore needs a check here too.
-tests/plan/ordering/test_node_acceptance.py compares these checks with the whole model.
+A new filter that reads aggregate metadata therefore needs a check in `NodeAcceptance._find_accepted` too.
+tests/plan/ordering/test_node_acceptance.py fails until it lists the filter, and compares these checks with the model.
 """
 
 from collections import defaultdict

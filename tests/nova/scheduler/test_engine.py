@@ -47,7 +47,7 @@ def random_case(seed):
     rng = random.Random(seed)
     world = random_lab_setup(rng)
     aggregates = [aggregate(a["name"], " ".join(a["hosts"]), a["metadata"], a.get("zone")) for a in world.aggregates]
-    hosts = cloud([one for shape in world.shapes for one in as_nodes(shape)], *aggregates, uncopied="h0")
+    hosts = cloud([one for shape in world.shapes for one in as_nodes(shape)], *aggregates, missing_from_placement="h0")
     config = random_config(rng, world)
     return rng, hosts, config, [replace(random_boot(rng, world, config), hints={}) for _ in range(60)]
 

@@ -18,13 +18,13 @@ def test_an_isolated_aggregate_admits_only_requests_for_all_its_traits():
 
 def test_prefilters_read_the_placement_aggregates_and_filters_read_novas():
     both = aggregate("x", "a b", {"trait:CUSTOM_X": "required", "filter_tenant_id": "p"})
-    lagging = cloud("a b c", both, uncopied="b")
+    lagging = cloud("a b c", both, missing_from_placement="b")
     assert verdict(scheduler(lagging, enable_isolated_aggregate_filtering=True).place(BootRequest(flavor()))) == "b c"
     assert verdict(scheduler(lagging, TENANT_FILTER).place(BootRequest(flavor()))) == "c"
 
 
 def test_zones():
-    zoned = cloud("a b c", aggregate("z", "a b", zone="az1"), uncopied="b")
+    zoned = cloud("a b c", aggregate("z", "a b", zone="az1"), missing_from_placement="b")
     explanation = scheduler(zoned).explain(BootRequest(flavor(), zone="az1"))
     assert verdict(explanation.outcome) == "a"
     assert "missing from the Placement aggregate of z" in explanation.rejections[1].message
@@ -35,7 +35,7 @@ def test_zones():
 
 
 def test_up_to_nova_27_the_zone_may_be_left_to_a_filter():
-    zoned = cloud("a b", aggregate("z", "a", zone="az1"), uncopied="a")
+    zoned = cloud("a b", aggregate("z", "a", zone="az1"), missing_from_placement="a")
     old = {"nova": 27, "query_placement_for_availability_zone": False}
     for zone, host in (("az1", "a"), ("nova", "b")):
         assert verdict(scheduler(zoned, **old).place(BootRequest(flavor(), zone=zone))) == "a b"

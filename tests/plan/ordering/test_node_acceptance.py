@@ -9,6 +9,7 @@ import pytest
 from flavorctl.model import Aggregate, Flavor
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.nova.scheduler.filters.known import FILTERS_BY_NAME, reads_aggregate_metadata
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.ordering.flavor_versions import FlavorVersions
@@ -117,3 +118,9 @@ def test_a_tenant_key_that_names_no_project_closes_its_hosts(value, settings):
     accepted = NodeAcceptance(VersionIndex([FlavorVersions(flavor, flavor)]), inputs, config).accepted(state)
     assert not Scheduler(cloud, config).reach(flavor).hosts
     assert not accepted.versions
+
+
+def test_every_filter_that_reads_metadata_is_compared():
+    """A new one needs a check in NodeAcceptance, and then its name in FILTERS and its keys in METADATA and SPECS."""
+    about_images = {"AggregateImagePropertiesIsolation"}  # the guarantees are about flavors, whatever the image
+    assert set(filter(reads_aggregate_metadata, FILTERS_BY_NAME)) - about_images == set(FILTERS)

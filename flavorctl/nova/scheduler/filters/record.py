@@ -36,7 +36,7 @@ class Filter:
     """All that the check learns of the request. Each `Hint` among them needs the filter to have an effect."""
 
     purpose: Purpose | None = None
-    """Must be given with either of the next two fields."""
+    """What the keys of the next two fields are for. It decides the wording and the severity of `filter-off`."""
     needed_by_specs: Callable[[Flavor, int], Iterable[str]] | None = None
     """Given a flavor and Nova's major version, returns the extra specs that have no effect without the filter."""
     needed_by_metadata: Callable[[str], bool] | None = None
@@ -52,6 +52,10 @@ class Filter:
     removed: int | None = None
     instead: str | None = None
     """What to do once it is deprecated or removed."""
+
+    def __post_init__(self) -> None:
+        if (self.needed_by_specs or self.needed_by_metadata) and self.purpose is None:
+            raise ValueError(f"{self.name} is needed by some keys, so its record must give their purpose")
 
     @property
     def hints(self) -> tuple[str, ...]:
