@@ -43,7 +43,7 @@ def convert(
     import msgspec  # here, because most commands read no such data and should start without it
 
     try:
-        return msgspec.convert(data, kind, dec_hook=read_custom)
+        return msgspec.convert(data, kind, dec_hook=read_custom, str_keys=True)  # JSON writes number keys as text
     except msgspec.ValidationError as error:
         message, _, place = str(error).partition(" - at `$")
         path = field + place.removesuffix("`")

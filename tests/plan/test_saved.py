@@ -1,7 +1,10 @@
 import pytest
 
 from flavorctl import stored
-from flavorctl.cloud.snapshot import dump_snapshot
+from flavorctl.catalog.desired import desired_cloud
+from flavorctl.catalog.load import load_catalog
+from flavorctl.cloud.snapshot import dump_snapshot, load_snapshot
+from flavorctl.plan.build import build_plan
 from flavorctl.plan.rejudging import judged_again
 from flavorctl.plan.saved import dump_plan, load_plan
 from tests.builders.plans import bare_cloud, plan_of
@@ -20,6 +23,18 @@ def test_a_saved_plan_does_not_grow_with_the_hosts_and_gets_its_placement_back(t
         assert len(plan.placement[0].gained) == hosts
         assert judged_again(load_plan(tmp_path / "plan.json"), cloud) == plan
     assert len(sizes) == 1
+
+
+@pytest.mark.parametrize("folder", sorted(REPOSITORY.glob("catalogs/*")), ids=lambda folder: folder.name)
+def test_declared_hardware_survives_in_a_plan_and_a_snapshot(tmp_path, folder):
+    """The sizes of huge pages, in catalogs/nfv, are the only keys that are numbers."""
+    catalog, path = load_catalog(folder), tmp_path / "saved.json"
+    plan, _ = build_plan(catalog, load_snapshot(SNAPSHOT))
+    path.write_text(dump_plan(plan))
+    assert load_plan(path).declarations == plan.declarations
+    cloud = desired_cloud(catalog)
+    path.write_text(dump_snapshot(cloud))
+    assert [node.numa_cells for node in load_snapshot(path).nodes] == [node.numa_cells for node in cloud.nodes]
 
 
 def test_a_plan_that_could_not_be_read_is_not_written(tmp_path, monkeypatch):
