@@ -20,8 +20,8 @@ class PublicFlavors:
     """The time between a flavor's create and its specs is called its gap here."""
 
     def __init__(self, session: Session, urgent_session: Session, release: Release) -> None:
-        """`urgent_session` is for the writes that close the gap, which go ahead when others have to wait."""
-        self._session, self._urgent_session, self._release = session, urgent_session, release
+        """`urgent_session` is for the requests that close the gap, which go ahead when others have to wait."""
+        self._session, self._urgent_session, self._release = session, urgent_session.ahead_of_others(), release
         self.maybe_without_specs: set[str] = set()
         """The flavors that a failure may have left in the cloud without their specs."""
         self.last_gap_ended = -math.inf
@@ -50,20 +50,20 @@ class PublicFlavors:
             if reached_specs:
                 created()
 
-    def _create(self, hurried_session: Session, flavor: Flavor) -> None:
+    def _create(self, session: Session, flavor: Flavor) -> None:
         try:
-            flavors.create_flavor(hurried_session, flavor)
+            flavors.create_flavor(session, flavor)
         except TransientError as failure:
             self.maybe_without_specs.add(flavor.name)
-            if not flavors.was_created(self._session, flavor):
+            if not flavors.was_created(self._urgent_session, flavor):
                 if failure.status not in (None, 502, 504):  # after those, Nova may still be at work on it
                     self.maybe_without_specs.discard(flavor.name)
                 raise
         self.maybe_without_specs.add(flavor.name)
 
-    def _set_specs(self, hurried_session: Session, flavor: Flavor, specs: Mapping[str, str]) -> None:
+    def _set_specs(self, session: Session, flavor: Flavor, specs: Mapping[str, str]) -> None:
         try:
-            flavors.set_specs(hurried_session, str(flavor.id), specs, self._release)
+            flavors.set_specs(session, str(flavor.id), specs, self._release)
         except CloudError as failure:
             if failure.status != 404:  # after a 404, any flavor with this id is somebody else's
                 self._delete_again(flavor, failure)

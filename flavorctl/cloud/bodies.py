@@ -127,7 +127,7 @@ class ServerGroupRulesBody(Struct):
 class ServerGroupBody(Struct):
     id: str
     name: str
-    policy: str
+    policy: str | None
     members: tuple[str, ...]
     rules: ServerGroupRulesBody
 

@@ -33,6 +33,10 @@ def open_connection(config: Any) -> Any:
 
     config.config["rate_limit"] = _limits_by_service(config, "rate_limit")
     config.config["concurrency"] = _limits_by_service(config, "concurrency")
+    # flavorctl chooses each request's microversion, and the SDK would refuse a configured one that the cloud lacks.
+    for setting in [name for name in config.config if name.endswith(("api_version", "default_microversion"))]:
+        if setting != "identity_api_version":  # the login reads this one
+            del config.config[setting]
     # Every request skips the cache in any case. This also keeps the SDK from loading and contacting its backend.
     config._cache_class = "dogpile.cache.null"
     return openstack.connection.Connection(config=config)

@@ -47,7 +47,7 @@ def read_server_groups(session: Session) -> tuple[ServerGroup, ...]:
         if not page:
             return tuple(groups)
         groups += (
-            ServerGroup(body.id, body.name, body.policy, body.members, int(body.rules.max_server_per_host))
+            ServerGroup(body.id, body.name, body.policy or "", body.members, int(body.rules.max_server_per_host))
             for body in page
         )
 

@@ -46,7 +46,7 @@ class Session:
         for scheme in ("http://", "https://"):
             self._keystoneauth.session.mount(scheme, TCPKeepAliveAdapter(pool_maxsize=concurrency + 1))
         self._slots = threading.BoundedSemaphore(concurrency)
-        self._hurried, self._rate_limited = False, True
+        self._waits_for_slot = self._rate_limited = self._retries = True
         self._before_write: Callable[[], None] = _do_nothing
         self.auth_url = public_url(config.get_auth_args().get("auth_url", ""))
         self.login = Login(self._keystoneauth, self.auth_url)
@@ -76,14 +76,20 @@ class Session:
         other._before_write = check
         return other
 
+    def ahead_of_others(self) -> "Session":
+        """A view of this session whose requests wait neither for other requests nor for the limits of clouds.yaml."""
+        other = copy.copy(self)
+        other._waits_for_slot = other._rate_limited = False
+        return other
+
     def without_waiting(self, timeout: float, *, rate_limited: bool = False) -> "Session":
         """A view of this session whose requests wait for nothing: no other request, no login and no retry.
 
         A transient failure is raised as such, so that the caller can retry. With `rate_limited`, a request still waits
         for the `rate_limit` and `concurrency` of clouds.yaml.
         """
-        other = copy.copy(self)
-        other._hurried, other._rate_limited, other._timeout = True, rate_limited, min(timeout, self._timeout)
+        other = self.ahead_of_others()
+        other._retries, other._rate_limited, other._timeout = False, rate_limited, min(timeout, self._timeout)
         return other
 
     def request(
@@ -107,7 +113,7 @@ class Session:
         description = f"{service} {method} {path.partition('?')[0]}"
 
         def send() -> Any:
-            slot = nullcontext() if self._hurried else self._slots
+            slot = self._slots if self._waits_for_slot else nullcontext()
             with slot, translating_errors(description, self.auth_url, self._timeout):
                 response = proxy.send(
                     method,
@@ -129,7 +135,7 @@ class Session:
             self.login.replace(response.request.headers.get("X-Auth-Token"))
             return send()
 
-        if self._hurried:
+        if not self._retries:
             reply = read_reply(send(), description)
         else:
             reply = with_retries(

@@ -4,10 +4,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from flavorctl.apply.public_flavors import PublicFlavors
 from flavorctl.cloud import flavors
 from flavorctl.cloud.connect import connect
 from flavorctl.cloud.failures import ATTEMPTS
 from flavorctl.errors import CloudError
+from flavorctl.model import Flavor
+from flavorctl.nova.releases import DEFAULT_RELEASE
 from tests.driver import converge, flavorctl, write_catalog
 from tests.lab.proxy import DROP_REPLY, Answer
 
@@ -103,6 +106,23 @@ def test_a_default_microversion_is_overridden(proxy):
     proxy.configure_client(compute_default_microversion="2.1")
     flavors.list_flavors(connect())
     assert [request.headers["OpenStack-API-Version"] for request in requests_to(proxy, "nova")] == ["compute 2.86"]
+
+
+@pytest.mark.parametrize("setting", ["placement_api_version", "placement_default_microversion"])
+def test_a_configured_microversion_that_the_cloud_lacks_is_no_obstacle(proxy, setting):
+    proxy.configure_client(**{setting: "1.99"})
+    assert connect().get("placement", "/resource_providers").field("resource_providers", list[object])
+
+
+def test_a_public_flavor_whose_specs_are_refused_is_deleted_without_waiting(lab, proxy, limiter_waits):
+    proxy.configure_client(rate_limit=1)
+    session, flavor = connect(), Flavor("new", 1, 512, 1, id="new")
+    proxy.inject(DROP_REPLY, "POST", "/flavors$")
+    with pytest.raises(CloudError, match="too long"):
+        PublicFlavors(session, session, DEFAULT_RELEASE).create(flavor, {"note": "x" * 300}, lambda: None)
+    assert [request.method for request in requests_to(proxy, "nova")] == ["POST", "GET", "POST", "DELETE"]
+    assert limiter_waits == [1], "only the create waits"
+    assert lab.flavors() == {}
 
 
 def test_a_redirect_takes_the_token_to_the_same_host_only(proxy):

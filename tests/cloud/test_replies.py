@@ -2,7 +2,7 @@
 
 import pytest
 
-from flavorctl.cloud.bodies import FlavorBody, ServerBody
+from flavorctl.cloud.bodies import FlavorBody, ServerBody, ServerGroupBody
 from flavorctl.cloud.replies import Reply
 from flavorctl.errors import CloudError, FaultCode
 from tests.driver import flavorctl
@@ -30,6 +30,11 @@ def flavors_in(body):
 )
 def test_a_flavor_may_vary_as_it_does_between_clouds(fields):
     assert [body.name for body in flavors_in({"flavors": [FLAVOR | fields]})] == ["a"]
+
+
+def test_a_server_group_may_lack_a_policy():
+    group = {"id": "1", "name": "old", "policy": None, "members": [], "rules": {}}
+    assert Reply(200, group, "").decode(ServerGroupBody).policy is None
 
 
 def test_a_server_in_a_cell_that_is_down_has_few_fields():
