@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 from flavorctl.cloud.failures import TransientError
 from flavorctl.errors import CloudError
@@ -39,7 +39,24 @@ def open_connection(config: Any) -> Any:
             del config.config[setting]
     # Every request skips the cache in any case. This also keeps the SDK from loading and contacting its backend.
     config._cache_class = "dogpile.cache.null"
-    return openstack.connection.Connection(config=config)
+    connection = openstack.connection.Connection(config=config)
+    connection.session.session.hooks["response"].append(_refuse_redirect_to_other_host)
+    return connection
+
+
+def _refuse_redirect_to_other_host(response: Any, **_: Any) -> None:
+    """keystoneauth follows a redirect to any address, and sends the token, or a login's password, along."""
+    request, location = response.request, response.headers.get("Location")
+    if not (location and 300 < response.status_code < 400 and (request.body or "X-Auth-Token" in request.headers)):
+        return
+    source, target = urlsplit(request.url), urlsplit(urljoin(request.url, location))
+    if target.hostname != source.hostname or target.scheme not in (source.scheme, "https"):
+        raise CloudError(
+            f"{public_url(request.url).partition('?')[0]} redirects to {target.scheme}://{target.hostname}, "
+            "to which flavorctl sends no token or password",
+            "if you trust that address, give it in clouds.yaml as auth_url, or as that service's endpoint override, "
+            "such as compute_endpoint_override",
+        )
 
 
 def _limits_by_service(config: Any, setting: str) -> dict[str, float]:
@@ -87,7 +104,6 @@ class ServiceProxy:
         from requests.utils import get_netrc_auth
 
         def check(request: Any) -> Any:
-            self._refuse_other_host(request.url)
             before_sending()
             request.prepare_auth(get_netrc_auth(request.url))  # what requests does when it is given no `auth`
             return request
@@ -110,17 +126,6 @@ class ServiceProxy:
             log=False,
             **({} if rate_limited else {"rate_semaphore": nullcontext()}),
         )
-
-    def _refuse_other_host(self, url: str) -> None:
-        """keystoneauth follows a redirect to any address, and sends the token along."""
-        if url.startswith(f"{self.url}/"):
-            return
-        endpoint, target = urlsplit(self.url), urlsplit(url)
-        if target.hostname != endpoint.hostname or target.scheme not in (endpoint.scheme, "https"):
-            raise CloudError(
-                f"the {self.service} API redirects to {target.scheme}://{target.hostname}, which gets no token",
-                f"if you trust that address, set {self.service.replace('-', '_')}_endpoint_override in clouds.yaml",
-            )
 
 
 class ServiceProxies:

@@ -135,3 +135,19 @@ def test_a_redirect_takes_the_token_to_the_same_host_only(proxy):
     with pytest.raises(CloudError, match="redirects to http://localhost"):
         session.get("compute", "/os-aggregates")
     assert not requests_to(proxy, "placement")
+
+
+def test_a_redirect_takes_the_password_to_no_other_host(proxy):
+    elsewhere = proxy.urls["placement"].replace("127.0.0.1", "localhost")
+    proxy.inject(Answer(307, headers=(("Location", elsewhere),)), "POST", service="keystone")
+    with pytest.raises(CloudError, match="redirects to http://localhost"):
+        connect()
+    assert not [request for request in proxy.requests if request.service == "placement"]
+
+
+def test_version_discovery_may_follow_a_redirect_because_it_carries_no_token(proxy):
+    elsewhere = proxy.urls["nova"].replace("127.0.0.1", "localhost")
+    proxy.inject(Answer(307, headers=(("Location", elsewhere),)), "GET", service="nova")
+    connect()
+    followed = [request for request in proxy.requests if request.headers["Host"].startswith("localhost")]
+    assert followed and not any("X-Auth-Token" in request.headers for request in followed)
