@@ -10,7 +10,7 @@ from flavorctl.lint.keys.extra_specs import silent_misspelling
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, TENANT_KEY
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.filters.known import AGGREGATE_FILTER
-from flavorctl.nova.scheduler.needed_settings import is_enabled
+from flavorctl.nova.scheduler.needed_settings import is_enabled, with_settings
 from flavorctl.nova.settings.scheduler import DEFAULT_FILTERS, ISOLATION
 from flavorctl.render import advice
 
@@ -92,8 +92,9 @@ def settings_advice(catalog: Catalog) -> SettingsAdvice:
     return SettingsAdvice(nova_conf, needed_by, already_enabled, fills)
 
 
-def placement_tests(catalog: Catalog) -> Iterator[PlacementTest]:
-    scheduler = Scheduler(desired_cloud(catalog), catalog.scheduler)
+def placement_tests(catalog: Catalog, settings: SettingsAdvice) -> Iterator[PlacementTest]:
+    """The hosts are those that each flavor reaches once nova.conf has the settings that the catalog needs."""
+    scheduler = Scheduler(desired_cloud(catalog), with_settings(catalog.scheduler, settings.needed_by))
     for declared in catalog.flavors.values():
         if not declared.retired:
             outcome = scheduler.reach(declared.flavor)

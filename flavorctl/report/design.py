@@ -26,7 +26,7 @@ def design_document(catalog: Catalog) -> str:
         *_commands(catalog),
         *_nova_conf(settings),
         *_weighers(settings),
-        *_placement_tests(catalog),
+        *_placement_tests(catalog, settings),
         *_targeting(catalog, settings),
         *_accepted_typos(catalog),
     ]
@@ -137,14 +137,15 @@ def _weighers(settings: design.SettingsAdvice) -> Iterator[str]:
     yield table(("Node class", "Advice", "Why", "Metadata to add"), rows)
 
 
-def _placement_tests(catalog: Catalog) -> Iterator[str]:
+def _placement_tests(catalog: Catalog, settings: design.SettingsAdvice) -> Iterator[str]:
     yield "## Placement tests"
     yield (
-        "Run these as an admin, with `IMAGE` set to a small image and `OS_COMPUTE_API_VERSION=2.86`. Remove each "
+        "Once nova.conf has the options above, run these as an admin, "
+        "with `IMAGE` set to a small image and `OS_COMPUTE_API_VERSION=2.86`. Remove each "
         "server with `openstack server delete`. `flavorctl verify` runs all of these tests, and also tries the hosts "
         "that must refuse each flavor."
     )
-    for flavor, hosts, project in design.placement_tests(catalog):
+    for flavor, hosts, project in design.placement_tests(catalog, settings):
         expected = _code_list(compress_hosts(hosts)) or "a host that the catalog does not list"
         yield f"{code(flavor)} must land on {expected}:"
         client = "openstack"
