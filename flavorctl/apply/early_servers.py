@@ -6,7 +6,7 @@ Servers are recognised by that copy. A search by the flavor's id finds none once
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta, timezone
 
 from flavorctl.cloud.servers import read_changed_servers, was_resized_since
 from flavorctl.cloud.session import Session
@@ -48,7 +48,7 @@ def begin_watch(session: Session, flavors: Collection[Flavor]) -> Watch:
 
 
 def find_early_servers(session: Session, watch: Watch) -> Iterator[Server]:
-    since = datetime.fromtimestamp(watch.since, UTC)
+    since = datetime.fromtimestamp(watch.since, timezone.utc)
     # Where the old and the new flavor of a replace look alike, the smaller number of specs counts.
     by_number = sorted(watch.flavors, key=lambda flavor: -flavor.number_of_specs)
     wanted = {(flavor.name, flavor.sizes): flavor.number_of_specs for flavor in by_number}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from typing import Literal
 
 from flavorctl.errors import FlavorctlError
@@ -45,9 +45,9 @@ class ApplyRecord:
 
     plan: Plan
     findings: Sequence[Finding]
-    started: datetime = field(default_factory=lambda: datetime.now(UTC))
+    started: datetime = field(default_factory=lambda: datetime.now(timezone.utc))
     finished: datetime | None = None
     outcome: ApplyOutcome | None = None
 
     def ended_with(self, outcome: ApplyOutcome) -> "ApplyRecord":
-        return replace(self, finished=datetime.now(UTC), outcome=outcome)
+        return replace(self, finished=datetime.now(timezone.utc), outcome=outcome)

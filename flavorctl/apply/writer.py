@@ -6,7 +6,8 @@ from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import assert_never
+
+from typing_extensions import assert_never
 
 from flavorctl.apply.early_servers import is_bootable_without_specs
 from flavorctl.apply.journal import Journal

@@ -5,17 +5,23 @@ They are written in the syntax of Python's `re`, which can backtrack for years o
 """
 
 import re
+import sys
 import time
 import warnings
 from collections.abc import Iterator
 from functools import lru_cache
-from re import _parser  # type: ignore[attr-defined]  # No public function gives a pattern's tree.
 from typing import TYPE_CHECKING, Any
 
 from flavorctl.errors import InputError
 
 if TYPE_CHECKING:
     import regex
+
+# No public function gives a pattern's tree.
+if sys.version_info >= (3, 11):
+    from re import _parser
+else:
+    import sre_parse as _parser
 
 MAX_PATTERN_SIZE = 20_000
 
@@ -58,7 +64,8 @@ def compile_pattern(pattern: str) -> "regex.Pattern[str]":
     import regex  # Loading it takes a noticeable part of a lint run, and most catalogs have no pattern.
 
     try:
-        with warnings.catch_warnings(action="ignore"):  # `re` warns of what `[[` may mean in a later Python
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # `re` warns of what `[[` may mean in a later Python
             is_too_large = len(pattern) > MAX_PATTERN_SIZE or _size(_parser.parse(pattern)) > MAX_PATTERN_SIZE
         if is_too_large:
             message = f"with its repeats written out, the pattern is past the limit of {MAX_PATTERN_SIZE:,} parts"

@@ -8,7 +8,7 @@ import math
 import threading
 import time
 from contextlib import AbstractContextManager, suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -37,7 +37,7 @@ class Login:
 
     def now(self) -> datetime:
         """The time by the cloud's clock, which this machine's need not agree with."""
-        return datetime.now(UTC) + self._clock_offset
+        return datetime.now(timezone.utc) + self._clock_offset
 
     @property
     def user(self) -> str:
@@ -89,7 +89,7 @@ class Login:
     def _update_clock_offset(self, response: Any, **_: Any) -> None:
         with suppress(ValueError):
             date = parsedate_to_datetime(response.headers.get("Date", ""))
-            self._clock_offset = date.replace(tzinfo=UTC) - datetime.now(UTC)
+            self._clock_offset = date.replace(tzinfo=timezone.utc) - datetime.now(timezone.utc)
 
     def _translating_errors(self, action: str) -> AbstractContextManager[None]:
         return translating_errors(f"{action} at {self._auth_url}", self._auth_url, self._keystoneauth.timeout)

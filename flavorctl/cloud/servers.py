@@ -1,7 +1,7 @@
 """Read the servers and server groups of all projects."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 
 from flavorctl.cloud.bodies import InstanceActionBody, ServerBody, ServerGroupBody
 from flavorctl.cloud.session import Session, segment
@@ -58,7 +58,7 @@ def _list_servers(session: Session, query: dict[str, str], microversion: str | N
 
 def _in_utc(time: datetime) -> datetime:
     """Nova's times are in UTC, whether or not they say so."""
-    return time.replace(tzinfo=UTC)
+    return time.replace(tzinfo=timezone.utc)
 
 
 def _server(body: ServerBody) -> Server:

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from typing import assert_never
+
+from typing_extensions import assert_never
 
 from flavorctl.model import Aggregate, Cloud, Flavor, Quotas
 from flavorctl.nova.names import fold

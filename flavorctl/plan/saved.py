@@ -1,9 +1,9 @@
 """Save and load plans, and compare a cloud with the states before and after a plan."""
 
 from pathlib import Path
-from typing import assert_never
 
 import msgspec
+from typing_extensions import assert_never
 
 from flavorctl import stored
 from flavorctl.catalog.declared import matches_any

@@ -15,7 +15,7 @@ NewEntry: TypeAlias = "tuple[str | None, Data]"
 _JSON_WORD = re.compile(r"true|false|0|[1-9]\d*")
 _PROPERTIES = re.compile(r"(?:[&!][^\s,\[\]{}]*(?:\s|#[^\r\n]*)*)*")
 _COLON = re.compile(r"\s*:(?:[ \t]+[&!]\S+)*")
-_COMMA = re.compile(r"(?:\s|#[^\r\n]*+)*+,")
+_COMMA = re.compile(r"(?:\s|#[^\r\n]*[\r\n])*,")
 _BLANKS = re.compile(r"[ \t]*")
 _LINE_TAIL = re.compile(r"[ \t]*(?P<comma>,?)[ \t]*(?P<comment>#[^\r\n]*)?(?=[\r\n]|\Z)")
 
