@@ -27,8 +27,8 @@ def read_scheduler(tree: Item, release: Release) -> SchedulerConfig:
     options: dict[str, Any] = {key: value for key, value in (given or {}).items() if value is not None}
     if isinstance(filters := options.get("enabled_filters"), str):
         options["enabled_filters"] = [name.strip() for name in filters.split(",") if name.strip()]
-    if isinstance(aliases := options.get("pci_aliases"), list):
-        options["pci_aliases"] = dict.fromkeys(aliases, "legacy")
+    if "pci_aliases" in options:
+        options["pci_aliases"], options["pci_alias_device_types"] = _read_aliases(options["pci_aliases"])
     known: dict[str, Any] = {
         key: tuple(value) if isinstance(value, list) else value
         for key, value in options.items()
@@ -40,6 +40,17 @@ def read_scheduler(tree: Item, release: Release) -> SchedulerConfig:
         if key not in config_fields
     }
     return SchedulerConfig(declared=given is not None, nova=release.nova, weighers=weighers, **known)
+
+
+def _read_aliases(given: list[str] | dict[str, Any]) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the NUMA policy of every PCI alias, and the device type of those that state one."""
+    if isinstance(given, list):
+        return dict.fromkeys(given, "legacy"), {}
+    aliases = {name: alias if isinstance(alias, dict) else {"numa_policy": alias} for name, alias in given.items()}
+    return (
+        {name: alias.get("numa_policy", "legacy") for name, alias in aliases.items()},
+        {name: alias["device_type"] for name, alias in aliases.items() if "device_type" in alias},
+    )
 
 
 def read_quotas(tree: Item, reader: ValueReader) -> tuple[DeclaredQuota, ...]:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from flavorctl.nova.releases import DEFAULT_RELEASE
 
 ISOLATION = "enable_isolated_aggregate_filtering"
+NO_DEVICE_TYPE = "none"
+"""Stands for the device type of a PCI alias that nova.conf gives no `device_type`."""
 DEFAULT_FILTERS = (
     "ComputeFilter",
     "ComputeCapabilitiesFilter",
@@ -24,6 +26,8 @@ class SchedulerConfig:
     nova: int = DEFAULT_RELEASE.nova
     """Nova's major version."""
     enabled_filters: tuple[str, ...] = DEFAULT_FILTERS
+    filters_that_pass_all_hosts: tuple[str, ...] = ()
+    """The site's own filters that remove no host. This is the catalog's word, and no option of nova.conf."""
     enable_isolated_aggregate_filtering: bool = False
     limit_tenants_to_placement_aggregate: bool = False
     placement_aggregate_required_for_tenants: bool = False
@@ -44,5 +48,7 @@ class SchedulerConfig:
     max_io_ops_per_host: int = 8
     pci_aliases: Mapping[str, str] | None = None
     """Each `[pci] alias` name with its numa_policy. None means that the aliases are not known."""
+    pci_alias_device_types: Mapping[str, str] = field(default_factory=dict)
+    """The device_type of each alias, or NO_DEVICE_TYPE. The type of an alias that is missing here is not known."""
     weighers: Mapping[str, str] = field(default_factory=dict)
     """weight_classes, host_subset_size and the *_weight_multiplier options. They order hosts and remove none."""

@@ -56,7 +56,8 @@ pci_alias = {{"name": "old"}}
 
 
 def test_every_option_of_the_schema_can_be_copied(tmp_path):
-    options = catalog_schema()["properties"]["cloud"]["properties"]["scheduler"]["properties"]
+    options = catalog_schema()["properties"]["cloud"]["properties"]["scheduler"]["properties"].copy()
+    del options["filters_that_pass_all_hosts"]
     lines = [f"{schema['description'].split()[0]}\n{name} = 1" for name, schema in options.items()]
     catalog, _ = imported(tmp_path, cloud_of(), "\n".join([*lines, "[pci]", 'alias = {"name": "a"}']))
     assert catalog.tree.get("cloud")["scheduler"].keys() == options.keys()
@@ -115,7 +116,7 @@ def test_an_empty_file_does_not_pass_for_novas_defaults(tmp_path):
 
 def test_the_options_are_those_of_the_catalogs_schema():
     properties = catalog_schema()["properties"]["cloud"]["properties"]["scheduler"]["properties"]
-    assert properties.keys() == {"pci_aliases", *(option.name for option in OPTIONS)}
+    assert properties.keys() == {"pci_aliases", "filters_that_pass_all_hosts", *(option.name for option in OPTIONS)}
     for option in OPTIONS:
         schema = properties[option.name]
         assert schema["description"].startswith(f"[{option.section}]"), option
