@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 QuotaDriver = Literal["nova", "unified_limits"]
+PciDeviceType = Literal["type-PCI", "type-PF", "type-VF"]
 
 
 # Members of Node.unknown, beside the names of single resource classes such as DISK_GB.
@@ -94,6 +95,8 @@ class PciPool:
     alias: str
     count: int
     numa_cell: int | None = None
+    device_type: PciDeviceType | None = None
+    """A card that can do SR-IOV is type-PF. None means unknown, and the devices are then taken to suit their alias."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,6 +119,8 @@ class Node:
     """None means unknown."""
     unknown: frozenset[str] = frozenset()
     """What is not known about the node, as names of resource classes and UNKNOWN_* constants."""
+    has_provider: bool = True
+    """False if Placement has no provider for the node, which then accepts nothing. `root` holds only its name."""
 
     @property
     def is_ironic(self) -> bool:
@@ -128,11 +133,11 @@ class Node:
 
     @property
     def in_service(self) -> bool:
-        return self.up and self.takes_requests
+        return self.up and self.has_provider and self.takes_requests
 
     def revived(self) -> "Node":
-        """The same node, enabled and up."""
-        if self.in_service:
+        """The same node, enabled and up. One that has no provider still has none."""
+        if self.up and self.takes_requests:
             return self
         return replace(self, enabled=True, up=True, root=replace(self.root, traits=self.root.traits - {DISABLED_TRAIT}))
 

@@ -56,6 +56,8 @@ class Feature(NamedTuple):
 LOCKED_MEMORY = Feature(26)
 EPHEMERAL_ENCRYPTION = Feature(26)
 VIOMMU_MODEL = Feature(26)
+LOWER_DEFAULT_RATIOS = Feature(27)
+"""The default allocation ratios fell from 16 to 4 for CPUs, and from 1.5 to 1 for RAM."""
 ZONE_PREFILTER_ALWAYS_ON = Feature(28)
 """The option query_placement_for_availability_zone is gone, and zones are always looked up in Placement."""
 MAXPHYSADDR = Feature(29)
@@ -71,6 +73,12 @@ MEMORY_ENCRYPTION_MODELS = Feature(32)
 SOUND_MODEL = Feature(32)
 TPM_SECRET_SECURITY = Feature(33)
 SEV_SNP_AND_TDX = Feature(34)
+
+
+def default_ratios(nova: int) -> dict[str, float]:
+    """Return the allocation ratios of a host whose nova.conf sets none (initial_*_allocation_ratio), by class."""
+    cpu, ram = (4.0, 1.0) if LOWER_DEFAULT_RATIOS.is_in(nova) else (16.0, 1.5)
+    return {"VCPU": cpu, "MEMORY_MB": ram, "DISK_GB": 1.0}
 
 
 def find_release(text: str) -> Release | None:

@@ -14,6 +14,7 @@ Kind = Literal[
     "refused",  # the flavor, the image or the request is at fault
     # Prefilters
     "other-host",  # the request names another host
+    "no-provider",  # Placement has no resource provider for the node, so the scheduler never sees it
     "tenant",  # the project is confined to other aggregates, or the host is reserved for other projects
     "zone",
     "disabled",

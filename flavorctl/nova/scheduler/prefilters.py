@@ -83,6 +83,9 @@ def prefilter_stages(index: NodeIndex, request: PrefilterInputs, query: Resource
     config, unnumbered = index.config, query.has_unnumbered_group
     if request.host:
         yield StageVerdicts("requested_host", index.collect(_check_host, request.host, unnumbered))
+    # It is Placement that leaves these nodes out. They go first, or a prefilter would blame their lack of aggregates.
+    if verdicts := index.collect(_check_provider):
+        yield StageVerdicts("resource_provider", verdicts)
     if tenants.prefilter_may_run(index):
         verdicts = index.collect(_check_tenant, request.projects, unnumbered)
         yield StageVerdicts("require_tenant_aggregate", verdicts, not config.limit_tenants_to_placement_aggregate)
@@ -114,6 +117,14 @@ def _check_host(index: NodeIndex, host: str, has_unnumbered_group: bool) -> Iter
     # Nova names the host to Placement only if it has exactly one node.
     if not has_unnumbered_group and nodes.bit_count() == 1:
         yield Reject(nodes, _no_unnumbered_group("a requested host"))
+
+
+def _lacks_provider(node: Node) -> bool:
+    return not node.has_provider
+
+
+def _check_provider(index: NodeIndex) -> Iterator[Verdict]:
+    yield Reject(index.where(_lacks_provider), Rejection("no-provider", "no resource provider in Placement"))
 
 
 def _check_tenant(index: NodeIndex, projects: tenants.ProjectSet, has_unnumbered_group: bool) -> Iterator[Verdict]:
