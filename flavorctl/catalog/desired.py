@@ -1,7 +1,8 @@
 """Work out the cloud as it would be once a catalog is applied. This module decides what the catalog owns.
 
 The catalog owns the flavors and aggregates that it names, except the keys that `unmanaged` matches, and the traits
-that it generates. Everything else is carried over from the existing cloud, unless `prune` removes it.
+that it generates. Everything else is carried over from the existing cloud, unless `prune` removes it. What another
+service owns is always carried over.
 """
 
 import re
@@ -10,6 +11,7 @@ from dataclasses import replace
 
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate, DeclaredFlavor, ProjectRef, matches_any
 from flavorctl.catalog.nodes import class_hosts, declared_cloud, declared_hardware, with_hardware
+from flavorctl.catalog.other_services import may_belong_to_a_service, service_owning_declared
 from flavorctl.catalog.pinning import (
     GIVEN_TRAIT_KEY,
     TRAIT_PREFIX,
@@ -43,23 +45,31 @@ def desired_cloud(
     flavors = {n: f for n, f in cloud.flavors.items() if not (prune and may_prune_flavor(catalog, f))}
     aggregates = {n: a for n, a in cloud.aggregates.items() if not (prune and may_prune_aggregate(catalog, a))}
     for name, declared in catalog.flavors.items():
-        if not declared.damaged and not (matches_any(name, catalog.unmanaged.flavors) and existing):
+        if not declared.damaged and not _is_left_alone(declared, catalog.unmanaged.flavors, existing):
             wanted = replace(declared.flavor, projects=directory.ids(declared.projects))
             if existing:
                 wanted = _with_unmanaged_fields(declared, wanted, existing.flavors.get(name))
             if assume_members and not (declared.manage_projects or wanted.public or wanted.projects):
                 wanted = replace(wanted, projects=directory.ids(_likely_projects(catalog, declared)))
             flavors[name] = _desired_flavor(wanted, cloud.flavors.get(name), catalog.unmanaged.extra_specs)
-    for name, aggregate in catalog.aggregates.items():
-        if not (matches_any(name, catalog.unmanaged.aggregates) and existing):
-            aggregates[name] = _desired_aggregate(
-                catalog, aggregate, cloud.aggregates.get(name), directory, assume_members
-            )
+    written = {
+        name: _desired_aggregate(catalog, aggregate, cloud.aggregates.get(name), directory, assume_members)
+        for name, aggregate in catalog.aggregates.items()
+        if not _is_left_alone(aggregate, catalog.unmanaged.aggregates, existing)
+    }
+    aggregates |= written
     desired = replace(
         cloud, flavors=flavors, aggregates=aggregates, quotas=_desired_quotas(catalog, cloud.quotas, directory)
     )
-    desired = _with_placement(catalog, desired, cloud, prune)
+    desired = _with_placement(catalog, desired, cloud, set(written), prune)
     return with_hardware(desired, declared_hardware(catalog.node_classes, desired)) if existing else desired
+
+
+def _is_left_alone(
+    declared: DeclaredFlavor | DeclaredAggregate, unmanaged: tuple[str, ...], existing: Cloud | None
+) -> bool:
+    """Whether the cloud's object stays as it is, although the catalog declares it."""
+    return bool(existing and (matches_any(declared.name, unmanaged) or service_owning_declared(declared, existing)))
 
 
 def belongs_to_blazar(owned: Flavor | Aggregate) -> bool:
@@ -75,7 +85,7 @@ def belongs_to_blazar(owned: Flavor | Aggregate) -> bool:
 
 def may_prune_flavor(catalog: Catalog, flavor: Flavor) -> bool:
     return not (
-        belongs_to_blazar(flavor)
+        may_belong_to_a_service(flavor)
         or flavor.name in catalog.flavors
         or matches_any(flavor.name, catalog.unmanaged.flavors)
     )
@@ -84,7 +94,9 @@ def may_prune_flavor(catalog: Catalog, flavor: Flavor) -> bool:
 def may_prune_aggregate(catalog: Catalog, aggregate: Aggregate) -> bool:
     name = aggregate.name
     return not (
-        belongs_to_blazar(aggregate) or name in catalog.aggregates or matches_any(name, catalog.unmanaged.aggregates)
+        may_belong_to_a_service(aggregate)
+        or name in catalog.aggregates
+        or matches_any(name, catalog.unmanaged.aggregates)
     )
 
 
@@ -214,8 +226,8 @@ def _pending_traits(catalog: Catalog) -> dict[str, set[str]]:
     return pending
 
 
-def _with_placement(catalog: Catalog, desired: Cloud, existing: Cloud, prune: bool) -> Cloud:
-    """Give each root provider its traits, and make the Placement aggregates match the catalog's aggregates."""
+def _with_placement(catalog: Catalog, desired: Cloud, existing: Cloud, written: set[str], prune: bool) -> Cloud:
+    """Give each root provider its traits, and make the Placement aggregates match the `written` aggregates."""
     listed = {trait for aggregate in catalog.aggregates.values() for trait in aggregate.traits}
     generated = catalog.host_traits.keys() | listed | _leftover_traits(catalog, desired, prune)
     owned = frozenset(trait for trait in generated if not matches_any(trait, catalog.unmanaged.traits))
@@ -224,9 +236,9 @@ def _with_placement(catalog: Catalog, desired: Cloud, existing: Cloud, prune: bo
     for trait in owned & catalog.host_traits.keys():
         for host in frozenset().union(*(members[name] for name in catalog.host_traits[trait])):
             traits.setdefault(host, set()).add(trait)
-    rewritten = catalog.aggregates.keys() | (existing.aggregates.keys() - desired.aggregates.keys())
+    rewritten = written | (existing.aggregates.keys() - desired.aggregates.keys())
     memberships: dict[str, set[str]] = {}
-    for name in catalog.aggregates.keys() & desired.aggregates.keys():
+    for name in written:
         for host in desired.aggregates[name].hosts:
             memberships.setdefault(host, set()).add(name)
             traits.setdefault(host, set()).update(owned.intersection(catalog.aggregates[name].traits))

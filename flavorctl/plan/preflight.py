@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from flavorctl.catalog.declared import Catalog
+from flavorctl.catalog.other_services import ownership_findings
 from flavorctl.findings import Finding, Problem
 from flavorctl.model import Aggregate, Cloud
 from flavorctl.nova.names import fold
@@ -14,6 +15,7 @@ from flavorctl.rules.changes import NAME_TAKEN, TURNS_PUBLIC, ZONE_IN_USE, ZONE_
 
 def preflight(catalog: Catalog, changes: Sequence[Change], existing: Cloud, desired: Cloud) -> list[Finding]:
     return [
+        *ownership_findings(catalog, existing),
         *_flavors_turning_public(catalog, changes),
         *_taken_names_and_ids(catalog, changes, desired),
         *_refused_zone_changes(catalog, changes, existing, desired),

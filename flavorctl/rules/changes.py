@@ -1,7 +1,16 @@
-"""Rules about changes that Nova would refuse half way through an apply."""
+"""Rules about changes that must not be made, or that Nova would refuse half way through an apply."""
 
 from flavorctl.findings import Rule
 
+OWNED_BY_SERVICE = Rule(
+    "owned-by-service",
+    "error",
+    "The catalog declares a flavor or aggregate that another service keeps: Neutron's aggregate for a segment of a "
+    "routed network, Blazar's free pool, or the aggregate or flavor of a reservation. Applying it would undo that "
+    "service's changes, so `ignore` does not hide this.",
+    "delete the entry from the catalog; the cloud keeps the object, even with --prune",
+    judges_hosts=True,
+)
 TURNS_PUBLIC = Rule(
     "turns-public",
     "error",
