@@ -60,6 +60,7 @@ class Scheduler:
         self._filters = [
             _ActiveFilter(one, optional, tuple(map(self._inputs.index, one.inputs))) for one, optional in filters
         ]
+        self._modelled_filters = [one for one in self._filters if one.record.modelled]
         self._outcomes: dict[_InputValues, Outcome] = {}
 
     def place(self, boot: BootRequest) -> Outcome:
@@ -98,17 +99,25 @@ class Scheduler:
     def _outcome(self, boot: BootRequest, projects: ProjectSet) -> Outcome:
         values = self._read_inputs(boot, projects)
         if (outcome := self._outcomes.get(values)) is None:
-            progress = self._run(values)
-            if progress.crashed and len(projects) > 1:
-                # Whether a filter raises depends on the hosts that get that far, and so on the project.
-                singly = self._index.once(tenants.representatives, projects)
-                progress = _best_of([self._run(self._read_inputs(boot, one)) for one in singly])
-            undecided = _first_reasons(progress.undecided, progress.left)
-            outcome = self._index.once(_as_outcome, progress.accepted, undecided, progress.refused)
+            outcome = self._judge(boot, projects, values, self._filters)
+            if len(self._modelled_filters) < len(self._filters):
+                without = self._judge(boot, projects, values, self._modelled_filters)
+                outcome = self._index.once(_with_alternative, outcome, without)
             self._outcomes[values] = outcome
         return outcome
 
-    def _stages(self, values: _InputValues) -> Iterator[StageVerdicts]:
+    def _judge(
+        self, boot: BootRequest, projects: ProjectSet, values: _InputValues, filters: list[_ActiveFilter]
+    ) -> Outcome:
+        progress = self._run(values, filters)
+        if progress.crashed and len(projects) > 1:
+            # Whether a filter raises depends on the hosts that get that far, and so on the project.
+            singly = self._index.once(tenants.representatives, projects)
+            progress = _best_of([self._run(self._read_inputs(boot, one), filters) for one in singly])
+        undecided = _first_reasons(progress.undecided, progress.left)
+        return self._index.once(_as_outcome, progress.accepted, undecided, progress.refused)
+
+    def _stages(self, values: _InputValues, filters: list[_ActiveFilter]) -> Iterator[StageVerdicts]:
         index = self._index
         request = prefilters.PrefilterInputs._make(values[: len(prefilters.INPUTS)])
         query = request.resources.request(index)
@@ -117,12 +126,12 @@ class Scheduler:
             return
         yield from prefilters.prefilter_stages(index, request, query)
         yield placement_stage(index, query)
-        for record, optional, positions in self._filters:
+        for record, optional, positions in filters:
             yield StageVerdicts(record.name, index.collect(record.check, *map(values.__getitem__, positions)), optional)
 
-    def _run(self, values: _InputValues) -> _Progress:
+    def _run(self, values: _InputValues, filters: list[_ActiveFilter]) -> _Progress:
         progress = _Progress(self._index.all)
-        for stage in self._stages(values):
+        for stage in self._stages(values, filters):
             progress = _advance(progress, stage)
             if not progress.left:
                 break
@@ -131,7 +140,7 @@ class Scheduler:
     def _explain(self, boot: BootRequest, projects: ProjectSet) -> SchedulingTrace:
         index, outcome = self._index, self._outcome(boot, projects)
         stages, progress = [], _Progress(index.all)
-        for stage in self._stages(self._read_inputs(boot, projects)):
+        for stage in self._stages(self._read_inputs(boot, projects), self._filters):
             before, progress = progress, _advance(progress, stage)
             rejections = tuple(_rejections(index, stage, before, progress))
             newly_undecided = _first_reasons(progress.undecided[len(before.undecided) :], progress.left)
@@ -142,7 +151,7 @@ class Scheduler:
             # A filter raises for only some of the projects, so show the project that keeps the most nodes.
             best = max(
                 tenants.representatives(index, projects),
-                key=lambda one: self._run(self._read_inputs(boot, one)).left.bit_count(),
+                key=lambda one: self._run(self._read_inputs(boot, one), self._filters).left.bit_count(),
             )
             return replace(self._explain(boot, best), outcome=outcome)
         return SchedulingTrace(outcome, tuple(stages), index.host_names(index.all))
@@ -197,6 +206,10 @@ def _as_outcome(index: NodeIndex, accepted: NodeSet, undecided: tuple[Undecided,
     for verdict in reversed(undecided):
         reasons |= dict.fromkeys(index.host_names(verdict.nodes) - hosts, verdict.reason)
     return Outcome(hosts, index.node_names(accepted), dict(sorted(reasons.items())), refused)
+
+
+def _with_alternative(_index: NodeIndex, outcome: Outcome, without_unknown_filters: Outcome) -> Outcome:
+    return replace(outcome, without_unknown_filters=without_unknown_filters)
 
 
 def _rejections(index: NodeIndex, stage: StageVerdicts, before: _Progress, after: _Progress) -> Iterator[Rejection]:

@@ -63,6 +63,13 @@ class Outcome:
     """The hosts that the model can neither accept nor reject, each with the reason. None of them is in `hosts`."""
     refused: str | None = None
     """Why Nova refuses the request itself, or fails on it, whatever the hosts."""
+    without_unknown_filters: "Outcome | None" = None
+    """The outcome if the enabled filters that are not modelled pass every host. None if no such filter is enabled."""
+
+    @property
+    def hosts_but_for_unknown_filters(self) -> frozenset[str]:
+        """The accepting hosts, and those that are undecided only because a filter is not modelled."""
+        return (self.without_unknown_filters or self).hosts
 
     @cached_property
     def possible_hosts(self) -> frozenset[str]:

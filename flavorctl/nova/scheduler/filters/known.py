@@ -54,21 +54,23 @@ def enabled_filters(config: SchedulerConfig) -> tuple[Filter, ...]:
     """Return the records of the enabled filters, in their order.
 
     Nova does not start with a filter that it has removed. Lint reports that, and the model runs the rest of the list.
+    A filter that is not modelled is left out if the catalog says that it passes all hosts.
     """
-    return _records(config.enabled_filters, config.nova)
+    return _records(config.enabled_filters, config.filters_that_pass_all_hosts, config.nova)
 
 
 @lru_cache(maxsize=256)
-def _records(names: tuple[str, ...], nova: int) -> tuple[Filter, ...]:
+def _records(names: tuple[str, ...], passing: tuple[str, ...], nova: int) -> tuple[Filter, ...]:
     records = (FILTERS_BY_NAME.get(name) or _unknown_filter(name) for name in dict.fromkeys(names))
-    return tuple(one for one in records if one.removed is None or nova < one.removed)
+    running = (one for one in records if one.removed is None or nova < one.removed)
+    return tuple(one for one in running if one.modelled or one.name not in passing)
 
 
 def _unknown_filter(name: str) -> Filter:
     def check(index: NodeIndex) -> Iterator[Verdict]:
         yield Undecided(index.all, f"{name} is not a filter of Nova's, so its verdict is not known")
 
-    return Filter(name, check)
+    return Filter(name, check, modelled=False)
 
 
 def filters_to_run(config: SchedulerConfig) -> list[tuple[Filter, bool]]:

@@ -11,4 +11,4 @@ def _check(index: NodeIndex) -> Iterator[Verdict]:
     yield Undecided(index.all, "the metrics that MetricsFilter asks for are not known")
 
 
-FILTER = Filter("MetricsFilter", _check)
+FILTER = Filter("MetricsFilter", _check, modelled=False)

@@ -43,6 +43,8 @@ class Filter:
     """Tells whether an aggregate's metadata key has no effect without the filter."""
     limit: HostLimit | None = None
     """The limit that it sets on each host, if it does."""
+    modelled: bool = True
+    """False if its check leaves every host undecided, whatever the request."""
 
     package: str = NOVA_PACKAGE
     """The Python package that ships it."""
