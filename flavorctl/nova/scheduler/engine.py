@@ -87,6 +87,10 @@ class Scheduler:
         """Return what each stage does to one boot request."""
         return self._explain(boot, self._projects_of(boot))
 
+    def verdicts(self, boot: BootRequest) -> tuple[NodeIndex, list[StageVerdicts]]:
+        """Return what each stage says of every node, even one that an earlier stage removes, and the nodes' index."""
+        return self._index, list(self._stages(self._read_inputs(boot, self._projects_of(boot)), self._filters))
+
     def _projects_of(self, boot: BootRequest) -> ProjectSet:
         if boot.project is None and self._any_project:
             return tenants.users_of(self._index, boot.flavor)
