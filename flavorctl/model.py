@@ -192,6 +192,10 @@ class Quotas:
     """Keystone's registered (default) limits for compute."""
     used: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     """What each project has in use, under the names of both kinds of limit, for the projects that were read."""
+    hidden: frozenset[str] = frozenset()
+    """The projects whose limits Keystone does not show to the credentials that read them."""
+    service_id: str = ""
+    """Keystone's id for the compute service, if the limits were read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -218,3 +222,5 @@ class Cloud:
     quotas: Quotas = Quotas()
     recovery_records: Mapping[str, str] = field(default_factory=dict)
     """The text of each part of the recovery records that unfinished applies keep in the cloud, by its key."""
+    unlisted_nodes: frozenset[str] = frozenset()
+    """Names of the compute providers in Placement that Nova's list of hypervisors lacks."""

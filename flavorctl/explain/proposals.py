@@ -278,6 +278,8 @@ _TEMPLATES = {
     "trait-conflict": "either require {subject} or forbid it",
     "trait-elsewhere": "put {key} in the request group whose provider has the trait",
     "forbidden-trait": "use hosts without the trait {subject}, or stop forbidding it",
+    "no-provider": "restart nova-compute there, which creates the provider again, and read its log if it does not",
+    "pci-type": "give the alias {subject} the device_type of its devices, in the nova.conf of the API and of the hosts",
     "flavor-name": "add the flavor's name to instance_type in {aggregates}",
     "image": "use an image that suits these hosts",
     "limit": "raise {subject} above 0",

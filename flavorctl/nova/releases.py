@@ -56,6 +56,17 @@ class Feature(NamedTuple):
 LOCKED_MEMORY = Feature(26)
 EPHEMERAL_ENCRYPTION = Feature(26)
 VIOMMU_MODEL = Feature(26)
+CACHED_CELL_VERDICTS = Feature(26)
+"""The search for NUMA cells remembers which guest cell fits which host cell, and confuses unequal guest cells."""
+SPREAD_OVER_CELLS = Feature(26)
+"""packing_host_numa_cells_allocation_strategy is off by default, so the emptiest NUMA cell is tried first."""
+PCI_REQUESTS_ADD_UP = Feature(26)
+"""The filters check a flavor's PCI requests together. Before, one device could satisfy each of them in turn."""
+PCI_IN_PLACEMENT = Feature(27)
+NUMA_SEARCH_PER_CANDIDATE = Feature(27)
+"""NUMATopologyFilter searches once for each of a host's allocation candidates. Before, it searched only once."""
+MIXED_CELLS_WITHOUT_PINNED_CPUS = Feature(27)
+"""A guest with the mixed CPU policy may have a NUMA cell whose CPUs are all shared. Before, no host took it."""
 LOWER_DEFAULT_RATIOS = Feature(27)
 """The default allocation ratios fell from 16 to 4 for CPUs, and from 1.5 to 1 for RAM."""
 ZONE_PREFILTER_ALWAYS_ON = Feature(28)
@@ -65,12 +76,17 @@ MAXPHYSADDR = Feature(29)
 VIRTIO_PACKED_RING = Feature(29)
 SUFFIXED_TENANT_KEYS = Feature(30)
 """AggregateMultiTenancyIsolation reads `filter_tenant_id` keys that have a suffix."""
+PINNED_GUESTS_NEED_FREE_PAGES = Feature(30)
+"""A pinned guest's RAM must fit a NUMA cell's free pages. Before, it had to fit the cell's free RAM as a whole."""
 TPM_MODEL_TRAITS = Feature(30)
 STATELESS_FIRMWARE = Feature(30)
 UNLIMITED_UNIFIED_LIMITS = Feature(31)
 """A limit of -1 means unlimited, and so does a resource class with no registered limit. Before, both refused boots."""
+HYPERVISOR_VERSIONS_OF_ANY_LENGTH = Feature(31)
+"""ImagePropertiesFilter reads a version such as 10. Before, it raised an error unless there were two or three parts."""
 MEMORY_ENCRYPTION_MODELS = Feature(32)
 SOUND_MODEL = Feature(32)
+USB_MODEL = Feature(32)
 TPM_SECRET_SECURITY = Feature(33)
 SEV_SNP_AND_TDX = Feature(34)
 

@@ -41,6 +41,7 @@ Kind = Literal[
     "image",
     "numa",
     "pci",
+    "pci-type",  # the devices of the alias `subject` have the types in `found`, and the alias has the type `wanted`
     "hint",
     "limit",  # a limit on servers or operations per host is zero
     "other",  # a filter that has no code of its own rejects these hosts

@@ -6,6 +6,7 @@ from flavorctl.model import NumaCell, PciPool
 from flavorctl.nova.guest.constraints import read_guest
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.numa_fitting import empty_state, fit_guest
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 from tests.builders import random_boots, random_clouds
 from tests.builders.nodes import ask_nova, cloud, flavor, node, scheduler, verdict
 
@@ -13,10 +14,10 @@ NUMA, PCI = "NUMATopologyFilter", "PciPassthroughFilter"
 CELL = NumaCell(shared_cpus=4, ram=8192, dedicated_cpus=4, huge_pages={2048: 1024})
 
 
-def how_many(host, a_flavor, most=100):
-    state, guest = empty_state(host), read_guest(a_flavor)
+def how_many(host, a_flavor, most=100, **options):
+    state, guest, config = empty_state(host), read_guest(a_flavor), SchedulerConfig(**options)
     for taken in range(most):
-        if not (state := fit_guest(state, guest)):
+        if not (state := fit_guest(state, guest, config)):
             return taken
     return most
 

@@ -4,6 +4,7 @@
 
 from collections.abc import Iterator
 
+from flavorctl.nova import releases
 from flavorctl.nova.guest import image_properties, is_true, whole_number
 from flavorctl.nova.keys.known import lookup
 from flavorctl.nova.scheduler import inputs
@@ -35,10 +36,26 @@ _TEXTS = frozenset(
     "img_signature_hash_method img_signature_key_type os_admin_user os_command_line os_distro os_secure_boot "
     "os_type".split()
 )
+_ADDED_WITH = {
+    "hw_locked_memory": releases.LOCKED_MEMORY,
+    "hw_viommu_model": releases.VIOMMU_MODEL,
+    "hw_ephemeral_encryption": releases.EPHEMERAL_ENCRYPTION,
+    "hw_ephemeral_encryption_format": releases.EPHEMERAL_ENCRYPTION,
+    "hw_maxphysaddr_bits": releases.MAXPHYSADDR,
+    "hw_maxphysaddr_mode": releases.MAXPHYSADDR,
+    "hw_virtio_packed_ring": releases.VIRTIO_PACKED_RING,
+    "hw_firmware_stateless": releases.STATELESS_FIRMWARE,
+    "hw_mem_encryption_model": releases.MEMORY_ENCRYPTION_MODELS,
+    "hw_sound_model": releases.SOUND_MODEL,
+    "hw_usb_model": releases.USB_MODEL,
+    "hw_redirected_usb_ports": releases.USB_MODEL,
+}
 
 
-def _as_nova_compares(name: str, value: str) -> str | None:
+def _as_nova_compares(name: str, value: str, nova: int) -> str | None:
     """Return None for a property that the filter skips, because it is unknown to Nova, false, zero or empty."""
+    if name in _ADDED_WITH and not _ADDED_WITH[name].is_in(nova):
+        return None
     if name in _BOOLEANS:
         return "True" if is_true(value) else None
     if name in _NUMBERS:
@@ -50,7 +67,7 @@ def _check(index: NodeIndex, image: inputs.Items) -> Iterator[Verdict]:
     namespace = index.config.aggregate_image_properties_isolation_namespace
     prefix = namespace + index.config.aggregate_image_properties_isolation_separator if namespace else ""
     for name, text in image_properties(dict(image)).items():
-        if name.startswith(prefix) and (value := _as_nova_compares(name, text)):
+        if name.startswith(prefix) and (value := _as_nova_compares(name, text, index.config.nova)):
             nodes = index.with_key(name) & ~index.by_value(name).get(value, 0)
             found, holders = index.values_on(name, nodes), index.aggregates_with(name, nodes)
             message = f"metadata {name} is {listing(map(repr, found))}, and the image has {value!r}"

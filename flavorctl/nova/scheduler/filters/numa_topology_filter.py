@@ -1,7 +1,7 @@
 """NUMATopologyFilter fits a guest's NUMA cells, with their pinned CPUs and huge pages, onto a host's cells."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import repeat
@@ -21,9 +21,10 @@ from flavorctl.nova.guest import (
     Pinning,
     read_guest,
 )
+from flavorctl.nova.releases import MIXED_CELLS_WITHOUT_PINNED_CPUS, release_label
 from flavorctl.nova.request import ResourceRequest
 from flavorctl.nova.scheduler import inputs
-from flavorctl.nova.scheduler.filters.pci_passthrough_filter import UNKNOWN_DEVICES
+from flavorctl.nova.scheduler.filters.pci_passthrough_filter import UNKNOWN_DEVICES, why_too_few
 from flavorctl.nova.scheduler.filters.record import Filter, Purpose
 from flavorctl.nova.scheduler.node_index import NodeIndex, NodeSet, union
 from flavorctl.nova.scheduler.numa_fitting import (
@@ -37,8 +38,10 @@ from flavorctl.nova.scheduler.numa_fitting import (
     is_uneven,
 )
 from flavorctl.nova.scheduler.outcome import Rejection
+from flavorctl.nova.scheduler.pci_devices import take_devices
 from flavorctl.nova.scheduler.placement.candidates import count_candidates
 from flavorctl.nova.scheduler.verdicts import Reject, Undecided, Verdict
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.phrases import count
 
 # The keys that most plainly give a guest NUMA cells. A rejection or a need names the first one that the flavor has.
@@ -76,7 +79,7 @@ def _check(index: NodeIndex, resources: inputs.Resources) -> Iterator[Verdict]:
         nodes = _with_fewer_candidates(index, request, fit) if fit.attempts else fit.nodes
         unsure = nodes & index.where(_providers_unknown) if fit.attempts else 0
         yield Undecided(unsure, "whether Nova finds NUMA cells for the guest depends on providers that are not known")
-        yield Reject(nodes & ~unsure, partial(_rejection, fit.state, guest, keys))
+        yield Reject(nodes & ~unsure, partial(_rejection, fit.state, guest, keys, index.config))
 
 
 def _with_fewer_candidates(index: NodeIndex, request: ResourceRequest, fit: _Misfit) -> int:
@@ -158,14 +161,14 @@ def _misfits(
     devices: tuple[DeviceRequest, ...],
 ) -> list[_Misfit]:
     """Judge the nodes whose cells are known, a group of similar hosts at a time."""
-    guest, aliases = Guest(pinning, cells, page_size, devices), index.config.pci_aliases
+    guest, config = Guest(pinning, cells, page_size, devices), index.config
     groups, misfits = list(index.once(_similar_hosts)), []
     while groups:
         group = groups.pop()
-        found = _attempts_to_fit(group.most, guest, group.pools_known, aliases)
+        found = _attempts_to_fit(group.most, guest, group.pools_known, config)
         # For an uneven guest the order of the host's cells matters, and their RAM decides that.
         if group.halves and (
-            is_uneven(guest) or _attempts_to_fit(group.least, guest, group.pools_known, aliases) != found
+            is_uneven(guest) or _attempts_to_fit(group.least, guest, group.pools_known, config) != found
         ):
             groups += group.halves
         elif found != (1, None):
@@ -174,16 +177,21 @@ def _misfits(
 
 
 def _attempts_to_fit(
-    state: NumaAndPciState, guest: Guest, pools_known: bool, aliases: Mapping[str, str] | None
+    state: NumaAndPciState, guest: Guest, pools_known: bool, config: SchedulerConfig
 ) -> tuple[int, str | None]:
     """Return the number of attempts that it takes to fit the guest, and why that is not known, if it is not."""
-    if not pools_known and guest.devices:
-        return 0, UNKNOWN_DEVICES if attempts_needed(state, replace(guest, devices=()), {}) else None
+    if not guest.devices:
+        return attempts_needed(state, guest, config), None
+    if not pools_known:
+        return 0, UNKNOWN_DEVICES if attempts_needed(state, replace(guest, devices=()), config) else None
     # Where the aliases' policies or the cells' sockets are unknown, the two extremes may still agree.
-    strict, loose = ({device.alias: policy for device in guest.devices} for policy in ("required", "preferred"))
-    attempts = attempts_needed(state, guest, aliases or strict)
-    if guest.devices and attempts != attempts_needed(_one_socket(state), guest, aliases or loose):
-        what = "the sockets of its NUMA cells are" if aliases else "the numa_policy of the PCI alias is"
+    strict, loose = (
+        config if config.pci_aliases else replace(config, pci_aliases={one.alias: policy for one in guest.devices})
+        for policy in ("required", "preferred")
+    )
+    attempts = attempts_needed(state, guest, strict)
+    if attempts != attempts_needed(_one_socket(state), guest, loose):
+        what = "the sockets of its NUMA cells are" if config.pci_aliases else "the numa_policy of the PCI alias is"
         return 0, f"{what} not known"
     return attempts, None
 
@@ -194,7 +202,9 @@ def _one_socket(state: NumaAndPciState) -> NumaAndPciState:
     return replace(state, cells=tuple(cell._replace(socket=0) for cell in state.cells))
 
 
-def _rejection(state: NumaAndPciState, guest: Guest, keys: tuple[str, ...], _nodes: NodeSet) -> Rejection:
+def _rejection(
+    state: NumaAndPciState, guest: Guest, keys: tuple[str, ...], config: SchedulerConfig, _nodes: NodeSet
+) -> Rejection:
     def rejection(message: str, *preferred: str, wanted: object = None, found: object = None) -> Rejection:
         key = next((key for key in (*preferred, *keys) if key in keys), None)
         values = () if found is None else (str(found),)
@@ -204,16 +214,18 @@ def _rejection(state: NumaAndPciState, guest: Guest, keys: tuple[str, ...], _nod
     if have < want:
         message = f"{count(have, 'NUMA cell')}, and the guest needs {want}" if have else "reports no NUMA topology"
         return rejection(message, wanted=want, found=have)
-    if guest.devices and fit_guest(state, replace(guest, devices=())):
+    if guest.devices and fit_guest(state, replace(guest, devices=()), config):
+        if take_devices(state.pools, guest.devices, config) is None:
+            return why_too_few(state.pools, guest.devices, config)
         message = "the NUMA cells that can hold the guest do not have its PCI devices near enough"
         return Rejection("pci", message, ALIAS, subject=guest.devices[0].alias)
     for index, wanted in enumerate(guest.cells):
-        if not any(fit_pages(cell, guest, wanted, guest.page_size) for cell in state.cells):
+        if not any(fit_pages(cell, guest, wanted, guest.page_size, config.nova) for cell in state.cells):
             size = guest.page_size or "small"
             named = "pages of any size" if size == "any" else f"{size} pages"
             pages = f"{size} KiB pages" if isinstance(size, int) else named
             return rejection(f"no NUMA cell can back {wanted.ram} MiB with {pages}", PAGE_SIZE, wanted=wanted.ram)
-        shortages = {cpu_shortage(state, cell, guest, index) for cell in state.cells}
+        shortages = {cpu_shortage(state, cell, guest, index, config.nova) for cell in state.cells}
         if shortages == {"dedicated"}:
             need = wanted.pinned_cpus + (guest.pinning.emulator_cpu and index == 0)
             most = max(cell.dedicated_cpus for cell in state.cells)
@@ -223,6 +235,9 @@ def _rejection(state: NumaAndPciState, guest: Guest, keys: tuple[str, ...], _nod
             most = max(cell.shared_cpus for cell in state.cells)
             message = f"no NUMA cell can take {count(wanted.shared_cpus, 'shared vCPU')}: the largest has {most}"
             return rejection(message, wanted=wanted.shared_cpus, found=most)
+        if "nothing-to-pin" in shortages:
+            first = release_label(MIXED_CELLS_WITHOUT_PINNED_CPUS.first)
+            return rejection(f"the guest's cell {index} has no pinned CPU, which Nova allows only from {first}", POLICY)
         if "threads" in shortages and None not in shortages:
             policy = guest.pinning.thread_policy
             return rejection(f"its cores do not suit the thread policy {policy}", THREAD_POLICY, wanted=policy)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from flavorctl.nova.releases import PCI_IN_PLACEMENT
 from flavorctl.nova.request import BASE_CLASSES, RequestGroup, ResourceRequest
 from flavorctl.nova.scheduler.filters.pci_passthrough_filter import check_devices
 from flavorctl.nova.scheduler.node_index import NodeIndex, NodeSet, refine, union
@@ -27,7 +28,7 @@ def placement_stage(index: NodeIndex, request: ResourceRequest) -> StageVerdicts
         verdicts += index.collect(providers.check_root_trait, trait, key)
     first = _check_query(index, request)
     verdicts += _merge_queries(first, _check_query(index, request.fallback)) if request.fallback else first
-    if index.config.pci_in_placement and request.guest.devices:
+    if request.guest.devices and index.config.pci_in_placement and PCI_IN_PLACEMENT.is_in(index.config.nova):
         verdicts += index.collect(check_devices, request.guest.devices)
         if request.group_policy == "isolate" and sum(device.amount for device in request.guest.devices) > 1:
             verdicts.append(
