@@ -59,7 +59,8 @@ def write_durably(path: Path, data: bytes, *, private: bool = False) -> None:
     """
     try:
         if path.exists() and not path.is_file():  # /dev/stdout or a pipe must be written to, not replaced
-            path.write_bytes(data)
+            with suppress(BrokenPipeError):  # its reader wants no more
+                path.write_bytes(data)
         else:
             _replace(Path(os.path.realpath(path)), data, private)
     except OSError as error:

@@ -3,14 +3,13 @@
 import atexit
 import gc
 import importlib
-import io
 import sys
 from typing import Any
 
 import click
 
 from flavorctl import __version__
-from flavorctl.cli import output
+from flavorctl.cli import output, streams
 from flavorctl.errors import FlavorctlError
 
 # Each command is the `command` of the module of its name, imported only when it is needed.
@@ -40,6 +39,16 @@ class Commands(click.Group):
             with formatter.section(title):
                 formatter.write_dl([(name.ljust(10), command.get_short_help_str(66)) for name, command in commands])
 
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        streams.protect()
+        try:
+            return super().main(*args, **kwargs)
+        except SystemExit:
+            if reason := streams.why_output_is_lost():
+                output.error(FlavorctlError(f"the command ran to its end, but its output is incomplete: {reason}"))
+                sys.exit(1)
+            raise
+
     def invoke(self, ctx: click.Context) -> Any:
         # A run builds many small values and frees few, so the collector's passes over them would be wasted.
         gc.set_threshold(200_000)
@@ -63,8 +72,5 @@ def main(os_cloud: str | None, debug: bool) -> None:
     Exit status: 0 success; 1 an error finding, a failed check, a refusal or a failed call; 2 wrong usage;
     3 plan --check found drift.
     """
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
     if debug:
         output.log_requests()

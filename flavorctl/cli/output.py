@@ -6,8 +6,8 @@ import os
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Any, TextIO, cast
+from contextlib import contextmanager
+from typing import Any
 
 import click
 
@@ -64,9 +64,8 @@ def show_diff(diff: str) -> None:
 
 
 def say(text: str) -> None:
-    """Log one line. A closed pipe, as after `| head`, must not stop an apply between two writes."""
-    with suppress(OSError):
-        sys.stderr.write(visible(text) + "\n")  # one write, as threads share it; a progress bar may stand in for it
+    """Log one line."""
+    sys.stderr.write(visible(text) + "\n")  # one write, as threads share it; a progress bar may stand in for it
 
 
 def remarks(severity: str, messages: Iterable[str]) -> None:
@@ -104,25 +103,6 @@ def log_requests() -> None:
     logger.setLevel(logging.DEBUG)
 
 
-class _ErrorIgnoringTerminal:
-    """A stream that drops what it cannot write, so that a closed terminal does not end the work that a bar shows."""
-
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
-        self.encoding = stream.encoding
-
-    def write(self, text: str) -> None:
-        with suppress(OSError):
-            self._stream.write(text)
-
-    def flush(self) -> None:
-        with suppress(OSError):
-            self._stream.flush()
-
-    def isatty(self) -> bool:
-        return True
-
-
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Callable[[object], None]]:
     """Yield a function that any thread calls with each finished item. It advances a bar, or else logs a line."""
@@ -132,7 +112,7 @@ def progress(title: str, total: int) -> Iterator[Callable[[object], None]]:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    console = Console(file=cast(TextIO, _ErrorIgnoringTerminal(sys.stderr)))
+    console = Console(stderr=True)
     with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console, transient=True) as bar:
         task = bar.add_task(title, total=total)
         yield lambda _: bar.advance(task)

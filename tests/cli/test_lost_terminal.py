@@ -7,7 +7,8 @@ import pytest
 
 SCRIPT = """
 import os, signal, sys
-from flavorctl.cli import interrupts, output
+from flavorctl.cli import interrupts, output, streams
+streams.protect()
 reader, writer = os.pipe()
 os.close(reader)
 os.dup2(writer, 2)
@@ -16,7 +17,7 @@ with interrupts.deferred("finishing") as stop:
     output.say("done: delete")
     signal.raise_signal(signal.SIGHUP)
     signal.raise_signal(signal.SIGHUP)
-    print("created", stop.is_set())
+    print("created", stop.is_set(), flush=True)
 """
 
 
