@@ -36,6 +36,11 @@ def test_no_job_that_a_pull_request_starts_can_get_the_credentials():
     assert all("$CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH" in GITLAB[name]["rules"][0]["if"] for name in trusted)
 
 
+def test_github_applies_the_head_of_the_branch_as_it_is_once_the_job_has_its_turn():
+    [checkout] = [step for step in GITHUB["cloud"]["steps"] if step.get("uses", "").startswith("actions/checkout")]
+    assert checkout["with"]["ref"] == "main" and GITHUB["cloud"]["concurrency"]["cancel-in-progress"] is False
+
+
 @pytest.fixture
 def work(lab, tmp_path):
     """The example's repository, once it has been refused for the lab and then been given the lab's address."""
@@ -120,6 +125,14 @@ def package_registry():
         server.shutdown()
 
 
+def clone_behind_its_origin(work, origin):
+    """Make `work` the checkout of a job that gets its turn after a later merge."""
+    commit = "git add . && git -c user.name=a -c user.email=a@example.org commit -qm change"
+    later = "echo '  merged-later: {node_class: general, vcpus: 1, ram: 512, disk: 1}' >> common/flavors.yaml"
+    clone = ["git init -qb main", commit, 'git clone -q . "$ORIGIN"', 'git remote add origin "$ORIGIN"']
+    assert run_job(work, [*clone, 'cd "$ORIGIN"', later, commit], ORIGIN=origin) == 0
+
+
 def test_the_gitlab_pipeline(lab, work, tmp_path, package_registry):
     lint, plan, apply, drift, snapshot = (
         GITLAB[name]["script"] for name in ("lint", "plan", "apply", "drift", "snapshot")
@@ -128,8 +141,10 @@ def test_the_gitlab_pipeline(lab, work, tmp_path, package_registry):
     runner |= {"CI_PROJECT_ID": 7, "CI_MERGE_REQUEST_PROJECT_ID": 7}
     trusted = runner | {"OS_CLIENT_CONFIG_FILE": os.environ["OS_CLIENT_CONFIG_FILE"], "OS_CLOUD": "lab"}
     assert run_job(work, lint + plan, **runner) == GITLAB["plan"]["allow_failure"]["exit_codes"]
-    assert run_job(work, apply + drift + snapshot, **trusted) == 0
+    clone_behind_its_origin(work, tmp_path / "origin")
+    assert run_job(work, apply + drift + snapshot, **trusted, CI_DEFAULT_BRANCH="main") == 0
     assert json.loads((work / "record.json").read_text())["succeeded"]
+    assert "merged-later" in lab.flavors()
 
     enlarge_a_flavor(work)
     (tmp_path / "snapshot.json").unlink()

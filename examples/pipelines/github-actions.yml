@@ -94,15 +94,17 @@ jobs:
       fail-fast: false
       matrix:
         region: [one, two]
-    concurrency:  # merges are applied one after another, and never cancelled half way
+    concurrency:  # one apply at a time, and none is cancelled half way
       group: ${{ matrix.region }}-${{ github.event_name }}
       cancel-in-progress: false
     env:
       REGION: ${{ matrix.region }}
       OS_CLOUD: ${{ matrix.region }}
     steps:
+      # Jobs take their turn in any order, and an old one can be run again. So each takes the head of main, and not the
+      # commit that started it, which could undo a later merge.
       - uses: actions/checkout@v4
-        with: {persist-credentials: false}
+        with: {ref: main, persist-credentials: false}
       - name: Install flavorctl
         run: |
           python3 -m venv "$RUNNER_TEMP/venv"

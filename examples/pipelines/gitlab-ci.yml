@@ -3,6 +3,8 @@
 #
 # Add the file variable OS_CLIENT_CONFIG_FILE: a clouds.yaml with an admin cloud for each region, named like its folder.
 # Mark it as protected and scope it to the environments `cloud/*`. Otherwise any merge request could read it.
+# GitLab withholds a protected variable from merge requests, so their plan is made on a snapshot. Turn off "Expand
+# variable reference" for it too, or GitLab takes a `$` in a password for the start of a variable.
 stages: [check, cloud, snapshot]
 
 variables:
@@ -61,10 +63,14 @@ plan:
 apply:
   extends: .with-credentials
   stage: cloud
-  resource_group: flavorctl-$REGION  # merges are applied one after another
+  resource_group: flavorctl-$REGION  # one apply at a time
   rules:
     - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   script:
+    # Jobs take their turn in any order, and an old one can be run again. So each takes the head of the branch, and not
+    # the commit that started it, which could undo a later merge.
+    - git fetch --quiet origin "refs/heads/$CI_DEFAULT_BRANCH"
+    - git checkout --detach FETCH_HEAD
     - flavorctl apply "regions/$REGION" --yes --record record.json
   artifacts:
     when: always
