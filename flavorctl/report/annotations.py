@@ -37,6 +37,7 @@ def sarif(findings: Sequence[Finding], rules: Mapping[str, Rule]) -> dict[str, A
         {
             "id": rule.id,
             "shortDescription": {"text": rule.summary},
+            "fullDescription": {"text": rule.summary},  # GitHub's code scanning requires all three texts
             "help": {"text": rule.fix},
             "defaultConfiguration": {"level": rule.severity},
         }
@@ -65,7 +66,10 @@ def sarif(findings: Sequence[Finding], rules: Mapping[str, Rule]) -> dict[str, A
 
 
 def github_command(found: Finding) -> str:
-    """Return the line that makes an annotation. A newline in a name must not be able to start another command."""
+    """Return the line that makes an annotation. A newline in a name must not be able to start another command.
+
+    The message repeats the place and the rule, since a step keeps ten annotations of a level and logs only messages.
+    """
 
     def data(text: str) -> str:
         return visible(text).replace("%", "%25")
@@ -81,4 +85,5 @@ def github_command(found: Finding) -> str:
     properties["title"] = f"flavorctl {found.rule}"
     head = ",".join(f"{name}={data(str(v)).replace(':', '%3A').replace(',', '%2C')}" for name, v in properties.items())
     level = "notice" if found.severity == "note" else found.severity
-    return f"::{level} {head}::{data(found.message)}%0Afix: {data(found.suggestion)}"
+    message = f"{properties['file']}:{location.line} [{found.rule}] {found.message}"
+    return f"::{level} {head}::{data(message)}%0Afix: {data(found.suggestion)}"
