@@ -1,11 +1,10 @@
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from flavorctl.cli.main import SECTIONS
-from tests.driver import REFERENCE, flavorctl, write_catalog
+from tests.driver import REFERENCE, REPOSITORY, flavorctl, write_catalog
 
 
 @pytest.mark.parametrize("command", [name for names in SECTIONS.values() for name in names])
@@ -24,12 +23,15 @@ def test_wrong_usage_exits_with_2(arguments):
     assert "Usage:" in flavorctl(*arguments, status=2).err
 
 
-def test_bash_completes_commands_and_options():
+def test_bash_completes_commands_and_options(tmp_path):
+    program = tmp_path / "flavorctl"  # This checkout need not be installed.
+    program.write_text(f'#!/bin/sh\nexec "{sys.executable}" -m flavorctl "$@"\n')
+    program.chmod(0o755)
     script = """eval "$(flavorctl completion bash)"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
         _flavorctl_completion flavorctl; echo "${COMPREPLY[@]}" """
 
     def complete(*words):
-        environ = {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin"}
+        environ = {"PATH": f"{tmp_path}:/usr/bin:/bin", "PYTHONPATH": REPOSITORY}
         return subprocess.check_output(["bash", "-c", script, "-", "flavorctl", *words], env=environ, text=True).split()
 
     assert (complete("ver"), complete("plan", "--pr")) == (["verify"], ["--prune"])
