@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from flavorctl.catalog.confinement import has_yaml_suffix
 from flavorctl.catalog.document import Item, parse
 from flavorctl.catalog.file_source import FileSource
 from flavorctl.catalog.schema import looks_like_flavor
@@ -12,6 +13,7 @@ from flavorctl.spelling import nearest
 DISTINCTIVE_SECTIONS = frozenset({"node_classes", "aggregates", "access_lists", "flavors", "custom_keys", "unmanaged"})
 _GENERIC_SECTIONS = frozenset({"version", "include", "cloud", "profiles", "policy", "quotas"})
 _SECTIONS = DISTINCTIVE_SECTIONS | _GENERIC_SECTIONS
+_DOCUMENT_SUFFIXES = (".md", ".markdown", ".rst", ".adoc", ".txt")
 # The sections of clouds.yaml, secure.yaml and clouds-public.yaml.
 _OPENSTACK_CLIENT_SECTIONS = frozenset({"clouds", "public-clouds"})
 
@@ -40,6 +42,14 @@ def is_catalog_root(path: Path, source: FileSource) -> bool:
     """Whether a file is a catalog, and not other YAML that happens to have a `version`."""
     keys = top_level_keys(path, source)
     return "version" in keys and bool(keys & DISTINCTIVE_SECTIONS or ("include" in keys and keys <= _GENERIC_SECTIONS))
+
+
+def is_other_kind_of_file(path: Path, source: FileSource) -> bool:
+    """Whether a file is neither YAML by its name nor a catalog by its content. A README may quote a whole catalog."""
+    if has_yaml_suffix(path) or not source.is_file(path):
+        return False
+    is_document = path.suffix.lower() in _DOCUMENT_SUFFIXES or path.name == "README"
+    return is_document or not top_level_keys(path, source) & _SECTIONS
 
 
 def could_be_catalog_file(text: str, document: Item | None) -> bool:

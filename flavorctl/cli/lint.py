@@ -5,13 +5,15 @@ from pathlib import Path
 import click
 
 from flavorctl.catalog.declared import Catalog
+from flavorctl.catalog.file_detection import is_other_kind_of_file
+from flavorctl.catalog.file_source import DISK
 from flavorctl.catalog.release import with_release_of
 from flavorctl.catalog.roots import all_roots, find_roots
 from flavorctl.cli import catalogs, inputs, options, output
 from flavorctl.findings import Finding
 from flavorctl.lint.run import in_order, lint, merged
 from flavorctl.nova.releases import Release
-from flavorctl.phrases import count
+from flavorctl.phrases import count, listing
 from flavorctl.report.annotations import github_command, sarif
 from flavorctl.report.findings import findings_json, severity_counts, write_findings
 from flavorctl.rules import all_rules
@@ -52,12 +54,9 @@ def command(
         raise click.UsageError("--fix and --diff go by the declared release: change cloud.release, and drop --release")
     if diff and output_format not in ("text", "json"):
         raise click.UsageError("--diff goes with --format text or json")
-    if all_catalogs:
-        roots = all_roots(paths, options.given_include_roots())
-    elif paths:
-        roots = find_roots(paths, options.given_include_roots(), skip_unrelated=skip_unrelated)
-    else:
+    if not (paths or all_catalogs):
         raise click.UsageError("name a catalog's PATH, or give --all-catalogs")
+    roots = _roots(paths, all_catalogs, skip_unrelated)
     checked = str(roots[0]) if len(roots) == 1 else count(len(roots), "catalog")
     if fix or diff:
         findings, patch = _fix(roots, snapshot, write=not diff)
@@ -73,6 +72,19 @@ def command(
         output.say(f"{checked}: {severity_counts(findings)}")
     failing = ("error", "warning") if strict else ("error",)
     click.get_current_context().exit(int(any(found.severity in failing for found in findings)))
+
+
+def _roots(paths: tuple[Path, ...], all_catalogs: bool, skip_unrelated: bool) -> list[Path]:
+    """A glob such as regions/* may also match a README. That is an error only where it leaves nothing to lint."""
+    others = {path for path in paths if is_other_kind_of_file(path, DISK)}
+    wanted = [path for path in paths if path not in others]
+    if others and wanted and not skip_unrelated:
+        output.remarks("note", [f"passed over what is no catalog: {listing(map(str, others))}"])
+    if all_catalogs:
+        return all_roots(wanted or paths, options.given_include_roots())
+    if skip_unrelated:
+        return find_roots(wanted, options.given_include_roots(), skip_unrelated=True)
+    return find_roots(wanted or paths, options.given_include_roots())
 
 
 def _lint(catalog: Catalog, snapshot: Path | None, release: Release | None = None) -> list[Finding]:
