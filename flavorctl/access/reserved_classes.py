@@ -6,6 +6,7 @@ from functools import cached_property
 from flavorctl.access.assumptions import in_service, without_default_zone
 from flavorctl.catalog.declared import Catalog, matches_any
 from flavorctl.catalog.nodes import class_hosts
+from flavorctl.catalog.other_services import owning_service
 from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.resizing import may_use
@@ -21,11 +22,8 @@ class ReservedClassAccess:
         self._flavors_by_project: dict[str, dict[str, list[str]]] = {}
 
     def classes_reached(self, flavor: Flavor, project: str | None = None) -> list[str]:
-        """Return the reserved classes that the flavor reaches for this project, or else for any that may use it.
-
-        A private flavor with no grants reaches none, because only an admin can boot it.
-        """
-        if not self._hosts_by_class or not (flavor.public or flavor.projects):
+        """Return the reserved classes that the flavor reaches for this project, or else for any that may use it."""
+        if not self._hosts_by_class:
             return []
         hosts = self._scheduler.place(BootRequest(flavor, project)).possible_hosts
         return [name for name, members in self._hosts_by_class.items() if not members.isdisjoint(hosts)]
@@ -44,7 +42,8 @@ class ReservedClassAccess:
         """Return each class with the flavors that reach it although neither the catalog nor `unmanaged` names them."""
         found: dict[str, list[str]] = {}
         for name, flavor in sorted(self._cloud.flavors.items()):
-            if name not in self._catalog.flavors and not matches_any(name, self._catalog.unmanaged.flavors):
+            is_named = name in self._catalog.flavors or matches_any(name, self._catalog.unmanaged.flavors)
+            if not is_named and not owning_service(flavor):
                 for node_class in self.classes_reached(flavor):
                     found.setdefault(node_class, []).append(name)
         return {node_class: tuple(names) for node_class, names in sorted(found.items())}

@@ -50,7 +50,7 @@ def read_node_classes(
             forbid=item.get("forbid", True),
             shares_hosts_with=frozenset(sharing.get(name, ())),
             headroom=None if headroom is None else float(headroom.strip().rstrip("%")) / 100,
-            hardware=read_hardware(item.entries().get("hardware"), resource_class, reader),
+            hardware=read_hardware(item.entries().get("hardware"), resource_class, scheduler.nova, reader),
             resource_class=resource_class or None,
             nodes_per_host=item.get("hardware", {}).get("nodes", 1) if resource_class else 1,
             description=item.get("description"),

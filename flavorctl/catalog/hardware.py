@@ -16,23 +16,36 @@ from flavorctl.model import (
     PciPool,
     Provider,
 )
+from flavorctl.nova.driver_traits import derived_traits, runs_libvirt
+from flavorctl.nova.releases import default_ratios
 
 UNKNOWN_NODE = Node("", Provider(""), unknown=UNKNOWN_HARDWARE)
 
+# Firmware, the kernel and the file system keep a little of what a machine is sold with.
+_TOLERANCE = 0.03
 
-def read_hardware(item: Item | None, resource_class: str | None, reader: ValueReader) -> Node | None:
+
+def nearly_equal(declared: float, found: float) -> bool:
+    """Tell whether a declared amount of RAM or disk stands for the one that a host reports."""
+    return abs(declared - found) <= declared * _TOLERANCE
+
+
+def read_hardware(item: Item | None, resource_class: str | None, nova: int, reader: ValueReader) -> Node | None:
     if item is None:
         if not resource_class:
             return None
         return _bare_metal(replace(UNKNOWN_NODE, unknown=frozenset({UNKNOWN_TRAITS})), resource_class)
-    inventories = _inventories(item, reader)
+    inventories = _inventories(item, nova, reader)
     sizes = {"VCPU": ("vcpus", "dedicated_cpus"), "MEMORY_MB": ("ram",), "DISK_GB": ("disk",)}
     unknown = {name for name, given_by in sizes.items() if not item.entries().keys() & given_by}
     devices = [device for device in item.elements("devices") for _ in range(device.get("count", 1))]
     capabilities = item.get("capabilities", {})
     if str(capabilities.get("hypervisor_version")).isdecimal():
         capabilities["hypervisor_version"] = int(capabilities["hypervisor_version"])
-    pools = [PciPool(pool.get("alias"), pool.get("count", 1), pool.get("numa_cell")) for pool in item.elements("pci")]
+    pools = [
+        PciPool(pool.get("alias"), pool.get("count", 1), pool.get("numa_cell"), pool.get("device_type"))
+        for pool in item.elements("pci")
+    ]
     node = Node(
         "",
         Provider("", inventories, frozenset(item.texts("traits"))),
@@ -47,7 +60,21 @@ def read_hardware(item: Item | None, resource_class: str | None, reader: ValueRe
         pci=None if item.get("pci") is None else tuple(pools),
         unknown=frozenset({UNKNOWN_DRIVER_TRAITS} | (set() if resource_class else unknown)),
     )
-    return _bare_metal(node, resource_class) if resource_class else node
+    return _bare_metal(node, resource_class) if resource_class else _as_libvirt_reports(node, item, nova)
+
+
+def _as_libvirt_reports(node: Node, item: Item, nova: int) -> Node:
+    """Add what the driver derives from the hardware.
+
+    With neither cpu_dedicated_set nor cpu_shared_set, LibvirtDriver._get_host_numa_topology lets guests be pinned to
+    any CPU, though the host reports no PCPU. `dedicated_cpus: 0` says that a host has only a cpu_shared_set.
+    """
+    cells = node.numa_cells
+    states_pinning = any("dedicated_cpus" in part.entries() for part in (item, *item.elements("numa_cells")))
+    if cells and not states_pinning and "PCPU" not in node.root.inventories and runs_libvirt(node):
+        cells = tuple(replace(cell, dedicated_cpus=cell.shared_cpus) for cell in cells)
+    traits = node.root.traits | derived_traits(node, item.get("threads_per_core", 1), nova)
+    return replace(node, root=replace(node.root, traits=traits), numa_cells=cells)
 
 
 def _bare_metal(node: Node, resource_class: str) -> Node:
@@ -61,20 +88,21 @@ def _plain_inventories(amounts: dict[str, int]) -> dict[str, Inventory]:
     return {name: Inventory(total, total) for name, total in amounts.items() if total}
 
 
-def _inventories(item: Item, reader: ValueReader) -> dict[str, Inventory]:
+def _inventories(item: Item, nova: int, reader: ValueReader) -> dict[str, Inventory]:
     fields, reserved, ratios = item.entries(), item.entries("reserved"), item.get("ratios", {})
+    defaults = default_ratios(nova)
     standard = {
-        "VCPU": (item.get("vcpus", 0), item.get("reserved", {}).get("cpus", 0), ratios.get("cpu", 4.0)),
+        "VCPU": (item.get("vcpus", 0), item.get("reserved", {}).get("cpus", 0), ratios.get("cpu", defaults["VCPU"])),
         "PCPU": (item.get("dedicated_cpus", 0), 0, 1.0),
         "MEMORY_MB": (
             reader.size(fields.get("ram"), "MiB"),
             reader.size(reserved.get("ram"), "MiB", 512),
-            ratios.get("ram", 1.0),
+            ratios.get("ram", defaults["MEMORY_MB"]),
         ),
         "DISK_GB": (
             reader.size(fields.get("disk"), "GiB"),
             reader.size(reserved.get("disk"), "GiB"),
-            ratios.get("disk", 1.0),
+            ratios.get("disk", defaults["DISK_GB"]),
         ),
     }
     given = {
@@ -130,6 +158,8 @@ def node_from_template(template: Node, host: str, node: str) -> Node:
 
 def with_declared_hardware(node: Node, declared: Node) -> Node:
     """The cloud's node, with the declared hardware filled in wherever the cloud reports nothing."""
+    if not node.has_provider:
+        return node
     filled = node.unknown - declared.unknown - ({UNKNOWN_CELL_DETAILS} if declared.numa_cells is None else set())
     added = {
         name: inventory

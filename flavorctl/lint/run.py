@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from flavorctl.catalog.declared import Catalog
+from flavorctl.catalog.other_services import ownership_findings
 from flavorctl.catalog.release import declared_release
 from flavorctl.findings import Finding, finding, has_errors
 from flavorctl.lint import cortex, names, needed_settings, policy, quotas, references, scs, settings
@@ -81,6 +82,7 @@ def _check_files(catalog: Catalog) -> Iterator[Finding]:
 
 
 def _check_hosts(context: Context) -> Iterator[Finding]:
+    yield from ownership_findings(context.catalog, context.existing)
     for check_context in HOST_CHECKS:
         yield from check_context(context)
     analysis = PlacementAnalysis(context)

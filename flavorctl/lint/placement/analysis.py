@@ -60,6 +60,11 @@ class PlacementAnalysis:
         """Return the flavor with its grants, and with the keys that others manage."""
         return self.cloud.flavors.get(declared.name, declared.flavor)
 
+    def reach(self, flavor: Flavor) -> Outcome:
+        """Return where a flavor lands as far as Nova's own filters decide. A site's filter must soften no finding."""
+        outcome = self.intended.scheduler.reach(flavor)
+        return outcome.without_unknown_filters or outcome
+
     def aggregate(self, node_class: NodeClass) -> DeclaredAggregate:
         return self.catalog.aggregates[node_class.aggregate]
 
@@ -94,7 +99,7 @@ class PlacementAnalysis:
     def flavor_groups(self) -> Sequence[FlavorGroup]:
         groups: defaultdict[tuple[Outcome, tuple[str, ...]], list[DeclaredFlavor]] = defaultdict(list)
         for declared in self.flavors:
-            groups[self.intended.scheduler.reach(self.flavor(declared)), declared.node_classes].append(declared)
+            groups[self.reach(self.flavor(declared)), declared.node_classes].append(declared)
         return [FlavorGroup(outcome, classes, flavors) for (outcome, classes), flavors in groups.items()]
 
     def reached(self, outcome: Outcome, node_class: NodeClass) -> tuple[frozenset[str], bool]:

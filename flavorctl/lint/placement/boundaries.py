@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from flavorctl.catalog.declared import Declared, DeclaredFlavor, NodeClass
+from flavorctl.catalog.other_services import owning_service
 from flavorctl.findings import Finding, Problem, Severity
 from flavorctl.hostlist import host_list
 from flavorctl.lint.placement.analysis import PlacementAnalysis
@@ -139,9 +140,8 @@ def _check_exclusive(analysis: PlacementAnalysis, exclusive: Sequence[NodeClass]
 def _check_unmanaged(analysis: PlacementAnalysis, exclusive: Sequence[NodeClass]) -> Iterator[Finding]:
     names_by_outcome: defaultdict[Outcome, list[str]] = defaultdict(list)
     for name, flavor in analysis.cloud.flavors.items() if exclusive else ():
-        # Only an admin can boot a private flavor without grants, which is what a retired one becomes.
-        if name not in analysis.catalog.flavors and (flavor.public or flavor.projects):
-            names_by_outcome[analysis.intended.scheduler.reach(flavor)].append(name)
+        if name not in analysis.catalog.flavors and not owning_service(flavor):
+            names_by_outcome[analysis.reach(flavor)].append(name)
     for node_class in exclusive:
         reached = [(analysis.reached(outcome, node_class), names) for outcome, names in names_by_outcome.items()]
         if flavors := [name for (hosts, _), names in reached if hosts for name in names]:

@@ -5,17 +5,17 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from flavorctl.catalog.declared import NodeClass
+from flavorctl.catalog.hardware import nearly_equal
 from flavorctl.findings import Finding, finding
 from flavorctl.hostlist import host_list
 from flavorctl.lint.placement.analysis import PlacementAnalysis
-from flavorctl.model import Node
+from flavorctl.model import Inventory, Node
+from flavorctl.nova.driver_traits import may_report
 from flavorctl.nova.request import BASE_CLASSES, PLACEMENT_KEY
 from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.phrases import listing
 from flavorctl.rules.placement import HARDWARE_DIFFERS
 
-# Firmware, the kernel and the file system keep a little of what a machine is sold with.
-_TOLERANCE = 0.03
 _FIELDS = {
     "VCPU": ("vcpus", ""),
     "PCPU": ("dedicated_cpus", ""),
@@ -42,8 +42,17 @@ def check(analysis: PlacementAnalysis) -> Iterator[Finding]:
         if node_class.hardware is None or not node_class.item.entries("hardware"):
             continue
         differing: defaultdict[tuple[tuple[str, ...], str], dict[str, str]] = defaultdict(dict)
-        for node in analysis.members[name]:
-            for path, declared, found in _differences(node_class.hardware, node, named):
+        written = node_class.item.entries()["hardware"]
+        listed = frozenset(trait for part in (written, *written.elements("devices")) for trait in part.texts("traits"))
+        # The hardware may leave out the traits that the driver derives, and any that no flavor names.
+        absent = frozenset(
+            trait
+            for trait in named - listed - node_class.hardware.root.traits
+            if not may_report(node_class.hardware, trait, analysis.catalog.release.nova)
+        )
+        for node in (node for node in analysis.members[name] if node.has_provider):
+            differences = (*_differences(node_class.hardware, node, named), *_traits(listed, absent, node))
+            for path, declared, found in differences:
                 differing[path, declared][node.host] = found
         if "nodes" in node_class.item.entries("hardware"):
             for host, machines in Counter(node.host for node in analysis.members[name]).items():
@@ -71,7 +80,7 @@ def _finding(node_class: NodeClass, path: tuple[str, ...], declared: str, found:
 def _differences(declared: Node, node: Node, named: frozenset[str]) -> Iterator[_HardwareDifference]:
     """Compare a node with the declared hardware.
 
-    `named` holds the traits and resource classes that flavors name. The hardware may leave out any others.
+    `named` holds the resource classes that flavors name. The hardware may leave out any others.
     """
     yield from _sizes(declared, node)
     expected, actual = _devices(declared), _devices(node)
@@ -81,13 +90,15 @@ def _differences(declared: Node, node: Node, named: frozenset[str]) -> Iterator[
             yield _HardwareDifference(
                 (field,), f"hardware has {expected.get(name, 'none')} of {name}", actual.get(name, "none")
             )
-    listed, present = (one.root.traits.union(*(child.traits for child in one.children)) for one in (declared, node))
+    yield from _capabilities(declared.capabilities, node.capabilities, ("capabilities",))
+
+
+def _traits(listed: frozenset[str], absent: frozenset[str], node: Node) -> Iterator[_HardwareDifference]:
+    present = node.root.traits.union(*(child.traits for child in node.children))
     for trait in sorted(listed - present):
         yield _HardwareDifference(("traits",), f"hardware has the trait {trait}", "no such trait")
-    for trait in sorted((present & named) - listed) if declared.unknown.isdisjoint({"traits"}) else ():
-        if not trait.startswith(("COMPUTE_", "OWNER_")):
-            yield _HardwareDifference(("traits",), f"hardware lacks the trait {trait}", "that trait")
-    yield from _capabilities(declared.capabilities, node.capabilities, ("capabilities",))
+    for trait in sorted(present & absent):
+        yield _HardwareDifference(("traits",), f"hardware lacks the trait {trait}", "that trait")
 
 
 def _sizes(declared: Node, node: Node) -> Iterator[_HardwareDifference]:
@@ -98,17 +109,24 @@ def _sizes(declared: Node, node: Node) -> Iterator[_HardwareDifference]:
         if name == "DISK_GB" and actual is None:
             continue  # shared storage is on a provider outside the host's tree
         total, found = expected.total if expected else 0, actual.total if actual else 0
-        if abs(total - found) > (total * _TOLERANCE if unit else 0):
+        if not (nearly_equal(total, found) if unit else total == found):
             yield _HardwareDifference((field,), f"{field} is {total}{unit}", f"{found}{unit}")
         if expected and actual and name in _RATIOS:
             if expected.ratio != actual.ratio:
                 path = ("ratios", _RATIOS[name])
                 yield _HardwareDifference(path, f"{'.'.join(path)} is {expected.ratio:g}", f"{actual.ratio:g}")
-            if expected.reserved != actual.reserved:
+            if _reserved_differs(name, expected, actual):
                 path = ("reserved", _RESERVED[name])
                 yield _HardwareDifference(
                     path, f"{'.'.join(path)} is {expected.reserved}{unit}", f"{actual.reserved}{unit}"
                 )
+
+
+def _reserved_differs(name: str, expected: Inventory, actual: Inventory) -> bool:
+    """Under reserve_disk_resource_for_image_cache the reserved disk follows the cache's size, so it is never exact."""
+    if name == "DISK_GB" and nearly_equal(expected.total - expected.reserved, actual.total - actual.reserved):
+        return False
+    return expected.reserved != actual.reserved
 
 
 def _devices(node: Node) -> dict[str, str]:

@@ -7,6 +7,7 @@ to the request, and any member of a project may upload an image.
 from collections.abc import Iterator
 
 from flavorctl.catalog.declared import NodeClass
+from flavorctl.catalog.other_services import owning_service
 from flavorctl.findings import Finding, Problem
 from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.model import Flavor
@@ -43,14 +44,14 @@ def _let_in_by_an_image(analysis: PlacementAnalysis, node_class: NodeClass) -> I
         declared = analysis.catalog.flavors.get(flavor.name)
         classes = declared.node_classes if declared else ()
         return (
-            not (flavor.public or flavor.projects)
+            (declared.retired if declared else bool(owning_service(flavor)))
             or flavor.extra_specs.get(trait_key(node_class.trait)) == "forbidden"
             or (bool(classes) and (node_class.name in classes or disjoint_classes.issuperset(classes)))
         )
 
     for name, flavor in analysis.cloud.flavors.items():
         # A flavor that gets there with any image is already reported as exclusive-reached.
-        if is_kept_off(flavor) or analysis.reached(scheduler.reach(flavor), node_class)[0]:
+        if is_kept_off(flavor) or analysis.reached(analysis.reach(flavor), node_class)[0]:
             continue
         if analysis.reached(scheduler.place(BootRequest(flavor, image_properties=image)), node_class)[0]:
             yield name
