@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from flavorctl.model import Cloud
+from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 
 
@@ -14,3 +14,8 @@ def in_service(cloud: Cloud) -> Cloud:
 def without_default_zone(config: SchedulerConfig) -> SchedulerConfig:
     """Drop `default_schedule_zone`, which any user can get round by naming another zone."""
     return replace(config, default_schedule_zone=None)
+
+
+def as_admins_boot_it(flavor: Flavor) -> Flavor:
+    """Treat a private flavor without grants as public, since an admin or a service user can boot it in any project."""
+    return flavor if flavor.public or flavor.projects else replace(flavor, public=True)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
-from flavorctl.access.assumptions import in_service, without_default_zone
+from flavorctl.access.assumptions import as_admins_boot_it, in_service, without_default_zone
 from flavorctl.catalog.declared import Catalog, matches_any
 from flavorctl.catalog.nodes import class_hosts
 from flavorctl.catalog.other_services import owning_service
@@ -25,7 +25,7 @@ class ReservedClassAccess:
         """Return the reserved classes that the flavor reaches for this project, or else for any that may use it."""
         if not self._hosts_by_class:
             return []
-        hosts = self._scheduler.place(BootRequest(flavor, project)).possible_hosts
+        hosts = self._scheduler.place(BootRequest(as_admins_boot_it(flavor), project)).possible_hosts
         return [name for name, members in self._hosts_by_class.items() if not members.isdisjoint(hosts)]
 
     def flavors_by_class(self, project: str) -> Mapping[str, Sequence[str]]:

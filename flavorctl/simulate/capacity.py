@@ -5,6 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from flavorctl.access import as_admins_boot_it
 from flavorctl.catalog.declared import Catalog, NodeClass
 from flavorctl.catalog.nodes import PlaceholderNode, class_nodes, unclassed_nodes
 from flavorctl.model import Cloud, Node
@@ -111,7 +112,8 @@ def _flavors_to_count(catalog: Catalog, cloud: Cloud) -> list[_FlavorToCount]:
         if (signature := request_signature(request)) not in counters:
             counters[signature] = CapacityCounter(request, catalog.scheduler)
         node_classes = catalog.flavors[flavor.name].node_classes if flavor.name in catalog.flavors else ()
-        flavors.append(_FlavorToCount(flavor.name, counters[signature], scheduler.reach(flavor), node_classes))
+        outcome = scheduler.reach(as_admins_boot_it(flavor))
+        flavors.append(_FlavorToCount(flavor.name, counters[signature], outcome, node_classes))
     return flavors
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from flavorctl.access import as_admins_boot_it
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.nodes import class_nodes, unclassed_nodes
 from flavorctl.errors import InputError
@@ -96,7 +97,9 @@ def flavor_matrix(catalog: Catalog, cloud: Cloud, project: str | None = None, zo
     """Without a project, a host counts if any project that may use the flavor can reach it."""
     scheduler = Scheduler(cloud, _config_for_zone(catalog, cloud, zone) if zone else catalog.scheduler)
     outcomes = {
-        flavor.name: scheduler.place(BootRequest(flavor, project)) if project else scheduler.reach(flavor)
+        flavor.name: scheduler.place(BootRequest(flavor, project))
+        if project
+        else scheduler.reach(as_admins_boot_it(flavor))
         for flavor in flavors_in_order(catalog, cloud)
     }
     return FlavorMatrix(catalog, cloud, outcomes)

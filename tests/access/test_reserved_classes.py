@@ -30,6 +30,6 @@ def test_a_project_reaches_the_classes_that_its_grants_and_the_tenant_keys_allow
     assert access.flavors_by_class("hr") == {}
 
 
-def test_a_flavor_outside_the_catalog_counts_only_if_a_project_may_boot_it(tmp_path):
-    access = access_with(tmp_path, Flavor("left", 1, 512), Flavor("retired", 1, 512, public=False))
-    assert access.outside_flavors() == {"lent": ("left",)}
+def test_a_flavor_outside_the_catalog_counts_even_if_only_an_admin_may_boot_it(tmp_path):
+    access = access_with(tmp_path, Flavor("left", 1, 512), Flavor("amphora", 1, 512, public=False))
+    assert access.outside_flavors() == {"lent": ("amphora", "left")}

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from flavorctl.access import in_service, without_default_zone
+from flavorctl.access import as_admins_boot_it, in_service, without_default_zone
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor, NodeClass
 from flavorctl.catalog.nodes import class_nodes, placeholder_node
 from flavorctl.explain.fixes import FixFinder
@@ -58,11 +58,11 @@ class PlacementAnalysis:
 
     def flavor(self, declared: DeclaredFlavor) -> Flavor:
         """Return the flavor with its grants, and with the keys that others manage."""
-        return self.cloud.flavors.get(declared.name, declared.flavor)
+        return as_admins_boot_it(self.cloud.flavors.get(declared.name, declared.flavor))
 
     def reach(self, flavor: Flavor) -> Outcome:
         """Return where a flavor lands as far as Nova's own filters decide. A site's filter must soften no finding."""
-        outcome = self.intended.scheduler.reach(flavor)
+        outcome = self.intended.scheduler.reach(as_admins_boot_it(flavor))
         return outcome.without_unknown_filters or outcome
 
     def aggregate(self, node_class: NodeClass) -> DeclaredAggregate:

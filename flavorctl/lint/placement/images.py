@@ -6,6 +6,7 @@ to the request, and any member of a project may upload an image.
 
 from collections.abc import Iterator
 
+from flavorctl.access import as_admins_boot_it
 from flavorctl.catalog.declared import NodeClass
 from flavorctl.catalog.other_services import owning_service
 from flavorctl.findings import Finding, Problem
@@ -53,5 +54,6 @@ def _let_in_by_an_image(analysis: PlacementAnalysis, node_class: NodeClass) -> I
         # A flavor that gets there with any image is already reported as exclusive-reached.
         if is_kept_off(flavor) or analysis.reached(analysis.reach(flavor), node_class)[0]:
             continue
-        if analysis.reached(scheduler.place(BootRequest(flavor, image_properties=image)), node_class)[0]:
+        boot = BootRequest(as_admins_boot_it(flavor), image_properties=image)
+        if analysis.reached(scheduler.place(boot), node_class)[0]:
             yield name

@@ -73,9 +73,9 @@ def test_a_flavor_outside_the_catalog_is_named_and_under_isolation_only_an_image
     others = {"legacy": Flavor("legacy", 1, 512), "admins": Flavor("admins", 1, 512, public=False)}
     cloud = replace(cloud_of(tmp_path, classes()), flavors=others)
     warning = only(found(tmp_path, scheduler(), *parts, cloud=cloud), "warning", "exclusive-reached-by-unmanaged")
-    assert "but legacy, which" in warning.message
+    assert "but admins and legacy, which" in warning.message
     warning = only(found(tmp_path, ISOLATING, *parts, cloud=cloud), "warning", "exclusive-reached-by-image")
-    assert "takes legacy onto" in warning.message
+    assert "takes admins and legacy onto" in warning.message
 
 
 def test_every_flavor_that_an_image_takes_in_under_forbid_false_is_named(tmp_path):
