@@ -30,6 +30,7 @@ class CreateRequest:
     host: str | None = None
     node: str | None = None
     hints: Mapping[str, object] = field(default_factory=dict)
+    zone: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +72,8 @@ def request_body(request: CreateRequest) -> dict[str, Any]:
     else:
         server["imageRef"] = request.image_id
     # Never availability_zone "zone:host", which skips the filters.
-    server |= {name: value for name, value in (("host", request.host), ("hypervisor_hostname", request.node)) if value}
+    where = {"availability_zone": request.zone, "host": request.host, "hypervisor_hostname": request.node}
+    server |= {name: value for name, value in where.items() if value}
     return {"server": server} | ({"os:scheduler_hints": dict(request.hints)} if request.hints else {})
 
 
