@@ -15,7 +15,7 @@ PciDeviceType = Literal["type-PCI", "type-PF", "type-VF"]
 # Members of Node.unknown, beside the names of single resource classes such as DISK_GB.
 UNKNOWN_RESOURCES = "resources"  # it may have inventories or child providers beyond those listed
 UNKNOWN_TRAITS = "traits"  # it may have traits beyond those listed, Cloud.owned_traits aside
-UNKNOWN_DRIVER_TRAITS = "driver-traits"  # the same, for the virt driver's COMPUTE_* traits alone
+UNKNOWN_DRIVER_TRAITS = "driver-traits"  # the same, for the traits that the virt driver reports by itself
 UNKNOWN_CELL_DETAILS = "cell-details"  # its NUMA cells may have huge pages, threads and dedicated CPUs
 UNKNOWN_HARDWARE = frozenset({"VCPU", "MEMORY_MB", "DISK_GB", UNKNOWN_RESOURCES, UNKNOWN_TRAITS})  # nothing is known
 

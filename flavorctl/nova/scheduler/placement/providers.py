@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from flavorctl.model import UNKNOWN_DRIVER_TRAITS, UNKNOWN_TRAITS, Inventory, Node
+from flavorctl.nova.driver_traits import may_report
 from flavorctl.nova.request import BASE_CLASSES
 from flavorctl.nova.scheduler.node_index import NodeIndex, NodeSet, union
 from flavorctl.nova.scheduler.outcome import Rejection
@@ -47,8 +48,12 @@ def with_unknown_trait(index: NodeIndex, trait: str) -> NodeSet:
     """Return the nodes that may have a trait without listing it."""
     if trait in index.cloud.owned_traits:
         return 0
-    flags = {UNKNOWN_TRAITS, UNKNOWN_DRIVER_TRAITS} if trait.startswith(("COMPUTE_", "OWNER_")) else {UNKNOWN_TRAITS}
-    return union(nodes for unknown, nodes in index.group_by(_unknown).items() if unknown & flags)
+    by_unknown = index.group_by(_unknown).items()
+    any_trait = union(nodes for unknown, nodes in by_unknown if UNKNOWN_TRAITS in unknown)
+    declared = union(nodes for unknown, nodes in by_unknown if UNKNOWN_DRIVER_TRAITS in unknown)
+    if not declared or trait.startswith("CUSTOM_"):
+        return any_trait
+    return any_trait | (declared & index.where(may_report, trait, index.config.nova))
 
 
 def _suppliers(node: Node, name: str) -> Positions:
