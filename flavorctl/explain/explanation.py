@@ -6,7 +6,7 @@ from functools import cached_property
 
 from flavorctl.catalog.declared import Catalog, DeclaredFlavor, Origin
 from flavorctl.catalog.nodes import class_nodes
-from flavorctl.explain.fixes import Cause, FixFinder, SuggestedFix, exclusive_class_fix, out_of_service_hosts
+from flavorctl.explain.fixes import Cause, FixFinder, SuggestedFix, exclusive_class_fix
 from flavorctl.explain.notes import notes_on_existing_cloud, notes_on_request
 from flavorctl.findings import Problem
 from flavorctl.model import Cloud, Node
@@ -50,13 +50,16 @@ class Explanation:
             return None
         cause = self.advisor.cause(self.boot, self.intended_hosts) or self.advisor.cause(self.boot)
         if cause and (fix := self._node_class_fix(cause.rejection, self.boot.host)):
-            return Cause(cause.stage, cause.rejection, fix)
+            return cause._replace(fix=fix)
         return cause
 
-    def hosts_out_of_service(self, cause: Cause) -> frozenset[str]:
-        """The intended hosts that are disabled or down, unless that is the cause itself."""
-        hosts = out_of_service_hosts(self.trace, cause)
-        return hosts & (self.intended_hosts or hosts)
+    def is_cause(self, stage: Stage, rejection: Rejection) -> bool:
+        """The cause may name fewer hosts than the stage's own rejection does, or more."""
+        if self.cause is None or self.cause.stage != stage.name:
+            return False
+        why = self.cause.rejection
+        same_reason = (why.kind, why.key, why.subject) == (rejection.kind, rejection.key, rejection.subject)
+        return same_reason and not why.nodes.isdisjoint(rejection.nodes)
 
     def removes_intended_hosts(self, rejection: Rejection) -> bool:
         return not rejection.hosts.isdisjoint(self.intended_hosts or ())

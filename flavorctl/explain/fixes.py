@@ -1,23 +1,22 @@
 """Find out why a request has no host, and suggest a fix. A fix that changes the request is tried on the model."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from flavorctl.catalog.declared import DeclaredFlavor
-from flavorctl.explain.proposals import KnownNames, names_in, propose
+from flavorctl.explain.obstacles import OUT_OF_SERVICE, Blame, Obstacles, Rank, rank_of
+from flavorctl.explain.proposals import KnownNames, Proposal, names_in, propose
+from flavorctl.explain.zones import zone_proposals
 from flavorctl.hostlist import host_list
+from flavorctl.nova.metadata import ZONE_KEY
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
-from flavorctl.nova.scheduler.outcome import API_STAGE, Rejection, SchedulingTrace
+from flavorctl.nova.scheduler.outcome import API_STAGE, Rejection
 from flavorctl.phrases import count
 
-# These rejections say that the remaining hosts lack something that the flavor needs.
-_UNMET_NEEDS = ("missing-class", "missing-trait", "missing-metadata", "metadata", "capability")
-# These keep a request off hosts that may well have what it needs.
-_ACCESS_RESTRICTIONS = ("isolated", "tenant", "zone")
-_OUT_OF_SERVICE = ("disabled", "down")
+# The fix for one of these changes the cloud and not the request. It removes that obstacle, and affects no other.
+_REMOVED_BY_THEIR_FIX = ("tenant", "flavor-name", *OUT_OF_SERVICE)
 
 
 class SuggestedFix(NamedTuple):
@@ -38,6 +37,8 @@ class Cause(NamedTuple):
     stage: str
     rejection: Rejection
     fix: SuggestedFix
+    out_of_service: frozenset[str] = frozenset()
+    """The hosts that might take the request if they were in service, unless that is the cause itself."""
 
 
 @lru_cache(maxsize=4096)
@@ -66,56 +67,69 @@ class FixFinder:
         return names_in(self.scheduler.cloud)
 
     def cause(self, boot: BootRequest, among: frozenset[str] | None = None) -> Cause | None:
-        """Find the rejection that removed the last host, or an earlier restriction that hid a suitable one."""
-        rejections = self._rejections(boot, among)
-        if not rejections:
+        obstacles = Obstacles(self.scheduler, boot)
+        if (blame := obstacles.blame(among)) is None:
             return None
-        stage, rejection = _decisive(rejections)
-        fix = self.fix_for(boot, rejection, among)
-        if rejection.kind in _UNMET_NEEDS and not fix.is_typo:
-            for earlier_stage, earlier in rejections:
-                if earlier.kind in _ACCESS_RESTRICTIONS and (earlier_fix := self.fix_for(boot, earlier, among)).hosts:
-                    return Cause(earlier_stage, earlier, earlier_fix)
-        return Cause(stage, rejection, fix)
+        rejection = blame.rejection
+        fix = _conflict_fix(blame) or (_pin_fix(obstacles, rejection) if boot.host else None)
+        fix = fix or self._first_fix(boot, obstacles, rejection, among)
+        if rejection.kind in OUT_OF_SERVICE:
+            return Cause(blame.stage, rejection, fix)
+        accepting, undecided = obstacles.hosts_without(OUT_OF_SERVICE)
+        return Cause(blame.stage, rejection, fix, _restricted(accepting | undecided, among))
 
     def fix_for(self, boot: BootRequest, rejection: Rejection, among: frozenset[str] | None = None) -> SuggestedFix:
+        """Suggest how to bring back the hosts of any rejection in a trace, which need not be the cause."""
+        obstacles = Obstacles(self.scheduler, boot)
+        return _pin_fix(obstacles, rejection) or self._first_fix(boot, obstacles, rejection, among)
+
+    def _first_fix(
+        self, boot: BootRequest, obstacles: Obstacles, rejection: Rejection, among: frozenset[str] | None
+    ) -> SuggestedFix:
         """Return the first proposal that either is not a guess or works on the model."""
-        for proposal in propose(rejection, boot, self._names):
-            if proposal.boot is None:
+        if rejection.kind == "zone" or (rejection.kind == "refused" and rejection.subject == ZONE_KEY):
+            proposals = zone_proposals(self.scheduler, boot, rejection)
+        else:
+            proposals = propose(rejection, boot, self._names)
+        for proposal in proposals:
+            lifted = (rejection.kind,) if rejection.kind in _REMOVED_BY_THEIR_FIX else ()
+            if lifted:
+                accepting, undecided = obstacles.hosts_without(lifted)
+            elif proposal.boot:
+                outcome = self.scheduler.place(proposal.boot)
+                accepting, undecided = outcome.hosts, frozenset(outcome.undecided)
+            else:
                 return SuggestedFix(proposal.text)
-            outcome = self.scheduler.place(proposal.boot)
-            accepting = _restricted(outcome.hosts, among)
-            hosts = accepting or _restricted(frozenset(outcome.undecided), among)
-            if hosts:
+            accepting = _restricted(accepting, among)
+            if hosts := accepting or _restricted(undecided, among):
                 return SuggestedFix(proposal.text, hosts, bool(accepting), proposal.is_typo, proposal.value)
             if not proposal.is_guess:
-                text = proposal.text
-                if remaining := self._rejections(proposal.boot, among):
-                    full_stop = "" if text.endswith("?") else "."
-                    text += f"{full_stop} That alone is not enough: {describe_rejection(*_decisive(remaining), among)}"
-                return SuggestedFix(text, hosts, is_typo=proposal.is_typo)
+                remaining = Obstacles(self.scheduler, proposal.boot or boot).blame(among, without=lifted)
+                return SuggestedFix(_with_remaining_fault(proposal, remaining, among), hosts, is_typo=proposal.is_typo)
         raise AssertionError(f"every proposal for {rejection.kind} is a guess")
 
-    def _rejections(self, boot: BootRequest, among: frozenset[str] | None) -> list[tuple[str, Rejection]]:
-        """List the rejections of the stages that are known to be enabled, each with its stage's name."""
-        return [
-            (stage.name, rejection)
-            for stage in self.scheduler.explain(boot).stages
-            for rejection in stage.rejections
-            if not stage.optional and (stage.name == API_STAGE or _restricted(rejection.hosts, among))
-        ]
+
+def _with_remaining_fault(proposal: Proposal, remaining: Blame | None, among: frozenset[str] | None) -> str:
+    if remaining is None:
+        return proposal.text
+    sentence = proposal.text if proposal.text.endswith("?") else f"{proposal.text}."
+    return f"{sentence} That alone is not enough: {describe_rejection(remaining.stage, remaining.rejection, among)}"
 
 
-def _decisive(rejections: Sequence[tuple[str, Rejection]]) -> tuple[str, Rejection]:
-    """Take the last key that removed hosts, and return its first rejection.
+def _conflict_fix(blame: Blame) -> SuggestedFix | None:
+    if not blame.conflicting_keys or rank_of(blame.rejection) is not Rank.PIN:
+        return None
+    keys = " and ".join((*blame.conflicting_keys, str(blame.rejection.key)))
+    return SuggestedFix(f"give one host all that the flavor asks for, or drop the one of {keys} that it can do without")
 
-    One key can fail twice: some hosts have another value, and the rest lack the key. The first says more.
-    """
-    last_stage, last = rejections[-1]
-    return next(
-        (stage, rejection)
-        for stage, rejection in rejections
-        if stage == last_stage and (rejection is last or (last.key and rejection.key == last.key))
+
+def _pin_fix(obstacles: Obstacles, rejection: Rejection) -> SuggestedFix | None:
+    """A key that leaves the flavor some hosts does its job, so removing it is no fix."""
+    if rank_of(rejection) is not Rank.PIN or not (hosts := obstacles.own_hosts()):
+        return None
+    return SuggestedFix(
+        f"the flavor is meant for the hosts that meet {rejection.key}: use {host_list(hosts)}, "
+        "or make these hosts meet it too"
     )
 
 
@@ -133,17 +147,9 @@ def exclusive_class_fix(declared: DeclaredFlavor | None, rejection: Rejection) -
     )
 
 
-def out_of_service_hosts(trace: SchedulingTrace, cause: Cause) -> frozenset[str]:
-    """Return the hosts that were removed for being disabled or down, unless that is the cause itself."""
-    if cause.rejection.kind in _OUT_OF_SERVICE:
-        return frozenset()
-    return frozenset[str]().union(*(each.hosts for each in trace.rejections if each.kind in _OUT_OF_SERVICE))
-
-
-def summarise(scheduler: Scheduler, boot: BootRequest) -> list[str]:
+def summarise(scheduler: Scheduler, boot: BootRequest, declared: DeclaredFlavor | None = None) -> list[str]:
     """Say in a few sentences what the model expects of a request."""
-    trace = scheduler.explain(boot)
-    outcome = trace.outcome
+    outcome = scheduler.place(boot)
     lines = []
     if outcome.hosts:
         lines.append(f"the model expects {host_list(outcome.hosts)} to accept it if there is room")
@@ -158,8 +164,8 @@ def summarise(scheduler: Scheduler, boot: BootRequest) -> list[str]:
     lines = [
         "the model finds no host for it",
         describe_rejection(cause.stage, cause.rejection),
-        f"fix: {cause.fix.text}",
+        f"fix: {exclusive_class_fix(declared, cause.rejection) or cause.fix.text}",
     ]
-    if unavailable := out_of_service_hosts(trace, cause):
+    if unavailable := cause.out_of_service:
         lines.append(f"{count(len(unavailable), 'host')} might take it once back in service: {host_list(unavailable)}")
     return lines

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from flavorctl.model import Cloud
 from flavorctl.nova import operators
 from flavorctl.nova.guest import ALIAS, NODES
-from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, ZONE_KEY, is_tenant_key, trait_key
+from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, is_tenant_key, trait_key
 from flavorctl.nova.request import BASE_CLASSES, BootRequest
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.nova.scheduler.placement.candidates import providers
@@ -61,16 +61,17 @@ def _with_specs(boot: BootRequest, added: Mapping[str, str], without: str | None
 
 def _with_corrected_key(rejection: Rejection, boot: BootRequest, meant: str | None) -> Iterator[Proposal]:
     """Propose the key with `meant` in place of the trait, resource class or metadata key that it ends in."""
-    if (
-        meant
-        and rejection.key
-        and rejection.subject
-        and meant != rejection.subject
-        and rejection.key.endswith(rejection.subject)
-    ):
-        key = rejection.key.removesuffix(rejection.subject) + meant
-        changed = _with_specs(boot, {key: boot.flavor.extra_specs[rejection.key]}, rejection.key)
-        yield Proposal(f"did you mean {key}?", changed, is_typo=True)
+    key, name, specs = rejection.key, rejection.subject, boot.flavor.extra_specs
+    # What the flavor names already, in any request group, is not what another of its keys was meant to say.
+    if meant and key and name and key.endswith(name) and not any(other.endswith(f":{meant}") for other in specs):
+        corrected = key.removesuffix(name) + meant
+        yield Proposal(f"did you mean {corrected}?", _with_specs(boot, {corrected: specs[key]}, key), is_typo=True)
+
+
+def negating_operator(rejection: Rejection) -> str | None:
+    """Return the operator of an extra spec that asks for any value but one."""
+    expression = operators.parse(rejection.wanted or "")
+    return expression.operator if expression and expression.operator in (operators.NOT_EQUAL, "!=") else None
 
 
 def _nearest_or(wanted: str | None, found: Iterable[str], otherwise: str) -> str:
@@ -82,12 +83,6 @@ def _refused(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> Ite
         yield Proposal(_nearest_or(rejection.wanted, rejection.found, "define the alias under [pci] in nova.conf"))
     elif rejection.key:
         yield Proposal(f"change {rejection.key}, or whatever it conflicts with")
-    elif rejection.subject == ZONE_KEY:
-        yield Proposal(
-            _nearest_or(
-                rejection.wanted, rejection.found, f"name another zone: {listing(rejection.found) or 'there is none'}"
-            )
-        )
     elif rejection.subject == "host":
         yield Proposal(_nearest_or(rejection.wanted, rejection.found, "name the host of a compute service"))
     elif rejection.subject == "group":
@@ -99,27 +94,15 @@ def _refused(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> Ite
         yield Proposal("change the image's properties, or the flavor")
 
 
-def _tenant(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
-    # The change is tried with a project that already has the access which this one would gain.
-    with_access = replace(boot, flavor=replace(boot.flavor, public=True), project=next(iter(rejection.found), ""))
+def _tenant(rejection: Rejection, _boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
     if rejection.found:
-        yield Proposal(f"add the project to those that may use {listing(rejection.aggregates)}", with_access)
+        yield Proposal(f"add the project to those that may use {listing(rejection.aggregates)}")
     elif rejection.aggregates:
-        text = "add the project to an aggregate of these hosts too, or turn limit_tenants_to_placement_aggregate off"
-        yield Proposal(text, with_access)
-    else:
-        yield Proposal("reserve an aggregate for the project, or turn placement_aggregate_required_for_tenants off")
-
-
-def _zone(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
-    if rejection.missing_from_placement:
-        yield Proposal("`flavorctl apply` repairs the Placement aggregate, if the catalog names the aggregate")
-    elif boot.zone:
         yield Proposal(
-            f"name another zone or none, or add suitable hosts to {rejection.wanted}", replace(boot, zone=None)
+            "add the project to an aggregate of these hosts too, or turn limit_tenants_to_placement_aggregate off"
         )
     else:
-        yield Proposal(f"name a zone: without one, default_schedule_zone sends the request to {rejection.wanted}")
+        yield Proposal("reserve an aggregate for the project, or turn placement_aggregate_required_for_tenants off")
 
 
 def _isolated(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
@@ -157,7 +140,12 @@ def _resource_class(rejection: Rejection, boot: BootRequest, _names: KnownNames)
 def _amount(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
     flavor, largest = boot.flavor, rejection.largest or 0
     excess = int(rejection.wanted or 0) - largest
-    if excess <= 0:
+    if not largest and rejection.subject not in BASE_CLASSES:
+        yield Proposal(
+            f"all of the {rejection.subject} there is reserved: Ironic's driver reserves a machine that is being "
+            "cleaned or is in maintenance, so see `openstack baremetal node list`; on other hosts, lower `reserved`"
+        )
+    elif excess <= 0:
         yield Proposal(f"ask for an amount of {rejection.subject} that the inventory's min_unit and step_size allow")
     elif rejection.key and rejection.key.startswith("resources") and largest:
         yield Proposal(f"lower {rejection.key} to {largest}", _with_specs(boot, {rejection.key: str(largest)}))
@@ -202,9 +190,9 @@ def _metadata(rejection: Rejection, boot: BootRequest, names: KnownNames) -> Ite
             "add the metadata group_policy=none,isolate to the aggregates of its hosts, which a node_class does "
             "automatically; or target the hosts with traits and turn AggregateInstanceExtraSpecsFilter off"
         )
-    elif (expression := operators.parse(wanted)) and expression.operator in (operators.NOT_EQUAL, "!="):
+    elif operator := negating_operator(rejection):
         yield Proposal(
-            f"{expression.operator} also rejects hosts that lack the key: give every other host a value for {name}, "
+            f"{operator} also rejects hosts that lack the key: give every other host a value for {name}, "
             "or keep flavors off hosts with a trait"
         )
     elif rejection.kind == "metadata":
@@ -252,7 +240,6 @@ def _hint(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> Iterat
 _PROPOSERS: Mapping[str, Callable[[Rejection, BootRequest, KnownNames], Iterator[Proposal]]] = {
     "refused": _refused,
     "tenant": _tenant,
-    "zone": _zone,
     "isolated": _isolated,
     "unknown-trait": _trait,
     "missing-trait": _trait,
@@ -271,9 +258,11 @@ _PROPOSERS: Mapping[str, Callable[[Rejection, BootRequest, KnownNames], Iterator
 
 # These kinds have a single proposal, which cannot be tried on the model.
 _TEMPLATES = {
+    "zone": "name another zone",
     "other-host": "name another host, or none",
     "disabled": "enable it with `openstack compute service set --enable HOST nova-compute`",
     "down": "start nova-compute there, or clear its forced-down flag",
+    "no-provider": "restart nova-compute there, which creates the provider again, and read its log if it does not",
     "empty-group": "give each group at least one resource, the unnumbered group included",
     "trait-conflict": "either require {subject} or forbid it",
     "trait-elsewhere": "put {key} in the request group whose provider has the trait",

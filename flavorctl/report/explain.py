@@ -28,7 +28,14 @@ def explain_json(explanation: Explanation) -> dict[str, Any]:
                 "name": stage.name,
                 "optional": stage.optional,
                 "hosts": sorted(stage.hosts),
-                "removed": [_rejection_json(explanation, each, explanation.fix_for(each)) for each in stage.rejections],
+                "removed": [
+                    _rejection_json(
+                        explanation,
+                        each,
+                        cause.fix if cause and explanation.is_cause(stage, each) else explanation.fix_for(each),
+                    )
+                    for each in stage.rejections
+                ],
                 "undecided": dict(stage.undecided),
             }
             for stage in explanation.trace.stages
@@ -133,8 +140,8 @@ def _write_rejection(page: Page, explanation: Explanation, stage: Stage, rejecti
     page.paragraph(f"{nodes}{_hosts(rejection.hosts, show_all)}: {rejection.message}", ("- ", "red"), indent=7)
     if responsible := _responsible_key(explanation, rejection):
         page.paragraph((responsible, "dim"), ("key: " if rejection.key else "field: ", "dim"), indent=9)
-    is_the_cause = explanation.cause and explanation.cause.rejection == rejection  # its fix follows the stages
-    if (show_all or explanation.is_unwanted(stage, rejection)) and not is_the_cause:
+    # The fix for the cause follows the stages.
+    if (show_all or explanation.is_unwanted(stage, rejection)) and not explanation.is_cause(stage, rejection):
         page.paragraph(explanation.fix_for(rejection).text, ("fix: ", "green"), indent=9)
 
 
@@ -168,7 +175,7 @@ def _write_result(page: Page, explanation: Explanation, show_all: bool) -> None:
 
 
 def _write_cause(page: Page, explanation: Explanation, cause: Cause, show_all: bool) -> None:
-    stage, rejection, fix = cause
+    stage, rejection, fix, unavailable = cause
     page.line(("No valid host.", "bold red"))
     among = explanation.intended_hosts if explanation.removes_intended_hosts(rejection) else None
     page.paragraph(describe_rejection(stage, rejection, among), "cause: ", indent=2)
@@ -178,5 +185,5 @@ def _write_cause(page: Page, explanation: Explanation, cause: Cause, show_all: b
     if fix.hosts:
         result = "can take it" if fix.hosts_accept else "may take it"
         page.paragraph(f"{_hosts(fix.hosts, show_all)} {result}", "then:  ", indent=2)
-    if unavailable := explanation.hosts_out_of_service(cause):
+    if unavailable:
         page.paragraph(f"{_hosts(unavailable, show_all)} might take it once back in service", "also:  ", indent=2)

@@ -40,6 +40,7 @@ def _check_json(check: Check) -> dict[str, Any]:
         "status": check.status,
         "prevented": check.prevented,
         "aimed_at": check.aimed_at,
+        "zone": check.zone,
         "host": check.host,
         "reason": check.reason,
         "cure": check.fix,

@@ -6,10 +6,12 @@ from dataclasses import replace
 from functools import cached_property, partial
 from itertools import islice
 
+from flavorctl.access import without_default_zone
 from flavorctl.catalog.declared import Catalog
 from flavorctl.errors import InputError
 from flavorctl.explain.flavor_differences import flavor_differences
 from flavorctl.explain.promises import NodeConstraints, Promises, ignoring_access_list
+from flavorctl.explain.zones import other_zones_with_hosts, zone_of
 from flavorctl.model import Flavor, Node
 from flavorctl.nova.request import BootRequest, ResourceRequest, resource_request
 from flavorctl.nova.resizing import is_bare_metal_flavor, may_use
@@ -79,7 +81,7 @@ class CheckPlanner:
             yield check.ended("skipped", breach.reason, "verify it as a project that may land there, with --project")
         else:
             yield self._landing_check(check, attempt, allowed)
-        reached = self.promises.scheduler.place(attempt.boot).nodes
+        reached = self._in_any_zone.place(attempt.boot).nodes
         for group in self.promises.groups:
             if group not in allowed:
                 aim_optional = group in of_class and not allowed
@@ -90,7 +92,7 @@ class CheckPlanner:
         check = Check(flavor.name, "lands", "")
         classes, attempt = self.promises.classes_of(flavor), self._attempt(flavor)
         if not (self._unbootable(check, classes) or self._over_quota(check, attempt)):
-            reached = self.promises.scheduler.place(attempt.boot).nodes
+            reached = self._in_any_zone.place(attempt.boot).nodes
             for group in (each for each in self.promises.groups if self.promises.class_breach(classes, each)):
                 yield self._refusal_check(flavor.name, attempt, group, reached)
 
@@ -157,6 +159,8 @@ class CheckPlanner:
     def _landing_check(self, check: Check, attempt: Attempt, allowed: Sequence[NodeConstraints]) -> Check:
         """If the model finds no host even in an empty cloud, the server is still booted, so that the check fails."""
         boot = replace(attempt.boot, hints=self.settings.hints)
+        if self.promises.catalog.scheduler.default_schedule_zone:
+            boot = replace(boot, zone=self._zone_to_land_in(boot, allowed))
         outcome = self.promises.scheduler.place(boot)
         undecided = (n for each in allowed if outcome.undecided for n in self.in_service[each].values())
         candidates = [node for each in allowed for node in self._nodes_among(each, outcome.nodes)]
@@ -170,11 +174,36 @@ class CheckPlanner:
         contended = bool(with_room) and self._is_contended(boot.flavor, with_room[0])
         return replace(check, attempt=replace(attempt, boot=boot, nodes=with_room, contended=contended))
 
+    def _zone_to_land_in(self, boot: BootRequest, allowed: Sequence[NodeConstraints]) -> str | None:
+        """Name a zone only if `default_schedule_zone` has no host for the flavor. Prefer one that has room."""
+        scheduler, room = self.promises.scheduler, resource_request(boot, self.promises.catalog.scheduler)
+
+        def lacks_room(zone: str) -> bool:
+            nodes = scheduler.place(replace(boot, zone=zone)).nodes
+            return not any(has_room(node, room) for each in allowed for node in self._nodes_among(each, nodes))
+
+        return min(other_zones_with_hosts(scheduler, boot), key=lacks_room, default=None)
+
+    def _zone_to_aim_at(self, node: Node) -> str | None:
+        """Name the host's zone, as `default_schedule_zone` would otherwise be the very reason for a refusal."""
+        config = self.promises.catalog.scheduler
+        if not config.default_schedule_zone:
+            return None
+        zone = zone_of(self.promises.cloud, node.host) or config.default_availability_zone
+        return None if zone == config.default_schedule_zone else zone
+
+    @cached_property
+    def _in_any_zone(self) -> Scheduler:
+        config = self.promises.catalog.scheduler
+        if not config.default_schedule_zone:
+            return self.promises.scheduler
+        return Scheduler(self.promises.cloud, without_default_zone(config))
+
     @cached_property
     def _with_all_hosts_in_service(self) -> Scheduler:
         cloud = self.promises.cloud
         revived = replace(cloud, nodes=tuple(node.revived() for node in cloud.nodes))
-        return Scheduler(revived, self.promises.catalog.scheduler)
+        return Scheduler(revived, without_default_zone(self.promises.catalog.scheduler))
 
     def _has_a_host_out_of_service(self, boot: BootRequest, allowed: Sequence[NodeConstraints]) -> bool:
         out_of_service = {node.host for each in allowed for node in self.promises.groups[each] if not node.in_service}
@@ -215,7 +244,7 @@ class CheckPlanner:
         for node in (*likely, *self._uncontended_first(flavor, list(aimable.values()))):
             machine_class = self._machine_class_of_node(group, node)
             if has_room(node, room := room_needed_for_refusal(attempt.room, node, machine_class)):
-                boot = replace(attempt.boot, host=node.host)
+                boot = replace(attempt.boot, host=node.host, zone=self._zone_to_aim_at(node))
                 aimed = replace(attempt, boot=boot, node_name=node.root.name if machine_class else None)
                 # Where Placement itself turns the flavor away, it does not matter what else is in use.
                 contended = self._is_contended(flavor, node) and has_room(node, attempt.room)

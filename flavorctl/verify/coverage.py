@@ -20,6 +20,13 @@ def caveats(promises: Promises, checks: Sequence[Check], settings: BootSettings)
         yield f"an admin bypasses access lists: add --project to check that a project can boot {listing(private)}"
     if not settings.volume_size and (diskless := [flavor.name for flavor in booted if not flavor.disk]):
         yield f"only an admin can boot {listing(diskless)} from an image: with disk 0, members need a volume"
+    landings = [check for check in checks if check.kind == "lands" and check.zone]
+    for zone in sorted({str(check.zone) for check in landings}):
+        yield (
+            f"default_schedule_zone is {promises.catalog.scheduler.default_schedule_zone}, which has no host for "
+            f"{listing(check.flavor for check in landings if check.zone == zone)}, so the boot names the zone {zone}, "
+            "as users have to"
+        )
     if unproven := _classes_with_unproven_isolation(promises, checks):
         yield (
             f"no boot shows that {ISOLATION} is on: the flavors that were aimed at {listing(unproven)} stay off"

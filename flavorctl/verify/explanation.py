@@ -35,7 +35,7 @@ def with_explanation(promises: Promises, check: Check) -> Check:
         return check.explained_by('only "No valid host" counts as a refusal')
     outcome = promises.scheduler.place(boot)
     if not outcome.hosts:
-        return check.explained_by(*summarise(promises.scheduler, boot))
+        return check.explained_by(*summarise(promises.scheduler, boot, promises.catalog.flavors.get(check.flavor)))
     expected = f"by the model, {count(len(outcome.hosts), 'host')} should have taken it"
     if check.fault_code is not FaultCode.NO_VALID_HOST:
         return check.explained_by(f"{expected}, so the cause is probably not placement")

@@ -109,6 +109,7 @@ class VerifyRunner:
             attempt.boot.host,
             attempt.node_name,
             request_hints(attempt.boot.hints),
+            attempt.boot.zone,
         )
         server_id, server = boots.create(self.project_session, self.admin, request), None
         try:

@@ -75,6 +75,11 @@ class Check:
         return (self.attempt.node_name or self.attempt.boot.host) if self.attempt else None
 
     @property
+    def zone(self) -> str | None:
+        """The zone that the boot names."""
+        return self.attempt.boot.zone if self.attempt else None
+
+    @property
     def title(self) -> str:
         return f"{'lands' if self.kind == 'lands' else 'is refused'} on {self.target}"
 
