@@ -198,3 +198,19 @@ def test_junit_is_well_formed_whatever_the_names_hold():
     root = ElementTree.fromstring(junit_xml(VerifyOutcome(checks, interrupted=True)).encode())
     assert [root.get(total) for total in ("tests", "failures", "skipped", "errors")] == ["4", "1", "1", "1"]
     assert root[0].get("name").startswith('<a & "b">]]> é \\x00')
+
+
+def test_a_boot_names_a_zone_only_where_the_default_zone_would_decide_it(tmp_path):
+    zoned = CLASSES.replace("gen-2],", "gen-2], availability_zone: town,")
+    zoned = zoned.replace("exclusive: true", "availability_zone: annex")
+    catalog = catalog_of(tmp_path, "cloud: {scheduler: {default_schedule_zone: town}}", zoned)
+    assert [(check.aimed_at, check.zone) for check in planned(catalog, "small")] == [
+        (None, None),
+        ("gpu-1", "annex"),
+        ("vdi-1", "nova"),
+    ]
+    checks = planned(catalog, "g1")
+    assert [check.zone for check in checks] == ["annex", None, "nova"]
+    notes = caveats(Promises(catalog, desired_cloud(catalog)), checks, ADMIN)
+    assert any("has no host for g1, so the boot names the zone annex" in note for note in notes)
+    assert planned(catalog, "g1", lambda node: replace(node, up=not node.host.startswith("gpu")))[0].prevented

@@ -92,6 +92,27 @@ def test_a_declared_filter_or_prefilter_that_is_off_is_caught(lab, tmp_path):
     assert "enable_isolated_aggregate_filtering should have refused it" in results["by-hand"]["explanation"][0]
 
 
+def test_the_default_zone_neither_fails_a_landing_nor_passes_a_refusal(lab, tmp_path):
+    catalog = """
+        cloud: {scheduler: {default_schedule_zone: town, enabled_filters: [AggregateInstanceExtraSpecsFilter]}}
+        node_classes:
+          general: {hosts: [gen-01], pinning: aggregate, availability_zone: town}
+          gpu: {hosts: [gpu-01], availability_zone: annex}
+        flavors:
+          small: {node_class: general, vcpus: 1, ram: 512, disk: 1}
+          card: {node_class: gpu, vcpus: 1, ram: 512, disk: 1}
+    """
+    lab.reset(hosts=HOSTS)
+    flavorctl("apply", path := write_catalog(tmp_path, catalog), "--yes")
+    lab.configure(DEFAULT={"default_schedule_zone": "town"}, filter_scheduler=WITHOUT_AGGREGATE_FILTERS)
+    results = verify(lab, path, status=1)
+    assert [(check["status"], check["zone"]) for check in results["card"]["checks"]] == [
+        ("passed", "annex"),
+        ("passed", None),
+    ]
+    assert "was let onto gpu-01" in results["small"]["reason"]
+
+
 def test_a_reserved_class_is_checked_as_each_project(lab, tmp_path):
     catalog = """
         node_classes:
