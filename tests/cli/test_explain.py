@@ -66,7 +66,7 @@ def test_no_host_is_explained_with_a_location_and_a_tested_fix(catalog, monkeypa
         (["card", "--project", "ml"], ["gpu-01"], None),
         (["card", "--project", "web"], [], "add the project to those that may use gpu"),
         (["secret", "--project", "web"], [], "add the project to the flavor's projects"),
-        (["small", "--image-property", "trait:HW_CPU_X86_AVX2=required"], [], "use another image"),
+        (["small", "--image-property", "trait:HW_NIC_SRIOV=required"], [], "use another image"),
         (["broken"], [], "hw:cpu_thread_policy"),
     ],
 )
