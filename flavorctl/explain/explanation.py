@@ -1,13 +1,14 @@
 """The explanation of one boot request: what each stage removes, which key is responsible, and how to fix it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from flavorctl.access import as_admins_boot_it
 from flavorctl.catalog.declared import Catalog, DeclaredFlavor, Origin
 from flavorctl.catalog.nodes import class_nodes
 from flavorctl.explain.fixes import Cause, FixFinder, SuggestedFix, exclusive_class_fix
-from flavorctl.explain.notes import notes_on_existing_cloud, notes_on_request
+from flavorctl.explain.notes import notes_on_aliases, notes_on_existing_cloud, notes_on_request
 from flavorctl.findings import Problem
 from flavorctl.model import Cloud, Node
 from flavorctl.nova.request import BootRequest
@@ -28,6 +29,8 @@ class Explanation:
     """The nodes of the flavor's node classes."""
     warnings: Sequence[Problem]
     notes: Sequence[str]
+    admins_only: bool
+    """The flavor is private and has no grants. Without a project it is judged as if it were public."""
 
     @cached_property
     def trace(self) -> SchedulingTrace:
@@ -107,8 +110,10 @@ def explain_request(
     declared = catalog.flavors.get(boot.flavor.name)
     nodes_by_class = class_nodes(catalog.node_classes, cloud)
     own_nodes = [node for name in (declared.node_classes if declared else ()) for node in nodes_by_class[name]]
+    admins_only = not (boot.flavor.public or boot.flavor.projects)
+    boot = boot if boot.project else replace(boot, flavor=as_admins_boot_it(boot.flavor))
     scheduler = Scheduler(cloud, catalog.scheduler, any_project=True)
-    notes = list(notes_on_request(catalog, cloud, boot))
+    notes = [*notes_on_request(catalog, cloud, boot), *notes_on_aliases(scheduler, boot)]
     if existing is not None:
         notes += notes_on_existing_cloud(catalog, existing, scheduler, boot)
-    return Explanation(FixFinder(scheduler), boot, declared, own_nodes, warnings, notes)
+    return Explanation(FixFinder(scheduler), boot, declared, own_nodes, warnings, notes, admins_only)

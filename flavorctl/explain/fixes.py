@@ -64,7 +64,7 @@ class FixFinder:
 
     @cached_property
     def _names(self) -> KnownNames:
-        return names_in(self.scheduler.cloud)
+        return names_in(self.scheduler.cloud, self.scheduler.config)
 
     def cause(self, boot: BootRequest, among: frozenset[str] | None = None) -> Cause | None:
         obstacles = Obstacles(self.scheduler, boot)

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from flavorctl.access import as_admins_boot_it
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.nodes import declared_hardware, with_hardware
+from flavorctl.explain.proposals import alias_advice
 from flavorctl.hostlist import host_list
 from flavorctl.model import Cloud
+from flavorctl.nova.guest import read_guest
 from flavorctl.nova.hints import SERVER_LIST_HINTS
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
@@ -36,12 +39,24 @@ def notes_on_request(catalog: Catalog, cloud: Cloud, boot: BootRequest) -> Itera
         yield f"there is no server {listing(unknown)}, and Nova does not report that as an error"
 
 
+def notes_on_aliases(scheduler: Scheduler, boot: BootRequest) -> Iterator[str]:
+    """The model takes an alias to match its devices, unless the catalog gives the type of both."""
+    hosts, config = scheduler.place(boot).possible_hosts, scheduler.config
+    devices = read_guest(boot.flavor, boot.image_properties, config.nova).devices if hosts else ()
+    for alias in dict.fromkeys(device.alias for device in devices):
+        pools = [pool for node in scheduler.cloud.nodes if node.host in hosts for pool in node.pci or ()]
+        types = {pool.device_type for pool in pools if pool.alias == alias}
+        if alias not in config.pci_alias_device_types or not types or None in types:
+            yield f"no API shows PCI aliases or devices, so if boots find no host, {alias_advice(alias)}"
+
+
 def notes_on_existing_cloud(catalog: Catalog, existing: Cloud, applied: Scheduler, boot: BootRequest) -> Iterator[str]:
     """Say why a real boot may fail today although it succeeds in `applied`, the model with the catalog applied."""
     flavor = existing.flavors.get(boot.flavor.name)
     if flavor is None:
         yield "the cloud does not have this flavor yet: `flavorctl apply` creates it"
         return
+    flavor = flavor if boot.project else as_admins_boot_it(flavor)
     cloud = with_hardware(existing, declared_hardware(catalog.node_classes, applied.cloud))
     before = Scheduler(cloud, catalog.scheduler, any_project=True).place(replace(boot, flavor=flavor))
     after = applied.place(boot)

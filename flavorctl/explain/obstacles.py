@@ -42,7 +42,7 @@ _RANKS = {
     **dict.fromkeys(("missing-class", "missing-trait", "trait-elsewhere"), Rank.PIN),
     **dict.fromkeys(("missing-metadata", "metadata", "capability"), Rank.PIN),
     **dict.fromkeys(("forbidden-trait", "raises"), Rank.OTHER_DEMAND),
-    **dict.fromkeys(("amount", "groups", "numa", "pci"), Rank.SIZE),
+    **dict.fromkeys(("amount", "groups", "numa", "pci", "pci-type"), Rank.SIZE),
     "image": Rank.IMAGE,
     **dict.fromkeys(OUT_OF_SERVICE, Rank.OUT_OF_SERVICE),
     "zone": Rank.ZONE,
@@ -56,10 +56,10 @@ def rank_of(rejection: Rejection) -> Rank:
     if rejection.kind == "pci" and rejection.largest == 0:
         return Rank.PIN
     rank = _RANKS.get(rejection.kind, Rank.ACCESS)
+    if rank in (Rank.PIN, Rank.OTHER_DEMAND) and not (rejection.key or rejection.field):
+        return Rank.IMAGE  # the flavor does not ask for it
     if rank is not Rank.PIN:
         return rank
-    if not (rejection.key or rejection.field):
-        return Rank.IMAGE
     return Rank.PIN if ":" in (rejection.key or "") and not negating_operator(rejection) else Rank.OTHER_DEMAND
 
 

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from flavorctl.model import Cloud
 from flavorctl.nova import operators
-from flavorctl.nova.guest import ALIAS, NODES
+from flavorctl.nova.driver_traits import ARCHITECTURE_PREFIX, ARCHITECTURE_TRAIT_IN_POINT_RELEASES
+from flavorctl.nova.guest import ALIAS, NODES, image_properties
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, is_tenant_key, trait_key
 from flavorctl.nova.request import BASE_CLASSES, BootRequest
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.nova.scheduler.placement.candidates import providers
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.phrases import listing
 from flavorctl.spelling import did_you_mean, nearest, typo_for
 
@@ -30,16 +32,17 @@ class Proposal(NamedTuple):
 
 
 class KnownNames(NamedTuple):
-    """The traits and aggregate metadata keys of a cloud, which a flavor may have misspelt."""
+    """The names that a request may have misspelt: a cloud's traits and metadata keys, and what nova.conf sets."""
 
     traits: frozenset[str]
     metadata: frozenset[str]
+    config: SchedulerConfig = SchedulerConfig()
 
 
-def names_in(cloud: Cloud) -> KnownNames:
+def names_in(cloud: Cloud, config: SchedulerConfig) -> KnownNames:
     traits = frozenset[str]().union(*(provider.traits for node in cloud.nodes for provider in providers(node)))
     keys = frozenset(key for aggregate in cloud.aggregates.values() for key in aggregate.metadata)
-    return KnownNames(traits - cloud.owned_traits, frozenset(key for key in keys if not is_tenant_key(key)))
+    return KnownNames(traits - cloud.owned_traits, frozenset(key for key in keys if not is_tenant_key(key)), config)
 
 
 def propose(rejection: Rejection, boot: BootRequest, names: KnownNames) -> Iterator[Proposal]:
@@ -113,6 +116,13 @@ def _isolated(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> It
 
 
 def _trait(rejection: Rejection, boot: BootRequest, names: KnownNames) -> Iterator[Proposal]:
+    is_architecture = (rejection.subject or "").startswith(ARCHITECTURE_PREFIX)
+    if is_architecture and not ARCHITECTURE_TRAIT_IN_POINT_RELEASES.is_in(names.config.nova):
+        yield Proposal(
+            "the libvirt driver reports this trait only from 2025.1, and in late point releases of 2023.2 to 2024.2: "
+            "use capabilities:cpu_info:arch, or the image's hw_architecture without image_metadata_prefilter"
+        )
+        return
     yield from _with_corrected_key(
         rejection, boot, typo_for(rejection.subject or "", names.traits - {rejection.subject})
     )
@@ -223,12 +233,57 @@ def _numa(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> Iterat
     yield Proposal("make the guest small enough for the hosts' NUMA cells, or add what it needs to the cells")
 
 
+def alias_advice(alias: str) -> str:
+    """No API shows an alias or a device's type, so a mismatch between them can only be named as a likely cause."""
+    return (
+        f"check that the alias {alias} in nova.conf has the devices' vendor_id, product_id and device_type: a card "
+        "that can do SR-IOV is type-PF, and an alias with type-PCI or with no type does not match it"
+    )
+
+
 def _pci(rejection: Rejection, _boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
+    alias = rejection.subject or ""
     if rejection.largest is None:
         yield Proposal("set hw:pci_numa_affinity_policy: preferred, or make the guest fit the devices' NUMA cell")
+    elif rejection.largest:
+        yield Proposal(f"ask for at most {rejection.largest}, or use hosts with enough devices of alias {alias}")
     else:
-        fewer = f"ask for at most {rejection.largest}" if rejection.largest else f"remove {ALIAS}"
-        yield Proposal(f"{fewer}, or use hosts with enough devices of alias {rejection.subject}")
+        yield Proposal(
+            f"use hosts with devices of alias {alias} and list them in hardware.pci, or take {alias} out of {ALIAS}. "
+            f"If these hosts have the devices, {alias_advice(alias)}"
+        )
+
+
+def _pci_type(rejection: Rejection, _boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
+    yield Proposal(
+        f"give the alias {rejection.subject} the device_type {' or '.join(rejection.found)}, in the nova.conf of the "
+        "API and of the hosts, and in cloud.scheduler.pci_aliases"
+    )
+
+
+def _image(rejection: Rejection, boot: BootRequest, names: KnownNames) -> Iterator[Proposal]:
+    name, default = rejection.subject, names.config.image_properties_default_architecture
+    if rejection.aggregates:
+        yield Proposal(
+            f"use an image whose {name} is {' or '.join(rejection.found)}, "
+            f"or add {rejection.wanted} to the metadata {name} of {listing(rejection.aggregates)}"
+        )
+    elif name == "hw_architecture" and default and name not in image_properties(boot.image_properties):
+        yield Proposal(
+            f"use an image whose {name} suits these hosts: without that property, "
+            f"image_properties_default_architecture asks for {default}"
+        )
+    else:
+        yield Proposal("use an image that suits these hosts")
+
+
+def _raises(rejection: Rejection, _boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
+    if rejection.key:
+        yield Proposal(f"compare text with s== or s!=, or give every host a number for {rejection.subject}")
+    elif rejection.subject == "img_hv_requested_version":
+        yield Proposal(f"write each version in the image's {rejection.subject} with two parts or more, as in >=8.0")
+    else:
+        yield Proposal(f"take {rejection.subject} off the image, and set it on the flavor instead")
 
 
 def _hint(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
@@ -253,6 +308,9 @@ _PROPOSERS: Mapping[str, Callable[[Rejection, BootRequest, KnownNames], Iterator
     "capability": _capability,
     "numa": _numa,
     "pci": _pci,
+    "pci-type": _pci_type,
+    "image": _image,
+    "raises": _raises,
     "hint": _hint,
 }
 
@@ -262,16 +320,12 @@ _TEMPLATES = {
     "other-host": "name another host, or none",
     "disabled": "enable it with `openstack compute service set --enable HOST nova-compute`",
     "down": "start nova-compute there, or clear its forced-down flag",
-    "no-provider": "restart nova-compute there, which creates the provider again, and read its log if it does not",
     "empty-group": "give each group at least one resource, the unnumbered group included",
     "trait-conflict": "either require {subject} or forbid it",
     "trait-elsewhere": "put {key} in the request group whose provider has the trait",
     "forbidden-trait": "use hosts without the trait {subject}, or stop forbidding it",
     "no-provider": "restart nova-compute there, which creates the provider again, and read its log if it does not",
-    "pci-type": "give the alias {subject} the device_type of its devices, in the nova.conf of the API and of the hosts",
     "flavor-name": "add the flavor's name to instance_type in {aggregates}",
-    "image": "use an image that suits these hosts",
     "limit": "raise {subject} above 0",
     "other": "use other hosts, or change the request so that the filter accepts it",
-    "raises": "compare text with s== or s!=, or give every host a number for {subject}",
 }

@@ -88,7 +88,7 @@ def _request(explanation: Explanation, project: str | None) -> str:
     boot, flavor = explanation.boot, explanation.boot.flavor
     classes = explanation.declared.node_classes if explanation.declared else ()
     disk = "root disk on a volume" if boot.volume_backed else f"{flavor.disk}GiB disk"
-    anyone = "any project" if flavor.public else "any of its projects" if flavor.projects else "an admin"
+    anyone = "an admin" if explanation.admins_only else "any project" if flavor.public else "any of its projects"
     parts = [
         f"{count(flavor.vcpus, 'vCPU')}, {format_size(flavor.ram, 'MiB')} RAM, {disk}",
         classes and f"node class {' or '.join(classes)}",

@@ -5,6 +5,7 @@ from dataclasses import replace
 from flavorctl.errors import FaultCode
 from flavorctl.explain.fixes import summarise
 from flavorctl.explain.promises import Promises
+from flavorctl.explain.proposals import alias_advice
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.outcome import PLACEMENT_STAGE
 from flavorctl.phrases import count
@@ -34,15 +35,20 @@ def with_explanation(promises: Promises, check: Check) -> Check:
             return _explain_wrong_host(promises, replace(check, node=check.attempt.nodes[0].root.name), boot)
         return check.explained_by('only "No valid host" counts as a refusal')
     outcome = promises.scheduler.place(boot)
+    # Where the model finds no host either, its own fix is the better one.
+    devices = check.attempt.room.guest.devices if outcome.possible_hosts else ()
+    aliases = dict.fromkeys(device.alias for device in devices if check.fault_code is FaultCode.NO_VALID_HOST)
+    alias_fix = alias_advice(" or ".join(aliases)) if aliases else None
     if not outcome.hosts:
-        return check.explained_by(*summarise(promises.scheduler, boot, promises.catalog.flavors.get(check.flavor)))
+        declared = promises.catalog.flavors.get(check.flavor)
+        return check.explained_by(*summarise(promises.scheduler, boot, declared), fix=alias_fix)
     expected = f"by the model, {count(len(outcome.hosts), 'host')} should have taken it"
     if check.fault_code is not FaultCode.NO_VALID_HOST:
         return check.explained_by(f"{expected}, so the cause is probably not placement")
     lines = [f"{expected}, {_SCHEDULER_DIFFERS}"]
     if hardware := hardware_outside_placement(boot.flavor):
         lines.append(f"or the hosts lack the {' or '.join(sorted(hardware))} that it needs, which no API shows")
-    return check.explained_by(*lines, fix=_COMPARE_SETTINGS)
+    return check.explained_by(*lines, fix=f"{alias_fix}; then {_COMPARE_SETTINGS}" if alias_fix else _COMPARE_SETTINGS)
 
 
 def _explain_wrong_host(promises: Promises, check: Check, boot: BootRequest) -> Check:
