@@ -1,7 +1,6 @@
 """What plan and apply share: their options, making the plan, and showing it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
@@ -17,7 +16,7 @@ from flavorctl.findings import Finding, has_errors
 from flavorctl.lint.run import in_order, lint, lint_files, lint_hosts, merged
 from flavorctl.model import Cloud
 from flavorctl.plan.build import build_plan
-from flavorctl.plan.guards import FLAGS
+from flavorctl.plan.guards import FLAGS, with_waivers
 from flavorctl.plan.unfinished import Unfinished
 from flavorctl.plan.values import Plan
 from flavorctl.report.comment import plan_comment
@@ -25,13 +24,6 @@ from flavorctl.report.diff import subject, summary
 from flavorctl.report.findings import severity_counts, write_findings
 from flavorctl.report.page import Page
 from flavorctl.report.plan import plan_json, write_guards, write_plan
-from flavorctl.rules.placement import EMPTY_CLASS, EXCLUSIVE_REACHED, NO_GROUP_POLICY, NO_HOST
-
-# Lint finds the same problems as these guards do, and its error would leave their flags with no effect.
-_GUARDED_RULES = {
-    "--allow-no-host": (NO_HOST.id, NO_GROUP_POLICY.id, EMPTY_CLASS.id),
-    "--allow-exclusive": (EXCLUSIVE_REACHED.id,),
-}
 
 prune = click.option(
     "--prune", is_flag=True, help="Also delete the flavors and aggregates that the catalog does not name."
@@ -78,11 +70,7 @@ def make_plan(
         unfinished=unfinished,
         with_servers=partial(with_servers, session) if session else None,
     )
-    waived = {rule for guard in plan.guards if guard.flag in flags for rule in _GUARDED_RULES.get(guard.flag, ())}
-    host_findings = [
-        replace(found, severity="warning") if found.rule in waived else found
-        for found in lint_hosts(catalog, cloud, prune=prune)
-    ]
+    host_findings = with_waivers(lint_hosts(catalog, cloud, prune=prune), plan, catalog)
     return plan, merged(in_order([*findings, *host_findings, *plan_findings]))
 
 

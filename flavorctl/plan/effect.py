@@ -94,14 +94,14 @@ def flavors_named(names: Sequence[str]) -> str:
 def _no_host_guards(flavors_by_condition: Mapping[str, list[str]]) -> Iterator[Guard]:
     for when, names in sorted(flavors_by_condition.items()):
         message = f"{flavors_named(names)} would be left with no host{when}"
-        yield Guard("--allow-no-host", message, "keep a host for it, or withdraw it with `retired: true`")
+        yield Guard("--allow-no-host", message, "keep a host for it, or withdraw it with `retired: true`", tuple(names))
 
 
 def _exclusive_class_guards(intruders: Mapping[tuple[str, str], list[str]]) -> Iterator[Guard]:
     for (node_class, when), names in sorted(intruders.items()):
         message = f"{flavors_named(names)} would newly reach the exclusive class {node_class}{when}"
         fix = "declare the flavor with another node_class, or isolate the class; after renaming a class, add --prune"
-        yield Guard("--allow-exclusive", message, fix)
+        yield Guard("--allow-exclusive", message, fix, tuple(names))
 
 
 class _EffectCalculator:

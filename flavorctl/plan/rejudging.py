@@ -44,7 +44,7 @@ def judged_again(plan: Plan, cloud: Cloud) -> Plan:
     # The saved guards were found with the catalog at hand, so they still count.
     saved = {(guard.flag, guard.message) for guard in plan.guards}
     new_guards = (
-        Guard(guard.flag, guard.message, "make a new plan")
+        Guard(guard.flag, guard.message, "make a new plan", guard.flavors)
         for guard in guards
         if (guard.flag, guard.message) not in saved
     )

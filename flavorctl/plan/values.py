@@ -41,6 +41,8 @@ class Guard(msgspec.Struct, frozen=True):
     message: str
     fix: str | None = msgspec.field(default=None, name="cure")
     """A way to avoid the refusal without the flag."""
+    flavors: tuple[str, ...] = ()
+    """The flavors that would lose their last host or reach reserved ones. The flag waives lint's error for these."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """Guards: the changes that apply refuses unless a flag allows them. docs/safety.md describes each one for users.
 
 flags.py           the flags, and which guards they leave in force
+waivers.py         the lint errors that a flag turns into warnings
 deletions.py       replaces and prunes
 openings.py        reserved hosts that would be opened although the catalog does not say so
 reservations.py    what reserves those hosts before the change, and whether it still does afterwards
@@ -19,6 +20,7 @@ from flavorctl.plan.guards.quota_use import quota_guards
 from flavorctl.plan.guards.reservations import find_reservations
 from flavorctl.plan.guards.server_counts import needs_servers, unchecked_server_notes, with_server_counts
 from flavorctl.plan.guards.stranding import stranded_servers, stranding_guards
+from flavorctl.plan.guards.waivers import with_waivers
 
 __all__ = [
     "FLAGS",
@@ -32,4 +34,5 @@ __all__ = [
     "stranding_guards",
     "unchecked_server_notes",
     "with_server_counts",
+    "with_waivers",
 ]

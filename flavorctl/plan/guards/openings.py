@@ -80,7 +80,7 @@ class _OpeningFinder:
             names = [name for name, flavor in self._after.flavors.items() if hosts & self._gained_hosts(flavor)]
             who = flavors_named(names) if names else "any flavor that names no node class"
             message = f"{host_list(hosts)} would no longer be {verb} by {reservation.source}, which lets in {who}"
-            yield Guard(_FLAG, message, self._fix(reservation, hosts))
+            yield Guard(_FLAG, message, self._fix(reservation, hosts), tuple(sorted(names)))
         for reservation in self._reservations:
             owner = reservation.node_class
             if not reservation.hosts and owner and not _class_ends_explicitly(owner, reservation):
@@ -124,10 +124,10 @@ class _OpeningFinder:
         for (reservation, hosts), names in intruders.items():
             message = f"{flavors_named(names)} would newly reach {host_list(hosts)}, reserved by {reservation.source}"
             if reservation.kind == "exclusion" and reservation.made_by_a_class:
-                yield Guard(_FLAG, message, self._fix(reservation, hosts))
+                fix = self._fix(reservation, hosts)
             else:
                 fix = "put back the spec or node_class that is missing, or write `node_class: []` on the flavor"
-                yield Guard(_FLAG, message, fix)
+            yield Guard(_FLAG, message, fix, tuple(names))
 
     def _reached_despite_an_exclusion(
         self, flavor: Flavor, exclusion: Reservation, hosts: frozenset[str]
@@ -206,7 +206,7 @@ class _OpeningFinder:
                 f"a project that is no longer confined to its aggregates would reach the reserved "
                 f"{host_list(frozenset(opened))} with {flavors_named(names)}"
             )
-            yield Guard(_FLAG, message, "put the project back, or make those flavors private")
+            yield Guard(_FLAG, message, "put the project back, or make those flavors private", tuple(names))
 
     def _hosts_before(self, name: str) -> frozenset[str]:
         flavor = self._before.flavors.get(name)
