@@ -6,10 +6,12 @@ no commands.
 
 import shlex
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import cycle
 from typing import NamedTuple
 
+from flavorctl.catalog.other_services import owning_service
 from flavorctl.explain.flavor_differences import SIZES
 from flavorctl.explain.promises import NodeConstraints, Promises, ignoring_access_list
 from flavorctl.model import Flavor, Node, Server
@@ -52,24 +54,28 @@ class _Destinations(NamedTuple):
     """The scheduler has a node to choose, and the catalog allows each of its choices."""
 
 
-def _resize(server: Server, flavor: str) -> tuple[Command, ...]:
-    # With `=`, a name that starts with a dash is not taken for an option.
-    return ("openstack", "server", "resize", f"--flavor={flavor}", "--wait", server.id), _confirm(server)
+def _resize(server: Server, flavor: Flavor) -> tuple[Command, ...]:
+    """Before 7.0, the client finds another project's private flavor only by its id.
+
+    With `=`, an id that starts with a dash is not taken for an option.
+    """
+    resize = ("openstack", "server", "resize", f"--flavor={flavor.id or flavor.name}", "--wait", server.id)
+    return resize, _confirm(server)
 
 
 def _confirm(server: Server) -> Command:
     return "openstack", "server", "resize", "confirm", server.id
 
 
-def _create_flavor(flavor: Flavor, name: str) -> tuple[Command, ...]:
+def _create_flavor(flavor: Flavor) -> tuple[Command, ...]:
     """The specs get a command of their own, as `flavor create` only logs a refusal of them and still succeeds.
 
     A resize to the flavor without its specs would then go ahead. At 2.85, Nova takes any spec that it took before.
     """
     sizes = (f"--{size}={getattr(flavor, size)}" for size in SIZES)
     specs = [f"--property={key}={value}" for key, value in sorted(flavor.extra_specs.items())]
-    create = ("openstack", "flavor", "create", "--private", *sizes, "--", name)
-    set_specs = ("openstack", "--os-compute-api-version=2.85", "flavor", "set", *specs, "--", name)
+    create = ("openstack", "flavor", "create", "--private", f"--id={flavor.id}", *sizes, flavor.name)
+    set_specs = ("openstack", "--os-compute-api-version=2.85", "flavor", "set", *specs, str(flavor.id))
     return (create, set_specs) if specs else (create,)
 
 
@@ -120,7 +126,8 @@ class RemediationPlanner:
         self._host_rotations: dict[Hashable, Iterator[str] | None] = {}
 
     def apply(self) -> Remediation:
-        return Remediation("apply the catalog", (("flavorctl", "apply", str(self._promises.catalog.root)),))
+        root = str(self._promises.catalog.root)
+        return Remediation("apply the catalog", (("flavorctl", "apply", f"./{root}" if root[0] == "-" else root),))
 
     def move(self, server: Server) -> Remediation:
         """Move a server to a host that the catalog allows.
@@ -146,9 +153,9 @@ class RemediationPlanner:
             return Remediation("apply the catalog first, then audit again", self.apply().commands)
         other = self._replacement(server)
         if isinstance(other, str):
-            return self._shelve(server, f"its flavor has no allowed host, and to_copy is none to resize it to: {other}")
+            return self._shelve(server, f"its flavor has no allowed host, and there is none to resize it to: {other}")
         advice = f"resize it to {other.name}, the closest flavor that has an allowed host, as its own has none"
-        return _resize_or_migration(server, advice, _resize(server, self._reference(other)))
+        return _resize_or_migration(server, advice, _resize(server, other))
 
     def refresh(self, server: Server) -> Remediation:
         """Give a server its flavor's current sizes and specs.
@@ -161,27 +168,28 @@ class RemediationPlanner:
         if obstacle := self._resize_obstacle(server, live):
             advice, commands = self.leave_flavor(server)
             return Remediation(f"it cannot take the flavor as it is now, since {obstacle}; {advice}", commands)
-        back = _resize(server, self._reference(live))
+        back = _resize(server, live)
         if any(getattr(live, size) != getattr(server.flavor, size) for size in SIZES):
             return _resize_or_migration(server, "resize it to the flavor as it is now", back)
-        copy_name = f"resize-{server.id}"
-        to_copy = (*_create_flavor(live, copy_name), *_resize(server, copy_name))
+        copy_id = f"resize-{server.id}"
+        copy = replace(live, id=copy_id, name=copy_id)
+        to_copy = (*_create_flavor(copy), *_resize(server, copy))
         advice = "resize it to a temporary copy of the flavor and back, as Nova refuses the same one"
         return _resize_or_migration(
-            server, advice, (*to_copy, *back, ("openstack", "flavor", "delete", copy_name)), by_admin=True
+            server, advice, (*to_copy, *back, ("openstack", "flavor", "delete", copy_id)), by_admin=True
         )
 
     def leave_flavor(self, server: Server) -> Remediation:
         """Resize a server to another flavor. Shelving is no fix here, as the server would keep its flavor."""
         other = self._replacement(server)
         if isinstance(other, str):
-            reasons = filter(None, (f"to_copy is no flavor to resize it to: {other}", shelving_obstacle(server)))
+            reasons = filter(None, (f"there is no flavor to resize it to: {other}", shelving_obstacle(server)))
             alternative = "Leave it running, or ask its owner to move to a new server"
             if not migration_obstacle(server):
                 alternative = "Leave it running, or offer its project a flavor that suits it"
             return Remediation(f"{'; '.join(reasons)}. {alternative}")
         advice = f"resize it to {other.name}, the closest flavor that its project may use"
-        return _resize_or_migration(server, advice, _resize(server, self._reference(other)))
+        return _resize_or_migration(server, advice, _resize(server, other))
 
     def after_lost_access(self, server: Server) -> Remediation:
         advice, commands = self.leave_flavor(server)
@@ -195,14 +203,6 @@ class RemediationPlanner:
             return Remediation(f"{why}; {obstacle}. Ask its owner to move to a new server")
         advice = f"{why}; shelving it frees its host and keeps its root disk"
         return _with_pci_warning(server, advice, (("openstack", "server", "shelve", server.id),))
-
-    def _reference(self, flavor: Flavor) -> str:
-        """Name the flavor for the client, which would take a name that is another flavor's id for that other flavor."""
-        return flavor.id if flavor.id and flavor.name in self._flavor_ids else flavor.name
-
-    @cached_property
-    def _flavor_ids(self) -> frozenset[str | None]:
-        return frozenset(flavor.id for flavor in self._promises.cloud.flavors.values())
 
     @cached_property
     def _has_unapplied_changes(self) -> bool:
@@ -226,7 +226,7 @@ class RemediationPlanner:
         return self._known_destinations[outcome, groups]
 
     def _next_host(self, server: Server, destinations: _Destinations) -> str | None:
-        """The allowed hosts with room take rotation, so that many servers are not all sent to one."""
+        """The allowed hosts with room take turns, so that many servers are not all sent to one."""
         key = (_definition(server.flavor), server.volume_backed, destinations.outcome, destinations.allowed_groups)
         if key not in self._host_rotations:
             request = resource_request(self._boot(server, server.flavor), self._promises.catalog.scheduler)
@@ -273,7 +273,9 @@ class RemediationPlanner:
     @cached_property
     def _offered_flavors(self) -> list[tuple[Flavor, frozenset[tuple[str, str]]]]:
         retired = {name for name, declared in self._promises.catalog.flavors.items() if declared.retired}
-        return [(f, _devices(f)) for name, f in sorted(self._promises.cloud.flavors.items()) if name not in retired]
+        flavors = sorted(self._promises.cloud.flavors.items())
+        # Blazar deletes the servers of a reservation's flavor when the lease ends.
+        return [(f, _devices(f)) for name, f in flavors if name not in retired and not owning_service(f)]
 
     def _closest_first(self, old: Flavor) -> list[Flavor]:
         """Flavors with the same devices come first, then those that are no smaller, then the nearest in size."""

@@ -6,11 +6,11 @@ The functions named in comments are those of Nova 2026.2.
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from flavorctl.model import Cloud, Flavor, Server
-from flavorctl.nova.guest import SpecReader
+from flavorctl.nova.guest import SpecReader, is_true
 from flavorctl.phrases import count, listing
 from flavorctl.units import format_size
 
@@ -83,7 +83,15 @@ def _change_obstacle(server: Server, new: Flavor) -> str | None:
         return f"Nova cannot shrink its root disk of {format_size(old.disk, 'GiB')}"
     if old.swap and not new.swap:  # ComputeManager._update_bdm_for_swap_to_finish_resize
         return "a resize would delete its swap disk"
-    return None if old.extra_specs == new.extra_specs else _security_obstacle(security_of(old), security_of(new))
+    if old.extra_specs == new.extra_specs:
+        return None
+    if _is_preemptible(new) and not _is_preemptible(old):
+        return "a resize would let Blazar delete it when a lease needs its host (blazar:preemptible)"
+    return _security_obstacle(security_of(old), security_of(new))
+
+
+def _is_preemptible(flavor: Flavor) -> bool:
+    return is_true(flavor.extra_specs.get("blazar:preemptible"))
 
 
 def _security_obstacle(old: Security, new: Security) -> str | None:
@@ -134,11 +142,11 @@ def why_no_resize(server: Server, flavors: Iterable[Flavor]) -> str | None:
     return "; ".join(reasons) or "its project may use no other flavor"
 
 
-def resize_notes(existing: Cloud, desired: Cloud) -> Iterator[str]:
+def resize_notes(existing: Cloud, desired: Cloud, never_targets: Container[str] = ()) -> Iterator[str]:
     """Yield notes on the servers that a plan leaves with neither their own flavor nor another to resize to."""
     if existing.flavors == desired.flavors:
         return
-    before, after = _ResizeTargets(existing.flavors), _ResizeTargets(desired.flavors)
+    before, after = _ResizeTargets(existing.flavors, never_targets), _ResizeTargets(desired.flavors, never_targets)
     stuck: Counter[tuple[str, str]] = Counter()
     for server in existing.servers or ():
         name = server.flavor.name
@@ -156,8 +164,9 @@ def resize_notes(existing: Cloud, desired: Cloud) -> Iterator[str]:
 class _ResizeTargets:
     """The flavors of one cloud. Servers that are alike in all that bears on a resize share one answer."""
 
-    def __init__(self, flavors: Mapping[str, Flavor]) -> None:
+    def __init__(self, flavors: Mapping[str, Flavor], never_targets: Container[str]) -> None:
         self._flavors = flavors
+        self._targets = [flavor for name, flavor in flavors.items() if name not in never_targets]
         self._answers: dict[Hashable, str | None] = {}
 
     def why_none(self, server: Server) -> str | None:
@@ -165,8 +174,8 @@ class _ResizeTargets:
         if own and may_use(own, server.project) and not _change_obstacle(server, own):
             return None
         disks = (0 if server.volume_backed else old.disk, old.ephemeral, bool(old.swap))
-        key = (server.project, disks, security_of(old), migration_obstacle(server))
+        key = (server.project, disks, security_of(old), _is_preemptible(old), migration_obstacle(server))
         if key not in self._answers:
-            usable = (flavor for flavor in self._flavors.values() if may_use(flavor, server.project))
+            usable = (flavor for flavor in self._targets if may_use(flavor, server.project))
             self._answers[key] = why_no_resize(server, usable)
         return self._answers[key]

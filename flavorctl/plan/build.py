@@ -8,6 +8,7 @@ import msgspec
 from flavorctl.access import ReservedClassAccess
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud
+from flavorctl.catalog.other_services import owning_service
 from flavorctl.catalog.pinning import GIVEN_TRAIT_KEY
 from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.errors import RefusedError
@@ -76,7 +77,7 @@ def build_plan(
         notes=(
             *unchecked_server_notes(changes, existing),
             *resumed.notes,
-            *resize_notes(existing, desired),
+            *resize_notes(existing, desired, {name for name, each in existing.flavors.items() if owning_service(each)}),
             *outside_flavor_notes(outside_flavors, desired, directory),
         ),
         unmanaged={

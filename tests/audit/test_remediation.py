@@ -36,6 +36,7 @@ def first_problem(tmp_path):
         catalog = catalog_of(tmp_path, LAB_CLOUD, CLASSES + more_flavors)
         cloud = desired_cloud(catalog)
         flavors = {name: replace(flavor, **live_flavors.get(name, {})) for name, flavor in cloud.flavors.items()}
+        flavors = {flavor.name: flavor for flavor in flavors.values()}
         (tmp_path / "cloud.json").write_text(dump_snapshot(replace(cloud, flavors=flavors, servers=(server,))))
         audit = ("audit", tmp_path / "catalog.yaml", "--snapshot", tmp_path / "cloud.json")
         problem = flavorctl(*audit, "--format", "json", status=None).json["servers"][0]
@@ -92,9 +93,19 @@ def test_a_server_is_not_refreshed_to_its_flavor_once_that_has_lost_the_tpm(firs
     assert "--flavor=vault" in first_problem(stale, VAULT)["command"]
 
 
-def test_a_name_that_is_another_flavors_id_is_not_given_to_the_client(first_problem):
-    problem = first_problem(server_of(TPM), VAULT, plain={"id": "vault"}, vault={"id": "7"})
+def test_the_client_is_given_the_flavors_id(first_problem):
+    problem = first_problem(server_of(TPM), VAULT, vault={"id": "7"})
     assert "--flavor=7" in shlex.split(problem["command"])
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [{"name": "reservation:7"}, {"extra_specs": {"blazar:preemptible": "true"}}],
+    ids=["lease", "preemptible"],
+)
+def test_no_server_is_resized_to_a_flavor_whose_servers_blazar_deletes(first_problem, changed):
+    problem = first_problem(server_of(), plain=changed)
+    assert problem["command"] == "" and problem["cure"].startswith("there is no flavor to resize it to")
 
 
 @pytest.mark.parametrize(
@@ -105,6 +116,7 @@ def test_a_name_that_is_another_flavors_id_is_not_given_to_the_client(first_prob
         (server_of(TPM), "", "only the user who booted it"),
         (server_of({"hw:pmem": "4GB"}), "", "shelving it would erase its persistent memory"),
         (server_of(MACHINE), "", "give up its machine"),
+        (server_of(NOWHERE, disk=80), "server shelve", "and there is none to resize it to"),
         (server_of(NOWHERE, disk=80), "server shelve", "keeps its root disk"),
         (server_of(NOWHERE, ephemeral=150), "", "shelving it would destroy its ephemeral disk"),
         (server_of(NOWHERE | TPM), "", "does not shelve"),

@@ -56,7 +56,7 @@ def test_old_specs_that_would_misplace_it_again_take_a_resize_through_a_copy(aud
     assert found["wrong-class"] == found["stale-flavor"]
     create, set_specs, there, _, back, _, delete = found["wrong-class"]
     # `flavor create` would succeed even if Nova refused the specs.
-    assert "--property" not in create and create.endswith("-- resize-id-0")
+    assert "--property" not in create and "--id=resize-id-0" in create.split()
     assert "flavor set --property=trait:CUSTOM_NODE_CLASS_GENERAL=required" in set_specs
     assert "--flavor=resize-id-0" in there and "--flavor=small" in back and delete.endswith("delete resize-id-0")
 

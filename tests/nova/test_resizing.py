@@ -61,7 +61,10 @@ def test_a_plan_notes_the_servers_that_it_leaves_no_flavor(before, after, noted)
 
 
 def test_plan_shows_the_note_for_a_retirement(tmp_path):
-    cloud = Cloud(flavors={"scratch": SCRATCH, "plain": PLAIN}, servers=(Server("1", "a", "web", SCRATCH),))
+    lease = replace(LARGER, name="reservation:7")  # Blazar deletes its servers when the lease ends
+    cloud = Cloud(
+        flavors={each.name: each for each in (SCRATCH, PLAIN, lease)}, servers=(Server("1", "a", "web", SCRATCH),)
+    )
     (tmp_path / "cloud.json").write_text(dump_snapshot(cloud))
     flavors = "flavors: {scratch: {vcpus: 2, ram: 2048, disk: 30, ephemeral: 150, retired: true}}"
     plan = flavorctl("plan", write_catalog(tmp_path, flavors), "--snapshot", tmp_path / "cloud.json")
