@@ -14,7 +14,7 @@ from flavorctl.phrases import listing
 from flavorctl.plan.effect import changes_hosts
 from flavorctl.plan.guards import blocking, needs_servers
 from flavorctl.plan.rejudging import judged_again
-from flavorctl.plan.saved import changed_since
+from flavorctl.plan.saved import changed_since, refuse_changes_to_other_services
 from flavorctl.plan.steps import AddHost, Grant
 from flavorctl.plan.values import Plan
 
@@ -31,6 +31,7 @@ def recheck(session: Session, plan: Plan, allowed: Collection[str]) -> tuple[Pla
     """Read the cloud for a plan that was made earlier, refuse the plan if it no longer holds, and judge it again."""
     check_same_cloud("the plan", plan.auth_url, plan.region, session.auth_url, session.region)
     cloud = with_quotas(session, plan, read_cloud(session, project_hints=plan.project_names))
+    refuse_changes_to_other_services(plan, cloud)
     hosts = cloud.idle_hosts | {node.host for node in cloud.nodes}
     stale = changed_since(plan, cloud)
     for step in plan.steps:

@@ -7,9 +7,11 @@ from typing_extensions import assert_never
 
 from flavorctl import stored
 from flavorctl.catalog.declared import matches_any
-from flavorctl.errors import InputError
-from flavorctl.model import Cloud
+from flavorctl.catalog.other_services import owning_service
+from flavorctl.errors import InputError, RefusedError
+from flavorctl.model import Aggregate, Cloud, Flavor
 from flavorctl.nova.releases import find_release
+from flavorctl.phrases import listing
 from flavorctl.plan.changes import (
     AggregateChange,
     Change,
@@ -67,6 +69,22 @@ def _states_fit_action(change: Change) -> bool:
 
 def _holds_another_flavor(step: Step) -> bool:
     return isinstance(step, CreateFlavor | DeleteFlavor) and step.flavor is not None and step.flavor.name != step.name
+
+
+def refuse_changes_to_other_services(plan: Plan, cloud: Cloud) -> None:
+    """An older flavorctl may have saved such a plan, or the service may have marked the object as its own since."""
+    foreign = []
+    for change in plan.changes:
+        if isinstance(change, FlavorChange):
+            service = owning_service(Flavor(change.name, vcpus=0, ram=0))
+        elif isinstance(change, AggregateChange):
+            service = owning_service(cloud.aggregates.get(change.name) or Aggregate(change.name))
+        else:
+            continue
+        if service:
+            foreign.append(f"{service}'s {change.kind} {change.name}")
+    if foreign:
+        raise RefusedError(f"nothing was applied, because the plan would change {listing(foreign)}", "make a new plan")
 
 
 def changed_since(plan: Plan, cloud: Cloud) -> list[str]:

@@ -16,6 +16,7 @@ from flavorctl.access import is_isolated
 from flavorctl.catalog.declared import Catalog, NodeClass
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.nodes import declared_cloud, nodes_by_host
+from flavorctl.catalog.other_services import ownership_findings, owning_service
 from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.errors import RefusedError
 from flavorctl.hypervisor_crd import API_VERSION, Hypervisor, reserved_projects
@@ -55,6 +56,8 @@ def hypervisor_patches(
 ) -> RenderedPatches:
     """`existing` is the cloud as the Hypervisor objects show it, which may be laid over a snapshot."""
     objects = {each.node.host: each for each in hypervisors}
+    if found := next(ownership_findings(catalog, existing), None):
+        raise RefusedError(f"{found.location}: {found.message}", found.suggestion)
     _check_objects(catalog, objects)
     _check_projects(catalog, existing)
     # The objects list no projects. Without a snapshot, only those that the catalog gives by id are known.
@@ -147,6 +150,8 @@ def _patches(
         names = {each.name for each in joined.get(host, ()) if each.name in with_listed_hosts} | (
             before.wanted_aggregates - with_listed_hosts
         )
+        # The operator would take the host out of another service's aggregate too, unless the list has it.
+        names.update(each.name for each in joined.get(host, ()) if owning_service(each))
         aggregates = [desired.aggregates.get(name, Aggregate(name)) for name in sorted(names)]
         traits = (nodes[host][0].root.traits & desired.owned_traits) | (before.wanted_traits - desired.owned_traits)
         catalog_projects = reserved_projects(each for each in aggregates if each.name in catalog.aggregates)
@@ -211,6 +216,10 @@ def _aggregate_warnings(catalog: Catalog, patches: Sequence[_HostPatch], existin
     used = {aggregate.name for patch in patches for aggregate in patch.aggregates}
     managed = [name for name, each in catalog.aggregates.items() if each.manage_hosts and name in used]
     yield from _warning_about(managed, "apply would also set the members of {}: write `manage_hosts: false` there")
+    yield from _warning_about(
+        {aggregate.name for patch in patches for aggregate in patch.aggregates if owning_service(aggregate)},
+        "another service sets the members of {}, and the patches keep them as they are now: render again after it acts",
+    )
     unseen, why = used - existing.aggregates.keys(), "one missing aggregate blocks a host's whole update"
     yield from _warning_about(unseen & catalog.aggregates.keys(), f"run `flavorctl apply` first, to create {{}}: {why}")
     yield from _warning_about(unseen - catalog.aggregates.keys(), f"make sure that Nova has {{}}, or declare it: {why}")

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate, ProjectRef
 from flavorctl.catalog.desired import custom_traits_named, desired_cloud
 from flavorctl.catalog.expected_cloud import normalized_url
+from flavorctl.catalog.other_services import owning_service, service_owning_declared
 from flavorctl.catalog.pinning import tenant_metadata
 from flavorctl.catalog.projects import project_refs
 from flavorctl.model import Cloud, Flavor
@@ -88,7 +89,7 @@ def script(catalog: Catalog) -> str:
         *(_aggregate(catalog, declared, name, variables) for name, declared in aggregates.items()),
         _host_traits(catalog, aggregates),
         [_DISCARD] if any(flavor.extra_specs for flavor in desired.flavors.values()) else [],
-        *(_flavor(catalog, flavor, variables) for flavor in desired.flavors.values()),
+        *(_flavor(catalog, flavor, variables) for flavor in desired.flavors.values() if not owning_service(flavor)),
         _quotas(catalog, desired, variables),
     ]
     return "\n\n".join(filter(None, map("\n".join, blocks))) + "\n"
@@ -116,7 +117,8 @@ def _project(ref: ProjectRef, variable: str) -> str:
 def _reserving_first(catalog: Catalog) -> list[DeclaredAggregate]:
     """Aggregates that reserve hosts come first, so that no other aggregate's metadata attracts flavors to those."""
     exclusive = {each.aggregate for each in catalog.node_classes.values() if each.exclusive}
-    return sorted(catalog.aggregates.values(), key=lambda each: not (each.projects or each.name in exclusive))
+    own = (each for each in catalog.aggregates.values() if not service_owning_declared(each, None))
+    return sorted(own, key=lambda each: not (each.projects or each.name in exclusive))
 
 
 def _host_traits(catalog: Catalog, aggregates: dict[str, DeclaredAggregate]) -> Iterator[str]:
@@ -174,7 +176,9 @@ def _quotas(catalog: Catalog, desired: Cloud, variables: dict[str, str]) -> Iter
         return
     if not catalog.expect.get("region"):  # else the start of the script has read it
         yield _REGION
-    scope = '--service=compute --region="$region"'
+    # Before 9.0, the client's limit commands take a service's name or id, but not its type.
+    yield "service=$(openstack service show -f value -c id compute)"
+    scope = '--service="$service" --region="$region"'
     yield f"registered=$(openstack registered limit list {scope} -f value -c 'Resource Name')"
     for name, default in desired.quotas.registered.items():
         create = f"openstack registered limit create {scope} {option('default-limit', default)} {quote(name)}"

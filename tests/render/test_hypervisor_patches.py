@@ -213,3 +213,24 @@ def test_allowed_projects_are_emptied_only_where_the_class_says_so(tmp_path, fie
     catalog = f"node_classes: {{gpu: {{hosts: [gpu-1, gpu-2], manage_hosts: false, {fields}}}}}"
     run = render_reserved(tmp_path, catalog, metadata={"filter_tenant_id": PROJECT})
     assert [spec["allowedProjects"] for spec in specs(run).values()] == [projects, projects]
+
+
+def with_status(tmp_path, *aggregates):
+    status = {"aggregates": [{"name": name, "uuid": name, "metadata": metadata} for name, metadata in aggregates]}
+    (tmp_path / "objects.json").write_text(
+        json.dumps({"kind": "Hypervisor", "metadata": {"name": "h1"}, "spec": {}, "status": status})
+    )
+    return "--hypervisors", tmp_path / "objects.json"
+
+
+def test_a_patch_takes_no_host_out_of_another_services_aggregate(tmp_path):
+    path = write_catalog(tmp_path, "node_classes: {general: {hosts: [h1], manage_hosts: false}}")
+    run = render(path, *with_status(tmp_path, ("Neutron segment id 7", {}), ("onboarding", {})))
+    assert specs(run)["h1"]["aggregates"] == ["Neutron segment id 7", "general"]
+    assert "another service sets the members of Neutron segment id 7" in said(run)
+
+
+def test_no_patch_is_written_for_an_aggregate_that_the_objects_show_to_be_blazars(tmp_path):
+    path = write_catalog(tmp_path, "aggregates: {lease: {hosts: [h1], manage_hosts: false}}")
+    run = render(path, *with_status(tmp_path, ("lease", {"blazar:owner": "web"})), status=1)
+    assert "it belongs to Blazar" in said(run) and not run.out

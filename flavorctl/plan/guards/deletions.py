@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from flavorctl.catalog.other_services import owning_service
 from flavorctl.model import Cloud
 from flavorctl.phrases import count, listing
 from flavorctl.plan.changes import AggregateChange, Change
@@ -13,8 +14,10 @@ def deletion_guards(changes: Sequence[Change], existing: Cloud) -> Iterator[Guar
         if replaced := [change.name for change in changes if (change.action, change.kind) == ("replace", kind)]:
             yield Guard("--allow-replace", f"{count(len(replaced), kind)} must be replaced: {listing(replaced)}")
         pruned = sum((change.action, change.kind) == ("delete", kind) for change in changes)
-        if pruned > 1 and pruned * 3 > len(objects):
-            message = f"{pruned} of the cloud's {len(objects)} {kind}s would be pruned, and the limit is a third"
+        # Hundreds of segments or leases must not make the loss of all the site's own objects a small share.
+        total = sum(not owning_service(each) for each in objects.values()) if pruned > 1 else 0
+        if pruned > 1 and pruned * 3 > total:
+            message = f"{pruned} of the cloud's {total} {kind}s would be pruned, and the limit is a third"
             yield Guard("--allow-mass-prune", message, "check that this is the whole catalog, and the right one")
     for change in changes:
         if change.action == "delete" and change.servers:

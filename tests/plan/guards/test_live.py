@@ -76,7 +76,7 @@ def test_a_large_share_is_pruned_only_by_flag_and_blazars_objects_never(lab, tmp
     lab.create_aggregate("freepool", hosts=["gen-01"])
     lab.create_aggregate("lease", metadata={"blazar:owner": "web"})
     path = write_catalog(tmp_path, SMALL)
-    assert "2 of the cloud's 4 flavors would be pruned, and the limit is a third" in refused(lab, path, "--prune")
+    assert "2 of the cloud's 3 flavors would be pruned, and the limit is a third" in refused(lab, path, "--prune")
     converge(path, "--prune", "--allow-mass-prune")
     assert (lab.flavors().keys(), lab.aggregates().keys()) == ({"small", "reservation:7"}, {"freepool", "lease"})
 
