@@ -16,7 +16,9 @@ def outside_flavor_notes(
     for node_class, names in outside_flavors.items():
         flavors = [desired.flavors[name] for name in names]
         granted = {directory.label(project) for flavor in flavors for project in flavor.projects}
-        users = "public" if any(flavor.public for flavor in flavors) else f"granted to {listing(granted)}"
+        users = f"granted to {listing(granted)}" if granted else "for admins only"
+        if any(flavor.public for flavor in flavors):
+            users = "public"
         yield (
             f"the reserved class {node_class} is reached by {listing(names)} ({users}), outside the catalog; "
             "`plan --check` fails until each is in the catalog, pruned, or named under `unmanaged`"

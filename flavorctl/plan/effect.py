@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from flavorctl.access import HostChange, NewAccess, ProjectComparison, compare_hosts
+from flavorctl.access import HostChange, NewAccess, ProjectComparison, as_admins_boot_it, compare_hosts
 from flavorctl.catalog.desired import custom_traits_named
 from flavorctl.catalog.nodes import nodes_by_host
 from flavorctl.model import Cloud, Flavor
@@ -75,6 +75,8 @@ def placement_effect(declarations: Declarations, names: Iterable[str], before: C
             old, new = old if old and (old.public or old.projects) else None, None
         if not (old or new):
             continue
+        if new and not old:  # Not for one that exists, or the loss of its last grant would seem to gain it hosts.
+            new = as_admins_boot_it(new)
         effect, no_host_condition, entered_classes = calculator.effect_on(old, new)
         if effect.gained or effect.lost or effect.undecided or effect.opened or not (old and new):
             effects.append(replace(effect, flavor=name))

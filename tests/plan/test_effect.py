@@ -150,3 +150,13 @@ def test_an_anti_affinity_group_needs_a_spare_host(tmp_path, most, stranded):
     group = ServerGroup("g", "g", "anti-affinity", tuple(server.id for server in cloud.servers), most)
     plan = plan_of(tmp_path, replace(cloud, server_groups=(group,)), LAB_CLOUD, classes("h1, h2", "h4"), FLAVORS)
     assert [flag for flag, _ in guards(plan)] == ["--allow-stranding"] * stranded
+
+
+def test_a_new_flavor_for_admins_gains_the_hosts_that_are_reserved_for_a_project(tmp_path):
+    parts = (LAB_CLOUD, classes(more="projects: [ml]"))
+    flavor = "flavors: {service: {node_class: gpu, vcpus: 1, ram: 512, public: false}}"
+    plan = plan_of(tmp_path, cloud_of(tmp_path, *parts), *parts, flavor)
+    assert [effect.gained for effect in plan.placement] == [("h3", "h4")] and not plan.guards
+
+    [note] = plan_of(tmp_path, cloud_of(tmp_path, *parts, flavor), *parts).notes
+    assert "reached by service (for admins only)" in note
