@@ -21,7 +21,7 @@ from benchmarks.measure import FLAVORCTL, BenchmarkError, Run, timed
 from benchmarks.workload import AGGREGATES, Flavor
 from tests.lab.client import Lab
 from tests.lab.configs import PROJECTS
-from tests.lab.supervise import CACHE, uv
+from tests.lab.programs import CACHE, uv
 
 
 class Peer:
@@ -39,7 +39,7 @@ class Peer:
 
     @classmethod
     def home(cls) -> Path:
-        return CACHE / "flavorctl-peers" / cls.__name__.lower()
+        return CACHE / "peers" / cls.__name__.lower()
 
     @classmethod
     def installed(cls) -> bool:

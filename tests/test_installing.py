@@ -10,7 +10,7 @@ import yaml
 
 from flavorctl import __version__
 from tests.driver import REFERENCE, REPOSITORY
-from tests.lab.supervise import uv
+from tests.lab.programs import uv
 
 pytestmark = pytest.mark.installs
 

@@ -29,13 +29,14 @@ def status_of(call, *args, **kwargs):
 
 def visible_state(lab):
     providers = lab.placement("GET", "/resource_providers")["resource_providers"]
+    server_groups = lab.nova("GET", "/os-server-groups?all_projects=1")
     root = f"/resource_providers/{lab.provider('gen-01')}"
     return [
         sorted(provider["name"] for provider in providers),
         [lab.placement("GET", f"{root}/{part}")[part] for part in ("aggregates", "usages", "inventories")],
         [lab.traits("gen-01"), lab.placement("GET", "/traits?name=startswith:CUSTOM_")],
-        [lab.flavors(), lab.aggregates(), lab.servers(), lab.nova("GET", "/os-server-groups", version="2.104")],
-        [lab.keystone("GET", path) for path in ("/projects", "/domains", "/registered_limits")],
+        [lab.flavors(), lab.aggregates(), lab.servers(), server_groups],
+        [lab.keystone("GET", path, cloud="lab-system") for path in ("/projects", "/domains", "/registered_limits")],
         lab.nova("GET", f"/os-quota-sets/{lab.project_id('web')}"),
         lab.accepted_hosts({}),
     ]
@@ -60,7 +61,9 @@ def test_a_reset_undoes_everything(lab):
     lab.set_limit("servers", 1)
     lab.nova("PUT", f"/os-quota-sets/{lab.project_id('web')}", {"quota_set": {"cores": 1}})
     lab.configure(filter_scheduler={"enabled_filters": ["NumInstancesFilter"], "max_instances_per_host": 1})
-    lab.cap_microversion("2.90")
+    lab.cap_microversion("2.88")
+    lab.policy("nova", {"os_compute_api:os-aggregates:index": "!"})
+    assert status_of(lab.aggregates) == 403
     lab.latency(1)
 
     lab.reset()
@@ -111,7 +114,7 @@ def test_shapes_reach_placement_and_the_filters(lab):
     for only_arm in (
         {"resources1:VGPU": "1", "trait1:CUSTOM_A100": "required"},
         {"capabilities:cpu_info:features": "<in> sve"},
-        {"hw:maxphysaddr_bits": "46"},
+        {"capabilities:cpu_info:maxphysaddr:bits": ">= 46"},
         {"capabilities:hypervisor_type": "QEMU", "capabilities:hypervisor_version": ">= 8000000"},
         {"capabilities:generation": "4"},
     ):
@@ -146,6 +149,39 @@ def test_numa_cells_and_pci_devices_are_claimed(lab):
     assert lab.accepted_hosts("card") == []
 
 
+def test_a_host_with_no_cpu_sets_can_pin_every_cpu(lab):
+    lab.reset(hosts=[{"name": "plain", "numa_cells": 2}, {"name": "shared", "numa_cells": 2, "cpu_shared_set": True}])
+    lab.configure(filter_scheduler={"enabled_filters": ["NUMATopologyFilter"]})
+    assert lab.accepted_hosts(specs({"hw:cpu_policy": "dedicated"}, vcpus=8)) == ["plain"]
+
+
+def test_a_server_moves_in_each_way(lab):
+    lab.reset(hosts=[{"name": "big", "memory_mb": 8192}, {"name": "small", "count": 2, "memory_mb": 4096}])
+    lab.create_flavor("one", ram=1024)
+    lab.create_flavor("six", ram=6144)
+    server = lab.boot("one", host="small-01")["id"]
+    destinations = lab.destinations(server, "live")
+    assert destinations == ["big", "small-02"]
+    assert [(one["host"], one["raw"]["RAMWeigher"]) for one in destinations.weights] == [
+        ("big", 8192 - 512),
+        ("small-02", 4096 - 512),
+    ]
+    assert lab.move(server, "live", host="small-02")["host"] == "small-02"
+    assert lab.move(server, "migrate", host="small-01")["host"] == "small-01"
+    lab.update_service("small-01", forced_down=True)
+    assert lab.move(server, "evacuate", host="small-02")["host"] == "small-02"
+    assert lab.destinations(server, "resize", flavor="six") == ["big"]
+    resized = lab.move(server, "resize", flavor="six")
+    assert (resized["status"], resized["host"], resized["flavor"]["ram"]) == ("ACTIVE", "big", 6144)
+
+
+def test_the_chosen_release_and_database_run(lab):
+    assert lab.nova("GET", "/")["version"]["version"] == lab.release.microversion
+    lab.create_aggregate("Rack")
+    found = lab.sql("nova_api", "SELECT name FROM aggregates WHERE name = 'rack'")
+    assert found == {"sqlite": [], "mariadb": [["Rack"]]}[lab.database]
+
+
 def test_an_ironic_node_takes_one_server(lab):
     gold = {"resource_class": "CUSTOM_GOLD", "count": 2, "capabilities": {"boot_mode": "uefi"}}
     nodes = lab.add_hosts([{"name": "metal", "ironic": [gold, {"resource_class": "CUSTOM_GOLD"}]}])["metal"]
@@ -163,7 +199,8 @@ def test_an_ironic_node_takes_one_server(lab):
 def test_unified_limits_are_enforced(lab):
     lab.configure(quota={"driver": "nova.quota.UnifiedLimitsDriver"})
     lab.create_flavor("vgpu", extra_specs={"resources:VGPU": "1"})
-    lab.set_limit("servers", 10)
+    for resource in ("servers", "class:VCPU", "class:MEMORY_MB", "class:DISK_GB"):
+        lab.set_limit(resource, 1000)
     lab.set_limit("class:VGPU", 0)
     lab.set_limit("class:VGPU", 1, project="web")
     assert status_of(lab.boot, "vgpu", project="finance") == 403
@@ -173,14 +210,14 @@ def test_unified_limits_are_enforced(lab):
 
 def test_page_size_microversion_cap_and_latency(lab):
     lab.configure(api={"max_limit": 2})
-    lab.cap_microversion("2.90")
+    lab.cap_microversion("2.88")
     for name in "abc":
         lab.create_flavor(name)
-    assert len(lab.nova("GET", "/flavors", version="2.90")["flavors"]) == 2
+    assert len(lab.nova("GET", "/flavors", version="2.88")["flavors"]) == 2
     assert sorted(lab.flavors()) == ["a", "b", "c"]
-    assert status_of(lab.nova, "GET", "/flavors", version="2.91") == 406
-    assert lab.nova("GET", "/")["version"]["version"] == "2.90"
-    assert b'"2.90"' in send("GET", lab.urls["nova"]).body
+    assert status_of(lab.nova, "GET", "/flavors", version="2.89") == 406
+    assert lab.nova("GET", "/")["version"]["version"] == "2.88"
+    assert b'"2.88"' in send("GET", lab.urls["nova"]).body
     lab.latency(200)
     start = time.monotonic()
     lab.aggregates()

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 
-def queue_sqlite_writers():
+def prepare_service():
     """SQLite fails a reader that turns writer while another writes, so writers lock up front."""
     from oslo_db.sqlalchemy import enginefacade
     from sqlalchemy import event
@@ -33,6 +33,11 @@ def queue_sqlite_writers():
         return "BEGIN IMMEDIATE" if writer else statement, parameters
 
 
+def prepare_nova():
+    never_reuse_row_ids()
+    create_servers_in_one_transaction()
+
+
 def never_reuse_row_ids():
     """SQLite hands a deleted row's id to the next row; Nova would take a replaced flavor for the old one."""
     from nova.db.api import models
@@ -48,6 +53,11 @@ def create_servers_in_one_transaction():
     from nova.db.main import api
 
     api.security_group_ensure_default = api._security_group_ensure_default
+
+
+def execute(database, statement):
+    with closing(sqlite3.connect(f"{database}.db", timeout=60)) as connection, connection:
+        return connection.execute(statement).fetchall()
 
 
 def save():
