@@ -80,6 +80,7 @@ def catalog_on_hosts(
         return _from_files(catalog, source, usage)
     if source.live:
         existing = _read_live(catalog, source.live, usage, servers, server_groups)
+        _note_unlisted_nodes(existing)
         description = f"the live cloud {existing.region or existing.auth_url}"
     catalog = with_release_of(existing, catalog)
     return CatalogOnHosts(catalog, desired_cloud(catalog, existing, assume_members=True), existing, description)
@@ -92,6 +93,7 @@ def _from_files(catalog: Catalog, source: HostSource, usage: bool) -> CatalogOnH
 
     saved = read_saved_hosts(catalog, source.snapshot, source.hypervisors)
     existing, hypervisors, description, without_allocation, hosts_only = saved
+    _note_unlisted_nodes(existing)
     if hosts_only:
         existing = replace(existing, projects=declared_cloud(catalog).projects)
     if restricted := [
@@ -107,6 +109,12 @@ def _from_files(catalog: Catalog, source: HostSource, usage: bool) -> CatalogOnH
         output.remarks("note", [note])
         cloud = without_sizes(cloud, without_allocation)
     return CatalogOnHosts(catalog, cloud, existing, description, hosts_only)
+
+
+def _note_unlisted_nodes(cloud: Cloud) -> None:
+    if cloud.unlisted_nodes:
+        note = "these are compute providers in Placement, but are left out because Nova does not list them"
+        output.remarks("note", [f"{listing(cloud.unlisted_nodes)}: {note}"])
 
 
 def _read_live(

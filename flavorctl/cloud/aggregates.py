@@ -12,7 +12,7 @@ from flavorctl.cloud.flavors import RACE_FIX
 from flavorctl.cloud.read import read_aggregates
 from flavorctl.cloud.replies import Reply
 from flavorctl.cloud.session import Session, segment
-from flavorctl.errors import FaultCode
+from flavorctl.errors import CloudError, FaultCode
 from flavorctl.model import Aggregate
 
 _GENERATION = "resource_provider_generation"
@@ -43,11 +43,15 @@ def set_metadata(session: Session, aggregate: Aggregate, metadata: Mapping[str, 
     _send_action(session, aggregate, "set_metadata", {"metadata": dict(metadata)})
 
 
+def _has_host(session: Session, aggregate: Aggregate, host: str) -> bool:
+    current = session.get_if_exists("compute", f"/os-aggregates/{aggregate.id}", "aggregate", AggregateBody)
+    return current is not None and host in (current.hosts or ())
+
+
 def add_host(session: Session, aggregate: Aggregate, host: str) -> None:
     reply = _send_action(session, aggregate, "add_host", {"host": host}, 409)
     if reply.status == 409:
-        current = session.get("compute", f"/os-aggregates/{aggregate.id}").field("aggregate", AggregateBody)
-        if host not in (current.hosts or ()):
+        if not _has_host(session, aggregate, host):
             raise reply.error()
         # Two writers may have left the scheduler a stale member list. Any metadata write sends it the true one.
         set_metadata(session, aggregate, {})
@@ -56,6 +60,13 @@ def add_host(session: Session, aggregate: Aggregate, host: str) -> None:
 def remove_host(session: Session, aggregate: Aggregate, host: str) -> None:
     for attempt in range(ATTEMPTS):
         reply = _send_action(session, aggregate, "remove_host", {"host": host}, 404, 409)
+        # remove_host_from_aggregate also answers 404 for a member whose records it cannot find.
+        if reply.status == 404 and _has_host(session, aggregate, host):
+            raise CloudError(
+                f"Nova keeps {host} in the aggregate, because it finds no compute service or no node for that host",
+                f"start nova-compute on {host}, so that it registers again, and then apply again",
+                reply.status,
+            )
         if reply.status != 409:
             return
         if reply.error().code is not FaultCode.PLACEMENT_CONFLICT:  # the host has servers in the zone

@@ -5,9 +5,9 @@ service can send null.
 """
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import UNSET, Struct, UnsetType, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 # Nova
 
@@ -67,6 +67,7 @@ class HypervisorBody(Struct):
     vcpus: int | UnsetType | None = UNSET
     memory_mb: int | UnsetType | None = UNSET
     local_gb: int | UnsetType | None = UNSET
+    running_vms: int | None = None
 
 
 class EmbeddedFlavorBody(Struct):
@@ -121,7 +122,7 @@ class InstanceActionBody(Struct):
 
 
 class ServerGroupRulesBody(Struct):
-    max_server_per_host: int | str = 1
+    max_server_per_host: int | Annotated[str, Meta(pattern=r"^[0-9]{1,10}$")] = 1
 
 
 class ServerGroupBody(Struct):
@@ -174,9 +175,9 @@ class InventoryBody(Struct):
     total: int
     max_unit: int
     reserved: int
-    allocation_ratio: float
+    allocation_ratio: Annotated[float, Meta(ge=0, le=1e39)]
     min_unit: int
-    step_size: int
+    step_size: Annotated[int, Meta(ge=1)]
 
 
 class ResourceClassBody(Struct):
@@ -184,6 +185,35 @@ class ResourceClassBody(Struct):
 
 
 # Keystone
+
+
+class CatalogEndpointBody(Struct):
+    interface: str
+    url: str | None
+
+
+class CatalogEntryBody(Struct):
+    type: str
+    endpoints: tuple[CatalogEndpointBody, ...] = ()
+
+
+class NamedBody(Struct):
+    name: str
+
+
+class TokenUserBody(NamedBody):
+    id: str
+
+
+class TokenBody(Struct):
+    """keystoneauth reads these fields without checking them, some long after the login."""
+
+    issued_at: datetime
+    expires_at: datetime
+    user: TokenUserBody
+    project: "IdBody | UnsetType" = UNSET
+    roles: tuple[NamedBody, ...] = ()
+    catalog: tuple[CatalogEntryBody, ...] = ()
 
 
 class KeystoneLinksBody(Struct):

@@ -2,7 +2,6 @@
 
 import logging
 
-from flavorctl import __version__
 from flavorctl.cloud.session import DEFAULT_CONCURRENCY, Session
 from flavorctl.errors import CloudError
 
@@ -15,21 +14,21 @@ def connect(
     timeout: float | None = None,
 ) -> Session:
     """Log in to the cloud that `openstack` would choose."""
-    import openstack.config
     import yaml
     from keystoneauth1.exceptions import ClientException
     from openstack.exceptions import SDKException
+
+    from flavorctl.cloud.settings import SettingsLoader
 
     logging.getLogger("keystoneauth").handlers = [logging.NullHandler()]  # its warnings quote URLs, passwords and all
     logging.getLogger("openstack.config").handlers = [logging.NullHandler()]  # and these repeat our own errors
     logging.getLogger("openstack.config").addFilter(_refuse_skipped_file)
     fix = "name a cloud of clouds.yaml with --os-cloud or OS_CLOUD, or set the OS_* variables"
     try:
-        loader = openstack.config.OpenStackConfig(app_name="flavorctl", app_version=__version__)
-        config = loader.get_one(cloud, region_name=region or "")
-        return Session(config, concurrency, timeout)
-    except yaml.YAMLError as error:
-        raise _broken_file("the clouds file", error) from None
+        return Session(SettingsLoader().load(cloud, region), concurrency, timeout)
+    except yaml.YAMLError as error:  # an older SDK raises this, and a newer one skips the file
+        position = getattr(error, "problem_mark", error)
+        raise _broken_file(getattr(position, "name", "the clouds file"), error) from None
     except (TypeError, AttributeError) as error:  # the SDK does not check what the file holds
         fix = "look for a misspelt or empty entry in clouds.yaml, and quote values that look like dates"
         reason = str(error).partition(" argument '")[0]  # a typo in the YAML can turn a password into a key

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from typing import TypeVar
-from urllib.parse import urlsplit
 
 from flavorctl.cloud.bodies import DomainBody, KeystoneLinksBody, ProjectBody
+from flavorctl.cloud.failures import unexpected_reply
 from flavorctl.cloud.session import Session, segment
 from flavorctl.model import Project
 
@@ -16,6 +16,7 @@ def list_collection(
 ) -> tuple[list[T], bool]:
     """Return the items, and whether they are all. With `list_limit`, an older Keystone cuts a list and has no pages."""
     items: list[T] = []
+    queries = {query}
     while True:
         reply = session.get("identity", f"/{collection}?{query}".rstrip("?"))
         page = reply.field(collection, expected)
@@ -23,7 +24,10 @@ def list_collection(
         next_url = reply.field("links", KeystoneLinksBody, default=KeystoneLinksBody()).next
         if not next_url or not page:
             return items, not reply.field("truncated", bool, default=False)
-        query = urlsplit(next_url).query
+        query = next_url.partition("?")[2]
+        if query in queries:
+            raise unexpected_reply(reply.request, "it links to an earlier page")
+        queries.add(query)
 
 
 def read_projects(session: Session, hints: Iterable[str] = ()) -> dict[str, Project]:

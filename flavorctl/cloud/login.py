@@ -12,7 +12,9 @@ from datetime import datetime, timedelta, timezone
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from flavorctl.cloud.failures import TransientError, translating_errors, with_retries
+from flavorctl.cloud.bodies import TokenBody
+from flavorctl.cloud.failures import TransientError, translating_errors, unexpected_reply, with_retries
+from flavorctl.cloud.replies import describe_request, naming_bad_replies, read_reply
 from flavorctl.errors import CloudError
 
 # A token with fewer seconds left is renewed. If that fails, flavorctl begins no work that must not be left half done.
@@ -29,7 +31,9 @@ class Login:
         self._renewing = threading.Lock()
         self._refusal: CloudError | None = None
         self._renewable: bool | None = None
-        keystoneauth.session.hooks["response"].append(self._update_clock_offset)
+        keystoneauth.session.hooks["response"].extend([self._update_clock_offset, _check_token])
+        self._system_token: tuple[str, str | None] | None = None
+        """The token that was last exchanged for one with the system scope, and what Keystone gave for it."""
         with_retries(self._log_in_first)
         keystoneauth.auth.reauthenticate = False
         self._logged_in_at = time.monotonic()
@@ -42,6 +46,47 @@ class Login:
     @property
     def user(self) -> str:
         return str((self._access and self._access.username) or "an unnamed user")
+
+    @property
+    def has_admin_role(self) -> bool:
+        return bool(self._access) and "admin" in map(str.lower, self._access.role_names or ())
+
+    @property
+    def lacks_project(self) -> bool:
+        """Whether the token is scoped to the system, to a domain or to nothing."""
+        return bool(self._access) and not self._access.project_id
+
+    @property
+    def rights_fix(self) -> str:
+        """What to do when a service refuses or hides what it gives to an admin."""
+        if self.lacks_project:
+            return (
+                "the login is not scoped to a project, as Nova and Placement require: name one in which the user is an "
+                "admin, with project_name in clouds.yaml or OS_PROJECT_NAME, in place of any system or domain scope"
+            )
+        return "use credentials with the admin role"
+
+    def system_token(self, identity_url: str) -> str | None:
+        """Exchange the token for one with the system scope. None if Keystone refuses.
+
+        It refuses a user who has no role on the system, and every application credential.
+        """
+        from keystoneauth1.exceptions import Forbidden, Unauthorized
+        from keystoneauth1.identity.v3 import Token
+
+        def exchange() -> str | None:
+            with self._translating_errors("logging in with the system scope"), suppress(Unauthorized, Forbidden):
+                return Token(identity_url, token, system_scope="all").get_token(self._keystoneauth)
+            return None
+
+        if not self._access:
+            return None
+        self.renew_if_due()
+        with self._renewing:
+            token = self._access.auth_token
+            if not self._system_token or self._system_token[0] != token:  # the two expire together
+                self._system_token = token, with_retries(exchange)
+            return self._system_token[1]
 
     def renew_if_due(self) -> None:
         """Renew a token that expires soon. While it is still valid, a failure is ignored and no other thread waits."""
@@ -87,9 +132,10 @@ class Login:
         return float((access.expires - self.now()).total_seconds()) if access else math.inf
 
     def _update_clock_offset(self, response: Any, **_: Any) -> None:
-        with suppress(ValueError):
+        with suppress(ValueError, OverflowError):
             date = parsedate_to_datetime(response.headers.get("Date", ""))
-            self._clock_offset = date.replace(tzinfo=timezone.utc) - datetime.now(timezone.utc)
+            if date.year < datetime.max.year:  # or `now` would soon overflow
+                self._clock_offset = date.replace(tzinfo=timezone.utc) - datetime.now(timezone.utc)
 
     def _translating_errors(self, action: str) -> AbstractContextManager[None]:
         return translating_errors(f"{action} at {self._auth_url}", self._auth_url, self._keystoneauth.timeout)
@@ -104,7 +150,7 @@ class Login:
         hooks = self._keystoneauth.session.hooks["response"]
         hooks.append(refuse_challenge)
         try:
-            with self._translating_errors("logging in"):
+            with self._translating_errors("logging in"), naming_bad_replies(self._keystoneauth, "identity"):
                 self._keystoneauth.get_token()
         except CloudError as error:
             if error.status == 404:  # Keystone's answer to an expired token
@@ -135,3 +181,14 @@ class Login:
             self._renewable = new.expires > old.expires and shortened <= timedelta(seconds=1)
         self._logged_in_at = time.monotonic()
         self._next_renewal = self._logged_in_at + max(1, min(self._seconds_left(), SHORTEST_LIFE) / 2)
+
+
+def _check_token(response: Any, **_: Any) -> None:
+    """Refuse a token of the wrong form before keystoneauth takes it."""
+    is_login = response.request.method == "POST" and response.url.partition("?")[0].endswith("/auth/tokens")
+    if not is_login or response.status_code >= 300:
+        return
+    request = describe_request("identity", response)
+    read_reply(response, request).field("token", TokenBody)
+    if not response.headers.get("X-Subject-Token"):
+        raise unexpected_reply(request, "the header X-Subject-Token is missing")

@@ -14,7 +14,9 @@ from typing import Any, Literal, get_args
 from urllib.parse import urljoin, urlsplit
 
 from flavorctl.cloud.failures import TransientError
+from flavorctl.cloud.replies import naming_bad_replies
 from flavorctl.errors import CloudError
+from flavorctl.phrases import listing
 
 Service = Literal["compute", "placement", "identity", "image", "network", "block-storage"]
 
@@ -96,11 +98,14 @@ class ServiceProxy:
         timeout: float,
         rate_limited: bool,
         before_sending: Callable[[], None],
+        token: str | None = None,
     ) -> Any:
         """Make exactly one attempt, and return the response whatever its status.
 
         `before_sending` is called after any wait for `rate_limit` or `concurrency`, and may raise to stop the request.
+        `token` is sent in place of the session's own.
         """
+        from keystoneauth1.token_endpoint import Token
         from requests.utils import get_netrc_auth
 
         def check(request: Any) -> Any:
@@ -125,6 +130,7 @@ class ServiceProxy:
             raise_exc=False,
             log=False,
             **({} if rate_limited else {"rate_semaphore": nullcontext()}),
+            **({"auth": Token(self.url, token)} if token else {}),
         )
 
 
@@ -138,29 +144,62 @@ class ServiceProxies:
     def __init__(self, connection: Any) -> None:
         self._connection = connection  # the proxies hold only a weak reference to it
         self._proxies: dict[Service, ServiceProxy] = {}
+        self.region: str = connection.config.get_region_name("compute") or ""
+        """Nova's region. If the settings name none, `discover_compute` finds it."""
 
-    def discover_compute(self) -> Any:
-        """Ask Nova for its versions, and return keystoneauth's EndpointData."""
-        sdk_proxy = self._connection.config.get_session_client("compute", version="2")
-        endpoint = sdk_proxy.get_endpoint_data()
-        if not endpoint or not endpoint.max_microversion:
-            url = public_url(endpoint.url) if endpoint else "its endpoint"
-            raise TransientError(f"the compute API at {url} does not answer, or names no microversions")
-        self._proxies["compute"] = ServiceProxy("compute", sdk_proxy, endpoint.url.rstrip("/"))
-        return endpoint
+    def discover_compute(self) -> str:
+        """Ask Nova for its versions, and return its highest microversion."""
+        config, keystoneauth = self._connection.config, self._connection.session
+        with naming_bad_replies(keystoneauth, "compute") as answered:
+            self.region = self._region_of("compute") or ""
+            sdk_proxy = config.get_session_client("compute", version="2", region_name=self.region or None)
+            endpoint = sdk_proxy.get_endpoint_data()
+            if not endpoint or not endpoint.max_microversion:
+                # keystoneauth does not say why it found nothing, so this request raises any failure of the connection.
+                url = sdk_proxy.get_endpoint(skip_discovery=True)
+                status = keystoneauth.get(url, authenticated=False, raise_exc=False, log=False).status_code
+                raise TransientError(
+                    f"the reply to {answered[-1]} ({status}) names no microversions",
+                    f"check that {public_url(url)} is Nova's endpoint for version 2.1, and that Nova is up",
+                )
+            self._proxies["compute"] = ServiceProxy("compute", sdk_proxy, endpoint.url.rstrip("/"))
+            major, minor = map(int, endpoint.max_microversion)
+        return f"{major}.{minor}"
 
     def find(self, service: Service) -> ServiceProxy:
         from keystoneauth1.exceptions import EndpointNotFound
 
-        if service not in self._proxies:
-            with suppress(EndpointNotFound):
-                sdk_proxy = self._connection.config.get_session_client(service)
-                if url := sdk_proxy.get_endpoint(skip_discovery=True):
-                    suffix = _VERSION_PATHS.get(service, "")
-                    url = url.rstrip("/").removesuffix(suffix) + suffix
-                    self._proxies.setdefault(service, ServiceProxy(service, sdk_proxy, url))
-        if service not in self._proxies:
-            region = self._connection.config.get_region_name(service)
-            where = f" in the region {region}" if region else ""
-            raise CloudError(f"the service catalog has no {service} endpoint{where}")
-        return self._proxies[service]
+        if service in self._proxies:
+            return self._proxies[service]
+        region = self._region_of(service)
+        with suppress(EndpointNotFound):
+            sdk_proxy = self._connection.config.get_session_client(service, region_name=region)
+            if url := sdk_proxy.get_endpoint(skip_discovery=True):
+                suffix = _VERSION_PATHS.get(service, "")
+                url = url.rstrip("/").removesuffix(suffix) + suffix
+                return self._proxies.setdefault(service, ServiceProxy(service, sdk_proxy, url))
+        raise CloudError(f"the service catalog has no {service} endpoint{f' in the region {region}' if region else ''}")
+
+    def _region_of(self, service: Service) -> str | None:
+        """The region that the settings name, or else Nova's, or else the only one that has the service.
+
+        keystoneauth would take each service's first endpoint, although Keystone's catalog has no order.
+        """
+        config = self._connection.config
+        if named := config.get_region_name(service):
+            return str(named)
+        access = getattr(self._connection.session.auth, "auth_ref", None)
+        if not access or (service != "compute" and config.get_endpoint(service)):
+            return None
+        endpoints = access.service_catalog.get_endpoints_data(
+            config.get_service_type(service), config.get_interface(service), None, config.get_service_name(service)
+        )
+        regions = {endpoint.region_name or "" for of_type in endpoints.values() for endpoint in of_type}
+        if self.region and self.region in regions:
+            return self.region
+        if len(regions) > 1 and service != "identity":  # every region has the same users, projects and limits
+            raise CloudError(
+                f"no region is named, and several have a {service} endpoint: {listing(regions - {''}, len(regions))}",
+                "choose one with --os-region-name, OS_REGION_NAME, or region_name in clouds.yaml",
+            )
+        return min(regions, default="") or None

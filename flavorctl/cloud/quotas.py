@@ -1,6 +1,7 @@
 """Read and write quotas: Nova's own, and Keystone's unified limits for the compute service."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import cached_property
 from urllib.parse import urlencode
 
@@ -11,6 +12,12 @@ from flavorctl.cloud.identity import list_collection
 from flavorctl.cloud.session import Session, segment
 from flavorctl.errors import CloudError
 from flavorctl.model import Quotas
+from flavorctl.nova.releases import Feature, releases_offering
+
+ALL_LIMITS_SHOWN_TO_ADMINS = Feature(33)
+"""The release's Keystone lists every project's limits to an admin. Before, that took the system scope."""
+
+_SYSTEM_ROLE_FIX = "log in as a user who also has the admin role on the system, and not with an application credential"
 
 
 def read_nova_quotas(session: Session, projects: Collection[str]) -> dict[str, dict[str, int]]:
@@ -54,39 +61,57 @@ class UnifiedLimits:
             raise CloudError("Keystone has no compute service to set limits for")
         return {"service_id": service_ids[0]} | region
 
-    def _list(self, **filters: str) -> tuple[list[LimitBody], bool]:
-        return list_collection(self._session, "limits", list[LimitBody], urlencode(self._scope | filters))
+    def _list(self, session: Session, **filters: str) -> tuple[list[LimitBody], bool]:
+        return list_collection(session, "limits", list[LimitBody], urlencode(self._scope | filters))
 
     def read(self, projects: Collection[str]) -> Quotas:
         """Read the limits of all projects. If Keystone cuts the list short, those of `projects` are read one by one."""
-        listed, is_complete = self._list()
+        session, query = self._session, urlencode(self._scope)
+        registered, _ = list_collection(session, "registered_limits", list[RegisteredLimitBody], query)
+        listed, is_complete = self._list(session)
+        own_project, hidden = session.project_id, frozenset[str]()
+        # Keystone does not tell its release, so Nova's stands in for it where the list shows nothing of other projects.
+        is_recent = ALL_LIMITS_SHOWN_TO_ADMINS.is_in(releases_offering(session.microversion)[0].nova)
+        if own_project and all(body.project_id == own_project for body in listed) and (registered or not is_recent):
+            if system := session.with_system_scope():
+                session = system
+                listed, is_complete = self._list(session)
+            elif not is_recent:
+                hidden = frozenset(projects) - {own_project}
         if not is_complete:
-            by_project = self._session.map(lambda project: self._list(project_id=project)[0], projects)
+            by_project = session.map(lambda project: self._list(session, project_id=project)[0], projects)
             listed += [body for bodies in by_project for body in bodies]
         limits: dict[str, dict[str, int]] = {}
         for body in listed:
             if body.project_id:
                 limits.setdefault(body.project_id, {})[body.resource_name] = body.resource_limit
-        query = urlencode(self._scope)
-        registered, _ = list_collection(self._session, "registered_limits", list[RegisteredLimitBody], query)
-        return Quotas(limits=limits, registered={body.resource_name: body.default_limit for body in registered})
+        defaults = {body.resource_name: body.default_limit for body in registered}
+        return Quotas(limits=limits, registered=defaults, hidden=hidden, service_id=self._scope["service_id"])
 
     def register(self, resource: str, default: int) -> None:
         body = {"registered_limits": [self._scope | {"resource_name": resource, "default_limit": default}]}
-        self._session.request("identity", "POST", "/registered_limits", body, accept=(409,))
+        self._write("POST", "/registered_limits", body, 409)
 
     def set(self, project: str, resource: str, limit: int) -> None:
         subject = {"project_id": project, "resource_name": resource}
-        body = {"limits": [self._scope | subject | {"resource_limit": limit}]}
-        if self._session.request("identity", "POST", "/limits", body, accept=(409,)).status != 409:
+        if self._write("POST", "/limits", {"limits": [self._scope | subject | {"resource_limit": limit}]}, 409) != 409:
             return
-        existing, _ = self._list(**subject)
+        existing, _ = self._list(self._session, **subject)
+        if not existing and (system := self._session.with_system_scope()):
+            existing, _ = self._list(system, **subject)
         if not existing:
-            raise CloudError(
-                f"the project has a limit for {resource}, but Keystone hides it from these credentials",
-                "let Keystone show them the limits of every project",
-            )
-        self._session.request("identity", "PATCH", f"/limits/{existing[0].id}", {"limit": {"resource_limit": limit}})
+            message = f"the project has a limit for {resource}, but Keystone hides it from these credentials"
+            raise CloudError(message, _SYSTEM_ROLE_FIX)
+        self._write("PATCH", f"/limits/{segment(existing[0].id)}", {"limit": {"resource_limit": limit}})
+
+    def _write(self, method: str, path: str, body: object, *accept: int) -> int:
+        """Return the status. The policy of an older Keystone lets only an admin with the system scope write limits."""
+        reply = self._session.request("identity", method, path, body, accept=(403, *accept))
+        if reply.status == 403 and (system := self._session.with_system_scope()):
+            reply = system.request("identity", method, path, body, accept=(403, *accept))
+        if reply.status == 403:
+            raise reply.error(_SYSTEM_ROLE_FIX)
+        return reply.status
 
 
 def read_quotas(session: Session, nova_projects: Collection[str], limits_of: Collection[str] | None) -> Quotas:
@@ -95,4 +120,4 @@ def read_quotas(session: Session, nova_projects: Collection[str], limits_of: Col
     Unless `limits_of` is None, also read Keystone's registered limits, and the limits of at least those projects.
     """
     unified = Quotas() if limits_of is None else UnifiedLimits(session).read(limits_of)
-    return Quotas(read_nova_quotas(session, nova_projects), unified.limits, unified.registered)
+    return replace(unified, nova=read_nova_quotas(session, nova_projects))

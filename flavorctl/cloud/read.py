@@ -8,16 +8,18 @@ from msgspec import UNSET
 
 from flavorctl.cloud.bodies import AggregateBody, ComputeServiceBody, FlavorAccessBody, FlavorBody, HypervisorBody
 from flavorctl.cloud.bookkeeping import is_bookkeeping, record_parts
+from flavorctl.cloud.failures import unexpected_reply
 from flavorctl.cloud.flavors import list_flavors, show_flavor
 from flavorctl.cloud.identity import read_projects
-from flavorctl.cloud.placement import ProviderTree, read_providers, read_trait_names
+from flavorctl.cloud.placement import ProviderTree, is_reserved_unit, read_providers, read_trait_names
 from flavorctl.cloud.quotas import read_quotas
 from flavorctl.cloud.servers import read_server_groups, read_servers
 from flavorctl.cloud.session import Session, segment
 from flavorctl.errors import CloudError, RefusedError
-from flavorctl.model import UNKNOWN_HARDWARE, Aggregate, Cloud, Flavor, Node, Provider
+from flavorctl.model import Aggregate, Cloud, Flavor, Node, Provider
 from flavorctl.nova.metadata import ZONE_KEY
 
+_HYPERVISORS = "/os-hypervisors/detail"
 # The host-state attributes that capabilities: keys can match, and the hypervisor fields that show them.
 _CAPABILITIES = {
     "hypervisor_type": "hypervisor_type",
@@ -42,11 +44,12 @@ def read_cloud(session: Session, *, usage: bool = False, project_hints: Iterable
         lambda: _read_flavors_and_records(session),
         lambda: read_projects(session, project_hints),
         # 2.87 is the last microversion that shows cpu_info.
-        lambda: session.list_all("/os-hypervisors/detail", "hypervisors", list[HypervisorBody], "2.87"),
+        lambda: session.list_all(_HYPERVISORS, "hypervisors", list[HypervisorBody], "2.87"),
         lambda: session.get("compute", "/os-services?binary=nova-compute").field("services", list[ComputeServiceBody]),
         lambda: read_providers(session, aggregates.values(), usage),
     )
     nodes = sorted((_node(hypervisor, trees) for hypervisor in hypervisors), key=lambda n: (n.host, n.root.name))
+    listed = {hypervisor.id for hypervisor in hypervisors}
     return Cloud(
         auth_url=session.auth_url,
         region=session.region,
@@ -59,6 +62,9 @@ def read_cloud(session: Session, *, usage: bool = False, project_hints: Iterable
         traits=traits,
         resource_classes=classes,
         recovery_records=records,
+        unlisted_nodes=frozenset(
+            tree.root.name for uuid, tree in trees.items() if uuid not in listed and _is_compute_node(tree.root)
+        ),
     )
 
 
@@ -76,13 +82,25 @@ def read_everything(session: Session) -> Cloud:
 def read_aggregates(session: Session) -> dict[str, Aggregate]:
     """This also proves admin rights. A member is refused here, but would get a shorter flavor list and a 200."""
     reply = session.request("compute", "GET", "/os-aggregates", accept=(403,))
-    if reply.status == 403:
+    if reply.status == 403 and session.login.lacks_project:
+        raise RefusedError("Nova refuses these credentials the list of aggregates", session.login.rights_fix)
+    if reply.status == 403 or not _is_admin(session):
+        hidden = "aggregates and other projects' flavors" if reply.status == 403 else "other projects' private flavors"
         raise RefusedError(
-            "these credentials are not an admin's: Nova hides aggregates and other projects' flavors from them",
-            "use credentials with the admin role",
+            f"these credentials are not an admin's: Nova hides {hidden} from them", session.login.rights_fix
         )
     bodies = sorted(reply.field("aggregates", list[AggregateBody]), key=lambda body: body.name)
     return {body.name: _aggregate(body) for body in bodies}
+
+
+def _is_admin(session: Session) -> bool:
+    """A policy may show aggregates to a reader, but only `context_is_admin` makes Nova list all flavors.
+
+    A site can give that rule to another role. Nova parses `is_public` only under it, and so refuses a wrong value.
+    """
+    if session.login.has_admin_role:
+        return True
+    return session.request("compute", "GET", "/flavors?limit=1&is_public=invalid", accept=(400,)).status == 400
 
 
 def _aggregate(body: AggregateBody) -> Aggregate:
@@ -143,18 +161,21 @@ def _flavor(body: FlavorBody) -> Flavor:
 
 def _node(hypervisor: HypervisorBody, trees: dict[str, ProviderTree]) -> Node:
     name, host = hypervisor.hypervisor_hostname, hypervisor.service.host
-    tree = trees.get(hypervisor.id) or ProviderTree(Provider(name), (), UNKNOWN_HARDWARE)
+    tree = trees.get(hypervisor.id) or ProviderTree(Provider(name), (), frozenset())
     capabilities = {
         attribute: value
         for attribute, field in _CAPABILITIES.items()
         if (value := getattr(hypervisor, field)) is not UNSET
     }
     if isinstance(hypervisor.cpu_info, str):
-        capabilities["cpu_info"] = json.loads(hypervisor.cpu_info or "{}")
+        try:
+            capabilities["cpu_info"] = json.loads(hypervisor.cpu_info or "{}")
+        except ValueError:
+            raise unexpected_reply(f"compute GET {_HYPERVISORS}", f"the cpu_info of {name} is not JSON") from None
     is_ironic = hypervisor.hypervisor_type == "ironic"
     return Node(
         host,
-        tree.root,
+        _with_deployed_machine(tree.root) if is_ironic and hypervisor.running_vms else tree.root,
         tree.children,
         enabled=hypervisor.status == "enabled",
         up=hypervisor.state == "up",
@@ -162,4 +183,16 @@ def _node(hypervisor: HypervisorBody, trees: dict[str, ProviderTree]) -> Node:
         numa_cells=() if is_ironic else None,
         pci=() if is_ironic else None,
         unknown=tree.unknown,
+        has_provider=hypervisor.id in trees,
     )
+
+
+def _with_deployed_machine(root: Provider) -> Provider:
+    """From Zed, the Ironic driver's update_provider_tree reserves a machine while a server has it."""
+    deployed = {name: replace(each, used=1) for name, each in root.inventories.items() if is_reserved_unit(each)}
+    return replace(root, inventories={**root.inventories, **deployed})
+
+
+def _is_compute_node(root: Provider) -> bool:
+    """Nova gives its providers this trait. Those of Neutron's segments and of shared storage lack it."""
+    return "COMPUTE_NODE" in root.traits

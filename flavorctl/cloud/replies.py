@@ -1,10 +1,12 @@
 """A service's reply to one request. All JSON from the cloud becomes typed values here."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
-from flavorctl.cloud.failures import TRANSIENT_STATUSES, TransientError
+from flavorctl.cloud.failures import TRANSIENT_STATUSES, UNCHECKED_DATA_ERRORS, TransientError, unexpected_reply
 from flavorctl.cloud.faults import classify
 from flavorctl.errors import CloudError
 from flavorctl.shapes import ShapeError, convert
@@ -12,6 +14,7 @@ from flavorctl.shapes import ShapeError, convert
 T = TypeVar("T")
 
 _LONGEST_RETRY_AFTER = 30
+_SETTINGS_FIX = "check them in clouds.yaml or the OS_* variables, and in the service catalog"
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,23 +45,55 @@ class Reply:
         try:
             return convert(value, expected, field=field)
         except ShapeError as error:
-            raise CloudError(
-                f"the reply to {self.request} has an unexpected form: {error}",
-                "check that the endpoint is that service's; if it is, report this with the cloud's release",
-            ) from None
+            raise unexpected_reply(self.request, str(error)) from None
 
 
 def read_reply(response: Any, request: str) -> Reply:
     """Parse a response of the requests library. A transient failure is raised, for the caller to retry."""
+    if 300 <= response.status_code < 400:  # keystoneauth has followed every redirect that can be followed
+        raise unexpected_reply(request, f"it is a redirect ({response.status_code}) that leads nowhere")
     try:
         reply = Reply(response.status_code, response.json() if response.content else None, request)
-    except ValueError:
+    except (ValueError, RecursionError):
         if response.ok:
             raise TransientError(f"{request} was answered with something other than JSON") from None
         reply = Reply(response.status_code, None, request)
     if reply.status in TRANSIENT_STATUSES or reply.status == 401:
         raise TransientError(reply.error().message, status=reply.status, wait=_retry_after(response.headers))
     return reply
+
+
+def describe_request(service: str, response: Any) -> str:
+    """The service, method and path of a request that keystoneauth sent by itself."""
+    return f"{service} {response.request.method} {urlsplit(response.url).path}"
+
+
+@contextmanager
+def naming_bad_replies(keystoneauth: Any, service: str) -> Iterator[list[str]]:
+    """Name the request whose reply keystoneauth fails to read, and yield the list of the requests that were answered.
+
+    No other thread may use the session meanwhile.
+    """
+    from keystoneauth1 import exceptions
+
+    answered: list[str] = []
+
+    def note(response: Any, **_: Any) -> None:
+        answered.append(describe_request(service, response))
+
+    keystoneauth.session.hooks["response"].insert(0, note)
+    try:
+        yield answered
+    except (exceptions.DiscoveryFailure, exceptions.InvalidResponse, *UNCHECKED_DATA_ERRORS) as error:
+        if isinstance(error.__context__, exceptions.ConnectionError | exceptions.HttpError):
+            raise error.__context__ from None  # version discovery hides the cause, such as a bad certificate
+        if not answered:
+            raise CloudError(f"the address or the settings for {service} cannot be used", _SETTINGS_FIX) from None
+        is_discovery = isinstance(error, exceptions.DiscoveryFailure)
+        problem = "it names no version of the API" if is_discovery else "the client library cannot read it"
+        raise unexpected_reply(answered[-1], problem) from None
+    finally:
+        keystoneauth.session.hooks["response"].remove(note)
 
 
 def _retry_after(headers: Mapping[str, str]) -> int:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timezone
 
 from flavorctl.cloud.bodies import InstanceActionBody, ServerBody, ServerGroupBody
+from flavorctl.cloud.failures import unexpected_reply
 from flavorctl.cloud.session import Session, segment
 from flavorctl.errors import CloudError
 from flavorctl.model import Cloud, Flavor, Server, ServerGroup
@@ -46,6 +47,8 @@ def read_server_groups(session: Session) -> tuple[ServerGroup, ...]:
         page = reply.field("server_groups", list[ServerGroupBody])
         if not page:
             return tuple(groups)
+        if [body.id for body in page] * 2 == [group.id for group in groups[-2 * len(page) :]]:  # for the third time
+            raise unexpected_reply(reply.request, "it repeats an earlier page")
         groups += (
             ServerGroup(body.id, body.name, body.policy or "", body.members, int(body.rules.max_server_per_host))
             for body in page

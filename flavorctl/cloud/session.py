@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from typing import Any, TypeVar
-from urllib.parse import parse_qs, quote, urlencode, urlsplit
+from urllib.parse import parse_qs, quote, urlencode
 
-from flavorctl.cloud.bodies import LinkBody
-from flavorctl.cloud.failures import ATTEMPTS, log, translating_errors, with_retries
+from flavorctl.cloud.bodies import IdBody, LinkBody
+from flavorctl.cloud.failures import ATTEMPTS, log, translating_errors, unexpected_reply, with_retries
 from flavorctl.cloud.login import Login
-from flavorctl.cloud.proxies import Service, ServiceProxies, open_connection, public_url
+from flavorctl.cloud.proxies import Service, ServiceProxies, ServiceProxy, open_connection, public_url
 from flavorctl.cloud.replies import Reply, read_reply
 from flavorctl.errors import CloudError
 from flavorctl.nova.releases import version_tuple
@@ -47,13 +47,13 @@ class Session:
             self._keystoneauth.session.mount(scheme, TCPKeepAliveAdapter(pool_maxsize=concurrency + 1))
         self._slots = threading.BoundedSemaphore(concurrency)
         self._waits_for_slot = self._rate_limited = self._retries = True
+        self._has_system_scope = False
         self._before_write: Callable[[], None] = _do_nothing
         self.auth_url = public_url(config.get_auth_args().get("auth_url", ""))
         self.login = Login(self._keystoneauth, self.auth_url)
-        compute = self._call_sdk("finding the compute API", self._proxies.discover_compute)
-        self.region: str = config.get_region_name("compute") or compute.region_name or ""
-        self.microversion = ".".join(map(str, compute.max_microversion))
+        self.microversion = self._discover_compute()
         """The highest microversion that the compute API offers."""
+        self.region = self._proxies.region
         if not self.offers(_MICROVERSIONS["compute"]):
             raise CloudError(f"the compute API offers {self.microversion} at most, and flavorctl needs 2.86 (Ussuri)")
 
@@ -67,8 +67,15 @@ class Session:
 
     def scoped_to(self, project_id: str) -> "Session":
         """Log the same user in to another project, in which that user needs a role."""
-        other = self._connection.connect_as(project_id=project_id)
-        return Session(other.config, self.concurrency, self._timeout)
+        from flavorctl.cloud.settings import with_scope
+
+        return Session(with_scope(self._connection.config, project_id), self.concurrency, self._timeout)
+
+    def with_system_scope(self) -> "Session | None":
+        """A view of this session whose requests have the system scope, or None if the user cannot get that."""
+        other = copy.copy(self)
+        other._has_system_scope = True
+        return other if other._system_token() else None
 
     def checking_writes(self, check: Callable[[], None]) -> "Session":
         """A view of this session that calls `check` just before it sends a write. `check` raises to stop the write."""
@@ -109,10 +116,11 @@ class Session:
         `accept` the 409 or 404 that this gives. A request that would do its work twice, such as a boot, is not
         `repeatable`.
         """
-        proxy = self._call_sdk(f"finding the {service} API", lambda: self._proxies.find(service))
+        proxy = self._proxy(service)
         description = f"{service} {method} {path.partition('?')[0]}"
 
         def send() -> Any:
+            token = self._system_token()
             slot = self._slots if self._waits_for_slot else nullcontext()
             with slot, translating_errors(description, self.auth_url, self._timeout):
                 response = proxy.send(
@@ -123,6 +131,7 @@ class Session:
                     timeout=self._timeout,
                     rate_limited=self._rate_limited,
                     before_sending=_do_nothing if method == "GET" else self._before_write,
+                    token=token,
                 )
             log.debug("%s: %s", description, response.status_code)
             return response
@@ -142,7 +151,7 @@ class Session:
                 lambda: read_reply(send_with_valid_token(), description), ATTEMPTS if repeatable else 1
             )
         if reply.status >= 400 and reply.status not in accept:
-            raise reply.error("use credentials with the admin role" if reply.status == 403 else None)
+            raise reply.error(self.login.rights_fix if reply.status == 403 else None)
         return reply
 
     def get(self, service: Service, path: str) -> Reply:
@@ -169,19 +178,17 @@ class Session:
         raise pages[-1].error()
 
     def _pages(self, path: str, field: str, microversion: str | None, query: dict[str, str]) -> Iterator[Reply]:
+        markers = set()
         while True:
             url = f"{path}?{urlencode(query)}"
             page = self.request("compute", "GET", url, microversion=microversion, accept=(400,))
             yield page
-            links = [] if page.status == 400 else page.field(f"{field}_links", list[LinkBody], default=[])
-            next_url = next((link.href for link in links if link.rel == "next"), None)
-            if not next_url:
+            if page.status == 400 or not (marker := _next_marker(page, field)):
                 return
-            # Only the marker is taken: behind a proxy the link's host is often wrong, and would get our token.
-            markers = parse_qs(urlsplit(next_url).query).get("marker")
-            if not markers:
-                raise CloudError(f"the reply to {page.request} links to a next page, but names no marker")
-            query = query | {"marker": markers[0]}
+            if marker in markers:
+                raise unexpected_reply(page.request, "it repeats an earlier page")
+            markers.add(marker)
+            query = query | {"marker": marker}
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Call `function` on the items concurrently, and keep their order. A failure cancels the remaining calls."""
@@ -195,6 +202,20 @@ class Session:
         """Call the functions concurrently, and return their results in order."""
         return self.map(lambda read: read(), reads)
 
+    def _discover_compute(self) -> str:
+        try:
+            return self._call_sdk("finding the compute API", self._proxies.discover_compute)
+        except CloudError as error:
+            if self.login.lacks_project and not error.fix:  # the catalog then lacks the URLs that hold a project's id
+                error.fix = self.login.rights_fix
+            raise
+
+    def _proxy(self, service: Service) -> ServiceProxy:
+        return self._call_sdk(f"finding the {service} API", lambda: self._proxies.find(service))
+
+    def _system_token(self) -> str | None:
+        return self.login.system_token(self._proxy("identity").url) if self._has_system_scope else None
+
     def _call_sdk(self, description: str, call: Callable[[], T]) -> T:
         """Call a function of the SDK that may send requests of its own, with retries and with our error messages."""
 
@@ -203,6 +224,24 @@ class Session:
                 return call()
 
         return with_retries(attempt)
+
+
+def _next_marker(page: Reply, field: str) -> str | None:
+    """The marker with which to ask for the next page, or None if this is the last."""
+    if field == "hypervisors":
+        # _get_hypervisors drops the nodes with no service or host mapping after it has cut the page, and a page that
+        # is short gets no link. So only an empty page is the last.
+        listed = page.field(field, list[IdBody])
+        return listed[-1].id if listed else None
+    links = page.field(f"{field}_links", list[LinkBody], default=[])
+    next_url = next((link.href for link in links if link.rel == "next"), None)
+    if not next_url:
+        return None
+    # Only the marker is taken: behind a proxy the link's host is often wrong, and would get our token.
+    markers = parse_qs(next_url.partition("?")[2]).get("marker")
+    if not markers:
+        raise unexpected_reply(page.request, "it links to a next page, but names no marker")
+    return markers[0]
 
 
 def _do_nothing() -> None:

@@ -1,5 +1,6 @@
 """Check that each quota can be enforced, and that a node class can honour its projects' quotas."""
 
+import shlex
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from flavorctl.nova.releases import UNLIMITED_UNIFIED_LIMITS
 from flavorctl.nova.request import BASE_CLASSES, BootRequest, resource_request
 from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.phrases import count, listing
-from flavorctl.rules.quotas import NOT_ENFORCED, OVERBOOKED, QUOTA_CONFLICT, UNREGISTERED, WRONG_DRIVER
+from flavorctl.rules.quotas import LIMITS_HIDDEN, NOT_ENFORCED, OVERBOOKED, QUOTA_CONFLICT, UNREGISTERED, WRONG_DRIVER
 from flavorctl.simulate.resource_totals import ResourceTotals, resource_totals
 from flavorctl.spelling import nearest
 from flavorctl.units import format_size
@@ -24,6 +25,8 @@ _DECLARE_THE_DRIVER = (
     "if [quota] driver in nova.conf is nova.quota.UnifiedLimitsDriver, add `cloud: {quota_driver: unified_limits}`, as "
     "`flavorctl import --nova-conf FILE --out DIR` would; otherwise remove the limit"
 )
+# Before 9.0, `--service` takes a service's name or id, and not its type.
+_LOOK_UP_SERVICE_ID = '"$(openstack service show -f value -c id compute)"'
 _FIELDS = {"VCPU": "cores", "MEMORY_MB": "ram"}
 _SIZES = {"MEMORY_MB": "MiB", "DISK_GB": "GiB"}
 
@@ -74,7 +77,8 @@ def check(context: Context) -> Iterator[Finding]:
     if context.existing:
         yield from _check_driver(analysis, context.existing.quotas)
         if analysis.unified:
-            yield from _check_registered(analysis, context.existing.quotas.registered)
+            yield from _check_hidden(analysis, context.existing.quotas)
+            yield from _check_registered(analysis, context.existing.quotas)
     for name, nodes in class_nodes(context.catalog.node_classes, context.desired).items():
         yield from _check_overbooked(analysis, context.catalog.node_classes[name], nodes)
 
@@ -141,7 +145,9 @@ def _check_driver(analysis: _QuotaAnalysis, existing: Quotas) -> Iterator[Findin
         limits = {**existing.registered, **existing.limits.get(project, {})}
         return {field: limits.get(name, 0) for field, name in LIMIT_NAMES.items()}
 
-    read = [project for project in reversed(analysis.quotas) if project in existing.nova]
+    read = [
+        project for project in reversed(analysis.quotas) if project in existing.nova and project not in existing.hidden
+    ]
     differing = next((project for project in read if existing.nova[project] != in_keystone(project)), None)
     where = analysis.catalog.locate("cloud", "quota_driver")
     if analysis.unified and differing:
@@ -159,20 +165,28 @@ def _check_driver(analysis: _QuotaAnalysis, existing: Quotas) -> Iterator[Findin
         yield finding(WRONG_DRIVER, where, message, severity="warning")
 
 
-def _check_registered(analysis: _QuotaAnalysis, registered: Mapping[str, int]) -> Iterator[Finding]:
+def _check_hidden(analysis: _QuotaAnalysis, existing: Quotas) -> Iterator[Finding]:
+    if hidden := analysis.quotas.keys() & existing.hidden:
+        projects = listing(map(analysis.directory.label, hidden))
+        message = f"Keystone hides the limits of {projects} from these credentials, so their present values are unknown"
+        yield finding(LIMITS_HIDDEN, analysis.catalog.locate("quotas"), message)
+
+
+def _check_registered(analysis: _QuotaAnalysis, existing: Quotas) -> Iterator[Finding]:
     catalog, planned = analysis.catalog, analysis.context.desired.quotas.registered
     taken = set()
     if not UNLIMITED_UNIFIED_LIMITS.is_in(catalog.release.nova):  # every class that a server takes must be registered
         taken = {f"class:{name}" for use in analysis.uses for name in use.takes}
-    for name in sorted({"servers", *taken, *planned} - registered.keys()):
+    for name in sorted({"servers", *taken, *planned} - existing.registered.keys()):
         if name not in planned:
             message = f"{name} has no registered limit, so by default Nova refuses every boot that needs it"
         elif planned[name]:
             message = f"apply registers {name} as unlimited, so only the projects listed here are held to a limit"
         else:
             message = f"apply registers {name} with a default of 0, so a project with no limit of its own gets none"
-        region = f" --region {region}" if (region := analysis.context.desired.region) else ""
-        suggestion = f"to choose the default, first run `openstack registered limit create --service compute{region} "
+        region = f" --region {shlex.quote(region)}" if (region := analysis.context.desired.region) else ""
+        service = shlex.quote(existing.service_id) if existing.service_id else _LOOK_UP_SERVICE_ID
+        suggestion = f"to choose the default, first run `openstack registered limit create --service {service}{region} "
         suggestion += f"--default-limit N {name}`"
         where = catalog.locate("quotas")
         yield finding(UNREGISTERED, where, message, suggestion, severity="note" if planned.get(name) else None)

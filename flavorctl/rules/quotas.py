@@ -21,6 +21,15 @@ WRONG_DRIVER = Rule(
     "set cloud.quota_driver to match [quota] driver in nova.conf",
     judges_hosts=True,
 )
+LIMITS_HIDDEN = Rule(
+    "limits-hidden",
+    "error",
+    "Keystone does not show these credentials the limits of other projects, so flavorctl can neither compare nor "
+    "change them. Up to 2025.2 it shows them only under the system scope.",
+    "give the user a role on the system (`openstack role add --user USER_ID --system all admin`), and do not log in "
+    "with an application credential",
+    judges_hosts=True,
+)
 UNREGISTERED = Rule(
     "limit-unregistered",
     "warning",

@@ -5,6 +5,7 @@ import json
 import random
 import re
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
@@ -17,11 +18,17 @@ HOP_HEADERS = {"host", "connection", "keep-alive", "content-length", "transfer-e
 
 
 class Answer(NamedTuple):
-    """A fault that answers a request in the cloud's place."""
+    """A fault that answers a request in the cloud's place. `json` is sent as it is if it is bytes."""
 
     status: int
     json: object = None
     headers: tuple[tuple[str, str], ...] = ()
+
+
+class Edit(NamedTuple):
+    """A fault that changes the cloud's reply. `change` takes and returns the status, the headers and the body."""
+
+    change: Callable
 
 
 @dataclass
@@ -31,7 +38,7 @@ class Exchange:
     path: str
     headers: object = field(repr=False)
     body: bytes = field(repr=False)
-    fault: int | str | Answer | None = None
+    fault: int | str | Answer | Edit | None = None
     status: int | None = None
 
     @property
@@ -156,11 +163,14 @@ class Proxy:
                 return None
             if isinstance(request.fault, Answer):
                 status, body, headers = request.fault
-                return status, [("Content-Type", "application/json"), *headers], json.dumps(body).encode()
+                body = body if isinstance(body, bytes) else json.dumps(body).encode()
+                return status, [("Content-Type", "application/json"), *headers], body
             if isinstance(request.fault, int):
                 error = {"error": {"code": request.fault, "message": "injected by the lab's proxy"}}
                 return request.fault, [("Content-Type", "application/json")], json.dumps(error).encode()
             reply = self._forward(request)
+            if isinstance(request.fault, Edit):
+                return request.fault.change(*reply)
             return None if request.fault == DROP_REPLY else reply
         finally:
             with self._lock:
