@@ -85,8 +85,8 @@ def naming_bad_replies(keystoneauth: Any, service: str) -> Iterator[list[str]]:
     try:
         yield answered
     except (exceptions.DiscoveryFailure, exceptions.InvalidResponse, *UNCHECKED_DATA_ERRORS) as error:
-        if isinstance(error.__context__, exceptions.ConnectionError | exceptions.HttpError):
-            raise error.__context__ from None  # version discovery hides the cause, such as a bad certificate
+        if isinstance(hidden := error.__context__, exceptions.ConnectionError | exceptions.HttpError):
+            raise hidden from hidden.__context__  # version discovery hides the cause, such as a bad certificate
         if not answered:
             raise CloudError(f"the address or the settings for {service} cannot be used", _SETTINGS_FIX) from None
         is_discovery = isinstance(error, exceptions.DiscoveryFailure)

@@ -1,7 +1,5 @@
 """Reading hosts when Nova's and Placement's records disagree, and reading many bare-metal machines."""
 
-import pytest
-
 from flavorctl.cloud.connect import connect
 from flavorctl.cloud.read import read_cloud
 from tests.driver import LAB_CLOUD, flavorctl, write_catalog
@@ -38,10 +36,14 @@ def test_the_pages_after_a_short_one_are_read_and_the_dropped_node_is_named(lab,
     assert "note: gen-02.lab.test: " in run.err
 
 
-def machines(lab, number):
-    """Start over with these machines alone, half of them with a trait, and return their UUIDs."""
+def machines(host, number):
+    """The shape of a service whose machines are of one class, and half of which have a trait."""
     kinds = [{"resource_class": "CUSTOM_GOLD", "count": number // 2, "traits": traits} for traits in ([], ["CUSTOM_A"])]
-    return [lab.provider(node) for node in lab.reset(hosts=[{"name": "metal", "ironic": kinds}])["metal"]]
+    return [{"name": host, "ironic": kinds}]
+
+
+def providers(lab):
+    return [provider["uuid"] for provider in lab.placement("GET", "/resource_providers")["resource_providers"]]
 
 
 def reserve(lab, uuid):
@@ -56,28 +58,32 @@ def allocate(lab, uuid):
     lab.placement("PUT", f"/allocations/{uuid}", owner | {"allocations": {uuid: {"resources": {"CUSTOM_GOLD": 1}}}})
 
 
-@pytest.mark.parametrize("taken", [False, True])
-def test_each_further_machine_costs_one_request(lab, taken):
-    counts = []
-    for number in (10, 30):
-        uuids = machines(lab, number)
-        for index, uuid in enumerate(uuids if taken else ()):
-            (allocate if index % 2 else reserve)(lab, uuid)
-        lab.forget_requests()
-        roots = {node.root.uuid: node.root for node in read_cloud(connect(), usage=True).nodes}
-        counts.append(len(lab.requests()))
-        assert roots.keys() == set(uuids)
-        for uuid, root in roots.items():
-            path = f"/resource_providers/{uuid}"
-            assert root.traits == set(lab.placement("GET", f"{path}/traits")["traits"])
-            assert (
-                root.inventories["CUSTOM_GOLD"].used == lab.placement("GET", f"{path}/usages")["usages"]["CUSTOM_GOLD"]
-            )
-    assert counts[1] - counts[0] == 20
+def read_machines(lab):
+    """Check what is read against Placement, and return the paths that were asked for."""
+    lab.forget_requests()
+    roots = [node.root for node in read_cloud(connect(), usage=True).nodes]
+    for root in roots[::3]:
+        path = f"/resource_providers/{root.uuid}"
+        assert root.traits == set(lab.placement("GET", f"{path}/traits")["traits"])
+        assert root.inventories["CUSTOM_GOLD"].used == lab.placement("GET", f"{path}/usages")["usages"]["CUSTOM_GOLD"]
+    return [request.path for request in lab.requests()]
+
+
+def test_only_the_inventory_takes_a_request_for_each_machine(lab):
+    lab.reset(hosts=machines("first", 10))
+    for_ten = read_machines(lab)
+    lab.add_hosts(machines("second", 20))
+    assert len(read_machines(lab)) == len(for_ten) + 20
+
+    for index, uuid in enumerate(providers(lab)):  # none is an allocation candidate any more
+        (allocate if index % 2 else reserve)(lab, uuid)
+    about_one = [path.rpartition("/")[2] for path in read_machines(lab) if path.startswith("/resource_providers/")]
+    assert about_one == ["inventories"] * 30
 
 
 def test_a_deployed_machine_counts_as_empty_from_both_sources_and_one_in_maintenance_does_not(lab, tmp_path):
-    uuids = machines(lab, 2)
+    lab.reset(hosts=machines("metal", 2))
+    uuids = providers(lab)
     lab.create_flavor("metal", extra_specs=GOLD_ONLY)
     reserve(lab, uuids[0])
     server = lab.boot("metal")

@@ -1,12 +1,14 @@
 """Replies as older clouds send them, and replies of the wrong form."""
 
+import json
+
 import pytest
 
 from flavorctl.cloud.bodies import FlavorBody, ServerBody, ServerGroupBody
 from flavorctl.cloud.replies import Reply
 from flavorctl.errors import CloudError, FaultCode
-from tests.driver import flavorctl
-from tests.lab.proxy import Answer
+from tests.driver import flavorctl, write_catalog
+from tests.lab.proxy import Answer, Edit
 
 FLAVOR = {
     "id": "1",
@@ -79,13 +81,53 @@ def test_an_error_carries_the_services_text_and_its_code(fault, code):
         assert (error.fault, error.code) == (fault, code)
 
 
-@pytest.mark.parametrize(
-    ("path", "body"),
-    [
-        ("/os-aggregates", {"aggregates": [{"name": 1}]}),
-        ("/flavors/detail", {"flavors": [], "flavors_links": [{"rel": "next", "href": "/flavors"}]}),
+def with_field(*path, value):
+    """A fault that replaces one field of the cloud's reply."""
+
+    def change(status, headers, body):
+        parent = content = json.loads(body)
+        for key in path[:-1]:
+            parent = parent[key]
+        parent[path[-1]] = value
+        return status, headers, json.dumps(content).encode()
+
+    return Edit(change)
+
+
+def without_header(name):
+    return Edit(lambda status, headers, body: (status, [each for each in headers if each[0].lower() != name], body))
+
+
+NO_DATA = [Answer(200, b"<html>Welcome</html>"), Answer(200, b""), Answer(200, [])]
+WRONG_REPLIES = {
+    ("keystone", "/v3$", "identity GET /v3"): [Answer(200, 7), with_field("version", "id", value=[])],
+    ("keystone", "/auth/tokens", "identity POST /v3/auth/tokens"): [
+        *NO_DATA,
+        without_header("x-subject-token"),
+        with_field("token", "expires_at", value="soon"),
+        with_field("token", "catalog", 0, "endpoints", value=[{}]),
     ],
-)
-def test_a_reply_of_the_wrong_form_is_one_message(proxy, tmp_path, path, body):
-    proxy.inject(Answer(200, body), "GET", path)
-    assert f"the reply to compute GET {path}" in flavorctl("snapshot", "--out", tmp_path / "cloud.json", status=1).err
+    ("keystone", "/projects", "identity GET /projects"): [with_field("links", "next", value="?")],
+    ("nova", "/v2.1/?$|^/$", "compute GET /"): [*NO_DATA, Answer(200, {"version": []})],
+    ("nova", "/os-aggregates", "compute GET /os-aggregates"): [*NO_DATA, Answer(302), Answer(200, {"aggregates": [1]})],
+    ("nova", "/flavors/detail", "compute GET /flavors/detail"): [
+        with_field("flavors_links", value=[{"rel": "next", "href": "/flavors"}])
+    ],
+    ("nova", "/os-hypervisors", "compute GET /os-hypervisors/detail"): [Answer(200, {"hypervisors": [{"id": "1"}]})],
+    ("placement", "/inventories", "placement GET /resource_providers/"): [
+        with_field("inventories", "VCPU", "step_size", value=0)
+    ],
+    ("glance", "/images", "image GET /images"): NO_DATA,
+}
+
+
+def test_a_reply_of_the_wrong_form_is_one_line_that_names_the_request(lab, proxy, tmp_path):
+    lab.reset(hosts=[{"name": "only"}])
+    path = write_catalog(tmp_path, "flavors: {}")
+    for (service, pattern, request), faults in WRONG_REPLIES.items():
+        for fault in faults:
+            proxy.clear()
+            proxy.inject(fault, path=pattern, service=service, times=None)
+            error, *others = flavorctl("verify", path, "--image", "tiny", "--dry-run", status=1).err.splitlines()
+            assert error.startswith("error: ") and request in error, fault
+            assert [line.split()[0] for line in others] in ([], ["fix:"]), fault
