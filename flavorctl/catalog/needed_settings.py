@@ -8,6 +8,7 @@ from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, tenant_entries
 from flavorctl.nova.scheduler.filters.known import AGGREGATE_FILTER, FILTERS, TENANT_FILTER
 from flavorctl.nova.scheduler.filters.record import Purpose
 from flavorctl.nova.scheduler.needed_settings import is_enabled, needed_settings
+from flavorctl.nova.settings.weighers import WEIGHERS, Weigher
 
 
 class CatalogNeed(NamedTuple):
@@ -69,3 +70,13 @@ def unmet_needs(catalog: Catalog) -> list[CatalogNeed]:
     purposes = {one.purpose for one in FILTERS if one.purpose and one.name not in config.enabled_filters}
     needs = catalog_needs(catalog, purposes | {Purpose.ISOLATE_BY_TRAITS})
     return [need for need in needs if not is_enabled(config, need.setting)]
+
+
+def multipliers_without_weigher(catalog: Catalog) -> Iterator[tuple[Weigher, DeclaredAggregate | None]]:
+    """Yield each weigher that is off but has a multiplier, with the aggregate that sets it, or None for nova.conf."""
+    config = catalog.scheduler
+    for weigher in WEIGHERS:
+        if weigher.first <= config.nova and not config.may_load(weigher):
+            places = [(None, config.weighers), *((one, one.metadata) for one in catalog.aggregates.values())]
+            # A multiplier of 0 turns its weigher off, so it asks for what is the case already.
+            yield from ((weigher, owner) for owner, keys in places if keys.get(weigher.multiplier, "").strip("-0. "))

@@ -27,9 +27,10 @@ show_all = click.option("--all", "show_all", is_flag=True, help="Show everything
 force = click.option("--force", is_flag=True, help="Overwrite files that exist.")
 nova_conf = click.option(
     "--nova-conf",
-    type=FILE,
+    type=click.Path(path_type=Path),
     multiple=True,
-    help="The scheduler's nova.conf, to copy its scheduling options and nothing else. Repeatable: later files win.",
+    help="The scheduler's nova.conf, or a folder of *.conf files, to copy the scheduling options and nothing else. "
+    "Repeatable: later files win.",
 )
 hint = click.option("--hint", multiple=True, metavar="KEY=VALUE", help="A scheduler hint. Repeatable.")
 hints = click.option("--hints", metavar="JSON", help="Scheduler hints as a JSON object.")

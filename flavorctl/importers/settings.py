@@ -1,5 +1,6 @@
 """The `cloud` section of a new catalog."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,12 @@ from flavorctl.model import Cloud
 from flavorctl.nova.releases import DEFAULT_RELEASE, Release, releases_offering
 from flavorctl.nova.scheduler.filters import numa_topology_filter
 from flavorctl.nova.settings.nova_conf import NovaConf
+from flavorctl.nova.settings.pci_aliases import (
+    ALIASES_CHECKED_AT_START,
+    ALIASES_CHECKED_AT_START_IN_UPDATES,
+    AliasRefusal,
+    alias_refusals,
+)
 
 _NO_SCHEDULER = (
     "No API shows the scheduler's filters, so a check that depends on them can only warn. Copy them from nova.conf "
@@ -46,9 +53,28 @@ def cloud_settings(cloud: Cloud, conf: NovaConf | None, release: Release | None 
         return CloudSection(release, Block(section), release_notes)
     if conf.quota_driver:
         section["quota_driver"] = conf.quota_driver
-    section["scheduler"] = commented(Block(conf.scheduler), "As in nova.conf. What is left out takes Nova's default.")
+    options, alias_notes = Block(conf.scheduler), tuple(_alias_notes(conf, release))
+    if conf.pci_aliases:
+        options["pci_aliases"] = commented(Block(options["pci_aliases"]), *alias_notes)
+    section["scheduler"] = commented(options, "As in nova.conf. What is left out takes Nova's default.")
     by_numa = numa_topology_filter.FILTER.name in conf.scheduler.get("enabled_filters", ())
-    return CloudSection(release, Block(section), (*release_notes, *conf.notes), by_numa)
+    return CloudSection(release, Block(section), (*release_notes, *conf.notes, *alias_notes), by_numa)
+
+
+def _alias_notes(conf: NovaConf, release: Release) -> Iterator[str]:
+    for name, definitions in conf.pci_aliases.items():
+        for refusal in alias_refusals(definitions, release.nova, conf.scheduler.get("pci_in_placement", False)):
+            yield f"nova.conf's PCI alias {name} {refusal.reason}. {_effect(refusal, release)}: {refusal.remedy}"
+
+
+def _effect(refusal: AliasRefusal, release: Release) -> str:
+    if ALIASES_CHECKED_AT_START.is_in(release.nova):
+        return f"In {release.number}, nova-api and nova-compute do not start with it"
+    if refusal.only_in_updates:
+        return f"In later versions of {release.number}, nova-api and nova-compute do not start with it"
+    if ALIASES_CHECKED_AT_START_IN_UPDATES.is_in(release.nova):
+        return f"Its boots fail, and in later versions of {release.number} nova-api and nova-compute do not start"
+    return "Nova refuses every flavor with any PCI alias" if refusal.breaks_other_aliases else "Its boots fail"
 
 
 def cloud_section(settings: CloudSection, pinning: str) -> Any:

@@ -5,7 +5,7 @@ from flavorctl.nova.releases import Release, release_label
 from flavorctl.nova.scheduler.filters.known import FILTERS_BY_NAME, NOVA_FILTERS
 from flavorctl.nova.scheduler.filters.record import Filter
 from flavorctl.nova.settings.options import OPTIONS_BY_NAME, Option
-from flavorctl.nova.settings.weighers import WEIGHERS
+from flavorctl.nova.settings.weighers import ALL_WEIGHERS, WEIGHERS_BY_NAME
 from flavorctl.rules.scheduler_settings import (
     DEPRECATED_FILTER,
     DEPRECATED_OPTION,
@@ -16,14 +16,12 @@ from flavorctl.rules.scheduler_settings import (
 )
 from flavorctl.spelling import nearest, typo_for
 
-_WEIGHERS_BY_NAME = {weigher.name: weigher for weigher in WEIGHERS}
-
 
 def check_filter(name: str, release: Release) -> list[Problem]:
     """Return the problems of one entry of enabled_filters."""
     if name in FILTERS_BY_NAME:
         return _check_lifetime(FILTERS_BY_NAME[name], release, UNAVAILABLE_FILTER, DEPRECATED_FILTER)
-    if name in _WEIGHERS_BY_NAME:
+    if name in WEIGHERS_BY_NAME:
         return [_unknown(name, f"{name} is a weigher, not a filter", "list it in weight_classes")]
     if "," in name:
         return [_unknown(name, f"{name!r} is several filters in one entry", "write them as a YAML list")]
@@ -39,7 +37,7 @@ def check_filter(name: str, release: Release) -> list[Problem]:
 
 def misspelt_filter(name: str) -> Filter | None:
     """Return the filter of Nova's that an unknown entry of enabled_filters is a misspelling of, if there is one."""
-    if name in FILTERS_BY_NAME or name in _WEIGHERS_BY_NAME or "," in name:
+    if name in FILTERS_BY_NAME or name in WEIGHERS_BY_NAME or "," in name:
         return None
     # Only some of Nova's own names end in Filter, and enabled_filters takes no module path.
     by_name = {one.name: one for one in NOVA_FILTERS}
@@ -52,18 +50,23 @@ def misspelt_filter(name: str) -> Filter | None:
 def check_weigher(path: str, release: Release) -> list[Problem]:
     """Return the problems of one entry of weight_classes. A site's own weigher has none, as it removes no host."""
     name = path.rpartition(".")[2]
-    if weigher := _WEIGHERS_BY_NAME.get(name):
-        is_too_new = release.nova < weigher.first
-        return [_too_new(UNAVAILABLE_FILTER, name, weigher.first, release)._replace(key=path)] if is_too_new else []
-    if name == "all_weighers" or not path.startswith("nova."):
+    weigher = WEIGHERS_BY_NAME.get(name)
+    if weigher and release.nova < weigher.first:
+        return [_too_new(UNAVAILABLE_FILTER, name, weigher.first, release)._replace(key=path)]
+    paths = {one.name: one.path for one in WEIGHERS_BY_NAME.values()} | {"all_weighers": ALL_WEIGHERS}
+    if path in paths.values() or ("." in path and not path.startswith("nova.")):
         return []
-    meant = nearest(name, [*_WEIGHERS_BY_NAME, "all_weighers"])
+    if name in paths or "." not in path:
+        message = f"the scheduler cannot import {path}, as weight_classes takes a weigher's full Python path"
+        fix = f"write {paths[name]}" if name in paths else "copy the entry from nova.conf"
+        return [_unknown(path, message, fix)._replace(severity="warning")]
+    meant = nearest(name, paths)
     return [_unknown(path, f"Nova has no weigher {name}", meant and f"did you mean {meant}?")]
 
 
-def check_option(name: str, release: Release) -> list[Problem]:
+def check_option(name: str, release: Release, value: object = None) -> list[Problem]:
     """Return the problems of setting a scheduler option of nova.conf in this release."""
-    if name not in OPTIONS_BY_NAME:
+    if name not in OPTIONS_BY_NAME or (value is not None and value == OPTIONS_BY_NAME[name].harmless):
         return []
     problems = _check_lifetime(OPTIONS_BY_NAME[name], release, UNAVAILABLE_OPTION, DEPRECATED_OPTION)
     return [problem._replace(part="key") for problem in problems]

@@ -6,15 +6,18 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.ignores import read_ignores
 from flavorctl.findings import Finding, Location, Problem, finding
+from flavorctl.lint import scheduler_lists
 from flavorctl.lint.filters import check_filter, check_option, check_weigher
 from flavorctl.lint.keys.syntax import check_resource_class, check_trait
 from flavorctl.rules import all_rules
 from flavorctl.rules.lint_run import UNKNOWN_RULE, UNUSED_DEFINITION
+from flavorctl.rules.scheduler_settings import SITE_FILTER
 from flavorctl.spelling import nearest
 
 
 def check(catalog: Catalog) -> Iterator[Finding]:
     yield from _check_scheduler(catalog)
+    yield from scheduler_lists.check(catalog)
     yield from _check_hardware_names(catalog)
     sections = ("flavors", "profiles", "node_classes", "aggregates")
     owners = [item for section in sections for item in catalog.tree.entries(section).values()]
@@ -40,15 +43,18 @@ def _as_findings(where: Location, key: str, problems: Iterable[Problem], *, fixa
 def _check_scheduler(catalog: Catalog) -> Iterator[Finding]:
     options = catalog.tree.entries("cloud", "scheduler")
     for name, item in options.items():
-        yield from _as_findings(item.key_location, name, check_option(name, catalog.release))
-    if weighers := catalog.scheduler.weighers.get("weight_classes"):
-        for path in map(str.strip, weighers.split(",")):
+        yield from _as_findings(item.key_location, name, check_option(name, catalog.release, item.value))
+    if "weight_classes" in options:
+        for path in catalog.scheduler.weight_classes:
             yield from _as_findings(options["weight_classes"].key_location, path, check_weigher(path, catalog.release))
     if (filters := options.get("enabled_filters")) and filters.value:
         items_by_name = {item.value: item for item in filters.value} if isinstance(filters.value, list) else {}
         for name in catalog.scheduler.enabled_filters:
             where = items_by_name.get(name, filters).location
-            yield from _as_findings(where, name, check_filter(name, catalog.release), fixable=bool(items_by_name))
+            problems = check_filter(name, catalog.release)
+            if name in catalog.scheduler.filters_that_pass_all_hosts:
+                problems = [problem for problem in problems if problem.rule is not SITE_FILTER]
+            yield from _as_findings(where, name, problems, fixable=bool(items_by_name))
 
 
 def _check_hardware_names(catalog: Catalog) -> Iterator[Finding]:

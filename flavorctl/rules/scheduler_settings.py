@@ -24,7 +24,33 @@ SITE_FILTER = Rule(
     "site-filter",
     "note",
     "A filter is not Nova's, so flavorctl cannot tell which hosts it removes.",
-    "check placement on the real cloud with `flavorctl verify`",
+    "if it removes no host, list it in cloud.scheduler.filters_that_pass_all_hosts; otherwise check placement on "
+    "the real cloud with `flavorctl verify`",
+)
+NOT_A_SITE_FILTER = Rule(
+    "not-a-site-filter",
+    "error",
+    "filters_that_pass_all_hosts names a filter that flavorctl models. It is a warning if the filter is not enabled.",
+    "remove it from filters_that_pass_all_hosts, which is for the site's own filters",
+)
+UNLOADED_FILTER = Rule(
+    "unloaded-filter",
+    "error",
+    "The scheduler cannot load an enabled filter from available_filters, so it does not start.",
+    "add nova.scheduler.filters.all_filters and the path of each of the site's filters, in nova.conf and here",
+)
+LOST_DEFAULT = Rule(
+    "lost-default",
+    "warning",
+    "enabled_filters and weight_classes replace Nova's default lists. One of them lacks an entry that keeps servers "
+    "off hosts that are down, or that server groups need.",
+    "add it to the list, in nova.conf and in the catalog",
+)
+WEIGHER_OFF = Rule(
+    "weigher-off",
+    "warning",
+    "A multiplier, in metadata or in cloud.scheduler, is for a weigher that weight_classes leaves out.",
+    "add the weigher to weight_classes, or remove the multiplier",
 )
 UNAVAILABLE_OPTION = Rule(
     "unavailable-option",

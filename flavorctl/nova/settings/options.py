@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from flavorctl.nova.releases import ZONE_PREFILTER_ALWAYS_ON
+from flavorctl.nova.settings.pci_aliases import PCI_IN_PLACEMENT
 from flavorctl.nova.settings.weighers import WEIGHERS
 
 MAX_INTEGER = 2**31 - 1
@@ -19,12 +20,18 @@ class Option(NamedTuple):
     removed: int | None = None
     instead: str | None = None
     """What to do once it is deprecated or removed."""
+    harmless: bool | str | None = None
+    """With this value, Nova behaves as it does in the releases that lack the option."""
+    repeatable: bool = False
+    """It is a list with one item on each line, and the lines of all files add up."""
 
 
 _USE_ISOLATION = "use isolated aggregates (enable_isolated_aggregate_filtering)"
+_LEAST_MULTIPLIERS = {"pci": 0, "soft_affinity": 0, "soft_anti_affinity": 0}
 
 OPTIONS = (
     Option("enabled_filters", "filter_scheduler", "array"),
+    Option("available_filters", "filter_scheduler", "array", repeatable=True),
     Option("enable_isolated_aggregate_filtering", "scheduler", "boolean"),
     Option("limit_tenants_to_placement_aggregate", "scheduler", "boolean"),
     Option("placement_aggregate_required_for_tenants", "scheduler", "boolean"),
@@ -36,6 +43,7 @@ OPTIONS = (
         deprecated=24,
         removed=ZONE_PREFILTER_ALWAYS_ON.first,
         instead="remove it: Placement selects the zone",
+        harmless=True,
     ),
     Option("image_metadata_prefilter", "scheduler", "boolean"),
     Option(
@@ -43,9 +51,10 @@ OPTIONS = (
         "workarounds",
         "boolean",
         deprecated=20,
-        instead="set cpu_dedicated_set on every host with pinned servers",
+        instead="set cpu_dedicated_set on every host with pinned servers, and then set this option to true",
+        harmless=True,
     ),
-    Option("pci_in_placement", "filter_scheduler", "boolean", first=27),
+    Option("pci_in_placement", "filter_scheduler", "boolean", first=PCI_IN_PLACEMENT.first, harmless=False),
     Option("default_availability_zone", "DEFAULT", "string"),
     Option("default_schedule_zone", "DEFAULT", "string"),
     Option("image_properties_default_architecture", "filter_scheduler", "string"),
@@ -62,7 +71,7 @@ OPTIONS = (
     Option("host_subset_size", "filter_scheduler", "integer", minimum=1),
     Option("shuffle_best_same_weighed_hosts", "filter_scheduler", "boolean"),
     *(
-        Option(weigher.multiplier, "filter_scheduler", "number", first=weigher.first)
+        Option(weigher.multiplier, "filter_scheduler", "number", _LEAST_MULTIPLIERS.get(weigher.stem), weigher.first)
         for weigher in WEIGHERS
         if weigher.stem != "metrics"  # Its option is [metrics] weight_multiplier, which a catalog does not hold.
     ),

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from flavorctl.nova.releases import DEFAULT_RELEASE
+from flavorctl.nova.settings.weighers import ALL_WEIGHERS, Weigher
 
 ISOLATION = "enable_isolated_aggregate_filtering"
 NO_DEVICE_TYPE = "none"
@@ -15,6 +16,14 @@ DEFAULT_FILTERS = (
     "ServerGroupAntiAffinityFilter",
     "ServerGroupAffinityFilter",
 )
+ESSENTIAL_FILTERS = ("ComputeFilter", "ServerGroupAntiAffinityFilter", "ServerGroupAffinityFilter")
+"""The default filters that every cloud needs. The others matter only for some flavors and images."""
+ALL_FILTERS = "nova.scheduler.filters.all_filters"
+
+
+def may_load_any_class(path: str) -> bool:
+    """Tell whether an entry of available_filters or weight_classes is named like a function, which returns classes."""
+    return path.rpartition(".")[2].islower()
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +35,7 @@ class SchedulerConfig:
     nova: int = DEFAULT_RELEASE.nova
     """Nova's major version."""
     enabled_filters: tuple[str, ...] = DEFAULT_FILTERS
+    available_filters: tuple[str, ...] = (ALL_FILTERS,)
     filters_that_pass_all_hosts: tuple[str, ...] = ()
     """The site's own filters that remove no host. This is the catalog's word, and no option of nova.conf."""
     enable_isolated_aggregate_filtering: bool = False
@@ -52,3 +62,11 @@ class SchedulerConfig:
     """The device_type of each alias, or NO_DEVICE_TYPE. The type of an alias that is missing here is not known."""
     weighers: Mapping[str, str] = field(default_factory=dict)
     """weight_classes, host_subset_size and the *_weight_multiplier options. They order hosts and remove none."""
+
+    @property
+    def weight_classes(self) -> list[str]:
+        return [path.strip() for path in self.weighers.get("weight_classes", ALL_WEIGHERS).split(",") if path.strip()]
+
+    def may_load(self, weigher: Weigher) -> bool:
+        """HostManager loads only the weighers that weight_classes lists, or that a function in it returns."""
+        return any(may_load_any_class(path) or path.rpartition(".")[2] == weigher.name for path in self.weight_classes)
