@@ -37,7 +37,7 @@ def check(catalog: Catalog) -> Iterator[Finding]:
                 problem.rule, where, problem.message, problem.suggestion, severity=problem.severity, key=problem.key
             )
     for weigher, aggregate in multipliers_without_weigher(catalog):
-        problem = _weigher_off(weigher)
+        problem = _weigher_off(weigher, config)
         if aggregate:
             yield aggregate.finding(problem)
         else:
@@ -85,7 +85,7 @@ def _unloaded_filters(config: SchedulerConfig) -> Iterator[Problem]:
 
 def _not_site_filters(config: SchedulerConfig) -> Iterator[Problem]:
     for name in config.filters_that_pass_all_hosts:
-        if known := FILTERS_BY_NAME.get(name):
+        if (known := FILTERS_BY_NAME.get(name)) and known.modelled:
             whose = "one of Nova's filters" if known in NOVA_FILTERS else f"a filter of {known.package}"
             yield Problem(NOT_A_SITE_FILTER, f"{name} is {whose}, and flavorctl knows which hosts it removes", key=name)
         elif name not in config.enabled_filters:
@@ -94,7 +94,9 @@ def _not_site_filters(config: SchedulerConfig) -> Iterator[Problem]:
             yield Problem(NOT_A_SITE_FILTER, f"{name} is not in enabled_filters", fix, name, severity="warning")
 
 
-def _weigher_off(weigher: Weigher) -> Problem:
+def _weigher_off(weigher: Weigher, config: SchedulerConfig) -> Problem:
     message = f"weight_classes leaves out {weigher.name}, so {weigher.multiplier} does nothing"
+    if not all(path.startswith("nova.") for path in config.weight_classes):
+        message += ", unless one of the site's own weighers reads it"
     fix = f"add {weigher.path} to weight_classes, in nova.conf and in cloud.scheduler, or remove the multiplier"
     return Problem(WEIGHER_OFF, message, fix, weigher.multiplier)

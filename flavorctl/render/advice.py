@@ -1,11 +1,18 @@
 """The nova.conf settings that a catalog relies on, and whether to pack or spread each class."""
 
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from flavorctl.catalog.declared import Catalog, NodeClass
-from flavorctl.catalog.needed_settings import catalog_needs
+from flavorctl.catalog.needed_settings import catalog_needs, multipliers_without_weigher
+from flavorctl.catalog.nodes import placeholder_host
+from flavorctl.model import Node
 from flavorctl.nova.request import BootRequest, resource_request
 from flavorctl.nova.settings.scheduler import DEFAULT_FILTERS
+from flavorctl.nova.settings.weighers import ESSENTIAL_WEIGHERS, FREE_SPACE_WEIGHERS, Weigher
+
+# Hosts within a tenth of each other fill nearly evenly.
+_UNEVEN_RATIO = 1.1
 
 
 def settings_needed_by(catalog: Catalog) -> dict[str, list[str]]:
@@ -19,6 +26,16 @@ def settings_needed_by(catalog: Catalog) -> dict[str, list[str]]:
         if setting not in on_anyway:
             needed_by.setdefault(setting, []).append(name)
     return needed_by
+
+
+def missing_weighers(catalog: Catalog, *, advises_fill: bool) -> list[Weigher]:
+    """Return the weighers that weight_classes lacks, and that server groups, a multiplier or the advice relies on."""
+    needed = [
+        *(FREE_SPACE_WEIGHERS if advises_fill else ()),
+        *(weigher for weigher, _ in multipliers_without_weigher(catalog)),
+        *ESSENTIAL_WEIGHERS,
+    ]
+    return [weigher for weigher in dict.fromkeys(needed) if not catalog.scheduler.may_load(weigher)]
 
 
 class FillAdvice(NamedTuple):
@@ -53,3 +70,48 @@ def fill_advice(catalog: Catalog, node_class: NodeClass) -> FillAdvice:
     return FillAdvice(
         False, "no flavor takes a quarter of a host, so little is lost, and one host's failure hurts less"
     )
+
+
+class UnevenReach(NamedTuple):
+    """Flavors that reach the same node classes, whose hosts differ in size."""
+
+    flavors: list[str]
+    largest_in: Mapping[str, list[str]]
+    """Each of those classes, with the resources that differ between them and of which its hosts have the most."""
+
+
+def uneven_reaches(catalog: Catalog, reaches: Iterable[tuple[str, frozenset[str]]]) -> list[UnevenReach]:
+    """`reaches` holds the name and the hosts of each flavor. A class with no declared hardware is not compared."""
+    flavors_by_hosts: dict[frozenset[str], list[str]] = {}
+    for flavor, hosts in reaches:
+        flavors_by_hosts.setdefault(hosts, []).append(flavor)
+    sizes, members = {}, {}
+    for name, node_class in catalog.node_classes.items():
+        if node_class.hardware and not node_class.resource_class:
+            sizes[name] = _weighed_amounts(node_class.hardware)
+            members[name] = catalog.aggregates[node_class.aggregate].hosts or [placeholder_host(name)]
+    found: dict[tuple[str, ...], UnevenReach] = {}
+    for hosts, flavors in flavors_by_hosts.items():
+        classes = tuple(name for name in sizes if not hosts.isdisjoint(members[name]))
+        largest_in = _largest_in({name: sizes[name] for name in classes})
+        if any(largest_in.values()):
+            found.setdefault(classes, UnevenReach([], largest_in)).flavors.extend(flavors)
+    return list(found.values())
+
+
+def _weighed_amounts(host: Node) -> dict[str, float]:
+    """What the weighers find free on an empty host. Of the three, only CPUWeigher applies the allocation ratio."""
+    inventories = host.root.inventories
+    return {
+        label: one.total * one.ratio if resource == "VCPU" else one.total - one.reserved
+        for resource, label in (("MEMORY_MB", "memory"), ("VCPU", "vCPUs"), ("DISK_GB", "disk"))
+        if (one := inventories.get(resource))
+    }
+
+
+def _largest_in(sizes: Mapping[str, Mapping[str, float]]) -> dict[str, list[str]]:
+    def stands_out(label: str, amount: float) -> bool:
+        amounts = [size[label] for size in sizes.values() if label in size]
+        return amount == max(amounts) > min(amounts) * _UNEVEN_RATIO
+
+    return {name: [label for label in size if stands_out(label, size[label])] for name, size in sizes.items()}

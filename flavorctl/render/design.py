@@ -1,20 +1,23 @@
 """Work out what a catalog's design document recommends: nova.conf, test boots, and the typos to beware of."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from flavorctl.catalog.declared import Catalog, DeclaredFlavor, ProjectRef
+from flavorctl.catalog.declared import Catalog, ProjectRef
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.pinning import GIVEN_TRAIT_KEY
+from flavorctl.catalog.projects import project_refs
+from flavorctl.explain.zones import other_zones_with_hosts
 from flavorctl.lint.keys.extra_specs import silent_misspelling
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, TENANT_KEY
+from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.filters.known import AGGREGATE_FILTER
 from flavorctl.nova.scheduler.needed_settings import is_enabled, with_settings
-from flavorctl.nova.settings.scheduler import DEFAULT_FILTERS, ISOLATION
+from flavorctl.nova.settings.scheduler import ALL_FILTERS, DEFAULT_FILTERS, ESSENTIAL_FILTERS, ISOLATION
+from flavorctl.nova.settings.weighers import ALL_WEIGHERS, FREE_SPACE_WEIGHERS
 from flavorctl.render import advice
-
-_WEIGHT_MULTIPLIERS = ("ram_weight_multiplier", "cpu_weight_multiplier", "disk_weight_multiplier")
 
 
 class NovaConfOptions(NamedTuple):
@@ -25,6 +28,8 @@ class NovaConfOptions(NamedTuple):
     limits_tenants: bool = False
     packs: bool = False
     unified_limits: bool = False
+    available_filters: Sequence[str] = (ALL_FILTERS,)
+    weight_classes: Sequence[str] = (ALL_WEIGHERS,)
 
     def lines(self) -> list[str]:
         return [
@@ -32,7 +37,9 @@ class NovaConfOptions(NamedTuple):
             f"{ISOLATION} = {str(self.isolates_aggregates).lower()}",
             f"limit_tenants_to_placement_aggregate = {str(self.limits_tenants).lower()}",
             "[filter_scheduler]",
+            *(f"available_filters = {path}" for path in self.available_filters),
             f"enabled_filters = {','.join(self.filters)}",
+            f"weight_classes = {','.join(self.weight_classes)}",
             *(f"{key} = {value}" for key, value in weight_multipliers(self.packs).items()),
             "[quota]",
             f"driver = nova.quota.{'UnifiedLimitsDriver' if self.unified_limits else 'DbQuotaDriver'}",
@@ -48,6 +55,10 @@ class SettingsAdvice(NamedTuple):
     """The needed settings that the catalog declares as on."""
     fills: Mapping[str, advice.FillAdvice]
     """Whether to pack or spread each class that is not bare metal."""
+    restored_filters: Sequence[str]
+    """The default filters that every cloud needs, and that the declared list lacks."""
+    added_weighers: Sequence[str]
+    """The weighers that `nova_conf` has beyond the declared ones."""
 
 
 class PlacementTest(NamedTuple):
@@ -57,6 +68,8 @@ class PlacementTest(NamedTuple):
     hosts: frozenset[str]
     project: ProjectRef | None
     """The project to boot as, if the flavor's hosts are reserved for projects."""
+    zone: str | None
+    """The zone to name, if default_schedule_zone has none of the flavor's hosts."""
 
 
 class TargetingSpec(NamedTuple):
@@ -73,7 +86,7 @@ class TargetingSpec(NamedTuple):
 
 
 def weight_multipliers(packs: bool) -> dict[str, float]:
-    return dict.fromkeys(_WEIGHT_MULTIPLIERS, -1.0 if packs else 1.0)
+    return {weigher.multiplier: -1.0 if packs else 1.0 for weigher in FREE_SPACE_WEIGHERS}
 
 
 def settings_advice(catalog: Catalog) -> SettingsAdvice:
@@ -81,32 +94,53 @@ def settings_advice(catalog: Catalog) -> SettingsAdvice:
     classes = [node_class for node_class in catalog.node_classes.values() if not node_class.resource_class]
     fills = {node_class.name: advice.fill_advice(catalog, node_class) for node_class in classes}
     largest = max(classes, key=lambda each: len(catalog.aggregates[each.aggregate].hosts or ()), default=None)
+    restored = [name for name in ESSENTIAL_FILTERS if name not in config.enabled_filters]
+    filters = [*config.enabled_filters, *restored, *(name for name in needed_by if name != ISOLATION)]
+    weighers = advice.missing_weighers(catalog, advises_fill=bool(fills))
     nova_conf = NovaConfOptions(
-        filters=list(dict.fromkeys([*config.enabled_filters, *(name for name in needed_by if name != ISOLATION)])),
+        filters=list(dict.fromkeys(filters)),
         isolates_aggregates=config.enable_isolated_aggregate_filtering or ISOLATION in needed_by,
         limits_tenants=config.limit_tenants_to_placement_aggregate,
         packs=bool(largest and fills[largest.name].pack),
         unified_limits=catalog.quota_driver != "nova",
+        available_filters=list(dict.fromkeys([ALL_FILTERS, *config.available_filters])),
+        weight_classes=[*config.weight_classes, *(weigher.path for weigher in weighers)],
     )
     already_enabled = frozenset(setting for setting in needed_by if is_enabled(config, setting))
-    return SettingsAdvice(nova_conf, needed_by, already_enabled, fills)
+    return SettingsAdvice(nova_conf, needed_by, already_enabled, fills, restored, [one.name for one in weighers])
 
 
 def placement_tests(catalog: Catalog, settings: SettingsAdvice) -> Iterator[PlacementTest]:
     """The hosts are those that each flavor reaches once nova.conf has the settings that the catalog needs."""
-    scheduler = Scheduler(desired_cloud(catalog), with_settings(catalog.scheduler, settings.needed_by))
+    cloud = desired_cloud(catalog, assume_members=True)
+    scheduler = Scheduler(cloud, with_settings(catalog.scheduler, settings.needed_by), any_project=True)
     for declared in catalog.flavors.values():
-        if not declared.retired:
-            outcome = scheduler.reach(declared.flavor)
-            yield PlacementTest(declared.name, outcome.possible_hosts, _project(catalog, declared))
+        if declared.retired:
+            continue
+        boot = BootRequest(cloud.flavors.get(declared.name, declared.flavor))
+        if zones := other_zones_with_hosts(scheduler, boot):
+            boot = replace(boot, zone=zones[0])
+        hosts = scheduler.place(boot).possible_hosts
+        yield PlacementTest(declared.name, hosts, _project(catalog, scheduler, boot, hosts), boot.zone)
 
 
-def _project(catalog: Catalog, declared: DeclaredFlavor) -> ProjectRef | None:
-    """Find a project that may use the flavor, and for which one of the flavor's classes is reserved."""
+def _project(catalog: Catalog, scheduler: Scheduler, boot: BootRequest, hosts: frozenset[str]) -> ProjectRef | None:
+    """Find a project that may use the flavor and reaches some of its hosts. None is the admin's own project."""
+    flavor, declared = boot.flavor, catalog.flavors[boot.flavor.name]
     aggregates = (catalog.aggregates[catalog.node_classes[name].aggregate] for name in declared.node_classes)
-    projects = (project for aggregate in aggregates for project in aggregate.projects)
-    any_may_use_it = declared.flavor.public or not declared.manage_projects
-    return next((project for project in projects if any_may_use_it or project in declared.projects), None)
+    reserving = [project for aggregate in aggregates for project in aggregate.projects]
+    for project in reserving:
+        if flavor.public or project.label in flavor.projects:
+            return project
+    if not (hosts and scheduler.named_projects):
+        return None
+    # The model judges a private flavor that has no grants for an admin, in a project that no aggregate names.
+    as_admin = scheduler.place(replace(boot, flavor=replace(flavor, public=False, projects=frozenset())))
+    if as_admin.possible_hosts and as_admin.possible_hosts <= hosts:
+        return None
+    users = sorted(scheduler.named_projects if flavor.public else flavor.projects)
+    label = next((one for one in users if scheduler.place(replace(boot, project=one)).possible_hosts), None)
+    return next((one for one in project_refs(catalog) if one.label == label), ProjectRef(id=label)) if label else None
 
 
 def targeting_specs(catalog: Catalog) -> list[TargetingSpec]:

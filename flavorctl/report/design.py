@@ -2,15 +2,16 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate, DeclaredFlavor
 from flavorctl.catalog.pinning import tenant_metadata
 from flavorctl.hostlist import compress_hosts
 from flavorctl.nova.scheduler.filters.known import AGGREGATE_FILTER
-from flavorctl.render import design, shell_script
+from flavorctl.nova.settings.weighers import WEIGHERS_BY_NAME
+from flavorctl.render import advice, design, shell_script
 from flavorctl.render.diagram import catalog_diagram
-from flavorctl.render.shell_script import option
+from flavorctl.render.shell_script import operand, option
 from flavorctl.report.diagram import flowchart
 from flavorctl.report.markdown import code, fence, table, text
 from flavorctl.report.page import visible
@@ -19,6 +20,7 @@ from flavorctl.units import format_size
 
 def design_document(catalog: Catalog) -> str:
     region, settings = catalog.expect.get("region"), design.settings_advice(catalog)
+    tests = list(design.placement_tests(catalog, settings))
     blocks = [
         f"# Flavors and placement{f' of {text(region)}' if region else ''}",
         f"For OpenStack {catalog.release.number}. `flavorctl render` generates this document from the catalog.",
@@ -26,7 +28,8 @@ def design_document(catalog: Catalog) -> str:
         *_commands(catalog),
         *_nova_conf(settings),
         *_weighers(settings),
-        *_placement_tests(catalog, settings),
+        *_uneven_hosts(catalog, tests),
+        *_placement_tests(tests),
         *_targeting(catalog, settings),
         *_accepted_typos(catalog),
     ]
@@ -119,6 +122,16 @@ def _nova_conf(settings: design.SettingsAdvice) -> Iterator[str]:
     ]
     if rows:
         yield table(("Setting", "Needed by", "Declared as on"), rows)
+    if restored := _code_list(settings.restored_filters):
+        yield (
+            "`enabled_filters` replaces Nova's default list, whose filters keep servers off hosts that are down and "
+            f"let server groups work. The list above therefore adds {restored}."
+        )
+    if added := _code_list(settings.added_weighers):
+        yield (
+            "The scheduler loads only the weighers in `weight_classes`. A multiplier does nothing without its weigher, "
+            f"and soft server groups need theirs. The list above therefore adds {added}."
+        )
 
 
 def _weighers(settings: design.SettingsAdvice) -> Iterator[str]:
@@ -126,8 +139,9 @@ def _weighers(settings: design.SettingsAdvice) -> Iterator[str]:
         return
     yield "### Weighers"
     yield (
-        "Weighers only order the hosts that are left. A positive multiplier spreads servers, and a negative one "
-        "packs them. The values above suit the largest class; the same keys in a class's `metadata` override them."
+        "Weighers only order the hosts that are left. Among hosts of one size, a positive multiplier spreads "
+        "servers, and a negative one packs them. The values above suit the class with the most hosts; the same keys "
+        "in a class's `metadata` override them."
     )
     rows = []
     for name, fill in settings.fills.items():
@@ -137,7 +151,37 @@ def _weighers(settings: design.SettingsAdvice) -> Iterator[str]:
     yield table(("Node class", "Advice", "Why", "Metadata to add"), rows)
 
 
-def _placement_tests(catalog: Catalog, settings: design.SettingsAdvice) -> Iterator[str]:
+def _uneven_hosts(catalog: Catalog, tests: Sequence[design.PlacementTest]) -> Iterator[str]:
+    reaches = advice.uneven_reaches(catalog, ((test.flavor, test.hosts) for test in tests))
+    if not reaches:
+        return
+    yield "### Hosts of different sizes"
+    yield (
+        "These flavors reach hosts of different sizes, and are not spread evenly over them. The weighers compare free "
+        "amounts of memory, vCPUs and disk, not free shares. With positive multipliers the largest hosts fill first, "
+        "while the others stay empty until the largest have no more free than they do. With negative ones the "
+        "smallest fill first, and a class that packs is used only after those that spread."
+    )
+    rows = []
+    for flavors, largest_in in reaches:
+        largest = (f"{code(name)}: {', '.join(resources)}" for name, resources in largest_in.items() if resources)
+        rows.append((_code_list(flavors), _code_list(largest_in), "<br>".join(largest)))
+    yield table(("Flavors", "Node classes", "Largest hosts"), rows)
+    remedies = [
+        "Give each class flavors of its own.",
+        "Raise `host_subset_size` above the number of large hosts, so that the scheduler draws from smaller ones too.",
+    ]
+    if catalog.release.nova >= (by_count := WEIGHERS_BY_NAME["NumInstancesWeigher"]).first:
+        remedy = f"Set `{by_count.multiplier} = -4.0`, which outweighs the other three and prefers the fewest servers."
+        remedies.append(
+            remedy
+            + ("" if catalog.scheduler.may_load(by_count) else f" It needs `{by_count.path}` in `weight_classes`.")
+        )
+    yield "To spread them over all of their hosts, do one of these:"
+    yield "\n".join(f"- {remedy}" for remedy in remedies)
+
+
+def _placement_tests(tests: Sequence[design.PlacementTest]) -> Iterator[str]:
     yield "## Placement tests"
     yield (
         "Once nova.conf has the options above, run these as an admin, "
@@ -145,14 +189,18 @@ def _placement_tests(catalog: Catalog, settings: design.SettingsAdvice) -> Itera
         "server with `openstack server delete`. `flavorctl verify` runs all of these tests, and also tries the hosts "
         "that must refuse each flavor."
     )
-    for flavor, hosts, project in design.placement_tests(catalog, settings):
+    for flavor, hosts, project, zone in tests:
         expected = _code_list(compress_hosts(hosts)) or "a host that the catalog does not list"
-        yield f"{code(flavor)} must land on {expected}:"
+        why = f". `default_schedule_zone` has none of its hosts, so the boot must name {code(zone)}" if zone else ""
+        yield f"{code(flavor)} must land on {expected}{why}:"
         client = "openstack"
         if project:
             client += " " + option("os-project-name" if project.name else "os-project-id", project.name or project.id)
         server = "placement-test-" + re.sub(r"[^\w.-]", "-", visible(flavor), flags=re.ASCII)
-        create = f'{client} server create {option("flavor", flavor)} --image="$IMAGE" --nic none --wait {server}'
+        # Before 7.0, the client's `server create` does not find another project's private flavor by its name.
+        choices = f'--flavor="$(openstack flavor show -f value -c id {operand(flavor)})"'
+        choices += f" {option('availability-zone', zone)}" if zone else ""
+        create = f'{client} server create {choices} --image="$IMAGE" --nic none --wait {server}'
         show = f"{client} server show -c status -c OS-EXT-SRV-ATTR:host -c fault {server}"
         yield fence((create, show), "bash")
 

@@ -52,3 +52,5 @@ WEIGHERS = (
 WEIGHERS_BY_NAME = {weigher.name: weigher for weigher in WEIGHERS}
 ESSENTIAL_WEIGHERS = tuple(weigher for weigher in WEIGHERS if weigher.module == "affinity")
 """Nova refuses a boot into a server group whose policy's weigher is not in `weight_classes`."""
+FREE_SPACE_WEIGHERS = tuple(weigher for weigher in WEIGHERS if weigher.stem in ("ram", "cpu", "disk"))
+"""Together they spread or pack servers. Each compares the hosts' free amounts, and not their free shares."""

@@ -5,6 +5,7 @@ from flavorctl.errors import InputError
 from flavorctl.nova.settings.nova_conf import read_nova_conf
 from flavorctl.nova.settings.options import MAX_INTEGER, OPTIONS
 from tests.builders.clouds_to_adopt import cloud_of, imported
+from tests.driver import flavorctl
 
 SECRETS = """\
 [DEFAULT]
@@ -49,7 +50,11 @@ pci_alias = {{"name": "old"}}
         "limit_tenants_to_placement_aggregate": True,
         "ram_weight_multiplier": -1,
         "host_subset_size": 3,
-        "pci_aliases": {"old": "legacy", "a100": "legacy", "nic": "socket"},
+        "pci_aliases": {
+            "old": {"device_type": "none"},
+            "a100": {"device_type": "none"},
+            "nic": {"device_type": "none", "numa_policy": "socket"},
+        },
     }
     assert catalog.quota_driver == "unified_limits"
     assert "hunter2" not in catalog.root.read_text() + str(report)
@@ -81,6 +86,10 @@ def test_a_dollar_is_filled_in_from_copied_options(tmp_path):
         ("[filter_scheduler]\nhost_subset_size = 0", "host_subset_size is not a whole number"),
         ("[filter_scheduler]\nram_weight_multiplier = nan", "ram_weight_multiplier is not a number"),
         ("[scheduler]\nimage_metadata_prefilter = true # hunter2", "image_metadata_prefilter is not true or false"),
+        ("[DEFAULT]\ndefault_schedule_zone = az # hunter2", "default_schedule_zone is not a name"),
+        ("[DEFAULT]\ndefault_schedule_zone = $default_schedule_zone", "default_schedule_zone takes its value, with"),
+        ("[filter_scheduler]\navailable_filters = a.b\n  password = hunter2", "available_filters is not a name"),
+        ("[filter_scheduler]\npci_weight_multiplier = -1", "pci_weight_multiplier is not a number in its range"),
         ("[pci]\nalias = hunter2", "alias of nova.conf is not a JSON object"),
     ],
 )
@@ -122,3 +131,44 @@ def test_the_options_are_those_of_the_catalogs_schema():
         assert schema["description"].startswith(f"[{option.section}]"), option
         assert option.type == (schema["type"] if isinstance(schema["type"], str) else schema["type"][0]), option
         assert (schema.get("minimum"), schema.get("maximum", MAX_INTEGER)) == (option.minimum, MAX_INTEGER), option
+
+
+@pytest.mark.parametrize(
+    ("text", "zone"),
+    [
+        ("$default_availability_zone", "nova"),
+        ("${DEFAULT.default_availability_zone}-b", "nova-b"),
+        ("$image_properties_default_architecture", None),
+        ("zone (a)", "zone (a)"),
+        ("Zürich & Co, hall#2 $", "Zürich & Co, hall#2 $"),
+    ],
+)
+def test_a_zone_is_read_as_nova_reads_it(tmp_path, text, zone):
+    catalog, _ = imported(tmp_path, cloud_of(), f"[DEFAULT]\ndefault_schedule_zone = {text}")
+    assert catalog.scheduler.default_schedule_zone == zone
+
+
+def test_a_folder_stands_for_its_conf_files_in_order(tmp_path):
+    with pytest.raises(InputError, match=r"no \*\.conf file"):
+        read_nova_conf([tmp_path])
+    for name in ("10-b.conf", "02-a.conf", "99.conf.bak", ".99.conf", "deep/99.conf"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(f"[filter_scheduler]\nenabled_filters = {name}\navailable_filters = {name}")
+    expected = {"enabled_filters": ["10-b.conf"], "available_filters": ["02-a.conf", "10-b.conf"]}
+    assert read_nova_conf([tmp_path]).scheduler == expected
+
+
+def test_an_empty_alias_line_is_named(tmp_path):
+    assert any("empty [pci] alias" in note for note in read(tmp_path, "[pci]\nalias =").notes)
+
+
+@pytest.mark.parametrize("release", ["2023.1", "2026.2"])
+@pytest.mark.parametrize(("value", "status"), [("true", 0), ("false", 1)])
+def test_an_old_option_with_the_value_that_nova_moves_to_passes_strict_lint(tmp_path, release, value, status):
+    (tmp_path / "01.conf").write_text(f"[scheduler]\nquery_placement_for_availability_zone={value}")
+    (tmp_path / "02.conf").write_text(f"[workarounds]\ndisable_fallback_pcpu_query={value}")
+    (tmp_path / "flavors.yml").write_text("os_flavors: [{name: small, vcpus: 1, ram: 1024, disk: 10}]")
+    source = ("--from", "ansible", tmp_path / "flavors.yml")
+    flavorctl("import", *source, "--nova-conf", tmp_path, "--release", release, "--out", tmp_path / "out")
+    findings = flavorctl("lint", tmp_path / "out", "--strict", "--format", "json", status=status).json["findings"]
+    assert len(findings) == 2 * status
