@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from flavorctl.access import as_admins_boot_it
 from flavorctl.catalog.declared import Catalog, ProjectRef
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.pinning import GIVEN_TRAIT_KEY
@@ -117,7 +118,7 @@ def placement_tests(catalog: Catalog, settings: SettingsAdvice) -> Iterator[Plac
     for declared in catalog.flavors.values():
         if declared.retired:
             continue
-        boot = BootRequest(cloud.flavors.get(declared.name, declared.flavor))
+        boot = BootRequest(as_admins_boot_it(cloud.flavors.get(declared.name, declared.flavor)))
         if zones := other_zones_with_hosts(scheduler, boot):
             boot = replace(boot, zone=zones[0])
         hosts = scheduler.place(boot).possible_hosts

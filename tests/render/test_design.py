@@ -31,7 +31,9 @@ def rendered(folder, *parts):
     return flavorctl("render", write_catalog(folder, *parts)).out
 
 
-@pytest.mark.parametrize("access", ["projects: [ml]", "public: false, manage_projects: false", "public: true"])
+@pytest.mark.parametrize(
+    "access", ["projects: [ml]", "public: false", "public: false, manage_projects: false", "public: true"]
+)
 def test_a_flavor_of_a_reserved_class_is_booted_as_its_project(tmp_path, access):
     parts = scheduler(TENANTS), classes(gpu="projects: [ml]"), flavors(g=f"node_class: gpu, {access}")
     test = boots(tmp_path, *parts)["g"]
@@ -80,7 +82,7 @@ def test_hosts_of_nearly_one_size_need_no_such_advice(tmp_path, ram, reach):
 
 
 def test_the_advised_lists_have_all_that_lint_misses(tmp_path):
-    parts = classes(general="metadata: {io_ops_weight_multiplier: -2}"), flavors(f="node_class: general")
+    parts = classes(general="metadata: {io_ops_weight_multiplier: -2}"), flavors(f="node_class: [general, gpu]")
     lists = "enabled_filters: [IoOpsFilter], available_filters: [a.B], weight_classes: [site.PowerWeigher]"
     before = f"cloud: {{scheduler: {{{lists}}}}}"
     assert {one.rule for one in found(tmp_path, before, *parts)} == {"lost-default", "unloaded-filter", "weigher-off"}
