@@ -21,6 +21,10 @@ def expand_hosts(pattern: str, limit: int = MAX_HOSTS) -> list[str]:
     pieces = re.split(r"\[([^\[\]]*)\]", pattern)
     if any(bracket in text for text in pieces[::2] for bracket in "[]"):
         raise InputError(f"the brackets of {pattern} do not match", "write a range as gen-[01-03]")
+    # Nova's `host` option is a host name or an address, so these characters can only be meant as a list or a pattern.
+    if stray := re.search(r"[\s,;*?{}]|\.\.", "0".join(pieces[::2])):
+        fix = "give each host an entry of its own, as in [h1, h2], or write a range as gen-[01-03]"
+        raise InputError(f"{pattern!r} is not one host or range, as a host's name cannot have {stray[0]!r}", fix)
     if sum(map(len, pieces[::2])) + len(pieces[1::2]) > 255:
         raise InputError(f"{pattern[:40]}... is longer than a host's name can be", "use at most 255 characters")
     groups = [[_parse_range(part, pattern) for part in group.split(",")] for group in pieces[1::2]]

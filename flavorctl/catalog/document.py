@@ -5,6 +5,7 @@ PyYAML's composer, so that the limits below stop a runaway file before it costs 
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -22,6 +23,9 @@ LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
 # No field of a catalog is named like this, so such a line is from another file, and a finding must not quote it.
 _CREDENTIAL = re.compile(r"""(?:password|passphrase|secret|token)["']?[ \t]*[:=]""")
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+_Position = tuple[int, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,9 +112,9 @@ def parse(text: str, file: str, *, foreign: bool = False) -> tuple[Item | None, 
     source = SourceText(file, LINE_BREAK.split(text))
     if _CREDENTIAL.search(text.lower()):
         source = SourceText(file, ["" if _CREDENTIAL.search(line.lower()) else line for line in source.lines])
-    if "\xa0" in text and (pasted := _no_break_space(source)):
+    if "\xa0" in text and (pasted := _no_break_space(source, text)):
         return None, [pasted]
-    builder = _TreeBuilder(source, yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)), foreign)
+    builder = _TreeBuilder(source, yaml.parse(text, _LOADER), foreign)
     try:
         return builder.document(), builder.findings
     except _UnreadableError as error:
@@ -124,13 +128,40 @@ def parse(text: str, file: str, *, foreign: bool = False) -> tuple[Item | None, 
         return None, [finding(YAML_SYNTAX, where, f"YAML does not allow the character {character!r}", "delete it")]
 
 
-def _no_break_space(source: SourceText) -> Finding | None:
+def _no_break_space(source: SourceText, text: str) -> Finding | None:
     """Text pasted from a web page can have these in place of spaces. YAML would read it as a different tree."""
-    for number, line in enumerate(source.lines):
-        if match := re.match(r"([ -]*|[^#'\"]*:)\xa0", line):
-            message = "this is a no-break space, which YAML does not take for a blank"
-            return finding(YAML_SYNTAX, source.at(number, match.end(1)), message, "type an ordinary space in its place")
+    spans, last_line = _spans_of_text(text)
+    for number, line in enumerate(source.lines[: last_line + 1]):
+        for match in re.finditer(r"(^[ -]*|:)\xa0", line.partition("#")[0]):
+            place = number, match.end(1)
+            before = bisect_right(spans, place, key=lambda span: span[0])
+            if not before or spans[before - 1][1] <= place:
+                message = "this is a no-break space, which YAML does not take for a blank"
+                return finding(YAML_SYNTAX, source.at(*place), message, "type an ordinary space in its place")
     return None
+
+
+def _spans_of_text(text: str) -> tuple[list[tuple[_Position, _Position]], int]:
+    """Return the start and end of each scalar that is plainly meant as text, and the last line that YAML could read.
+
+    Those are the quoted and block scalars, the values on the line of their key, and descriptions.
+    """
+    spans, key, previous = [], None, None
+    try:
+        for token in yaml.scan(text, _LOADER):
+            if isinstance(token, yaml.ScalarToken):
+                start, end = token.start_mark, token.end_mark
+                is_value = isinstance(previous, yaml.ValueToken)
+                # A plain value may run on into a line whose indentation is at fault, unless it is prose.
+                on_one_line = previous is not None and previous.end_mark.line == end.line
+                if not token.plain or (is_value and (on_one_line or key == "description")):
+                    spans.append(((start.line, start.column), (end.line, end.column)))
+                key = token.value
+            previous = token
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        return spans, mark.line if mark else -1
+    return spans, len(text)
 
 
 def _syntax_finding(source: SourceText, error: yaml.MarkedYAMLError) -> Finding:

@@ -9,22 +9,34 @@ from flavorctl.catalog.projects import ProjectDirectory, project_refs
 from flavorctl.catalog.release import declared_release
 from flavorctl.errors import InputError
 from flavorctl.findings import Finding, Location, Problem, finding
+from flavorctl.hostlist import host_list
 from flavorctl.lint.context import Context
-from flavorctl.model import Cloud
+from flavorctl.model import Aggregate, Cloud
 from flavorctl.nova.metadata import TENANT_KEY, nonempty_values
-from flavorctl.nova.names import MAX_LENGTH
+from flavorctl.nova.names import MAX_LENGTH, fold
 from flavorctl.nova.releases import releases_offering
 from flavorctl.phrases import listing
 from flavorctl.rules.names import VALUE_SYNTAX
-from flavorctl.rules.references import MEMBERS_DIFFER, RELEASE_MISMATCH, TWO_ZONES, UNKNOWN_HOST, UNKNOWN_PROJECT
+from flavorctl.rules.references import (
+    MEMBERS_DIFFER,
+    NO_PROVIDER,
+    RELEASE_MISMATCH,
+    TWO_ZONES,
+    UNKNOWN_HOST,
+    UNKNOWN_PROJECT,
+    UNLISTED_PROVIDER,
+    ZONE_COLLISION,
+)
 from flavorctl.spelling import MAX_SUGGESTIONS, nearest
 
 
 def check(context: Context) -> Iterator[Finding]:
     yield from _zones(context.catalog, context.desired)
+    yield from _zone_collisions(context.catalog, context.desired)
     yield from _project_lists(context)
     if cloud := context.existing:
         yield from _hosts(context.catalog, cloud)
+        yield from _providers(context.catalog, cloud, context.desired)
         yield from _projects(context.catalog, cloud)
         yield from _release(context.catalog, cloud)
 
@@ -48,6 +60,52 @@ def _zones(catalog: Catalog, desired: Cloud) -> Iterator[Finding]:
                 where = entry.location if entry else declared.item.key_location
                 message = f"{listing(hosts)} would be in two zones: {zones}"
                 yield finding(TWO_ZONES, where, message, subject=("aggregate", aggregate.name))
+
+
+def _zone_collisions(catalog: Catalog, desired: Cloud) -> Iterator[Finding]:
+    """Nova's prefilter map_az_to_placement_aggregate finds a zone's aggregates by comparing in SQL."""
+    # The zones that the catalog cannot change come first, so that the finding lands on one that it can.
+    with_zone = sorted(
+        (name in catalog.aggregates and catalog.aggregates[name].availability_zone == zone, name, zone)
+        for name, aggregate in desired.aggregates.items()
+        if (zone := aggregate.availability_zone)
+    )
+    spellings: dict[str, dict[str, str]] = {}
+    zoned_hosts = {host for _, name, _ in with_zone for host in desired.aggregates[name].hosts}
+    if with_zone and any(node.host not in zoned_hosts for node in desired.nodes):
+        default = catalog.scheduler.default_availability_zone
+        spellings[fold(default)] = {default: "default_availability_zone"}
+    for is_declared, name, zone in with_zone:
+        alike = spellings.setdefault(fold(zone), {})
+        others = [f"{other} ({source})" for other, source in alike.items() if other != zone]
+        if is_declared and others:
+            message = f"the zone {zone} is the same as {others[0]} to MySQL, so the scheduler cannot tell them apart"
+            yield catalog.aggregates[name].finding(Problem(ZONE_COLLISION, message, None, "availability_zone", "field"))
+        else:
+            alike.setdefault(zone, f"aggregate {name}")
+
+
+def _providers(catalog: Catalog, cloud: Cloud, desired: Cloud) -> Iterator[Finding]:
+    """Report each node that has no provider once, at the first aggregate that has its host."""
+    lacking: dict[str | None, set[str]] = {}
+    for node in (node for node in cloud.nodes if not node.has_provider):
+        holders = (
+            name for name in catalog.aggregates if node.host in desired.aggregates.get(name, Aggregate("")).hosts
+        )
+        # An Ironic service has many nodes, so its host would not say which is meant.
+        lacking.setdefault(next(holders, None), set()).add(node.root.name if node.is_ironic else node.host)
+    for name, nodes in lacking.items():
+        message = f"Placement has no resource provider for {host_list(frozenset(nodes), 10)}, so no server lands there"
+        if name:
+            yield catalog.aggregates[name].finding(Problem(NO_PROVIDER, message, key="hosts", part="field"))
+        else:
+            yield finding(NO_PROVIDER, catalog.locate("version"), message)
+    if cloud.unlisted_nodes:
+        message = (
+            "Placement has compute providers that Nova does not list, so flavorctl neither checks nor changes them: "
+            + listing(cloud.unlisted_nodes)
+        )
+        yield finding(UNLISTED_PROVIDER, catalog.locate("version"), message)
 
 
 def _hosts(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:

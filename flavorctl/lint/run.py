@@ -11,7 +11,17 @@ from flavorctl.lint import cortex, names, needed_settings, policy, quotas, refer
 from flavorctl.lint.context import Context
 from flavorctl.lint.ignoring import Ignoring
 from flavorctl.lint.keys.run import check_keys
-from flavorctl.lint.placement import baremetal, boundaries, hardware, images, no_host, tenancy, untargeted
+from flavorctl.lint.placement import (
+    baremetal,
+    boundaries,
+    hardware,
+    images,
+    no_host,
+    plain_boots,
+    special_hardware,
+    tenancy,
+    untargeted,
+)
 from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.model import Cloud
 from flavorctl.nova.releases import RELEASES, Release
@@ -40,6 +50,8 @@ PLACEMENT_CHECKS: tuple[Callable[[PlacementAnalysis], Iterable[Finding]], ...] =
     images.check,
     baremetal.check,
     hardware.check,
+    special_hardware.check,
+    plain_boots.check,
 )
 
 

@@ -28,6 +28,8 @@ def _class_json(capacity: ClassCapacity) -> dict[str, Any]:
     return {
         "nodes": capacity.nodes_in_service,
         "out_of_service": sorted(capacity.hosts_out_of_service),
+        "missing": sorted(capacity.missing_hosts),
+        "no_provider": sorted(capacity.hosts_without_provider),
         "headroom": capacity.headroom_status
         and {"share": capacity.headroom, "status": capacity.headroom_status, "short": capacity.below_headroom},
         "resources": {
@@ -78,8 +80,13 @@ def _write_heading(page: Page, capacity: ClassCapacity) -> None:
     if capacity.has_placeholder_host:
         size = "lists no hosts, so the figures are for one"
     page.heading(f"{capacity.node_class.name if capacity.node_class else 'In no class'}: {size}")
-    if hosts := capacity.hosts_out_of_service:
-        page.paragraph((f"disabled or down, and not counted: {host_ranges(hosts)}", "yellow"), indent=2, hang=2)
+    for state, hosts in (
+        ("disabled or down", capacity.hosts_out_of_service),
+        ("without a compute node in the cloud", capacity.missing_hosts),
+        ("without a resource provider in Placement", capacity.hosts_without_provider),
+    ):
+        if hosts:
+            page.paragraph((f"{state}, and not counted: {host_ranges(hosts)}", "yellow"), indent=2, hang=2)
 
 
 def _amount(name: str, amount: int) -> str:

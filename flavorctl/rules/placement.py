@@ -91,6 +91,55 @@ HARDWARE_DIFFERS = Rule(
     judges_hosts=True,
 )
 
+NO_HOST_BY_DEFAULT = Rule(
+    "no-host-by-default",
+    "warning",
+    "A flavor has hosts, but default_schedule_zone or image_properties_default_architecture keeps a boot off them "
+    "unless it names another zone or its image names another architecture.",
+    "tell users what to name, or change the default in nova.conf",
+    judges_hosts=True,
+)
+SEVERAL_ARCHITECTURES = Rule(
+    "several-architectures",
+    "warning",
+    "A flavor can land on hosts of different CPU architectures, and nothing chooses between them for an image without "
+    "hw_architecture. Such a server becomes active on the wrong one, and never boots.",
+    "make a flavor for each architecture, or set image_properties_default_architecture",
+    judges_hosts=True,
+)
+NO_PAGE_SIZE = Rule(
+    "no-page-size",
+    "warning",
+    "A flavor without hw:mem_page_size can land on hosts with huge pages. Placement counts those pages as RAM, and "
+    "the servers cannot use them, so Nova schedules more servers than the host's memory holds.",
+    "set hw:mem_page_size to a size of the hosts' huge pages or to small, or keep the flavor off the class",
+    judges_hosts=True,
+)
+NO_DEVICE_REQUESTED = Rule(
+    "no-device-requested",
+    "warning",
+    "A flavor belongs to a node class whose hosts all have GPUs or other devices, and asks for none. Its servers get "
+    "no device, and take the CPUs and RAM that the devices need.",
+    "ask for one with a resources: key or pci_passthrough:alias, or give the flavor another node_class",
+    judges_hosts=True,
+)
+NO_DEDICATED_CPUS = Rule(
+    "no-dedicated-cpus",
+    "note",
+    "A flavor pins its vCPUs, and its node class has no dedicated CPUs. Nova pins them to any CPU of a host that has "
+    "neither cpu_dedicated_set nor cpu_shared_set, and refuses a host that has only cpu_shared_set.",
+    "state hardware.dedicated_cpus: the size of cpu_dedicated_set, or 0 if the hosts have only a cpu_shared_set",
+    judges_hosts=True,
+)
+NO_IMAGE_METADATA = Rule(
+    "no-image-metadata",
+    "note",
+    "AggregateImagePropertiesIsolation is on, and no aggregate has metadata that it reads. Nova drops every image "
+    "property that is not a standard one, so a site's own key keeps no image out.",
+    "if a key is meant for images, use trait:CUSTOM_NAME=required on the images and on an isolated aggregate instead",
+    judges_hosts=True,
+)
+
 FILTER_OFF = Rule(
     "filter-off",
     "error",

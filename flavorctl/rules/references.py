@@ -20,6 +20,28 @@ UNKNOWN_PROJECT = Rule(
 TWO_ZONES = Rule(
     "two-zones", "error", "A host would be in two availability zones.", "take it out of one of them", judges_hosts=True
 )
+ZONE_COLLISION = Rule(
+    "zone-collision",
+    "error",
+    "Two availability zones are the same to MySQL, which ignores case, accents and trailing blanks. The scheduler "
+    "looks zones up there, so a boot into either lands in both.",
+    "spell them alike if they are one zone, and otherwise rename one",
+    judges_hosts=True,
+)
+NO_PROVIDER = Rule(
+    "no-provider",
+    "warning",
+    "Placement has no resource provider for a compute node, so the node takes no server and adds no capacity.",
+    "restart nova-compute there, which creates the provider again, and read its log if it does not",
+    judges_hosts=True,
+)
+UNLISTED_PROVIDER = Rule(
+    "unlisted-provider",
+    "note",
+    "Placement has a compute provider that Nova's list of hypervisors lacks.",
+    "run `nova-manage cell_v2 discover_hosts` if the hosts exist; otherwise the providers are left from deleted hosts",
+    judges_hosts=True,
+)
 RELEASE_MISMATCH = Rule(
     "release-mismatch",
     "error",

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from flavorctl.access import as_admins_boot_it
@@ -32,6 +32,8 @@ class ClassCapacity:
     flavors: Mapping[str, FlavorCapacity]
     undecided: Mapping[str, set[str]]
     """The hosts that the model cannot judge for some flavor, by the reason."""
+    missing_hosts: frozenset[str] = frozenset()
+    """The hosts of the class for which the cloud has no compute node."""
 
     @property
     def nodes_in_service(self) -> int:
@@ -39,7 +41,11 @@ class ClassCapacity:
 
     @property
     def hosts_out_of_service(self) -> set[str]:
-        return {node.host for node in self.nodes if not node.in_service}
+        return {node.host for node in self.nodes if node.has_provider and not node.in_service}
+
+    @property
+    def hosts_without_provider(self) -> set[str]:
+        return {node.host for node in self.nodes if not node.has_provider}
 
     @property
     def is_bare_metal(self) -> bool:
@@ -97,7 +103,12 @@ def class_capacities(catalog: Catalog, cloud: Cloud) -> list[ClassCapacity]:
     """Count each class, and then the nodes that are in no class, if there are any. Retired flavors are left out."""
     flavors, rooms = _flavors_to_count(catalog, cloud), node_rooms(cloud, catalog.scheduler)
     members = class_nodes(catalog.node_classes, cloud)
-    classes = [_class_capacity(catalog.node_classes[name], nodes, rooms, flavors) for name, nodes in members.items()]
+    hosts = {node.host for node in cloud.nodes}
+    classes = []
+    for name, node_class in catalog.node_classes.items():
+        aggregate = cloud.aggregates.get(node_class.aggregate)
+        capacity = _class_capacity(node_class, members[name], rooms, flavors)
+        classes.append(replace(capacity, missing_hosts=aggregate.hosts - hosts) if aggregate else capacity)
     if others := unclassed_nodes(cloud, members):
         classes.append(_class_capacity(None, others, rooms, flavors))
     return classes

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator
 from flavorctl.nova.guest import Guest
 from flavorctl.nova.request import ResourceRequest
 from flavorctl.nova.scheduler.numa_fitting import NumaAndPciState, fit_guest
+from flavorctl.nova.scheduler.pci_devices import suits_its_alias
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.simulate.bound import Bound
 from flavorctl.simulate.node_room import NodeRoom, hardware_needed, is_in_use
@@ -28,7 +29,7 @@ class CapacityCounter:
         self._request = request
         self._amounts = request.resources
         self._fallback_amounts = request.fallback.resources if request.fallback else {}
-        self._aliases = config.pci_aliases
+        self._config = config
         self._servers_by_cells: dict[NumaAndPciState, int] = {}
 
     def uses_fallback(self, room: NodeRoom) -> bool:
@@ -51,12 +52,13 @@ class CapacityCounter:
         return placement_bound(room.node, fallback or self._request)
 
     def by_all_limits(self, room: NodeRoom, by_placement: Bound) -> Bound:
-        """Lower Placement's count to what the NUMA cells, the PCI devices and the limit on servers allow.
+        """Lower Placement's count to what the NUMA cells, memory pages, PCI devices and limit on servers allow.
 
         Cells and devices count whether or not their filters are on, because the host's claim checks them anyway.
         """
         guest = self._request.guest
-        if not by_placement.servers or not (room.server_limit or guest.cells or guest.devices):
+        has_other_limits = room.server_limit or guest.cells or guest.devices or room.free_small_pages is not None
+        if not by_placement.servers or not has_other_limits:
             return by_placement
         server_limit = [room.server_limit] if room.server_limit else []
         bounds = [by_placement, *server_limit, *self._hardware_bounds(room, by_placement)]
@@ -81,8 +83,12 @@ class CapacityCounter:
             elif node.pci is None:
                 yield by_placement._replace(exact=False)
             else:
-                devices = sum(pool.count for pool in node.pci if pool.alias == alias_or_size)
+                pools = (pool for pool in node.pci if pool.alias == alias_or_size)
+                devices = sum(pool.count for pool in pools if suits_its_alias(pool, self._config))
                 yield Bound(max(devices - used, 0) // amount, f"PCI {alias_or_size}", usage_is_known)
+        if not guest.page_size and room.free_small_pages is not None and (ram := self._amounts.get("MEMORY_MB")):
+            # Nova would schedule more. The host itself needs some of these pages, so even fewer may really fit.
+            yield Bound(room.free_small_pages // ram, "RAM outside huge pages", exact=False)
         if guest.cells and node.numa_cells is None:
             yield by_placement._replace(exact=False)
         elif guest.cells:
@@ -96,7 +102,7 @@ class CapacityCounter:
                 guest = Guest(guest.pinning, guest.cells, guest.page_size)
             state: NumaAndPciState | None = room.empty_cells
             servers = 0
-            while state and (state := fit_guest(state, guest, self._aliases)):
+            while state and (state := fit_guest(state, guest, self._config)):
                 servers += 1
             self._servers_by_cells[room.empty_cells] = servers
         return self._servers_by_cells[room.empty_cells]

@@ -36,6 +36,18 @@ class NodeRoom:
         return dict(free)
 
     @cached_property
+    def free_small_pages(self) -> int | None:
+        """The most MiB that are left for guests without a page size, or None if Placement's figure holds for them."""
+        if (small := ram_outside_huge_pages(self.node)) is None:
+            return None
+        ram = self.node.root.inventories["MEMORY_MB"]
+        capacity = int(small * max(ram.ratio, 1))
+        if self.hardware_in_use is None:
+            return capacity
+        in_huge_pages = sum(kib for size, kib in self.hardware_in_use.items() if isinstance(size, int)) // 1024
+        return max(capacity - max(ram.used - in_huge_pages, 0), 0)
+
+    @cached_property
     def child_resource_classes(self) -> frozenset[str]:
         return frozenset(name for child in self.node.children for name in child.inventories)
 
@@ -55,6 +67,20 @@ class NodeRoom:
 
 def is_in_use(node: Node) -> bool:
     return any(inventory.used for provider in providers(node) for inventory in provider.inventories.values())
+
+
+def ram_outside_huge_pages(node: Node) -> int | None:
+    """Return the MiB of a node's small pages, or None unless huge pages make Placement offer more than that.
+
+    LibvirtDriver.update_provider_tree counts huge pages in MEMORY_MB, and only a guest with a page size can use them.
+    """
+    huge = sum(size * pages for cell in node.numa_cells or () for size, pages in cell.huge_pages.items()) // 1024
+    ram = node.root.inventories.get("MEMORY_MB")
+    if not (huge and ram):
+        return None
+    small = max(ram.total - huge, 0)
+    # A ratio above 1 overcommits on purpose, with or without huge pages.
+    return small if (ram.total - ram.reserved) * min(ram.ratio, 1) > small else None
 
 
 def node_rooms(cloud: Cloud, config: SchedulerConfig) -> dict[str, NodeRoom]:

@@ -15,7 +15,10 @@ HARDWARE = "hardware: {vcpus: 16, ram: 64GiB, disk: 500}"
 
 def scheduler(*filters, **options):
     settings = "".join(f", {name}: {value}" for name, value in options.items())
-    return f"cloud: {{scheduler: {{enabled_filters: [{', '.join(['ComputeFilter', *filters])}]{settings}}}}}"
+    names = ", ".join(
+        dict.fromkeys(["ComputeFilter", "ServerGroupAntiAffinityFilter", "ServerGroupAffinityFilter", *filters])
+    )
+    return f"cloud: {{scheduler: {{enabled_filters: [{names}]{settings}}}}}"
 
 
 def classes(general="", gpu=""):

@@ -87,6 +87,10 @@ def test_anchors_and_merge_keys(tmp_path):
         ("unmanaged: {flavors: [*tmp]}", "yaml-syntax", 2, "quote"),
         ("flavors:\n\xa0\xa0a: {vcpus: 1}", "yaml-syntax", 3, "no-break space"),
         ("cloud: {release:\xa0zed}", "yaml-syntax", 2, "no-break space"),
+        ("flavors:\n  a:\n    vcpus:\xa01", "yaml-syntax", 4, "no-break space"),
+        ("flavors:\n  a:\n    vcpus\xa0:\xa01", "yaml-syntax", 4, "no-break space"),
+        ("flavors:\n  a:\n    description: x\n    ram:\xa01\n    disk: 1", "yaml-syntax", 5, "no-break space"),
+        ("x-a:\n  -\xa0b", "yaml-syntax", 3, "no-break space"),
         ("flavors:\n```", "yaml-syntax", 3, "Markdown"),
         ("x-a: &a [*a]", "yaml-syntax", 2, "anchor"),
         ("x-a: !vault abc", "yaml-syntax", 2, "tag"),
@@ -97,6 +101,11 @@ def test_anchors_and_merge_keys(tmp_path):
         ("aggregates: {a: {hosts: ['h[1-999999999999]']}}", "limit-exceeded", 2, "100,000"),
         ("aggregates: {a: {hosts: ['h[1-999]x[1-999]']}}", "limit-exceeded", 2, "100,000"),
         ("aggregates: {a: {hosts: ['h[3-1]']}}", "invalid-field", 2, "backwards"),
+        ("aggregates:\n  a:\n    hosts: ['h1, h2']", "invalid-field", 4, "an entry of its own"),
+        ("aggregates: {a: {hosts: [h1 - h2]}}", "invalid-field", 2, "gen-[01-03]"),
+        ("aggregates: {a: {hosts: ['h[1-2],h5']}}", "invalid-field", 2, "cannot have ','"),
+        ("aggregates: {a: {hosts: [h1..h2]}}", "invalid-field", 2, "cannot have '..'"),
+        ("aggregates: {a: {hosts: [gen-*]}}", "invalid-field", 2, "cannot have '*'"),
         ("aggregates:\n  a:\n    hosts:", "invalid-field", 4, "[]"),
         ("cloud: {release: 2026.20}", "invalid-field", 2, "2026.2"),
         ("include: [missing/]", "bad-include", 2, "does not exist"),
@@ -208,3 +217,12 @@ def test_only_the_first_undefined_names_are_compared_with_every_known_one(tmp_pa
     flavors = ", ".join(f"f{n}: {{profiles: [profil{n}]}}" for n in range(30))
     findings = lint(write_catalog(tmp_path, "profiles: {profile: {}}", f"flavors: {{{flavors}}}"))
     assert (len(findings), sum("did you mean" in found["suggestion"] for found in findings)) == (30, 20)
+
+
+@pytest.mark.parametrize("form", ["{}", "'{}'", "|\n      {}", ">-\n      Petit\n      {}", "\n      {}"])
+def test_no_break_spaces_round_a_colon_in_a_description_are_text(tmp_path, form):
+    french = "Usage\xa0:\xa0bases de données"
+    text = f"flavors:\n  a:\n    description: {form.format(french)}\n    vcpus: 1\n    ram: 512\n    disk: 1"
+    catalog = load_catalog(write_catalog(tmp_path, text))
+    assert catalog.findings == ()
+    assert french in catalog.flavors["a"].flavor.description

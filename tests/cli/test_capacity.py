@@ -136,3 +136,25 @@ def test_a_class_that_lists_no_hosts_is_counted_on_one_placeholder(tmp_path):
     path = write_catalog(tmp_path, "node_classes: {c: {hardware: {vcpus: 8, ram: 8GiB}}}")
     assert "c: lists no hosts, so the figures are for one" in flavorctl("capacity", path).out
     assert "c: 0 hosts" in flavorctl("capacity", path, *snapshot(tmp_path, node("a"))).out
+
+
+def test_hosts_without_a_node_or_a_provider_are_named_and_not_counted(tmp_path):
+    path = write_catalog(tmp_path, GENERAL.replace("[a, b]", "[a, b, retired-77], hardware: {vcpus: 15, ram: 10500}"))
+    source = snapshot(tmp_path, node("a"), Node("b", Provider("b"), has_provider=False))
+    general = capacity(path, *source)["classes"]["general"]
+    assert (general["missing"], general["no_provider"], general["out_of_service"]) == (["retired-77"], ["b"], [])
+    assert (general["nodes"], general["resources"]["VCPU"]["capacity"]) == (1, 15)
+    text = flavorctl("capacity", path, *source).text
+    assert "without a compute node in the cloud, and not counted: retired-77" in text
+    assert "without a resource provider in Placement, and not counted: b" in text
+
+
+def test_a_flavor_with_no_page_size_is_counted_in_the_ram_outside_huge_pages(tmp_path):
+    hardware = "vcpus: 64, ram: 256GiB, numa_cells: 2, huge_pages: {1GiB: 232}"
+    assert fits(tmp_path, hardware, "vcpus: 1, ram: 64GiB") == (0, True, "RAM outside huge pages")
+    assert fits(tmp_path, hardware, "vcpus: 1, ram: 8GiB") == (3, False, "RAM outside huge pages")
+    paged = Flavor("paged", 1, 32768, extra_specs={"hw:mem_page_size": "1GB"})
+    servers = tuple(Server(one.name, one.name, "p", one, "a", "a") for one in (paged, Flavor("plain", 1, 8192)))
+    inventories = {"VCPU": Inventory(64, 64), "MEMORY_MB": Inventory(262144, 262144, used=32768 + 8192)}
+    source = snapshot(tmp_path, Node("a", Provider("a", inventories)), servers=servers)
+    assert fits(tmp_path, hardware, "vcpus: 1, ram: 8GiB", *source) == (2, False, "RAM outside huge pages")

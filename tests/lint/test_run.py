@@ -58,7 +58,8 @@ def test_faults_in_specs_reach_the_user(tmp_path, sizes, specs, severity, words)
 
 
 def test_a_dead_key_warns_and_a_removed_filter_is_an_error(tmp_path):
-    cloud = "cloud: {scheduler: {enabled_filters: [ComputeFilter, AggregateCoreFilter]}}"
+    filters = "ComputeFilter, ServerGroupAntiAffinityFilter, ServerGroupAffinityFilter, AggregateCoreFilter"
+    cloud = f"cloud: {{scheduler: {{enabled_filters: [{filters}]}}}}"
     findings = lint(write_catalog(tmp_path, cloud, "aggregates: {a: {metadata: {cpu_allocation_ratio: 4}}}"))
     assert [(found["severity"], found["line"]) for found in findings] == [("error", 2), ("warning", 3)]
 

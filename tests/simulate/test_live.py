@@ -129,3 +129,21 @@ def test_cells_pages_and_a_limit_on_servers(lab, tmp_path):
     assert not after["paged"]["exact"]  # the pages that are left are in two cells, which no API shows
     assert after["plain"]["limited_by"] == ["max_instances_per_host"]
     assert boots(lab, "plain") == after["plain"]["fit"] == 1
+
+
+def test_hosts_with_novas_defaults_hold_what_their_declared_hardware_says(lab, tmp_path):
+    lab.reset(hosts=[{"name": "plain", "vcpus": 8, "memory_mb": 8192, "numa_cells": 2}])
+    path = write_catalog(
+        tmp_path,
+        LAB_CLOUD,
+        """
+        node_classes:
+          plain: {hosts: [plain], hardware: {vcpus: 8, ram: 8192, disk: 1000, numa_cells: 2}}
+        flavors:
+          pinned: {node_class: plain, vcpus: 3, ram: 512, disk: 1, extra_specs: {"hw:cpu_policy": dedicated}}
+        """,
+    )
+    converge(path)
+    declared = flavorctl("capacity", path, "--format", "json").json["classes"]["plain"]
+    assert declared["resources"] == read(path, "plain")["resources"]
+    assert boots(lab, "pinned") == declared["flavors"]["pinned"]["fit"] == 2

@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from flavorctl.access import as_admins_boot_it, in_service, without_default_zone
-from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor, NodeClass
+from flavorctl.catalog.declared import Declared, DeclaredAggregate, DeclaredFlavor, NodeClass
 from flavorctl.catalog.nodes import class_nodes, placeholder_node
 from flavorctl.explain.fixes import FixFinder
-from flavorctl.findings import Problem
+from flavorctl.findings import Finding, Problem
 from flavorctl.lint.context import Context
 from flavorctl.lint.keys.extra_specs import check_specs
 from flavorctl.lint.keys.guest import check_boot
@@ -21,6 +21,7 @@ from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.nova.settings.scheduler import SchedulerConfig
+from flavorctl.phrases import listing
 
 _UNLISTED = "<any host>"
 
@@ -115,6 +116,22 @@ class PlacementAnalysis:
         specs = check_specs(declared.flavor.extra_specs, self.catalog.release, self.catalog.custom_keys)
         problems = (*specs, *check_boot(declared.flavor))
         return (problem for problem in problems if (problem.severity or problem.rule.severity) == "error")
+
+
+def report_once(
+    problem: Problem, flavors: Sequence[DeclaredFlavor], owner: Declared | None = None
+) -> Iterator[Finding]:
+    """Report a problem that some flavors share as one finding. The `ignore` list of each, or of `owner`, hides it."""
+    ignoring = [declared for declared in flavors if problem.rule.id in declared.ignore]
+    yield from (declared.finding(problem) for declared in ignoring)
+    others = [declared for declared in flavors if problem.rule.id not in declared.ignore]
+    if others and owner and problem.rule.id in owner.ignore:
+        yield owner.finding(problem)
+    elif len(others) == 1:
+        yield others[0].finding(problem)
+    elif others:
+        message = f"flavors {listing((declared.name for declared in others), 3)}: {problem.message}"
+        yield replace(others[0].finding(problem), message=message, statement=None)
 
 
 def _with_all_hosts_free(cloud: Cloud) -> Cloud:

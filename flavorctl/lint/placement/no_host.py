@@ -10,8 +10,10 @@ from flavorctl.findings import Finding, Problem, Severity, finding
 from flavorctl.lint.placement import baremetal, boundaries
 from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.nova import operators
+from flavorctl.nova.driver_traits import ARCHITECTURE_PREFIX, ARCHITECTURE_TRAIT, ARCHITECTURE_TRAIT_IN_POINT_RELEASES
 from flavorctl.nova.guest import ALIAS
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, split_values
+from flavorctl.nova.releases import release_label
 from flavorctl.nova.request import PLACEMENT_KEY, BootRequest
 from flavorctl.nova.scheduler.filters.known import judges_hardware
 from flavorctl.nova.scheduler.filters.record import Purpose
@@ -62,7 +64,8 @@ def _asks_for_hardware(declared: DeclaredFlavor, nova: int) -> bool:
 
 def _no_host(analysis: PlacementAnalysis, declared: DeclaredFlavor, undecided: _UndecidedFlavors) -> Iterator[Finding]:
     boot, classes = BootRequest(analysis.flavor(declared)), declared.node_classes
-    certain = not analysis.actual.scheduler.place(boot).possible_hosts
+    outcome = analysis.actual.scheduler.place(boot)
+    certain = not (outcome.without_unknown_filters or outcome).possible_hosts
     if not certain and analysis.catalog.scheduler.declared:
         return  # it would have none with a filter that is off, and that has its own finding
     class_hosts = analysis.hosts(*classes) or None
@@ -77,10 +80,19 @@ def _no_host(analysis: PlacementAnalysis, declared: DeclaredFlavor, undecided: _
         return
     opening, severity = _opening_and_severity(analysis, declared, cause, certain)
     rule = NO_GROUP_POLICY if why.kind == "no-group-policy" else NO_HOST
-    problem = Problem(
-        rule, f"{opening}: {describe_rejection(cause.stage, why, class_hosts)}", cause.fix.text, severity=severity
-    )
+    message = f"{opening}: {describe_rejection(cause.stage, why, class_hosts)}{_release_remark(analysis, why)}"
+    problem = Problem(rule, message, cause.fix.text, severity=severity)
     yield declared.finding(_at_culprit(problem, declared, cause))
+
+
+def _release_remark(analysis: PlacementAnalysis, why: Rejection) -> str:
+    nova = analysis.catalog.release.nova
+    is_architecture = why.kind == "missing-trait" and (why.subject or "").startswith(ARCHITECTURE_PREFIX)
+    if not is_architecture or ARCHITECTURE_TRAIT_IN_POINT_RELEASES.is_in(nova):
+        return ""
+    return (
+        f"; the libvirt driver reports it from {release_label(ARCHITECTURE_TRAIT.first)}, not in {release_label(nova)}"
+    )
 
 
 def _at_culprit(problem: Problem, declared: DeclaredFlavor, cause: Cause) -> Problem:

@@ -73,9 +73,9 @@ def test_a_flavor_outside_the_catalog_is_named_and_under_isolation_only_an_image
     others = {"legacy": Flavor("legacy", 1, 512), "admins": Flavor("admins", 1, 512, public=False)}
     cloud = replace(cloud_of(tmp_path, classes()), flavors=others)
     warning = only(found(tmp_path, scheduler(), *parts, cloud=cloud), "warning", "exclusive-reached-by-unmanaged")
-    assert "but admins and legacy, which" in warning.message
+    assert "but admins, legacy, which" in warning.message
     warning = only(found(tmp_path, ISOLATING, *parts, cloud=cloud), "warning", "exclusive-reached-by-image")
-    assert "takes admins and legacy onto" in warning.message
+    assert "takes admins, legacy onto" in warning.message
 
 
 def test_every_flavor_that_an_image_takes_in_under_forbid_false_is_named(tmp_path):
@@ -105,3 +105,18 @@ def test_an_aggregate_that_lists_no_hosts_is_open_to_classless_flavors_too(tmp_p
 def test_many_classless_flavors_are_one_warning(tmp_path):
     many = flavors(g="node_class: gpu", **{f"plain{n}": "" for n in range(9)})
     assert only(found(tmp_path, classes(), many), "warning", "unpinned-flavor").subject == ("aggregate", "gpu")
+
+
+def test_a_private_flavor_without_grants_is_judged_for_the_projects_that_a_class_is_reserved_for(tmp_path):
+    parts = (scheduler("AggregateMultiTenancyIsolation"), classes(gpu="projects: [admin]"))
+    assert found(tmp_path, *parts, flavors(m="node_class: general", g="node_class: gpu, public: false")) == []
+    reserved = classes(gpu="projects: [admin], exclusive: true, forbid: false")
+    findings = found(tmp_path, parts[0], reserved, flavors(**BOTH, amphora="public: false"))
+    assert only(findings, "error", "exclusive-reached").subject == ("flavor", "amphora")
+
+
+def test_a_filter_of_the_site_softens_no_error(tmp_path):
+    parts = (classes(gpu="exclusive: true, forbid: false"), flavors(**BOTH, plain=""))
+    only(found(tmp_path, scheduler("RackFilter"), *parts), "error", "exclusive-reached")
+    outside = "aggregates: {more: {hosts: [gpu-01], traits: [CUSTOM_NODE_CLASS_GENERAL]}}"
+    only(found(tmp_path, scheduler("RackFilter"), classes(), outside, flavors(**BOTH)), "error", "outside-class")

@@ -35,7 +35,8 @@ def differences(folder, declared, real, flavor=""):
     ],
 )
 def test_a_contradiction_is_one_warning_on_its_field(tmp_path, declared, real, field, words):
-    warning = only(differences(tmp_path, declared, real), "warning", "hardware-differs")
+    flavor = spec("resources:VGPU", "1") if field == "devices" else ""
+    warning = only(differences(tmp_path, declared, real, flavor), "warning", "hardware-differs")
     assert underlined(warning) == field
     assert words in warning.message
 
@@ -53,3 +54,15 @@ def test_an_unlisted_trait_matters_only_once_a_flavor_names_it(tmp_path):
     real = SIZES + ", traits: [STORAGE_DISK_SSD]"
     assert differences(tmp_path, SIZES, real) == []
     only(differences(tmp_path, SIZES, real, spec("trait:STORAGE_DISK_SSD", "required")), "warning", "hardware-differs")
+
+
+def test_the_disk_that_an_image_cache_reserves_is_no_contradiction(tmp_path):
+    declared = SIZES + ", reserved: {disk: 3}"
+    assert differences(tmp_path, declared, SIZES + ", reserved: {disk: 12}") == []
+    warning = only(differences(tmp_path, declared, SIZES + ", reserved: {disk: 100}"), "warning", "hardware-differs")
+    assert "reserved.disk is 3 GiB" in warning.message
+
+
+def test_the_traits_that_the_driver_derives_need_not_be_listed(tmp_path):
+    real = SIZES + ", traits: [HW_CPU_X86_AVX2]"
+    assert differences(tmp_path, SIZES + ", threads_per_core: 2", real, spec("trait:HW_CPU_X86_AVX2", "required")) == []

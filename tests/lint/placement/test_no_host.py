@@ -167,7 +167,10 @@ def test_isolation_is_blamed_where_it_hides_the_only_suitable_hosts(tmp_path):
     hosts = CARDS.replace("hosts: [gpu-01],", "hosts: [gpu-01], exclusive: true,")
     parts = (scheduler(enable_isolated_aggregate_filtering=True), f"{hosts}  general: {{hosts: [gen-01], {HARDWARE}}}")
     findings = found(tmp_path, *parts, flavors(g=spec("resources:VGPU", 1)), cloud=cloud_of(tmp_path, *parts))
-    assert "if it belongs in gpu" in only(findings, "error", "no-host").suggestion
+    assert (
+        "gpu is exclusive, and adds trait:CUSTOM_NODE_CLASS_GPU: if the flavor belongs there"
+        in only(findings, "error", "no-host").suggestion
+    )
 
 
 def test_flavors_alone_have_no_error_and_say_what_was_not_judged(tmp_path):
@@ -199,7 +202,8 @@ def test_a_full_cloud_is_no_fault(tmp_path):
 def test_a_default_zone_does_not_hide_the_other_zones(tmp_path):
     zones = "aggregates: {a: {availability_zone: a, hosts: [gen-01]}, b: {availability_zone: b, hosts: [gpu-01]}}"
     both = flavors(m="node_class: general", g="node_class: gpu")
-    assert found(tmp_path, scheduler(default_schedule_zone="a"), classes(), zones, both) == []
+    findings = found(tmp_path, scheduler(default_schedule_zone="a"), classes(), zones, both)
+    assert kinds(findings) == [("warning", "no-host-by-default")]
 
 
 def test_members_that_are_someone_elses_job_may_be_missing(tmp_path):
