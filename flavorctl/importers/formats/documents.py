@@ -7,13 +7,11 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import yaml
 
 from flavorctl.catalog.document import MAX_DEPTH, Item
-from flavorctl.catalog.foreign_files import name_of, text_of
 from flavorctl.errors import InputError
 
 VAULT_HEADER = "$ANSIBLE_VAULT;"
@@ -82,12 +80,11 @@ def with_text_keys(mapping: Mapping[Any, Any]) -> dict[str, Any]:
     return {key if isinstance(key, str) else json.dumps(key): value for key, value in mapping.items()}
 
 
-def read_json(path: Path, fix: str) -> Any:
+def parse_json(text: str, name: str, fix: str) -> Any:
     """The standard library parses it, since its errors give a line and a column, and msgspec's only a byte offset."""
-    name = name_of(path)
     too_deep = InputError(f"{name} is nested more than {MAX_DEPTH} levels deep", fix)
     try:
-        data = json.loads(text_of(path))
+        data = json.loads(text)
     except RecursionError:
         raise too_deep from None
     except ValueError as error:

@@ -20,6 +20,7 @@ PositiveAmount = Annotated[int, Meta(ge=1, le=MAX_SIZE)]
 
 _Entry = TypeVar("_Entry", bound=Struct)
 _WHOLE_NUMBER = re.compile(r"\s*([0-9]{1,10})(\.0*)?\s*")
+_ABOUT_VISIBILITY = re.compile("access|privat|project|public|tenant|visib", re.IGNORECASE)
 _TRUTH_VALUES = {
     **dict.fromkeys(("true", "yes", "on", "y", "t", "1"), True),
     **dict.fromkeys(("false", "no", "off", "n", "f", "0"), False),
@@ -28,6 +29,37 @@ _TRUTH_VALUES = {
 
 class UnusableError(Exception):
     """Says why an entry, or a part of it, cannot be imported."""
+
+
+class FlavorEntry(Struct, kw_only=True):
+    """A flavor as tools commonly spell it. A tool's subclass renames the fields that it spells otherwise."""
+
+    name: str
+    vcpus: PositiveAmount
+    ram: PositiveAmount
+    disk: Amount = 0
+    ephemeral: Amount = 0
+    swap: Amount = 0
+    id: str = "auto"
+    description: str = ""
+    public: bool
+    extra_specs: dict[str, Any] = {}
+    rxtx_factor: Any = None
+
+
+def check_visibility_is_clear(fields: Mapping[str, Any], stated_by: str) -> None:
+    """A flavor is public by default, but not if it has a field such as `private`, whose meaning is not known."""
+    if stated_by not in fields and (other := next(filter(_ABOUT_VISIBILITY.search, fields), None)):
+        raise UnusableError(f"it has the field {other} but no {stated_by}, so it may be meant to be private")
+
+
+def read_names(value: Any, label: str) -> frozenset[str]:
+    """Read a list of hosts or projects apart from its entry, which it then cannot spoil. One name is a list of one."""
+    _check_readable(value, label)
+    names = [] if value in (None, "") else _as_list(value)
+    if not all(isinstance(name, str) for name in names):
+        raise UnusableError(f"its {label} is not a list of names")
+    return frozenset(names)
 
 
 def fields_of(entry: Any) -> dict[str, Any]:
@@ -48,7 +80,7 @@ def read_entry(fields: Mapping[str, Any], kind: type[_Entry]) -> _Entry:
     for name, respell in declared_fields(kind).items():
         if (value := fields.get(name)) not in (None, ""):
             if respell:
-                _check_readable(value, name)
+                _check_readable(value, f"field {name}")
             given[name] = respell(value) if respell else value
     try:
         return convert(given, kind)
@@ -64,10 +96,10 @@ def declared_fields(kind: type[Struct]) -> dict[str, Callable[[Any], Any] | None
     return {field.encode_name: respellers.get(types[field.name]) for field in structs.fields(kind)}
 
 
-def _check_readable(value: Any, name: str) -> None:
+def _check_readable(value: Any, label: str) -> None:
     for part in value if isinstance(value, list) else [value]:
         if isinstance(part, Unreadable):
-            raise UnusableError(f"its field {name} {part.reason}")
+            raise UnusableError(f"its {label} {part.reason}")
 
 
 def _as_text(value: Any) -> Any:

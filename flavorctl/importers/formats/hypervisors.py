@@ -11,8 +11,8 @@ from flavorctl.model import Node
 from flavorctl.phrases import listing
 
 
-def read_hypervisors(path: Path) -> ImportSource:
-    hypervisors = read_objects(path)
+def read_hypervisors(path: Path, text: str) -> ImportSource:
+    hypervisors = read_objects(path, text)
     cloud = cloud_of(hypervisors)
     # Cortex admits the projects that are in both lists, and Nova those in either. Only equal lists mean the same.
     allowed = {

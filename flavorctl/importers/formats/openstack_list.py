@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from flavorctl.catalog.foreign_files import name_of
 from flavorctl.errors import InputError
-from flavorctl.importers.formats.documents import read_json
+from flavorctl.importers.formats.documents import parse_json
 from flavorctl.importers.formats.entries import (
     Amount,
     PositiveAmount,
@@ -41,8 +41,8 @@ class _ListedFlavor(Struct, rename="pascal"):
     rxtx_factor: Any = field(name="RXTX Factor", default=None)
 
 
-def read_openstack_list(path: Path) -> ImportSource:
-    rows = read_json(path, _FIX)
+def read_openstack_list(path: Path, text: str) -> ImportSource:
+    rows = parse_json(text, name_of(path), _FIX)
     if not isinstance(rows, list) or not all(isinstance(row, dict) and "VCPUs" in row for row in rows):
         raise InputError(f"{name_of(path)} is not the openstack client's list of flavors", _FIX)
     if lacking := [column for column in _NEEDED_COLUMNS if any(column not in row for row in rows)]:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from flavorctl.catalog.declared import WITHOUT_NAMESPACE
-from flavorctl.catalog.foreign_files import name_of, parse_documents, text_of
+from flavorctl.catalog.foreign_files import name_of, parse_documents
 from flavorctl.errors import InputError
 from flavorctl.importers.formats.documents import with_text_keys, yaml_data
 from flavorctl.importers.formats.entries import Amount, PositiveAmount, declared_fields, fields_of, label_of, read_entry
@@ -40,9 +40,9 @@ class _OsismFlavor(Struct):
     flavorid: str = "auto"
 
 
-def read_osism(path: Path) -> ImportSource:
+def read_osism(path: Path, text: str) -> ImportSource:
     file = name_of(path)
-    roots, overridden = parse_documents(text_of(path), file, _FIX)
+    roots, overridden = parse_documents(text, file, _FIX)
     root = yaml_data(roots[0]) if len(roots) == 1 else None
     if not isinstance(root, dict) or root.keys().isdisjoint(("mandatory", "recommended")):
         raise InputError(f"{file} is not an OSISM flavor file", _FIX)

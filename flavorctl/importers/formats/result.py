@@ -11,7 +11,7 @@ from typing import Any
 from flavorctl.catalog.foreign_files import name_of
 from flavorctl.errors import InputError
 from flavorctl.importers.formats.documents import Unreadable
-from flavorctl.importers.formats.entries import UnusableError
+from flavorctl.importers.formats.entries import FlavorEntry, UnusableError, read_names
 from flavorctl.importers.source import ImportSource, unmanaged_wildcard
 from flavorctl.model import Aggregate, Cloud, Flavor
 from flavorctl.phrases import listing
@@ -57,9 +57,9 @@ class ImportResult:
         try:
             yield
         except UnusableError as error:
-            self._leave_entry_behind(kind, name, place, str(error))
+            self.leave_entry_behind(kind, name, place, str(error))
 
-    def _leave_entry_behind(self, kind: str, name: str, place: str, reason: str) -> None:
+    def leave_entry_behind(self, kind: str, name: str, place: str, reason: str) -> None:
         self.leave_behind(f"the {kind}, as {reason}" + (". It is under `unmanaged`" if name else ""), name or place)
         if name:
             self.unmanaged.setdefault(f"{kind}s", {})[glob.escape(name)] = f"Not imported, as {reason}."
@@ -68,6 +68,40 @@ class ImportResult:
         """Call this with "flavors" or "aggregates" if the file says nothing about them."""
         self.unmanaged[kind] = unmanaged_wildcard(kind)
         self.leave_behind(f"{kind}, about which the file says nothing. All of them are under `unmanaged`")
+
+    def leave_missing_kinds_unmanaged(self) -> None:
+        for kind, found in (("flavors", self.flavors), ("aggregates", self.aggregates)):
+            if not found:
+                self.leave_all_unmanaged(kind)
+
+    def add_flavor(self, entry: FlavorEntry, granted: Any) -> None:
+        """`granted` is the file's value for the flavor's projects."""
+        name, projects = entry.name, frozenset[str]()
+        if not entry.public:
+            with self.reading_part("the access list", name):
+                projects = read_names(granted, "list of projects")
+            if not projects:
+                self.unstated_projects.add(name)
+                self.leave_behind("any grants that the file lacks. These flavors have `manage_projects: false`", name)
+        elif granted:
+            self.leave_behind("the projects of a public flavor, which is granted to none", name)
+        if not entry.description:
+            self.unstated_descriptions.add(name)
+        self.note_rxtx_factor(entry.rxtx_factor, name)
+        flavor = Flavor(
+            name,
+            entry.vcpus,
+            entry.ram,
+            entry.disk,
+            entry.ephemeral,
+            entry.swap,
+            id=None if entry.id == "auto" else entry.id,
+            description=entry.description.rstrip("\n") or None,
+            public=entry.public,
+            projects=projects,
+            extra_specs=self.readable_specs(entry.extra_specs, name),
+        )
+        self.add(flavor)
 
     def add(self, entry: Flavor | Aggregate) -> None:
         """A later entry replaces an earlier one of the same name."""
@@ -101,7 +135,9 @@ class ImportResult:
         if factor not in (None, "") and not re.fullmatch(r"[01](\.0*)?", str(factor)):
             self.leave_behind("rxtx_factor, which catalogs lack. A flavor that exists keeps its own", flavor)
 
-    def finish(self, fix: str, *, keep_ids: bool = False, **cloud_fields: Any) -> ImportSource:
+    def finish(
+        self, fix: str, *, keep_ids: bool = False, notes: tuple[str, ...] = (), **cloud_fields: Any
+    ) -> ImportSource:
         """`fix` is the advice for a file from which nothing can be imported."""
         self._leave_unreadable_specs_behind()
         flavors, aggregates = self._managed(self.flavors, "flavors"), self._managed(self.aggregates, "aggregates")
@@ -119,6 +155,7 @@ class ImportResult:
             unstated_descriptions=frozenset(self.unstated_descriptions),
             unstated_metadata=frozenset(self.unstated_metadata),
             unmanaged=self.unmanaged,
+            notes=notes,
         )
 
     def _managed(self, entries: Mapping[str, Any], kind: str) -> dict[str, Any]:
@@ -131,7 +168,7 @@ class ImportResult:
             unreadable = self._unreadable_specs.get(name, {})
             if shared := next((key for key in unreadable if key in stated), None):
                 reason = f"its extra spec {shared} {unreadable[shared]}, and other flavors need that key managed"
-                self._leave_entry_behind("flavor", name, name, reason)
+                self.leave_entry_behind("flavor", name, name, reason)
                 continue
             for key, reason in unreadable.items():
                 self.leave_behind(f"the extra spec {key}, which {reason}. The key is under `unmanaged`", name)

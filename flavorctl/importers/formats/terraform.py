@@ -10,7 +10,7 @@ from msgspec import UNSET, Struct
 
 from flavorctl.catalog.foreign_files import name_of
 from flavorctl.errors import InputError
-from flavorctl.importers.formats.documents import read_json
+from flavorctl.importers.formats.documents import parse_json
 from flavorctl.importers.formats.entries import (
     Amount,
     PositiveAmount,
@@ -125,9 +125,9 @@ class _Instance(NamedTuple):
         return label_of(self.attributes, "region")
 
 
-def read_terraform(path: Path, region: str | None = None) -> ImportSource:
+def read_terraform(path: Path, text: str, region: str | None = None) -> ImportSource:
     """A catalog is for one region, so read only `region`, or else the region that has the most resources."""
-    instances, result = _instances(read_json(path, _FIX), name_of(path)), ImportResult(path)
+    instances, result = _instances(parse_json(text, name_of(path), _FIX), name_of(path)), ImportResult(path)
     relevant = [each for each in instances if each.managed and each.type in _IMPORTED_TYPES]
     region = _choose_region(relevant, region, result)
     current = [each for each in relevant if each.region in (region, "") and not each.deposed]
@@ -144,9 +144,7 @@ def read_terraform(path: Path, region: str | None = None) -> ImportSource:
     if others := Counter(each.type for each in instances if each.managed and each.type not in _IMPORTED_TYPES):
         counts = (f"{resource_type} ({number:,})" for resource_type, number in others.items())
         result.leave_behind("other resources, which a catalog does not manage", *counts)
-    for kind, found in (("flavors", result.flavors), ("aggregates", result.aggregates)):
-        if not found:
-            result.leave_all_unmanaged(kind)
+    result.leave_missing_kinds_unmanaged()
     return result.finish("give the state that manages your flavors", region=region, projects=_projects(instances))
 
 

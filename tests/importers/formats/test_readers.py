@@ -3,8 +3,10 @@
 import json
 
 import pytest
+from click.shell_completion import ShellComplete
 
 from flavorctl.catalog import foreign_files
+from flavorctl.cli.main import main
 from flavorctl.importers.formats.readers import ALIASES, READERS
 from tests.builders import clouds_to_adopt
 from tests.builders.other_tools import import_file, imported, refusal
@@ -15,12 +17,15 @@ RESOURCE = {"mode": "managed", "type": "openstack_compute_flavor_v2", "name": "a
 INSTANCES = [{"attributes": {"name": "a", "vcpus": 1, "ram": 512}}]
 SAMPLES = {
     "openstack": json.dumps([ROW], indent=1),
-    "stackhpc": "os_flavors:\n- {name: a, vcpus: 1, ram: 512, disk: 1}\n",
+    "heat": "heat_template_version: wallaby\nresources:\n"
+    "  a: {type: OS::Nova::Flavor, properties: {name: a, vcpus: 1, ram: 512}}\n",
+    "helm": "bootstrap:\n  structured:\n    flavors: {options: {a: {name: a, vcpus: 1, ram: 512}}}\n",
+    "ansible": "os_flavors:\n- {name: a, vcpus: 1, ram: 512, disk: 1}\n",
     "osism": "mandatory:\n- {name: a, cpus: 1, ram: 512}\n",
     "terraform": json.dumps({"version": 4, "resources": [RESOURCE | {"instances": INSTANCES}]}, indent=1),
     "hypervisor-crd": (REPOSITORY / "examples/hypervisors.yaml").read_text(),
 }
-YAML_FORMATS = ["stackhpc", "osism", "hypervisor-crd"]
+YAML_FORMATS = ["ansible", "heat", "helm", "osism", "hypervisor-crd"]
 
 
 @pytest.mark.parametrize(("form", "actual"), [(a, b) for a in READERS for b in READERS if a != b])
@@ -57,7 +62,7 @@ def test_an_empty_deep_or_large_file_is_refused(tmp_path, monkeypatch, form):
 
 def test_aliases_may_not_expand_without_end(tmp_path):
     lines = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}' if n else 'x'] * 10)}]" for n in range(9)]
-    assert "aliases expand to more than" in refusal(tmp_path, "stackhpc", "\n".join(lines))
+    assert "aliases expand to more than" in refusal(tmp_path, "ansible", "\n".join(lines))
 
 
 @pytest.mark.parametrize("form", YAML_FORMATS)
@@ -87,7 +92,7 @@ def test_osism_takes_all_of_two_merges_and_the_last_wins(tmp_path):
 
 
 def test_for_ansible_the_last_merge_wins_and_what_depends_on_pyyamls_version_is_left_alone(tmp_path):
-    result = imported(tmp_path, "stackhpc", TWO_MERGES)
+    result = imported(tmp_path, "ansible", TWO_MERGES)
     assert (result.flavor("a").ram, result.flavor("a").extra_specs) == (4096, {"site:tier": "gold"})
     assert result.catalog.unmanaged.extra_specs == ("site:early",)
 
@@ -103,7 +108,7 @@ def test_the_last_of_two_equal_keys_wins_in_json(tmp_path, form, key):
     assert imported(tmp_path, form, text).flavor("a").ram == 1024
 
 
-@pytest.mark.parametrize(("form", "field"), [("osism", "public"), ("stackhpc", "is_public")])
+@pytest.mark.parametrize(("form", "field"), [("osism", "public"), ("ansible", "is_public")])
 def test_a_visibility_that_is_left_empty_does_not_make_a_flavor_public(tmp_path, form, field):
     assert f"its {field} is missing" in refusal(tmp_path, form, SAMPLES[form].replace("}", f", {field}: }}"))
 
@@ -135,12 +140,41 @@ def test_no_release_is_declared_that_an_older_cloud_would_contradict(tmp_path):
 )
 def test_an_entry_of_the_wrong_shape_is_named_and_the_others_are_imported(tmp_path, fields, reason):
     good = {"name": "good", "vcpus": 1, "ram": 512}
-    result = imported(tmp_path, "stackhpc", {"os_flavors": [good | {"name": "bad"} | fields, good]})
+    result = imported(tmp_path, "ansible", {"os_flavors": [good | {"name": "bad"} | fields, good]})
     assert list(result.catalog.flavors) == ["good"] and result.catalog.unmanaged.flavors == ("bad",)
     assert result.left(reason).startswith("bad: ") and "hunter2" not in str(result.report)
 
 
 def test_values_may_be_spelled_as_the_tools_accept_them(tmp_path):
     entry = {"name": 5, "vcpus": " 2 ", "ram": 512.0, "disk": "010", "swap": "", "ephemeral": None, "is_public": "No"}
-    flavor = imported(tmp_path, "stackhpc", {"os_flavors": [entry | {"extra_specs": [], "project": 7}]}).flavor("5")
+    flavor = imported(tmp_path, "ansible", {"os_flavors": [entry | {"extra_specs": [], "project": 7}]}).flavor("5")
     assert (flavor.vcpus, flavor.ram, flavor.disk, flavor.swap, flavor.public) == (2, 512, 10, 0, False)
+
+
+@pytest.mark.parametrize("form", READERS)
+@pytest.mark.parametrize(
+    ("text", "what"),
+    [
+        ("- name: Sizes\n  openstack.cloud.compute_flavor:\n    name: a\n", "a file of tasks"),
+        ("- hosts: localhost\n  roles:\n    - stackhpc.openstack.os_flavors\n", "an Ansible playbook"),
+        ('resource "openstack_compute_flavor_v2" "a" {\n  name = "a"\n}\n', "Terraform's source"),
+        ('{"resource": {"openstack_compute_flavor_v2": {}}}', "Terraform's source"),
+    ],
+)
+def test_a_program_is_named_as_one_and_the_fix_is_to_import_the_cloud(tmp_path, form, text, what):
+    message = refusal(tmp_path, form, text)
+    assert what in message and "That is a program" in message and "by leaving --from out" in message
+
+
+@pytest.mark.parametrize("actual", ["heat", "helm", "osism"])
+def test_a_file_of_another_format_is_told_its_own(tmp_path, actual):
+    assert f"use --from {actual}" in refusal(tmp_path, "ansible", SAMPLES[actual])
+
+
+def test_completion_offers_the_formats_and_then_files():
+    def offered(*words):
+        complete = ShellComplete(main, {}, "flavorctl", "_FLAVORCTL_COMPLETE")
+        return [(item.type, item.value) for item in complete.get_completions(["import", *words[:-1]], words[-1])]
+
+    assert offered("--from", "he") == [("plain", "heat"), ("plain", "helm")]
+    assert offered("--out", "catalog", "--from", "heat", "he") == [("file", "he")]

@@ -1,5 +1,5 @@
-"""Fill in the Jinja templates of an Ansible variables file."""
+"""Read flavors and aggregates from an Ansible variables file.
 
-from flavorctl.importers.formats.ansible.templates import Variables
-
-__all__ = ["Variables"]
+run.py reads the file, lists.py finds the variables that hold flavors and aggregates, and roles.py reads their entries
+as the roles do. templates.py fills in Jinja templates, with what functions.py allows.
+"""

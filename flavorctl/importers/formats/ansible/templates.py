@@ -66,7 +66,8 @@ _OMIT = _Omit()
 
 class Variables:
     def __init__(self, variables: Mapping[str, Any], file: str) -> None:
-        self.used: set[str] = set()
+        self._references: dict[str, set[str]] = {}
+        """The variables that each template names, by its text. Only templates that were filled in are here."""
         self._variables = {name: _with_templates(value) for name, value in variables.items()}
         self._file = file
         self._steps = 0
@@ -90,9 +91,21 @@ class Variables:
 
     def resolve(self, name: str) -> Any:
         """Return a variable's value with every template in it filled in, or replaced by an Unreadable."""
-        self.used.add(name)
         value = self._result(self._variables[name], 0)
         return None if value is _OMIT else value
+
+    def used_by(self, name: str) -> frozenset[str]:
+        """Return a variable that has been resolved, and all those that its templates have drawn on."""
+        used, waiting = {name}, [self._variables[name]]
+        while waiting:
+            value = waiting.pop()
+            if isinstance(value, _Template):
+                new = self._references.get(value.text, set()) - used
+                used |= new
+                waiting += map(self._variables.get, new)
+            elif isinstance(value, list | dict):
+                waiting += value.values() if isinstance(value, dict) else value
+        return frozenset(used)
 
     def _result(self, value: Any, depth: int) -> Any:
         self._check_depth(depth)
@@ -155,7 +168,7 @@ class Variables:
             if call.name not in self._filter_names:
                 raise UnknownValueError(f"uses the filter {call.name}, which only Ansible can run")
         names = {node.name for node in tree.find_all(nodes.Name)} - self._sandbox.globals.keys()
-        self.used |= names
+        self._references[text] = names
         # `default` is no help for a variable that is missing, since another of Ansible's files may well define it.
         context = {
             n: self._variables.get(n, Unreadable(f"needs the variable {n}, which this file lacks")) for n in names
