@@ -1,7 +1,10 @@
+import re
+
 import pytest
 
 from flavorctl.render import design
 from tests.builders.lint_cases import TENANTS, classes, flavors, found, scheduler
+from tests.builders.shell import run_with_client
 from tests.driver import catalog_of, flavorctl, write_catalog
 
 FLAVORS = """
@@ -90,3 +93,17 @@ def test_the_advised_lists_have_all_that_lint_misses(tmp_path):
     conf = design.settings_advice(catalog_of(tmp_path, before, *parts)).nova_conf
     after = scheduler(*conf.filters, available_filters=conf.available_filters, weight_classes=conf.weight_classes)
     assert found(tmp_path, after, *parts) == []
+
+
+def test_a_test_boot_that_names_its_zone_lands_on_the_real_host(lab, tmp_path):
+    lab.configure(DEFAULT={"default_schedule_zone": "town"})
+    catalog = """
+    cloud: {scheduler: {default_schedule_zone: town}}
+    node_classes:
+      near: {hosts: [gen-01], availability_zone: town}
+      far: {hosts: [himem-01], availability_zone: annex}
+    flavors: {f: {node_class: far, vcpus: 1, ram: 512, disk: 1}}
+    """
+    flavorctl("apply", write_catalog(tmp_path, catalog), "--yes")
+    [commands] = re.findall(r"```bash\n(.*?)```", rendered(tmp_path, catalog).partition("## Placement")[2], re.DOTALL)
+    assert "himem-01" in run_with_client(commands, tmp_path, IMAGE="tiny", OS_COMPUTE_API_VERSION="2.86")

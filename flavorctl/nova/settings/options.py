@@ -2,8 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from flavorctl.nova.releases import ZONE_PREFILTER_ALWAYS_ON
-from flavorctl.nova.settings.pci_aliases import PCI_IN_PLACEMENT
+from flavorctl.nova.releases import PCI_IN_PLACEMENT, ZONE_PREFILTER_ALWAYS_ON
 from flavorctl.nova.settings.weighers import WEIGHERS
 
 MAX_INTEGER = 2**31 - 1

@@ -4,11 +4,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from flavorctl.nova.releases import Feature
+from flavorctl.nova.releases import PCI_IN_PLACEMENT, Feature
 from flavorctl.phrases import listing
 
-PCI_IN_PLACEMENT = Feature(27)
-"""The option pci_in_placement exists, and a PCI alias can have `resource_class` and `traits`."""
 LIVE_MIGRATABLE_ALIASES = Feature(31)
 """A PCI alias can have `live_migratable`."""
 ALIASES_CHECKED_AT_START_IN_UPDATES = Feature(31)

@@ -6,7 +6,8 @@ import pytest
 from flavorctl.nova.settings.pci_aliases import alias_refusals
 from tests.builders.clouds_to_adopt import cloud_of, imported
 from tests.driver import flavorctl
-from tests.lab import supervise
+from tests.lab import programs
+from tests.lab.choice import RELEASE
 
 IDS = {"vendor_id": "1a2b", "product_id": "0C01"}
 CARD = {**IDS, "device_type": "type-PCI"}
@@ -52,10 +53,9 @@ json.dump([importlib.metadata.version("nova"), [refuses(*case) for case in json.
 
 @pytest.mark.lab
 def test_the_refused_aliases_are_those_of_novas_own_reader():
-    supervise.install()
     cases = [([{"name": "a", **one} for one in alias], on) for alias in ALIASES for on in (False, True)]
     request = json.dumps([(list(map(json.dumps, alias)), on) for alias, on in cases])
-    command = [supervise.VENV / "bin/python", "-W", "ignore", "-c", ASK_NOVA]
+    command = [programs.services(RELEASE) / "bin/python", "-W", "ignore", "-c", ASK_NOVA]
     version, answers = json.loads(subprocess.check_output(command, input=request, text=True))
     for (alias, on), refused in zip(cases, answers, strict=True):
         refusals = alias_refusals(alias, int(version.partition(".")[0]), on)
