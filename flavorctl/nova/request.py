@@ -22,7 +22,7 @@ class BootRequest:
     host: str | None = None
     """A compute service's host, as in the API's `host` field. Every stage still runs."""
     image_properties: Mapping[str, str] = field(default_factory=dict)
-    """They include `id` and `disk_format`. Without any, the image suits the flavor and asks for nothing."""
+    """They include Glance's own fields, such as `id` and `min_ram`. Without any, the image suits the flavor."""
     hints: Mapping[str, Sequence[str]] = field(default_factory=dict)
     volume_backed: bool = False
 
@@ -46,8 +46,8 @@ class ResourceRequest:
     groups: tuple[RequestGroup, ...]
     """The unnumbered group comes first, unless it is empty."""
     group_policy: str | None = None
-    root_traits: Mapping[str, str] = field(default_factory=dict)
-    """Traits that the root provider must have, each with the key that implies it."""
+    root_traits: Mapping[str, str | None] = field(default_factory=dict)
+    """Traits that the root provider must have, each with the extra spec that implies it, or None for the image."""
     fallback: "ResourceRequest | None" = None
     """The second query of a dedicated guest, for VCPU in place of PCPU. A host may answer either."""
 
@@ -77,9 +77,9 @@ def resource_request(boot: BootRequest, config: SchedulerConfig | None = None) -
     """Build the groups of resources and traits that Nova asks Placement for."""
     config = config or SchedulerConfig()
     specs = boot.flavor.extra_specs
-    guest = read_guest(boot.flavor, boot.image_properties, config.nova)
+    guest = read_guest(boot.flavor, boot.image_properties, config.nova, boot.volume_backed)
     policy = specs["group_policy"] if specs.get("group_policy") in ("none", "isolate") else None
-    root_traits = dict(guest.root_traits)
+    root_traits = {trait: key if key in specs else None for trait, key in guest.root_traits.items()}
     if specs.get("accel:device_profile"):
         root_traits["COMPUTE_ACCELERATORS"] = "accel:device_profile"
     fallback = None

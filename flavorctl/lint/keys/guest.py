@@ -29,7 +29,6 @@ from flavorctl.nova.guest import (
     read_topology,
 )
 from flavorctl.nova.keys.known import lookup
-from flavorctl.nova.releases import DEFAULT_RELEASE
 from flavorctl.phrases import count, listing
 from flavorctl.rules.guest import (
     BOOT_CONFLICT,
@@ -109,7 +108,7 @@ def check_boot(flavor: Flavor) -> list[Problem]:
     if not flavor.extra_specs:
         return []
     specs = SpecReader(flavor, {})
-    guest = build_guest(specs, DEFAULT_RELEASE.nova)
+    guest = build_guest(specs)
     conflicts = list(_conflicts(guest))
     has_layout_conflict = any(problem.rule is NUMA_LAYOUT for problem in conflicts)
     return [
@@ -124,7 +123,7 @@ def check_boot(flavor: Flavor) -> list[Problem]:
 def _conflicts(guest: Guest) -> Iterator[Problem]:
     for refusal in guest.refusals:
         if report := _CONFLICTS.get(refusal.code):
-            suggestion = report.suggestion.format(key=refusal.key, **refusal.details)
+            suggestion = report.suggestion.format_map(refusal.details)
             yield Problem(report.rule, refusal.message, suggestion or None, refusal.key, report.part)
 
 
@@ -178,8 +177,7 @@ def _check_topology(specs: SpecReader) -> Iterator[Problem]:
     if unmet := above or [part for part in range(3) if preferred[part] not in (0, best[part])]:
         asked = ", ".join(f"{key}={number}" for key, number in zip(PREFERRED_KEYS, preferred, strict=True) if number)
         why = f"is above {LIMIT_KEYS[above[0]]}={limits[above[0]]}" if above else f"does not fit {count(vcpus, 'vCPU')}"
-        got = f"{count(best.sockets, 'socket')} x {count(best.cores, 'core')} x {count(best.threads, 'thread')}"
-        message = f"the topology is dropped: {asked} {why}, so the guest gets {got}"
+        message = f"the topology is dropped: {asked} {why}, so the guest gets {best}"
         yield Problem(DROPPED_TOPOLOGY, message, None, PREFERRED_KEYS[unmet[0]], "value")
 
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from flavorctl.nova.guest.cpus import Pinning, every_vcpu
 from flavorctl.nova.guest.refusals import RefusalCode
-from flavorctl.nova.guest.specs import MAX_VCPUS, SpecReader, cpu_set, page_size, whole_number
+from flavorctl.nova.guest.specs import SpecReader
+from flavorctl.nova.guest.values import MAX_VCPUS, cpu_set, page_size, whole_number
 from flavorctl.phrases import count
 
 NODES = "hw:numa_nodes"
@@ -25,7 +26,7 @@ def read_page_size(specs: SpecReader) -> int | str | None:
     """Mirror _get_numa_pagesize_constraint: the image may choose only where the flavor says `large` or `any`."""
     flavor_value, image_value = specs.values(PAGE_SIZE)
     if image_value and flavor_value not in ("large", "any"):
-        specs.refuse_image(PAGE_SIZE)
+        specs.refuse_image(RefusalCode.IMAGE_CHOOSES_PAGE_SIZE, PAGE_SIZE, "any")
         image_value = None
     if not (text := image_value or flavor_value):
         return None
@@ -52,8 +53,8 @@ def read_cells(specs: SpecReader, pinning: Pinning, implied: bool) -> tuple[Gues
 
 def _node_count(specs: SpecReader) -> int | None:
     flavor_value, image_value = specs.values(NODES)
-    if flavor_value and image_value:
-        specs.refuse_image(NODES)
+    if flavor_value and image_value not in (None, "0"):
+        specs.refuse_image(RefusalCode.IMAGE_REPEATS_SPEC, NODES)
     if not (text := flavor_value or image_value):
         return None
     nodes = whole_number(text)
@@ -72,7 +73,7 @@ def per_node_values(specs: SpecReader, prefix: str) -> list[tuple[str, str]]:
 
     of_flavor, of_image = entries(0), entries(1)
     if of_flavor and of_image:
-        specs.refuse_image(f"{prefix}.0")
+        specs.refuse_image(RefusalCode.IMAGE_REPEATS_SPEC, f"{prefix}.0")
     return of_flavor or of_image
 
 
@@ -108,11 +109,13 @@ def _given_layout(
 
 
 def _check_complete(specs: SpecReader, nodes: int, prefix: str, given: int, some_key: str) -> None:
+    in_words = count(nodes, "NUMA node")
     if given < nodes:
         key = NODES if NODES in specs.extra else some_key
-        specs.refuse(RefusalCode.NUMA_NODE_MISSING, key, missing=f"{prefix}.{given}", nodes=count(nodes, "NUMA node"))
+        missing = f"{prefix}.{given}"
+        specs.refuse(RefusalCode.NUMA_NODE_MISSING, key, related=[NODES], missing=missing, nodes=in_words)
     elif given > nodes:
-        specs.refuse(RefusalCode.NUMA_NODE_TOO_MANY, f"{prefix}.{nodes}", given=given, nodes=count(nodes, "NUMA node"))
+        specs.refuse(RefusalCode.NUMA_NODE_TOO_MANY, f"{prefix}.{nodes}", related=[NODES], given=given, nodes=in_words)
 
 
 def _check_each_vcpu_once(specs: SpecReader, masks: dict[str, int]) -> None:

@@ -15,9 +15,15 @@ from flavorctl.nova.guest.cells import (
 )
 from flavorctl.nova.guest.cpus import Pinning, read_pinning
 from flavorctl.nova.guest.refusals import Refusal, RefusalCode
-from flavorctl.nova.guest.specs import SpecReader, is_true, whole_number
-from flavorctl.nova.guest.topology import read_topology
-from flavorctl.nova.releases import DEFAULT_RELEASE
+from flavorctl.nova.guest.specs import SpecReader
+from flavorctl.nova.guest.topology import read_topology, refuse_above_limit
+from flavorctl.nova.guest.values import is_true, whole_number
+from flavorctl.nova.releases import DEFAULT_RELEASE, Feature
+
+PACKED_RING_ON_FLAVOR_AND_IMAGE = Feature(30)
+"""A flavor and an image may both set virtio_packed_ring. Before, and in 30.0.0, the API took that for a conflict."""
+STATELESS_FIRMWARE_IGNORED_WITHOUT_UEFI = Feature(34)
+"""Nova ignores hw_firmware_stateless on an image that does not use UEFI. Before, it failed the request."""
 
 ALIAS = "pci_passthrough:alias"
 
@@ -34,8 +40,6 @@ _ENCRYPTION_TRAITS = {
     "intel-tdx": "HW_CPU_X86_INTEL_TDX",
 }
 _FIRST_ENCRYPTION_MODELS = ("amd-sev", "amd-sev-es")
-_ADDRESS_MODES = ("passthrough", "emulate")
-_SOUND_MODELS = ("sb16", "es1370", "pcspk", "ac97", "ich6", "ich9", "usb", "virtio")
 
 
 class DeviceRequest(NamedTuple):
@@ -64,19 +68,48 @@ class Guest:
     refusals: tuple[Refusal, ...] = ()
 
 
-def read_guest(flavor: Flavor, image: Mapping[str, str] | None = None, nova: int = DEFAULT_RELEASE.nova) -> Guest:
+def read_guest(
+    flavor: Flavor,
+    image: Mapping[str, str] | None = None,
+    nova: int = DEFAULT_RELEASE.nova,
+    volume_backed: bool = False,
+) -> Guest:
     """Return the guest that a release of Nova would build. Without image properties, the image is assumed to suit."""
-    return build_guest(SpecReader(flavor, image or {}), nova)
+    specs = SpecReader(flavor, image or {}, nova)
+    if image:
+        _check_image_sizes(specs, volume_backed)
+    return build_guest(specs)
 
 
-def build_guest(specs: SpecReader, nova: int) -> Guest:
+def _check_image_sizes(specs: SpecReader, volume_backed: bool) -> None:
+    """Mirror _validate_flavor_image_nostatus. A root disk of 0 takes the image's size, and a volume has its own."""
+    flavor = specs.flavor
+    if (needed := int(specs.image.get("min_ram", 0))) > flavor.ram:
+        code, changes = RefusalCode.RAM_BELOW_IMAGE_MINIMUM, {"ram": str(needed)}
+        specs.refuse(code, related=["min_ram"], image_changes={}, flavor_changes=changes, has=flavor.ram, needed=needed)
+    needs = {"min_disk": int(specs.image.get("min_disk", 0)), "size": -(-int(specs.image.get("size", 0)) // 2**30)}
+    name = max(needs, key=needs.__getitem__)
+    if not volume_backed and 0 < flavor.disk < needs[name]:
+        specs.refuse(
+            RefusalCode.DISK_BELOW_IMAGE_MINIMUM,
+            related=[name],
+            image_changes={},
+            flavor_changes={"disk": str(needs[name])},
+            has=flavor.disk,
+            name=name,
+            needed=needs[name],
+        )
+
+
+def build_guest(specs: SpecReader) -> Guest:
+    nova = specs.nova
     pinning = read_pinning(specs)
     pages = read_page_size(specs)
     pmem = tuple(filter(None, (label.strip() for label in specs.extra.get("hw:pmem", "").split(","))))
     cells = read_cells(specs, pinning, implied=bool(pages or pmem))
     read_topology(specs)
     _check_api_only_features(specs, nova)
-    affinity = specs.agreed_choice("hw:pci_numa_affinity_policy", ("required", "preferred", "legacy", "socket"))
+    affinity = specs.agreed_choice("hw:pci_numa_affinity_policy")
     devices = _devices(specs, affinity)
     encryption, tpm = _memory_encryption(specs, nova), _tpm_traits(specs, nova)
     traits = tpm | _firmware_traits(specs, nova)
@@ -95,9 +128,13 @@ def _check_api_only_features(specs: SpecReader, nova: int) -> None:
         specs.switch("hw:vif_multiqueue_enabled")
     ports, image_ports = specs.numbers("hw:serial_port_count")
     if ports and image_ports and image_ports > ports:
-        specs.refuse_image("hw:serial_port_count")
+        refuse_above_limit(specs, "hw:serial_port_count", "hw:serial_port_count")
     if releases.LOCKED_MEMORY.is_in(nova) and specs.switch("hw:locked_memory") and not any(specs.values(PAGE_SIZE)):
-        specs.refuse(RefusalCode.LOCKED_MEMORY_WITHOUT_PAGE_SIZE, "hw:locked_memory")
+        specs.refuse(
+            RefusalCode.LOCKED_MEMORY_WITHOUT_PAGE_SIZE,
+            "hw:locked_memory",
+            flavor_changes={PAGE_SIZE: "small"},
+        )
 
 
 def _devices(specs: SpecReader, affinity: str | None) -> tuple[DeviceRequest, ...]:
@@ -120,28 +157,40 @@ def _memory_encryption(specs: SpecReader, nova: int) -> str | None:
         return None
     model = "amd-sev"
     if releases.MEMORY_ENCRYPTION_MODELS.is_in(nova):
-        models = tuple(_ENCRYPTION_TRAITS) if releases.SEV_SNP_AND_TDX.is_in(nova) else _FIRST_ENCRYPTION_MODELS
-        model = specs.agreed_choice("hw:mem_encryption_model", models) or model
+        model = specs.agreed_choice("hw:mem_encryption_model") or model
     image = specs.image
-    needs = {
-        "hw_firmware_type=uefi": image.get("hw_firmware_type") == "uefi",
-        "a q35 machine type": "q35" in image.get("hw_machine_type", "q35"),
-        "hw_firmware_stateless=true": model in _FIRST_ENCRYPTION_MODELS or is_true(image.get("hw_firmware_stateless")),
-        "hw_video_model=none": model != "intel-tdx" or image.get("hw_video_model") == "none",
+    is_met = {
+        ("hw_firmware_type", "uefi"): image.get("hw_firmware_type") == "uefi",
+        ("hw_machine_type", "q35"): "q35" in image.get("hw_machine_type", "q35"),
+        ("hw_firmware_stateless", "true"): model in _FIRST_ENCRYPTION_MODELS
+        or is_true(image.get("hw_firmware_stateless")),
+        ("hw_video_model", "none"): model != "intel-tdx" or image.get("hw_video_model") == "none",
     }
-    if image and (lacking := [need for need, met in needs.items() if not met]):
-        properties = " and ".join(lacking)
-        specs.refuse(RefusalCode.IMAGE_UNFIT_FOR_ENCRYPTION, "hw:mem_encryption", model=model, properties=properties)
+    if specs.has_image and (lacking := dict(need for need, met in is_met.items() if not met)):
+        # The API lets an image without a machine type pass, but the host's default is seldom q35.
+        machine_type = {} if "hw_machine_type" in image else {"hw_machine_type": "q35"}
+        specs.refuse(
+            RefusalCode.IMAGE_UNFIT_FOR_ENCRYPTION,
+            "hw:mem_encryption",
+            related=lacking,
+            image_changes=lacking | machine_type,
+            model=model,
+            properties=" and ".join(f"{name}={value}" for name, value in lacking.items()),
+        )
     return model
 
 
 def _tpm_traits(specs: SpecReader, nova: int) -> dict[str, str]:
     """Mirror get_vtpm_constraint, and return the traits that it implies."""
-    if not (version := specs.agreed_choice("hw:tpm_version", ("1.2", "2.0"))):
+    if not (version := specs.agreed_choice("hw:tpm_version")):
         return {}
-    model = specs.agreed_choice("hw:tpm_model", ("tpm-tis", "tpm-crb"))
+    model = specs.agreed_choice("hw:tpm_model")
     if model == "tpm-crb" and version != "2.0":
-        specs.refuse(RefusalCode.CRB_NEEDS_TPM_2, "hw:tpm_model")
+        if "hw:tpm_version" not in specs.extra:
+            changes: dict[str, str | None] = {"hw_tpm_version": "2.0"}
+        else:
+            changes = {} if "hw:tpm_model" in specs.extra else {"hw_tpm_model": "tpm-tis"}
+        specs.refuse(RefusalCode.CRB_NEEDS_TPM_2, "hw:tpm_model", related=["hw:tpm_version"], image_changes=changes)
     traits = {f"COMPUTE_SECURITY_TPM_{version.replace('.', '_')}": "hw:tpm_version"}
     if releases.TPM_MODEL_TRAITS.is_in(nova):
         key = "hw:tpm_model" if model else "hw:tpm_version"
@@ -151,26 +200,31 @@ def _tpm_traits(specs: SpecReader, nova: int) -> dict[str, str]:
 
 def _firmware_traits(specs: SpecReader, nova: int) -> dict[str, str]:
     traits = {}
-    if specs.agreed_choice("os:secure_boot", ("required", "optional", "disabled")) == "required":
+    if specs.agreed_choice("os:secure_boot") == "required":
         traits["COMPUTE_SECURITY_UEFI_SECURE_BOOT"] = "os:secure_boot"
-    if releases.MAXPHYSADDR.is_in(nova) and (mode := specs.agreed_choice("hw:maxphysaddr_mode", _ADDRESS_MODES)):
+    if releases.MAXPHYSADDR.is_in(nova) and (mode := specs.agreed_choice("hw:maxphysaddr_mode")):
         traits[f"COMPUTE_ADDRESS_SPACE_{'EMULATED' if mode == 'emulate' else 'PASSTHROUGH'}"] = "hw:maxphysaddr_mode"
-    is_stateless = is_true(specs.image.get("hw_firmware_stateless")) and specs.image.get("hw_firmware_type") == "uefi"
-    if is_stateless and releases.STATELESS_FIRMWARE.is_in(nova):
-        traits["COMPUTE_SECURITY_STATELESS_FIRMWARE"] = "hw_firmware_stateless"
+    if is_true(specs.image.get("hw_firmware_stateless")):
+        if specs.image.get("hw_firmware_type") == "uefi":
+            traits["COMPUTE_SECURITY_STATELESS_FIRMWARE"] = "hw_firmware_stateless"
+        elif not STATELESS_FIRMWARE_IGNORED_WITHOUT_UEFI.is_in(nova):
+            related, changes = ["hw_firmware_stateless", "hw_firmware_type"], {"hw_firmware_type": "uefi"}
+            specs.refuse(RefusalCode.STATELESS_FIRMWARE_WITHOUT_UEFI, related=related, image_changes=changes)
     return traits
 
 
 def _root_traits(specs: SpecReader, nova: int, has_tpm: bool) -> dict[str, str]:
     """Return the traits of the prefilters in scheduler/request_filter.py that are always on."""
     traits = {}
-    if releases.VIRTIO_PACKED_RING.is_in(nova) and specs.switch("hw:virtio_packed_ring"):
+    if None not in specs.values("hw:virtio_packed_ring") and not PACKED_RING_ON_FLAVOR_AND_IMAGE.is_in(nova):
+        specs.refuse_image(RefusalCode.IMAGE_REPEATS_SPEC, "hw:virtio_packed_ring")
+    elif releases.VIRTIO_PACKED_RING.is_in(nova) and specs.switch("hw:virtio_packed_ring"):
         traits["COMPUTE_NET_VIRTIO_PACKED"] = "hw:virtio_packed_ring"
     if releases.EPHEMERAL_ENCRYPTION.is_in(nova) and specs.switch("hw:ephemeral_encryption"):
         traits["COMPUTE_EPHEMERAL_ENCRYPTION"] = "hw:ephemeral_encryption"
-        if kind := specs.agreed_choice("hw:ephemeral_encryption_format", ("plain", "luks", "luksv2")):
+        if kind := specs.agreed_choice("hw:ephemeral_encryption_format"):
             traits[f"COMPUTE_EPHEMERAL_ENCRYPTION_{kind.upper()}"] = "hw:ephemeral_encryption_format"
-    if releases.SOUND_MODEL.is_in(nova) and specs.agreed_choice("hw:sound_model", _SOUND_MODELS) == "virtio":
+    if releases.SOUND_MODEL.is_in(nova) and specs.agreed_choice("hw:sound_model") == "virtio":
         traits["COMPUTE_SOUND_MODEL_VIRTIO"] = "hw:sound_model"
     if releases.TPM_SECRET_SECURITY.is_in(nova) and has_tpm:
         security = specs.choices("hw:tpm_secret_security", ("user", "host", "deployment"))[0]

@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 from flavorctl.nova.guest.refusals import RefusalCode
-from flavorctl.nova.guest.specs import MAX_VCPUS, SpecReader, cpu_set, is_true, whole_number
+from flavorctl.nova.guest.specs import SpecReader, image_name
+from flavorctl.nova.guest.values import MAX_VCPUS, cpu_set, is_true, whole_number
 from flavorctl.phrases import count
 
 POLICY = "hw:cpu_policy"
@@ -27,7 +28,7 @@ class Pinning(NamedTuple):
     pinned: int
     """The pinned vCPUs, as a bit mask."""
     emulator_cpu: bool
-    """The emulator threads take a dedicated CPU of their flavor_value."""
+    """The emulator threads take a dedicated CPU of their own."""
     stated_policy: str | None
     """The value of hw:cpu_policy itself. Nova translates only a stated policy into a request to Placement."""
     stated_thread_policy: str | None
@@ -58,14 +59,14 @@ def _stated_policy(specs: SpecReader) -> str | None:
     order = ("shared", "mixed", "dedicated")
     flavor_value, image_value = specs.choices(POLICY, order)
     if flavor_value and image_value and order.index(image_value) > order.index(flavor_value):
-        specs.refuse_image(POLICY)
+        specs.refuse_contradiction(POLICY)
     return flavor_value or image_value
 
 
 def _stated_thread_policy(specs: SpecReader) -> str | None:
     flavor_value, image_value = specs.choices(THREAD_POLICY, ("require", "isolate", "prefer"))
     if flavor_value and image_value and flavor_value not in ("prefer", image_value):
-        specs.refuse_image(THREAD_POLICY)
+        specs.refuse_contradiction(THREAD_POLICY)
     return flavor_value or image_value
 
 
@@ -80,7 +81,7 @@ def _policy_from_resources(specs: SpecReader, stated: str | None, emulator_cpu: 
     needed = specs.flavor.vcpus + emulator_cpu
     if stated and requested:
         for key in requested:
-            specs.refuse(RefusalCode.CPU_RESOURCE_WITH_POLICY, key, policy=stated)
+            specs.refuse(RefusalCode.CPU_RESOURCE_WITH_POLICY, key, related=[POLICY], policy=stated)
         return None
     if len(requested) == 2:
         specs.refuse(RefusalCode.SHARED_AND_DEDICATED_RESOURCES, requested[0], other=requested[1])
@@ -97,7 +98,7 @@ def _thread_policy(specs: SpecReader, stated: str | None) -> tuple[str | None, s
     key = next((key for key in specs.extra if _SMT_TRAIT.match(key)), "trait:HW_CPU_HYPERTHREADING")
     trait = specs.extra.get(key, "required" if specs.image.get(key) == "required" else None)
     if stated and trait:
-        specs.refuse(RefusalCode.THREAD_TRAIT_WITH_POLICY, key, policy=stated)
+        specs.refuse(RefusalCode.THREAD_TRAIT_WITH_POLICY, key, related=[THREAD_POLICY], policy=stated)
     elif trait in ("required", "forbidden"):
         return "require" if trait == "required" else "isolate", key
     return stated, THREAD_POLICY
@@ -105,7 +106,10 @@ def _thread_policy(specs: SpecReader, stated: str | None) -> tuple[str | None, s
 
 def _refuse_without_pinning(specs: SpecReader, key: str) -> None:
     if key not in specs.extra:
-        specs.refuse(RefusalCode.IMAGE_NEEDS_PINNED_CPUS)
+        name, pinned = image_name(key), {POLICY: "dedicated"}
+        specs.refuse(
+            RefusalCode.IMAGE_NEEDS_PINNED_CPUS, key, flavor_changes=pinned, name=name, value=specs.image[name]
+        )
     elif _SMT_TRAIT.match(key):
         specs.refuse(RefusalCode.THREAD_TRAIT_NEEDS_PINNED_CPUS, key, value=specs.extra[key])
     else:
@@ -135,7 +139,9 @@ def _realtime_cpus(specs: SpecReader, emulator: str | None) -> int | None:
     text = image_value or flavor_value
     cpus = _read_mask(specs, _REALTIME_MASK, text) if text else every_vcpu(specs)
     if cpus == every_vcpu(specs) and not emulator and EMULATOR_POLICY not in specs.malformed_keys:
-        specs.refuse(RefusalCode.ALL_CPUS_REALTIME, _REALTIME_MASK if flavor_value else _REALTIME)
+        key = _REALTIME_MASK if flavor_value else _REALTIME
+        changes = {image_name(_REALTIME_MASK): "^0"} if image_value else {}
+        specs.refuse(RefusalCode.ALL_CPUS_REALTIME, key, related=[_REALTIME_MASK], image_changes=changes)
     return cpus or 0
 
 

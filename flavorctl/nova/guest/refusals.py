@@ -37,23 +37,47 @@ class RefusalCode(Enum):
 
     # One value is wrong by itself.
     MALFORMED_SPEC = "Nova cannot read {key}={value}"
-    MALFORMED_IMAGE_PROPERTY = "Nova cannot read the image's {name}={value}"
+    MALFORMED_IMAGE_PROPERTY = "Nova cannot read the image's {name}={value}: it takes {expected}"
     IMPOSSIBLE_VCPU_COUNT = "a guest with NUMA nodes cannot have {vcpus}"
 
     # The image does not suit the flavor.
-    IMAGE_CONTRADICTS_SPEC = "the image's {name}={value} cannot be used with the flavor's {key}={flavor_value}"
-    IMAGE_NEEDS_SPEC = "the image's {name}={value} cannot be used with a flavor without {key}"
-    IMAGE_NEEDS_PINNED_CPUS = "the image asks for a thread policy, which needs pinned vCPUs"
+    IMAGE_CONTRADICTS_SPEC = "the image's {name}={value} cannot be used with the flavor's {spec}={flavor_value}"
+    IMAGE_REPEATS_SPEC = "the image sets {name} and the flavor sets {spec}, which Nova refuses even if they agree"
+    IMAGE_EXCEEDS_LIMIT = "the image's {name}={value} is above {limit}"
+    IMAGE_CHOOSES_PAGE_SIZE = "the image's {name}={value} needs a flavor whose {spec} is any or large"
+    IMAGE_NEEDS_PINNED_CPUS = "the image's {name}={value} is a thread policy, which needs pinned vCPUs"
     IMAGE_UNFIT_FOR_ENCRYPTION = "memory encryption with {model} needs an image with {properties}"
+    STATELESS_FIRMWARE_WITHOUT_UEFI = "the image's hw_firmware_stateless needs hw_firmware_type=uefi"
+    RAM_BELOW_IMAGE_MINIMUM = "the flavor has {has} MiB of RAM, and the image's min_ram is {needed}"
+    DISK_BELOW_IMAGE_MINIMUM = "the flavor has a root disk of {has} GiB, and the image's {name} needs {needed}"
+
+    # The API and the scheduler let these pass, and the libvirt driver then fails to start the server.
+    WRONG_MACHINE_TYPE = "{feature} needs the machine type {needed}, and the image's hw_machine_type is {found}"
+    NEEDS_MACHINE_TYPE = (
+        "{feature} needs the machine type {needed}, and a guest gets pc unless its image or its host's nova.conf "
+        "sets hw_machine_type"
+    )
+    NEEDS_INTEL_IOMMU = (
+        "an x86 guest with more than 255 vCPUs needs an Intel IOMMU, which only newer libvirt adds by itself"
+    )
+    IOMMU_OF_OTHER_ARCHITECTURE = "{key}={value} does not work on {architecture}"
+    IMPOSSIBLE_TOPOLOGY = "no topology within {limits} has {vcpus}"
+    VIDEO_RAM_ABOVE_LIMIT = "the image's hw_video_ram={value} is above the flavor's hw_video:ram_max_mb, {limit}"
 
 
 class Refusal(NamedTuple):
     code: RefusalCode
     key: str | None
-    """The extra spec that is at fault, if one is."""
+    """The flavor's extra spec that is at fault, if one is."""
     details: Mapping[str, object]
     """The other keys and values that are concerned, by the names that the code's sentence gives them."""
+    image_properties: Mapping[str, str]
+    """The image's properties that have a part in it."""
+    image_changes: Mapping[str, str | None]
+    """Properties that end the refusal when all are set on the image. None stands for removing one."""
+    flavor_changes: Mapping[str, str]
+    """Extra specs, or the field `ram` or `disk`, that end a conflict with the image when all are set on the flavor."""
 
     @property
     def message(self) -> str:
-        return self.code.value.format(key=self.key, **self.details)
+        return self.code.value.format_map(self.details)
