@@ -135,7 +135,7 @@ def test_hosts_with_novas_defaults_hold_what_their_declared_hardware_says(lab, t
     lab.reset(hosts=[{"name": "plain", "vcpus": 8, "memory_mb": 8192, "numa_cells": 2}])
     path = write_catalog(
         tmp_path,
-        LAB_CLOUD,
+        LAB_CLOUD.replace("cloud:", f"cloud:\n  release: '{lab.release.number}'"),
         """
         node_classes:
           plain: {hosts: [plain], hardware: {vcpus: 8, ram: 8192, disk: 1000, numa_cells: 2}}
