@@ -7,7 +7,7 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.other_services import ownership_findings
 from flavorctl.catalog.release import declared_release
 from flavorctl.findings import Finding, finding, has_errors
-from flavorctl.lint import cortex, names, needed_settings, policy, quotas, references, scs, settings
+from flavorctl.lint import cortex, image_metadata, names, needed_settings, policy, quotas, references, scs, settings
 from flavorctl.lint.context import Context
 from flavorctl.lint.ignoring import Ignoring
 from flavorctl.lint.keys.run import check_keys
@@ -41,6 +41,7 @@ HOST_CHECKS: tuple[Callable[[Context], Iterable[Finding]], ...] = (
     needed_settings.check,
     quotas.check,
     scs.check,
+    image_metadata.check,
 )
 PLACEMENT_CHECKS: tuple[Callable[[PlacementAnalysis], Iterable[Finding]], ...] = (
     no_host.check,

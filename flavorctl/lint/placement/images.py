@@ -6,9 +6,7 @@ to the request, and any member of a project may upload an image.
 
 from collections.abc import Iterator
 
-from flavorctl.access import as_admins_boot_it
 from flavorctl.catalog.declared import NodeClass
-from flavorctl.catalog.other_services import owning_service
 from flavorctl.findings import Finding, Problem
 from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.model import Flavor
@@ -45,7 +43,7 @@ def _let_in_by_an_image(analysis: PlacementAnalysis, node_class: NodeClass) -> I
         declared = analysis.catalog.flavors.get(flavor.name)
         classes = declared.node_classes if declared else ()
         return (
-            (declared.retired if declared else bool(owning_service(flavor)))
+            not (flavor.public or flavor.projects)  # Only admins boot it, and they choose their images.
             or flavor.extra_specs.get(trait_key(node_class.trait)) == "forbidden"
             or (bool(classes) and (node_class.name in classes or disjoint_classes.issuperset(classes)))
         )
@@ -54,6 +52,5 @@ def _let_in_by_an_image(analysis: PlacementAnalysis, node_class: NodeClass) -> I
         # A flavor that gets there with any image is already reported as exclusive-reached.
         if is_kept_off(flavor) or analysis.reached(analysis.reach(flavor), node_class)[0]:
             continue
-        boot = BootRequest(as_admins_boot_it(flavor), image_properties=image)
-        if analysis.reached(scheduler.place(boot), node_class)[0]:
+        if analysis.reached(scheduler.place(BootRequest(flavor, image_properties=image)), node_class)[0]:
             yield name

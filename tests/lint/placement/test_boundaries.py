@@ -75,7 +75,7 @@ def test_a_flavor_outside_the_catalog_is_named_and_under_isolation_only_an_image
     warning = only(found(tmp_path, scheduler(), *parts, cloud=cloud), "warning", "exclusive-reached-by-unmanaged")
     assert "but admins, legacy, which" in warning.message
     warning = only(found(tmp_path, ISOLATING, *parts, cloud=cloud), "warning", "exclusive-reached-by-image")
-    assert "takes admins, legacy onto" in warning.message
+    assert "takes legacy onto" in warning.message
 
 
 def test_every_flavor_that_an_image_takes_in_under_forbid_false_is_named(tmp_path):

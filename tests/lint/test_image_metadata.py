@@ -1,0 +1,28 @@
+import pytest
+
+from tests.builders.lint_cases import AGG, FILTER, flavors, found, kinds, only, scheduler, spec
+
+ISOLATION = "AggregateImagePropertiesIsolation"
+
+
+def aggregate(metadata):
+    return f"aggregates: {{paid: {{hosts: [h1], metadata: {{{metadata}}}}}}}"
+
+
+def test_the_filter_with_only_a_sites_own_keys_gets_a_note(tmp_path):
+    findings = found(tmp_path, scheduler(ISOLATION), aggregate("db_licence: paid"))
+    assert kinds(findings) == [("note", "no-image-metadata")]
+    assert "db_licence" in only(findings, "note", "no-image-metadata").message
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        (scheduler(), aggregate("db_licence: paid")),
+        (scheduler(ISOLATION), aggregate("")),
+        (scheduler(ISOLATION), aggregate("rack: r1, os_distro: windows")),
+        (scheduler(ISOLATION, FILTER), aggregate("pool: a"), flavors(m=spec(AGG + "pool", "a"))),
+    ],
+)
+def test_labels_and_keys_for_flavors_get_none(tmp_path, parts):
+    assert "no-image-metadata" not in [one.rule for one in found(tmp_path, *parts)]
