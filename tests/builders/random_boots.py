@@ -5,7 +5,16 @@ Each is drawn with one host in mind and mostly asks for what that host has, as w
 
 from flavorctl.model import Flavor
 from flavorctl.nova.request import BootRequest
-from tests.builders.random_clouds import ALIASES, CUSTOM_TRAITS, DEVICE_CLASSES, METADATA, POLICIES, PROJECTS, some
+from tests.builders.random_clouds import (
+    ALIASES,
+    CUSTOM_TRAITS,
+    DEVICE_CLASSES,
+    METADATA,
+    POLICIES,
+    PROJECTS,
+    has_cpu_sets,
+    some,
+)
 
 AGG = "aggregate_instance_extra_specs:"
 EXPRESSIONS = {
@@ -63,7 +72,12 @@ IMAGES = [
     {"hw_architecture": "i386"},
     {"hw_architecture": "aarch64", "hw_maxphysaddr_bits": "40"},
     {"img_hv_type": "kvm", "img_hv_requested_version": ">=8.0, <10"},
+    {"img_hv_type": "kvm", "img_hv_requested_version": ">6.2.0, !=10.0"},
     {"hypervisor_type": "QEMU"},
+    {"hw_viommu_model": "intel"},
+    {"hw_sound_model": "virtio"},
+    {"hw_vif_model": "igb"},
+    {"hw_firmware_type": "uefi", "hw_firmware_stateless": "true"},
     {"os_distro": "ubuntu"},
     {"os_distro": "debian"},
     {"os_distro": "rhel", "pool": "z"},
@@ -210,7 +224,7 @@ def numa(rng, shape, sizes, _metadata):
         specs["hw:mem_page_size"] = rng.choice([*own, *own, *["large"] * len(own), "any", "small"])
         if "hw:numa_mem.0" not in specs and rng.random() < 0.6:
             sizes["ram"] = nodes * (1024 if "1G" in cell["huge_pages"] else 512)
-    if rng.random() < (0.7 if cell["pcpus"] else 0.1):
+    if rng.random() < (0.7 if cell["pcpus"] or not has_cpu_sets(shape) else 0.1):
         specs |= pinning(rng, vcpus, shape["threads"])
     if "pci" in shape and rng.random() < 0.3:
         specs |= pci(rng, shape)

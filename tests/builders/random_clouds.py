@@ -4,7 +4,8 @@ import itertools
 from dataclasses import dataclass, field, replace
 
 from flavorctl.model import NumaCell, PciPool
-from flavorctl.nova.settings.scheduler import DEFAULT_FILTERS, SchedulerConfig
+from flavorctl.nova.releases import DEFAULT_RELEASE, ZONE_PREFILTER_ALWAYS_ON, default_ratios
+from flavorctl.nova.settings.scheduler import DEFAULT_FILTERS, NO_DEVICE_TYPE, SchedulerConfig
 
 PROJECTS = ["p1", "p2", "p3"]
 CUSTOM_TRAITS = ["CUSTOM_A", "CUSTOM_B", "CUSTOM_C"]
@@ -21,6 +22,7 @@ FEATURE_TRAITS = [
 ]
 DEVICE_CLASSES = ["VGPU", "CUSTOM_MIG", "CUSTOM_NIC"]
 ALIASES = {"gpu": "20b0", "nic": "1017"}
+DEVICE_TYPES = ["type-PCI"] * 6 + ["type-PF", "type-VF"]
 POLICIES = ["required", "preferred", "legacy", "socket"]
 METADATA = {
     "pool": ["a", "b", "a,b", "a, c", "A"],
@@ -30,6 +32,8 @@ METADATA = {
     "label": ["old"],
     "os_distro": ["ubuntu", "windows,rhel"],
     "hw_qemu_guest_agent": ["True", "true"],
+    "hw_viommu_model": ["intel", "virtio"],
+    "hw_sound_model": ["virtio", "ich9"],
 }
 OPTIONAL_FILTERS = {
     "AggregateInstanceExtraSpecsFilter": 0.7,
@@ -121,6 +125,7 @@ def random_hypervisor(rng, name):
         pools = {(rng.choice(list(ALIASES.values())), rng.choice(places)): rng.randint(1, 3) for _ in range(3)}
         shape["pci"] = [
             {"vendor_id": "10de", "product_id": product, "numa_node": cell, "count": number}
+            | {"device_type": rng.choice(DEVICE_TYPES)}
             for (product, cell), number in pools.items()
         ]
     return shape
@@ -143,6 +148,10 @@ def add_cells(rng, shape):
 
     number, alike, per_socket = rng.choice([1, 2, 2, 4]), rng.random() < 0.5, rng.choice([1, 2])
     cells = [cell()] * number if alike else [cell() for _ in range(number)]
+    if rng.random() < 0.2:
+        cells = [one | {"pcpus": 0} for one in cells]
+    # Without dedicated CPUs, a host has either cpu_shared_set alone or neither set. The latter can pin any CPU.
+    shape["cpu_shared_set"] = rng.random() < 0.3
     shape["numa_cells"] = [one | {"socket": index // per_socket} for index, one in enumerate(cells)]
     shape["threads"] = rng.choice([1, 1, 2, 2, 4])
     # Now and then the trait and the cells disagree, so that the filter's own rules on threads decide.
@@ -180,12 +189,17 @@ def random_aggregates(rng, shapes):
     return aggregates
 
 
-def random_config(rng, world):
+def random_config(rng, world, nova=DEFAULT_RELEASE.nova):
     filters = some(rng, DEFAULT_FILTERS, 0.9) + [
         name for name, chance in OPTIONAL_FILTERS.items() if rng.random() < chance
     ]
+    zone_filter, zone_prefilter = rng.random() < 0.4, rng.random() < 0.6
+    if zone_filter and not ZONE_PREFILTER_ALWAYS_ON.is_in(nova):
+        filters.append("AvailabilityZoneFilter")
     return SchedulerConfig(
         declared=True,
+        nova=nova,
+        query_placement_for_availability_zone=zone_prefilter or ZONE_PREFILTER_ALWAYS_ON.is_in(nova),
         enabled_filters=tuple(rng.sample(filters, len(filters))),
         **{name: rng.random() < chance for name, chance in PREFILTERS.items()},
         disable_fallback_pcpu_query=rng.random() < 0.3,
@@ -195,6 +209,7 @@ def random_config(rng, world):
         isolated_hosts=(rng.choice(world.shapes)["name"],),
         restrict_isolated_hosts_to_isolated_images=rng.random() < 0.7,
         pci_aliases={name: rng.choice(POLICIES) for name in ALIASES},
+        pci_alias_device_types={name: rng.choice([*DEVICE_TYPES, *[NO_DEVICE_TYPE] * 3]) for name in ALIASES},
     )
 
 
@@ -208,33 +223,29 @@ def nova_conf(config):
         "isolated_hosts",
         "restrict_isolated_hosts_to_isolated_images",
     )
+    types = {name: kind for name, kind in config.pci_alias_device_types.items() if kind != NO_DEVICE_TYPE}
     aliases = [
-        {
-            "name": name,
-            "vendor_id": "10de",
-            "product_id": ALIASES[name],
-            "device_type": "type-PCI",
-            "numa_policy": policy,
-        }
+        {"name": name, "vendor_id": "10de", "product_id": ALIASES[name], "numa_policy": policy}
+        | ({"device_type": types[name]} if name in types else {})
         for name, policy in config.pci_aliases.items()
     ]
+    zone_option = [] if ZONE_PREFILTER_ALWAYS_ON.is_in(config.nova) else ["query_placement_for_availability_zone"]
     return {
-        "scheduler": {name: getattr(config, name) for name in PREFILTERS},
+        "scheduler": {name: getattr(config, name) for name in (*PREFILTERS, *zone_option)},
         "filter_scheduler": {name: getattr(config, name) for name in filter_options},
         "workarounds": {"disable_fallback_pcpu_query": config.disable_fallback_pcpu_query},
         "pci": {"alias": aliases},
     }
 
 
-def with_hidden_hardware(cloud, world, node_names):
+def with_hidden_hardware(cloud, world, node_names, nova):
     """Add to the cloud what no API shows. A capability that is None is one that the host is known to lack."""
     shapes = {shape["name"]: shape for shape in world.shapes}
-    return replace(
-        cloud, nodes=tuple(_with_hidden_fields(node, shapes[node.host], node_names[node.host]) for node in cloud.nodes)
-    )
+    nodes = (_with_hidden_fields(node, shapes[node.host], node_names[node.host], nova) for node in cloud.nodes)
+    return replace(cloud, nodes=tuple(nodes))
 
 
-def _with_hidden_fields(node, shape, names):
+def _with_hidden_fields(node, shape, names, nova):
     if "ironic" in shape:
         machine = shape["ironic"][names.index(node.root.name)]
         stats = {"boot_mode": None, "cpu_arch": machine["cpu_arch"], **machine["capabilities"]}
@@ -242,23 +253,29 @@ def _with_hidden_fields(node, shape, names):
         return replace(node, capabilities={**node.capabilities, **stats, **runs})
     aliases = {product: name for name, product in ALIASES.items()}
     pools = tuple(
-        PciPool(aliases[pool["product_id"]], pool["count"], pool["numa_node"]) for pool in shape.get("pci", ())
+        PciPool(aliases[pool["product_id"]], pool["count"], pool["numa_node"], pool["device_type"])
+        for pool in shape.get("pci", ())
     )
     hidden = {
         "cpu_info": {"maxphysaddr": None, **node.capabilities["cpu_info"]},
         "supported_instances": shape.get("supported_instances", [["x86_64", "fake", "hvm"]]),
         # The lab's driver writes a shape's ratios to Placement only. The NUMA filter reads nova.conf's.
-        "cpu_allocation_ratio": 4.0,
-        "ram_allocation_ratio": 1.0,
+        "cpu_allocation_ratio": default_ratios(nova)["VCPU"],
+        "ram_allocation_ratio": default_ratios(nova)["MEMORY_MB"],
     }
     return replace(node, capabilities={**node.capabilities, **hidden}, numa_cells=numa_cells(shape), pci=pools)
 
 
+def has_cpu_sets(shape):
+    return shape.get("cpu_shared_set") or any(cell["pcpus"] for cell in shape.get("numa_cells", ()))
+
+
 def numa_cells(shape):
     page_kib = {"2M": 2048, "1G": 1024 * 1024}
+    pinnable = "pcpus" if has_cpu_sets(shape) else "vcpus"
     return tuple(
         NumaCell(
-            *(cell["vcpus"], cell["memory_mb"], cell["pcpus"], shape["threads"]),
+            *(cell["vcpus"], cell["memory_mb"], cell[pinnable], shape["threads"]),
             {page_kib[size]: number for size, number in cell["huge_pages"].items()},
             cell["socket"],
         )

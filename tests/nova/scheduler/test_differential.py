@@ -7,7 +7,7 @@ import itertools
 import os
 import random
 from collections import Counter
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 
 import pytest
 
@@ -15,14 +15,14 @@ from flavorctl.cloud.connect import connect
 from flavorctl.cloud.read import read_cloud
 from flavorctl.cloud.servers import read_server_groups, read_servers
 from flavorctl.model import Flavor
+from flavorctl.nova.releases import NUMA_SEARCH_PER_CANDIDATE
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.affinity import GROUP_FILTERS
 from flavorctl.nova.scheduler.engine import Scheduler
-from flavorctl.nova.scheduler.placement.stage import MISCOUNTED
 from flavorctl.nova.settings.scheduler import SchedulerConfig
+from tests.builders.comparing import answers, create_hosts, disagreement, may_be_miscounted
 from tests.builders.random_boots import random_boot
 from tests.builders.random_clouds import (
-    CUSTOM_TRAITS,
     LabSetup,
     add_cells,
     nova_conf,
@@ -30,7 +30,6 @@ from tests.builders.random_clouds import (
     random_lab_setup,
     with_hidden_hardware,
 )
-from tests.lab.client import Accepted, LabError
 
 SETTINGS_PER_CLOUD, BOOTS_PER_SETTINGS = 10, 10
 CASES, FIRST_SEED = int(os.environ.get("FLAVORCTL_CASES", "500")), int(os.environ.get("FLAVORCTL_SEED", "0"))
@@ -67,11 +66,7 @@ def comparison_of(lab, finished):
 
 def build(lab, rng, world):
     """Set the world up in the lab, and read it back as flavorctl would."""
-    node_names = lab.reset(hosts=world.shapes)
-    for trait in CUSTOM_TRAITS:
-        lab.placement("PUT", f"/traits/{trait}")
-    for aggregate in world.aggregates:
-        lab.create_aggregate(**aggregate)
+    node_names = create_hosts(lab, world)
     # With no prefilter and no filter but the groups', nothing keeps the two servers from their hosts.
     groups_only = {"enabled_filters": list(GROUP_FILTERS.values())}
     lab.configure(scheduler={"enable_isolated_aggregate_filtering": False}, filter_scheduler=groups_only)
@@ -88,7 +83,7 @@ def build(lab, rng, world):
         lab.update_service(host, forced_down=True)
     session = connect()
     cloud = replace(read_cloud(session), servers=read_servers(session), server_groups=read_server_groups(session))
-    return with_hidden_hardware(cloud, world, node_names)
+    return with_hidden_hardware(cloud, world, node_names, lab.release.nova)
 
 
 def drop_from_placement_aggregates(lab, host, rng):
@@ -98,27 +93,6 @@ def drop_from_placement_aggregates(lab, host, rng):
     names = {aggregate["uuid"]: name for name, aggregate in lab.aggregates().items()}
     kept = [uuid for uuid in sorted(body["aggregates"], key=names.get) if rng.random() < 0.5]
     lab.placement("PUT", path, body | {"aggregates": kept})
-
-
-def question(boot):
-    flavor = {name: value for name, value in asdict(boot.flavor).items() if name != "projects"}
-    hints = {name: values[0] if name == "group" else values for name, values in boot.hints.items()}
-    asked = {name: getattr(boot, name) for name in ("zone", "host", "image_properties", "volume_backed")}
-    return {"flavor": flavor, "project_id": boot.project, "hints": hints, **asked}
-
-
-def answers(lab, boots):
-    """Two bugs of Nova's end a request with an exception that the oracle passes on. A server would go to ERROR."""
-    try:
-        return lab.accepted_hosts_batch([question(boot) for boot in boots])
-    except LabError as error:
-        if len(boots) > 1:
-            return [answer for boot in boots for answer in answers(lab, [boot])]
-        if "alloc_reqs.extend(alloc_reqs_fallback)" in str(error):  # Placement refused the query for VCPU
-            return [Accepted([], [])]
-        if "in _compare_maxphysaddr_bits" in str(error):
-            return [Accepted([], [], "AttributeError")]
-        raise
 
 
 def record(result, cloud, explanation, answer):
@@ -136,22 +110,16 @@ def compare(lab, seed):
     cloud = build(lab, rng, world)
     result = Comparison()
     for _ in range(SETTINGS_PER_CLOUD):
-        config = random_config(rng, world)
+        config = random_config(rng, world, lab.release.nova)
         lab.configure(**nova_conf(config))
         scheduler = Scheduler(cloud, config)
         boots = [random_boot(rng, world, config) for _ in range(BOOTS_PER_SETTINGS)]
         for boot, answer in zip(boots, answers(lab, boots), strict=True):
-            outcome, explanation = scheduler.place(boot), scheduler.explain(boot)
-            record(result, cloud, explanation, answer)
-            if set(outcome.undecided.values()) == {MISCOUNTED}:  # Placement's own answer turns on its row ids there
-                result.miscounted += 1
-                assert outcome.hosts <= set(answer) <= outcome.hosts | outcome.undecided.keys(), boot
-                continue
-            ours = (sorted(outcome.hosts), sorted(outcome.nodes), bool(outcome.refused), dict(outcome.undecided))
-            if ours != (answer, answer.nodes, bool(answer.refused), {}) or explanation.stages[-1].hosts != set(answer):
-                reasons = [(sorted(rejection.hosts), rejection.message) for rejection in explanation.rejections]
-                both = f"Nova: {answer} {answer.refused}\nmodel: {outcome}\n{reasons}"
-                result.disagreements.append(f"{boot}\n{config}\n{both}")
+            trace = scheduler.explain(boot)
+            record(result, cloud, trace, answer)
+            result.miscounted += may_be_miscounted(trace.outcome)
+            if found := disagreement(config, boot, trace, answer):
+                result.disagreements.append(found)
     return result
 
 
@@ -172,8 +140,10 @@ def test_the_model_follows_novas_search_for_unequal_guest_cells(lab):
         add_cells(rng, shape)
     node_names = lab.reset(hosts=world.shapes)
     lab.configure(filter_scheduler={"enabled_filters": ["NUMATopologyFilter"]})
-    cloud = with_hidden_hardware(read_cloud(connect()), world, node_names)
-    scheduler = Scheduler(cloud, SchedulerConfig(declared=True, enabled_filters=("NUMATopologyFilter",)))
+    cloud = with_hidden_hardware(read_cloud(connect()), world, node_names, lab.release.nova)
+    scheduler = Scheduler(
+        cloud, SchedulerConfig(declared=True, nova=lab.release.nova, enabled_filters=("NUMATopologyFilter",))
+    )
     variants = [{"resources:PCPU": "6"}, {"hw:cpu_policy": "dedicated"}, {}, {"resources:VGPU": "1"}]
     boots = []
     for variant, (first, second) in itertools.product(variants, [("0", "1-5"), ("0-4", "5"), ("0-1", "2-5")]):
@@ -181,7 +151,8 @@ def test_the_model_follows_novas_search_for_unequal_guest_cells(lab):
         boots.append(BootRequest(Flavor("f", 6, 2048, 1, extra_specs={"hw:numa_nodes": "2"} | layout | variant)))
     theirs = answers(lab, boots)
     assert [sorted(scheduler.place(boot).hosts) for boot in boots] == theirs
-    assert theirs[6:9] != theirs[9:12], "three devices, and so three candidates, should change an answer"
+    # Three devices give three candidates, which change an answer in the releases that search once for each.
+    assert (theirs[6:9] != theirs[9:12]) == NUMA_SEARCH_PER_CANDIDATE.is_in(lab.release.nova)
 
 
 @pytest.mark.lab

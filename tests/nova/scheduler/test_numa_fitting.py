@@ -4,11 +4,13 @@ import pytest
 
 from flavorctl.model import NumaCell, PciPool
 from flavorctl.nova.guest.constraints import read_guest
+from flavorctl.nova.releases import find_release
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.numa_fitting import empty_state, fit_guest
-from flavorctl.nova.settings.scheduler import SchedulerConfig
+from flavorctl.nova.settings.scheduler import NO_DEVICE_TYPE, SchedulerConfig
 from tests.builders import random_boots, random_clouds
 from tests.builders.nodes import ask_nova, cloud, flavor, node, scheduler, verdict
+from tests.lab import supervise
 
 NUMA, PCI = "NUMATopologyFilter", "PciPassthroughFilter"
 CELL = NumaCell(shared_cpus=4, ram=8192, dedicated_cpus=4, huge_pages={2048: 1024})
@@ -84,11 +86,50 @@ def test_an_unknown_pci_policy_or_socket_matters_only_where_it_would_change_the_
         assert verdict(scheduler(cloud(hosts), NUMA, PCI, pci_aliases=aliases).reach(wanted)) == expected
 
 
+@pytest.mark.parametrize(
+    ("alias_type", "expected"),
+    [
+        (None, "pci pf unknown vf"),
+        ("type-PCI", "pci unknown"),
+        ("type-PF", "pf unknown"),
+        (NO_DEVICE_TYPE, "pci unknown vf"),
+    ],
+)
+def test_an_alias_matches_only_devices_of_its_type(alias_type, expected):
+    types = {"pci": "type-PCI", "pf": "type-PF", "vf": "type-VF", "unknown": None}
+    hosts = cloud([node(name, pci=(PciPool("gpu", 1, None, kind),)) for name, kind in types.items()])
+    model = scheduler(hosts, PCI, pci_alias_device_types={"gpu": alias_type} if alias_type else {})
+    assert verdict(model.reach(flavor({"pci_passthrough:alias": "gpu:1"}))) == expected
+
+
+@pytest.mark.parametrize("rejecting_filter", [NUMA, PCI])
+@pytest.mark.parametrize(("wanted", "kind"), [(2, "pci-type"), (3, "pci")])
+def test_the_type_is_blamed_only_where_there_are_enough_devices(rejecting_filter, wanted, kind):
+    hosts = cloud([node("a", numa_cells=(CELL,), pci=(PciPool("gpu", 2, 0, "type-PF"),))])
+    model = scheduler(hosts, rejecting_filter, pci_alias_device_types={"gpu": "type-PCI"})
+    boot = BootRequest(flavor({"pci_passthrough:alias": f"gpu:{wanted}", "hw:numa_nodes": "1"}))
+    assert [(why.kind, why.subject) for why in model.explain(boot).rejections] == [(kind, "gpu")]
+
+
+def test_only_a_host_with_neither_cpu_set_isolates_a_guest_on_cores_with_threads():
+    cells = (NumaCell(shared_cpus=8, ram=65536, dedicated_cpus=8, threads_per_core=2),)
+    isolated = flavor({"hw:cpu_policy": "dedicated", "hw:cpu_thread_policy": "isolate"})
+    assert how_many(node("a", numa_cells=cells), isolated) == 2
+    assert how_many(node("a", resources={"PCPU": 8}, numa_cells=cells), isolated) == 0
+
+
+def test_pinned_guests_could_overcommit_small_pages_before_2024_2():
+    host = node("a", resources={"PCPU": 16}, numa_cells=(NumaCell(0, 8192, 16, huge_pages={2048: 2048}),))
+    pinned = flavor({"hw:cpu_policy": "dedicated"})
+    assert [how_many(host, pinned, nova=find_release(name).nova) for name in ("2024.1", "2024.2")] == [4, 2]
+
+
 def test_devices_tracked_in_placement_count_without_the_filter():
     hosts = cloud([node("a", pci=(PciPool("gpu", 1),)), node("b", pci=())])
     wanted = flavor({"pci_passthrough:alias": "gpu:1"})
     assert verdict(scheduler(hosts).reach(wanted)) == "a b"
     assert verdict(scheduler(hosts, pci_in_placement=True).reach(wanted)) == "a"
+    assert verdict(scheduler(hosts, pci_in_placement=True, nova=find_release("zed").nova).reach(wanted)) == "a b"
     apart = flavor({"pci_passthrough:alias": "gpu:2", "group_policy": "isolate"})
     assert verdict(scheduler(cloud([node("a", pci=(PciPool("gpu", 2),))]), pci_in_placement=True).reach(apart)) == "a?"
     assert scheduler(hosts, pci_aliases={}).reach(wanted).refused == "nova.conf defines no PCI alias gpu"
@@ -97,13 +138,16 @@ def test_devices_tracked_in_placement_count_without_the_filter():
 @pytest.mark.lab
 def test_nova_fits_as_many_guests_one_after_another():
     rng, cases, ours = random.Random(3), [], []
+    nova = find_release(supervise.RELEASE).nova
     while len(cases) < 700:
         shape, sizes = {"traits": []}, {"vcpus": rng.choice([1, 2, 3, 4]), "ram": rng.choice([512, 1024, 2048])}
         random_clouds.add_cells(rng, shape)
         one = flavor(random_boots.numa(rng, shape, sizes, []), **sizes)
         if read_guest(one).cells and not read_guest(one).refusals:
             cases.append({"host": shape, "specs": one.extra_specs, "image": {}, "most": 8, **sizes})
-            ours.append(how_many(node("a", numa_cells=random_clouds.numa_cells(shape)), one, most=8))
+            dedicated = {"PCPU": sum(cell["pcpus"] for cell in shape["numa_cells"])}
+            host = node("a", resources=dedicated, numa_cells=random_clouds.numa_cells(shape))
+            ours.append(how_many(host, one, most=8, nova=nova))
     theirs = ask_nova("fill", cases)
     assert [(case, a, b) for case, a, b in zip(cases, ours, theirs, strict=True) if a != b] == []
     assert sum(0 < number < 8 for number in theirs) > 200
