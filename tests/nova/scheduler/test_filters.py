@@ -2,6 +2,7 @@ import pytest
 
 from flavorctl.model import Server, ServerGroup
 from flavorctl.nova.operators import matches
+from flavorctl.nova.releases import find_release
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.filters.known import FILTERS
 from tests.builders.nodes import (
@@ -178,3 +179,23 @@ def test_every_filter_of_novas_but_metrics_passes_a_plain_flavor():
     undecided = {known.name for known in FILTERS if verdict(scheduler(cloud("a"), known.name).reach(flavor())) != "a"}
     assert undecided == {"MetricsFilter"}
     assert "SiteFilter" in scheduler(cloud("a"), "SiteFilter").reach(flavor()).undecided["a"]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "release", "expected"),
+    [
+        ("<10", "2025.1", "a"),
+        ("<10", "2024.2", "raises"),
+        ("<10.0", "2024.2", "a"),
+        (">=8.2.2.0", "yoga", "raises"),
+        ("8.2.2", "2026.2", "raises"),
+        (">8.0rc1", "2026.2", "a? b?"),
+    ],
+)
+def test_the_release_decides_which_hypervisor_versions_can_be_read(wanted, release, expected):
+    hosts = [node(name, capabilities={"hypervisor_version": v}) for name, v in (("a", 8002002), ("b", 10000000))]
+    image = {"hw_vm_mode": "hvm", "img_hv_requested_version": wanted}
+    outcome = scheduler(cloud(hosts), nova=find_release(release).nova).place(
+        BootRequest(flavor(), image_properties=image)
+    )
+    assert ("raises" if outcome.refused else verdict(outcome)) == expected

@@ -1,3 +1,4 @@
+from flavorctl.model import Node, Provider
 from flavorctl.nova.request import BootRequest
 from tests.builders.nodes import aggregate, cloud, flavor, node, scheduler, verdict
 
@@ -77,3 +78,12 @@ def test_a_requested_host_still_goes_through_every_stage():
     assert verdict(model.reach(flavor())) == "a b"
     assert [verdict(model.place(BootRequest(flavor(), host=host))) for host in ("a", "off", "down")] == ["a", "", ""]
     assert model.place(BootRequest(flavor(), host="A")).refused == "there is no compute host A"
+
+
+def test_a_node_without_a_provider_accepts_nothing_and_no_other_stage_is_blamed():
+    lost = Node("lost", Provider("lost"), has_provider=False, enabled=False).revived()
+    hosts = cloud([node("a"), lost], aggregate("z", "a lost", zone="az1"), missing_from_placement="lost")
+    trace = scheduler(hosts).explain(BootRequest(flavor(), zone="az1"))
+    assert verdict(trace.outcome) == "a"
+    assert [(why.kind, why.hosts) for why in trace.rejections] == [("no-provider", {"lost"})]
+    assert not lost.in_service

@@ -57,3 +57,19 @@ def test_without_a_declared_scheduler_an_optional_stage_leaves_its_hosts_undecid
     assert (stage.name, stage.optional, stage.rejections[0].hosts) == (SPECS_FILTER, True, {"isolated", "tenant"})
     assert stage.hosts == {"isolated", "tenant", "plain"}
     assert [why.kind for why in explanation.rejections] == ["down"]
+
+
+@pytest.mark.parametrize("name", ["SiteFilter", "MetricsFilter"])
+def test_a_filter_that_is_not_modelled_is_told_apart_from_other_unknowns(name):
+    hosts = cloud([node("a"), node("down", up=False), HOSTS.nodes[0]])
+    outcome = scheduler(hosts, name).reach(flavor())
+    assert verdict(outcome) == "a? blank?"
+    assert outcome.hosts_but_for_unknown_filters == {"a"}
+    declared_harmless = scheduler(hosts, name, filters_that_pass_all_hosts=(name,)).reach(flavor())
+    assert verdict(declared_harmless) == "a blank?"
+    assert outcome.without_unknown_filters == declared_harmless
+
+
+def test_a_modelled_filter_runs_even_if_it_is_said_to_pass_all_hosts():
+    model = scheduler(cloud([node("a"), node("down", up=False)]), filters_that_pass_all_hosts=("ComputeFilter",))
+    assert verdict(model.reach(flavor())) == "a"
