@@ -8,7 +8,8 @@ from pathlib import Path
 from flavorctl.model import Aggregate, Cloud, Flavor, Inventory, Node, Provider
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.settings.scheduler import DEFAULT_FILTERS, SchedulerConfig
-from tests.lab import supervise
+from tests.lab import programs
+from tests.lab.choice import RELEASE
 
 AGG = "aggregate_instance_extra_specs:"
 SPECS_FILTER = "AggregateInstanceExtraSpecsFilter"
@@ -64,8 +65,8 @@ def first_empty_stage(trace):
 
 
 def ask_nova(function, cases):
-    supervise.install()
-    command = [supervise.VENV / "bin/python", "-W", "ignore", Path(__file__).with_name("nova_functions.py"), function]
+    python = programs.services(RELEASE) / "bin/python"
+    command = [python, "-W", "ignore", Path(__file__).with_name("nova_functions.py"), function]
     done = subprocess.run(command, input=json.dumps(cases), capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr[-3000:]
     return json.loads(done.stdout)

@@ -1,4 +1,4 @@
-"""Compare the data for each release but the lab's with that release's first and last packages."""
+"""Compare the data for each release but the newest with that release's first and last packages."""
 
 import re
 import subprocess
@@ -15,11 +15,11 @@ from flavorctl.nova.scheduler.filters.known import NOVA_FILTERS
 from flavorctl.nova.settings.options import OPTIONS
 from flavorctl.nova.settings.weighers import WEIGHERS
 from tests.builders.key_probes import ask_nova, described, flavor_keys, probes, registered
-from tests.lab import supervise
+from tests.lab import programs
 
 pytestmark = pytest.mark.lab
 
-FOLDER = supervise.VENV.parent / "nova-releases"
+FOLDER = programs.CACHE / "nova-releases"
 # A release that is not listed here is tested against its first version alone.
 LAST_VERSIONS = {
     int(version.partition(".")[0]): version

@@ -1,7 +1,6 @@
 """Fit one guest onto a host's NUMA cells, near its PCI devices, as Nova's numa_fit_instance_to_host does."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import islice, permutations
 from typing import Literal, NamedTuple
@@ -75,12 +74,8 @@ def _empty_cell(node: Node, cell: NumaCell) -> CellState:
     return CellState(threads, cell.socket, cell.shared_cpus, cell.dedicated_cpus, cell.ram, pages, cores, has_cpu_sets)
 
 
-def fit_guest(
-    state: NumaAndPciState, guest: Guest, config: SchedulerConfig | Mapping[str, str] | None
-) -> NumaAndPciState | None:
+def fit_guest(state: NumaAndPciState, guest: Guest, config: SchedulerConfig) -> NumaAndPciState | None:
     """Return the host after it has taken the guest's cells and devices, or None if they do not fit."""
-    if not isinstance(config, SchedulerConfig):
-        config = SchedulerConfig(pci_aliases=config)
     search = _CellSearch(state, guest, config)
     if not (found := search.run()):
         return None

@@ -10,7 +10,7 @@ from flavorctl.nova.scheduler.numa_fitting import empty_state, fit_guest
 from flavorctl.nova.settings.scheduler import NO_DEVICE_TYPE, SchedulerConfig
 from tests.builders import random_boots, random_clouds
 from tests.builders.nodes import ask_nova, cloud, flavor, node, scheduler, verdict
-from tests.lab import supervise
+from tests.lab.choice import RELEASE
 
 NUMA, PCI = "NUMATopologyFilter", "PciPassthroughFilter"
 CELL = NumaCell(shared_cpus=4, ram=8192, dedicated_cpus=4, huge_pages={2048: 1024})
@@ -138,7 +138,7 @@ def test_devices_tracked_in_placement_count_without_the_filter():
 @pytest.mark.lab
 def test_nova_fits_as_many_guests_one_after_another():
     rng, cases, ours = random.Random(3), [], []
-    nova = find_release(supervise.RELEASE).nova
+    nova = find_release(RELEASE).nova
     while len(cases) < 700:
         shape, sizes = {"traits": []}, {"vcpus": rng.choice([1, 2, 3, 4]), "ram": rng.choice([512, 1024, 2048])}
         random_clouds.add_cells(rng, shape)
