@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -85,8 +86,10 @@ def command(
         refuse_existing(folder, [ROOT_FILE])
     conf = read_nova_conf(nova_conf) if nova_conf else None
     cloud = load_snapshot(snapshot) if snapshot else _read(cloud_options) if live else None
-    node_classes, notes = classes_of_cloud(cloud) if cloud else (_from_flags_or_prompts(classes), [])
     settings = cloud_settings(cloud or Cloud(), conf, release)
+    node_classes, notes = (
+        classes_of_cloud(cloud, conf, settings.release) if cloud else (_from_flags_or_prompts(classes), [])
+    )
     text, catalog = starter_catalog(
         _with_exclusive(node_classes, exclusive), settings, hosts_are_examples=cloud is None
     )
@@ -164,11 +167,12 @@ def _with_exclusive(node_classes: Sequence[ClassOptions], exclusive: Sequence[st
 
 def _show(catalog: Catalog, node_classes: Sequence[ClassOptions], folder: Path, notes: Sequence[str]) -> None:
     page = output.new_page()
+    flavors = Counter(name for flavor in catalog.flavors.values() for name in flavor.node_classes)
     rows = [
         (
             node_class.name + (" (exclusive)" if catalog.node_classes[node_class.name].exclusive else ""),
             node_class.workload,
-            str(sum(node_class.name in flavor.node_classes for flavor in catalog.flavors.values())),
+            str(flavors[node_class.name]),
             " ".join(node_class.hosts),
         )
         for node_class in node_classes

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 
 from flavorctl.catalog.declared import Catalog, matches_any
 from flavorctl.catalog.editing import Add, Edit
+from flavorctl.catalog.other_services import owning_service
 from flavorctl.migrate import spec_edits
 from flavorctl.migrate.node_classes import bare_metal_hosts
 from flavorctl.migrate.spec_edits import SpecMove
@@ -130,6 +131,9 @@ class _TraitChooser:
             return f"comparing {wanted!r} with the metadata raises an error in Nova"
         if not aggregates:
             return f"no known aggregate matches {wanted!r}"
+        for name in sorted(aggregates):
+            if service := owning_service(self._cloud.aggregates[name]):
+                return f"it matches the aggregate {name}, which belongs to {service}"
         if unmanaged_names := [
             name for name in aggregates if name not in catalog.aggregates or matches_any(name, unmanaged.aggregates)
         ]:

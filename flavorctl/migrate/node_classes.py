@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from flavorctl.catalog.declared import Catalog, NodeClass, matches_any
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.editing import Add, Edit, Replace
+from flavorctl.catalog.other_services import service_owning_declared
 from flavorctl.migrate.stage import Note, Stage, StageProgress, alias_refusal
 from flavorctl.model import Cloud
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, trait_key
@@ -73,6 +74,11 @@ def _obstacle(progress: StageProgress, node_class: NodeClass, cloud: Cloud, bare
     unmanaged, aggregate = progress.catalog.unmanaged, cloud.aggregates.get(node_class.aggregate)
     if node_class.resource_class or (aggregate and aggregate.hosts & bare_metal):
         return "it is bare metal, and Ironic would take the trait off its nodes"
+    if service := service_owning_declared(progress.catalog.aggregates[node_class.aggregate], cloud):
+        return f"its aggregate belongs to {service}"
+    classes = progress.catalog.node_classes.values()
+    if others := [c.name for c in classes if c.trait == node_class.trait and c is not node_class]:
+        return f"it would share the trait {node_class.trait} with {listing(others)}; give one of them another `trait`"
     for section, name in (
         ("aggregates", node_class.aggregate),
         ("traits", node_class.trait),

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from flavorctl.catalog.declared import Catalog, matches_any
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.editing import Add, AddBeside, Edit, Remove, place_of
+from flavorctl.catalog.other_services import owning_service
 from flavorctl.catalog.schema import ItemPath
 from flavorctl.migrate.stage import Note, StageProgress, alias_refusal
 from flavorctl.phrases import listing
@@ -42,6 +43,8 @@ def unused_profile_specs(catalog: Catalog, is_old: Callable[[str], bool]) -> Ite
 
 
 def why_unmanaged(catalog: Catalog, flavor: str, *keys: str) -> str | None:
+    if service := owning_service(catalog.flavors[flavor].flavor):
+        return f"the flavor belongs to {service}"
     if matches_any(flavor, catalog.unmanaged.flavors):
         return "unmanaged.flavors matches the flavor"
     unmanaged = (key for key in keys if matches_any(key, catalog.unmanaged.extra_specs))

@@ -31,6 +31,11 @@ def node(host, vcpus=64, ram=262144, disk=2000, traits=(), children=(), resource
     return Node(host, Provider(host, inventories, frozenset(traits), uuid=host), devices)
 
 
+def with_inventory(host, resource_class, **fields):
+    changed = {resource_class: replace(host.root.inventories[resource_class], **fields)}
+    return replace(host, root=replace(host.root, inventories=host.root.inventories | changed))
+
+
 def machine(host, name, resource_class):
     root = Provider(name, {resource_class: Inventory(1, 1)}, uuid=name)
     return Node(host, root, capabilities={"hypervisor_type": "ironic"}, numa_cells=(), pci=())

@@ -416,3 +416,26 @@ def test_random_aggregate_specs_become_traits_with_the_same_hosts(tmp_path, seed
 def test_render_shows_the_traits_that_an_aggregate_lists(tmp_path, form, line):
     path = write_catalog(tmp_path, "aggregates: {ssd: {hosts: [a], traits: [CUSTOM_SSD]}}")
     assert line in flavorctl("render", path, "--format", form).out
+
+
+def test_classes_that_would_share_a_trait_stay_and_are_told_why(tmp_path):
+    classes = "node_classes: {ssd-1: {hosts: [a]}, ssd_1: {hosts: [b]}, hdd: {hosts: [c]}}\n"
+    path = write_catalog(tmp_path, BY_AGGREGATE, classes, f"flavors: {{m1: {{{SIZE}, node_class: ssd-1}}}}\n")
+    result = stage(path, "expand")
+    assert "share the trait CUSTOM_NODE_CLASS_SSD_1 with ssd_1" in left(result)["ssd-1"]
+    assert [note["name"] for note in result["changes"]] == ["hdd"]
+
+
+def test_what_neutron_or_blazar_owns_is_not_changed(tmp_path):
+    owned = """
+node_classes: {free: {hosts: [b], aggregate: freepool}}
+aggregates: {Neutron segment id 1: {hosts: [a], metadata: {pool: fast}}}
+"""
+    users = flavors(m1=f"'{AGG}pool': fast", **{"'reservation:1'": f"'{AGG}reservation': x"})
+    result = stage(write_catalog(tmp_path, BY_AGGREGATE, owned, users), "expand")
+    assert not result["changes"]
+    assert {name: message.split()[-1] for name, message in left(result).items()} == {
+        "free": "Blazar",
+        "m1": "Neutron",
+        "reservation:1": "Blazar",
+    }

@@ -155,7 +155,8 @@ class CatalogLayout:
         return {"hosts": compress_hosts(hosts)} | ({"manage_hosts": False} if self.source.foreign_members else {})
 
     def _hardware(self, nodes: Sequence[Node]) -> dict[str, Any]:
-        hardware = hardware_of(nodes, self._managed_traits, self._needs_capabilities)
+        known = [node for node in nodes if node.has_provider]
+        hardware = hardware_of(known, self.settings.release, self._managed_traits, self._needs_capabilities)
         return {"hardware": hardware} if hardware else {}
 
     def _flavor(self, flavor: Flavor, ignores: Ignores) -> dict[str, Any]:

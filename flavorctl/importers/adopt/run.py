@@ -10,8 +10,9 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.desired import belongs_to_blazar, desired_cloud
+from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.editing import commented, document
+from flavorctl.catalog.other_services import owning_service
 from flavorctl.importers.adopt.confirmation import ConfirmedClasses, confirm_classes
 from flavorctl.importers.adopt.existing_faults import ExistingFault, ignore_existing_errors
 from flavorctl.importers.adopt.layout import CatalogLayout
@@ -108,7 +109,7 @@ def _without_void_grants(cloud: Cloud) -> tuple[Cloud, list[str]]:
     for name, flavor in cloud.flavors.items():
         deleted = flavor.projects - cloud.projects.keys() if cloud.auth_url and cloud.projects else frozenset()
         flavors[name] = replace(flavor, projects=frozenset() if flavor.public else flavor.projects - deleted)
-        for project in () if belongs_to_blazar(flavor) else deleted:
+        for project in () if owning_service(flavor) else deleted:
             granted_on.setdefault(project, []).append(name)
     return replace(cloud, flavors=flavors), [
         f"revoke the grant of the deleted project {project} on {listing(names)}"
@@ -120,9 +121,9 @@ def _layout(source: ImportSource, settings: CloudSection, fallbacks: _Fallbacks)
     whole, unmanaged = source.cloud, fallbacks.unmanaged
     cloud = replace(
         whole,
-        flavors={n: f for n, f in whole.flavors.items() if not (belongs_to_blazar(f) or n in unmanaged["flavors"])},
+        flavors={n: f for n, f in whole.flavors.items() if not (owning_service(f) or n in unmanaged["flavors"])},
         aggregates={
-            n: a for n, a in whole.aggregates.items() if not (belongs_to_blazar(a) or n in unmanaged["aggregates"])
+            n: a for n, a in whole.aggregates.items() if not (owning_service(a) or n in unmanaged["aggregates"])
         },
     )
     scheduler = read_back({ROOT_FILE: document({"version": 1, "cloud": settings.section})}).scheduler
@@ -234,8 +235,10 @@ def _pending_changes(layout: CatalogLayout) -> Iterator[str]:
 
 def _left_behind(cloud: Cloud, layout: CatalogLayout, fallbacks: _Fallbacks) -> Iterator[str]:
     for kind, objects in (("flavor", cloud.flavors), ("aggregate", cloud.aggregates)):
-        if names := [name for name, each in objects.items() if belongs_to_blazar(each)]:
-            yield f"{count(len(names), kind)} of Blazar's, which flavorctl never touches: {listing(names)}"
+        owners = {name: service for name, each in objects.items() if (service := owning_service(each))}
+        for service in sorted(set(owners.values())):
+            names = [name for name in owners if owners[name] == service]
+            yield f"{count(len(names), kind)} of {service}'s, which flavorctl never touches: {listing(names)}"
         if names := list(fallbacks.unmanaged[f"{kind}s"]):
             yield f"{count(len(names), kind)} that a catalog cannot describe, now under `unmanaged`: {listing(names)}"
     if public := [name for name, flavor in cloud.flavors.items() if flavor.public and flavor.projects]:

@@ -57,7 +57,8 @@ def _left_behind(
     yield "flavors, which Hypervisor objects do not hold. All of them are under `unmanaged`"
     yield (
         "disks, devices, huge pages, dedicated CPUs and reserved amounts, which the objects lack. Add them to each "
-        "class's `hardware`: until then the disk is unknown, and the hosts count as having none of the rest"
+        "class's `hardware`: until then the disk is unknown, guests can be pinned to any CPU, and the hosts count as "
+        "having none of the rest"
     )
     yield "the hosts' allocation and maintenance, which change. `flavorctl capacity --hypervisors FILE` reads them"
     if unstated:

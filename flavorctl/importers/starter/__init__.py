@@ -5,11 +5,11 @@ from flavorctl.importers.starter.class_options import (
     DEFAULTS,
     FIELDS,
     ClassOptions,
-    classes_of_cloud,
     make_class_options,
     parse_class_options,
     usual_workload,
 )
+from flavorctl.importers.starter.cloud_classes import classes_of_cloud
 from flavorctl.importers.starter.sizes import WORKLOADS
 
 __all__ = [

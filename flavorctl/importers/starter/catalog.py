@@ -8,12 +8,14 @@ from flavorctl.catalog.editing import Block, commented, document
 from flavorctl.catalog.pinning import class_trait
 from flavorctl.errors import InputError
 from flavorctl.hostlist import expand_hosts
+from flavorctl.importers.hardware import UNNAMED_PCI_PREFIX
 from flavorctl.importers.naming import slug
 from flavorctl.importers.read_back import ROOT_FILE, read_back
 from flavorctl.importers.settings import CloudSection, cloud_section
 from flavorctl.importers.starter.class_options import ClassOptions
 from flavorctl.importers.starter.sizes import WORKLOADS, FlavorSize, sizes_for
 from flavorctl.phrases import listing
+from flavorctl.rules.placement import NO_DEVICE_REQUESTED
 from flavorctl.units import format_size
 
 _SIZE_NAMES = ("small", "medium", "large", "xlarge")
@@ -33,6 +35,10 @@ _CLASSES = (
 )
 _EXAMPLE_HOSTS = "Put in your own hosts, as `openstack compute service list --service nova-compute` names them."
 _NO_CELLS = "No API shows NUMA cells. Add numa_cells to the hardware, and remove this entry."
+_NO_DEVICE_FLAVOR = (
+    "No flavor asks for these hosts' PCI devices. Only `pci_passthrough:alias: NAME:1` attaches one, with the name of "
+    "a [pci] alias of nova.conf. Give the flavors that spec, and remove this entry."
+)
 _NO_NUMA_FILTER = "Pinned flavors need NUMATopologyFilter. Enable it, declare cloud.scheduler, and remove this entry."
 _FLAVORS = (
     "Each size is a multiple of the one before, so mixed sizes fill a host evenly. Memory is a little under the "
@@ -58,9 +64,10 @@ def starter_catalog(
     for node_class in classes:
         node = declared[node_class.name].hardware
         try:
-            flavors |= _flavors(node_class, sizes_for(node, node_class.workload) if node else [])
+            sizes = sizes_for(node, node_class.workload, node_class.shares_disk) if node else []
         except InputError as error:
             raise InputError(f"node class {node_class.name}: {error.message}", error.fix) from error
+        flavors |= _flavors(node_class, sizes)
     sections["flavors"] = commented(flavors, *_FLAVORS)
     policy: dict[str, Any] = {"require_node_class": True}
     if not settings.knows_scheduler and any(node_class.workload == "pinned" for node_class in classes):
@@ -89,9 +96,16 @@ def _class(node_class: ClassOptions, settings: CloudSection) -> Block:
         {"hosts": node_class.hosts} | ({"exclusive": True} if node_class.exclusive else {}),
         hardware=node_class.hardware,
     )
+    ignores = []
     # NUMA cells do not matter if the filter is known to be off.
     if node_class.workload == "pinned" and "numa_cells" not in node_class.hardware and settings.may_filter_by_numa:
-        fields["ignore"] = [commented("placement-unknown", _NO_CELLS)]
+        ignores.append(commented("placement-unknown", _NO_CELLS))
+    # Lint does not take a device with no name of its own for the purpose of its host.
+    named = [name for name in node_class.devices_without_alias if not name.startswith(UNNAMED_PCI_PREFIX)]
+    if node_class.workload != "gpu" and (named or node_class.hardware.get("pci")):
+        ignores.append(commented(NO_DEVICE_REQUESTED.id, _NO_DEVICE_FLAVOR))
+    if ignores:
+        fields["ignore"] = ignores
     return fields
 
 

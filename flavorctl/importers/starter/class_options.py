@@ -1,20 +1,14 @@
-"""Describe the node classes of a first catalog, from answers and flags or from a cloud's hosts."""
+"""Describe the node classes of a first catalog, from answers and flags."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from flavorctl.catalog.nodes import nodes_by_host
-from flavorctl.catalog.pinning import TRAIT_PREFIX
 from flavorctl.errors import InputError
 from flavorctl.hostlist import compress_hosts, expand_hosts
-from flavorctl.importers.hardware import bare_metal_class, group_alike, hardware_of, name_groups, total, workload_of
-from flavorctl.importers.naming import can_list_hosts
 from flavorctl.importers.starter.sizes import WORKLOADS
 from flavorctl.lint.keys.syntax import check_resource_class
-from flavorctl.model import Cloud
-from flavorctl.phrases import listing
 from flavorctl.spelling import did_you_mean, nearest
 from flavorctl.units import MAX_SIZE, format_size, parse_size
 
@@ -42,6 +36,10 @@ class ClassOptions:
     hardware: Mapping[str, Any]
     workload: str
     exclusive: bool = False
+    shares_disk: bool = False
+    """The disk of its hardware is a pool that other hosts use too."""
+    devices_without_alias: frozenset[str] = frozenset()
+    """The resource classes of its PCI devices that no flavor can be given, as no alias is known to match them."""
 
 
 def usual_workload(name: str) -> str:
@@ -123,32 +121,3 @@ def _hardware(fields: Mapping[str, str], workload: str) -> dict[str, Any]:
         resources = {resource_class: _number(fields, "gpu_units", MAX_SIZE)}
         hardware["devices"] = [{"resources": resources, "count": _number(fields, "gpus", 256)}]
     return hardware
-
-
-def classes_of_cloud(cloud: Cloud) -> tuple[list[ClassOptions], list[str]]:
-    """Return a class for each kind of hardware, and notes on the hosts that were left out."""
-    usable, others = [], []
-    for host, (node, *more) in nodes_by_host(cloud).items():
-        sized = total(node, "MEMORY_MB") and total(node, "VCPU") + total(node, "PCPU")
-        if sized and not more and not bare_metal_class(node) and can_list_hosts([host]):
-            usable.append(node)
-        else:
-            others.append(host)
-    if not usable:
-        fix = "describe the hosts with --class instead"
-        raise InputError("the cloud has no hypervisor whose CPUs and memory Placement knows", fix)
-    class_traits = {trait for node in usable for trait in node.root.traits if trait.startswith(TRAIT_PREFIX)}
-    # If a class took a name that the cloud uses, the first apply would change that object.
-    taken = [*cloud.aggregates, *(name.partition(".")[0] for name in cloud.flavors)]
-    classes = []
-    for name, nodes in name_groups(group_alike(usable, class_traits), taken).items():
-        hosts, workload = tuple(compress_hosts(node.host for node in nodes)), workload_of(nodes[0])
-        # An exclusive class would take hosts away from the flavors that the cloud has already.
-        exclusive = workload == "gpu" and not cloud.flavors
-        classes.append(ClassOptions(name, hosts, hardware_of(nodes, class_traits), workload, exclusive))
-    notes = [f"hosts that are bare metal or of unknown size are left out: {listing(others)}"] if others else []
-    if cloud.flavors or cloud.aggregates:
-        notes.append(
-            "the cloud has flavors or aggregates, which this catalog leaves alone: `flavorctl import` adopts them"
-        )
-    return classes, notes

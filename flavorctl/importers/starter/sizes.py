@@ -11,6 +11,7 @@ from typing import NamedTuple
 from flavorctl.errors import InputError
 from flavorctl.importers.hardware import accelerator_units
 from flavorctl.model import Inventory, Node
+from flavorctl.nova.guest import ALIAS
 
 WORKLOADS = {
     "general": "CPUs are overcommitted while that leaves each vCPU about 2 GiB",
@@ -36,6 +37,7 @@ class FlavorSize(NamedTuple):
     per_host: int
     """How many servers of this size fill an empty host."""
     device: str | None = None
+    """A resource class or a PCI alias."""
     units: int = 0
 
 
@@ -43,14 +45,16 @@ def _capacity(inventory: Inventory | None) -> int:
     return max(0, int((inventory.total - inventory.reserved) * inventory.ratio)) if inventory else 0
 
 
-def sizes_for(node: Node, workload: str) -> list[FlavorSize]:
+def sizes_for(node: Node, workload: str, shares_disk: bool = False) -> list[FlavorSize]:
     """Return up to four sizes for each kind of device, or for the host if it has none. The smallest comes first."""
     inventories = node.root.inventories
     cpu, ram = inventories.get("PCPU" if workload == "pinned" else "VCPU"), inventories.get("MEMORY_MB")
     if cpu is None or ram is None or not _capacity(cpu) or not _capacity(ram):
         raise InputError("its hosts have no CPUs or no memory left for guests", "check the sizes and their units")
-    disk = inventories.get("DISK_GB")
-    units = accelerator_units(node) if workload == "gpu" else {}
+    disk = None if shares_disk else inventories.get("DISK_GB")
+    pools = node.pci or ()
+    aliases = {pool.alias: [sum(each.count for each in pools if each.alias == pool.alias)] for pool in pools}
+    units = accelerator_units(node) | aliases if workload == "gpu" else {}
     cpus = _vcpus_to_share(cpu, _capacity(ram), workload, sum(map(sum, units.values())))
     shares = sum(map(sum, units.values())) or _share_count(cpus, _capacity(ram), _capacity(disk), workload)
     if min(cpus, _capacity(ram), _capacity(disk) or shares) < shares:
@@ -58,7 +62,8 @@ def sizes_for(node: Node, workload: str) -> list[FlavorSize]:
     # Overcommit never lets one server be larger than the host.
     share_vcpus = min(cpus // shares, cpu.max_unit)
     share_ram = min(_rounded_share(_capacity(ram), shares), ram.max_unit)
-    share_disk = min(_capacity(disk) // shares, disk.max_unit) if disk else _ROOT_DISK * ("DISK_GB" in node.unknown)
+    usual_disk = _ROOT_DISK if shares_disk or "DISK_GB" in node.unknown else 0
+    share_disk = min(_capacity(disk) // shares, disk.max_unit) if disk else usual_disk
     specs = {"hw:cpu_policy": "dedicated"} if workload == "pinned" else {}
     sizes = []
     for device, number, per_host in _multiples(shares, units, workload):
@@ -66,6 +71,8 @@ def sizes_for(node: Node, workload: str) -> list[FlavorSize]:
         if vcpus <= cpu.max_unit and memory <= ram.max_unit and (disk is None or space <= disk.max_unit):
             root = _ROOT_DISK if workload == "storage" and space >= 2 * _ROOT_DISK else space
             size_specs = {f"resources:{device}": str(number)} if device else specs
+            if device in aliases:
+                size_specs = {ALIAS: f"{device}:{number}"}
             sizes.append(
                 FlavorSize(vcpus, memory, root, space - root, size_specs, per_host, device, number if device else 0)
             )

@@ -34,9 +34,11 @@ def test_a_cloud_made_by_hand_is_adopted_with_its_faults(lab, tmp_path):
     lab.create_aggregate("Pool #1", ["gen-01", "gen-02"], {"pool": "010", "note": ""}, zone="az1")
     lab.create_aggregate("tenants", ["gpu-01"], {"filter_tenant_id": lab.project_id("web")})
     lab.create_aggregate("freepool", ["nvme-02"])
+    lab.create_aggregate("Neutron segment id 5c1f0d3e-8a52-4c59-9d3b-0d6f6f1c2a77", ["gen-01"])
     lab.create_flavor("null", id="1", extra_specs={"aggregate_instance_extra_specs:pool": "010"}, description="é: #\n")
     lab.create_flavor("a* [b]", extra_specs={"hw:cpu_polcy": "shared", "site:x": " ~\nno", "true": ""}, swap=100)
     lab.create_flavor("huge", ram=2**23, extra_specs={"trait:CUSTOM_NOWHERE": "forbidden"})
+    lab.create_flavor("dot", id=".", projects=["ml"])
     lab.create_flavor("secret", projects=["web", "doomed"])
     lab.nova("POST", f"/flavors/{lab.flavors()['secret']['id']}/action", grant(lab.project_id("web", "Partners")))
     doomed = lab.project_id("doomed")
@@ -46,7 +48,8 @@ def test_a_cloud_made_by_hand_is_adopted_with_its_faults(lab, tmp_path):
     assert report["node_classes"] == ["Pool #1"]
     assert {fault["rule"] for fault in report["faults"] if fault["ignored"]} == {"misspelt-key", "no-host"}
     assert report["pending"] == [f"revoke the grant of the deleted project {doomed} on secret"]
-    assert "Blazar" in report["left_behind"][0]
+    assert "Blazar" in report["left_behind"][0] and "Neutron" in report["left_behind"][1]
+    assert report["aggregates"] == ["tenants"]
 
     lab.forget_requests()
     converge(tmp_path, "--prune")

@@ -178,3 +178,11 @@ def test_completion_offers_the_formats_and_then_files():
 
     assert offered("--from", "he") == [("plain", "heat"), ("plain", "helm")]
     assert offered("--out", "catalog", "--from", "heat", "he") == [("file", "he")]
+
+
+def test_what_neutron_and_blazar_own_is_not_imported_from_a_file(tmp_path):
+    flavors = [{"name": name, "vcpus": 1, "ram": 512} for name in ("a", "reservation:1")]
+    aggregates = [{"name": name} for name in ("rack", "freepool", "Neutron segment id 1")]
+    result = imported(tmp_path, "ansible", {"os_flavors": flavors, "os_host_aggregates": aggregates})
+    assert (list(result.catalog.flavors), list(result.catalog.aggregates)) == (["a"], ["rack"])
+    assert result.left("1 aggregate of Neutron's") and result.left("1 flavor of Blazar's")

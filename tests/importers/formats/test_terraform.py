@@ -75,6 +75,7 @@ def test_a_catalog_is_for_one_region(tmp_path, monkeypatch):
         ({"encrypted_data": "x", "lineage": "x"}, "is encrypted"),
         ({"format_version": "1.2", "planned_values": {}}, "is a plan"),
         ({"version": 3, "lineage": "x", "modules": []}, "not state of version 4"),
+        (state(resource("compute_flavor_v2", flavor("a"), type={})), "resources[0].type is not text"),
         (state({"type": "x"}), "source is damaged: resources[0].mode is missing"),
         (state(resource("compute_flavor_v2", flavor("a"), mode="Managed")), "resources[0].mode has an unknown value"),
         (state(resource("compute_flavor_v2", flavor("a"), type=[])), "resources[0].type is not text"),
