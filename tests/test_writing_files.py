@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -17,11 +18,11 @@ def contents(folder):
     return {str(path.relative_to(folder)): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
-@pytest.mark.parametrize("call", ["fsync", "replace"])
-def test_a_failure_at_any_step_leaves_everything_as_it_was(tmp_path, monkeypatch, call):
+@pytest.mark.parametrize(("owner", "call"), [(os, "fsync"), (Path, "replace")], ids=["fsync", "replace"])
+def test_a_failure_at_any_step_leaves_everything_as_it_was(tmp_path, monkeypatch, owner, call):
     (tmp_path / "a.yaml").write_bytes(b"old a")
     (tmp_path / "c.yaml").write_bytes(b"old c")
-    before, real = contents(tmp_path), getattr(os, call)
+    before, real = contents(tmp_path), getattr(owner, call)
     files = dict.fromkeys((tmp_path / name for name in ("a.yaml", "new/er/b.yaml", "c.yaml")), b"new")
     calls, failures = [], 0
 
@@ -31,7 +32,7 @@ def test_a_failure_at_any_step_leaves_everything_as_it_was(tmp_path, monkeypatch
             raise OSError(errno.ENOSPC, "No space left on device")
         return real(*arguments)
 
-    monkeypatch.setattr(os, call, failing)
+    monkeypatch.setattr(owner, call, failing)
     while True:
         calls.clear()
         try:
@@ -48,13 +49,14 @@ def test_a_failure_at_any_step_leaves_everything_as_it_was(tmp_path, monkeypatch
 # The second thread stands for those that read a cloud: the kernel may hand the signal to any thread.
 SIGNAL_AFTER_EACH_RENAME = """
 import os, resource, signal, sys, threading
+from pathlib import Path
 from flavorctl.cli.main import main
 
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-number, rename = int(sys.argv[1]), os.replace
+number, rename = int(sys.argv[1]), Path.replace
 signal.signal(number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL)
 threading.Thread(target=threading.Event().wait, daemon=True).start()
-os.replace = lambda *names: (rename(*names), os.kill(os.getpid(), number))
+Path.replace = lambda *names: (rename(*names), os.kill(os.getpid(), number))
 main(sys.argv[2:])
 """
 

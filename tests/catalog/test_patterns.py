@@ -5,7 +5,6 @@ import random
 import re
 import subprocess
 import sys
-import warnings
 
 import pytest
 
@@ -60,7 +59,7 @@ def test_slow_values_share_one_time_budget(tmp_path, time_budget, monkeypatch):
     ("pattern", "words"),
     [
         ("((a{1000}){1000}){1000}", "limit"),
-        ("(?=(x|(a{999,}?){999,}+))", "limit"),
+        ("(?=(x|(a{999,}?){999,}))", "limit"),
         ("(" * 40 + "a" + ")+" * 40, "limit"),
         ("a" * 30_000, "limit"),
         ("(" * 5000 + ")" * 5000, "not a regular expression"),
@@ -93,6 +92,7 @@ PIECES = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
 def test_patterns_mean_what_they_do_in_python():
     rng = random.Random(0)
     cases = ["(?x)((a{1 000}){1 000}){1 000}", "[[:alpha:]]+", "a{e<=1}", r"\N{DIGIT ONE}", r"(?P<n>a)(?P=n)\Z", "a{}"]
@@ -101,8 +101,7 @@ def test_patterns_mean_what_they_do_in_python():
     matched = 0
     for pattern in cases:
         try:
-            with warnings.catch_warnings(action="ignore"):
-                expected = [bool(re.fullmatch(pattern, text)) for text in texts]
+            expected = [bool(re.fullmatch(pattern, text)) for text in texts]
         except re.error:
             continue
         assert [matches_whole(pattern, text) for text in texts] == expected, pattern
