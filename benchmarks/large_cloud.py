@@ -19,6 +19,7 @@ from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.load import load_catalog
 from flavorctl.cloud.snapshot import dump_snapshot
 from flavorctl.model import Cloud, Inventory, Node, Project, Provider, Server
+from flavorctl.nova.settings.scheduler import DEFAULT_FILTERS
 
 Section = dict[str, Any]
 
@@ -34,7 +35,7 @@ CLASSES = {
     for generation in range(1, 5)
     for kind, hardware in KINDS.items()
 }
-FILTERS = ["ComputeFilter", "ComputeCapabilitiesFilter", "ImagePropertiesFilter", "AggregateMultiTenancyIsolation"]
+FILTERS = [*DEFAULT_FILTERS, "AggregateMultiTenancyIsolation"]
 
 
 def identifier(name: str) -> uuid.UUID:

@@ -1,7 +1,6 @@
 """Save and restore every service's data in MariaDB. The functions are those of on_sqlite.py."""
 
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import pymysql
 
@@ -15,8 +14,10 @@ prepare_nova = prepare_service
 
 @contextmanager
 def transaction(database=None):
-    options = {"unix_socket": str(Path("mariadb.sock").resolve()), "init_command": "SET foreign_key_checks = 0"}
-    with closing(pymysql.connect(user="root", database=database, **options)) as connection:
+    # Tables are restored in any order, and Placement has a resource class with the id 0.
+    settings = "SET foreign_key_checks = 0, sql_mode = 'NO_AUTO_VALUE_ON_ZERO'"
+    connection = pymysql.connect(unix_socket="mariadb.sock", user="root", database=database, init_command=settings)
+    with closing(connection):
         yield connection.cursor()
         connection.commit()
 
