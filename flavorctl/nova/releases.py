@@ -83,7 +83,7 @@ STATELESS_FIRMWARE = Feature(30)
 UNLIMITED_UNIFIED_LIMITS = Feature(31)
 """A limit of -1 means unlimited, and so does a resource class with no registered limit. Before, both refused boots."""
 HYPERVISOR_VERSIONS_OF_ANY_LENGTH = Feature(31)
-"""ImagePropertiesFilter reads a version such as 10. Before, it raised an error unless there were two or three parts."""
+"""A hypervisor's version, or an image's condition on it, may be 10. Before, it needed two or three parts."""
 MEMORY_ENCRYPTION_MODELS = Feature(32)
 SOUND_MODEL = Feature(32)
 USB_MODEL = Feature(32)

@@ -185,10 +185,10 @@ def test_every_filter_of_novas_but_metrics_passes_a_plain_flavor():
     ("wanted", "release", "expected"),
     [
         ("<10", "2025.1", "a"),
-        ("<10", "2024.2", "raises"),
+        ("<10", "2024.2", "refused"),
         ("<10.0", "2024.2", "a"),
-        (">=8.2.2.0", "yoga", "raises"),
-        ("8.2.2", "2026.2", "raises"),
+        (">=8.2.2.0", "yoga", "refused"),
+        ("8.2.2", "2026.2", "refused"),
         (">8.0rc1", "2026.2", "a? b?"),
     ],
 )
@@ -198,4 +198,12 @@ def test_the_release_decides_which_hypervisor_versions_can_be_read(wanted, relea
     outcome = scheduler(cloud(hosts), nova=find_release(release).nova).place(
         BootRequest(flavor(), image_properties=image)
     )
-    assert ("raises" if outcome.refused else verdict(outcome)) == expected
+    assert ("refused" if outcome.refused else verdict(outcome)) == expected
+
+
+def test_ironics_version_of_one_part_fails_a_request_before_2025_1():
+    hosts = cloud([node("a", capabilities={"hypervisor_version": 1})])
+    boot = BootRequest(flavor(), image_properties={"hw_vm_mode": "hvm", "img_hv_requested_version": "<2.0"})
+    before, after = (scheduler(hosts, nova=find_release(name).nova).explain(boot) for name in ("2024.2", "2025.1"))
+    assert [why.kind for why in before.rejections] == ["raises"]
+    assert verdict(after.outcome) == "a"

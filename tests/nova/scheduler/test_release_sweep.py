@@ -4,7 +4,10 @@ Random requests seldom reach these, so the hosts here are made to tell them apar
 """
 
 import itertools
+from collections import defaultdict
 from dataclasses import replace
+
+import pytest
 
 from flavorctl.cloud.connect import connect
 from flavorctl.cloud.read import read_cloud
@@ -14,7 +17,7 @@ from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.settings.scheduler import DEFAULT_FILTERS, SchedulerConfig
 from tests.builders import random_boots
 from tests.builders.comparing import answers, create_hosts, disagreement
-from tests.builders.nodes import flavor
+from tests.builders.nodes import aggregate, cloud, flavor, node, provider
 from tests.builders.random_clouds import FEATURE_TRAITS, LabSetup, nova_conf, with_hidden_hardware
 
 CONFIG = SchedulerConfig(
@@ -46,7 +49,7 @@ DIFFERENCES = {
     "LOCKED_MEMORY": boot({"hw:locked_memory": "true"}),
     "EPHEMERAL_ENCRYPTION": boot({"hw:ephemeral_encryption": "true"}),
     "VIOMMU_MODEL": boot(image={"hw_viommu_model": "intel"}),
-    "NUMA_SEARCH_PER_CANDIDATE": boot(UNEQUAL_CELLS | {"resources:PCPU": "6", "resources:VGPU": "1"}, vcpus=6),
+    "NUMA_SEARCH_PER_CANDIDATE": boot(UNEQUAL_CELLS | {"resources:VGPU": "1"}, vcpus=6),
     "MIXED_CELLS_WITHOUT_PINNED_CPUS": boot(TWO_CELLS | {"hw:cpu_policy": "mixed", "hw:cpu_dedicated_mask": "0"}),
     "ZONE_PREFILTER_ALWAYS_ON": boot(zone="az1"),
     "MAXPHYSADDR": boot({"hw:maxphysaddr_bits": "46"}),
@@ -101,17 +104,28 @@ def lab_setup():
         {"name": "old-tpm", "traits": ["COMPUTE_SECURITY_TPM_2_0"]},
         {
             "name": "capable",
-            "traits": [*itertools.chain(*FEATURE_TRAITS), "COMPUTE_SECURITY_STATELESS_FIRMWARE"],
+            "traits": [
+                *itertools.chain(*FEATURE_TRAITS),
+                "COMPUTE_SECURITY_STATELESS_FIRMWARE",
+                "HW_CPU_X86_AMD_SEV_SNP",
+            ],
             "resources": {"MEM_ENCRYPTION_CONTEXT": 4, "CUSTOM_PMEM_NAMESPACE_4GB": 2},
             "cpu_info": {"maxphysaddr": {"bits": 52}},
             "hypervisor_version": 8002002,
             "supported_instances": [["x86_64", "kvm", "hvm"]],
         },
-        {"name": "unequal", "numa_cells": unequal, "threads": 1, "children": [{"VGPU": 1}] * 3},
+        {"name": "unequal", "numa_cells": unequal, "threads": 1},
         {
             "name": "no-cpu-sets",
             "numa_cells": cells((2, 0, 7168, {"1G": 2}), (4, 0, 16384, {"2M": 1024})),
             "threads": 2,
+            "children": [{"VGPU": 1}] * 3,
+        },
+        {
+            "name": "gpu",
+            "numa_cells": cells((4, 0, 7168, {}), (1, 0, 7168, {})),
+            "threads": 1,
+            "cpu_shared_set": True,
             "traits": ["COMPUTE_SOCKET_PCI_NUMA_AFFINITY"],
             "pci": [gpu],
         },
@@ -127,20 +141,35 @@ def lab_setup():
 def test_the_model_agrees_with_this_release(lab):
     world, nova = lab_setup(), lab.release.nova
     node_names = create_hosts(lab, world)
-    cloud = with_hidden_hardware(read_cloud(connect()), world, node_names, nova)
+    hosts = with_hidden_hardware(read_cloud(connect()), world, node_names, nova)
     with_images = [boot(image=image) for image in IMAGES]
     everything = [*DIFFERENCES.values(), *map(boot, SPECS), *with_images]
     disagreements = []
     for prefilter, boots in ((False, everything), (True, with_images)):
         config = replace(CONFIG, nova=nova, image_metadata_prefilter=prefilter)
         lab.configure(**nova_conf(config))
-        model = Scheduler(cloud, config)
+        model = Scheduler(hosts, config)
         for one, answer in zip(boots, answers(lab, boots), strict=True):
             disagreements.append(disagreement(config, one, model.explain(one), answer))
     assert not any(disagreements), "\n\n".join(filter(None, disagreements))
 
-    def outcome(name, releases_earlier):
-        config = replace(CONFIG, nova=getattr(releases, name).first - releases_earlier)
-        return Scheduler(cloud, config).place(DIFFERENCES[name])
 
-    assert [name for name in DIFFERENCES if outcome(name, 0) == outcome(name, 1)] == []
+def modelled_node(shape):
+    resources = {"PCPU": sum(cell["pcpus"] for cell in shape.get("numa_cells", ())), **shape.get("resources", {})}
+    children = tuple(provider(f"child{index}", **child) for index, child in enumerate(shape.get("children", ())))
+    capabilities = {"cpu_info": shape.get("cpu_info", {}), "hypervisor_version": shape.get("hypervisor_version", 1000)}
+    return node(shape["name"], shape.get("traits", ()), resources, children=children, capabilities=capabilities)
+
+
+@pytest.mark.parametrize("name", DIFFERENCES)
+def test_the_sweep_reaches_each_difference(name):
+    world, first = lab_setup(), getattr(releases, name).first
+    aggregates = [
+        aggregate(one["name"], " ".join(one["hosts"]), one["metadata"], one.get("zone")) for one in world.aggregates
+    ]
+    hosts = cloud([modelled_node(shape) for shape in world.shapes], *aggregates)
+    hosts = with_hidden_hardware(hosts, world, defaultdict(list), first)
+    before, after = (
+        Scheduler(hosts, replace(CONFIG, nova=nova)).place(DIFFERENCES[name]) for nova in (first - 1, first)
+    )
+    assert before.hosts != after.hosts
