@@ -8,7 +8,9 @@ from typing import NamedTuple
 from flavorctl.access import HostChange, NewAccess, ProjectComparison, as_admins_boot_it, compare_hosts
 from flavorctl.catalog.desired import custom_traits_named
 from flavorctl.catalog.nodes import nodes_by_host
+from flavorctl.explain.zones import other_zones_with_hosts
 from flavorctl.model import Cloud, Flavor
+from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.phrases import count, listing
@@ -80,8 +82,8 @@ def placement_effect(declarations: Declarations, names: Iterable[str], before: C
         effect, no_host_condition, entered_classes = calculator.effect_on(old, new)
         if effect.gained or effect.lost or effect.undecided or effect.opened or not (old and new):
             effects.append(replace(effect, flavor=name))
-        if no_host_condition is not None:
-            without_host.setdefault(no_host_condition, []).append(name)
+        if new and no_host_condition is not None:
+            without_host.setdefault(no_host_condition + calculator.zone_clause(new), []).append(name)
         for node_class, when in entered_classes.items():
             if node_class not in declarations.flavor_classes.get(name, ()):
                 intruders.setdefault((node_class, when), []).append(name)
@@ -115,11 +117,19 @@ class _EffectCalculator:
             # The undeclared configuration itself comes last. It shows what any other optional filter would change.
             configs = (*configs, declarations.scheduler)
         self._schedulers = [(Scheduler(before, config), Scheduler(after, config)) for config in configs]
+        self._for_any_project = Scheduler(after, configs[0], any_project=True)
         self._exclusive_before = exclusive_nodes(declarations, before)
         self._exclusive_after = exclusive_nodes(declarations, after)
         self._nodes_by_host = nodes_by_host(after)
         self._projects = ProjectComparison(*self._schedulers[0])
         self._shared_effect = cache(self._work_out_effect)
+
+    def zone_clause(self, flavor: Flavor) -> str:
+        """Return the end of the message for a flavor that loses its last host, if the default zone is at fault."""
+        if not (zones := other_zones_with_hosts(self._for_any_project, BootRequest(flavor))):
+            return ""
+        default = self._for_any_project.config.default_schedule_zone
+        return f" unless the boot names a zone ({listing(zones)}), as default_schedule_zone is {default}"
 
     def effect_on(self, old: Flavor | None, new: Flavor | None) -> _SharedEffect:
         outcomes = tuple(

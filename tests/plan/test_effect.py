@@ -66,6 +66,19 @@ def test_losing_the_last_host_is_guarded(tmp_path, settings):
     assert guards(plan) == [("--allow-no-host", "flavor big would be left with no host")]
 
 
+def test_a_flavor_whose_hosts_leave_the_default_zone_is_told_the_zone(tmp_path):
+    before = """
+        cloud: {scheduler: {default_schedule_zone: town}}
+        node_classes:
+          plain: {hosts: [h1], availability_zone: town}
+          roomy: {hosts: [h2], availability_zone: town, pinning: traits}
+        flavors: {big: {node_class: roomy, vcpus: 1, ram: 512, disk: 1}}
+    """
+    plan = plan_of(tmp_path, cloud_of(tmp_path, before), before.replace("town, pinning", "annex, pinning"))
+    message = "flavor big would be left with no host unless the boot names a zone (annex), as default_schedule_zone"
+    assert guards(plan) == [("--allow-no-host", f"{message} is town")]
+
+
 def test_a_retired_or_pruned_flavor_needs_no_host(tmp_path):
     cloud = cloud_of(tmp_path, LAB_CLOUD, classes(), FLAVORS)
     for flavors in (FLAVORS.replace("vcpus: 8", "retired: true, vcpus: 8"), FLAVORS.split("      big")[0]):
