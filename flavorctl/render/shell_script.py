@@ -9,9 +9,11 @@ from flavorctl.catalog.expected_cloud import normalized_url
 from flavorctl.catalog.other_services import owning_service, service_owning_declared
 from flavorctl.catalog.pinning import tenant_metadata
 from flavorctl.catalog.projects import project_refs
+from flavorctl.catalog.release import declared_release
 from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.keys.validation import nova_accepts
 from flavorctl.nova.metadata import TENANT_KEY
+from flavorctl.nova.releases import RELEASES, SUFFIXED_TENANT_KEYS, UNLIMITED_UNIFIED_LIMITS, releases_offering
 
 _HEAD = """\
 #!/usr/bin/env bash
@@ -40,10 +42,20 @@ discard() {
   exit 1
 }"""
 
-# Prints Keystone's URL as catalog.expect.normal_url would.
+# Prints Keystone's URL as normalized_url would.
 _AUTH_URL = r"""auth_url=$(openstack configuration show -f value -c auth.auth_url | tr '[:upper:]' '[:lower:]' |
   sed -E 's,/+$,,; s,/v3$,,; s,^(https://[^/]*):443(/|$),\1\2,; s,^(http://[^/]*):80(/|$),\1\2,')"""
 _REGION = "region=$(openstack configuration show -f value -c region_name)"
+_MICROVERSION = """\
+interface=$(openstack configuration show -f value -c interface)
+microversion=$(openstack versions show --service=compute --region-name="$region" --interface="$interface" \\
+  -f value -c 'Max Microversion' | sed -n '/^2[.]/p' | sort -V | sed -n 1p)"""
+
+_LIMITS_CLIENT = """\
+# An older Keystone lets only a system-scoped admin write limits. Set SYSTEM_CLOUD to such a cloud of clouds.yaml there.
+limits_client() {
+  openstack ${SYSTEM_CLOUD:+"--os-cloud=$SYSTEM_CLOUD"} "$@"
+}"""
 
 
 def quote(text: str) -> str:
@@ -80,17 +92,21 @@ def script(catalog: Catalog) -> str:
     on_hosts = {trait for declared in catalog.aggregates.values() for trait in catalog.traits_of(declared)}
     traits = sorted(on_hosts.union(*map(custom_traits_named, keys)))
     aggregates = {f"aggregate_{n}": declared for n, declared in enumerate(_reserving_first(catalog), 1)}
+    release_check, limits = list(_expected_release(catalog, desired)), list(_unified_limits(desired, variables))
     blocks = [
         [_HEAD],
         _expected_cloud(catalog),
+        [_REGION] if (release_check or limits) and not catalog.expect.get("region") else [],
+        release_check,
         list({ref.label: _project(ref, variables[ref.label]) for ref in project_refs(catalog)}.values()),
+        limits,
         [f"openstack trait create {quote(trait)}" for trait in traits],
         [_ADD_TRAITS] if on_hosts else [],
         *(_aggregate(catalog, declared, name, variables) for name, declared in aggregates.items()),
         _host_traits(catalog, aggregates),
         [_DISCARD] if any(flavor.extra_specs for flavor in desired.flavors.values()) else [],
         *(_flavor(catalog, flavor, variables) for flavor in desired.flavors.values() if not owning_service(flavor)),
-        _quotas(catalog, desired, variables),
+        _quotas(desired, variables),
     ]
     return "\n\n".join(filter(None, map("\n".join, blocks))) + "\n"
 
@@ -105,6 +121,31 @@ def _expected_cloud(catalog: Catalog) -> Iterator[str]:
             yield read
             refusal = f'echo "the {name} is ${name}, and cloud.expect wants" {quote(wanted)} >&2; exit 1'
             yield f"[[ ${name} == {quote(wanted)} ]] ||\n  {{ {refusal}; }}"
+
+
+def _expected_release(catalog: Catalog, desired: Cloud) -> Iterator[str]:
+    """An older Nova takes the newer forms of tenant keys and limits, and then opens the hosts or refuses every boot."""
+    relied_on = {
+        SUFFIXED_TENANT_KEYS: any(declared.projects for declared in catalog.aggregates.values()),
+        UNLIMITED_UNIFIED_LIMITS: bool(desired.quotas.limits),
+    }
+    features = [feature for feature, is_used in relied_on.items() if is_used and feature.is_in(catalog.release.nova)]
+    if not features:
+        return
+    # Two releases may share a microversion. As in with_release_of, the older one counts unless the other is declared.
+    oldest = next(
+        release
+        for release in RELEASES
+        if all(feature.is_in(release.nova) for feature in features)
+        and release in (declared_release(catalog), releases_offering(release.microversion)[0])
+    )
+    refusal = (
+        f"the compute API's version is ${{microversion:-unknown}}, and this script needs {oldest.microversion}"
+        f" ({oldest.number}): set cloud.release to the cloud's, and render it again"
+    )
+    yield _MICROVERSION
+    yield f"""printf '%s\\n' {oldest.microversion} "$microversion" | sort -CV ||"""
+    yield f'  {{ echo "{refusal}" >&2; exit 1; }}'
 
 
 def _project(ref: ProjectRef, variable: str) -> str:
@@ -167,23 +208,26 @@ def _flavor(catalog: Catalog, flavor: Flavor, variables: dict[str, str]) -> Iter
         yield f'openstack flavor set --project="${variables[project]}" {target}'
 
 
-def _quotas(catalog: Catalog, desired: Cloud, variables: dict[str, str]) -> Iterator[str]:
+def _quotas(desired: Cloud, variables: dict[str, str]) -> Iterator[str]:
     for project, limits in desired.quotas.nova.items():
         if limits:
             words = [option(name, limit) for name, limit in limits.items()]
             yield _command("openstack quota set --force", words, f'"${variables[project]}"')
+
+
+def _unified_limits(desired: Cloud, variables: dict[str, str]) -> Iterator[str]:
+    """These are the script's first writes, so that it can be run again if Keystone refuses the credentials' scope."""
     if not desired.quotas.limits:
         return
-    if not catalog.expect.get("region"):  # else the start of the script has read it
-        yield _REGION
+    yield _LIMITS_CLIENT
     # Before 9.0, the client's limit commands take a service's name or id, but not its type.
     yield "service=$(openstack service show -f value -c id compute)"
     scope = '--service="$service" --region="$region"'
-    yield f"registered=$(openstack registered limit list {scope} -f value -c 'Resource Name')"
+    yield f"registered=$(limits_client registered limit list {scope} -f value -c 'Resource Name')"
     for name, default in desired.quotas.registered.items():
-        create = f"openstack registered limit create {scope} {option('default-limit', default)} {quote(name)}"
+        create = f"limits_client registered limit create {scope} {option('default-limit', default)} {quote(name)}"
         yield f'grep -qxF {quote(name)} <<<"$registered" ||\n  {create} >/dev/null'
     for project, limits in desired.quotas.limits.items():
         for name, limit in limits.items():
             words = [f'--project="${variables[project]}"', option("resource-limit", limit)]
-            yield _command(f"openstack limit create {scope}", words, f"{quote(name)} >/dev/null")
+            yield _command(f"limits_client limit create {scope}", words, f"{quote(name)} >/dev/null")

@@ -1,4 +1,6 @@
-from tests.builders.shell import run_with_client
+import pytest
+
+from tests.builders.shell import CLIENTS, run_with_client
 from tests.driver import LAB_CLOUD, flavorctl, write_catalog
 
 HOSTS = [{"name": name} for name in ("gen-01", "himem-01", "gpu-01")]
@@ -45,21 +47,37 @@ def test_audit_finds_each_kind_of_problem_in_all_projects_and_pages(lab, tmp_pat
     assert not lab.requests()
 
 
-def test_the_printed_commands_refresh_a_server_and_pass_over_a_flavor_without_its_disk(lab, tmp_path):
+@pytest.mark.parametrize("client", CLIENTS)
+def test_the_printed_commands_refresh_a_server_and_pass_over_a_flavor_without_its_disk(lab, tmp_path, client):
     lab.reset(hosts=[{"name": "gen", "count": 2}])
     flavors = """
         custom_keys: {"hw:ours": {}}
         flavors:
-          small: {vcpus: 1, ram: 512, disk: 1, extra_specs: {"hw:ours": new}}
+          small: {vcpus: 1, ram: 512, disk: 1, projects: [web], extra_specs: {"hw:ours": new}}
           scratch: {vcpus: 1, ram: 512, disk: 1, ephemeral: 2, retired: true}
     """
-    lab.create_flavor("small"), lab.create_flavor("scratch", ephemeral=2)
+    lab.create_flavor("small", projects=["web"]), lab.create_flavor("scratch", ephemeral=2)
     stale, retired = lab.boot("small", project="web")["id"], lab.boot("scratch", project="web")["id"]
     path = write_catalog(tmp_path, LAB_CLOUD, flavors)
     flavorctl("apply", path, "--yes", "--allow-replace")
     commands = {each["id"]: each["command"] for each in flavorctl("audit", path, "--format", "json").json["servers"]}
     assert commands[retired] == ""
 
-    run_with_client(commands[stale], tmp_path)
+    run_with_client(commands[stale], tmp_path, client=client)
     assert [each["id"] for each in flavorctl("audit", path, "--format", "json").json["servers"]] == [retired]
     assert set(lab.flavors()) == {"small", "scratch"}
+
+
+def test_the_printed_commands_move_servers_off_an_exclusive_host_with_the_oldest_client(lab, tmp_path):
+    lab.reset(hosts=[{"name": "gen-01"}, {"name": "gpu-01", "traits": ["HW_CPU_X86_AVX2"]}])
+    lab.create_flavor("small"), lab.create_flavor("avx", disk=2, extra_specs={"trait:HW_CPU_X86_AVX2": "required"})
+    movable, stuck = (lab.boot(name, host="gpu-01")["id"] for name in ("small", "avx"))
+    path = write_catalog(tmp_path, "node_classes: {gpu: {hosts: [gpu-01], exclusive: true}}")
+    flavorctl("apply", path, "--yes")
+    found = flavorctl("audit", path, "--format", "json", status=1).json["servers"]
+    commands = {each["id"]: each["command"] for each in found}
+    assert "--host=gen-01" in commands[movable] and "shelve" in commands[stuck]
+
+    run_with_client(f"{commands[stuck]} && {commands[movable]}", tmp_path, client=CLIENTS[0])
+    lab.settle()
+    assert not flavorctl("audit", path, "--format", "json").json["servers"]

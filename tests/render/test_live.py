@@ -4,9 +4,10 @@ import os
 import re
 from pathlib import Path
 
+import pytest
 import yaml
 
-from tests.builders.shell import run_with_client
+from tests.builders.shell import CLIENTS, run_with_client
 from tests.driver import LAB_CLOUD, flavorctl, write_catalog
 
 AWKWARD = r"""
@@ -23,32 +24,40 @@ quotas: [{project: admin, cores: 7, ram: -1}]
 """
 
 
-def test_the_script_builds_the_catalog_and_the_placement_test_runs(lab, tmp_path):
-    path = write_catalog(tmp_path, LAB_CLOUD, AWKWARD)
+@pytest.mark.parametrize("client", CLIENTS)
+def test_the_script_builds_the_catalog_and_the_placement_test_runs(lab, tmp_path, client):
+    path = write_catalog(tmp_path, LAB_CLOUD + f'  release: "{lab.release.number}"', AWKWARD)
     before = set(lab.traits("gpu-01"))
-    run_with_client(flavorctl("render", path, "--format", "shell").out, tmp_path)
+    run_with_client(flavorctl("render", path, "--format", "shell").out, tmp_path, client=client)
     flavorctl("plan", path, "--check", "--prune")
     assert set(lab.traits("gpu-01")) > before and not (tmp_path / "owned").exists()
 
     tests = flavorctl("render", path).out.partition("## Placement tests")[2]
     [commands] = re.findall(r"```bash\n(.*?)```\n", tests, re.DOTALL)
-    assert "gpu-01" in run_with_client(commands, tmp_path, IMAGE="tiny", OS_COMPUTE_API_VERSION="2.86")
+    assert "gpu-01" in run_with_client(commands, tmp_path, client=client, IMAGE="tiny", OS_COMPUTE_API_VERSION="2.86")
 
 
-def test_the_script_for_unified_limits_and_an_older_release(lab, tmp_path):
-    lab.cap_microversion("2.96")
+@pytest.mark.parametrize("client", CLIENTS)
+def test_the_script_for_unified_limits_and_an_older_release(lab, tmp_path, client):
+    lab.cap_microversion("2.90")
     lab.configure(quota={"driver": "nova.quota.UnifiedLimitsDriver"})
     catalog = """
         cloud:
-          release: 2024.1
           quota_driver: unified_limits
           scheduler: {enabled_filters: [AggregateInstanceExtraSpecsFilter, AggregateMultiTenancyIsolation]}
+          %s
         node_classes: {c: {hosts: [], pinning: aggregate, projects: [web, finance]}}
         quotas: [{project: web, resources: {VGPU: 2}}]
         """
-    run_with_client(flavorctl("render", write_catalog(tmp_path, catalog), "--format", "shell").out, tmp_path)
+    for_the_newest, for_yoga = (
+        flavorctl("render", write_catalog(tmp_path, catalog % release), "--format", "shell").out
+        for release in ("", "release: yoga")
+    )
+    refusal = run_with_client(for_the_newest, tmp_path, succeeds=False, client=client)
+    assert "version is 2.90, and this script needs 2.100" in refusal and not lab.writes()
+    run_with_client(for_yoga, tmp_path, client=client, SYSTEM_CLOUD="lab-system")
     flavorctl("plan", tmp_path, "--check")
-    assert lab.keystone("GET", "/limits")["limits"][0]["resource_limit"] == 2
+    assert lab.keystone("GET", "/limits", cloud="lab-system")["limits"][0]["resource_limit"] == 2
 
 
 def test_the_script_checks_the_cloud_and_leaves_no_flavor_without_its_specs(lab, proxy, tmp_path):

@@ -136,7 +136,8 @@ def test_colour_follows_the_environment(tmp_path, environ, coloured):
 
 def test_a_plan_fits_80_columns(monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
-    assert max(map(len, flavorctl("plan", REFERENCE, "--snapshot", SNAPSHOT).out.splitlines())) <= 80
+    monkeypatch.chdir(REPOSITORY)  # A finding's path is never wrapped.
+    assert max(map(len, flavorctl("plan", "catalogs/reference", "--snapshot", SNAPSHOT).out.splitlines())) <= 80
 
 
 def test_a_control_character_is_spelt_out_for_the_shell():
