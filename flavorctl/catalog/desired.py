@@ -21,7 +21,7 @@ from flavorctl.catalog.pinning import (
 )
 from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.model import Aggregate, Cloud, Flavor, Node, Quotas
-from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, ZONE_KEY
+from flavorctl.nova.metadata import ZONE_KEY
 from flavorctl.nova.releases import UNLIMITED_UNIFIED_LIMITS
 from flavorctl.units import MAX_SIZE
 
@@ -70,17 +70,6 @@ def _is_left_alone(
 ) -> bool:
     """Whether the cloud's object stays as it is, although the catalog declares it."""
     return bool(existing and (matches_any(declared.name, unmanaged) or service_owning_declared(declared, existing)))
-
-
-def belongs_to_blazar(owned: Flavor | Aggregate) -> bool:
-    """Blazar makes and deletes its flavors and aggregates as leases come and go."""
-    if isinstance(owned, Flavor):
-        return owned.name.startswith("reservation:") or f"{AGGREGATE_SPEC_PREFIX}reservation" in owned.extra_specs
-    return (
-        owned.name == "freepool"
-        or (owned.availability_zone or "").startswith("blazar_")
-        or any(key.startswith("blazar:") or key in ("reservation", "affinity_id") for key in owned.metadata)
-    )
 
 
 def may_prune_flavor(catalog: Catalog, flavor: Flavor) -> bool:
