@@ -67,9 +67,9 @@ class Login:
         return "use credentials with the admin role"
 
     def system_token(self, identity_url: str) -> str | None:
-        """Exchange the token for one with the system scope. None if Keystone refuses.
+        """Exchange the token for one with the system scope. None if the user has no role on the system.
 
-        It refuses a user who has no role on the system, and every application credential.
+        An application credential or a trust is bound to its project. An older Keystone answers 500 for the first.
         """
         from keystoneauth1.exceptions import Forbidden, Unauthorized
         from keystoneauth1.identity.v3 import Token
@@ -79,7 +79,7 @@ class Login:
                 return Token(identity_url, token, system_scope="all").get_token(self._keystoneauth)
             return None
 
-        if not self._access:
+        if not self._access or self._access.trust_scoped or self._uses_application_credential:
             return None
         self.renew_if_due()
         with self._renewing:
@@ -126,6 +126,13 @@ class Login:
     def _access(self) -> Any:
         """keystoneauth's AccessInfo for the token. It is None for the plugins that do not use Keystone."""
         return getattr(self._keystoneauth.auth, "auth_ref", None)
+
+    @property
+    def _uses_application_credential(self) -> bool:
+        try:
+            return bool(self._access.application_credential)
+        except KeyError:  # an older keystoneauth
+            return False
 
     def _seconds_left(self) -> float:
         access = self._access

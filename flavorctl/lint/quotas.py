@@ -187,7 +187,7 @@ def _check_registered(analysis: _QuotaAnalysis, existing: Quotas) -> Iterator[Fi
         region = f" --region {shlex.quote(region)}" if (region := analysis.context.desired.region) else ""
         service = shlex.quote(existing.service_id) if existing.service_id else _LOOK_UP_SERVICE_ID
         suggestion = f"to choose the default, first run `openstack registered limit create --service {service}{region} "
-        suggestion += f"--default-limit N {name}`"
+        suggestion += f"--default-limit N {name}`, with the system scope if Keystone demands it"
         where = catalog.locate("quotas")
         yield finding(UNREGISTERED, where, message, suggestion, severity="note" if planned.get(name) else None)
 

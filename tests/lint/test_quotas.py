@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from flavorctl.catalog.desired import desired_cloud
@@ -117,3 +119,11 @@ def test_older_releases_need_every_class_registered(tmp_path):
     cloud = Cloud(projects=WEB, quotas=Quotas(registered={"servers": 10, "class:VCPU": 20, "class:MEMORY_MB": 512}))
     (finding,) = quotas.check(Context(catalog, cloud))
     assert finding.message.startswith("class:DISK_GB has no registered limit")
+
+
+def test_hidden_limits_are_an_error_and_no_sign_of_another_driver(tmp_path):
+    catalog = catalog_of(tmp_path, *parts(UNIFIED, "{project: web, instances: 5}", ""))
+    read = Quotas({"w": {"cores": 0, "ram": 0, "instances": 5}}, registered={"servers": 10})
+    for hidden, rule in (({"w"}, "limits-hidden"), ({"another"}, "quota-driver-mismatch")):
+        cloud = Cloud(projects=WEB, quotas=replace(read, hidden=frozenset(hidden)))
+        assert [finding.rule for finding in quotas.check(Context(catalog, cloud))] == [rule]
