@@ -28,19 +28,34 @@ def _image_properties(_context: click.Context, _parameter: click.Parameter, pair
     return properties
 
 
+def _name(_context: click.Context, _parameter: click.Parameter, name: str | None) -> str | None:
+    """An unset shell variable gives an empty name, which must not pass for leaving the option out."""
+    if name is not None and not name.strip():
+        raise click.BadParameter("the name is empty")
+    return name
+
+
+def _zone(context: click.Context, parameter: click.Parameter, name: str | None) -> str | None:
+    if name and ":" in name:
+        raise click.BadParameter("ZONE:HOST skips Nova's filters and is not simulated: give the host with --host")
+    return _name(context, parameter, name)
+
+
 @click.command("explain")
 @options.catalog_path
 @click.argument("flavor")
-@click.option("--project", metavar="NAME", help="Boot as this project. Default: any that may use the flavor.")
-@click.option("--zone", metavar="NAME", help="Boot into this availability zone.")
-@click.option("--host", metavar="NAME", help="Boot on this compute host.")
+@click.option(
+    "--project", metavar="NAME", callback=_name, help="Boot as this project. Default: any that may use the flavor."
+)
+@click.option("--zone", metavar="NAME", callback=_zone, help="Boot into this availability zone.")
+@click.option("--host", metavar="NAME", callback=_name, help="Boot on this compute host.")
 @click.option(
     "--image-property",
     "image",
     multiple=True,
     metavar="KEY=VALUE",
     callback=_image_properties,
-    help="A property of the image. Repeatable.",
+    help="A property of the image, or its min_ram, min_disk or size. Repeatable.",
 )
 @click.option("--boot-from-volume", is_flag=True, help="The root disk is a volume, and takes no room on the host.")
 @options.hint

@@ -8,9 +8,11 @@ from flavorctl.access import as_admins_boot_it
 from flavorctl.catalog.declared import Catalog, DeclaredFlavor, Origin
 from flavorctl.catalog.nodes import class_nodes
 from flavorctl.explain.fixes import Cause, FixFinder, SuggestedFix, exclusive_class_fix
-from flavorctl.explain.notes import notes_on_aliases, notes_on_existing_cloud, notes_on_request
+from flavorctl.explain.image import idle_sockets, may_use_libvirt, start_problems, unread_properties
+from flavorctl.explain.notes import notes_on_aliases, notes_on_existing_cloud, notes_on_request, notes_on_unused_inputs
 from flavorctl.findings import Problem
 from flavorctl.model import Cloud, Node
+from flavorctl.nova.guest import Topology, guest_topology
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.outcome import API_STAGE, Rejection, SchedulingTrace, Stage
@@ -29,6 +31,8 @@ class Explanation:
     """The nodes of the flavor's node classes."""
     warnings: Sequence[Problem]
     notes: Sequence[str]
+    topology: Topology | None
+    """This is None if no libvirt host takes the request, or if the limits allow no topology."""
     admins_only: bool
     """The flavor is private and has no grants. Without a project it is judged as if it were public."""
 
@@ -113,7 +117,20 @@ def explain_request(
     admins_only = not (boot.flavor.public or boot.flavor.projects)
     boot = boot if boot.project else replace(boot, flavor=as_admins_boot_it(boot.flavor))
     scheduler = Scheduler(cloud, catalog.scheduler, any_project=True)
-    notes = [*notes_on_request(catalog, cloud, boot), *notes_on_aliases(scheduler, boot)]
+    outcome, nova = scheduler.place(boot), catalog.scheduler.nova
+    reached = [node for node in cloud.nodes if node.root.name in outcome.nodes or node.host in outcome.undecided]
+    topology = guest_topology(boot.flavor, boot.image_properties) if any(map(may_use_libvirt, reached)) else None
+    warnings = [
+        *warnings,
+        *unread_properties(cloud, boot, nova),
+        *start_problems(boot, reached, nova),
+        *(idle_sockets(boot, topology) if topology else ()),
+    ]
+    notes = [
+        *notes_on_request(catalog, cloud, boot),
+        *notes_on_unused_inputs(scheduler, boot, {problem.key for problem in warnings}),
+        *notes_on_aliases(scheduler, boot),
+    ]
     if existing is not None:
         notes += notes_on_existing_cloud(catalog, existing, scheduler, boot)
-    return Explanation(FixFinder(scheduler), boot, declared, own_nodes, warnings, notes, admins_only)
+    return Explanation(FixFinder(scheduler), boot, declared, own_nodes, warnings, notes, topology, admins_only)

@@ -1,6 +1,6 @@
 """Notes that tell the reader of an explanation what it assumes and what it could not know."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from flavorctl.access import as_admins_boot_it
@@ -9,7 +9,7 @@ from flavorctl.catalog.nodes import declared_hardware, with_hardware
 from flavorctl.explain.proposals import alias_advice
 from flavorctl.hostlist import host_list
 from flavorctl.model import Cloud
-from flavorctl.nova.guest import read_guest
+from flavorctl.nova.guest import guest_topology, is_windows, read_guest, start_failures
 from flavorctl.nova.hints import SERVER_LIST_HINTS
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
@@ -37,6 +37,35 @@ def notes_on_request(catalog: Catalog, cloud: Cloud, boot: BootRequest) -> Itera
         yield "the hints refer to servers, which are known only with --live or --snapshot"
     elif unknown := named and named - {server.id for server in cloud.servers or ()}:
         yield f"there is no server {listing(unknown)}, and Nova does not report that as an error"
+
+
+def notes_on_unused_inputs(scheduler: Scheduler, boot: BootRequest, reported: Collection[str | None]) -> Iterator[str]:
+    """Name the inputs that have no part in the answer. Those in `reported` have a warning that says so already."""
+    nova, trace = scheduler.config.nova, scheduler.explain(boot)
+    if trace.outcome.refused:
+        return
+
+    def answer(request: BootRequest) -> object:
+        flavor, image = request.flavor, request.image_properties
+        return (
+            scheduler.explain(request),
+            guest_topology(flavor, image),
+            is_windows(image),
+            start_failures(flavor, image, nova),
+        )
+
+    image, hints = boot.image_properties, boot.hints
+    without_each = {
+        f"the image's {name}": replace(boot, image_properties={key: image[key] for key in image if key != name})
+        for name in image.keys() - {*reported, "min_ram", "min_disk", "size"}
+    }
+    for name in hints.keys() - set(reported):
+        without_each[f"the hint {name}"] = replace(boot, hints={key: hints[key] for key in hints if key != name})
+    if unused := [label for label, request in without_each.items() if answer(request) == answer(boot)]:
+        yield f"the model gives the same hosts without {listing(unused, len(unused))}"
+    if (boot.volume_backed or not boot.flavor.disk) and (sizes := image.keys() & {"min_disk", "size"}):
+        why = "the volume's size is not known" if boot.volume_backed else "a root disk of 0 takes the image's size"
+        yield f"nothing was compared with the image's {listing(sizes)}, as {why}"
 
 
 def notes_on_aliases(scheduler: Scheduler, boot: BootRequest) -> Iterator[str]:

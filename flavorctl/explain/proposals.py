@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from flavorctl.explain.conflicts import conflict_fix, without_conflict
 from flavorctl.model import Cloud
 from flavorctl.nova import operators
 from flavorctl.nova.driver_traits import ARCHITECTURE_PREFIX, ARCHITECTURE_TRAIT_IN_POINT_RELEASES
-from flavorctl.nova.guest import ALIAS, NODES, image_properties
+from flavorctl.nova.guest import ALIAS, NODES, Refusal, RefusalCode, image_properties, read_guest
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, is_tenant_key, trait_key
 from flavorctl.nova.request import BASE_CLASSES, BootRequest
 from flavorctl.nova.scheduler.outcome import Rejection
@@ -81,11 +82,23 @@ def _nearest_or(wanted: str | None, found: Iterable[str], otherwise: str) -> str
     return did_you_mean(nearest(wanted or "", found), otherwise)
 
 
-def _refused(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
-    if rejection.key == ALIAS and rejection.subject:
+def _guest_refused(refusal: Refusal, boot: BootRequest) -> Proposal:
+    if text := conflict_fix(refusal):
+        return Proposal(text, without_conflict(boot, refusal))
+    on_image = listing(refusal.image_properties)
+    if refusal.code is RefusalCode.MALFORMED_IMAGE_PROPERTY:
+        return Proposal(f"correct the image's {refusal.details['name']}")
+    if on_image:
+        return Proposal(f"change the image's {on_image}, or the flavor's {refusal.key or 'sizes'}")
+    return Proposal(f"correct the flavor's {refusal.key or 'sizes'}: `flavorctl lint` says how for a catalog's flavor")
+
+
+def _refused(rejection: Rejection, boot: BootRequest, names: KnownNames) -> Iterator[Proposal]:
+    refusals = read_guest(boot.flavor, boot.image_properties, names.config.nova, boot.volume_backed).refusals
+    if refusal := next((one for one in refusals if (one.key, one.message) == (rejection.key, rejection.message)), None):
+        yield _guest_refused(refusal, boot)
+    elif rejection.key == ALIAS and rejection.subject:
         yield Proposal(_nearest_or(rejection.wanted, rejection.found, "define the alias under [pci] in nova.conf"))
-    elif rejection.key:
-        yield Proposal(f"change {rejection.key}, or whatever it conflicts with")
     elif rejection.subject == "host":
         yield Proposal(_nearest_or(rejection.wanted, rejection.found, "name the host of a compute service"))
     elif rejection.subject == "group":
@@ -126,7 +139,7 @@ def _trait(rejection: Rejection, boot: BootRequest, names: KnownNames) -> Iterat
     yield from _with_corrected_key(
         rejection, boot, typo_for(rejection.subject or "", names.traits - {rejection.subject})
     )
-    otherwise = f"remove {rejection.key}" if rejection.key else "use another image"
+    otherwise = f"remove {rejection.key}" if rejection.key in boot.flavor.extra_specs else "use another image"
     if rejection.kind == "unknown-trait":
         yield Proposal(f"create the trait, as `flavorctl apply` does for a catalog's flavors, or {otherwise}")
     else:
@@ -281,7 +294,7 @@ def _raises(rejection: Rejection, _boot: BootRequest, _names: KnownNames) -> Ite
     if rejection.key:
         yield Proposal(f"compare text with s== or s!=, or give every host a number for {rejection.subject}")
     elif rejection.subject == "img_hv_requested_version":
-        yield Proposal(f"write each version in the image's {rejection.subject} with two parts or more, as in >=8.0")
+        yield Proposal(f"write the image's {rejection.subject} as comparisons with two-part versions, as in >=8.0")
     else:
         yield Proposal(f"take {rejection.subject} off the image, and set it on the flavor instead")
 

@@ -23,6 +23,7 @@ def explain_json(explanation: Explanation) -> dict[str, Any]:
         "hosts": sorted(outcome.hosts),
         "undecided": sorted(outcome.undecided),
         "refused": outcome.refused,
+        "topology": explanation.topology and explanation.topology._asdict(),
         "stages": [
             {
                 "name": stage.name,
@@ -168,6 +169,8 @@ def _write_result(page: Page, explanation: Explanation, show_all: bool) -> None:
     if outcome.undecided:
         label = f"{count(len(outcome.undecided), 'host')} cannot be judged: "
         page.paragraph(_hosts(frozenset(outcome.undecided), show_all), (label, "bold yellow"), hang=2)
+    if explanation.topology:
+        page.paragraph(f"The guest sees {explanation.topology}.")
     if explanation.cause:
         _write_cause(page, explanation, explanation.cause, show_all)
     elif not explanation.trace.hosts:

@@ -13,6 +13,7 @@ from flavorctl.explain.flavor_differences import flavor_differences
 from flavorctl.explain.promises import NodeConstraints, Promises, ignoring_access_list
 from flavorctl.explain.zones import other_zones_with_hosts, zone_of
 from flavorctl.model import Flavor, Node
+from flavorctl.nova.guest import RefusalCode, read_guest
 from flavorctl.nova.request import BootRequest, ResourceRequest, resource_request
 from flavorctl.nova.resizing import is_bare_metal_flavor, may_use
 from flavorctl.nova.scheduler.engine import Scheduler
@@ -63,6 +64,8 @@ class CheckPlanner:
             group: {name: node for name, node in nodes.items() if self._may_aim_at(group, node)}
             for group, nodes in self.in_service.items()
         }
+        image = settings.image
+        self._image_properties = {**image.properties, "min_ram": str(image.min_ram), "min_disk": str(image.min_disk)}
         self._nodes_among_cache: dict[tuple[NodeConstraints, frozenset[str]], list[Node]] = {}
 
     def checks(self, name: str) -> Iterator[Check]:
@@ -97,7 +100,7 @@ class CheckPlanner:
                 yield self._refusal_check(flavor.name, attempt, group, reached)
 
     def _attempt(self, flavor: Flavor) -> Attempt:
-        boot = BootRequest(flavor, self.settings.project, image_properties=self.settings.image.properties)
+        boot = BootRequest(flavor, self.settings.project, image_properties=self._image_properties)
         boot = ignoring_access_list(replace(boot, volume_backed=bool(self.settings.volume_size)))
         request = resource_request(boot, self.promises.catalog.scheduler)
         return Attempt(boot, self._quota_taken(flavor, request), (), request)
@@ -131,10 +134,11 @@ class CheckPlanner:
             return check.ended(
                 "skipped", "with disk 0, members can boot it only from a volume", "add --boot-from-volume"
             )
-        if flavor.ram < image.min_ram or (0 < flavor.disk < image.min_disk and not settings.volume_size):
-            needs = f"{format_size(image.min_ram, 'MiB')} of RAM" if flavor.ram < image.min_ram else ""
-            needs = needs or f"{format_size(image.min_disk, 'GiB')} of disk"
-            return check.ended("skipped", f"the image {image.name} needs {needs}", "name a smaller image")
+        nova = self.promises.catalog.scheduler.nova
+        for refusal in read_guest(flavor, self._image_properties, nova, bool(settings.volume_size)).refusals:
+            if refusal.code in (RefusalCode.RAM_BELOW_IMAGE_MINIMUM, RefusalCode.DISK_BELOW_IMAGE_MINIMUM):
+                reason = f"the image {image.name} needs a larger flavor: {refusal.message}"
+                return check.ended("skipped", reason, "name a smaller image")
         return None
 
     def _machine_class(self, classes: Sequence[str]) -> str | None:

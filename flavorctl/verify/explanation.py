@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from flavorctl.errors import FaultCode
 from flavorctl.explain.fixes import summarise
+from flavorctl.explain.image import start_problems
 from flavorctl.explain.promises import Promises
 from flavorctl.explain.proposals import alias_advice
 from flavorctl.nova.request import BootRequest
@@ -35,6 +36,11 @@ def with_explanation(promises: Promises, check: Check) -> Check:
             return _explain_wrong_host(promises, replace(check, node=check.attempt.nodes[0].root.name), boot)
         return check.explained_by('only "No valid host" counts as a refusal')
     outcome = promises.scheduler.place(boot)
+    if check.fault_code is FaultCode.BUILD_FAILED and (
+        problems := list(start_problems(boot, check.attempt.nodes, promises.catalog.scheduler.nova))
+    ):
+        fixes = "; ".join(problem.suggestion or problem.rule.fix for problem in problems)
+        return check.explained_by(*(f"by the model, {problem.message}" for problem in problems), fix=fixes)
     # Where the model finds no host either, its own fix is the better one.
     devices = check.attempt.room.guest.devices if outcome.possible_hosts else ()
     aliases = dict.fromkeys(device.alias for device in devices if check.fault_code is FaultCode.NO_VALID_HOST)

@@ -126,3 +126,52 @@ def test_the_machines_of_another_class_on_the_same_service_need_no_fix():
     assert "4 nodes of ironic-01: no inventory of CUSTOM_GPU_A100" in text
     assert "fix:" not in text
     assert "1 host (2 nodes) can take it" in text
+
+
+@pytest.mark.parametrize("option", ["--zone=", "--host= ", "--project=", "--zone=az1:gen-01"])
+def test_a_name_that_would_be_dropped_is_wrong_usage(catalog, option):
+    assert option.partition("=")[0] in flavorctl("explain", catalog, "small", option, status=2).err
+
+
+def test_the_default_zone_is_blamed_however_the_flavor_is_pinned(tmp_path):
+    zoned = """
+        cloud: {scheduler: {default_schedule_zone: town}}
+        node_classes:
+          plain: {hosts: [ash-01], availability_zone: town, hardware: {vcpus: 32, ram: 128GiB, disk: 500}}
+          roomy: {hosts: [oak-01], availability_zone: annex, hardware: {vcpus: 32, ram: 1TiB, disk: 500}}
+        flavors:
+          by-class: {node_class: roomy, vcpus: 8, ram: 1GiB, disk: 20}
+          by-size: {vcpus: 8, ram: 256GiB, disk: 20}
+          by-trait: {vcpus: 8, ram: 1GiB, disk: 20, extra_specs: {"trait:CUSTOM_NODE_CLASS_ROOMY": required}}
+    """
+    for flavor in ("by-class", "by-size", "by-trait"):
+        result = explain(write_catalog(tmp_path, zoned), flavor)
+        assert result["cause"]["cure"].startswith("name a zone (annex): without one, default_schedule_zone")
+        assert result["cause"]["hosts_if_cured"] == ["oak-01"]
+        assert not any("remove" in one["cure"] for stage in result["stages"] for one in stage["removed"])
+
+
+@pytest.mark.parametrize(
+    ("aliases", "devices", "fix", "has_note"),
+    [
+        ("[card]", "[{alias: card}]", None, True),
+        ("[card]", "[{alias: other}]", "a card that can do SR-IOV is type-PF", False),
+        ("{card: {device_type: type-PF}}", "[{alias: card, device_type: type-PF}]", None, False),
+        ("{card: {device_type: type-PCI}}", "[{alias: card, device_type: type-PF}]", "the device_type type-PF", False),
+    ],
+)
+def test_the_alias_and_its_device_type_are_named_as_a_likely_cause(tmp_path, aliases, devices, fix, has_note):
+    catalog = f"""
+        cloud: {{scheduler: {{enabled_filters: [PciPassthroughFilter], pci_aliases: {aliases}}}}}
+        node_classes: {{learn: {{hosts: [yew-01], hardware: {{vcpus: 8, ram: 8GiB, disk: 100, pci: {devices}}}}}}}
+        flavors: {{t1: {{vcpus: 1, ram: 512, disk: 1, extra_specs: {{"pci_passthrough:alias": "card:1"}}}}}}
+    """
+    result = explain(write_catalog(tmp_path, catalog), "t1")
+    assert fix in result["cause"]["cure"] if fix else result["cause"] is None
+    assert any("the alias card" in note and "type-PF" in note for note in result["notes"]) == has_note
+
+
+def test_a_private_flavor_without_grants_is_judged_for_an_admin_in_any_project(tmp_path):
+    hidden = CATALOG + "  hidden: {node_class: gpu, vcpus: 1, ram: 512, disk: 1, public: false}"
+    text = flavorctl("explain", write_catalog(tmp_path, LAB_CLOUD, hidden), "hidden").out
+    assert "for an admin" in text and "1 host can take it: gpu-01" in text

@@ -214,3 +214,17 @@ def test_a_boot_names_a_zone_only_where_the_default_zone_would_decide_it(tmp_pat
     notes = caveats(Promises(catalog, desired_cloud(catalog)), checks, ADMIN)
     assert any("has no host for g1, so the boot names the zone annex" in note for note in notes)
     assert planned(catalog, "g1", lambda node: replace(node, up=not node.host.startswith("gpu")))[0].prevented
+
+
+@pytest.mark.parametrize(
+    ("specs", "code", "fix"),
+    [
+        ('"pci_passthrough:alias": "card:1"', FaultCode.NO_VALID_HOST, "the alias card in nova.conf"),
+        ('"hw:viommu_model": intel', FaultCode.BUILD_FAILED, "set hw_machine_type=q35 on the image"),
+    ],
+)
+def test_a_failure_that_the_scheduler_model_does_not_expect_gets_its_likely_cause(tmp_path, specs, code, fix):
+    odd = f"  odd: {{node_class: general, vcpus: 1, ram: 1GiB, disk: 1, extra_specs: {{{specs}}}}}"
+    catalog = catalog_of(tmp_path, "cloud: {scheduler: {}}", f"{CLASSES}    {odd}\n")
+    failed = replace(planned(catalog, "odd")[0], status="failed", fault_code=code)
+    assert fix in with_explanation(Promises(catalog, desired_cloud(catalog)), failed).fix

@@ -1,11 +1,9 @@
 import json
 import re
 import signal
-import sqlite3
 import subprocess
 import sys
 import threading
-from contextlib import closing
 from xml.etree import ElementTree
 
 import pytest
@@ -238,8 +236,7 @@ def test_a_refusal_counts_although_nova_stores_the_fault_after_the_status(lab, p
             while first and not ((body := lab.nova("GET", f"/servers/{server}")["server"]).get("fault")):
                 if body["status"] == "ACTIVE":
                     return
-            with closing(sqlite3.connect(lab.root / "nova_cell0.db")) as database, database:
-                database.execute("UPDATE instance_faults SET deleted = ? WHERE instance_uuid = ?", (first, server))
+            lab.sql("nova_cell0", f"UPDATE instance_faults SET deleted = {int(first)} WHERE instance_uuid = '{server}'")
 
     proxy.hook = withhold_the_fault_from_the_first_poll
     assert set(statuses(verify(lab, path)["small"]).values()) == {"passed"}

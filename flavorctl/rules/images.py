@@ -1,0 +1,23 @@
+"""Rules about the image of a boot request, which `explain` reports."""
+
+from flavorctl.findings import Rule
+
+UNREAD_IMAGE_PROPERTY = Rule(
+    "unread-image-property",
+    "warning",
+    "Nova drops an image property that is not one of its own, so no stage of scheduling sees it.",
+    "to choose hosts by image, put trait:CUSTOM_NAME=required on the image and on an aggregate whose hosts have that "
+    "trait, and turn enable_isolated_aggregate_filtering on",
+)
+FAILS_TO_START = Rule(
+    "fails-to-start",
+    "warning",
+    "Nova schedules a server of this flavor and image, and the libvirt driver then fails to start it.",
+    "change the image's properties, or the flavor",
+)
+IDLE_SOCKETS = Rule(
+    "idle-sockets",
+    "warning",
+    "A Windows image gets more sockets than Windows uses, and the vCPUs of the others stay idle.",
+    "limit the sockets with hw:cpu_max_sockets on the flavor, or hw_cpu_max_sockets on the image",
+)
