@@ -16,7 +16,7 @@ from flavorctl.nova.scheduler.outcome import API_STAGE, Rejection
 from flavorctl.phrases import count
 
 # The fix for one of these changes the cloud and not the request. It removes that obstacle, and affects no other.
-_REMOVED_BY_THEIR_FIX = ("tenant", "flavor-name", *OUT_OF_SERVICE)
+_REMOVED_BY_THEIR_FIX = ("tenant", "flavor-name", "disabled", "down")
 
 
 class SuggestedFix(NamedTuple):

@@ -119,8 +119,12 @@ class Obstacles:
             return Blame(stage.name, stage.rejections[-1])
         obstacles = [one for one in self._certain if one.rejection.kind not in without]
         start = left = self._index.all if among is None else self._index.once(NodeIndex.on_hosts, among)
+        no_provider = next((one for one in obstacles if one.rejection.kind == "no-provider"), None)
         removals = []
         for position, obstacle in enumerate(obstacles):
+            if no_provider and left and not left & ~no_provider.verdict.nodes:
+                # Such a node lacks every trait and inventory too, and none of those is to blame.
+                return self._blame(no_provider.stage, no_provider.rejection, left)
             if removed := left & obstacle.verdict.nodes:
                 removals.append((obstacle, removed, obstacles[position + 1 :]))
                 left &= ~removed

@@ -293,10 +293,10 @@ def _image(rejection: Rejection, boot: BootRequest, names: KnownNames) -> Iterat
 def _raises(rejection: Rejection, _boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:
     if rejection.key:
         yield Proposal(f"compare text with s== or s!=, or give every host a number for {rejection.subject}")
-    elif rejection.subject == "img_hv_requested_version":
-        yield Proposal(f"write the image's {rejection.subject} as comparisons with two-part versions, as in >=8.0")
+    elif rejection.subject == "hw_maxphysaddr_bits":
+        yield Proposal(f"take {rejection.subject} off the image, and set hw:maxphysaddr_bits on the flavor")
     else:
-        yield Proposal(f"take {rejection.subject} off the image, and set it on the flavor instead")
+        yield Proposal(f"take {rejection.subject} off the image")
 
 
 def _hint(rejection: Rejection, boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:

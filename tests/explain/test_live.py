@@ -1,6 +1,8 @@
 """Compare what explain and the placement rules say with the real scheduler and real boots."""
 
-from tests.driver import LAB_CLOUD, REFERENCE, converge, flavorctl, write_catalog
+from flavorctl.nova.releases import default_ratios
+from tests.builders.reference import reference_for
+from tests.driver import LAB_CLOUD, converge, flavorctl, write_catalog
 
 GENERAL = """
 node_classes: {general: {hosts: ["gen-[01-02]"]}}
@@ -43,9 +45,11 @@ def test_the_fixes_for_a_flavor_that_only_the_cloud_has_work(lab, tmp_path):
     assert lab.accepted_hosts("mig") == lab.accepted_hosts("huge") == []
 
     cause = explain(catalog, "huge")["cause"]
-    assert cause["cure"].startswith("lower ram to 1572352 MiB")
-    assert lab.accepted_hosts({"ram": 1572352}) == cause["hosts_if_cured"] == ["himem-01", "himem-02"]
-    assert lab.accepted_hosts({"ram": 1572353}) == []
+    # Overcommitment makes up for the reserved 512 MiB, but no server is larger than the host.
+    most = 1572352 if default_ratios(lab.release.nova)["MEMORY_MB"] == 1 else 1572864
+    assert cause["cure"].startswith(f"lower ram to {most} MiB")
+    assert lab.accepted_hosts({"ram": most}) == cause["hosts_if_cured"] == ["himem-01", "himem-02"]
+    assert lab.accepted_hosts({"ram": most + 1}) == []
 
     cause = explain(catalog, "mig")["cause"]
     assert (cause["key"], "group_policy=none,isolate" in cause["cure"]) == ("group_policy", True)
@@ -53,9 +57,10 @@ def test_the_fixes_for_a_flavor_that_only_the_cloud_has_work(lab, tmp_path):
     assert lab.accepted_hosts("mig") == explain(catalog, "mig")["hosts"] == ["gpu-01", "gpu-02"]
 
 
-def test_the_reference_catalog_has_no_finding_even_during_maintenance(lab):
+def test_the_reference_catalog_has_no_finding_even_during_maintenance(lab, tmp_path):
+    reference = reference_for(lab, tmp_path)
     lab.update_service("gpu-01", status="disabled")
     lab.update_service("gpu-02", forced_down=True)
-    assert flavorctl("plan", REFERENCE, "--format", "json").json["findings"] == []
-    result = explain(REFERENCE, "g1.vgpu")
+    assert flavorctl("plan", reference, "--format", "json").json["findings"] == []
+    result = explain(reference, "g1.vgpu")
     assert (result["hosts"], result["cause"]["kind"]) == ([], "down")

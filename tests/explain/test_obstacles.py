@@ -69,15 +69,22 @@ def test_a_machine_that_is_reserved_is_not_told_to_ask_for_less():
     assert cause.fix.text.startswith("all of the CUSTOM_IRON there is reserved")
 
 
+def test_a_node_without_a_provider_is_not_blamed_for_the_inventory_that_it_lacks():
+    nodes = [node("ash"), Node("oak", provider("oak.node"), has_provider=False)]
+    world = cloud(nodes, aggregate("own", "oak", {"pool": "own"}))
+    cause = cause_of(world, {AGG + "pool": "own"}, SPECS_FILTER)
+    assert cause.rejection.kind == "no-provider" and cause.fix.text.endswith("if it does not")
+    assert cause_of(world, NEEDS_A).rejection.kind == "missing-trait"
+
+
 PINS = ({"trait:CUSTOM_OWN": "required"}, {AGG + "pool": "own"}, {"resources:CUSTOM_OWN": "1"})
-OBSTACLES = ("zone", "tenant", "hint", "disabled", "down", "no-provider", "flavor-name", "isolated", "amount")
+OBSTACLES = ("zone", "tenant", "hint", "disabled", "down", "flavor-name", "isolated", "amount")
 
 
 def own_hosts_behind(obstacles):
     """Return two hosts that meet every one of PINS, and their aggregate."""
     resources = {"CUSTOM_OWN": 1} | ({"MEMORY_MB": 1024} if "amount" in obstacles else {})
-    state = {"enabled": "disabled", "up": "down", "has_provider": "no-provider"}
-    state = {field: obstacle not in obstacles for field, obstacle in state.items()}
+    state = {"enabled": "disabled" not in obstacles, "up": "down" not in obstacles}
     metadata = {"pool": "own"}
     metadata |= {"filter_tenant_id": "owner"} if "tenant" in obstacles else {}
     metadata |= {"instance_type": "another"} if "flavor-name" in obstacles else {}

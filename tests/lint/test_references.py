@@ -55,6 +55,7 @@ def test_a_node_with_no_provider_is_named_and_takes_nothing(tmp_path):
     assert "gen-02" in warning.message
     findings = found(tmp_path, *parts, cloud=without_provider(cloud, "gpu-01"))
     assert kinds(findings) == [("error", "no-host"), ("warning", "no-provider")]
+    assert "restart nova-compute" in only(findings, "error", "no-host").suggestion
 
 
 def test_nodes_and_providers_outside_the_catalog_are_named_too(tmp_path):

@@ -92,7 +92,7 @@ def test_devices_in_use_are_no_room_but_a_lack_of_them_is_a_refusal(catalog):
         ("g1", {"quota": {"cores": 3}}, "over the cores quota of project admin: it needs 4, with 3 left"),
         ("g1", {"settings": replace(ADMIN, as_project=True)}, "project admin has no access"),
         ("any", {"settings": replace(ADMIN, as_project=True)}, "only from a volume"),
-        ("small", {"settings": replace(ADMIN, image=Image("id", "big", min_disk=9))}, "needs 9GiB of disk"),
+        ("small", {"settings": replace(ADMIN, image=Image("id", "big", min_disk=9))}, "min_disk needs 9"),
     ],
 )
 def test_a_flavor_that_cannot_be_booted_is_skipped_and_the_run_says_so(catalog, flavor, given, reason):

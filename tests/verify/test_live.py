@@ -9,7 +9,8 @@ from xml.etree import ElementTree
 import pytest
 
 from flavorctl.cloud.boots import CreateRequest, request_body
-from tests.driver import LAB_CLOUD, REFERENCE, flavorctl, write_catalog
+from tests.builders.reference import reference_for
+from tests.driver import LAB_CLOUD, flavorctl, write_catalog
 from tests.lab.client import LabError
 from tests.lab.proxy import DROP_REPLY, HANG
 
@@ -19,7 +20,8 @@ TWO_CLASSES = """
       gpu: {hosts: [gpu-01], exclusive: true}
 """
 ONE_FLAVOR = "flavors: {small: {node_class: general, vcpus: 1, ram: 512, disk: 1}}"
-HOSTS = [{"name": name, "vcpus": 8, "memory_mb": 8704, "disk_gb": 100} for name in ("gen-01", "gpu-01")]
+HARDWARE = {"vcpus": 8, "memory_mb": 8704, "disk_gb": 100, "ratios": {"MEMORY_MB": 1.0}}
+HOSTS = [{"name": name, **HARDWARE} for name in ("gen-01", "gpu-01")]
 WITHOUT_AGGREGATE_FILTERS = {"enabled_filters": ["ComputeFilter"]}
 
 
@@ -46,11 +48,11 @@ def boots(proxy):
 
 
 def test_the_reference_catalog_passes_within_the_default_quotas(lab, proxy, tmp_path):
-    flavorctl("apply", REFERENCE, "--yes")
+    flavorctl("apply", reference := reference_for(lab, tmp_path), "--yes")
     proxy.clear()
     # One of each class. Side by side, they would need nearly twice the RAM quota.
     chosen = [f"--flavor={name}" for name in ("m1.small", "r1.large", "i1.large", "g1.mig2")]
-    results = verify(lab, REFERENCE, *chosen, "--junit", tmp_path / "junit.xml")
+    results = verify(lab, reference, *chosen, "--junit", tmp_path / "junit.xml")
     hosts = {"m": "gen", "r": "himem", "i": "nvme", "g": "gpu"}
     assert len(results) == 4
     for name, result in results.items():
