@@ -1,7 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+RELEASES ?= yoga 2024.1 2025.1 2026.2
+CASES ?= 2000
+DIFFERENTIAL := tests/nova/scheduler/test_differential.py
+QUICK := -m "not lab and not installs"
 
-.PHONY: install demo test test-quick test-long check docs benchmark
+.PHONY: install demo test test-quick test-long test-releases test-oldest-release test-oldest-python check docs benchmark
 
 install: .venv/installed
 
@@ -23,11 +27,31 @@ test: .venv/installed-dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 test-quick: .venv/installed-dev
-	$(BIN)/python -m pytest --numprocesses 2 -m "not lab and not installs"
+	$(BIN)/python -m pytest --numprocesses 2 $(QUICK)
 
-# The scheduler model against the real scheduler, on 10,000 cases.
-test-long: .venv/installed-dev
-	FLAVORCTL_CASES=10000 $(BIN)/python -m pytest tests/nova/scheduler/test_differential.py
+# Every test on each release in turn. With FLAVORCTL_LAB_DATABASE=mariadb, the labs run on MariaDB.
+test-releases: $(RELEASES:%=test-on-%)
+
+test-on-%: .venv/installed-dev
+	FLAVORCTL_LAB_RELEASE=$* $(MAKE) test
+
+# The scheduler model against the real scheduler of each release. `make -j2` runs two at once.
+test-long: $(RELEASES:%=test-long-on-%)
+
+test-long-on-%: .venv/installed-dev
+	FLAVORCTL_LAB_RELEASE=$* FLAVORCTL_CASES=$(CASES) $(BIN)/python -m pytest $(DIFFERENTIAL)
+
+# The main job, from an empty folder and from the reference catalog, and a short differential run.
+test-oldest-release: .venv/installed-dev
+	FLAVORCTL_LAB_RELEASE=yoga FLAVORCTL_CASES=100 $(BIN)/python -m pytest $(DIFFERENTIAL) \
+		tests/test_docs.py::test_the_readme_takes_a_new_user_from_an_empty_folder_to_a_proven_cloud \
+		tests/apply/test_live.py::test_servers_of_the_reference_catalog_land_on_their_own_class
+
+test-oldest-python: .venv/installed-dev
+	$(BIN)/uv venv --quiet --clear --python "$$($(BIN)/python -c 'from tests.lab.programs import python; print(python("3.10"))')" \
+		.venv/python-3.10
+	$(BIN)/uv pip install --quiet --python .venv/python-3.10 --editable '.[dev]'
+	.venv/python-3.10/bin/python -m pytest $(QUICK)
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -19,6 +19,7 @@ from typing import Any
 
 from benchmarks.measure import FLAVORCTL, BenchmarkError, Run, timed
 from benchmarks.workload import AGGREGATES, Flavor
+from flavorctl.nova.settings.scheduler import DEFAULT_FILTERS
 from tests.lab.client import Lab
 from tests.lab.configs import PROJECTS
 from tests.lab.programs import CACHE, uv
@@ -92,7 +93,7 @@ class Flavorctl(Peer):
     def write(self, flavors: list[Flavor]) -> None:
         catalog = {
             "version": 1,
-            "cloud": {"scheduler": {"enabled_filters": ["ComputeFilter", "AggregateInstanceExtraSpecsFilter"]}},
+            "cloud": {"scheduler": {"enabled_filters": [*DEFAULT_FILTERS, "AggregateInstanceExtraSpecsFilter"]}},
             "aggregates": {name: {"hosts": hosts, "metadata": {"class": name}} for name, hosts in AGGREGATES.items()},
             "flavors": {
                 f.name: f.size | {"extra_specs": f.specs} | ({"projects": f.projects} if f.projects else {})
