@@ -1,15 +1,18 @@
 """Check one resource class or one trait on every node. A query to Placement is made of such checks."""
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
+from operator import or_
+from typing import Any, NamedTuple
 
 from flavorctl.model import UNKNOWN_DRIVER_TRAITS, UNKNOWN_TRAITS, Inventory, Node
 from flavorctl.nova.driver_traits import may_report
 from flavorctl.nova.request import BASE_CLASSES
 from flavorctl.nova.scheduler.node_index import NodeIndex, NodeSet, union
 from flavorctl.nova.scheduler.outcome import Rejection
-from flavorctl.nova.scheduler.placement.candidates import fits, largest_amount, providers
+from flavorctl.nova.scheduler.placement.candidates import fits, free_units, largest_amount, providers
 from flavorctl.nova.scheduler.verdicts import Reject, Undecided, Verdict
 from flavorctl.phrases import listing
 
@@ -91,12 +94,38 @@ def by_trait_positions(index: NodeIndex, trait: str) -> Mapping[Positions, NodeS
     return positions
 
 
+class _BySize(NamedTuple):
+    """The nodes, arranged so that those which can give an amount of one class are found by a binary search."""
+
+    largest: Sequence[int]
+    """In rising order, the most that a node can give, for the nodes whose root alone has the class, in steps of 1."""
+    at_least: Sequence[NodeSet]
+    """For each of those amounts, the nodes that can give it. One more entry, for any larger amount, is empty."""
+    others: Mapping[tuple[Inventory | None, ...], NodeSet]
+
+
+def _by_size(index: NodeIndex, name: str) -> _BySize:
+    plain: defaultdict[int, NodeSet] = defaultdict(int)
+    others = {}
+    for tree, nodes in index.group_by(inventories, name).items():
+        if (root := tree[0]) and root.min_unit == root.step_size == 1 and not any(tree[1:]):
+            plain[min(root.max_unit, free_units(root))] |= nodes
+        else:
+            others[tree] = nodes
+    largest = sorted(plain)
+    at_least = list(accumulate((plain[amount] for amount in reversed(largest)), or_, initial=0))
+    return _BySize(largest, at_least[::-1], others)
+
+
 def by_fitting_positions(index: NodeIndex, name: str, amount: int) -> Mapping[Positions, NodeSet]:
     """Group the nodes by which of their providers can give an amount."""
     positions: defaultdict[Positions, NodeSet] = defaultdict(int)
-    for tree, nodes in index.group_by(inventories, name).items():
+    largest, at_least, others = index.once(_by_size, name)
+    fitting = at_least[bisect_left(largest, amount)] if amount > 0 else 0
+    positions[frozenset({0})], positions[_NOWHERE] = fitting, at_least[0] & ~fitting
+    for tree, nodes in others.items():
         positions[frozenset([position for position, one in enumerate(tree) if one and fits(one, amount)])] |= nodes
-    return positions
+    return {key: nodes for key, nodes in positions.items() if nodes}
 
 
 def _classes(node: Node) -> frozenset[str]:
