@@ -77,8 +77,9 @@ def some(rng, items, chance):
 
 def random_lab_setup(rng):
     shapes = [random_hypervisor(rng, f"h{index}") for index in range(rng.randint(7, 9))]
-    # The servers that hints refer to go on these hosts, so that every other host stays empty.
-    shapes += [{"name": name, "vcpus": 64, "memory_mb": 65536, "disk_gb": 4000} for name in ("big0", "big1")]
+    # The servers that hints refer to go on these hosts, so that every other host stays empty. No request is
+    # sized to the last MiB of their RAM, of which those servers take one.
+    shapes += [{"name": name, "vcpus": 64, "memory_mb": 65600, "disk_gb": 4000} for name in ("big0", "big1")]
     if rng.random() < 0.7:
         shapes.append({"name": "metal", "ironic": [random_machine(rng) for _ in range(3)]})
     hosts = [shape["name"] for shape in shapes]
