@@ -159,6 +159,8 @@ def _check_unused(analysis: PlacementAnalysis) -> Iterator[Finding]:
     }
     for outcome, names, _ in analysis.flavor_groups:
         excused.update(name for name in names if not outcome.possible_hosts or not analysis.members[name])
+        # Most classes are reached by their own flavors, which saves trying every flavor on each of them.
+        excused.update(name for name in names if analysis.reached(outcome, analysis.catalog.node_classes[name])[0])
     for name, node_class in analysis.catalog.node_classes.items():
         if name in excused or analysis.catalog.is_shared(node_class.item):
             continue

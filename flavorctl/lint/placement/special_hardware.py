@@ -14,6 +14,8 @@ from flavorctl.simulate.node_room import ram_outside_huge_pages
 from flavorctl.units import format_size
 
 _STANDARD_DEVICES = frozenset({"VGPU", "PGPU", "FPGA", "PCI_DEVICE"})
+# Blazar's reservations are no devices, and a PCI device under its default class may be a network card for ports.
+_NOT_FOR_FLAVORS = ("CUSTOM_RESERVATION_", "CUSTOM_PCI_")
 
 
 def check(analysis: PlacementAnalysis) -> Iterator[Finding]:
@@ -45,14 +47,14 @@ def _devices(node: Node) -> set[str]:
     """Name a node's devices by resource class or PCI alias. Only ports ask for a network card's standard classes."""
     below_root = {name for child in node.children for name in child.inventories}
     standard = _STANDARD_DEVICES & (below_root | node.root.inventories.keys())
-    custom = (name for name in below_root if name.startswith("CUSTOM_") and not name.startswith("CUSTOM_PCI_"))
+    custom = (name for name in below_root if name.startswith("CUSTOM_") and not name.startswith(_NOT_FOR_FLAVORS))
     return {*standard, *custom, *(pool.alias for pool in node.pci or () if pool.count)}
 
 
-def _asks_for_a_device(declared: DeclaredFlavor) -> bool:
+def _asks_for_a_device(declared: DeclaredFlavor, other_classes: frozenset[str]) -> bool:
     for key, value in declared.flavor.extra_specs.items():
         match = PLACEMENT_KEY.match(key)
-        if match and match[1] == "resources" and match[3] not in BASE_CLASSES and value != "0":
+        if match and match[1] == "resources" and match[3] not in other_classes and value != "0":
             return True
     return ALIAS in declared.keys or "accel:device_profile" in declared.keys
 
@@ -61,16 +63,22 @@ def _check_devices(analysis: PlacementAnalysis, node_class: NodeClass, nodes: li
     """A class of which only some hosts have devices is not there for the devices."""
     if not all(map(_devices, nodes)):
         return
+    # A resources: key books one of the PCI devices that Nova reports, but only an alias attaches it.
+    children = (child for node in nodes for child in node.children if "COMPUTE_MANAGED_PCI_DEVICE" in child.traits)
+    pci_classes = {name for child in children for name in child.inventories}
+    other_classes = BASE_CLASSES.union(pci_classes)
     flavors = [
         declared
         for outcome, classes, flavors in analysis.flavor_groups
         if node_class.name in classes and analysis.reached(outcome, node_class)[0]
         for declared in flavors
-        if not _asks_for_a_device(declared) and not any(analysis.key_errors(declared))
+        if not _asks_for_a_device(declared, other_classes) and not any(analysis.key_errors(declared))
     ]
     devices = listing({name for node in nodes for name in _devices(node)}, 3)
     message = f"the node class {node_class.name} has devices ({devices}), but a server gets none, as none is asked for"
-    yield from report_once(Problem(NO_DEVICE_REQUESTED, message), flavors, analysis.aggregate(node_class))
+    by_alias = f"ask with {ALIAS}, as a resources: key attaches no PCI device, or give the flavor another node_class"
+    problem = Problem(NO_DEVICE_REQUESTED, message, by_alias if pci_classes else None)
+    yield from report_once(problem, flavors, analysis.aggregate(node_class))
 
 
 def _check_pinning(analysis: PlacementAnalysis, node_class: NodeClass, nodes: list[Node]) -> Iterator[Finding]:

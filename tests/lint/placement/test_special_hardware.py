@@ -7,6 +7,7 @@ from tests.builders.lint_cases import cloud_of, flavors, found, kinds, only, sch
 SCHEDULER = scheduler("NUMATopologyFilter", "PciPassthroughFilter", pci_aliases="[a100]")
 HUGE = "numa_cells: 2, huge_pages: {1GiB: 232}"
 GPUS = "devices: [{resources: {VGPU: 4}}]"
+MANAGED_PCI = "devices: [{resources: {CUSTOM_A100: 1}, traits: [COMPUTE_MANAGED_PCI_DEVICE]}]"
 
 
 def hosts(hardware, fields=""):
@@ -49,6 +50,8 @@ def test_a_flavor_of_no_class_is_reported_with_the_ram_that_it_can_use(tmp_path)
         (GPUS, spec("resources1:VGPU", "1"), False),
         ("pci: [{alias: a100}]", spec("pci_passthrough:alias", "a100:1"), False),
         ("devices: [{resources: {NET_BW_EGR_KILOBIT_PER_SEC: 1000}}]", "", False),
+        ("devices: [{resources: {CUSTOM_RESERVATION_1: 4}}]", "", False),
+        (MANAGED_PCI, spec("resources:CUSTOM_A100", "1"), True),
         ("resources: {CUSTOM_LICENCE: 4}", "", False),
     ],
 )
