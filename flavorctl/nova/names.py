@@ -10,9 +10,18 @@ def fold(text: str) -> str:
     """Return the text as MySQL's utf8_general_ci compares it: without case, accents or trailing blanks."""
     if text.isascii():
         return text.lower().rstrip(" ")
-    # The collation maps one character to one, so a sharp s equals one s and not casefold's two.
-    letters = unicodedata.normalize("NFD", text).lower().replace("ß", "s").casefold()
-    return "".join(char for char in letters if not unicodedata.combining(char)).rstrip(" ")
+    return "".join(map(_fold_character, text)).rstrip(" ")
+
+
+def _fold_character(char: str) -> str:
+    """The collation maps one character to one. It drops accents only from Latin, Greek and Cyrillic letters."""
+    if char == "\N{LATIN SMALL LETTER SHARP S}":
+        return "s"
+    has_accents = char < "\u0530" or "\u1e00" <= char < "\u2000"
+    if has_accents and char.lower() != "\N{CYRILLIC SMALL LETTER SHORT I}":
+        char = unicodedata.normalize("NFD", char)[0]
+    capital = char.upper()
+    return (capital if len(capital) == 1 else char).lower()[0]
 
 
 def custom_name(text: str) -> str:
