@@ -30,6 +30,7 @@ node_classes:
     description: Two sockets with SMT, and crypto accelerators on the first
     hosts: ["dp-[01-02]"]
     exclusive: true  # a guest with no NUMA topology would float over both cells' memory
+    ignore: [no-device-requested]  # only n1.crypto needs an accelerator
     hardware:
       vcpus: 8  # cpu_shared_set, where emulator threads run
       dedicated_cpus: 48  # cpu_dedicated_set
