@@ -14,6 +14,7 @@ from flavorctl.phrases import listing
 from flavorctl.rules.scs import SCS_MANDATORY, SCS_NAME, SCS_OVERPROMISE
 from flavorctl.units import format_size
 
+_ALIAS_KEY = re.compile(r"scs:name-v\d+")
 _HYPERVISORS = {"kvm": "QEMU", "chy": "CH", "vmw": "VMware vCenter Server", "hyv": "hyperv", "bms": "ironic"}
 _ARCHITECTURES = {"i": "x86_64", "z": "x86_64", "a": "aarch64", "r": "riscv64"}
 
@@ -26,10 +27,9 @@ def check(context: Context) -> Iterator[Finding]:
     for declared in catalog.flavors.values():
         if declared.retired:
             continue
-        for text, key in _names(declared.flavor).items():
-            if not (name := parse_name(text)):
-                yield declared.finding(Problem(SCS_NAME, f"{text} is not a valid SCS name", key=key, part="value"))
-            elif not declared.damaged:
+        yield from map(declared.finding, _check_names(declared.flavor))
+        for text in _names(declared.flavor):
+            if (name := parse_name(text)) and not declared.damaged:
                 reached = [nodes[node] for node in context.scheduler.reach(declared.flavor).nodes]
                 yield from map(declared.finding, _problems(name, declared, reached))
     offered = {text for flavor in context.desired.flavors.values() if flavor.public for text in _names(flavor)}
@@ -42,8 +42,28 @@ def check(context: Context) -> Iterator[Finding]:
 def _names(flavor: Flavor) -> dict[str, str | None]:
     """Return each SCS name of the flavor, with the spec that gives it. The colon form only repeats another name."""
     specs = flavor.extra_specs.items()
-    aliases = {value: key for key, value in specs if re.fullmatch(r"scs:name-v\d+", key) and ":" not in value}
+    aliases = {value: key for key, value in specs if _ALIAS_KEY.fullmatch(key) and ":" not in value}
     return aliases | ({flavor.name: None} if flavor.name.startswith(scs_names.PREFIX) else {})
+
+
+def _check_names(flavor: Flavor) -> Iterator[Problem]:
+    names = _names(flavor)
+    for alias, value in flavor.extra_specs.items():
+        if alias == scs_names.NAME_KEY:
+            names.setdefault(value, alias)
+        elif _ALIAS_KEY.fullmatch(alias) and ":" in value and value != flavor.name:
+            names.setdefault(scs_names.from_first_form(value), alias)  # an alias may be of version 1
+    for text, key in names.items():
+        shown = flavor.extra_specs[key] if key else text
+        current = scs_names.from_first_form(text) if ":" in text else text
+        if current != text and parse_name(current):
+            suggestion = f"write {current}" if key else f"add the flavor {current}, and retire this one"
+            yield Problem(SCS_NAME, f"{shown} is a name of the standard's version 1", suggestion, key, "value")
+        elif not parse_name(text):
+            yield Problem(SCS_NAME, f"{shown} is not a valid SCS name", key=key, part="value")
+        for value, listed in scs_names.unlisted_extensions(current):
+            suggestion = f"leave it out; the standard lists {listed}"
+            yield Problem(SCS_NAME, f"{shown} is not a valid SCS name: there is no {value}", suggestion, key, "value")
 
 
 def _problems(name: ScsName, declared: DeclaredFlavor, nodes: Sequence[Node]) -> Iterator[Problem]:

@@ -5,7 +5,8 @@ from flavorctl.findings import Rule
 SCS_NAME = Rule(
     "scs-name",
     "error",
-    "With policy.scs: a name starts with SCS- and breaks the standard's syntax.",
+    "With policy.scs: a name starts with SCS- and breaks the standard's syntax, has the form of its version 1, or "
+    "names a CPU or GPU generation that it does not list.",
     "write SCS-<vCPUs><L|V|T|C>[i]-<GiB>[u][o][-[<M>x]<GB>[n|h|s|p]][_extensions], as in SCS-2V-4-20s",
     judges_hosts=True,
 )

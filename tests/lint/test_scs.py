@@ -4,6 +4,7 @@ from flavorctl.catalog.scs_names import parse_name
 from tests.driver import REPOSITORY, catalog_of, flavorctl, lint, write_catalog
 
 SCS = "policy: {scs: true, ignore: [scs-mandatory]}\ncloud: {scheduler: {}}"
+NAMES_ONLY = "policy: {scs: true, ignore: [scs-mandatory, scs-overpromise]}"
 
 
 def found(path, prefix):
@@ -24,6 +25,39 @@ def test_valid_names(name):
 def test_invalid_names(tmp_path, name):
     path = write_catalog(tmp_path, SCS, f"flavors: {{{name}: {{vcpus: 2, ram: 4096}}}}")
     assert found(path, "scs") == [("scs-name", "error")]
+
+
+@pytest.mark.parametrize(
+    "extension",
+    ["i9", "z7", "a6", "r1", "i3hhhh", "GNx", "GAa", "GN3", "GI5", "GA2.2", "GNa-14hhh", "gNa-14-6hhh", "i03"],
+)
+def test_an_extension_takes_only_the_values_of_the_standard(tmp_path, extension):
+    (one,) = lint(write_catalog(tmp_path, NAMES_ONLY, f"flavors: {{SCS-2V-8_{extension}: }}"))
+    assert (one["rule"], one["severity"]) == ("scs-name", "error")
+    assert "there is no " in one["message"]
+
+
+@pytest.mark.parametrize(
+    "extension", ["i3", "i6hhh", "z0", "a5", "r", "rh", "GN", "GNu", "GNa-14h", "gNl-7hh-6h", "GA0.5", "GA3.1", "GI0.9"]
+)
+def test_a_listed_extension_is_valid(tmp_path, extension):
+    assert lint(write_catalog(tmp_path, NAMES_ONLY, f"flavors: {{SCS-2V-8_{extension}: }}")) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "specs", "fix"),
+    [
+        ("SCS-2V:8:20", "", "add the flavor SCS-2V-8-20, and retire"),
+        ("SCS-2V:8:20-i3-GNa:14", "'scs:name-v1': 'SCS-2V:8:20-i3-GNa:14'", "add the flavor SCS-2V-8-20_i3_GNa-14,"),
+        ("small", "'scs:name-v2': 'SCS-2V:8:20'", "write SCS-2V-8-20"),
+        ("small", "'scs:name-v3': 'SCS-2V:8-i9'", "0 to 6"),
+        ("SCS-2V-8-20", "'scs:name-v3': 'SCS-2V:8', 'scs:name-v4': SCS-2V-8", None),
+    ],
+)
+def test_a_name_of_version_1_is_valid_only_as_an_alias(tmp_path, name, specs, fix):
+    flavors = f"flavors: {{'{name}': {{vcpus: 2, ram: 8GiB, disk: 20, extra_specs: {{{specs}}}}}}}"
+    findings = lint(write_catalog(tmp_path, NAMES_ONLY, flavors))
+    assert [(one["rule"], fix in one["suggestion"]) for one in findings] == ([("scs-name", True)] if fix else [])
 
 
 def test_the_name_gives_sizes_and_specs(tmp_path):
