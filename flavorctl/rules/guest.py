@@ -73,3 +73,37 @@ DROPPED_TOPOLOGY = Rule(
     "meet, and the guest gets another topology.",
     "make sockets x cores x threads equal vcpus, within any hw:cpu_max_* limit",
 )
+WINDOWS_SOCKETS = Rule(
+    "windows-sockets",
+    "warning",
+    "Nova gives a guest one socket for each vCPU unless it is told otherwise. Windows Server uses at most 64 sockets, "
+    "and desktop editions 2 or 4. A flavor counts as one for Windows if its name, its node class or an extra spec says "
+    "so, or if all of its hosts have the metadata os_type or os_distro for Windows alone.",
+    "set hw:cpu_max_sockets, and let the other limits allow enough cores",
+    judges_hosts=True,
+)
+
+NEEDS_MACHINE_TYPE = Rule(
+    "needs-machine-type",
+    "warning",
+    "On x86, a guest with an IOMMU or more than 255 vCPUs needs the machine type q35, and the latter needs an Intel "
+    "IOMMU too. Nova's default is pc, on which the server is scheduled and then fails to start. A flavor cannot set "
+    "the machine type, so this is a note once the flavor has its IOMMU.",
+    "set hw:viommu_model: intel, and hw_machine_type=q35 on the images; ignore the rule once images or hosts have it",
+    judges_hosts=True,
+)
+LIBVIRT_LIMIT = Rule(
+    "libvirt-limit",
+    "error",
+    "Nova stores a quota: value, or a pair of them, that libvirt refuses. The server is scheduled, and then fails to "
+    "start. It is a warning where that depends on the host's version of cgroups.",
+    "keep the value within libvirt's range",
+)
+SEVERAL_VGPUS = Rule(
+    "several-vgpus",
+    "warning",
+    "A flavor asks for more vGPUs than its guest may get. NVIDIA's driver gives a guest one vGPU from each card, and "
+    "before 2026.1 Nova attaches those of one provider only. The same holds for a custom class of mediated devices, "
+    "such as MIG slices, which lint cannot tell from other classes.",
+    "from 2026.1, ask for 1 in each numbered group, with group_policy: isolate; before that, ask for one vGPU",
+)

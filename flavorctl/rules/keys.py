@@ -5,7 +5,8 @@ from flavorctl.findings import Rule
 MISSPELT_KEY = Rule(
     "misspelt-key",
     "error",
-    "A key is a typo for a known or declared one. Nova silently stores most such keys, and never acts on them.",
+    "A key is a typo for a known or declared one, lacks its namespace, or has its name in the value. Nova silently "
+    "stores most such keys, and never acts on them.",
     "correct the key, or declare it under custom_keys if it is the site's own",
 )
 UNKNOWN_KEY = Rule(
@@ -23,7 +24,8 @@ UNDECLARED_KEY = Rule(
 BARE_KEY = Rule(
     "bare-key",
     "warning",
-    "A key has no namespace, so AggregateInstanceExtraSpecsFilter matches it against aggregate metadata.",
+    "A key has no namespace, so AggregateInstanceExtraSpecsFilter matches it against aggregate metadata, and "
+    "ComputeCapabilitiesFilter against a host's capability of that name.",
     "give it a namespace",
 )
 UNAVAILABLE_KEY = Rule(

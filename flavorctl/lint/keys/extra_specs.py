@@ -9,6 +9,7 @@ from flavorctl.lint.keys.custom_keys import check_declared_value, declaration, d
 from flavorctl.lint.keys.misspellings import best_guess, near_miss, typo_in_template
 from flavorctl.lint.keys.syntax import check_collisions, check_key_syntax, check_placement_key, check_value_syntax
 from flavorctl.lint.keys.values import check_value
+from flavorctl.nova.keys.bare_keys import is_capability, specs_in_value
 from flavorctl.nova.keys.known import CustomKey, lookup, nova_namespace
 from flavorctl.nova.keys.records import Key
 from flavorctl.nova.keys.validation import nova_accepts
@@ -99,6 +100,10 @@ def check_lifetime(key: str, known: Key, release: Release) -> Problem | None:
 def _check_spec(key: str, value: str, release: Release, custom: tuple[CustomKey, ...]) -> tuple[Problem, ...]:
     if syntax := check_key_syntax(key) or check_value_syntax(key, value):
         return (syntax,)
+    if (meant := specs_in_value(key, value)) and not declaration(key, custom):
+        message = f"{key} is only a namespace, and Nova does not look for the rest of a key in the value {value!r}"
+        written = " and ".join(f"{name}: {text}" for name, text in meant.items())
+        return (Problem(MISSPELT_KEY, message, f"write {written}", key),)
     return tuple(problem for problem in _problems(key, value, release, custom) if problem)
 
 
@@ -163,6 +168,8 @@ def _check_trait_age(key: str, release: Release) -> Problem | None:
 def _check_unknown(key: str, value: str, release: Release, custom: tuple[CustomKey, ...]) -> Problem:
     if meant := declared_near(key, custom):
         return misspelt(key, meant, squash(meant) == squash(key), "custom_keys does not declare")
+    if is_capability(key):
+        return bare_capability(key)
     if image := re.fullmatch(_IMAGE_ONLY, key):
         message = f"{key} does nothing on a flavor: hw_{image[1]} is an image property"
         return Problem(UNKNOWN_KEY, message, "set it on the image", key)
@@ -179,8 +186,16 @@ def _check_unknown(key: str, value: str, release: Release, custom: tuple[CustomK
     return Problem(UNDECLARED_KEY, f"{key} is not a known key, and custom_keys does not declare it", key=key)
 
 
+def bare_capability(key: str) -> Problem:
+    message = f"{key} has no namespace, so ComputeCapabilitiesFilter matches it only on the hosts that report it"
+    suggestion = f"write capabilities:{key}, which also keeps the flavor off the other hosts"
+    return Problem(BARE_KEY, message, suggestion, key)
+
+
 def _bare_key(key: str) -> Problem:
-    message = f"{key} has no namespace, so AggregateInstanceExtraSpecsFilter matches it against aggregate metadata"
+    if is_capability(key):
+        return bare_capability(key)
+    message = f"{key} has no namespace, so AggregateInstanceExtraSpecsFilter, if enabled, matches it against aggregates"
     suggestion = (
         f"write {AGGREGATE_SPEC_PREFIX}{key} to match aggregates, or give a label a namespace, as in site:{key}"
     )

@@ -8,7 +8,7 @@ from flavorctl.lint.keys.placement_names import guess_name
 from flavorctl.nova.keys.known import all_keys
 from flavorctl.nova.keys.records import NOVA
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX
-from flavorctl.nova.standard_names import RESOURCE_CLASS, TRAIT, is_custom, is_valid_name
+from flavorctl.nova.standard_names import RESOURCE_CLASS, TRAIT, is_valid_name
 from flavorctl.spelling import edit_distance, nearest, squash, typo_for
 
 _AGGREGATE_NAMESPACE = AGGREGATE_SPEC_PREFIX.removesuffix(":")
@@ -156,7 +156,7 @@ def _near_bare_request(key: str, value: str) -> tuple[str, bool] | None:
     stem, group, name = match.groups("")
     if (stem == "trait" or value in ("required", "forbidden")) and is_valid_name(name, TRAIT):
         return f"trait{group}:{name}", False
-    if (stem or (value.isdigit() and not is_custom(name))) and is_valid_name(name, RESOURCE_CLASS):
+    if (stem or value.isdigit()) and is_valid_name(name, RESOURCE_CLASS):
         return f"resources{group}:{name}", False
     return None
 

@@ -12,7 +12,7 @@ from flavorctl.nova.guest.image import (
 )
 from flavorctl.nova.guest.refusals import Refusal, RefusalCode
 from flavorctl.nova.guest.specs import SpecReader
-from flavorctl.nova.guest.starting import DEPENDS_ON_THE_HOST, start_failures
+from flavorctl.nova.guest.starting import DEPENDS_ON_THE_HOST, IOMMU, MOST_VCPUS_WITHOUT_IOMMU, start_failures
 from flavorctl.nova.guest.topology import (
     LIMIT_KEYS,
     PREFERRED_KEYS,
@@ -32,9 +32,11 @@ __all__ = [
     "BOOLEAN_IMAGE_PROPERTIES",
     "CPUS_PREFIX",
     "DEPENDS_ON_THE_HOST",
+    "IOMMU",
     "LIMIT_KEYS",
     "MAX_VCPUS",
     "MEMORY_PREFIX",
+    "MOST_VCPUS_WITHOUT_IOMMU",
     "NODES",
     "NUMERIC_IMAGE_PROPERTIES",
     "PAGE_SIZE",

@@ -2,8 +2,25 @@
 
 from flavorctl.nova.keys.records import BOOLEAN, COUNT, INTEGER, POSITIVE, TEXT, Key, Value, choice
 
+CPU_SHARES = "quota:cpu_shares"
+CPU_SHARES_BY_CGROUPS = {"v1": range(2, 262_144 + 1), "v2": range(1, 10_000 + 1)}
+
+LIBVIRT_RANGES = {
+    CPU_SHARES: range(1, 262_144 + 1),
+    "quota:cpu_period": range(1000, 1_000_000 + 1),
+    "quota:cpu_quota": range(1000, 2**44),
+    **{
+        f"quota:disk_{direction}_{unit}_sec": range(1, 10**15 + 1)
+        for direction in ("read", "write", "total")
+        for unit in ("bytes", "iops")
+    },
+}
+"""The limits that some libvirt host takes (its vircgroup.h and QEMU_BLOCK_IOTUNE_MAX). Nova passes on any number."""
+
 _LIBVIRT = (
-    Key("quota:cpu_shares", COUNT, "libvirt: the guest's weight when guests compete for CPU time."),
+    Key(
+        CPU_SHARES, COUNT, "libvirt: the guest's weight when guests compete for CPU time. Every host takes 2 to 10000."
+    ),
     Key("quota:cpu_period", COUNT, "libvirt: the microseconds over which quota:cpu_quota is counted."),
     Key("quota:cpu_quota", INTEGER, "libvirt: the microseconds that a vCPU may run in a period. Negative is no limit."),
     *(
@@ -20,6 +37,7 @@ _LIBVIRT = (
             f"quota:vif_{direction}_{measure}",
             COUNT,
             f"libvirt: {what} of each network interface's {direction} traffic.",
+            needs=None if measure == "average" else f"quota:vif_{direction}_average",
         )
         for direction in ("inbound", "outbound")
         for measure, what in (

@@ -112,7 +112,12 @@ _DEVICES = (
         "Adds a watchdog, and says what happens to a guest that stops responding.",
     ),
     Key("hw_watchdog_action", Value(), "Now an image property only.", removed=15, replacement="hw:watchdog_action"),
-    Key("hw:viommu_model", choice("auto", "intel", "smmuv3", "virtio"), "Gives the guest an IOMMU.", first=26),
+    Key(
+        "hw:viommu_model",
+        choice("auto", "intel", "smmuv3", "virtio"),
+        "Gives the guest an IOMMU. On x86 it needs the machine type q35.",
+        first=26,
+    ),
     Key("hw:tpm_version", choice("1.2", "2.0"), "Gives the guest an emulated TPM of this version."),
     Key(
         "hw:tpm_model",
@@ -149,8 +154,13 @@ _DEVICES = (
         needs="hw:ephemeral_encryption",
     ),
     Key("hw_rng:allowed", BOOLEAN, "Whether the guest gets a random number device. It does unless this is false."),
-    Key("hw_rng:rate_bytes", COUNT, "The bytes that the guest may read from that device in each period."),
-    Key("hw_rng:rate_period", COUNT, "The period of hw_rng:rate_bytes, in milliseconds."),
+    Key(
+        "hw_rng:rate_bytes",
+        COUNT,
+        "The bytes that the guest may read from that device in each period.",
+        needs="hw_rng:rate_period",
+    ),
+    Key("hw_rng:rate_period", COUNT, "The period of hw_rng:rate_bytes, in milliseconds.", needs="hw_rng:rate_bytes"),
     Key("hw_video:ram_max_mb", COUNT, "The most MiB of video memory that an image may ask for."),
     Key(
         "os:secure_boot",
