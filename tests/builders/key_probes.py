@@ -8,7 +8,8 @@ from pathlib import Path
 from flavorctl.nova.keys.known import all_keys
 from flavorctl.nova.keys.records import NOVA
 from flavorctl.nova.standard_names import standard_resource_classes, standard_traits
-from tests.lab import supervise
+from tests.lab import programs
+from tests.lab.choice import RELEASE
 
 FILLING = {"n": "1", "group": "", "class": "VCPU", "trait": "CUSTOM_X", "key": "pool", "path": ":a", "name": "Size"}
 VALUES = {
@@ -53,8 +54,7 @@ def probes():
 
 
 def ask_nova(**request):
-    supervise.install()
-    command = [supervise.VENV / "bin/python", "-W", "ignore", Path(__file__).with_name("ask_nova.py")]
+    command = [programs.services(RELEASE) / "bin/python", "-W", "ignore", Path(__file__).with_name("ask_nova.py")]
     done = subprocess.run(command, input=json.dumps(request), capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)

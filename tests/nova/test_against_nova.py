@@ -12,13 +12,15 @@ from flavorctl.nova.keys.known import lookup
 from flavorctl.nova.keys.records import NOVA
 from flavorctl.nova.keys.validation import nova_accepts
 from flavorctl.nova.names import custom_name
-from flavorctl.nova.releases import DEFAULT_RELEASE as RELEASE
+from flavorctl.nova.releases import find_release
 from flavorctl.nova.scheduler.filters.known import NOVA_FILTERS
 from flavorctl.nova.settings.weighers import WEIGHERS
 from tests.builders.key_probes import ask_nova, described, example, flavor_keys, probes, registered
-from tests.lab import supervise
+from tests.lab import choice, programs
 
 pytestmark = pytest.mark.lab
+
+RELEASE = find_release(choice.RELEASE)
 
 # Nova 34 allows an os-traits without these, so they are written unvalidated.
 MAYBE_UNKNOWN = {"trait:HW_NVME_BES", "trait:HW_NVME_CES", "trait:HW_NVME_WZS"}
@@ -74,7 +76,7 @@ def nova():
 
 @pytest.fixture(scope="module")
 def source(nova):
-    (root,) = supervise.VENV.glob("lib/*/site-packages/nova")
+    (root,) = programs.services(choice.RELEASE).glob("lib/*/site-packages/nova")
     folders = ("virt", "scheduler", "compute", "conductor", "pci")
     return {path: path.read_text() for folder in folders for path in (root / folder).rglob("*.py")}
 

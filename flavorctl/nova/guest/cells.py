@@ -1,11 +1,11 @@
 """Work out a guest's NUMA cells and pages: the second half of numa_get_constraints in Nova's virt/hardware.py."""
 
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from flavorctl.nova.guest.cpus import Pinning, every_vcpu
 from flavorctl.nova.guest.refusals import RefusalCode
-from flavorctl.nova.guest.specs import SpecReader
+from flavorctl.nova.guest.specs import SpecReader, image_name
 from flavorctl.nova.guest.values import MAX_VCPUS, cpu_set, page_size, whole_number
 from flavorctl.phrases import count
 
@@ -73,7 +73,8 @@ def per_node_values(specs: SpecReader, prefix: str) -> list[tuple[str, str]]:
 
     of_flavor, of_image = entries(0), entries(1)
     if of_flavor and of_image:
-        specs.refuse_image(RefusalCode.IMAGE_REPEATS_SPEC, f"{prefix}.0")
+        first, removed = f"{prefix}.0", dict.fromkeys(image_name(key) for key, _ in of_image)
+        specs.refuse(RefusalCode.IMAGE_REPEATS_SPEC, first, image_changes=removed, spec=first, name=image_name(first))
     return of_flavor or of_image
 
 
@@ -104,7 +105,7 @@ def _given_layout(
     if len(masks) == len(cpus) == nodes:
         _check_each_vcpu_once(specs, masks)
     if len(amounts) == len(sizes) == nodes and (total := sum(amounts.values())) != specs.flavor.ram:
-        specs.refuse(RefusalCode.WRONG_NUMA_MEMORY, sizes[-1][0], total=total, ram=specs.flavor.ram)
+        _refuse_layout(specs, RefusalCode.WRONG_NUMA_MEMORY, sizes[-1][0], total=total, ram=specs.flavor.ram)
     return list(zip(masks.values(), amounts.values(), strict=True)) if len(specs.refusals) == earlier_refusals else []
 
 
@@ -113,21 +114,26 @@ def _check_complete(specs: SpecReader, nodes: int, prefix: str, given: int, some
     if given < nodes:
         key = NODES if NODES in specs.extra else some_key
         missing = f"{prefix}.{given}"
-        specs.refuse(RefusalCode.NUMA_NODE_MISSING, key, related=[NODES], missing=missing, nodes=in_words)
+        _refuse_layout(specs, RefusalCode.NUMA_NODE_MISSING, key, missing=missing, nodes=in_words)
     elif given > nodes:
-        specs.refuse(RefusalCode.NUMA_NODE_TOO_MANY, f"{prefix}.{nodes}", related=[NODES], given=given, nodes=in_words)
+        _refuse_layout(specs, RefusalCode.NUMA_NODE_TOO_MANY, f"{prefix}.{nodes}", given=given, nodes=in_words)
 
 
 def _check_each_vcpu_once(specs: SpecReader, masks: dict[str, int]) -> None:
     every, seen, last = every_vcpu(specs), 0, specs.flavor.vcpus - 1
     for key, mask in masks.items():
         if beyond := mask & ~every:
-            specs.refuse(RefusalCode.NUMA_CPU_OUT_OF_RANGE, key, vcpu=_lowest_vcpu(beyond), last=last)
+            _refuse_layout(specs, RefusalCode.NUMA_CPU_OUT_OF_RANGE, key, vcpu=_lowest_vcpu(beyond), last=last)
         if repeated := mask & seen & every:
-            specs.refuse(RefusalCode.NUMA_CPU_IN_TWO_NODES, key, vcpu=_lowest_vcpu(repeated), last=last)
+            _refuse_layout(specs, RefusalCode.NUMA_CPU_IN_TWO_NODES, key, vcpu=_lowest_vcpu(repeated), last=last)
         seen |= mask
     if left_out := every & ~seen:
-        specs.refuse(RefusalCode.NUMA_CPU_IN_NO_NODE, list(masks)[-1], vcpu=_lowest_vcpu(left_out), last=last)
+        _refuse_layout(specs, RefusalCode.NUMA_CPU_IN_NO_NODE, list(masks)[-1], vcpu=_lowest_vcpu(left_out), last=last)
+
+
+def _refuse_layout(specs: SpecReader, code: RefusalCode, key: str, **details: Any) -> None:
+    """Note a fault in the layout. Whatever the image says of the nodes has a part in it."""
+    specs.refuse(code, key, related=[name for name in specs.image if name.startswith("hw_numa_")], **details)
 
 
 def _lowest_vcpu(mask: int) -> int:

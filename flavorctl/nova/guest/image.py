@@ -9,6 +9,7 @@ from functools import cache
 from flavorctl.nova import releases
 from flavorctl.nova.guest.values import cpu_set, whole_number
 from flavorctl.nova.releases import Feature
+from flavorctl.nova.version_conditions import VERSION_PROPERTY, are_readable_conditions
 
 EPHEMERAL_ENCRYPTION_SECRETS = Feature(29)
 """An image can name the secret with which it is encrypted."""
@@ -180,6 +181,8 @@ def expected_instead(name: str, value: str, nova: int) -> str | None:
     if name in _CHOICES:
         choices = image_choices(name, nova)
         return None if value in choices else "one of " + ", ".join(choices)
+    if name == VERSION_PROPERTY:
+        return None if are_readable_conditions(value, nova) else "conditions such as >=8.0, <10.0"
     per_node = _PER_NODE.fullmatch(name)
     if per_node and per_node[1] == "cpus":
         return "vCPU numbers and ranges, such as 0-3,^2,6" if cpu_set(value) is None else None

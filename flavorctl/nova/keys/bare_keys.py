@@ -1,6 +1,7 @@
 """Tell what a key without a namespace does or was meant to do, where it is more than a label."""
 
 import re
+from collections.abc import Container
 
 from flavorctl.nova.keys.known import lookup
 from flavorctl.nova.standard_names import RESOURCE_CLASS, TRAIT, is_valid_name
@@ -48,3 +49,14 @@ def is_capability(key: str) -> bool:
     """Tell whether ComputeCapabilitiesFilter finds a bare key in the state of a host or in an Ironic node's stats."""
     known = lookup(f"capabilities:{key}")
     return known is not None and not known.dead and ":" not in key
+
+
+def specs_meant_by(key: str, value: str, capabilities: Container[str] = ()) -> dict[str, str]:
+    """Return the specs that a bare key stands for, or none for a label. `capabilities` are those that hosts report."""
+    if is_capability(key) or key in capabilities:
+        return {f"capabilities:{key}": value}
+    if value in ("required", "forbidden") and is_valid_name(key, TRAIT):
+        return {f"trait:{key}": value}
+    if value.isdigit() and is_valid_name(key, RESOURCE_CLASS):
+        return {f"resources:{key}": value}
+    return specs_in_value(key, value)

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -6,8 +7,12 @@ from flavorctl.lint.keys.guest import check_boot
 from flavorctl.model import Flavor
 from flavorctl.nova.guest.constraints import READ_AT_BOOT, read_guest
 from flavorctl.nova.guest.refusals import RefusalCode
+from flavorctl.nova.guest.topology import guest_topology
+from flavorctl.nova.releases import RELEASES, find_release
 from flavorctl.nova.request import BootRequest, resource_request
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 from tests.builders.nodes import ask_nova
+from tests.lab.choice import RELEASE
 
 DEDICATED, MIXED = {"hw:cpu_policy": "dedicated"}, {"hw:cpu_policy": "mixed"}
 TWO_NODES = {"hw:numa_nodes": "2", "hw:numa_cpus.0": "0", "hw:numa_cpus.1": "1-3"}
@@ -179,6 +184,23 @@ SPECS = {
     **{f"hw:cpu_{part}": (0.15, COUNTS) for part in ("sockets", "cores", "threads")},
     **{f"hw:cpu_max_{part}": (0.4, ["1", "1", "2", "4"]) for part in ("sockets", "cores", "threads")},
     "hw:serial_port_count": (0.05, COUNTS),
+    "hw:ephemeral_encryption": (0.04, ["true", "false"]),
+    "hw:ephemeral_encryption_format": (0.2, ["luks", "plain"]),
+    "hw:sound_model": (0.04, ["virtio", "ac97", "loud"]),
+    "hw:tpm_secret_security": (0.2, ["user", "host", "deployment"]),
+    "hw:pci_numa_affinity_policy": (0.04, ["socket", "required"]),
+}
+IMAGE_ONLY = {
+    "min_ram": ["0", "1024", "4096", "4097"],
+    "min_disk": ["0", "1", "2"],
+    "size": [str(2**30), str(2**30 + 1)],
+    "hw_firmware_type": ["bios", "UEFI"],
+    "hw_firmware_stateless": ["true", "true", "false"],
+    "hw_machine_type": ["pc", "pc-q35-8.2"],
+    "hw_video_model": ["none", "vga"],
+    "hw_vif_model": ["igb", "VirtualE1000", "fast"],
+    "hw_numa_cpus.0": ["0-3", "x"],
+    "hw_numa_mem.0": ["4096", "x"],
 }
 
 
@@ -188,12 +210,12 @@ def random_case(rng):
         specs |= TWO_NODES | rng.choice([{}, {}, {"hw:numa_cpus.1": rng.choice(MASKS)}, {"hw:numa_mem.0": "2048"}])
         specs.pop(rng.choice([*TWO_NODES, *[""] * 10]), None)
     image = {"hw_firmware_type": "uefi"}
-    if rng.random() < 0.3:
+    if rng.random() < 0.15:
+        image |= {name: rng.choice(IMAGE_ONLY[name]) for name in rng.sample(list(IMAGE_ONLY), 2)}
+    if rng.random() < 0.25:
         keys = [key for key in SPECS if key.startswith(("hw:", "os:", "trait:"))]
         for key in rng.sample(keys, 3):
-            # Nova checks the type of every image property, and the model only of those that come into play.
-            values = [value for value in SPECS[key][1] if value not in ("pinned", "2", "02", "0") or "cpu_max" in key]
-            image[key if key.startswith("trait") else key.replace(":", "_")] = rng.choice(values)
+            image[key if key.startswith("trait") else key.replace(":", "_")] = rng.choice(SPECS[key][1])
     return {
         "vcpus": rng.choice([1, 2, 4, 4, 4, 6]),
         "ram": rng.choice([4096] * 5 + [1023]),
@@ -219,22 +241,45 @@ def test_no_value_makes_the_checks_raise():
     assert 0 < refused < 3000
 
 
+def test_either_change_ends_a_conflict_with_the_image():
+    rng, ended = random.Random(2), set()
+    for _ in range(8000):
+        case, nova = random_case(rng), rng.choice(RELEASES).nova
+        one, image = flavor(case["specs"], case["vcpus"], case["ram"]), case["image"]
+        for refusal in () if read_guest(one, {}, nova).refusals else read_guest(one, image, nova).refusals:
+            assert refusal.image_properties or refusal.image_changes, (case, refusal)
+            changed = {name: value for name, value in (image | refusal.image_changes).items() if value is not None}
+            specs = dict(refusal.flavor_changes)
+            sizes = {field: int(specs.pop(field)) for field in ("ram", "disk") if field in specs}
+            other = replace(one, extra_specs=one.extra_specs | specs, **sizes)
+            for changes, pair in ((refusal.image_changes, (one, changed)), (refusal.flavor_changes, (other, image))):
+                if changes:
+                    assert refusal.message not in [left.message for left in read_guest(*pair, nova).refusals], case
+                    ended.add(refusal.code)
+    assert {code for code in RefusalCode if "IMAGE" in code.name} - ended == {RefusalCode.MALFORMED_IMAGE_PROPERTY}
+
+
 @pytest.mark.lab
 def test_nova_refuses_and_builds_the_same_guests():
     rng = random.Random(7)
     cases = [random_case(rng) for _ in range(4000)]
     answers = ask_nova("guest", cases)
     assert 1000 < sum("refused" in answer for answer in answers) < 3000
+    config = SchedulerConfig(nova=find_release(RELEASE).nova)
     for case, answer in zip(cases, answers, strict=True):
         one = flavor(case["specs"], case["vcpus"], case["ram"])
-        request = resource_request(BootRequest(one, image_properties=case["image"]))
+        request = resource_request(BootRequest(one, image_properties=case["image"]), config)
         assert bool(request.guest.refusals) == ("refused" in answer), (case, answer, request.guest.refusals)
         if "refused" in answer:
             continue
         groups = {g.suffix: [g.resources, sorted(g.required), sorted(g.forbidden)] for g in request.groups}
         ours = [list(map(list, request.guest.cells)), request.guest.page_size, groups]
         assert ours == [answer["cells"], answer["page_size"] or None, answer["groups"]], case
-        if len(case["image"]) == 1:
+        assert sorted(request.root_traits) == answer["root_traits"], case
+        topology = guest_topology(one, case["image"])
+        assert (topology and topology._asdict()) == answer["topology"], case
+        # Lint judges the keys as the newest release does, and reports by themselves those that a release lacks.
+        if len(case["image"]) == 1 and not read_guest(one).refusals:
             assert {rule for rule, _ in found(one.extra_specs, vcpus=one.vcpus, ram=one.ram)} - {
                 *("ram-not-page-multiple", "needs-other-key", "numa-keys-ignored")
             } == topology_rules(case["specs"], answer["topology"]), case
