@@ -4,6 +4,9 @@ import itertools
 import re
 from collections.abc import Iterable
 
+from flavorctl.errors import InputError
+from flavorctl.hostlist import expand_hosts
+
 
 def slug(text: str) -> str:
     return re.sub("[^a-z0-9]+", "-", text.lower())[:40].strip("-")
@@ -34,5 +37,8 @@ def natural_order(name: str) -> list[str]:
 
 
 def can_list_hosts(hosts: Iterable[str]) -> bool:
-    """A catalog cannot list a host whose name has brackets, because they always stand for a range."""
-    return not any("[" in host or "]" in host for host in hosts)
+    """A catalog cannot list a host whose name it would take for a range, a list or a pattern."""
+    try:
+        return all(expand_hosts(host, limit=1) == [host] for host in hosts)
+    except InputError:
+        return False

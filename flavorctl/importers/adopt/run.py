@@ -245,7 +245,7 @@ def _left_behind(cloud: Cloud, layout: CatalogLayout, fallbacks: _Fallbacks) -> 
         yield f"the grants of {listing(public)}, as Nova has no access list for a public flavor"
     for name, aggregate in layout.source.cloud.aggregates.items():
         if not can_list_hosts(aggregate.hosts):
-            yield f"the members of {name}, as brackets in a host's name would be read as a range"
+            yield f"the members of {name}, as a host's name has brackets or other signs that a catalog cannot hold"
     if layout.source.allowed_projects and not layout.settings.knows_scheduler:
         yield (
             f"the allowed projects of {listing(layout.source.allowed_projects)}, which stay as they are. A class can "

@@ -36,7 +36,7 @@ _FUNCTIONS = frozenset(
 )
 
 
-class _Template(Struct):
+class _Sections(Struct):
     parameters: dict[Any, Any] = {}
     resources: dict[Any, Any] = {}
 
@@ -60,7 +60,7 @@ def read_heat(path: Path, text: str) -> ImportSource:
     if not isinstance(root, dict) or "heat_template_version" not in root:
         raise InputError(f"{file} is not one Heat template, which starts with heat_template_version", _FIX)
     try:
-        template = convert({name: section for name, section in with_text_keys(root).items() if section}, _Template)
+        template = convert({name: section for name, section in with_text_keys(root).items() if section}, _Sections)
     except ShapeError as error:
         raise InputError(f"{file}: {error}", _FIX) from None
     result, parameters, others = ImportResult(path), _Parameters(template.parameters), Counter[str]()

@@ -73,3 +73,9 @@ def test_grants_that_the_template_does_not_spell_out_are_left_alone(tmp_path, te
 
 def test_sections_of_the_wrong_shape_are_refused(tmp_path):
     assert "resources is not a mapping" in refusal(tmp_path, "heat", "heat_template_version: rocky\nresources: [a]")
+
+
+@pytest.mark.parametrize("host", ["'a, b'", "'gen-*'", "'gen[1]'"])
+def test_members_that_a_catalog_cannot_list_are_left_alone(tmp_path, host):
+    result = imported(tmp_path, "heat", TEMPLATE.replace("[a, b]", f"[{host}]"))
+    assert not result.catalog.aggregates["rack"].manage_hosts and result.left("the members of rack")

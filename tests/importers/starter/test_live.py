@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 from flavorctl.catalog.load import load_catalog
+from flavorctl.nova.standard_names import TRAIT, surely_known
 from tests.driver import REPOSITORY, converge, flavorctl
 
 
@@ -22,3 +25,20 @@ def test_a_new_user_gets_from_init_to_verify(lab, tmp_path, flags, booted):
 
     report = flavorctl("verify", tmp_path, "--image", "tiny", "--yes", "--format", "json", "--flavor", booted).json
     assert {result["status"] for result in report["results"]} == {"passed"}
+
+
+def test_a_pci_device_in_placement_is_asked_for_by_its_alias(lab, tmp_path):
+    if not surely_known("COMPUTE_MANAGED_PCI_DEVICE", TRAIT, lab.release.nova):
+        pytest.skip("Nova reports PCI devices to Placement from Zed on")
+    ids = {"vendor_id": "10de", "product_id": "20b0", "device_type": "type-PCI"}
+    device = {"resources": {"CUSTOM_PCI_10DE_20B0": 1}, "traits": ["COMPUTE_MANAGED_PCI_DEVICE"]}
+    lab.add_hosts([{"name": "tensor", "children": [device] * 2, "pci": [ids | {"count": 2, "numa_node": 0}]}])
+    alias, filters = {"name": "a100"} | ids, ["ComputeFilter", "PciPassthroughFilter"]
+    lab.configure(filter_scheduler={"enabled_filters": filters}, pci={"alias": [alias]})
+    conf = tmp_path / "nova.conf"
+    conf.write_text(f"[filter_scheduler]\nenabled_filters = {','.join(filters)}\n[pci]\nalias = {json.dumps(alias)}")
+    flavorctl("init", tmp_path / "new", "--live", "--nova-conf", conf)
+    converge(tmp_path / "new")
+    assert lab.flavors()["tensor.a100-x2"]["extra_specs"]["pci_passthrough:alias"] == "a100:2"
+    assert lab.boot("tensor.a100-x2")["host"] == "tensor"
+    assert lab.accepted_hosts("tensor.a100-x1") == []  # the server has both devices
