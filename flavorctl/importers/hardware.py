@@ -182,7 +182,7 @@ def _sizes(node: Node) -> tuple[int, int, int]:
 
 
 @dataclass
-class _Group:
+class _AlikeNodes:
     nodes: list[Node]
     least: tuple[int, ...]
     most: tuple[int, ...]
@@ -198,14 +198,14 @@ class _Group:
 
 def group_alike(nodes: Iterable[Node], managed_traits: Collection[str] = ()) -> list[list[Node]]:
     """Each group starts with its smallest node. The catalog sets the `managed_traits`, so they are not hardware."""
-    groups: list[_Group] = []
-    open_groups: dict[str, list[_Group]] = {}
+    groups: list[_AlikeNodes] = []
+    open_groups: dict[str, list[_AlikeNodes]] = {}
     for node in sorted(nodes, key=lambda node: (_sizes(node), node.host)):
         sizes, candidates = _sizes(node), open_groups.setdefault(_signature(node, managed_traits), [])
         # Nodes come in the order of their memory, so a group with too little for this one suits no later one.
         candidates[:] = (group for group in candidates if nearly_equal(group.least[0], sizes[0]))
         if not any(group.admit(node, sizes) for group in reversed(candidates)):
-            groups.append(_Group([node], sizes, sizes))
+            groups.append(_AlikeNodes([node], sizes, sizes))
             candidates.append(groups[-1])
     return sorted((group.nodes for group in groups), key=lambda group: (-len(group), group[0].host))
 

@@ -1,5 +1,6 @@
 from flavorctl.catalog.load import load_catalog
-from tests.driver import REFERENCE, REPOSITORY, converge, flavorctl
+from tests.builders.reference import reference_for
+from tests.driver import REPOSITORY, converge, flavorctl
 
 NOVA_CONF = ("--nova-conf", REPOSITORY / "tests/lab/scheduler.conf")
 
@@ -12,15 +13,16 @@ def classes(catalog):
 
 
 def test_the_reference_catalog_comes_back_from_its_cloud(lab, tmp_path):
-    flavorctl("apply", REFERENCE, "--yes")
+    original, out = reference_for(lab, tmp_path), tmp_path / "imported"
+    flavorctl("apply", original, "--yes")
     lab.forget_requests()
-    report = flavorctl("import", "--out", tmp_path, *NOVA_CONF, "--format", "json").json
+    report = flavorctl("import", "--out", out, *NOVA_CONF, "--format", "json").json
     assert not lab.writes()
     assert report["faults"] == report["pending"] == report["left_behind"] == report["notes"] == []
-    flavorctl("plan", tmp_path, "--check", "--prune")
-    flavorctl("lint", "--strict", tmp_path)
+    flavorctl("plan", out, "--check", "--prune")
+    flavorctl("lint", "--strict", out)
 
-    catalog, reference = load_catalog(tmp_path), load_catalog(REFERENCE)
+    catalog, reference = load_catalog(out), load_catalog(original)
     assert classes(catalog) == classes(reference)
     for name, declared in reference.flavors.items():
         adopted = catalog.flavors[name]
