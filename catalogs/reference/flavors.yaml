@@ -27,6 +27,7 @@ flavors:
     profiles: [base, gpu]
     extra_specs:
       resources:CUSTOM_MIG_1G_5GB: 1
+  # Needs 2026.1: before that, Nova attaches the mediated devices of one card only.
   g1.mig2:
     description: Two MIG slices, of the same card or not
     vcpus: 8

@@ -14,6 +14,7 @@ from flavorctl.lint.keys.run import check_keys
 from flavorctl.lint.placement import (
     baremetal,
     boundaries,
+    guests,
     hardware,
     images,
     no_host,
@@ -53,6 +54,7 @@ PLACEMENT_CHECKS: tuple[Callable[[PlacementAnalysis], Iterable[Finding]], ...] =
     hardware.check,
     special_hardware.check,
     plain_boots.check,
+    guests.check,
 )
 
 
