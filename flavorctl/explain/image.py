@@ -20,7 +20,8 @@ from flavorctl.nova.guest import (
 from flavorctl.nova.releases import RELEASES
 from flavorctl.nova.request import BootRequest
 from flavorctl.phrases import listing
-from flavorctl.rules.images import FAILS_TO_START, IDLE_SOCKETS, UNREAD_IMAGE_PROPERTY
+from flavorctl.rules.guest import WINDOWS_SOCKETS
+from flavorctl.rules.images import FAILS_TO_START, UNREAD_IMAGE_PROPERTY
 from flavorctl.spelling import typo_for
 
 
@@ -72,4 +73,4 @@ def idle_sockets(boot: BootRequest, topology: Topology) -> Iterator[Problem]:
         fix = f"set {' and '.join(f'{name}={most}' for name in {**own, 'hw_cpu_max_sockets': most})} on the image"
     limited = guest_topology(boot.flavor, {**boot.image_properties, **own, "hw_cpu_max_sockets": most})
     outcome = f", which gives {limited}" if limited else ", and raise the limits on cores and threads"
-    yield Problem(IDLE_SOCKETS, message, fix + outcome)
+    yield Problem(WINDOWS_SOCKETS, message, fix + outcome)

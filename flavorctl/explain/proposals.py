@@ -9,6 +9,7 @@ from flavorctl.model import Cloud
 from flavorctl.nova import operators
 from flavorctl.nova.driver_traits import ARCHITECTURE_PREFIX, ARCHITECTURE_TRAIT_IN_POINT_RELEASES
 from flavorctl.nova.guest import ALIAS, NODES, Refusal, RefusalCode, image_properties, read_guest
+from flavorctl.nova.keys.bare_keys import specs_meant_by
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, is_tenant_key, trait_key
 from flavorctl.nova.request import BASE_CLASSES, BootRequest
 from flavorctl.nova.scheduler.outcome import Rejection
@@ -38,12 +39,15 @@ class KnownNames(NamedTuple):
     traits: frozenset[str]
     metadata: frozenset[str]
     config: SchedulerConfig = SchedulerConfig()
+    capabilities: frozenset[str] = frozenset()
 
 
 def names_in(cloud: Cloud, config: SchedulerConfig) -> KnownNames:
     traits = frozenset[str]().union(*(provider.traits for node in cloud.nodes for provider in providers(node)))
     keys = frozenset(key for aggregate in cloud.aggregates.values() for key in aggregate.metadata)
-    return KnownNames(traits - cloud.owned_traits, frozenset(key for key in keys if not is_tenant_key(key)), config)
+    metadata = frozenset(key for key in keys if not is_tenant_key(key))
+    capabilities = frozenset[str]().union(*(node.capabilities for node in cloud.nodes))
+    return KnownNames(traits - cloud.owned_traits, metadata, config, capabilities)
 
 
 def propose(rejection: Rejection, boot: BootRequest, names: KnownNames) -> Iterator[Proposal]:
@@ -221,6 +225,9 @@ def _metadata(rejection: Rejection, boot: BootRequest, names: KnownNames) -> Ite
     elif rejection.kind == "metadata":
         yield from _with_corrected_value(rejection, boot)
         yield Proposal(f"ask for a value that hosts have ({listing(rejection.found)}), or add yours to an aggregate")
+    elif ":" not in key and not rejection.found and (specs := specs_meant_by(key, wanted, names.capabilities)):
+        written = " and ".join(f"{name}: {value}" for name, value in specs.items())
+        yield Proposal(f"write {written} in place of {key}", _with_specs(boot, specs, key))
     elif ":" not in key and not rejection.found:
         meant = f"hw:{key}" if key == "hide_hypervisor_id" else f"site:{key}"
         moved = _with_specs(boot, {meant: wanted}, key)

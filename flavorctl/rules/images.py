@@ -15,9 +15,3 @@ FAILS_TO_START = Rule(
     "Nova schedules a server of this flavor and image, and the libvirt driver then fails to start it.",
     "change the image's properties, or the flavor",
 )
-IDLE_SOCKETS = Rule(
-    "idle-sockets",
-    "warning",
-    "A Windows image gets more sockets than Windows uses, and the vCPUs of the others stay idle.",
-    "limit the sockets with hw:cpu_max_sockets on the flavor, or hw_cpu_max_sockets on the image",
-)

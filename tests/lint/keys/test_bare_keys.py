@@ -54,3 +54,4 @@ def test_no_finding_offers_to_make_a_label_of_a_request(tmp_path, key, value, se
     findings = found(tmp_path, *parts)
     about_the_key = [one for one in findings if one.rule in ("bare-key", "misspelt-key")]
     assert [(one.severity, meant in one.suggestion) for one in about_the_key] == [(severity, True)]
+    assert [one.suggestion for one in findings if "site:" in one.suggestion] == []
