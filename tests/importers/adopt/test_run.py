@@ -383,3 +383,9 @@ def test_hosts_can_be_grouped_into_classes_whose_members_are_someone_elses_job()
         "gpu": (1, False),
     }
     assert catalog.node_classes["gen"].hardware.numa_cells == cells
+
+
+def test_a_private_flavor_whose_grants_cannot_be_read_is_left_alone(tmp_path):
+    catalog, report = imported(tmp_path, cloud_of(flavor("dot", id=".", public=False), flavor("dots", id="...")))
+    assert (list(catalog.flavors), catalog.unmanaged.flavors) == (["dots"], ("dot",))
+    assert report["left_behind"][0].endswith("now under `unmanaged`: dot")

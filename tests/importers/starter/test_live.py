@@ -3,7 +3,7 @@ import json
 import pytest
 
 from flavorctl.catalog.load import load_catalog
-from flavorctl.nova.standard_names import TRAIT, surely_known
+from flavorctl.nova.releases import PCI_IN_PLACEMENT
 from tests.driver import REPOSITORY, converge, flavorctl
 
 
@@ -28,16 +28,21 @@ def test_a_new_user_gets_from_init_to_verify(lab, tmp_path, flags, booted):
 
 
 def test_a_pci_device_in_placement_is_asked_for_by_its_alias(lab, tmp_path):
-    if not surely_known("COMPUTE_MANAGED_PCI_DEVICE", TRAIT, lab.release.nova):
-        pytest.skip("Nova reports PCI devices to Placement from Zed on")
-    ids = {"vendor_id": "10de", "product_id": "20b0", "device_type": "type-PCI"}
-    device = {"resources": {"CUSTOM_PCI_10DE_20B0": 1}, "traits": ["COMPUTE_MANAGED_PCI_DEVICE"]}
-    lab.add_hosts([{"name": "tensor", "children": [device] * 2, "pci": [ids | {"count": 2, "numa_node": 0}]}])
-    alias, filters = {"name": "a100"} | ids, ["ComputeFilter", "PciPassthroughFilter"]
-    lab.configure(filter_scheduler={"enabled_filters": filters}, pci={"alias": [alias]})
-    conf = tmp_path / "nova.conf"
-    conf.write_text(f"[filter_scheduler]\nenabled_filters = {','.join(filters)}\n[pci]\nalias = {json.dumps(alias)}")
-    flavorctl("init", tmp_path / "new", "--live", "--nova-conf", conf)
+    if not PCI_IN_PLACEMENT.is_in(lab.release.nova):
+        pytest.skip("this release does not schedule PCI devices through Placement")
+    ids = {"vendor_id": "10de", "product_id": "20b0"}
+    alias, filters = {"name": "a100", "resource_class": "a100"}, ["ComputeFilter", "PciPassthroughFilter"]
+    lab.configure(
+        filter_scheduler={"enabled_filters": filters, "pci_in_placement": True},
+        pci={"alias": [alias], "report_in_placement": True, "device_spec": [ids | {"resource_class": "a100"}]},
+    )
+    lab.add_hosts([{"name": "tensor", "pci": [ids | {"count": 2, "numa_node": 0}]}])
+    assert "CUSTOM_A100" in flavorctl("init", tmp_path / "plain", "--live", "--format", "json").json["notes"][-1]
+    (tmp_path / "nova.conf").write_text(
+        f"[filter_scheduler]\nenabled_filters = {','.join(filters)}\npci_in_placement = true\n"
+        f"[pci]\nalias = {json.dumps(alias)}"
+    )
+    flavorctl("init", tmp_path / "new", "--live", "--nova-conf", tmp_path / "nova.conf")
     converge(tmp_path / "new")
     assert lab.flavors()["tensor.a100-x2"]["extra_specs"]["pci_passthrough:alias"] == "a100:2"
     assert lab.boot("tensor.a100-x2")["host"] == "tensor"
