@@ -100,7 +100,7 @@ class Explanation:
         """The fix if a node class works as intended, in which case the keys that it generates are not at fault."""
         host_is_outside = host in rejection.hosts and self.class_nodes and all(n.host != host for n in self.class_nodes)
         outside = host_is_outside or self._removes_only_other_classes(rejection)
-        if self.declared and rejection.kind != "refused" and outside:
+        if self.declared and rejection.kind != "refused" and not rejection.is_bad_query and outside:
             names = " or ".join(self.declared.node_classes)
             return SuggestedFix(f"the flavor is meant for the node class {names}: use its hosts, or change node_class")
         text = exclusive_class_fix(self.declared, rejection)

@@ -68,7 +68,7 @@ class Blame(NamedTuple):
     rejection: Rejection
     """It names only hosts that meet the flavor's other demands."""
     conflicting_keys: tuple[str, ...] = ()
-    """Some hosts do meet the rejection's key, and these extra specs rule them out."""
+    """Some of the hosts in question do meet the rejection's key, and these extra specs rule them out."""
 
 
 class _Obstacle(NamedTuple):
@@ -150,12 +150,16 @@ class Obstacles:
         return Blame(stage, replace(why, hosts=self._index.host_names(nodes), nodes=self._index.node_names(nodes)))
 
     def _conflict(self, blame: Blame, obstacle: _Obstacle, nodes: NodeSet) -> Blame:
-        """If some of the nodes meet the blamed key, say which other keys rule those out."""
+        """If some host meets the blamed key, say which other keys rule it out.
+
+        Those keys count as conflicting only on `nodes`. Outside them it is the flavor's class that rules a host out.
+        """
         key = blame.rejection.key
         if obstacle.rank is Rank.REQUEST or not key or ":" not in key:
             return blame
         failing = _nodes(one for one in self._certain if one.rejection.key == key or one.rank is Rank.REQUEST)
-        meeting = nodes & ~failing & ~self._undecided.get(obstacle.stage, 0)
+        anywhere = self._index.all & ~failing & ~self._undecided.get(obstacle.stage, 0)
+        meeting = anywhere & nodes or anywhere
         others: dict[str, None] = {}
         for one in self._certain:
             if one.rank <= obstacle.rank and one.rejection.key and meeting & one.verdict.nodes:
@@ -167,7 +171,7 @@ class Obstacles:
         demands = " and ".join(f"{name}={specs[name]}" if name in specs else name for name in (*others, key))
         together = "all of them" if len(others) > 1 else "both"
         message = f"{blame.rejection.message}; {demands} are each met by some host, but no host meets {together}"
-        return Blame(blame.stage, replace(blame.rejection, message=message), tuple(others))
+        return Blame(blame.stage, replace(blame.rejection, message=message), tuple(others) if anywhere & nodes else ())
 
 
 def _reason(verdict: Reject | Crash, nodes: NodeSet) -> Rejection:

@@ -29,6 +29,13 @@ def test_demands_that_no_host_meets_together_are_all_named(other):
     assert not cause.fix.is_typo
 
 
+def test_a_demand_that_only_another_class_meets_does_not_cost_the_flavor_its_class():
+    boot = BootRequest(flavor(NEEDS_A | {"resources:VGPU": "1"}))
+    cause = FixFinder(scheduler(cloud(FABRICS))).cause(boot, among=frozenset({"elm"}))
+    assert "trait:CUSTOM_FABRIC_A=required and resources:VGPU=1 are each met" in cause.rejection.message
+    assert cause.fix.text == "remove resources:VGPU, or add hosts with VGPU"
+
+
 def test_a_typo_is_corrected_but_never_to_what_the_flavor_has_already():
     typo = {"trait:CUSTOM_FABRIC_X": "required"}
     assert cause_of(cloud(FABRICS[:1]), typo).fix.text == "did you mean trait:CUSTOM_FABRIC_A?"
