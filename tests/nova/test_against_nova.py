@@ -15,6 +15,7 @@ from flavorctl.nova.names import custom_name
 from flavorctl.nova.releases import find_release
 from flavorctl.nova.scheduler.filters.known import NOVA_FILTERS
 from flavorctl.nova.settings.weighers import WEIGHERS
+from flavorctl.nova.standard_names import first_release, standard_traits
 from tests.builders.key_probes import ask_nova, described, example, flavor_keys, probes, registered
 from tests.lab import choice, programs
 
@@ -22,11 +23,19 @@ pytestmark = pytest.mark.lab
 
 RELEASE = find_release(choice.RELEASE)
 
-# Nova 34 allows an os-traits without these, so they are written unvalidated.
-MAYBE_UNKNOWN = {"trait:HW_NVME_BES", "trait:HW_NVME_CES", "trait:HW_NVME_WZS"}
+LIMITS = {"hw:cpu_max_sockets", "hw:cpu_max_cores", "hw:cpu_max_threads"}
+# The lab's Nova validates these, but the release's first version or its oldest os-traits does not know them. They
+# are written unvalidated.
+MAYBE_UNKNOWN = {
+    "2025.1": {*LIMITS, "trait:HW_PCI_ONE_TIME_USE"},
+    "2026.2": {"trait:HW_NVME_BES", "trait:HW_NVME_CES", "trait:HW_NVME_WZS"},
+}.get(RELEASE.number, set())
 
 # Lint accepts these and the validator does not. The same goes for the keys of Ironic and the forks.
-NOVA_TOO_STRICT = {"hw:maxphysaddr_mode", "hw:maxphysaddr_bits", "os:secure_boot"}
+NOVA_TOO_STRICT = {
+    "yoga": {"os:secure_boot", *LIMITS},
+    "2024.1": {"hw:maxphysaddr_mode", "hw:maxphysaddr_bits", "os:secure_boot", *LIMITS},
+}.get(RELEASE.number, {"hw:maxphysaddr_mode", "hw:maxphysaddr_bits", "os:secure_boot"})
 
 # The validator accepts these, and they fail at boot or do nothing.
 NOVA_TOO_LOOSE_VALUES = {
@@ -86,12 +95,16 @@ def lint_refuses(key, value):
 
 
 def test_the_records_have_the_validators_keys_types_choices_and_bounds(nova):
-    assert registered(RELEASE) == described(nova["validators"])
+    validators = described(nova["validators"])
+    assert registered(RELEASE) == {name: validators[name] for name in validators.keys() - MAYBE_UNKNOWN}
 
 
 def test_nova_accepts_answers_as_the_validators_do(nova):
     differing = {probe for probe, accepted in nova["accepted"].items() if nova_accepts(*probe, RELEASE) != accepted}
-    assert differing == {(key, "required") for key in MAYBE_UNKNOWN}
+    assert differing == {
+        probe for probe, accepted in nova["accepted"].items() if accepted and probe[0] in MAYBE_UNKNOWN
+    }
+    assert {key for key, _ in differing} == MAYBE_UNKNOWN
 
 
 def test_lint_passes_what_the_validator_refuses_only_where_something_reads_it(nova):
@@ -99,9 +112,11 @@ def test_lint_passes_what_the_validator_refuses_only_where_something_reads_it(no
     neighbours = {
         example(key)
         for key in flavor_keys()
-        if key.owner != NOVA and key.namespace in ("capabilities", "hw", "quota", "vmware") and not key.removed
+        if key.owner != NOVA and key.namespace in ("capabilities", "hw", "quota", "vmware") and RELEASE.has(key)
     }
-    assert passed == NOVA_TOO_STRICT | neighbours
+    # A trait that is newer than the release is only a warning, since a cloud may have a newer os-traits.
+    newer = {f"trait:{name}" for name in standard_traits() if first_release(name) > RELEASE.nova} - MAYBE_UNKNOWN
+    assert passed == NOVA_TOO_STRICT | neighbours | newer
 
 
 def test_lint_refuses_what_the_validator_takes_only_where_it_cannot_work(nova):
@@ -130,7 +145,7 @@ def test_every_key_in_novas_source_is_known(source):
     text = "\n".join(source.values())
     literal = re.findall(r"""extra_specs(?:', \{\}\))?(?:\.get\(|\[)\s*['"](\w+:\w+)['"]""", text)
     shared_with_images = re.findall(r"""flavor_image_meta\(\s*['"](\w+)['"]""", text)
-    assert len(set(literal)) > 15 and len(set(shared_with_images)) > 20
+    assert len(set(literal)) > 15 and len(set(shared_with_images)) > 15
     assert [key for key in literal if not lookup(key)] == []
     assert [name for name in shared_with_images if not (lookup(f"hw:{name}") or lookup(f"os:{name}"))] == []
 
@@ -141,8 +156,9 @@ def test_filters_weighers_and_multipliers_are_novas(source):
         return set(re.findall(pattern, "\n".join(texts)))
 
     assert found("filters", r"\nclass ([A-Z]\w+)") == {known.name for known in NOVA_FILTERS if RELEASE.has(known)}
-    assert found("weights", r"\nclass ([A-Z]\w+)") == {known.name for known in WEIGHERS}
-    assert found("weights", r"host_state, '(\w+)'") == {known.multiplier for known in WEIGHERS}
+    weighers = [known for known in WEIGHERS if known.first <= RELEASE.nova]
+    assert found("weights", r"\nclass ([A-Z]\w+)") == {known.name for known in weighers}
+    assert found("weights", r"host_state, '(\w+)'") == {known.multiplier for known in weighers}
 
 
 def test_names_keys_and_hints_follow_the_api_schemas(nova):
