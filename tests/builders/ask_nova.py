@@ -87,7 +87,11 @@ def installed(request):
     from nova.scheduler.filters import extra_specs_ops
     from nova.scheduler.host_manager import HostState
 
-    flavor = flavors.create_v255["properties"]["flavor"]["properties"]
+    if hasattr(flavors, "create_v255"):
+        create = flavors.create_v255
+    else:  # older releases keep it in a module of its own
+        create = importlib.import_module("nova.api.openstack.compute.schemas.flavor_manage").create_v2_55
+    flavor = create["properties"]["flavor"]["properties"]
     aggregate = aggregates.create["properties"]["aggregate"]["properties"]
     schemas = {
         **{field: flavor[field] for field in ("name", "id", "description")},
