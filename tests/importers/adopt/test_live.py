@@ -49,7 +49,7 @@ def test_a_cloud_made_by_hand_is_adopted_with_its_faults(lab, tmp_path):
     assert report["node_classes"] == ["Pool #1"]
     assert {fault["rule"] for fault in report["faults"] if fault["ignored"]} == {"misspelt-key", "no-host"}
     assert report["pending"] == [f"revoke the grant of the deleted project {doomed} on secret"]
-    assert "Blazar" in report["left_behind"][0] and "Neutron" in report["left_behind"][1]
+    assert "Blazar" in report["left_behind"][-2] and "Neutron" in report["left_behind"][-1]
     assert report["aggregates"] == ["tenants"]
 
     lab.forget_requests()

@@ -36,7 +36,7 @@ def test_a_pci_device_in_placement_is_asked_for_by_its_alias(lab, tmp_path):
         filter_scheduler={"enabled_filters": filters, "pci_in_placement": True},
         pci={"alias": [alias], "report_in_placement": True, "device_spec": [ids | {"resource_class": "a100"}]},
     )
-    lab.add_hosts([{"name": "tensor", "pci": [ids | {"count": 2, "numa_node": 0}]}])
+    lab.add_hosts([{"name": "tensor", "vcpus": 8, "memory_mb": 16384, "pci": [ids | {"count": 2, "numa_node": 0}]}])
     assert "CUSTOM_A100" in flavorctl("init", tmp_path / "plain", "--live", "--format", "json").json["notes"][-1]
     (tmp_path / "nova.conf").write_text(
         f"[filter_scheduler]\nenabled_filters = {','.join(filters)}\npci_in_placement = true\n"
