@@ -49,7 +49,8 @@ def test_a_cloud_made_by_hand_is_adopted_with_its_faults(lab, tmp_path):
     assert report["node_classes"] == ["Pool #1"]
     assert {fault["rule"] for fault in report["faults"] if fault["ignored"]} == {"misspelt-key", "no-host"}
     assert report["pending"] == [f"revoke the grant of the deleted project {doomed} on secret"]
-    assert "Blazar" in report["left_behind"][-2] and "Neutron" in report["left_behind"][-1]
+    left_behind = "\n".join(report["left_behind"])
+    assert "1 aggregate of Blazar's" in left_behind and "1 aggregate of Neutron's" in left_behind
     assert report["aggregates"] == ["tenants"]
 
     lab.forget_requests()
