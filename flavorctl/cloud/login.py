@@ -131,7 +131,7 @@ class Login:
     def _uses_application_credential(self) -> bool:
         try:
             return bool(self._access.application_credential)
-        except KeyError:  # an older keystoneauth
+        except KeyError:  # keystoneauth does not give None
             return False
 
     def _seconds_left(self) -> float:
