@@ -15,6 +15,7 @@ from flavorctl.cloud.placement import ProviderTree, is_reserved_unit, read_provi
 from flavorctl.cloud.quotas import read_quotas
 from flavorctl.cloud.servers import read_server_groups, read_servers
 from flavorctl.cloud.session import Session, segment
+from flavorctl.cloud.url_segments import fits_in_a_url
 from flavorctl.errors import CloudError, RefusedError
 from flavorctl.model import Aggregate, Cloud, Flavor, Node, Provider
 from flavorctl.nova.metadata import ZONE_KEY
@@ -136,6 +137,8 @@ def _with_grants(session: Session, bodies: Iterable[FlavorBody]) -> dict[str, Fl
 
 def _read_grants(session: Session, flavor: Flavor) -> frozenset[str] | None:
     """The ids of the projects that have access, or None if the flavor was deleted after it was listed."""
+    if not fits_in_a_url(flavor.id):  # Nor can the usual clients grant it to anyone.
+        return frozenset()
     path = f"/flavors/{segment(flavor.id)}/os-flavor-access"
     grants = session.get_if_exists("compute", path, "flavor_access", list[FlavorAccessBody])
     return None if grants is None else frozenset(grant.tenant_id for grant in grants)

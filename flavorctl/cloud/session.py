@@ -13,6 +13,7 @@ from flavorctl.cloud.failures import ATTEMPTS, log, translating_errors, unexpect
 from flavorctl.cloud.login import Login
 from flavorctl.cloud.proxies import Service, ServiceProxies, ServiceProxy, open_connection, public_url
 from flavorctl.cloud.replies import Reply, read_reply
+from flavorctl.cloud.url_segments import fits_in_a_url
 from flavorctl.errors import CloudError
 from flavorctl.nova.releases import version_tuple
 
@@ -26,7 +27,7 @@ _MICROVERSIONS = {"compute": "2.86", "placement": "1.36"}  # 2.86 is the first a
 
 def segment(text: object) -> str:
     """Quote text as one segment of a URL's path."""
-    if text in (".", ".."):  # requests resolves these however they are quoted, and a DELETE would hit the parent
+    if not fits_in_a_url(text):
         raise CloudError(f"the key or id {text!r} cannot be part of a URL", "list it, or its flavor, under `unmanaged`")
     return quote(str(text), safe="")
 

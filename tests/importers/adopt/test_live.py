@@ -40,6 +40,7 @@ def test_a_cloud_made_by_hand_is_adopted_with_its_faults(lab, tmp_path):
     lab.create_flavor("null", id="1", extra_specs={"aggregate_instance_extra_specs:pool": "010"}, description="é: #\n")
     lab.create_flavor("a* [b]", extra_specs={"hw:cpu_polcy": "shared", "site:x": " ~\nno", "true": ""}, swap=100)
     lab.create_flavor("huge", ram=2**23, extra_specs={"trait:CUSTOM_NOWHERE": "forbidden"})
+    lab.create_flavor("dot", id=".", public=False)
     lab.create_flavor("secret", projects=["web", "doomed"])
     lab.nova("POST", f"/flavors/{lab.flavors()['secret']['id']}/action", grant(lab.project_id("web", "Partners")))
     doomed = lab.project_id("doomed")
