@@ -65,7 +65,6 @@ def remove_host(session: Session, aggregate: Aggregate, host: str) -> None:
             raise CloudError(
                 f"Nova keeps {host} in the aggregate, because it finds no compute service or no node for that host",
                 f"start nova-compute on {host}, so that it registers again, and then apply again",
-                reply.status,
             )
         if reply.status != 409:
             return

@@ -11,9 +11,9 @@ def test_a_host_that_nova_will_not_remove_fails_its_step(lab, tmp_path, table):
     lab.create_aggregate("rack", hosts=["gen-01", "gen-02"])
     lab.sql("nova_cell1", f"UPDATE {table} SET deleted = id WHERE host = 'gen-02'")
     path = write_catalog(tmp_path, "aggregates: {rack: {hosts: [gen-01]}}")
-    steps = flavorctl("apply", path, "--yes", "--format", "json", status=1).json["steps"]
-    (step,) = [step for step in steps if step["op"] == "remove_host"]
-    assert step["status"] == "failed" and "Nova keeps gen-02 in the aggregate" in step["reason"]
+    out = flavorctl("apply", path, "--yes", status=1).out
+    assert "failed: aggregate rack: remove host gen-02: Nova keeps gen-02 in the aggregate" in out
+    assert "fix: start nova-compute on gen-02" in out
 
 
 def test_removing_a_host_may_be_repeated_even_when_the_aggregate_is_gone(lab):
