@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import threading
@@ -12,6 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.builders.shipped_catalogs import copy_for_lab
 from tests.driver import REPOSITORY, flavorctl
 
 PIPELINES = REPOSITORY / "examples/pipelines"
@@ -44,7 +44,7 @@ def test_github_applies_the_head_of_the_branch_as_it_is_once_the_job_has_its_tur
 @pytest.fixture
 def work(lab, tmp_path):
     """The example's repository, once it has been refused for the lab and then been given the lab's address."""
-    work = shutil.copytree(REPOSITORY / "examples/two-regions", tmp_path / "work")
+    work = copy_for_lab(lab, "examples/two-regions", tmp_path)
     catalog = work / "regions/one/catalog.yaml"
     assert "keystone.example.org" in flavorctl("apply", catalog, "--yes", status=1).err
     auth_url = yaml.safe_load(Path(os.environ["OS_CLIENT_CONFIG_FILE"]).read_text())["clouds"]["lab"]["auth"][

@@ -8,7 +8,9 @@ import sys
 
 import pytest
 
-from tests.driver import LAB_CLOUD, REFERENCE, REPOSITORY, converge, flavorctl, write_catalog
+from flavorctl.nova.releases import MAXPHYSADDR
+from tests.builders.shipped_catalogs import copy_for_lab
+from tests.driver import LAB_CLOUD, converge, flavorctl, write_catalog
 
 FLAVOR = "flavors: {a: {vcpus: 1, ram: 512, disk: 1}}"
 
@@ -19,9 +21,10 @@ def changes(path, *flags, status=0):
 
 
 def test_servers_of_the_reference_catalog_land_on_their_own_class(lab, tmp_path):
-    flavorctl("plan", REFERENCE, "--check", status=3)
+    reference = copy_for_lab(lab, "catalogs/reference", tmp_path)
+    flavorctl("plan", reference, "--check", status=3)
     assert lab.writes() == []
-    converge(REFERENCE)
+    converge(reference)
     for name in lab.flavors():
         prefix = {"m": "gen-", "r": "himem-", "g": "gpu-", "i": "nvme-"}[name[0]]
         assert lab.accepted_hosts(name) == sorted(host for host in lab.hosts() if host.startswith(prefix))
@@ -32,13 +35,15 @@ def test_servers_of_the_reference_catalog_land_on_their_own_class(lab, tmp_path)
 
     flavorctl("snapshot", "--out", tmp_path / "cloud.json")
     lab.forget_requests()
-    flavorctl("plan", REFERENCE, "--snapshot", tmp_path / "cloud.json", "--check", "--prune")
+    flavorctl("plan", reference, "--snapshot", tmp_path / "cloud.json", "--check", "--prune")
     assert lab.requests() == []
     assert "password" not in (tmp_path / "cloud.json").read_text().lower()
 
 
-def test_the_scs_set_applies(lab):
-    converge(REPOSITORY / "catalogs/scs")
+def test_the_scs_set_applies(lab, tmp_path):
+    for host in lab.hosts():  # SCS allows less overcommit than Yoga's defaults
+        lab.reshape(host, ratios={"VCPU": 4.0, "MEMORY_MB": 1.0})
+    converge(copy_for_lab(lab, "catalogs/scs", tmp_path))
     assert len(lab.flavors()) == 31
     assert lab.accepted_hosts("SCS-4V-16-100s") == ["nvme-01", "nvme-02"]
 
@@ -90,6 +95,8 @@ def test_what_was_added_by_hand_is_shown_and_removed(lab, tmp_path):
 
 
 def test_keys_that_nova_wrongly_refuses_go_alone_at_2_85(lab, proxy, tmp_path):
+    if not MAXPHYSADDR.is_in(lab.release.nova):
+        pytest.skip("this release lacks the key")
     specs = "{'hw:maxphysaddr_mode': passthrough, 'hw_rng:allowed': true, 'trait:CUSTOM_BIG': forbidden}"
     converge(
         write_catalog(

@@ -1,7 +1,7 @@
 """Compare what explain and the placement rules say with the real scheduler and real boots."""
 
 from flavorctl.nova.releases import default_ratios
-from tests.builders.reference import reference_for
+from tests.builders.shipped_catalogs import copy_for_lab
 from tests.driver import LAB_CLOUD, converge, flavorctl, write_catalog
 
 GENERAL = """
@@ -58,7 +58,7 @@ def test_the_fixes_for_a_flavor_that_only_the_cloud_has_work(lab, tmp_path):
 
 
 def test_the_reference_catalog_has_no_finding_even_during_maintenance(lab, tmp_path):
-    reference = reference_for(lab, tmp_path)
+    reference = copy_for_lab(lab, "catalogs/reference", tmp_path)
     lab.update_service("gpu-01", status="disabled")
     lab.update_service("gpu-02", forced_down=True)
     assert flavorctl("plan", reference, "--format", "json").json["findings"] == []

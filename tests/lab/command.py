@@ -6,7 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.lab import supervise
+from tests.lab import programs, supervise
+from tests.lab.choice import RELEASE
 from tests.lab.client import LabError
 from tests.lab.sharing import borrowed, locked
 
@@ -33,7 +34,7 @@ def main():
     args = parser.parse_args()
     try:
         if args.action == "install":
-            supervise.install()
+            programs.services(RELEASE)
         elif args.action == "run":
             sys.exit(run(args.dir, args.command))
         else:

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 from flavorctl.cloud.boots import CreateRequest, request_body
-from tests.builders.reference import reference_for
+from tests.builders.shipped_catalogs import copy_for_lab
 from tests.driver import LAB_CLOUD, flavorctl, write_catalog
 from tests.lab.client import LabError
 from tests.lab.proxy import DROP_REPLY, HANG
@@ -48,7 +48,7 @@ def boots(proxy):
 
 
 def test_the_reference_catalog_passes_within_the_default_quotas(lab, proxy, tmp_path):
-    flavorctl("apply", reference := reference_for(lab, tmp_path), "--yes")
+    flavorctl("apply", reference := copy_for_lab(lab, "catalogs/reference", tmp_path), "--yes")
     proxy.clear()
     # One of each class. Side by side, they would need nearly twice the RAM quota.
     chosen = [f"--flavor={name}" for name in ("m1.small", "r1.large", "i1.large", "g1.mig2")]

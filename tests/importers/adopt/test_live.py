@@ -1,5 +1,5 @@
 from flavorctl.catalog.load import load_catalog
-from tests.builders.reference import reference_for
+from tests.builders.shipped_catalogs import copy_for_lab
 from tests.driver import REPOSITORY, converge, flavorctl
 
 NOVA_CONF = ("--nova-conf", REPOSITORY / "tests/lab/scheduler.conf")
@@ -13,7 +13,7 @@ def classes(catalog):
 
 
 def test_the_reference_catalog_comes_back_from_its_cloud(lab, tmp_path):
-    original, out = reference_for(lab, tmp_path), tmp_path / "imported"
+    original, out = copy_for_lab(lab, "catalogs/reference", tmp_path), tmp_path / "imported"
     flavorctl("apply", original, "--yes")
     lab.forget_requests()
     report = flavorctl("import", "--out", out, *NOVA_CONF, "--format", "json").json

@@ -1,10 +1,8 @@
 """The bare-metal and NFV catalogs, on lab hosts of their shape."""
 
 from flavorctl.catalog.load import load_catalog
-from tests.driver import REPOSITORY, converge, flavorctl
-
-METAL = REPOSITORY / "catalogs/bare-metal"
-NFV = REPOSITORY / "catalogs/nfv"
+from tests.builders.shipped_catalogs import copy_for_lab
+from tests.driver import converge, flavorctl
 
 MACHINES = [
     {"resource_class": "CUSTOM_COMPUTE_LARGE", "count": 4, "capabilities": {"boot_mode": "uefi"}},
@@ -34,11 +32,12 @@ def lift_quota(lab, project):
     lab.nova("PUT", f"/os-quota-sets/{lab.project_id(project)}", unlimited)
 
 
-def test_two_classes_on_one_ironic_service(lab):
+def test_two_classes_on_one_ironic_service(lab, tmp_path):
+    metal = copy_for_lab(lab, "catalogs/bare-metal", tmp_path)
     machines = set(lab.reset(hosts=[{"name": "ironic-01", "ironic": MACHINES}])["ironic-01"])
     gpus = providers(lab, "resources=CUSTOM_GPU_A100:1")
-    assert findings(METAL) == []
-    converge(METAL)
+    assert findings(metal) == []
+    converge(metal)
     # Nova itself copies only a service's first node, and a zone would then have that one machine.
     assert providers(lab, f"member_of={lab.aggregates()['metal-hall']['uuid']}") == machines
     assert set(lab.accepted_hosts("b1.large", zone="metal").nodes) == machines - gpus
@@ -50,21 +49,22 @@ def test_two_classes_on_one_ironic_service(lab):
     assert taken == gpus
 
     lab.refresh_hosts("ironic-01")
-    flavorctl("plan", METAL, "--check")
-    assert findings(METAL) == []  # a class whose machines are all taken is no fault
-    assert "1 host (4 nodes) can take it" in flavorctl("explain", METAL, "b1.large", "--live").out
+    flavorctl("plan", metal, "--check")
+    assert findings(metal) == []  # a class whose machines are all taken is no fault
+    assert "1 host (4 nodes) can take it" in flavorctl("explain", metal, "b1.large", "--live").out
 
 
-def test_the_nfv_catalog_boots_where_it_says(lab):
+def test_the_nfv_catalog_boots_where_it_says(lab, tmp_path):
+    nfv = copy_for_lab(lab, "catalogs/nfv", tmp_path)
     lab.reset(hosts=[{"name": "ctl", "count": 2, "vcpus": 32, "memory_mb": 131072}, DATAPLANE])
     lab.configure(
-        filter_scheduler={"enabled_filters": list(load_catalog(NFV).scheduler.enabled_filters)},
+        filter_scheduler={"enabled_filters": list(load_catalog(nfv).scheduler.enabled_filters)},
         pci={"alias": [CRYPTO | {"name": "crypto", "numa_policy": "required"}]},
     )
-    assert findings(NFV) == []
-    converge(NFV)
+    assert findings(nfv) == []
+    converge(nfv)
     lift_quota(lab, "admin")
-    for name, said in flavorctl("matrix", NFV, "--format", "json").json["flavors"].items():
+    for name, said in flavorctl("matrix", nfv, "--format", "json").json["flavors"].items():
         assert (said["hosts"], said["undecided"]) == (lab.accepted_hosts(name), [])
     for name, hosts in {"n1.wide": "dp-", "n1.crypto": "dp-", "c1.medium": "ctl-"}.items():
         server = lab.boot(name)
