@@ -173,5 +173,5 @@ def test_most_cases_tell_hosts_apart(comparison_of, capsys):
     assert reasons.keys() >= {
         *("tenant", "zone", "disabled", "isolated", "missing-class", "missing-trait", "forbidden-trait", "amount"),
         *("groups", "down", "missing-metadata", "metadata", "capability", "flavor-name", "image", "numa", "pci"),
-        "hint",
+        *("pci-type", "hint"),
     }
