@@ -12,10 +12,7 @@ from flavorctl.cloud.identity import list_collection
 from flavorctl.cloud.session import Session, segment
 from flavorctl.errors import CloudError
 from flavorctl.model import Quotas
-from flavorctl.nova.releases import Feature, releases_offering
-
-ALL_LIMITS_SHOWN_TO_ADMINS = Feature(33)
-"""The release's Keystone lists every project's limits to an admin. Before, that took the system scope."""
+from flavorctl.nova.releases import ALL_LIMITS_SHOWN_TO_ADMINS, releases_offering
 
 _SYSTEM_ROLE_FIX = "log in as a user who also has the admin role on the system, and not with an application credential"
 

@@ -7,10 +7,11 @@ from typing import NamedTuple
 from flavorctl.explain.conflicts import conflict_fix, without_conflict
 from flavorctl.model import Cloud
 from flavorctl.nova import operators
-from flavorctl.nova.driver_traits import ARCHITECTURE_PREFIX, ARCHITECTURE_TRAIT_IN_POINT_RELEASES
+from flavorctl.nova.driver_traits import ARCHITECTURE_PREFIX
 from flavorctl.nova.guest import ALIAS, NODES, Refusal, RefusalCode, image_properties, read_guest
 from flavorctl.nova.keys.bare_keys import specs_meant_by
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, is_tenant_key, trait_key
+from flavorctl.nova.releases import ARCHITECTURE_TRAIT_IN_POINT_RELEASES
 from flavorctl.nova.request import BASE_CLASSES, BootRequest
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.nova.scheduler.placement.candidates import providers

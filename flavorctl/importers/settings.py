@@ -10,15 +10,16 @@ from flavorctl.lint.filters import check_filter
 from flavorctl.lint.keys.extra_specs import check_specs
 from flavorctl.lint.keys.metadata import check_metadata
 from flavorctl.model import Cloud
-from flavorctl.nova.releases import DEFAULT_RELEASE, Release, releases_offering
-from flavorctl.nova.scheduler.filters import numa_topology_filter
-from flavorctl.nova.settings.nova_conf import NovaConf
-from flavorctl.nova.settings.pci_aliases import (
+from flavorctl.nova.releases import (
     ALIASES_CHECKED_AT_START,
     ALIASES_CHECKED_AT_START_IN_UPDATES,
-    AliasRefusal,
-    alias_refusals,
+    DEFAULT_RELEASE,
+    Release,
+    releases_offering,
 )
+from flavorctl.nova.scheduler.filters import numa_topology_filter
+from flavorctl.nova.settings.nova_conf import NovaConf
+from flavorctl.nova.settings.pci_aliases import AliasRefusal, alias_refusals
 
 _NO_SCHEDULER = (
     "No API shows the scheduler's filters, so a check that depends on them can only warn. Copy them from nova.conf "

@@ -6,12 +6,7 @@ The traits of the CPU mirror LibvirtDriver._get_cpu_traits.
 from collections.abc import Mapping
 
 from flavorctl.model import Node
-from flavorctl.nova.releases import Feature
-
-ARCHITECTURE_TRAIT_IN_POINT_RELEASES = Feature(28)
-"""The libvirt driver's HW_ARCH_* trait was backported to the late point releases, and the first ones lack it."""
-ARCHITECTURE_TRAIT = Feature(31)
-"""The libvirt driver gives every host the HW_ARCH_* trait of its CPU."""
+from flavorctl.nova.releases import ARCHITECTURE_TRAIT, ARCHITECTURE_TRAIT_IN_POINT_RELEASES
 
 ARCHITECTURE_PREFIX = "HW_ARCH_"
 _HYPERTHREADING = "HW_CPU_HYPERTHREADING"

@@ -71,24 +71,46 @@ LOWER_DEFAULT_RATIOS = Feature(27)
 """The default allocation ratios fell from 16 to 4 for CPUs, and from 1.5 to 1 for RAM."""
 ZONE_PREFILTER_ALWAYS_ON = Feature(28)
 """The option query_placement_for_availability_zone is gone, and zones are always looked up in Placement."""
+ARCHITECTURE_TRAIT_IN_POINT_RELEASES = Feature(28)
+"""The libvirt driver's HW_ARCH_* trait was backported to the late point releases, and the first ones lack it."""
 MAXPHYSADDR = Feature(29)
 """A flavor or an image can set the width of the guest's physical addresses."""
 VIRTIO_PACKED_RING = Feature(29)
+EPHEMERAL_ENCRYPTION_SECRETS = Feature(29)
+"""An image can name the secret with which it is encrypted."""
 SUFFIXED_TENANT_KEYS = Feature(30)
 """AggregateMultiTenancyIsolation reads `filter_tenant_id` keys that have a suffix."""
 PINNED_GUESTS_NEED_FREE_PAGES = Feature(30)
 """A pinned guest's RAM must fit a NUMA cell's free pages. Before, it had to fit the cell's free RAM as a whole."""
 TPM_MODEL_TRAITS = Feature(30)
 STATELESS_FIRMWARE = Feature(30)
+PACKED_RING_ON_FLAVOR_AND_IMAGE = Feature(30)
+"""A flavor and an image may both set virtio_packed_ring. Before, and in 30.0.0, the API took that for a conflict."""
 UNLIMITED_UNIFIED_LIMITS = Feature(31)
 """A limit of -1 means unlimited, and so does a resource class with no registered limit. Before, both refused boots."""
 HYPERVISOR_VERSIONS_OF_ANY_LENGTH = Feature(31)
 """A hypervisor's version, or an image's condition on it, may be 10. Before, it needed two or three parts."""
+ARCHITECTURE_TRAIT = Feature(31)
+"""The libvirt driver gives every host the HW_ARCH_* trait of its CPU."""
+IGB_INTERFACES = Feature(31)
+"""An image can ask for the network interface model igb."""
+LIVE_MIGRATABLE_ALIASES = Feature(31)
+"""A PCI alias can have `live_migratable`."""
+ALIASES_CHECKED_AT_START_IN_UPDATES = Feature(31)
+"""The later versions of the release have ALIASES_CHECKED_AT_START, though its first version may not."""
 MEMORY_ENCRYPTION_MODELS = Feature(32)
 SOUND_MODEL = Feature(32)
 USB_MODEL = Feature(32)
+ALIASES_CHECKED_AT_START = Feature(32)
+"""nova-api and nova-compute check the PCI aliases as they start, and demand that each identifies its devices."""
 TPM_SECRET_SECURITY = Feature(33)
+ALL_LIMITS_SHOWN_TO_ADMINS = Feature(33)
+"""The release's Keystone lists every project's limits to an admin. Before, that took the system scope."""
+VGPUS_FROM_SEVERAL_PROVIDERS = Feature(33)
+"""LibvirtDriver._allocate_mdevs attaches the mediated devices of every provider. Before, it took only the first's."""
 SEV_SNP_AND_TDX = Feature(34)
+STATELESS_FIRMWARE_IGNORED_WITHOUT_UEFI = Feature(34)
+"""Nova ignores hw_firmware_stateless on an image that does not use UEFI. Before, it failed the request."""
 
 
 def default_ratios(nova: int) -> dict[str, float]:

@@ -6,8 +6,7 @@ import subprocess
 
 import pytest
 
-from flavorctl.cloud.quotas import ALL_LIMITS_SHOWN_TO_ADMINS
-from flavorctl.nova.releases import UNLIMITED_UNIFIED_LIMITS
+from flavorctl.nova.releases import ALL_LIMITS_SHOWN_TO_ADMINS, UNLIMITED_UNIFIED_LIMITS
 from tests.driver import REPOSITORY, converge, errors, flavorctl, write_catalog
 from tests.lab.client import LabError
 from tests.lab.programs import openstack_client

@@ -6,12 +6,9 @@ from flavorctl.findings import Problem
 from flavorctl.model import Flavor
 from flavorctl.nova.guest import whole_number
 from flavorctl.nova.keys.drivers import CPU_SHARES, CPU_SHARES_BY_CGROUPS, LIBVIRT_RANGES
-from flavorctl.nova.releases import Feature, release_label
+from flavorctl.nova.releases import VGPUS_FROM_SEVERAL_PROVIDERS, release_label
 from flavorctl.nova.request import BootRequest, resource_request
 from flavorctl.rules.guest import LIBVIRT_LIMIT, SEVERAL_VGPUS
-
-VGPUS_FROM_SEVERAL_PROVIDERS = Feature(33)
-"""LibvirtDriver._allocate_mdevs attaches the mediated devices of every provider. Before, it took only the first's."""
 
 _SHARES_FIX = "use 2 to 10000, which every host takes, and scale the shares of the other flavors alike"
 

@@ -10,10 +10,10 @@ from flavorctl.findings import Finding, Problem, Severity, finding
 from flavorctl.lint.placement import baremetal, boundaries
 from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.nova import operators
-from flavorctl.nova.driver_traits import ARCHITECTURE_PREFIX, ARCHITECTURE_TRAIT, ARCHITECTURE_TRAIT_IN_POINT_RELEASES
+from flavorctl.nova.driver_traits import ARCHITECTURE_PREFIX
 from flavorctl.nova.guest import ALIAS
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, split_values
-from flavorctl.nova.releases import release_label
+from flavorctl.nova.releases import ARCHITECTURE_TRAIT, ARCHITECTURE_TRAIT_IN_POINT_RELEASES, release_label
 from flavorctl.nova.request import PLACEMENT_KEY, BootRequest
 from flavorctl.nova.scheduler.filters.known import judges_hardware
 from flavorctl.nova.scheduler.filters.record import Purpose

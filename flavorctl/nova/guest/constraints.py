@@ -18,12 +18,11 @@ from flavorctl.nova.guest.refusals import Refusal, RefusalCode
 from flavorctl.nova.guest.specs import SpecReader
 from flavorctl.nova.guest.topology import read_topology, refuse_above_limit
 from flavorctl.nova.guest.values import is_true, whole_number
-from flavorctl.nova.releases import DEFAULT_RELEASE, Feature
-
-PACKED_RING_ON_FLAVOR_AND_IMAGE = Feature(30)
-"""A flavor and an image may both set virtio_packed_ring. Before, and in 30.0.0, the API took that for a conflict."""
-STATELESS_FIRMWARE_IGNORED_WITHOUT_UEFI = Feature(34)
-"""Nova ignores hw_firmware_stateless on an image that does not use UEFI. Before, it failed the request."""
+from flavorctl.nova.releases import (
+    DEFAULT_RELEASE,
+    PACKED_RING_ON_FLAVOR_AND_IMAGE,
+    STATELESS_FIRMWARE_IGNORED_WITHOUT_UEFI,
+)
 
 ALIAS = "pci_passthrough:alias"
 

@@ -8,13 +8,8 @@ from functools import cache
 
 from flavorctl.nova import releases
 from flavorctl.nova.guest.values import cpu_set, whole_number
-from flavorctl.nova.releases import Feature
+from flavorctl.nova.releases import EPHEMERAL_ENCRYPTION_SECRETS, IGB_INTERFACES
 from flavorctl.nova.version_conditions import VERSION_PROPERTY, are_readable_conditions
-
-EPHEMERAL_ENCRYPTION_SECRETS = Feature(29)
-"""An image can name the secret with which it is encrypted."""
-IGB_INTERFACES = Feature(31)
-"""An image can ask for the network interface model igb."""
 
 IMAGE_SIZES = ("min_ram", "min_disk", "size")
 """Glance's own fields that the API compares with the flavor. They are in MiB, GiB and bytes."""

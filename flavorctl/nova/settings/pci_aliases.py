@@ -4,15 +4,14 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from flavorctl.nova.releases import PCI_IN_PLACEMENT, Feature
+from flavorctl.nova.releases import (
+    ALIASES_CHECKED_AT_START,
+    ALIASES_CHECKED_AT_START_IN_UPDATES,
+    LIVE_MIGRATABLE_ALIASES,
+    PCI_IN_PLACEMENT,
+    Feature,
+)
 from flavorctl.phrases import listing
-
-LIVE_MIGRATABLE_ALIASES = Feature(31)
-"""A PCI alias can have `live_migratable`."""
-ALIASES_CHECKED_AT_START_IN_UPDATES = Feature(31)
-"""The later versions of the release have ALIASES_CHECKED_AT_START, though its first version may not."""
-ALIASES_CHECKED_AT_START = Feature(32)
-"""nova-api and nova-compute check the PCI aliases as they start, and demand that each identifies its devices."""
 
 NUMA_POLICIES = ("legacy", "required", "preferred", "socket")
 DEVICE_TYPES = ("type-PCI", "type-PF", "type-VF")
