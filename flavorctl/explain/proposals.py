@@ -294,8 +294,14 @@ def _image(rejection: Rejection, boot: BootRequest, names: KnownNames) -> Iterat
             f"use an image whose {name} suits these hosts: without that property, "
             f"image_properties_default_architecture asks for {default}"
         )
-    else:
+    elif name:
         yield Proposal("use an image that suits these hosts")
+    elif boot.image_properties.get("id") in names.config.isolated_images:  # Only IsolatedHostsFilter names no property.
+        yield Proposal("use an image that is not among isolated_images, or add a suitable host to isolated_hosts")
+    else:
+        images = listing(names.config.isolated_images)
+        choice = f"use one of isolated_images ({images})" if images else "add the image's id to isolated_images"
+        yield Proposal(f"{choice}, or take a suitable host out of isolated_hosts")
 
 
 def _raises(rejection: Rejection, _boot: BootRequest, _names: KnownNames) -> Iterator[Proposal]:

@@ -94,8 +94,8 @@ HARDWARE_DIFFERS = Rule(
 NO_HOST_BY_DEFAULT = Rule(
     "no-host-by-default",
     "warning",
-    "A flavor has hosts, but default_schedule_zone or image_properties_default_architecture keeps a boot off them "
-    "unless it names another zone or its image names another architecture.",
+    "A flavor has hosts, but default_schedule_zone, image_properties_default_architecture or isolated_hosts keeps a "
+    "boot off them unless it names another zone, or its image names another architecture or is among isolated_images.",
     "tell users what to name, or change the default in nova.conf",
     judges_hosts=True,
 )

@@ -115,3 +115,22 @@ def test_an_input_that_has_no_part_in_the_answer_is_named(explain):
         "the model gives the same hosts without the image's disk_format",
         "nothing was compared with the image's min_disk, as the volume's size is not known",
     ]
+
+
+@pytest.mark.parametrize(
+    ("flavor", "image", "fix"),
+    [
+        ("kept", "b2", "use one of isolated_images (a1), or take a suitable host out of isolated_hosts"),
+        ("open", "a1", "use an image that is not among isolated_images, or add a suitable host to isolated_hosts"),
+    ],
+)
+def test_the_fix_for_isolated_hosts_names_the_options(tmp_path, flavor, image, fix):
+    catalog = """
+    cloud: {scheduler: {enabled_filters: [IsolatedHostsFilter], isolated_hosts: [h1], isolated_images: [a1]}}
+    node_classes: {kept: {hosts: [h1]}, open: {hosts: [h2]}}
+    flavors:
+      kept: {node_class: kept, vcpus: 1, ram: 512, disk: 1}
+      open: {node_class: open, vcpus: 1, ram: 512, disk: 1}
+    """
+    options = (f"--image-property=id={image}", "--format", "json")
+    assert flavorctl("explain", write_catalog(tmp_path, catalog), flavor, *options).json["cause"]["cure"] == fix

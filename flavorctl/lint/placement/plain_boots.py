@@ -1,13 +1,13 @@
-"""Check what becomes of a boot that names no zone, from an image that names no architecture.
+"""Check what becomes of a boot that names no zone, from an image that names no architecture and is not isolated.
 
-The other checks of placement assume that the user names whichever zone and architecture suit the flavor.
+The other checks of placement assume that the user chooses whichever zone and image suit the flavor.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
 
 from flavorctl.catalog.declared import DeclaredFlavor
-from flavorctl.explain.zones import other_zones_with_hosts
+from flavorctl.explain.zones import other_zones_with_hosts, zone_of
 from flavorctl.findings import Finding, Problem
 from flavorctl.lint.placement.analysis import PlacementAnalysis, report_once
 from flavorctl.nova.driver_traits import architecture
@@ -15,13 +15,14 @@ from flavorctl.nova.guest import image_properties
 from flavorctl.nova.request import BootRequest
 from flavorctl.phrases import listing
 from flavorctl.rules.placement import NO_HOST_BY_DEFAULT, SEVERAL_ARCHITECTURES
+from flavorctl.spelling import nearest
 
 _IMAGE_FILTER = "ImagePropertiesFilter"
 
 
 def check(analysis: PlacementAnalysis) -> Iterator[Finding]:
     flavors_by_problem: defaultdict[Problem, list[DeclaredFlavor]] = defaultdict(list)
-    for problem, flavors in (*_check_zone(analysis), *_check_architectures(analysis)):
+    for problem, flavors in (*_check_zone(analysis), *_check_isolated_hosts(analysis), *_check_architectures(analysis)):
         flavors_by_problem[problem] += flavors
     for problem, flavors in flavors_by_problem.items():
         yield from report_once(problem, flavors)
@@ -29,9 +30,14 @@ def check(analysis: PlacementAnalysis) -> Iterator[Finding]:
 
 def _check_zone(analysis: PlacementAnalysis) -> Iterator[tuple[Problem, list[DeclaredFlavor]]]:
     zone = analysis.catalog.scheduler.default_schedule_zone
-    if not zone or (analysis.offline and not _lists_hosts_of(analysis, zone)):
+    if not zone:
         return
-    for outcome, _, flavors in analysis.flavor_groups:
+    knows_zone = not analysis.offline or _lists_hosts_of(analysis, zone)
+    exists = any(one.availability_zone == zone for one in analysis.cloud.aggregates.values())
+    for outcome, classes, flavors in analysis.flavor_groups:
+        # Whichever hosts the zone has, a host that is in another zone is not among them.
+        if not (knows_zone or (classes and all(zone_of(analysis.cloud, host) for host in outcome.possible_hosts))):
+            continue
         # The flavors of a group reach the same hosts, and so the same zones.
         boot = BootRequest(analysis.flavor(flavors[0]), zone=zone)
         if outcome.possible_hosts and (zones := other_zones_with_hosts(analysis.intended.scheduler, boot)):
@@ -40,6 +46,8 @@ def _check_zone(analysis: PlacementAnalysis) -> Iterator[tuple[Problem, list[Dec
                 f"tell users to name a zone that works ({listing(zones)}), put suitable hosts in {zone}, "
                 "or unset default_schedule_zone"
             )
+            if not exists and (meant := nearest(zone, zones)):
+                suggestion = f"did you mean default_schedule_zone: {meant}? If not, {suggestion}"
             yield Problem(NO_HOST_BY_DEFAULT, message, suggestion), flavors
 
 
@@ -49,6 +57,22 @@ def _lists_hosts_of(analysis: PlacementAnalysis, zone: str) -> bool:
     if not aggregates:
         return zone == analysis.catalog.scheduler.default_availability_zone
     return all(one.hosts is not None or one.node_class for one in aggregates)
+
+
+def _check_isolated_hosts(analysis: PlacementAnalysis) -> Iterator[tuple[Problem, list[DeclaredFlavor]]]:
+    config = analysis.catalog.scheduler
+    if "IsolatedHostsFilter" not in config.enabled_filters or not config.restrict_isolated_hosts_to_isolated_images:
+        return
+    message = "no boot has a host, as all suitable hosts are among isolated_hosts, and isolated_images is empty"
+    suggestion = "list the images for those hosts in isolated_images, or take a suitable host out of isolated_hosts"
+    if config.isolated_images:
+        message = "only a boot from one of isolated_images has a host, as all suitable hosts are among isolated_hosts"
+        suggestion = "tell users which images to use, or take a suitable host out of isolated_hosts"
+    isolated = frozenset(config.isolated_hosts)
+    for outcome, _, flavors in analysis.flavor_groups:
+        if outcome.possible_hosts and outcome.possible_hosts <= isolated:
+            confined = [one for one in flavors if not analysis.offline or analysis.needs_listed_hosts(one)]
+            yield Problem(NO_HOST_BY_DEFAULT, message, suggestion), confined
 
 
 def _check_architectures(analysis: PlacementAnalysis) -> Iterator[tuple[Problem, list[DeclaredFlavor]]]:

@@ -44,3 +44,33 @@ def test_a_default_architecture_that_the_flavors_hosts_lack(tmp_path):
     config = scheduler(IMAGES, image_properties_default_architecture="x86_64")
     findings = found(tmp_path, config, two_classes(*BY_CAPABILITY), flavors(i="node_class: intel", a="node_class: arm"))
     assert only(findings, "warning", "no-host-by-default").subject == ("flavor", "a")
+
+
+def test_a_misspelt_default_zone_leaves_the_classes_of_other_zones_no_host(tmp_path):
+    findings = found(tmp_path, scheduler(default_schedule_zone="twon"), ZONES, flavors(m="node_class: general", a=""))
+    warning = only(findings, "warning", "no-host-by-default")
+    assert warning.message.startswith("flavor m: ")
+    assert warning.suggestion.startswith("did you mean default_schedule_zone: town?")
+
+
+ISOLATION = "IsolatedHostsFilter"
+ONE_FOR_EACH = flavors(m="node_class: general", g="node_class: gpu", anywhere="node_class: [general, gpu]")
+
+
+@pytest.mark.parametrize(("images", "text"), [("[]", "isolated_images is empty"), ("[a1]", "one of isolated_images")])
+def test_a_flavor_whose_hosts_are_all_isolated(tmp_path, images, text):
+    config = scheduler(ISOLATION, isolated_hosts="[gpu-01, gen-01]", isolated_images=images)
+    warning = only(found(tmp_path, config, classes(), ONE_FOR_EACH), "warning", "no-host-by-default")
+    assert warning.subject == ("flavor", "g") and text in warning.message
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        scheduler(isolated_hosts="[gpu-01]"),
+        scheduler(ISOLATION, isolated_hosts="[gpu-01]", restrict_isolated_hosts_to_isolated_images="false"),
+        scheduler(ISOLATION, isolated_hosts="[gen-01]"),
+    ],
+)
+def test_isolated_hosts_that_leave_each_flavor_a_host(tmp_path, config):
+    assert "no-host-by-default" not in [one.rule for one in found(tmp_path, config, classes(), ONE_FOR_EACH)]
