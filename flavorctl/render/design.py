@@ -71,6 +71,7 @@ class PlacementTest(NamedTuple):
     """The project to boot as, if the flavor's hosts are reserved for projects."""
     zone: str | None
     """The zone to name, if default_schedule_zone has none of the flavor's hosts."""
+    may_use_unlisted_hosts: bool
 
 
 class TargetingSpec(NamedTuple):
@@ -122,7 +123,9 @@ def placement_tests(catalog: Catalog, settings: SettingsAdvice) -> Iterator[Plac
         if zones := other_zones_with_hosts(scheduler, boot):
             boot = replace(boot, zone=zones[0])
         hosts = scheduler.place(boot).possible_hosts
-        yield PlacementTest(declared.name, hosts, _project(catalog, scheduler, boot, hosts), boot.zone)
+        aggregates = [catalog.aggregates[catalog.node_classes[name].aggregate] for name in declared.node_classes]
+        unlisted = not aggregates or not all(one.manage_hosts for one in aggregates)
+        yield PlacementTest(declared.name, hosts, _project(catalog, scheduler, boot, hosts), boot.zone, unlisted)
 
 
 def _project(catalog: Catalog, scheduler: Scheduler, boot: BootRequest, hosts: frozenset[str]) -> ProjectRef | None:

@@ -61,6 +61,13 @@ def test_a_test_boot_names_a_zone_where_the_default_one_has_none_of_the_hosts(tm
     assert rendered(tmp_path, *parts).count("--availability-zone='annex 1'") == 1
 
 
+def test_a_flavor_that_its_class_refuses_is_not_expected_on_an_unlisted_host(tmp_path):
+    config = scheduler("IsolatedHostsFilter", isolated_hosts="[gpu-01]")
+    text = rendered(tmp_path, config, classes(), flavors(kept="node_class: gpu", huge="ram: 4TiB"))
+    assert "`kept` has no test" in text and "placement-test-kept" not in text
+    assert "`huge` must land on a host that the catalog does not list" in text
+
+
 def sized_classes(ram):
     return f"""
     node_classes:
