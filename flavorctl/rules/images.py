@@ -6,8 +6,8 @@ UNREAD_IMAGE_PROPERTY = Rule(
     "unread-image-property",
     "warning",
     "Nova drops an image property that is not one of its own, so no stage of scheduling sees it.",
-    "to choose hosts by image, put trait:CUSTOM_NAME=required on the image and on an aggregate whose hosts have that "
-    "trait, and turn enable_isolated_aggregate_filtering on",
+    "if it is meant to choose hosts, put trait:CUSTOM_NAME=required on the image and on an aggregate whose hosts have "
+    "that trait, and turn enable_isolated_aggregate_filtering on",
 )
 FAILS_TO_START = Rule(
     "fails-to-start",

@@ -135,7 +135,8 @@ NO_IMAGE_METADATA = Rule(
     "no-image-metadata",
     "note",
     "AggregateImagePropertiesIsolation is on, and no aggregate has metadata that it reads. Nova drops every image "
-    "property that is not a standard one, so a site's own key keeps no image out.",
+    "property that is not a standard one, so a site's own key keeps no image out. It is a warning for a standard "
+    "property that the filter skips because of its namespace option.",
     "if a key is meant for images, use trait:CUSTOM_NAME=required on the images and on an isolated aggregate instead",
     judges_hosts=True,
 )

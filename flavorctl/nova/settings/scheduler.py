@@ -67,6 +67,12 @@ class SchedulerConfig:
     def weight_classes(self) -> list[str]:
         return [path.strip() for path in self.weighers.get("weight_classes", ALL_WEIGHERS).split(",") if path.strip()]
 
+    @property
+    def image_isolation_prefix(self) -> str:
+        """AggregateImagePropertiesIsolation reads only the metadata keys that start with this."""
+        namespace = self.aggregate_image_properties_isolation_namespace
+        return namespace + self.aggregate_image_properties_isolation_separator if namespace else ""
+
     def may_load(self, weigher: Weigher) -> bool:
         """HostManager loads only the weighers that weight_classes lists, or that a function in it returns."""
         return any(may_load_any_class(path) or path.rpartition(".")[2] == weigher.name for path in self.weight_classes)
