@@ -8,10 +8,11 @@ from flavorctl.access import as_admins_boot_it
 from flavorctl.catalog.declared import Catalog, DeclaredFlavor, Origin
 from flavorctl.catalog.nodes import class_nodes
 from flavorctl.explain.fixes import Cause, FixFinder, SuggestedFix, exclusive_class_fix
-from flavorctl.explain.image import idle_sockets, may_use_libvirt, start_problems, unread_properties
+from flavorctl.explain.image import idle_sockets, start_problems, unread_properties
 from flavorctl.explain.notes import notes_on_aliases, notes_on_existing_cloud, notes_on_request, notes_on_unused_inputs
 from flavorctl.findings import Problem
 from flavorctl.model import Cloud, Node
+from flavorctl.nova.driver_traits import runs_libvirt
 from flavorctl.nova.guest import Topology, guest_topology
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
@@ -119,7 +120,7 @@ def explain_request(
     scheduler = Scheduler(cloud, catalog.scheduler, any_project=True)
     outcome, nova = scheduler.place(boot), catalog.scheduler.nova
     reached = [node for node in cloud.nodes if node.root.name in outcome.nodes or node.host in outcome.undecided]
-    topology = guest_topology(boot.flavor, boot.image_properties) if any(map(may_use_libvirt, reached)) else None
+    topology = guest_topology(boot.flavor, boot.image_properties) if any(map(runs_libvirt, reached)) else None
     warnings = [
         *warnings,
         *unread_properties(cloud, boot, nova),

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from flavorctl.explain.conflicts import conflict_fix
 from flavorctl.findings import Problem
 from flavorctl.model import Cloud, Node
-from flavorctl.nova.driver_traits import architecture
+from flavorctl.nova.driver_traits import architecture, runs_libvirt
 from flavorctl.nova.guest import (
     DEPENDS_ON_THE_HOST,
     WINDOWS_DESKTOP_SOCKETS,
@@ -44,13 +44,9 @@ def unread_properties(cloud: Cloud, boot: BootRequest, nova: int) -> Iterator[Pr
             yield Problem(UNREAD_IMAGE_PROPERTY, message, meant and f"did you mean {meant}?", name)
 
 
-def may_use_libvirt(node: Node) -> bool:
-    return not node.is_ironic and str(node.capabilities.get("hypervisor_type") or "qemu").lower() in ("qemu", "kvm")
-
-
 def start_problems(boot: BootRequest, nodes: Iterable[Node], nova: int) -> Iterator[Problem]:
     """Report why the server would not start on some of the nodes, although they accept it."""
-    architectures = dict.fromkeys(architecture(node) for node in nodes if may_use_libvirt(node))
+    architectures = dict.fromkeys(architecture(node) for node in nodes if runs_libvirt(node))
     failures = (one for name in architectures for one in start_failures(boot.flavor, boot.image_properties, nova, name))
     for message, failure in {failure.message: failure for failure in failures}.items():
         fails = "may then fail" if failure.code in DEPENDS_ON_THE_HOST else "then fails"

@@ -9,7 +9,7 @@ from flavorctl.catalog.declared import DeclaredFlavor
 from flavorctl.findings import Finding, Problem
 from flavorctl.lint.placement.analysis import PlacementAnalysis, report_once
 from flavorctl.model import Flavor
-from flavorctl.nova.driver_traits import architecture
+from flavorctl.nova.driver_traits import architecture, runs_libvirt
 from flavorctl.nova.guest import (
     IOMMU,
     MOST_VCPUS_WITHOUT_IOMMU,
@@ -28,7 +28,7 @@ from flavorctl.nova.releases import VIOMMU_MODEL, release_label
 from flavorctl.rules.guest import NEEDS_MACHINE_TYPE, WINDOWS_SOCKETS
 
 _WINDOWS = re.compile(r"(?i)(?<![a-z])(?<!no[-_.])(?<!no[nt][-_.])win(dows)?(?![a-z])")
-_DESKTOP = re.compile(r"(?i)win(dows)?[-_. ]?1[01](?![0-9])|desktop")
+_DESKTOP = re.compile(r"(?i)win(dows)?(1[01](?![0-9])|[-_. ](?P<number>1[01])(?![0-9a-z]))|desktop")
 _USE_Q35 = "set hw_machine_type=q35 on its images, or [libvirt] hw_machine_type = x86_64=q35 on its hosts"
 
 
@@ -37,7 +37,7 @@ def check(analysis: PlacementAnalysis) -> Iterator[Finding]:
     windows_hosts = _windows_hosts(analysis)
     libvirt_hosts: defaultdict[str | None, set[str]] = defaultdict(set)
     for node in analysis.cloud.nodes:
-        if not node.is_ironic and node.capabilities.get("hypervisor_type") in (None, "QEMU"):
+        if runs_libvirt(node):
             libvirt_hosts[architecture(node)].add(node.host)
     flavors_by_problem: defaultdict[Problem, list[DeclaredFlavor]] = defaultdict(list)
     for outcome, _, flavors in analysis.flavor_groups:
@@ -109,7 +109,8 @@ def _check_sockets(declared: DeclaredFlavor, is_on_windows_hosts: bool) -> Itera
     mentions = _mentions_of_windows(declared)
     if not (mentions or is_on_windows_hosts):
         return
-    is_desktop = any(map(_DESKTOP.search, mentions))
+    sizes = (str(flavor.vcpus), f"{flavor.ram / 1024:g}")  # In a name such as win.10.20, the 10 is no version.
+    is_desktop = any(match["number"] not in sizes for text in mentions for match in _DESKTOP.finditer(text))
     most = WINDOWS_DESKTOP_SOCKETS if is_desktop else WINDOWS_SERVER_SOCKETS
     if flavor.vcpus <= most or (topology := guest_topology(flavor)) is None or topology.sockets <= most:
         return

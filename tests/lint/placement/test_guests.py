@@ -23,6 +23,7 @@ def findings_of(folder, name="f", vcpus=80, pairs=None, node_class="", capabilit
         ({"node_class": WINDOWS}, "set hw:cpu_max_sockets: 2, which gives 2 sockets x 40 cores x 1 thread"),
         ({"name": "win.large", "pairs": {"hw:mem_page_size": "small"}}, "set hw:cpu_max_sockets: 2, which gives"),
         ({"pairs": {"site:os": "windows", "hw:cpu_sockets": 80}}, "set hw:cpu_sockets: 2, which gives 2 sockets"),
+        ({"name": "windows-10.large", "vcpus": 8}, "set hw:cpu_max_sockets: 2, which gives 2 sockets x 4 cores"),
         ({"name": "windows11", "vcpus": 8}, "set hw:cpu_max_sockets: 2, which gives 2 sockets x 4 cores"),
         ({"name": "windows", "pairs": {"hw:cpu_max_cores": 1, "hw:cpu_max_threads": 1}}, "let the other limits"),
     ],
@@ -37,6 +38,8 @@ def test_more_sockets_than_windows_uses(tmp_path, case, fix):
     "case",
     [
         {},
+        {"name": "win.10c", "vcpus": 10},
+        {"name": "windows-10-8", "vcpus": 10},
         {"name": "twin.non-windows.darwin"},
         {"pairs": {"site:windows": "false"}},
         {"node_class": "metadata: {os_type: 'linux,windows'}"},
