@@ -14,7 +14,11 @@ def fold(text: str) -> str:
 
 
 def _fold_character(char: str) -> str:
-    """The collation maps one character to one. It drops accents only from Latin, Greek and Cyrillic letters."""
+    """The collation maps one character to one. It drops accents only from Latin, Greek and Cyrillic letters.
+
+    It predates the capitals of some rare letters, and of scripts such as Georgian, and keeps those apart from the small
+    letters. This joins them, which at worst refuses two names that differ in nothing but the case of such a letter.
+    """
     if char == "\N{LATIN SMALL LETTER SHARP S}":
         return "s"
     has_accents = char < "\u0530" or "\u1e00" <= char < "\u2000"
