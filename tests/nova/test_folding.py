@@ -13,7 +13,7 @@ def test_names_fold_as_mariadb_compares_them(first, second):
 
 @pytest.mark.parametrize(
     "alphabet",
-    ["adlostæðøþđłœ", "αβγδεζηθικλμνξοπρστυφχψω", "абвгдежзийклмнопрстуфхцчшщъыьэюяєіђ", "აბგდევზ", "가각간", "东東京"],  # noqa: RUF001
+    ["adlostæðøþđłœ", "αβγδεζηθικλμνξοπρστυφχψω", "абвгдежзийклмнопрстуфхцчшщъыьэюяєіђ", "აბგდევზ", "가각간", "东東京"],
 )
 def test_the_letters_of_an_alphabet_stay_apart(alphabet):
     assert len(set(map(fold, alphabet))) == len(alphabet)

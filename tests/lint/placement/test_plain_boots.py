@@ -48,7 +48,7 @@ def test_a_default_architecture_that_the_flavors_hosts_lack(tmp_path):
 
 def test_a_misspelt_default_zone_leaves_the_classes_of_other_zones_no_host(tmp_path):
     findings = found(tmp_path, scheduler(default_schedule_zone="twon"), ZONES, flavors(m="node_class: general", a=""))
-    warning = only(findings, "warning", "no-host-by-default")
+    (warning,) = [one for one in findings if one.rule == "no-host-by-default"]
     assert warning.message.startswith("flavor m: ")
     assert warning.suggestion.startswith("did you mean default_schedule_zone: town?")
 
