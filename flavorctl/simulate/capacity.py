@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from flavorctl.access import as_admins_boot_it
+from flavorctl.access import as_admins_boot_it, without_default_zone
 from flavorctl.catalog.declared import Catalog, NodeClass
 from flavorctl.catalog.nodes import PlaceholderNode, class_nodes, unclassed_nodes
 from flavorctl.model import Cloud, Node
@@ -115,7 +115,7 @@ def class_capacities(catalog: Catalog, cloud: Cloud) -> list[ClassCapacity]:
 
 
 def _flavors_to_count(catalog: Catalog, cloud: Cloud) -> list[_FlavorToCount]:
-    scheduler = Scheduler(cloud, catalog.scheduler)
+    scheduler = Scheduler(cloud, without_default_zone(catalog.scheduler))
     counters: dict[Hashable, CapacityCounter] = {}
     flavors = []
     for flavor in flavors_in_order(catalog, cloud, retired=False):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from flavorctl.access import as_admins_boot_it
+from flavorctl.access import as_admins_boot_it, without_default_zone
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.nodes import class_nodes, unclassed_nodes
 from flavorctl.errors import InputError
@@ -38,6 +38,8 @@ class FlavorMatrix:
     cloud: Cloud
     outcomes: Mapping[str, Outcome]
     """The scheduler's answer for each flavor, by the flavor's name."""
+    zone_reasons: Mapping[str, str]
+    """The reason for each flavor that has hosts only outside the zone in which it was judged."""
 
     @cached_property
     def columns(self) -> Mapping[str | None, Sequence[Node]]:
@@ -76,11 +78,11 @@ class FlavorMatrix:
         }
 
     def flavors_without_host(self) -> dict[str | None, list[str]]:
-        """Group the flavors that have no host by Nova's reason for refusing them, if any. Retired ones are left out."""
+        """Group the flavors that have no host by their zone or Nova's refusal, if either is why. It omits retired ones."""
         groups: dict[str | None, list[str]] = {}
         for name, outcome in self.outcomes.items():
             if not (outcome.hosts or outcome.undecided or _is_retired(self.catalog, name)):
-                groups.setdefault(outcome.refused, []).append(name)
+                groups.setdefault(outcome.refused or self.zone_reasons.get(name), []).append(name)
         return groups
 
     def undecided_flavors(self) -> dict[str, list[str]]:
@@ -95,14 +97,21 @@ class FlavorMatrix:
 
 def flavor_matrix(catalog: Catalog, cloud: Cloud, project: str | None = None, zone: str | None = None) -> FlavorMatrix:
     """Without a project, a host counts if any project that may use the flavor can reach it."""
-    scheduler = Scheduler(cloud, _config_for_zone(catalog, cloud, zone) if zone else catalog.scheduler)
-    outcomes = {
-        flavor.name: scheduler.place(BootRequest(flavor, project))
-        if project
-        else scheduler.reach(as_admins_boot_it(flavor))
-        for flavor in flavors_in_order(catalog, cloud)
-    }
-    return FlavorMatrix(catalog, cloud, outcomes)
+    config = _config_for_zone(catalog, cloud, zone) if zone else catalog.scheduler
+
+    def judge(scheduler: Scheduler, flavor: Flavor) -> Outcome:
+        return scheduler.place(BootRequest(flavor, project)) if project else scheduler.reach(as_admins_boot_it(flavor))
+
+    scheduler = Scheduler(cloud, config)
+    outcomes = {flavor.name: judge(scheduler, flavor) for flavor in flavors_in_order(catalog, cloud)}
+    without_host = [name for name, outcome in outcomes.items() if not (outcome.hosts or outcome.undecided)]
+    if not (config.default_schedule_zone and without_host):
+        return FlavorMatrix(catalog, cloud, outcomes, {})
+    in_any_zone = Scheduler(cloud, without_default_zone(config))
+    reason = f"all suitable hosts are outside the zone {config.default_schedule_zone}"
+    reason += "" if zone else ", which is default_schedule_zone; --zone shows another"
+    elsewhere = (name for name in without_host if judge(in_any_zone, cloud.flavors[name]).possible_hosts)
+    return FlavorMatrix(catalog, cloud, outcomes, dict.fromkeys(elsewhere, reason))
 
 
 def flavors_in_order(catalog: Catalog, cloud: Cloud, *, retired: bool = True) -> list[Flavor]:
