@@ -147,6 +147,8 @@ def _trait(rejection: Rejection, boot: BootRequest, names: KnownNames) -> Iterat
     otherwise = f"remove {rejection.key}" if rejection.key in boot.flavor.extra_specs else "use another image"
     if rejection.kind == "unknown-trait":
         yield Proposal(f"create the trait, as `flavorctl apply` does for a catalog's flavors, or {otherwise}")
+    elif is_architecture:
+        yield Proposal(f"{otherwise}, or add hosts of that architecture, for which the libvirt driver sets the trait")
     else:
         yield Proposal(f"{otherwise}, or give hosts the trait {rejection.subject} and list it in their hardware.traits")
 

@@ -53,7 +53,8 @@ REACHED_BY_UNMANAGED = Rule(
     "warning",
     "A flavor that is only in the cloud can land on an exclusive class. This stops no apply, which could not fix "
     "it; plan refuses a change that lets such a flavor in.",
-    "prune those flavors or add them to the catalog; isolation keeps out any that do not require the class's trait",
+    "add those flavors to the catalog, or prune any that neither users nor services such as Octavia need; "
+    "isolation keeps out any that do not require the class's trait",
     judges_hosts=True,
 )
 UNUSED_CLASS = Rule(
@@ -112,7 +113,8 @@ NO_PAGE_SIZE = Rule(
     "warning",
     "A flavor without hw:mem_page_size can land on hosts with huge pages. Placement counts those pages as RAM, and "
     "the servers cannot use them, so Nova schedules more servers than the host's memory holds.",
-    "set hw:mem_page_size to a size of the hosts' huge pages or to small, or keep the flavor off the class",
+    "set hw:mem_page_size to a size of the hosts' huge pages, or to small if one NUMA cell's small pages can hold the "
+    "guest, or keep the flavor off the class",
     judges_hosts=True,
 )
 NO_DEVICE_REQUESTED = Rule(

@@ -99,3 +99,8 @@ def test_only_the_devices_of_an_alias_type_count(tmp_path, second_pool, fit):
     options = "pci_aliases: {nic: {device_type: type-VF}}"
     path = write_catalog(tmp_path, *parts(hardware, spec("pci_passthrough:alias", "nic:1"), options=options))
     assert flavorctl("capacity", path, "--format", "json").json["classes"]["c"]["flavors"]["f"]["fit"] == fit
+
+
+def test_the_fix_does_not_give_hosts_the_trait_of_another_architecture(tmp_path):
+    error = only(found(tmp_path, *parts(FEATURES, spec(ARCH, "required"))), "error", "no-host")
+    assert "add hosts of that architecture" in error.suggestion
