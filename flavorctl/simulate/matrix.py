@@ -78,7 +78,7 @@ class FlavorMatrix:
         }
 
     def flavors_without_host(self) -> dict[str | None, list[str]]:
-        """Group the flavors that have no host by their zone or Nova's refusal, if either is why. It omits retired ones."""
+        """Group the flavors that have no host by the reason, if it is a refusal or the zone. It omits retired ones."""
         groups: dict[str | None, list[str]] = {}
         for name, outcome in self.outcomes.items():
             if not (outcome.hosts or outcome.undecided or _is_retired(self.catalog, name)):
