@@ -5,7 +5,7 @@ is first respelled for the type of its field. A field of the type Any is passed 
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cache
 from typing import Annotated, Any, TypeVar, get_origin, get_type_hints
 
@@ -20,7 +20,7 @@ PositiveAmount = Annotated[int, Meta(ge=1, le=MAX_SIZE)]
 
 _Entry = TypeVar("_Entry", bound=Struct)
 _WHOLE_NUMBER = re.compile(r"\s*([0-9]{1,10})(\.0*)?\s*")
-_ABOUT_VISIBILITY = re.compile("access|privat|project|public|tenant|visib", re.IGNORECASE)
+_ABOUT_VISIBILITY = re.compile("access|owner|privat|project|public|restrict|shared$|tenant|visib", re.IGNORECASE)
 _TRUTH_VALUES = {
     **dict.fromkeys(("true", "yes", "on", "y", "t", "1"), True),
     **dict.fromkeys(("false", "no", "off", "n", "f", "0"), False),
@@ -47,7 +47,7 @@ class FlavorEntry(Struct, kw_only=True):
     rxtx_factor: Any = None
 
 
-def check_visibility_is_clear(fields: Mapping[str, Any], stated_by: str) -> None:
+def check_visibility_is_clear(fields: Collection[str], stated_by: str) -> None:
     """A flavor is public by default, but not if it has a field such as `private`, whose meaning is not known."""
     if stated_by not in fields and (other := next(filter(_ABOUT_VISIBILITY.search, fields), None)):
         raise UnusableError(f"it has the field {other} but no {stated_by}, so it may be meant to be private")

@@ -12,6 +12,7 @@ from flavorctl.importers.formats.documents import Unreadable, parse_json, with_t
 from flavorctl.importers.formats.entries import (
     FlavorEntry,
     UnusableError,
+    check_visibility_is_clear,
     declared_fields,
     fields_of,
     label_of,
@@ -141,6 +142,7 @@ def _add_flavor(properties: dict[str, Any], result: ImportResult) -> None:
     if not properties.get("name"):
         raise UnusableError("it has no name, and Heat makes one up")
     known = {*declared_fields(_HeatFlavor), "tenants"} - {"description"}
+    check_visibility_is_clear([key for key in properties if key != "tenants"], "is_public")
     # This default is not the Struct's, so that `is_public:` with no value does not open a flavor to everyone.
     entry = read_entry({"is_public": True} | {key: properties[key] for key in known & properties.keys()}, _HeatFlavor)
     result.note_unknown_fields(properties, known, "Heat does not have", entry.name)

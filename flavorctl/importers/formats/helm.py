@@ -42,13 +42,14 @@ class _ChartFlavor(FlavorEntry, kw_only=True):
 def read_helm(path: Path, text: str) -> ImportSource:
     file = name_of(path)
     roots, overridden = parse_documents(text, file, _FIX)
-    sections = [section for root in roots for section in _flavor_sections(yaml_data(root))]
-    if len(sections) != 1:
-        raise InputError(f"{file} sets {_SECTION} more than once" if sections else f"{file} lacks {_SECTION}", _FIX)
-    if not sections[0].get("enabled", True):
+    jobs = [job for root in roots for job in _bootstrap_jobs(yaml_data(root))]
+    if len(jobs) != 1:
+        raise InputError(f"{file} sets {_SECTION} more than once" if jobs else f"{file} lacks {_SECTION}", _FIX)
+    section = jobs[0]["structured"]["flavors"]
+    if not section.get("enabled", True):
         fix = "to import them all the same, set it to true in a copy of the file"
         raise InputError(f"{file} sets {_SECTION}.enabled to false, so the chart creates no flavor", fix)
-    options = sections[0].get("options") or {}
+    options = section.get("options") or {}
     if not isinstance(options, dict | list):
         raise InputError(f"{file}: {_SECTION}.options is not a mapping", _FIX)
     result = ImportResult(path)
@@ -60,6 +61,8 @@ def read_helm(path: Path, text: str) -> ImportSource:
     for key, name in _CHART_FLAVORS.items() if isinstance(options, dict) and result.flavors else ():
         if key not in options and name not in result.flavors:
             result.leave_entry_behind("flavor", name, name, "the chart's own values may add it")
+    if jobs[0].get("script"):
+        result.leave_behind("bootstrap.script, which is a program and may create or change flavors")
     if result.flavors:
         result.leave_all_unmanaged("aggregates")
     for message in overridden:
@@ -67,16 +70,13 @@ def read_helm(path: Path, text: str) -> ImportSource:
     return result.finish(_FIX, keep_ids=True)
 
 
-def _flavor_sections(values: Any) -> Iterator[dict[Any, Any]]:
-    """The values may lie within another object, such as a HelmRelease or the values of an umbrella chart."""
-    if isinstance(values, dict):
-        section: Any = values
-        for key in _SECTION.split("."):
-            section = section.get(key) if isinstance(section, dict) else None
-        if isinstance(section, dict):
-            yield section
-        for child in values.values():
-            yield from _flavor_sections(child)
+def _bootstrap_jobs(values: Any) -> Iterator[dict[Any, Any]]:
+    """Yield each `bootstrap` that has flavors. It may lie within a HelmRelease or the values of an umbrella chart."""
+    match values:
+        case {"bootstrap": {"structured": {"flavors": dict()}} as job}:
+            yield job
+    for child in values.values() if isinstance(values, dict) else ():
+        yield from _bootstrap_jobs(child)
 
 
 def _add_flavor(fields: dict[str, Any], is_of_chart: bool, result: ImportResult) -> None:

@@ -79,3 +79,9 @@ def test_sections_of_the_wrong_shape_are_refused(tmp_path):
 def test_members_that_a_catalog_cannot_list_are_left_alone(tmp_path, host):
     result = imported(tmp_path, "heat", TEMPLATE.replace("[a, b]", f"[{host}]"))
     assert not result.catalog.aggregates["rack"].manage_hosts and result.left("the members of rack")
+
+
+def test_a_misspelt_visibility_does_not_make_a_flavor_public(tmp_path):
+    resource = {"type": "OS::Nova::Flavor", "properties": {"name": "a", "vcpus": 1, "ram": 512, "public": False}}
+    template = {"heat_template_version": "wallaby", "resources": {"a": resource}}
+    assert "may be meant to be private" in refusal(tmp_path, "heat", template)

@@ -48,3 +48,9 @@ def test_what_the_script_would_not_pass_on_as_it_stands_is_listed(tmp_path, fiel
 
 def test_values_that_create_no_flavor_are_refused(tmp_path):
     assert "creates no flavor" in refusal(tmp_path, "helm", values(enabled=False))
+
+
+def test_the_sites_own_script_is_listed(tmp_path):
+    given = values()
+    given["bootstrap"]["script"] = "openstack flavor set --property a=b small"
+    assert imported(tmp_path, "helm", given).left("bootstrap.script")

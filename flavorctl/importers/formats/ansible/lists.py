@@ -1,6 +1,7 @@
 """Find the lists of flavors and aggregates among a file's variables, by their names or else by their shape."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from flavorctl.errors import InputError
@@ -18,6 +19,11 @@ _STACKHPC_VARIABLES: Mapping[Kind, tuple[str, ...]] = {
     "aggregate": ("os_host_aggregates", "openstack_host_aggregates"),
 }
 _OPENSTACK_ANSIBLE_VARIABLE = "openstack_resources_compute"
+_NAME_OF_PRIVATE_LIST = re.compile(
+    r"privat|restrict|non_?public|(project|tenant)s?[._].*flavor|flavor.*(project|tenant)"
+)
+_VISIBILITY_SETTING = re.compile(r"(is_)?(public|private)|visibility|access|project|tenant")
+_VISIBILITY_OF_FLAVORS = re.compile(r"(?=.*flavor).*(public|privat|visib|access|project|tenant).*")
 
 
 class EntryList(NamedTuple):
@@ -46,9 +52,45 @@ def find_lists(given: Mapping[str, Any], variables: Variables, chosen: Sequence[
     return lists
 
 
+def unused_variables(given: Mapping[str, Any], variables: Variables, lists: Sequence[EntryList]) -> dict[str, Any]:
+    """Return the variables that no list comes from, and whatever stands beside a list within its variable."""
+    used, names = {name for found in lists for name in found.uses}, {found.name for found in lists}
+    unused = {name: value for name, value in given.items() if name not in used}
+    for variable in {name.partition(".")[0] for name in names}:
+        unused.update(_parts_beside(names, variable, variables.resolve(variable)))
+    return unused
+
+
+def sign_of_privacy(found: EntryList, unused: Mapping[str, Any]) -> str | None:
+    """A site's own role can make flavors private by their list, or by a setting elsewhere. Say what suggests that."""
+    if found.role == "stackhpc" or found.name.startswith(f"{_OPENSTACK_ANSIBLE_VARIABLE}."):
+        return None
+    if _NAME_OF_PRIVATE_LIST.search(found.name):
+        return f"its list is named {found.name}"
+    settings = dict(unused)
+    for name, value in unused.items():
+        if isinstance(value, dict) and "flavor" in name:  # such as flavor_defaults
+            settings |= {f"{name}.{key}": child for key, child in value.items()}
+    for name, value in sorted(settings.items()):
+        parent, _, key = name.rpartition(".")
+        is_beside = parent and found.name.startswith(f"{parent}.") and _VISIBILITY_SETTING.fullmatch(key)
+        says_public = value is True if "public" in key else not value
+        if (is_beside or _VISIBILITY_OF_FLAVORS.match(name)) and not (says_public or any(_lists_within(name, value))):
+            return f"the file sets {name}"
+    return None
+
+
 def is_group(entry: Any) -> bool:
     """Whether the entry is one of openstack-ansible's groups, whose flavors are under `specs`."""
     return isinstance(entry, dict) and "specs" in entry and "ram" not in entry
+
+
+def _parts_beside(lists: Collection[str], name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict) and any(each.startswith(f"{name}.") for each in lists):
+        for key, child in value.items():
+            yield from _parts_beside(lists, f"{name}.{key}", child)
+    elif name not in lists:
+        yield name, value
 
 
 def _chosen(name: str, given: Mapping[str, Any], variables: Variables, file: str) -> list[EntryList]:

@@ -4,6 +4,8 @@ The roles are StackHPC's os_flavors and os_host_aggregates, and openstack-ansibl
 neither reads is taken to have the fields of the modules compute_flavor and host_aggregate, which all such roles call.
 """
 
+import re
+from collections.abc import Collection
 from typing import Any
 
 from msgspec import Struct, field
@@ -29,6 +31,8 @@ _NOT_READ = {
     "openstack-ansible": "the role does not read",
     "unknown": "flavorctl does not know",
 }
+# The fields that have a default, each with the words by which a site's own role may know it.
+_OTHER_NAMES = {"ephemeral": "ephemeral", "swap": "swap", "disk": "disk|root", "extra_specs": "meta|propert|spec|trait"}
 
 
 class _State(Struct):
@@ -63,7 +67,7 @@ class _Aggregate(Struct):
     state: Any = None
 
 
-def add_entries(found: EntryList, result: ImportResult) -> None:
+def add_entries(found: EntryList, result: ImportResult, sign_of_privacy: str | None) -> None:
     if isinstance(found.entries, Unreadable):
         result.leave_behind(f"all of {found.name}, which {found.entries.reason}")
         result.leave_all_unmanaged(f"{found.kind}s")
@@ -72,11 +76,13 @@ def add_entries(found: EntryList, result: ImportResult) -> None:
         place = f"entry {number} of {found.name}"
         if found.kind == "flavor" and found.role == "openstack-ansible":
             with result.reading_part("the group of flavors", place):
-                _add_group(entry, place, result)
+                _add_group(entry, place, result, sign_of_privacy)
             continue
         with result.reading_entry(found.kind, label_of(entry, "name"), place):
-            add = _add_flavor if found.kind == "flavor" else _add_aggregate
-            add(fields_of(entry), found.role, result)
+            if found.kind == "flavor":
+                _add_flavor(fields_of(entry), found.role, result, sign_of_privacy)
+            else:
+                _add_aggregate(fields_of(entry), found.role, result)
 
 
 def _is_absent(kind: str, fields: dict[str, Any], result: ImportResult) -> bool:
@@ -90,39 +96,58 @@ def _is_absent(kind: str, fields: dict[str, Any], result: ImportResult) -> bool:
     return wanted.state == "absent"
 
 
-def _add_flavor(fields: dict[str, Any], role: Role, result: ImportResult) -> None:
+def _add_flavor(fields: dict[str, Any], role: Role, result: ImportResult, sign_of_privacy: str | None) -> None:
     if _is_absent("flavor", fields, result):
         return
     known = {*declared_fields(_ModuleFlavor), "state", "project"}
     if role == "stackhpc":
         known.remove("description")
+        # Other roles use the same names for their variables, and may read a field that StackHPC's does not.
+        check_visibility_is_clear([key for key in fields if key != "project"], "is_public")
     else:
         spellings = {"id": "flavorid", "public": "is_public"}
         fields = {key if spellings.get(key) in fields else spellings.get(key, key): fields[key] for key in fields}
-        check_visibility_is_clear(fields, "is_public")
+        _check_visibility(fields, "is_public", sign_of_privacy)
+        _check_defaults_apply(fields, known)
     # This default is not the Struct's, so that `is_public:` with no value does not open a flavor to everyone.
     entry = read_entry({"is_public": True} | {key: fields[key] for key in known & fields.keys()}, _ModuleFlavor)
     result.note_unknown_fields(fields, known, _NOT_READ[role], entry.name)
     result.add_flavor(entry, fields.get("project"))
 
 
-def _add_group(group: Any, place: str, result: ImportResult) -> None:
+def _check_visibility(fields: Collection[str], stated_by: str, sign_of_privacy: str | None) -> None:
+    check_visibility_is_clear(fields, stated_by)
+    if sign_of_privacy and stated_by not in fields:
+        raise UnusableError(f"it has no {stated_by} and {sign_of_privacy}, so it may be meant to be private")
+
+
+def _check_defaults_apply(fields: Collection[str], known: Collection[str]) -> None:
+    """A flavor that has `root_disk` and no `disk`, for example, must not be imported with a disk of 0."""
+    for key in (key for key in fields if key not in known):
+        meant = next((name for name, words in _OTHER_NAMES.items() if re.search(words, key, re.IGNORECASE)), None)
+        if meant and meant not in fields:
+            raise UnusableError(f"it has the field {key} but no {meant}, and only its role knows what that means")
+
+
+def _add_group(group: Any, place: str, result: ImportResult, sign_of_privacy: str | None) -> None:
     fields = fields_of(group)
     if not is_group(fields):
         raise UnusableError("it has no `specs`, under which the role looks for flavors")
     if not isinstance(specs := fields["specs"] or [], list):
         raise UnusableError(f"its field specs {specs.reason if isinstance(specs, Unreadable) else 'is not a list'}")
     result.note_unknown_fields(fields, declared_fields(_Group), _NOT_READ["openstack-ansible"], place)
+    if setting := next((key for key in ("public", "is_public", "private", "visibility") if key in fields), None):
+        sign_of_privacy = f"its group has the field {setting}"
     # A flavor's own extra specs replace its group's.
     defaults = {"public": True, "extra_specs": fields.get("extra_specs")}
     known, projects = {*declared_fields(FlavorEntry), "state"}, _granted_projects(fields.get("access") or [])
     for number, flavor in enumerate(specs, 1):
         with result.reading_entry("flavor", label_of(flavor, "name"), f"flavor {number} of {place}"):
             if not _is_absent("flavor", own := fields_of(flavor), result):
-                check_visibility_is_clear(own, "public")
+                _check_visibility(own, "public", sign_of_privacy)
                 entry = read_entry(defaults | own, FlavorEntry)
                 result.note_unknown_fields(own, known, _NOT_READ["openstack-ansible"], entry.name)
-                result.add_flavor(entry, None if entry.public else projects)
+                result.add_flavor(entry, projects)
 
 
 def _granted_projects(access: Any) -> list[str] | Unreadable:

@@ -6,7 +6,7 @@ from typing import Any
 
 from flavorctl.catalog.foreign_files import name_of, parse_documents
 from flavorctl.errors import InputError
-from flavorctl.importers.formats.ansible.lists import find_lists
+from flavorctl.importers.formats.ansible.lists import find_lists, sign_of_privacy, unused_variables
 from flavorctl.importers.formats.ansible.roles import add_entries
 from flavorctl.importers.formats.ansible.templates import Variables
 from flavorctl.importers.formats.documents import VAULT_HEADER, with_text_keys, yaml_data
@@ -30,13 +30,14 @@ def read_ansible(path: Path, text: str, chosen: Sequence[str] = ()) -> ImportSou
     lists = find_lists(given, variables, chosen, file)
     if not lists:
         raise InputError(f"{file} has no variable with a list of flavors or aggregates", _FIX)
+    unused = unused_variables(given, variables, lists)
     for kind in ("flavor", "aggregate"):
         of_kind = [found for found in lists if found.kind == kind]
         for found in of_kind:
-            add_entries(found, result)
+            add_entries(found, result, sign_of_privacy(found, unused))
         if not of_kind:
             result.leave_all_unmanaged(f"{kind}s")
-    if unused := given.keys() - frozenset[str]().union(*(found.uses for found in lists)):
+    if unused:
         result.leave_behind("no imported flavor or aggregate uses these variables", *unused)
     for message in overridden:
         result.leave_behind(message)

@@ -88,3 +88,55 @@ def test_only_a_list_that_is_named_so_holds_aggregates(tmp_path):
     entries = [{"name": "rack", "hosts": ["a"]}]
     assert "has no variable with a list" in refusal(tmp_path, "ansible", {"clusters": entries})
     assert list(imported(tmp_path, "ansible", {"nova_aggregates": entries}).catalog.aggregates) == ["rack"]
+
+
+@pytest.mark.parametrize(
+    ("variables", "sign"),
+    [
+        (lambda entries: {"private_flavors": entries}, "its list is named private_flavors"),
+        (lambda entries: {"project_flavors": {"ml": entries}}, "its list is named project_flavors.ml"),
+        (lambda entries: {"gpu": {"is_public": False, "sizes": entries}}, "the file sets gpu.is_public"),
+        (lambda entries: {"sizes": entries, "flavor_defaults": {"public": False}}, "sets flavor_defaults.public"),
+        (lambda entries: {"sizes": entries, "flavors_are_public": "{{ open }}"}, "sets flavors_are_public"),
+        (lambda entries: {"sizes": entries, "flavor_access": [{"flavor": "small"}]}, "sets flavor_access"),
+        (lambda entries: {"groups": [{"specs": entries, "public": False}]}, "its group has the field public"),
+    ],
+)
+def test_a_flavor_is_not_made_public_if_its_surroundings_may_make_it_private(tmp_path, variables, sign):
+    result = imported(tmp_path, "ansible", variables([SMALL, LARGE | {"public": True}]))
+    assert list(result.catalog.flavors) == ["large"] and result.catalog.unmanaged.flavors == ("small",)
+    assert result.left(sign).startswith("small: ")
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"public_flavors": [SMALL], "private_flavors": [LARGE]},
+        {"public_flavors": [SMALL], "flavor_defaults": {"is_public": True}, "flavor_access": []},
+        {"public_flavors": [SMALL], "project": "admin", "network": {"public": False}, "private_network": "net"},
+    ],
+)
+def test_other_settings_leave_a_flavor_public(tmp_path, variables):
+    assert imported(tmp_path, "ansible", variables, "--variable", "public_flavors").flavor("small").public
+
+
+def test_a_list_with_stackhpcs_name_may_be_another_roles(tmp_path):
+    catalog = imported(tmp_path, "ansible", {"openstack_flavors": [SMALL | {"public": False}, LARGE]}).catalog
+    assert list(catalog.flavors) == ["large"] and catalog.unmanaged.flavors == ("small",)
+
+
+@pytest.mark.parametrize("fields", [{"root_disk": 20}, {"ephemeral_gb": 5, "disk": 1}, {"properties": {"a": "b"}}])
+def test_no_default_is_taken_for_a_field_that_may_have_another_name(tmp_path, fields):
+    result = imported(tmp_path, "ansible", {"sizes": [SMALL | fields, LARGE | {"disk": 1, "disk_type": "ssd"}]})
+    assert list(result.catalog.flavors) == ["large"] and result.catalog.unmanaged.flavors == ("small",)
+
+
+def test_what_stands_beside_a_list_is_listed(tmp_path):
+    site = {"compute": {"sizes": [SMALL], "common_specs": {"a": "b"}}, "teams": [{"sizes": [LARGE]}]}
+    left = imported(tmp_path, "ansible", {"site": site}).left("uses these variables")
+    assert left.startswith("site.compute.common_specs, site.teams: ")
+
+
+def test_a_groups_grants_of_a_public_flavor_are_listed(tmp_path):
+    variables = {"openstack_resources_compute": {"flavors": [{"specs": [SMALL], "access": [{"project": "web"}]}]}}
+    assert imported(tmp_path, "ansible", variables).left("projects of a public flavor").startswith("small: ")
