@@ -23,7 +23,7 @@ _SCOPE = ("project_id", "project_name", "domain_id", "domain_name", "system_scop
 _APPLICATION_CREDENTIAL = ("application_credential_id", "application_credential_name")
 _SECRETS = ("password", "passcode", "token", "access_token", "client_secret", "application_credential_secret")
 _LOGIN_GROUPS = (_USER, _USER_DOMAIN, _PROJECT_DOMAIN, _SCOPE, _APPLICATION_CREDENTIAL, *((name,) for name in _SECRETS))
-_OLDER_NAMES = {"project_id": "tenant_id", "project_name": "tenant_name"}
+_OLDER_NAMES = {"project_id": "tenant_id", "project_name": "tenant_name", "username": "user_name"}
 
 
 class SettingsLoader(OpenStackConfig):
@@ -37,16 +37,23 @@ class SettingsLoader(OpenStackConfig):
     def load(self, cloud: str | None, region: str | None) -> Any:
         """Return the SDK's CloudRegion."""
         self._cloud = self.default_cloud if cloud is None else cloud
-        return self.get_one(cloud, region_name=region or "")
+        try:
+            return self.get_one(cloud, region_name=region or "")
+        except LookupError:  # the SDK formats each value with the others, and the error quotes a part of the value
+            raise CloudError(
+                "a setting of clouds.yaml or an OS_* variable has braces, which the SDK takes to name another setting",
+                "double the braces, or unset the variable if this login does not use it",
+            ) from None
 
     def auth_config_hook(self, config: Settings) -> Settings:
         is_entry = self._cloud != self.envvar_key
-        other_cloud = _sign_of_other_cloud(self._cloud, _given(config)) if is_entry else None
-        other_login = other_cloud or _sign_of_other_user(_given(config))
+        given = _given(config)
+        other_cloud = _sign_of_other_cloud(self._cloud, given) if is_entry else None
+        other_login = other_cloud or _sign_of_other_user(given)
         if is_entry and not other_cloud:
             _add_connection_variables(config)
         config["interface"] = config.get("interface") or "public"
-        if not _given(config).get("auth_url"):  # the SDK reports this, unless the type of login needs none
+        if "auth_url" not in given:  # the SDK reports this, unless the type of login needs none
             return config
 
         takes_variables = is_entry and not other_login
@@ -59,7 +66,9 @@ class SettingsLoader(OpenStackConfig):
         _add_default_domains(config, options)
         if missing := _missing_settings(config, options):
             fix = "set " + " and ".join(map(_variable_name, missing))
-            if other_login:
+            if config["auth_type"] == "password" and "application_credential_secret" in given:
+                fix = f"set {'auth_type' if is_entry else 'OS_AUTH_TYPE'} to v3applicationcredential"
+            elif other_login:
                 fix = f"add that to clouds.yaml: the OS_* variables are not used, because {other_login}"
             elif is_entry:
                 fix += ", or add that to clouds.yaml"
@@ -81,7 +90,8 @@ def with_scope(cloud_region: Any, project_id: str) -> Any:
 
 def _given(config: Settings) -> Settings:
     """The settings that have a value. Those of the login may stand under `auth` or beside it."""
-    return {name: value for part in (config, config["auth"]) for name, value in part.items() if value}
+    given = {name: value for part in (config, config["auth"]) for name, value in part.items() if value}
+    return {name: given[older] for name, older in _OLDER_NAMES.items() if older in given} | given
 
 
 def _variable_name(setting: str) -> str:

@@ -98,6 +98,24 @@ def test_a_missing_variable_is_named(configure, tmp_path, variables, missing):
     assert f"fix: set {missing}" in flavorctl("snapshot", "--out", tmp_path / "cloud.json", status=1).err
 
 
+def test_the_older_name_of_the_users_setting_is_taken(configure):
+    configure({"auth": {"auth_url": URL, "user_name": "me", "password": "pw"}})
+    assert settings()["auth"] == {"auth_url": URL, "username": "me", "password": "pw", "user_domain_id": "default"}
+
+
+def test_an_application_credential_needs_its_type_of_login(configure):
+    configure({"auth": {"auth_url": URL, "application_credential_id": "i", "application_credential_secret": "s"}})
+    with pytest.raises(CloudError) as caught:
+        settings()
+    assert caught.value.fix == "set auth_type to v3applicationcredential"
+
+
+def test_braces_in_an_unused_secret_are_reported_without_it(configure, tmp_path):
+    configure({}, auth_url=URL, username="me", password="pw", client_secret="a{hunter2}b")
+    err = flavorctl("snapshot", "--out", tmp_path / "cloud.json", status=1).err
+    assert "has braces" in err and "hunter2" not in err
+
+
 # On the lab
 
 
