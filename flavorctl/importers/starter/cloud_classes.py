@@ -19,7 +19,7 @@ from flavorctl.importers.hardware import (
 from flavorctl.importers.naming import can_list_hosts
 from flavorctl.importers.starter.class_options import ClassOptions
 from flavorctl.importers.starter.devices import alias_targets, pci_devices
-from flavorctl.importers.starter.shared_disk import hosts_sharing_a_disk
+from flavorctl.importers.starter.shared_disk import hosts_sharing_a_disk, may_share_one_disk
 from flavorctl.model import Aggregate, Cloud, Flavor, Node
 from flavorctl.nova.releases import Release
 from flavorctl.nova.settings.nova_conf import NovaConf
@@ -64,16 +64,23 @@ def classes_of_cloud(cloud: Cloud, conf: NovaConf | None, release: Release) -> t
             devices_without_alias=devices.without_alias,
         )
         classes.append(node_class)
-    return classes, list(_notes(cloud, classes, others, has_conf=conf is not None))
+    return classes, list(_notes(cloud, classes, usable, others, has_conf=conf is not None))
 
 
-def _notes(cloud: Cloud, classes: Sequence[ClassOptions], left_out: Sequence[str], has_conf: bool) -> Iterator[str]:
+def _notes(
+    cloud: Cloud, classes: Sequence[ClassOptions], nodes: Sequence[Node], left_out: Sequence[str], has_conf: bool
+) -> Iterator[str]:
     if left_out:
         yield f"hosts that are bare metal or of unknown size are left out: {listing(left_out)}"
     if sharing := [each.name for each in classes if each.shares_disk]:
         yield (
             f"the disk that the hosts of {listing(sharing)} report looks like the size of a shared pool, such as "
             "Ceph's. So their flavors have ordinary disks, and not a share of that figure"
+        )
+    elif may_share_one_disk(nodes):
+        yield (
+            "every host reports about the same disk, which is taken for its own and shared out among its flavors. If "
+            "it is a shared pool, such as Ceph's, give the flavors smaller disks"
         )
     if lacking := [each for each in classes if each.devices_without_alias]:
         devices = listing(frozenset[str]().union(*(each.devices_without_alias for each in lacking)))

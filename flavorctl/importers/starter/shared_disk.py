@@ -10,23 +10,36 @@ from flavorctl.catalog.hardware import nearly_equal
 from flavorctl.importers.hardware import threads, total
 from flavorctl.model import Node
 
+_SMALLEST_POOL = 2 * 1024
 _LARGE_DISK = 10 * 1024
 _TOO_LARGE_FOR_A_HOST = 100 * 1024
+# Ceph works out a pool's size from its fullest disk, so the figure moves between one host's report and the next.
+_DRIFT = 1.1
 
 
 def hosts_sharing_a_disk(nodes: Sequence[Node]) -> frozenset[str]:
-    """A large figure looks shared if every host reports it, if unlike hosts do, or if few hosts could hold it."""
     by_size: list[list[Node]] = []
-    for node in sorted((node for node in nodes if _disk(node) >= _LARGE_DISK), key=_disk):
-        if not (by_size and nearly_equal(_disk(by_size[-1][0]), _disk(node))):
+    for node in sorted(nodes, key=_disk):
+        if not by_size or _disk(node) > _DRIFT * _disk(by_size[-1][0]):
             by_size.append([])
         by_size[-1].append(node)
-    return frozenset(
-        node.host
-        for group in by_size
-        if len(group) == len(nodes) > 1 or _are_unlike(group) or _disk(group[0]) >= _TOO_LARGE_FOR_A_HOST
-        for node in group
-    )
+    return frozenset(node.host for group in by_size if _look_shared(group, len(nodes)) for node in group)
+
+
+def may_share_one_disk(nodes: Sequence[Node]) -> bool:
+    """Whether there are several hosts, and all report about the same figure, which a pool could have."""
+    sizes = sorted(map(_disk, nodes))
+    return len(sizes) > 1 and _SMALLEST_POOL <= sizes[-1] <= _DRIFT * sizes[0]
+
+
+def _look_shared(group: Sequence[Node], hosts_in_cloud: int) -> bool:
+    """The smaller the figure that these hosts report, the more likely it is that they have like disks of their own."""
+    size, is_whole_cloud = _disk(group[-1]), len(group) == hosts_in_cloud
+    if size >= _TOO_LARGE_FOR_A_HOST:
+        return True
+    if not may_share_one_disk(group):
+        return False
+    return (is_whole_cloud or _are_unlike(group)) if size >= _LARGE_DISK else (is_whole_cloud and _are_unlike(group))
 
 
 def _disk(node: Node) -> int:

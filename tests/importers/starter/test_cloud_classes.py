@@ -88,6 +88,9 @@ def test_a_device_that_is_not_on_pci_is_asked_for_by_its_resource_class(tmp_path
         [node("a", disk=30000), node("b", disk=30000)],
         [node("a", disk=30000), node("b", vcpus=32, disk=30000), node("c", disk=20)],
         [node("a", disk=419187)],
+        [node("a", disk=6000), node("b", vcpus=32, disk=6000)],
+        [node("a", disk=50000), node("b", vcpus=32, disk=53000)],
+        [node("a", disk=10230), node("b", disk=10250)],
     ],
 )
 def test_hosts_on_one_pool_get_ordinary_disks(tmp_path, nodes):
@@ -95,6 +98,17 @@ def test_hosts_on_one_pool_get_ordinary_disks(tmp_path, nodes):
     disks = {(declared.flavor.disk, declared.flavor.ephemeral) for declared in catalog.flavors.values()}
     assert {(20, 0), (40, 0), (80, 0), (160, 0)} <= disks and max(disks) == (160, 0)
     assert "shared pool" in note and "storage" not in catalog.node_classes
+
+
+def test_a_small_pool_is_not_too_small_for_the_flavors_of_a_large_host(tmp_path):
+    nodes = [node("a", vcpus=256, ram=2**20, disk=3000), node("b", disk=3000)]
+    catalog, [note] = started(tmp_path, cloud_of(nodes=nodes))
+    assert "shared pool" in note and max(each.flavor.disk for each in catalog.flavors.values()) == 160
+
+
+def test_a_note_says_when_like_hosts_may_share_a_small_pool(tmp_path):
+    catalog, [note] = started(tmp_path, cloud_of(nodes=[node("a", disk=8000), node("b", disk=8000)]))
+    assert "is taken for its own" in note and max(each.flavor.disk for each in catalog.flavors.values()) > 160
 
 
 def test_large_disks_of_one_kind_of_host_are_its_own(tmp_path):
