@@ -14,6 +14,7 @@ from flavorctl.catalog.nodes import declared_cloud
 from flavorctl.catalog.projects import project_refs
 from flavorctl.catalog.release import with_release_of
 from flavorctl.cli import inputs, options, output
+from flavorctl.cloud.url_segments import notes_on_unreadable_grants
 from flavorctl.model import Cloud
 from flavorctl.phrases import listing
 
@@ -80,7 +81,7 @@ def catalog_on_hosts(
         return _from_files(catalog, source, usage)
     if source.live:
         existing = _read_live(catalog, source.live, usage, servers, server_groups)
-        _note_unlisted_nodes(existing)
+        _note_what_was_not_read(existing)
         description = f"the live cloud {existing.region or existing.auth_url}"
     catalog = with_release_of(existing, catalog)
     return CatalogOnHosts(catalog, desired_cloud(catalog, existing, assume_members=True), existing, description)
@@ -93,7 +94,7 @@ def _from_files(catalog: Catalog, source: HostSource, usage: bool) -> CatalogOnH
 
     saved = read_saved_hosts(catalog, source.snapshot, source.hypervisors)
     existing, hypervisors, description, without_allocation, hosts_only = saved
-    _note_unlisted_nodes(existing)
+    _note_what_was_not_read(existing)
     if hosts_only:
         existing = replace(existing, projects=declared_cloud(catalog).projects)
     if restricted := [
@@ -111,10 +112,11 @@ def _from_files(catalog: Catalog, source: HostSource, usage: bool) -> CatalogOnH
     return CatalogOnHosts(catalog, cloud, existing, description, hosts_only)
 
 
-def _note_unlisted_nodes(cloud: Cloud) -> None:
+def _note_what_was_not_read(cloud: Cloud) -> None:
     if cloud.unlisted_nodes:
         note = "these are compute providers in Placement, but are left out because Nova does not list them"
         output.remarks("note", [f"{listing(cloud.unlisted_nodes)}: {note}"])
+    output.remarks("note", notes_on_unreadable_grants(cloud))
 
 
 def _read_live(

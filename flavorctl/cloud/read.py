@@ -137,7 +137,7 @@ def _with_grants(session: Session, bodies: Iterable[FlavorBody]) -> dict[str, Fl
 
 def _read_grants(session: Session, flavor: Flavor) -> frozenset[str] | None:
     """The ids of the projects that have access, or None if the flavor was deleted after it was listed."""
-    if not fits_in_a_url(flavor.id):  # Nor can the usual clients grant it to anyone.
+    if not fits_in_a_url(flavor.id):  # commands say so, with notes_on_unreadable_grants
         return frozenset()
     path = f"/flavors/{segment(flavor.id)}/os-flavor-access"
     grants = session.get_if_exists("compute", path, "flavor_access", list[FlavorAccessBody])

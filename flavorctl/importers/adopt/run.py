@@ -13,7 +13,7 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.editing import commented, document
 from flavorctl.catalog.other_services import owning_service
-from flavorctl.cloud.url_segments import fits_in_a_url
+from flavorctl.cloud.url_segments import flavors_with_unreadable_grants
 from flavorctl.importers.adopt.confirmation import ConfirmedClasses, confirm_classes
 from flavorctl.importers.adopt.existing_faults import ExistingFault, ignore_existing_errors
 from flavorctl.importers.adopt.layout import CatalogLayout
@@ -85,9 +85,8 @@ def adopt(source: ImportSource, conf: NovaConf | None = None, release: Release |
     expected, revocations = _without_void_grants(source.cloud)
     settings = cloud_settings(expected, conf, release)
     fallbacks = _Fallbacks(plain_aggregates=set(source.unstated_metadata))  # a class would manage its metadata
-    for name, flavor in expected.flavors.items():
-        if not (flavor.public or fits_in_a_url(flavor.id)):
-            fallbacks.unmanaged["flavors"][name] = _UnmanagedReason.GRANTS_UNREADABLE
+    for name in flavors_with_unreadable_grants(expected):
+        fallbacks.unmanaged["flavors"][name] = _UnmanagedReason.GRANTS_UNREADABLE
     while True:
         layout = _layout(replace(source, cloud=expected), settings, fallbacks)
         files: Mapping[str, str] = layout.files({})
