@@ -91,7 +91,7 @@ def read_entry(fields: Mapping[str, Any], kind: type[_Entry]) -> _Entry:
 @cache
 def declared_fields(kind: type[Struct]) -> dict[str, Callable[[Any], Any] | None]:
     """Map each field's name in the file to the function that respells its value."""
-    respellers = {str: _as_text, int: _as_number, bool: _as_truth_value, dict: _as_mapping, frozenset: _as_list}
+    respellers = {str: _as_text, int: _as_number, bool: as_truth_value, dict: _as_mapping, frozenset: _as_list}
     types = {name: get_origin(hint) or hint for name, hint in get_type_hints(kind).items()}
     return {field.encode_name: respellers.get(types[field.name]) for field in structs.fields(kind)}
 
@@ -110,7 +110,7 @@ def _as_number(value: Any) -> Any:
     return int(match[1]) if (match := _WHOLE_NUMBER.fullmatch(str(value))) else value
 
 
-def _as_truth_value(value: Any) -> Any:
+def as_truth_value(value: Any) -> Any:
     return _TRUTH_VALUES.get(str(value).strip().lower(), value)
 
 

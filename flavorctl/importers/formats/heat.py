@@ -12,6 +12,7 @@ from flavorctl.importers.formats.documents import Unreadable, parse_json, with_t
 from flavorctl.importers.formats.entries import (
     FlavorEntry,
     UnusableError,
+    as_truth_value,
     check_visibility_is_clear,
     declared_fields,
     fields_of,
@@ -130,6 +131,8 @@ def _default(name: str, parameter: Any) -> Any:
     value, parameter_type = parameter["default"], parameter.get("type")
     if isinstance(value, str) and parameter_type == "comma_delimited_list":
         return value.split(",") if value else []
+    if parameter_type == "boolean":  # so an extra spec gets True for "true"
+        return as_truth_value(value)
     if isinstance(value, str) and parameter_type == "json":
         try:
             return parse_json(value, name, _FIX) if value else {}

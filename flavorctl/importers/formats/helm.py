@@ -87,10 +87,12 @@ def _add_flavor(fields: dict[str, Any], is_of_chart: bool, result: ImportResult)
         raise UnusableError("its is_public is not a plain true or false, and the chart takes any text for true")
     words = {key: _shell_word(value) for key, value in fields.items()}
     listed = fields.get("extra_specs") or []
-    entry = read_entry(words | {"extra_specs": _specs(listed) if isinstance(listed, list) else {}}, _ChartFlavor)
+    specs = _specs([fields["property"]] if "property" in fields else [])
+    specs |= _specs(listed) if isinstance(listed, list) else {}
+    entry = read_entry(words | {"extra_specs": specs}, _ChartFlavor)
     if not isinstance(listed, list):
         result.leave_behind("extra_specs that are not a list of key=value, which the chart ignores", entry.name)
-    known = {*declared_fields(_ChartFlavor), "project", "project-domain"}
+    known = {*declared_fields(_ChartFlavor), "project", "project-domain", "property"}
     result.note_unknown_fields(fields, known, "flavorctl does not know", entry.name)
     in_a_domain = Unreadable("names a project's domain, which import does not carry over")
     result.add_flavor(entry, in_a_domain if "project-domain" in fields else words.get("project"))

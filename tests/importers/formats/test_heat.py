@@ -85,3 +85,13 @@ def test_a_misspelt_visibility_does_not_make_a_flavor_public(tmp_path):
     resource = {"type": "OS::Nova::Flavor", "properties": {"name": "a", "vcpus": 1, "ram": 512, "public": False}}
     template = {"heat_template_version": "wallaby", "resources": {"a": resource}}
     assert "may be meant to be private" in refusal(tmp_path, "heat", template)
+
+
+def test_a_boolean_parameter_is_written_as_heat_passes_it_on(tmp_path):
+    properties = {"name": "a", "vcpus": 1, "ram": 512, "extra_specs": {"hw_rng:allowed": {"get_param": "rng"}}}
+    template = {
+        "heat_template_version": "wallaby",
+        "parameters": {"rng": {"type": "boolean", "default": "yes"}},
+        "resources": {"a": {"type": "OS::Nova::Flavor", "properties": properties}},
+    }
+    assert imported(tmp_path, "heat", template).flavor("a").extra_specs == {"hw_rng:allowed": "True"}

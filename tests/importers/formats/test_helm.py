@@ -54,3 +54,8 @@ def test_the_sites_own_script_is_listed(tmp_path):
     given = values()
     given["bootstrap"]["script"] = "openstack flavor set --property a=b small"
     assert imported(tmp_path, "helm", given).left("bootstrap.script")
+
+
+def test_the_clients_own_option_gives_an_extra_spec(tmp_path):
+    result = imported(tmp_path, "helm", values(small=SMALL | {"property": "hw:numa_nodes=1"}))
+    assert result.flavor("small").extra_specs == {"hw:numa_nodes": "1"}

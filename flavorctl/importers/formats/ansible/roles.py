@@ -32,7 +32,13 @@ _NOT_READ = {
     "unknown": "flavorctl does not know",
 }
 # The fields that have a default, each with the words by which a site's own role may know it.
-_OTHER_NAMES = {"ephemeral": "ephemeral", "swap": "swap", "disk": "disk|root", "extra_specs": "meta|propert|spec|trait"}
+_OTHER_NAMES = {
+    "ephemeral": "ephemeral",
+    "swap": "swap",
+    "disk": "disk|root",
+    "extra_specs": "meta|propert|spec|trait",
+    "availability_zone": "^az|zone",
+}
 
 
 class _State(Struct):
@@ -125,7 +131,7 @@ def _check_defaults_apply(fields: Collection[str], known: Collection[str]) -> No
     """A flavor that has `root_disk` and no `disk`, for example, must not be imported with a disk of 0."""
     for key in (key for key in fields if key not in known):
         meant = next((name for name, words in _OTHER_NAMES.items() if re.search(words, key, re.IGNORECASE)), None)
-        if meant and meant not in fields:
+        if meant in known and meant not in fields:
             raise UnusableError(f"it has the field {key} but no {meant}, and only its role knows what that means")
 
 
@@ -165,6 +171,8 @@ def _granted_projects(access: Any) -> list[str] | Unreadable:
 def _add_aggregate(fields: dict[str, Any], role: Role, result: ImportResult) -> None:
     if role != "stackhpc" and _is_absent("aggregate", fields, result):
         return
+    if role == "unknown":
+        _check_defaults_apply(fields, declared_fields(_Aggregate))
     entry = read_entry(fields, _Aggregate)
     name, zone = entry.name, entry.availability_zone or None
     if entry.state not in (None, "present"):

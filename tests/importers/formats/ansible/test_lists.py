@@ -140,3 +140,8 @@ def test_what_stands_beside_a_list_is_listed(tmp_path):
 def test_a_groups_grants_of_a_public_flavor_are_listed(tmp_path):
     variables = {"openstack_resources_compute": {"flavors": [{"specs": [SMALL], "access": [{"project": "web"}]}]}}
     assert imported(tmp_path, "ansible", variables).left("projects of a public flavor").startswith("small: ")
+
+
+def test_an_aggregate_does_not_lose_a_zone_that_has_another_name(tmp_path):
+    catalog = imported(tmp_path, "ansible", {"aggregates": [{"name": "a", "az": "one"}, {"name": "b"}]}).catalog
+    assert list(catalog.aggregates) == ["b"] and catalog.unmanaged.aggregates == ("a",)
