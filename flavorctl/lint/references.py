@@ -5,6 +5,7 @@ from functools import cache
 
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate
 from flavorctl.catalog.needed_settings import projects_field
+from flavorctl.catalog.other_services import ownership_findings
 from flavorctl.catalog.projects import ProjectDirectory, project_refs
 from flavorctl.catalog.release import declared_release
 from flavorctl.errors import InputError
@@ -31,6 +32,7 @@ from flavorctl.spelling import MAX_SUGGESTIONS, nearest
 
 
 def check(context: Context) -> Iterator[Finding]:
+    yield from ownership_findings(context.catalog, context.existing)
     yield from _zones(context.catalog, context.desired)
     yield from _zone_collisions(context.catalog, context.desired)
     yield from _project_lists(context)

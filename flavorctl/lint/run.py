@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.other_services import ownership_findings
 from flavorctl.catalog.release import declared_release
 from flavorctl.findings import Finding, finding, has_errors
 from flavorctl.lint import cortex, image_metadata, names, needed_settings, policy, quotas, references, scs, settings
@@ -97,7 +96,6 @@ def _check_files(catalog: Catalog) -> Iterator[Finding]:
 
 
 def _check_hosts(context: Context) -> Iterator[Finding]:
-    yield from ownership_findings(context.catalog, context.existing)
     for check_context in HOST_CHECKS:
         yield from check_context(context)
     analysis = PlacementAnalysis(context)

@@ -17,10 +17,15 @@ OTHER = "flavors: {other: {vcpus: 1, ram: 1}}"
 FLAGS = ("--yes", "--allow-replace")
 
 
+def specs_of_others(lab):
+    """The value has characters that a description cannot hold. MariaDB takes none of four bytes anywhere."""
+    return {"audit:by": "me \u20ac\x7f" if lab.database == "mariadb" else "me \U0001f600\x7f"}
+
+
 @pytest.fixture
 def cut_short(lab, proxy, tmp_path):
     """A catalog whose replace of the flavor f has failed after the delete."""
-    lab.create_flavor("f", id="kept", projects=["web"], extra_specs={"audit:by": "me \U0001f600\x7f"})
+    lab.create_flavor("f", id="kept", projects=["web"], extra_specs=specs_of_others(lab))
     path = write_catalog(tmp_path, PRIVATE)
     proxy.inject(501, "POST", "/flavors$")
     assert "from any machine" in flavorctl("apply", path, *FLAGS, status=1).out

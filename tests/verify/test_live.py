@@ -269,7 +269,7 @@ def test_nothing_boots_without_confirmation_or_on_bad_input(lab, tmp_path):
     path = applied(lab, tmp_path, TWO_CLASSES, ONE_FLAVOR)
     lab.forget_requests()
     lab.create_image("ubuntu:24.04", min_ram=1024)
-    assert "needs 1GiB of RAM" in flavorctl("verify", path, "--image", "ubuntu:24.04", "-y").out
+    assert "needs a larger flavor" in flavorctl("verify", path, "--image", "ubuntu:24.04", "-y").out
     listed = flavorctl("verify", path, "--image", lab.image_id(), "--boot-from-volume", "--dry-run").out
     assert re.search("small +class general +gpu-01", listed) and "2 servers" in listed
     assert "add --yes" in flavorctl("verify", path, "--image", "tiny", status=1).err

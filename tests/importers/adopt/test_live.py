@@ -16,7 +16,7 @@ def test_the_reference_catalog_comes_back_from_its_cloud(lab, tmp_path):
     original, out = copy_for_lab(lab, "catalogs/reference", tmp_path), tmp_path / "imported"
     flavorctl("apply", original, "--yes")
     lab.forget_requests()
-    report = flavorctl("import", "--out", out, *NOVA_CONF, "--format", "json").json
+    report = flavorctl("import", "--out", out, *NOVA_CONF, "--release", lab.release.number, "--format", "json").json
     assert not lab.writes()
     assert report["faults"] == report["pending"] == report["left_behind"] == report["notes"] == []
     flavorctl("plan", out, "--check", "--prune")

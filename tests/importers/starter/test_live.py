@@ -13,7 +13,10 @@ from tests.driver import REPOSITORY, converge, flavorctl
     ids=["plain", "conf"],
 )
 def test_a_new_user_gets_from_init_to_verify(lab, tmp_path, flags, booted):
-    assert flavorctl("init", tmp_path, "--live", "--format", "json", *flags).json["notes"] == []
+    assert (
+        flavorctl("init", tmp_path, "--live", "--release", lab.release.number, "--format", "json", *flags).json["notes"]
+        == []
+    )
     flavorctl("lint", "--strict", tmp_path)
     assert flavorctl("plan", tmp_path, "--format", "json").json["findings"] == []
     converge(tmp_path)
@@ -37,7 +40,12 @@ def test_a_pci_device_in_placement_is_asked_for_by_its_alias(lab, tmp_path):
         pci={"alias": [alias], "report_in_placement": True, "device_spec": [ids | {"resource_class": "a100"}]},
     )
     lab.add_hosts([{"name": "tensor", "vcpus": 8, "memory_mb": 16384, "pci": [ids | {"count": 2, "numa_node": 0}]}])
-    assert "CUSTOM_A100" in flavorctl("init", tmp_path / "plain", "--live", "--format", "json").json["notes"][-1]
+    assert (
+        "CUSTOM_A100"
+        in flavorctl("init", tmp_path / "plain", "--live", "--release", lab.release.number, "--format", "json").json[
+            "notes"
+        ][-1]
+    )
     (tmp_path / "nova.conf").write_text(
         f"[filter_scheduler]\nenabled_filters = {','.join(filters)}\npci_in_placement = true\n"
         f"[pci]\nalias = {json.dumps(alias)}"

@@ -35,8 +35,7 @@ def _as_nova_compares(name: str, value: str, nova: int) -> str | None:
 
 
 def _check(index: NodeIndex, image: inputs.Items) -> Iterator[Verdict]:
-    namespace = index.config.aggregate_image_properties_isolation_namespace
-    prefix = namespace + index.config.aggregate_image_properties_isolation_separator if namespace else ""
+    prefix = index.config.image_isolation_prefix
     for name, text in image_properties(dict(image)).items():
         if name.startswith(prefix) and (value := _as_nova_compares(name, text, index.config.nova)):
             nodes = index.with_key(name) & ~index.by_value(name).get(value, 0)
