@@ -10,6 +10,7 @@ from flavorctl.catalog.projects import ProjectDirectory, project_refs
 from flavorctl.cli import catalogs, output
 from flavorctl.cli.options import CloudOptions
 from flavorctl.cloud.snapshot import load_snapshot
+from flavorctl.cloud.url_segments import notes_on_unreadable_grants
 from flavorctl.errors import InputError
 from flavorctl.model import Cloud
 from flavorctl.report.findings import severity_counts, write_findings
@@ -32,6 +33,7 @@ def readable_catalog(path: Path) -> Catalog:
 def snapshot_for(catalog: Catalog, path: Path, text: str | None = None) -> Cloud:
     cloud = load_snapshot(path, text)
     check_expected(catalog, cloud.auth_url, cloud.region)
+    output.remarks("note", notes_on_unreadable_grants(cloud))
     return cloud
 
 
@@ -47,6 +49,7 @@ def cloud_for(catalog: Catalog, session: "Session", *, usage: bool = False) -> C
     from flavorctl.cloud.read import read_cloud
 
     cloud = read_cloud(session, usage=usage, project_hints=[str(ref.id or ref.name) for ref in project_refs(catalog)])
+    output.remarks("note", notes_on_unreadable_grants(cloud))
     projects = ProjectDirectory(cloud.projects).ids(quota.project for quota in catalog.quotas) & frozenset(
         cloud.projects
     )

@@ -81,7 +81,7 @@ def catalog_on_hosts(
         return _from_files(catalog, source, usage)
     if source.live:
         existing = _read_live(catalog, source.live, usage, servers, server_groups)
-        _note_what_was_not_read(existing)
+        _note_unlisted_nodes(existing)
         description = f"the live cloud {existing.region or existing.auth_url}"
     catalog = with_release_of(existing, catalog)
     return CatalogOnHosts(catalog, desired_cloud(catalog, existing, assume_members=True), existing, description)
@@ -94,7 +94,7 @@ def _from_files(catalog: Catalog, source: HostSource, usage: bool) -> CatalogOnH
 
     saved = read_saved_hosts(catalog, source.snapshot, source.hypervisors)
     existing, hypervisors, description, without_allocation, hosts_only = saved
-    _note_what_was_not_read(existing)
+    _note_unlisted_nodes(existing)
     if hosts_only:
         existing = replace(existing, projects=declared_cloud(catalog).projects)
     if restricted := [
@@ -112,11 +112,10 @@ def _from_files(catalog: Catalog, source: HostSource, usage: bool) -> CatalogOnH
     return CatalogOnHosts(catalog, cloud, existing, description, hosts_only)
 
 
-def _note_what_was_not_read(cloud: Cloud) -> None:
+def _note_unlisted_nodes(cloud: Cloud) -> None:
     if cloud.unlisted_nodes:
         note = "these are compute providers in Placement, but are left out because Nova does not list them"
         output.remarks("note", [f"{listing(cloud.unlisted_nodes)}: {note}"])
-    output.remarks("note", notes_on_unreadable_grants(cloud))
 
 
 def _read_live(
@@ -127,6 +126,7 @@ def _read_live(
 
     session = inputs.session_for(catalog, cloud_options)
     cloud = read_cloud(session, usage=usage, project_hints=[str(ref.id or ref.name) for ref in project_refs(catalog)])
+    output.remarks("note", notes_on_unreadable_grants(cloud))
     return replace(
         cloud,
         servers=read_servers(session) if servers else None,
