@@ -10,20 +10,16 @@ from typing import Any
 from flavorctl.catalog.hardware import nearly_equal
 from flavorctl.importers.naming import slug, take_unused_name
 from flavorctl.model import UNKNOWN_CELL_DETAILS, UNKNOWN_RESOURCES, Inventory, Node, NumaCell, Provider
+from flavorctl.nova.devices import PCI_DEVICE_TRAIT, RESERVATION_PREFIX, device_classes, is_pci_device
 from flavorctl.nova.releases import RELEASES, Release, default_ratios
 from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.units import format_size
-
-UNNAMED_PCI_PREFIX = "CUSTOM_PCI_"
-"""A PCI device's resource class is this and its ids, unless `[pci] device_spec` names another."""
 
 _APPROXIMATE = ("MEMORY_MB", "DISK_GB")
 _STANDARD = ("VCPU", "PCPU", *_APPROXIMATE)
 # Each resource class's words under `ratios` and `reserved` in a catalog, and the amount that Nova reserves by default.
 _SETTINGS = {"VCPU": ("cpu", "cpus", 0), "MEMORY_MB": ("ram", "ram", 512), "DISK_GB": ("disk", "disk", 0)}
 _SHARED_CAPABILITIES = ("hypervisor_type", "hypervisor_version", "cpu_info")
-_PCI_DEVICE_TRAIT = "COMPUTE_MANAGED_PCI_DEVICE"
-_RESERVATION_PREFIX = "CUSTOM_RESERVATION_"  # Blazar adds such a class for as long as a lease lasts
 
 
 def total(node: Node, resource_class: str) -> int:
@@ -35,16 +31,9 @@ def threads(node: Node) -> int:
     return total(node, "VCPU") + total(node, "PCPU")
 
 
-def is_pci_device(provider: Provider) -> bool:
-    """Nova attaches such a device only for a PCI alias, whatever class `[pci] device_spec` gives it in Placement."""
-    return _PCI_DEVICE_TRAIT in provider.traits or any(
-        name.startswith(UNNAMED_PCI_PREFIX) for name in provider.inventories
-    )
-
-
 def bare_metal_class(node: Node) -> str | None:
     """Return the resource class of an Ironic node, which offers one unit of that class and nothing else."""
-    names = [name for name in node.root.inventories if not name.startswith(_RESERVATION_PREFIX)]
+    names = [name for name in node.root.inventories if not name.startswith(RESERVATION_PREFIX)]
     return names[0] if len(names) == 1 and names[0].startswith("CUSTOM_") and total(node, names[0]) == 1 else None
 
 
@@ -52,11 +41,8 @@ def accelerator_units(node: Node) -> dict[str, list[int]]:
     """For each kind of accelerator that a `resources:` spec attaches, return how many units each provider has."""
     units: dict[str, list[int]] = {}
     for provider in filterfalse(is_pci_device, providers(node)):
-        for name, inventory in provider.inventories.items():
-            custom = (
-                provider is not node.root and name.startswith("CUSTOM_") and not name.startswith(_RESERVATION_PREFIX)
-            )
-            if (custom or name in ("VGPU", "PGPU", "FPGA")) and inventory.total > inventory.reserved:
+        for name in device_classes(node, provider):
+            if (inventory := provider.inventories[name]).total > inventory.reserved:
                 units.setdefault(name, []).append(inventory.total - inventory.reserved)
     return units
 
@@ -75,7 +61,7 @@ def workload_of(node: Node, shares_disk: bool = False) -> str:
 
 def _traits(provider: Provider, managed_traits: Collection[str] = ()) -> list[str]:
     """Leave out the driver's own traits, but for the one that tells a PCI device from other devices."""
-    traits = (t for t in provider.traits if not t.startswith(("COMPUTE_", "OWNER_")) or t == _PCI_DEVICE_TRAIT)
+    traits = (t for t in provider.traits if not t.startswith(("COMPUTE_", "OWNER_")) or t == PCI_DEVICE_TRAIT)
     return sorted(trait for trait in traits if trait not in managed_traits)
 
 
@@ -85,7 +71,7 @@ def _nonempty(**fields: Any) -> dict[str, Any]:
 
 def _usable_amounts(inventories: Mapping[str, Inventory], without: Collection[str] = ()) -> dict[str, int]:
     usable = {name: int((each.total - each.reserved) * each.ratio) for name, each in sorted(inventories.items())}
-    lasting = (name for name in usable if name not in without and not name.startswith(_RESERVATION_PREFIX))
+    lasting = (name for name in usable if name not in without and not name.startswith(RESERVATION_PREFIX))
     return {name: usable[name] for name in lasting if usable[name] > 0}
 
 

@@ -8,12 +8,12 @@ from flavorctl.catalog.editing import Block, commented, document
 from flavorctl.catalog.pinning import class_trait
 from flavorctl.errors import InputError
 from flavorctl.hostlist import expand_hosts
-from flavorctl.importers.hardware import UNNAMED_PCI_PREFIX
 from flavorctl.importers.naming import slug
 from flavorctl.importers.read_back import ROOT_FILE, read_back
 from flavorctl.importers.settings import CloudSection, cloud_section
 from flavorctl.importers.starter.class_options import ClassOptions
 from flavorctl.importers.starter.sizes import WORKLOADS, FlavorSize, sizes_for
+from flavorctl.nova.devices import UNNAMED_PCI_PREFIX
 from flavorctl.phrases import listing
 from flavorctl.rules.placement import NO_DEVICE_REQUESTED
 from flavorctl.units import format_size

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from flavorctl.importers.hardware import is_pci_device
 from flavorctl.model import Node
+from flavorctl.nova.devices import is_pci_device
 from flavorctl.nova.names import custom_name
 from flavorctl.nova.releases import PCI_IN_PLACEMENT
 from flavorctl.nova.settings.nova_conf import NovaConf

@@ -6,16 +6,14 @@ from flavorctl.catalog.declared import DeclaredFlavor, NodeClass
 from flavorctl.findings import Finding, Problem
 from flavorctl.lint.placement.analysis import PlacementAnalysis, report_once
 from flavorctl.model import Node
+from flavorctl.nova.devices import UNNAMED_PCI_PREFIX, device_classes, is_pci_device
 from flavorctl.nova.guest import ALIAS, PAGE_SIZE, read_guest
 from flavorctl.nova.request import BASE_CLASSES, PLACEMENT_KEY
+from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.phrases import listing
 from flavorctl.rules.placement import NO_DEDICATED_CPUS, NO_DEVICE_REQUESTED, NO_PAGE_SIZE
 from flavorctl.simulate.node_room import ram_outside_huge_pages
 from flavorctl.units import format_size
-
-_STANDARD_DEVICES = frozenset({"VGPU", "PGPU", "FPGA", "PCI_DEVICE"})
-# Blazar's reservations are no devices, and a PCI device under its default class may be a network card for ports.
-_NOT_FOR_FLAVORS = ("CUSTOM_RESERVATION_", "CUSTOM_PCI_")
 
 
 def check(analysis: PlacementAnalysis) -> Iterator[Finding]:
@@ -44,11 +42,10 @@ def _check_huge_pages(analysis: PlacementAnalysis, node_class: NodeClass, nodes:
 
 
 def _devices(node: Node) -> set[str]:
-    """Name a node's devices by resource class or PCI alias. Only ports ask for a network card's standard classes."""
-    below_root = {name for child in node.children for name in child.inventories}
-    standard = _STANDARD_DEVICES & (below_root | node.root.inventories.keys())
-    custom = (name for name in below_root if name.startswith("CUSTOM_") and not name.startswith(_NOT_FOR_FLAVORS))
-    return {*standard, *custom, *(pool.alias for pool in node.pci or () if pool.count)}
+    """Name a node's devices by resource class or PCI alias. One with no name of its own may be a network card."""
+    classes = (name for provider in providers(node) for name in device_classes(node, provider))
+    named = (name for name in classes if not name.startswith(UNNAMED_PCI_PREFIX))
+    return {*named, *(pool.alias for pool in node.pci or () if pool.count)}
 
 
 def _asks_for_a_device(declared: DeclaredFlavor, other_classes: frozenset[str]) -> bool:
@@ -64,7 +61,7 @@ def _check_devices(analysis: PlacementAnalysis, node_class: NodeClass, nodes: li
     if not all(map(_devices, nodes)):
         return
     # A resources: key books one of the PCI devices that Nova reports, but only an alias attaches it.
-    children = (child for node in nodes for child in node.children if "COMPUTE_MANAGED_PCI_DEVICE" in child.traits)
+    children = (child for node in nodes for child in node.children if is_pci_device(child))
     pci_classes = {name for child in children for name in child.inventories}
     other_classes = BASE_CLASSES.union(pci_classes)
     flavors = [

@@ -67,11 +67,6 @@ class Outcome:
     without_unknown_filters: "Outcome | None" = None
     """The outcome if the enabled filters that are not modelled pass every host. None if no such filter is enabled."""
 
-    @property
-    def hosts_but_for_unknown_filters(self) -> frozenset[str]:
-        """The accepting hosts, and those that are undecided only because a filter is not modelled."""
-        return (self.without_unknown_filters or self).hosts
-
     @cached_property
     def possible_hosts(self) -> frozenset[str]:
         """The hosts that accept the request, and the undecided ones."""

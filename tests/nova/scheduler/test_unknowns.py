@@ -64,7 +64,7 @@ def test_a_filter_that_is_not_modelled_is_told_apart_from_other_unknowns(name):
     hosts = cloud([node("a"), node("down", up=False), HOSTS.nodes[0]])
     outcome = scheduler(hosts, name).reach(flavor())
     assert verdict(outcome) == "a? blank?"
-    assert outcome.hosts_but_for_unknown_filters == {"a"}
+    assert outcome.without_unknown_filters.hosts == {"a"}
     declared_harmless = scheduler(hosts, name, filters_that_pass_all_hosts=(name,)).reach(flavor())
     assert verdict(declared_harmless) == "a blank?"
     assert outcome.without_unknown_filters == declared_harmless
