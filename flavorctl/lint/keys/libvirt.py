@@ -1,15 +1,17 @@
 """Check the extra specs that Nova stores and schedules, and that libvirt or a GPU's driver then refuses."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 
 from flavorctl.findings import Problem
 from flavorctl.model import Flavor
 from flavorctl.nova.guest import whole_number
 from flavorctl.nova.keys.drivers import CPU_SHARES, CPU_SHARES_BY_CGROUPS, LIBVIRT_RANGES
 from flavorctl.nova.releases import VGPUS_FROM_SEVERAL_PROVIDERS, release_label
-from flavorctl.nova.request import BootRequest, resource_request
+from flavorctl.nova.request import BootRequest, ResourceRequest, resource_request
 from flavorctl.rules.guest import LIBVIRT_LIMIT, SEVERAL_VGPUS
 
+_OF_REQUEST_GROUPS = ("resources", "trait", "group_policy")
 _SHARES_FIX = "use 2 to 10000, which every host takes, and scale the shares of the other flavors alike"
 
 
@@ -17,11 +19,11 @@ def check_libvirt(flavor: Flavor, nova: int) -> Iterator[Problem]:
     specs = flavor.extra_specs
     if not LIBVIRT_RANGES.keys().isdisjoint(specs):
         # To libvirt 0 means no limit, and so does a negative CPU quota. check_specs reports other negative values.
-        limits = {key: n for key in LIBVIRT_RANGES if (n := whole_number(specs.get(key, "0")) or 0) > 0}
+        limits = {key: n for key, text in specs.items() if key in LIBVIRT_RANGES and (n := whole_number(text) or 0) > 0}
         yield from _check_ranges(limits)
         yield from _check_disk_totals(limits)
     if any(key.endswith(":VGPU") for key in specs):
-        yield from _check_vgpus(flavor, nova)
+        yield from _vgpu_problems(tuple(spec for spec in specs.items() if spec[0].startswith(_OF_REQUEST_GROUPS)), nova)
 
 
 def _check_ranges(limits: Mapping[str, int]) -> Iterator[Problem]:
@@ -55,8 +57,14 @@ def _check_disk_totals(limits: Mapping[str, int]) -> Iterator[Problem]:
             yield Problem(LIBVIRT_LIMIT, message, "keep either the total, or the limits on reading and writing", total)
 
 
-def _check_vgpus(flavor: Flavor, nova: int) -> Iterator[Problem]:
-    request = resource_request(BootRequest(flavor))
+@cache
+def _vgpu_problems(specs: tuple[tuple[str, str], ...], nova: int) -> tuple[Problem, ...]:
+    """Only the request groups matter, and many flavors have the same ones."""
+    request = resource_request(BootRequest(Flavor("", vcpus=1, ram=1, extra_specs=dict(specs))))
+    return tuple(_check_vgpus(request, nova))
+
+
+def _check_vgpus(request: ResourceRequest, nova: int) -> Iterator[Problem]:
     groups = [group for group in request.groups if "VGPU" in group.resources]
     if (total := request.resources.get("VGPU", 0)) < 2:
         return

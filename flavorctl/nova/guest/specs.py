@@ -101,6 +101,8 @@ class SpecReader:
 
     def agreed_choice(self, key: str) -> str | None:
         """Return a choice that the flavor or the image may make. If both make it, they must agree."""
+        if key not in self.extra and not self.image:
+            return None
         flavor_value, image_value = self.choices(key, image_choices(image_name(key), self.nova))
         if flavor_value and image_value and flavor_value != image_value:
             self.refuse_contradiction(key)
