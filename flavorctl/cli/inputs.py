@@ -43,13 +43,20 @@ def session_for(catalog: Catalog, options: CloudOptions) -> "Session":
     return session
 
 
-def cloud_for(catalog: Catalog, session: "Session", *, usage: bool = False) -> Cloud:
-    """The live cloud, with the quotas that the catalog sets and without servers."""
-    from flavorctl.cloud.quotas import read_quotas
+def cloud_without_quotas(catalog: Catalog, session: "Session", usage: bool) -> Cloud:
+    """Read the live cloud, and say which flavors' grants could not be read."""
     from flavorctl.cloud.read import read_cloud
 
     cloud = read_cloud(session, usage=usage, project_hints=[str(ref.id or ref.name) for ref in project_refs(catalog)])
     output.remarks("note", notes_on_unreadable_grants(cloud))
+    return cloud
+
+
+def cloud_for(catalog: Catalog, session: "Session", *, usage: bool = False) -> Cloud:
+    """The live cloud, with the quotas that the catalog sets and without servers."""
+    from flavorctl.cloud.quotas import read_quotas
+
+    cloud = cloud_without_quotas(catalog, session, usage)
     projects = ProjectDirectory(cloud.projects).ids(quota.project for quota in catalog.quotas) & frozenset(
         cloud.projects
     )

@@ -11,10 +11,8 @@ from click.core import ParameterSource
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.nodes import declared_cloud
-from flavorctl.catalog.projects import project_refs
 from flavorctl.catalog.release import with_release_of
 from flavorctl.cli import inputs, options, output
-from flavorctl.cloud.url_segments import notes_on_unreadable_grants
 from flavorctl.model import Cloud
 from flavorctl.phrases import listing
 
@@ -121,12 +119,10 @@ def _note_unlisted_nodes(cloud: Cloud) -> None:
 def _read_live(
     catalog: Catalog, cloud_options: options.CloudOptions, usage: bool, servers: bool, server_groups: bool
 ) -> Cloud:
-    from flavorctl.cloud.read import read_cloud
     from flavorctl.cloud.servers import read_server_groups, read_servers
 
     session = inputs.session_for(catalog, cloud_options)
-    cloud = read_cloud(session, usage=usage, project_hints=[str(ref.id or ref.name) for ref in project_refs(catalog)])
-    output.remarks("note", notes_on_unreadable_grants(cloud))
+    cloud = inputs.cloud_without_quotas(catalog, session, usage)
     return replace(
         cloud,
         servers=read_servers(session) if servers else None,
