@@ -66,7 +66,10 @@ def test_the_second_apply_waits_says_for_whom_and_plans_again(lab, proxy, tmp_pa
     assert f"admin on {socket.gethostname()} (process {first.pid}," in read_until(second, "waiting for another apply")
     read_until(interrupted, "waiting for another apply")
     interrupted.send_signal(signal.SIGINT)
-    assert (interrupted.communicate()[0], interrupted.returncode) == ("interrupted\n", 1)
+    # Python writes a buffered line again if the signal arrives before the write has returned.
+    *repeated, last = interrupted.communicate()[0].splitlines()
+    assert (last, interrupted.returncode) == ("interrupted", 1)
+    assert all(line.startswith("waiting for another apply") for line in repeated)
     go_on.set()
     for child in (first, second):
         output = child.communicate()[0]
