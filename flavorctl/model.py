@@ -100,6 +100,18 @@ class PciPool:
 
 
 @dataclass(frozen=True, slots=True)
+class HostUsage:
+    """What a compute node last told Nova of its use, under the names of Nova's HostState. The weighers read this."""
+
+    vcpus_total: int
+    vcpus_used: int
+    free_ram_mb: int
+    free_disk_mb: int
+    num_instances: int
+    num_io_ops: int = 0
+
+
+@dataclass(frozen=True, slots=True)
 class Node:
     """A compute node. A hypervisor's service has one; an Ironic service has one for each machine."""
 
@@ -121,6 +133,8 @@ class Node:
     """What is not known about the node, as names of resource classes and UNKNOWN_* constants."""
     has_provider: bool = True
     """False if Placement has no provider for the node, which then accepts nothing. `root` holds only its name."""
+    usage: HostUsage | None = None
+    """None if it was not read."""
 
     @property
     def is_ironic(self) -> bool:
@@ -169,6 +183,15 @@ class Server:
     zone: str | None = None
     """The zone that the server is bound to, where the API shows that (2.96 and later)."""
     volume_backed: bool = False
+    task_state: str | None = None
+    created: str = ""
+    """The time in UTC, in ISO 8601, or empty if it is not known."""
+    image_properties: Mapping[str, str] | None = None
+    """Those of the image that it booted from, as BootRequest takes them. None means unknown."""
+    hints: Mapping[str, tuple[str, ...]] | None = None
+    """The scheduler hints that it booted with. None means unknown, as the API shows them only from 2.100."""
+    allocations: Mapping[str, Mapping[str, int]] | None = None
+    """What it holds of each provider, by the provider's name. None if that was not read."""
 
 
 @dataclass(frozen=True, slots=True)
