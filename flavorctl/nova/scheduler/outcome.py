@@ -46,6 +46,10 @@ Kind = Literal[
     "limit",  # a limit on servers or operations per host is zero
     "other",  # a filter that has no code of its own rejects these hosts
     "raises",  # a filter raises an exception on these hosts, which aborts the request for all hosts
+    # Only when the hosts' present use counts
+    "full",  # Placement has too little of `subject` free
+    "source",  # the server that moves is on this host
+    "hypervisor",  # the conductor refuses a live migration to a hypervisor of this type or version
 ]
 """The code of a rejection. Programs branch on this, and never on the message. `explain` prints it in its JSON."""
 

@@ -1,0 +1,32 @@
+"""What the simulator is asked to place: a new server, or one that moves."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+from flavorctl.model import Server, ServerGroup
+from flavorctl.nova.request import BootRequest, ResourceRequest
+
+MoveKind = Literal["live", "cold", "resize", "evacuate"]
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    boot: BootRequest
+    """Its `group` hint names the server group. For a resize, it has the new flavor."""
+    server: Server | None = None
+    """The server that moves, or None for a boot."""
+    how: MoveKind | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class PreparedRequest:
+    """A request with what the scheduler looks up before it judges any host. It holds until the next change."""
+
+    boot: BootRequest
+    server: Server | None
+    how: MoveKind | None
+    resources: ResourceRequest
+    group: ServerGroup | None
+    members_by_host: Counter[str]
+    """How many of the group's members each host has. A server that moves counts on its source."""

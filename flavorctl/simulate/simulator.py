@@ -1,0 +1,228 @@
+"""A cloud as it is used now, on which servers can be placed, claimed and released."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from flavorctl.model import Cloud, Flavor, QuotaDriver, Server, ServerGroup
+from flavorctl.nova.request import BootRequest, ResourceRequest, resource_request
+from flavorctl.nova.scheduler.affinity import GROUP_FILTERS
+from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.nova.settings.scheduler import SchedulerConfig
+from flavorctl.simulate import quotas
+from flavorctl.simulate.checks import HINTS_ABOUT_SERVERS, checks_of
+from flavorctl.simulate.host_state import HostState, first_state
+from flavorctl.simulate.host_table import HostTable
+from flavorctl.simulate.placement import Placement
+from flavorctl.simulate.requests import MoveKind, PreparedRequest, Request
+from flavorctl.simulate.room import room_on
+from flavorctl.simulate.weighing import Weighing
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class Simulator:
+    """`place` asks where a request would go, and changes nothing. `claim` and `release` change the hosts' states.
+
+    With `any_project`, a request without a project is judged for every project that may use its flavor.
+    """
+
+    def __init__(
+        self, cloud: Cloud, config: SchedulerConfig, quota_driver: QuotaDriver = "nova", *, any_project: bool = False
+    ) -> None:
+        self.cloud, self.config, self._quota_driver = cloud, config, quota_driver
+        self.scheduler = Scheduler(cloud, config, any_project=any_project)
+        """It answers for empty hosts, and never changes."""
+        self._resources: dict[Hashable, ResourceRequest] = {}
+        self._undo: list[Callable[[], object]] | None = None
+        self._boots = 0
+        self._added_usage: dict[str, Counter[str]] = {}
+        self.servers = {server.id: server for server in cloud.servers or ()}
+        """Every server, with the host that it is on now."""
+        self.groups = {group.id: group for group in cloud.server_groups or ()}
+        self._group_ids = {member: group.id for group in self.groups.values() for member in group.members}
+        running = defaultdict(list)
+        for server in self.servers.values():
+            running[server.node].append(server)
+        states = [first_state(node, running[node.root.name], self._held_by, config) for node in cloud.nodes]
+        self.hosts = {state.node.root.name: state for state in states}
+        """Each node's state, by the node's name."""
+        self.table = HostTable(cloud, config, states)
+        self.weighing = Weighing(cloud, config)
+        for position, state in enumerate(states):
+            self.weighing.update(position, state)
+
+    # Requests
+
+    def request_of(self, server: Server) -> Request:
+        """Return the request that would boot one more server like this one, whoever may use its flavor today."""
+        return Request(self._boot_of(server, server.flavor))
+
+    def request_to_move(self, server: Server, how: MoveKind, flavor: Flavor | None = None) -> Request:
+        """A move has the specs that the server booted with, and only a resize has those of a `flavor`."""
+        return Request(self._boot_of(server, flavor or server.flavor), self.servers[server.id], how)
+
+    def _boot_of(self, server: Server, flavor: Flavor) -> BootRequest:
+        hints = {name: values for name, values in (server.hints or {}).items() if name != "group"}
+        if group := self._group_ids.get(server.id):
+            hints["group"] = (group,)
+        usable = flavor if flavor.public else replace(flavor, public=True)
+        image = server.image_properties or {}
+        return BootRequest(usable, server.project, server.zone, None, image, hints, server.volume_backed)
+
+    def resources_of(self, boot: BootRequest) -> ResourceRequest:
+        flavor = boot.flavor
+        sizes = (flavor.vcpus, flavor.ram, flavor.disk, flavor.ephemeral, flavor.swap, boot.volume_backed)
+        key = (sizes, tuple(flavor.extra_specs.items()), tuple(boot.image_properties.items()))
+        if key not in self._resources:
+            self._resources[key] = resource_request(boot, self.config)
+        return self._resources[key]
+
+    def _held_by(self, server: Server) -> ResourceRequest:
+        return self.resources_of(self._boot_of(server, server.flavor))
+
+    def _group_of(self, boot: BootRequest) -> ServerGroup | None:
+        return self.groups.get(hint[0]) if (hint := boot.hints.get("group")) else None
+
+    # Questions
+
+    def place(self, request: Request) -> Placement:
+        """Return the nodes that would take a request now. Quotas are left to `quota_shortage`."""
+        boot, group = request.boot, self._group_of(request.boot)
+        members = (self.servers.get(member) for member in (group.members if group else ()))
+        members_by_host = Counter(member.host for member in members if member and member.host)
+        prepared = PreparedRequest(boot, request.server, request.how, self.resources_of(boot), group, members_by_host)
+        if boot.hints:
+            boot = replace(
+                boot, hints={key: each for key, each in boot.hints.items() if key not in HINTS_ABOUT_SERVERS}
+            )
+        ever = self.scheduler.place(boot)
+        checks = checks_of(prepared, self.table, self.servers, self.config)
+        return Placement(prepared, ever, ever.refused or self._refusal(prepared), checks, self.table, self.weighing)
+
+    def _refusal(self, request: PreparedRequest) -> str | None:
+        if (hint := request.boot.hints.get("group")) and not request.group:
+            return f"there is no server group {hint[0]}"
+        needed = request.group and GROUP_FILTERS.get(request.group.policy)
+        if request.group and needed and needed not in self.config.enabled_filters:
+            return f"the server group's policy is {request.group.policy}, and {needed} is not enabled"
+        return None
+
+    def room(self, request: Request) -> dict[str, int]:
+        """Count how many more servers of a request each node would take, if no others were booted."""
+        placement = self.place(request)
+        counts = room_on(placement.positions, placement.request, self.table, self.config)
+        names = (self.table.nodes[position].root.name for position in placement.positions.tolist())
+        return dict(zip(names, counts.tolist(), strict=True))
+
+    def quota_shortage(self, request: Request) -> str | None:
+        """Say which of the project's quotas has no room for a boot, or for what a resize adds."""
+        if not (project := request.boot.project):
+            return None
+        wanted = quotas.quota_amounts(request.boot.flavor, self.resources_of(request.boot))
+        if request.server:
+            wanted -= quotas.quota_amounts(request.server.flavor, self._held_by(request.server))
+        added = self._added_usage.get(project, Counter())
+        return quotas.shortage(self.cloud.quotas, self._quota_driver, project, added, wanted)
+
+    # Changes
+
+    def claim(self, request: Request, node: str) -> Server:
+        """Boot a server on one of the nodes that `place` gave, or move one there and confirm the move."""
+        boot, resources = request.boot, self.resources_of(request.boot)
+        if request.server:
+            self._leave_host(self.servers[request.server.id])
+        state = self.hosts[node]
+        if (claim := state.claim_for(resources, self.config)) is None:
+            raise ValueError(f"{node} has no room for {boot.flavor.name}")
+        server = replace(
+            request.server or self._new_server(boot),
+            flavor=boot.flavor,
+            host=state.node.host,
+            node=node,
+            allocations=claim.allocation,
+        )
+        if request.how in (None, "resize"):
+            self._count_usage(server, request.server)
+        self._set(self.servers, server.id, server)
+        self._set_state(state.with_server(server, claim))
+        return server
+
+    def release(self, server_id: str) -> None:
+        """Take a server off its host. It keeps its group and its share of the quotas, as a shelved one does."""
+        server = self.servers[server_id]
+        self._leave_host(server)
+        self._set(self.servers, server_id, replace(server, host=None, node=None, allocations=None))
+
+    def lose(self, hosts: Iterable[str]) -> None:
+        """Take hosts for down. Their servers stay on them until they are evacuated."""
+        for position in [position for host in hosts for position in self.table.positions_of_host[host]]:
+            state = self.table.states[position]
+            self._set_state(replace(state, node=replace(state.node, up=False)))
+
+    def add_group(self, group: ServerGroup) -> None:
+        self._set(self.groups, group.id, group)
+        for member in group.members:
+            self._set(self._group_ids, member, group.id)
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """Undo, at the end of the block, all changes that were made in it. Trials may be nested."""
+        outer, self._undo = self._undo, []
+        try:
+            yield
+        finally:
+            for undo in reversed(self._undo):
+                undo()
+            self._undo = outer
+
+    def _new_server(self, boot: BootRequest) -> Server:
+        self._boots += 1
+        name = f"new-{self._boots}"
+        if group := self._group_of(boot):
+            self._set(self.groups, group.id, replace(group, members=(*group.members, name)))
+            self._set(self._group_ids, name, group.id)
+        return Server(
+            name,
+            name,
+            boot.project or "",
+            boot.flavor,
+            zone=boot.zone or self.config.default_schedule_zone,
+            volume_backed=boot.volume_backed,
+            image_properties=boot.image_properties,
+            hints={hint: tuple(values) for hint, values in boot.hints.items()},
+        )
+
+    def _leave_host(self, server: Server) -> None:
+        if state := self.hosts.get(server.node or ""):
+            self._set_state(state.without_server(server.id, self._held_by(server)))
+
+    def _count_usage(self, server: Server, before: Server | None) -> None:
+        if server.project:
+            added = Counter(self._added_usage.get(server.project, {}))
+            added.update(quotas.quota_amounts(server.flavor, self._held_by(server)))
+            if before:
+                added.subtract(quotas.quota_amounts(before.flavor, self._held_by(before)))
+            self._set(self._added_usage, server.project, added)
+
+    def _set(self, mapping: dict[K, V], key: K, value: V) -> None:
+        if self._undo is not None:
+            self._undo.append(
+                partial(mapping.__setitem__, key, mapping[key]) if key in mapping else partial(mapping.pop, key)
+            )
+        mapping[key] = value
+
+    def _set_state(self, state: HostState) -> None:
+        if self._undo is not None:
+            self._undo.append(partial(self._store, self.hosts[state.node.root.name]))
+        self._store(state)
+
+    def _store(self, state: HostState) -> None:
+        name = state.node.root.name
+        self.hosts[name], position = state, self.table.position_of[name]
+        self.table.update(position, state)
+        self.weighing.update(position, state)
