@@ -1,7 +1,7 @@
 """Time flavorctl, and print the figures and their ratios against the targets. Exits 1 if one is missed.
 
 The parts that need a cloud share one lab: the one in FLAVORCTL_LAB, or else a new one. OpenTofu, Ansible and OSISM's
-flavor manager are installed on first use, with micromamba.
+flavor manager are installed on first use, with micromamba. hspace is in Debian's package ganeti-htools.
 """
 
 import argparse
@@ -12,14 +12,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import live, offline
-from benchmarks.measure import BenchmarkError
+from benchmarks import live, offline, running_cloud
+from benchmarks.measure import LABEL_WIDTH, BenchmarkError
 from benchmarks.peers import PEERS
 from tests.lab.client import LabError
 from tests.lab.sharing import open_lab
 
 LIVE = {"peers": live.peers, "ansible": live.ansible, "hosts": live.hosts, "scale": live.scale}
-PARTS = ("offline", *LIVE)
+OFFLINE = {"offline": offline.run, "running": running_cloud.questions, "hspace": running_cloud.against_hspace}
+PARTS = (*OFFLINE, *LIVE)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -30,10 +31,12 @@ def parse_arguments() -> argparse.Namespace:
         ("--ansible-flavors", 60, "flavors in `ansible`"),
         ("--scale-flavors", 5000, "flavors in `scale`"),
         ("--offline-flavors", 5000, "flavors and projects in `offline`, with two hosts to five flavors"),
+        ("--running-scale", 10, "the scale of the large cloud in `running`, with 200 hosts to each"),
+        ("--hspace-hosts", 200, "hosts in `hspace`"),
         ("--latency", 20, "milliseconds added to each request"),
         ("--scale-latency", 50, "the same in `scale`"),
         ("--concurrency", 2, "the lowered concurrency in `scale`"),
-        ("--repeat", 3, "runs of each `offline` command, of which the median counts"),
+        ("--repeat", 3, "runs of each command in `offline` and `running`, of which the median counts"),
     ):
         parser.add_argument(flag, type=int, default=default, metavar="N", help=f"{text} (default: {default})")
     parser.add_argument("--hosts", type=int, nargs="+", default=[20, 200], metavar="N", help="(default: 20 200)")
@@ -57,9 +60,9 @@ def main() -> int:
                 lab = lab or stack.enter_context(open_lab())
                 targets += LIVE[part](lab, work, options)
             else:
-                targets += offline.run(work, options)
+                targets += OFFLINE[part](work, options)
     if targets:
-        print(f"\n{'Targets':50}{'measured':>10}{'target':>12}", *targets, sep="\n")
+        print(f"\n{'Targets':{LABEL_WIDTH}}{'measured':>10}{'target':>12}", *targets, sep="\n")
     return 0 if all(target.met for target in targets) else 1
 
 
