@@ -21,6 +21,11 @@ UNKNOWN_HARDWARE = frozenset({"VCPU", "MEMORY_MB", "DISK_GB", UNKNOWN_RESOURCES,
 
 DISABLED_TRAIT = "COMPUTE_STATUS_DISABLED"
 
+# The first microversions at which the compute API shows these fields of a Server.
+PINNED_ZONE_MICROVERSION = "2.96"
+IMAGE_PROPERTIES_MICROVERSION = "2.98"
+SERVER_HINTS_MICROVERSION = "2.100"
+
 
 @dataclass(frozen=True, slots=True)
 class Flavor:
@@ -171,6 +176,14 @@ class Project:
 
 
 @dataclass(frozen=True, slots=True)
+class Migration:
+    """A move that is under way, or that waits to be confirmed. Nova may not have chosen its destination yet."""
+
+    source: str | None = None
+    destination: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Server:
     id: str
     name: str
@@ -192,6 +205,11 @@ class Server:
     """The scheduler hints that it booted with. None means unknown, as the API shows them only from 2.100."""
     allocations: Mapping[str, Mapping[str, int]] | None = None
     """What it holds of each provider, by the provider's name. None if that was not read."""
+    migration: Migration | None = None
+    found_no_host: bool | None = None
+    """For a server in ERROR, whether its fault is that the scheduler found no valid host. None means unknown."""
+    fault: str = ""
+    """Nova's message for a server in ERROR. A snapshot has it only with the names of servers."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -247,3 +265,7 @@ class Cloud:
     """The text of each part of the recovery records that unfinished applies keep in the cloud, by its key."""
     unlisted_nodes: frozenset[str] = frozenset()
     """Names of the compute providers in Placement that Nova's list of hypervisors lacks."""
+    down_cell_hosts: frozenset[str] = frozenset()
+    """The compute services of the cells whose databases do not answer. They have no `nodes`."""
+    servers_in_down_cells: frozenset[str] = frozenset()
+    """The ids of those cells' servers, which `servers` lacks. Nova lists at most one page of them."""

@@ -8,11 +8,11 @@ import click
 from flavorctl.cli import inputs, options, output, sources
 from flavorctl.explain.explanation import explain_request
 from flavorctl.explain.notes import HINTS_THAT_NEED_SERVERS
-from flavorctl.explain.request import find_flavor, find_host, find_project_id
 from flavorctl.lint.hints import check_hints
 from flavorctl.nova.hints import parse_hints
 from flavorctl.nova.request import BootRequest
 from flavorctl.report.explain import explain_json, write_explanation
+from flavorctl.simulate.lookup import find_flavor, find_project_id, host_named
 
 
 def _image_properties(_context: click.Context, _parameter: click.Parameter, pairs: Sequence[str]) -> Mapping[str, str]:
@@ -90,7 +90,8 @@ def command(
     existing = None if judged.hosts_only else judged.existing
     project_id = find_project_id(cloud, project, catalog_only=existing is None) if project else None
     found = find_flavor(cloud, flavor, catalog_only=existing is None)
-    boot = BootRequest(found, project_id, zone, host and find_host(cloud, host), image, parsed_hints, boot_from_volume)
+    host = host and (host_named(cloud, host) or host)
+    boot = BootRequest(found, project_id, zone, host, image, parsed_hints, boot_from_volume)
     explanation = explain_request(catalog, cloud, existing, boot, check_hints(parsed_hints, catalog.scheduler))
     if output_format == "json":
         output.show_json(explain_json(explanation))

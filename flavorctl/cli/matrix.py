@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from flavorctl.cli import inputs, options, output, sources
-from flavorctl.explain.request import find_project_id
 from flavorctl.report.matrix import matrix_json, write_matrix
+from flavorctl.simulate.lookup import find_project_id
 from flavorctl.simulate.matrix import flavor_matrix
 
 

@@ -32,6 +32,12 @@ nova_conf = click.option(
     help="The scheduler's nova.conf, or a folder of *.conf files, to copy the scheduling options and nothing else. "
     "Repeatable: later files win.",
 )
+nova_conf_without_catalog = click.option(
+    "--nova-conf",
+    type=click.Path(path_type=Path),
+    multiple=True,
+    help="In place of PATH: the scheduler's nova.conf, or a folder of *.conf files. Repeatable: later files win.",
+)
 hint = click.option("--hint", multiple=True, metavar="KEY=VALUE", help="A scheduler hint. Repeatable.")
 hints = click.option("--hints", metavar="JSON", help="Scheduler hints as a JSON object.")
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")

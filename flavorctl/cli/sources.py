@@ -1,6 +1,7 @@
 """Read the hosts for matrix, explain, capacity and migrate: from declared hardware, files or the live cloud."""
 
 import functools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,6 +25,12 @@ class HostSource:
     live: options.CloudOptions | None = None
     snapshot: Path | None = None
     hypervisors: Path | None = None
+    default_cloud: options.CloudOptions | None = None
+    """The cloud that --live would read."""
+
+    def or_live(self) -> "HostSource":
+        """This source, with the live cloud in place of the declared hardware."""
+        return self if self.live or self.snapshot or self.hypervisors else replace(self, live=self.default_cloud)
 
 
 class CatalogOnHosts(NamedTuple):
@@ -39,12 +46,14 @@ class CatalogOnHosts(NamedTuple):
     """A phrase that names the source, such as "declared hardware" or "the snapshot cloud.json"."""
     hosts_only: bool = False
     """The source is Hypervisor objects alone, which tell nothing of flavors or projects."""
+    notes: tuple[str, ...] = ()
+    """What is left out or unknown."""
 
 
 def source_options(command: options.Command) -> options.Command:
     """Add the options that choose the source, and pass them on as `source`."""
 
-    @click.option("--live", is_flag=True, help="Read the hosts from the cloud. Default: the declared hardware.")
+    @click.option("--live", is_flag=True, help="Read the hosts from the live cloud.")
     @options.snapshot
     @options.hypervisors
     @options.cloud
@@ -56,7 +65,8 @@ def source_options(command: options.Command) -> options.Command:
         if live_option and (snapshot or hypervisors):
             file = "--snapshot" if snapshot else "--hypervisors"
             raise click.UsageError(f"give either {live_option} or {file}: the hosts come from one source")
-        return command(source=HostSource(cloud_options if live_option else None, snapshot, hypervisors), **rest)
+        source = HostSource(cloud_options if live_option else None, snapshot, hypervisors, cloud_options)
+        return command(source=source, **rest)
 
     return wrapper
 
@@ -72,17 +82,32 @@ def _option_naming_a_cloud(cloud_options: options.CloudOptions) -> str | None:
 def catalog_on_hosts(
     catalog: Catalog, source: HostSource, *, usage: bool = False, servers: bool = False, server_groups: bool = False
 ) -> CatalogOnHosts:
-    """The flags say what to read of a live cloud beside its hosts. A snapshot has it all anyway."""
-    existing: Cloud | None = None
-    description = "declared hardware"
+    """Read the hosts and print the notes. The flags say what else to read of a live cloud; a snapshot has it all."""
+
+    def read_live(cloud_options: options.CloudOptions) -> Cloud:
+        from flavorctl.cloud.servers import with_servers
+
+        session = inputs.session_for(catalog, cloud_options)
+        cloud = inputs.cloud_without_quotas(catalog, session, usage)
+        return with_servers(session, cloud, server_groups) if servers or server_groups else cloud
+
+    read = read_hosts(catalog, source, read_live, usage)
+    output.remarks("note", read.notes)
+    return read
+
+
+def read_hosts(
+    catalog: Catalog, source: HostSource, read_live: Callable[[options.CloudOptions], Cloud], usage: bool
+) -> CatalogOnHosts:
     if source.snapshot or source.hypervisors:
         return _from_files(catalog, source, usage)
-    if source.live:
-        existing = _read_live(catalog, source.live, usage, servers, server_groups)
-        _note_unlisted_nodes(existing)
-        description = f"the live cloud {existing.region or existing.auth_url}"
+    if not source.live:
+        return CatalogOnHosts(catalog, desired_cloud(catalog, assume_members=True), None, "declared hardware")
+    existing = read_live(source.live)
     catalog = with_release_of(existing, catalog)
-    return CatalogOnHosts(catalog, desired_cloud(catalog, existing, assume_members=True), existing, description)
+    cloud = desired_cloud(catalog, existing, assume_members=True)
+    description = f"the live cloud {existing.region or existing.auth_url}"
+    return CatalogOnHosts(catalog, cloud, existing, description, notes=tuple(_notes_on_missing_hosts(existing)))
 
 
 def _from_files(catalog: Catalog, source: HostSource, usage: bool) -> CatalogOnHosts:
@@ -92,7 +117,7 @@ def _from_files(catalog: Catalog, source: HostSource, usage: bool) -> CatalogOnH
 
     saved = read_saved_hosts(catalog, source.snapshot, source.hypervisors)
     existing, hypervisors, description, without_allocation, hosts_only = saved
-    _note_unlisted_nodes(existing)
+    notes = list(_notes_on_missing_hosts(existing))
     if hosts_only:
         existing = replace(existing, projects=declared_cloud(catalog).projects)
     if restricted := [
@@ -100,31 +125,16 @@ def _from_files(catalog: Catalog, source: HostSource, usage: bool) -> CatalogOnH
         for each in hypervisors
         if each.allowed_projects not in (set(), reserved_projects(each.aggregates))
     ]:
-        output.remarks("note", [f"{listing(restricted)}: allowedProjects is not checked, as only cortex enforces it"])
+        notes.append(f"{listing(restricted)}: allowedProjects is not checked, as only cortex enforces it")
     catalog = with_release_of(existing, catalog)
     cloud = desired_cloud(catalog, existing, assume_members=True)
     if usage and without_allocation:
-        note = f"{listing(without_allocation)}: no allocation is reported, so the free room is unknown"
-        output.remarks("note", [note])
-        cloud = without_sizes(cloud, without_allocation)
-    return CatalogOnHosts(catalog, cloud, existing, description, hosts_only)
+        notes.append(f"{listing(without_allocation)}: no allocation is reported, so the free room is unknown")
+        existing, cloud = without_sizes(existing, without_allocation), without_sizes(cloud, without_allocation)
+    return CatalogOnHosts(catalog, cloud, existing, description, hosts_only, tuple(notes))
 
 
-def _note_unlisted_nodes(cloud: Cloud) -> None:
+def _notes_on_missing_hosts(cloud: Cloud) -> Iterator[str]:
     if cloud.unlisted_nodes:
         note = "these are compute providers in Placement, but are left out because Nova does not list them"
-        output.remarks("note", [f"{listing(cloud.unlisted_nodes)}: {note}"])
-
-
-def _read_live(
-    catalog: Catalog, cloud_options: options.CloudOptions, usage: bool, servers: bool, server_groups: bool
-) -> Cloud:
-    from flavorctl.cloud.servers import read_server_groups, read_servers
-
-    session = inputs.session_for(catalog, cloud_options)
-    cloud = inputs.cloud_without_quotas(catalog, session, usage)
-    return replace(
-        cloud,
-        servers=read_servers(session) if servers else None,
-        server_groups=read_server_groups(session) if server_groups else None,
-    )
+        yield f"{listing(cloud.unlisted_nodes)}: {note}"

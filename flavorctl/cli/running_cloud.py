@@ -1,0 +1,130 @@
+"""Get the catalog and the cloud for the commands that answer questions about a running cloud.
+
+These commands also work with no catalog. The scheduler's settings then come from --nova-conf.
+"""
+
+import functools
+import json
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import click
+
+from flavorctl.catalog.declared import Catalog
+from flavorctl.catalog.file_source import MemorySource
+from flavorctl.catalog.load import load_catalog
+from flavorctl.catalog.nodes import declared_hardware, with_hardware
+from flavorctl.cli import inputs, options, sources
+from flavorctl.errors import InputError
+from flavorctl.model import Cloud
+from flavorctl.simulate.server_states import notes_on_servers
+
+ServerNeed = Literal["required", "if known", "unused"]
+
+
+class Inputs(NamedTuple):
+    """What the command line says about the catalog, the settings and the cloud."""
+
+    path: Path | None
+    nova_conf: Sequence[Path]
+    source: sources.HostSource
+
+
+def source_options(command: options.Command) -> options.Command:
+    """Add --nova-conf and the options that choose the cloud, and pass them on as `nova_conf` and `source`."""
+    return options.nova_conf_without_catalog(sources.source_options(command))
+
+
+def input_options(command: options.Command) -> options.Command:
+    """Add an optional PATH and `source_options`, and pass them all on as `given`."""
+
+    @options.optional_catalog_path
+    @source_options
+    @functools.wraps(command)
+    def wrapper(path: Path | None, nova_conf: Sequence[Path], source: sources.HostSource, **rest: Any) -> Any:
+        return command(given=Inputs(path, nova_conf, source), **rest)
+
+    return wrapper
+
+
+def read_catalog(given: Inputs) -> tuple[Catalog, tuple[str, ...]]:
+    """Return the catalog at PATH, or else an empty one with the settings of --nova-conf, and the notes on it."""
+    if given.path and given.nova_conf:
+        raise click.UsageError("give either PATH or --nova-conf: a catalog has the settings in cloud.scheduler")
+    if given.path:
+        return inputs.readable_catalog(given.path), ()
+    if not given.nova_conf:
+        note = "the scheduler's settings are taken to be Nova's defaults: give --nova-conf, or the PATH of a catalog"
+        return _empty_catalog({}), (note,)
+    from flavorctl.nova.settings.nova_conf import read_nova_conf
+
+    conf = read_nova_conf(given.nova_conf)
+    return _empty_catalog({"scheduler": conf.scheduler, "quota_driver": conf.quota_driver or "nova"}), conf.notes
+
+
+def _empty_catalog(cloud_section: dict[str, Any]) -> Catalog:
+    path, text = Path("catalog.yaml"), json.dumps({"version": 1, "cloud": cloud_section}, ensure_ascii=False)
+    catalog = load_catalog(path, source=MemorySource({path: text.encode(errors="replace")}))
+    if catalog.findings:
+        raise InputError(f"the settings of --nova-conf cannot be used: {catalog.findings[0].message}")
+    return catalog
+
+
+def read_running_cloud(
+    given: Inputs,
+    *,
+    as_planned: bool = False,
+    servers: ServerNeed | Callable[[Catalog], ServerNeed] = "required",
+    quotas_of: Callable[[Cloud], Collection[str]] | None = None,
+) -> sources.CatalogOnHosts:
+    """Read the catalog, and the cloud with its usage, servers and server groups. The caller shows the `notes`.
+
+    The result's `cloud` is the cloud as it is, with the hardware that only the catalog knows. With `as_planned`, the
+    catalog is applied to it.
+
+    Without --live or a file, the live cloud is read if servers are required or there is no catalog. Otherwise the
+    hosts are those that the catalog declares.
+
+    `quotas_of` picks the ids of the projects whose quotas and use are read from a live cloud. A snapshot has them all.
+    """
+    catalog, notes = read_catalog(given)
+    need, source = servers(catalog) if callable(servers) else servers, given.source
+    if need == "required" or not given.path:
+        source = source.or_live()
+
+    def read_live(cloud_options: options.CloudOptions) -> Cloud:
+        return _read_live(catalog, cloud_options, need != "unused", quotas_of)
+
+    read = sources.read_hosts(catalog, source, read_live, usage=True)
+    existing, cloud = read.existing, read.cloud
+    if read.hosts_only and not given.path:
+        raise InputError("Hypervisor objects tell nothing of flavors", "give a catalog's PATH, or add --snapshot")
+    if need == "required" and cloud.servers is None:
+        fix = "use --live, or take a new snapshot with `flavorctl snapshot`"
+        raise InputError(f"there is no list of servers in {read.source_description}", fix)
+    if existing and not as_planned:
+        cloud = with_hardware(existing, declared_hardware(catalog.node_classes, cloud))
+    elif existing:
+        cloud = replace(cloud, quotas=replace(cloud.quotas, used=existing.quotas.used, hidden=existing.quotas.hidden))
+    return read._replace(cloud=cloud, notes=(*notes, *read.notes, *notes_on_servers(cloud)))
+
+
+def _read_live(
+    catalog: Catalog,
+    cloud_options: options.CloudOptions,
+    servers: bool,
+    quotas_of: Callable[[Cloud], Collection[str]] | None,
+) -> Cloud:
+    from flavorctl.cloud.quotas import read_quotas
+    from flavorctl.cloud.servers import with_servers
+
+    session = inputs.session_for(catalog, cloud_options)
+    cloud = inputs.cloud_without_quotas(catalog, session, usage=True)
+    if servers:
+        cloud = with_servers(session, cloud, groups_too=True)
+    if quotas_of and (projects := sorted(quotas_of(cloud))):
+        limits_of = projects if catalog.quota_driver == "unified_limits" else None
+        cloud = replace(cloud, quotas=read_quotas(session, projects, limits_of))
+    return cloud
