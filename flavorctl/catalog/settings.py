@@ -28,7 +28,7 @@ def read_scheduler(tree: Item, release: Release) -> SchedulerConfig:
     if isinstance(filters := options.get("enabled_filters"), str):
         options["enabled_filters"] = [name.strip() for name in filters.split(",") if name.strip()]
     if "pci_aliases" in options:
-        options["pci_aliases"], options["pci_alias_device_types"] = _read_aliases(options["pci_aliases"])
+        options |= _read_aliases(options["pci_aliases"])
     known: dict[str, Any] = {
         key: tuple(value) if isinstance(value, list) else value
         for key, value in options.items()
@@ -42,15 +42,16 @@ def read_scheduler(tree: Item, release: Release) -> SchedulerConfig:
     return SchedulerConfig(declared=given is not None, nova=release.nova, weighers=weighers, **known)
 
 
-def _read_aliases(given: list[str] | dict[str, Any]) -> tuple[dict[str, str], dict[str, str]]:
-    """Return the NUMA policy of every PCI alias, and the device type of those that state one."""
+def _read_aliases(given: list[str] | dict[str, Any]) -> dict[str, Any]:
+    """Return the fields of SchedulerConfig that describe the PCI aliases."""
     if isinstance(given, list):
-        return dict.fromkeys(given, "legacy"), {}
+        return {"pci_aliases": dict.fromkeys(given, "legacy")}
     aliases = {name: alias if isinstance(alias, dict) else {"numa_policy": alias} for name, alias in given.items()}
-    return (
-        {name: alias.get("numa_policy", "legacy") for name, alias in aliases.items()},
-        {name: alias["device_type"] for name, alias in aliases.items() if "device_type" in alias},
-    )
+    return {
+        "pci_aliases": {name: alias.get("numa_policy", "legacy") for name, alias in aliases.items()},
+        "pci_alias_device_types": {name: one["device_type"] for name, one in aliases.items() if "device_type" in one},
+        "live_migratable_aliases": [name for name, alias in aliases.items() if alias.get("live_migratable")],
+    }
 
 
 def read_quotas(tree: Item, reader: ValueReader) -> tuple[DeclaredQuota, ...]:

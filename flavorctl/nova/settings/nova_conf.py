@@ -16,12 +16,14 @@ from typing import Any
 from flavorctl.errors import InputError
 from flavorctl.files import MIB, read_text
 from flavorctl.nova.settings.options import MAX_INTEGER, OPTIONS, Option
-from flavorctl.nova.settings.pci_aliases import DEVICE_TYPES, NUMA_POLICIES, AliasDefinition
+from flavorctl.nova.settings.pci_aliases import DEVICE_TYPES, NUMA_POLICIES, AliasDefinition, is_live_migratable
 from flavorctl.nova.settings.scheduler import NO_DEVICE_TYPE, SchedulerConfig
+from flavorctl.nova.settings.weighers import IMAGE_PROPERTY_WEIGHTS
 
 Sections = dict[str, dict[str, list[str]]]
 
 _LIST_ITEM = re.compile(r"[\w .:/@$+-]*")
+_PROPERTY_WEIGHT = re.compile(r"(hw|img|os|traits)_\w+ *= *[-+]?[\d.]+([eE][-+]?\d+)?")
 # A zone's name can be almost any text. A second line or a comment is not meant as part of it, and may be a secret.
 _ONE_LINE = re.compile(r"(?!.*\s[#;])[^\x00-\x1f\x7f]*")
 _VARIABLES = {name: option for option in OPTIONS for name in (option.name, f"{option.section}.{option.name}")}
@@ -151,6 +153,8 @@ def _parse_value(option: Option, text: str) -> Any:
         value = convert(text)
     except ValueError:
         value = math.nan
+    if option.name == IMAGE_PROPERTY_WEIGHTS and isinstance(value, list):
+        return list(filter(_PROPERTY_WEIGHT.fullmatch, value))  # No other entry gives a property a weight in Nova.
     if (
         (isinstance(value, float) and math.isnan(value))
         or (isinstance(value, list) and not all(map(_LIST_ITEM.fullmatch, value)))
@@ -172,9 +176,9 @@ def _parse_alias(text: str) -> AliasDefinition:
     raise InputError(message, "correct it, with one object on each alias line: until then Nova refuses all aliases")
 
 
-def _alias_for_catalog(definitions: Sequence[AliasDefinition]) -> dict[str, str]:
+def _alias_for_catalog(definitions: Sequence[AliasDefinition]) -> dict[str, str | bool]:
     """A value that is invalid, or that the definitions disagree on, is left out."""
-    entry = {}
+    entry: dict[str, str | bool] = {}
     for name, default, valid in (
         ("device_type", NO_DEVICE_TYPE, (*DEVICE_TYPES, NO_DEVICE_TYPE)),
         ("numa_policy", "legacy", set(NUMA_POLICIES) - {"legacy"}),
@@ -182,13 +186,15 @@ def _alias_for_catalog(definitions: Sequence[AliasDefinition]) -> dict[str, str]
         values = {str(definition.get(name, default)) for definition in definitions}
         if len(values) == 1 and values.issubset(valid):
             entry[name] = values.pop()
+    if is_live_migratable(definitions):
+        entry["live_migratable"] = True
     return entry
 
 
 def _misplaced_options(sections: Sections) -> Iterator[str]:
     """Yield a note for each option that Nova ignores because of its section, its case or its old name."""
     groups = {option.name: option.section for option in OPTIONS}
-    for section in ("DEFAULT", "scheduler", "filter_scheduler", "pci", "quota"):
+    for section in ("DEFAULT", "scheduler", "filter_scheduler", "workarounds", "pci", "quota"):
         # Other sections have options named `driver` and `alias` too, so these two count only in their own.
         own = {"pci": {"alias": "pci"}, "quota": {"driver": "quota"}}.get(section, groups)
         for name in sections.get(section, ()):

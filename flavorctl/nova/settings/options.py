@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from flavorctl.nova.releases import PCI_IN_PLACEMENT, ZONE_PREFILTER_ALWAYS_ON
-from flavorctl.nova.settings.weighers import WEIGHERS
+from flavorctl.nova.settings.weighers import IMAGE_PROPERTY_WEIGHTS, WEIGHERS, WEIGHERS_BY_NAME
 
 MAX_INTEGER = 2**31 - 1
 
@@ -66,6 +66,8 @@ OPTIONS = (
     Option("restrict_isolated_hosts_to_isolated_images", "filter_scheduler", "boolean"),
     Option("max_instances_per_host", "filter_scheduler", "integer", minimum=1),
     Option("max_io_ops_per_host", "filter_scheduler", "integer", minimum=0),
+    Option("allow_resize_to_same_host", "DEFAULT", "boolean"),
+    Option("skip_hypervisor_version_check_on_lm", "workarounds", "boolean"),
     Option("weight_classes", "filter_scheduler", "array"),
     Option("host_subset_size", "filter_scheduler", "integer", minimum=1),
     Option("shuffle_best_same_weighed_hosts", "filter_scheduler", "boolean"),
@@ -74,5 +76,6 @@ OPTIONS = (
         for weigher in WEIGHERS
         if weigher.stem != "metrics"  # Its option is [metrics] weight_multiplier, which a catalog does not hold.
     ),
+    Option(IMAGE_PROPERTY_WEIGHTS, "filter_scheduler", "array", first=WEIGHERS_BY_NAME["ImagePropertiesWeigher"].first),
 )
 OPTIONS_BY_NAME = {option.name: option for option in OPTIONS}

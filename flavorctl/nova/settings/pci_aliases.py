@@ -64,6 +64,12 @@ def alias_refusals(definitions: Sequence[AliasDefinition], nova: int, pci_in_pla
     return list(dict.fromkeys(refusals))
 
 
+def is_live_migratable(definitions: Sequence[AliasDefinition]) -> bool:
+    """Mirror InstancePCIRequest.is_live_migratable."""
+    values = (str(definition.get("live_migratable")).strip().lower() for definition in definitions)
+    return all(value in ("1", "t", "y", "true", "on", "yes") for value in values)
+
+
 def _check_fields(definition: AliasDefinition, nova: int) -> Iterator[AliasRefusal]:
     known = {name: one for name, one in _FIELDS.items() if one.feature is None or one.feature.is_in(nova)}
     for name, value in definition.items():

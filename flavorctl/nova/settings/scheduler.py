@@ -56,12 +56,20 @@ class SchedulerConfig:
     restrict_isolated_hosts_to_isolated_images: bool = True
     max_instances_per_host: int = 50
     max_io_ops_per_host: int = 8
+    allow_resize_to_same_host: bool = False
+    skip_hypervisor_version_check_on_lm: bool = False
     pci_aliases: Mapping[str, str] | None = None
     """Each `[pci] alias` name with its numa_policy. None means that the aliases are not known."""
     pci_alias_device_types: Mapping[str, str] = field(default_factory=dict)
     """The device_type of each alias, or NO_DEVICE_TYPE. The type of an alias that is missing here is not known."""
+    live_migratable_aliases: tuple[str, ...] = ()
+    """The aliases whose every definition has `live_migratable` on. No server with another alias can move live."""
     weighers: Mapping[str, str] = field(default_factory=dict)
-    """weight_classes, host_subset_size and the *_weight_multiplier options. They order hosts and remove none."""
+    """weight_classes, host_subset_size and the weighers' own options. They order hosts and remove none."""
+
+    @property
+    def host_subset_size(self) -> int:
+        return int(self.weighers.get("host_subset_size", 1))
 
     @property
     def weight_classes(self) -> list[str]:

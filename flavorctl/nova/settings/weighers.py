@@ -1,8 +1,9 @@
-"""Nova's weighers and their multipliers. A weigher orders hosts and removes none, so the model runs no weigher."""
+"""The names that nova.conf and aggregate metadata have for Nova's weighers. scheduler/weighers/ has their formulas."""
 
 from typing import NamedTuple
 
 ALL_WEIGHERS = "nova.scheduler.weights.all_weighers"
+IMAGE_PROPERTY_WEIGHTS = "image_props_weight_setting"
 
 
 class Weigher(NamedTuple):
