@@ -28,13 +28,13 @@ class Evacuated(NamedTuple):
     undecided: str | None
 
 
-class Stuck(NamedTuple):
+class NotEvacuated(NamedTuple):
     server: Server
     reason: str
     cause: Cause
 
 
-def evacuate(sim: Simulator, hosts: Iterable[str]) -> Iterator[Evacuated | Stuck]:
+def evacuate(sim: Simulator, hosts: Iterable[str]) -> Iterator[Evacuated | NotEvacuated]:
     """Change the simulator one server at a time, as the result is read. A stuck server stays on its host.
 
     A server's status is left out of account, since an operator can reset it, and the server then needs the room.
@@ -44,25 +44,25 @@ def evacuate(sim: Simulator, hosts: Iterable[str]) -> Iterator[Evacuated | Stuck
     states = [sim.table.states[position] for host in lost for position in sim.table.positions_of_host[host]]
     for state in states:
         for server in state.servers.values() if state.node.is_ironic else ():
-            yield Stuck(server, "it is a bare-metal server, and Ironic cannot evacuate", "refused")
+            yield NotEvacuated(server, "it is a bare-metal server, and Ironic cannot evacuate", "refused")
     servers = (server for state in states if not state.node.is_ironic for server in state.servers.values())
     yield from evacuate_servers(sim, largest_first(servers))
 
 
-def evacuate_servers(sim: Simulator, servers: Iterable[Server]) -> Iterator[Evacuated | Stuck]:
+def evacuate_servers(sim: Simulator, servers: Iterable[Server]) -> Iterator[Evacuated | NotEvacuated]:
     """Evacuate servers of hosts that are down already, in the given order."""
     is_lost: dict[str, bool] = {}
     for server in servers:
         if server.zone and server.zone not in is_lost:
             is_lost[server.zone] = _is_all_down(sim, server.zone)
         if server.zone and is_lost[server.zone]:
-            yield Stuck(server, f"it is bound to the zone {server.zone}, where every host is down", "zone")
+            yield NotEvacuated(server, f"it is bound to the zone {server.zone}, where every host is down", "zone")
             continue
         result = claim_best_node(sim, sim.request_to_move(server, "evacuate"))
         if isinstance(result, Landing):
             yield Evacuated(server, *result)
         else:
-            yield Stuck(server, why_no_host(sim, result), cause_of(result))
+            yield NotEvacuated(server, why_no_host(sim, result), cause_of(result))
 
 
 def largest_first(servers: Iterable[Server]) -> list[Server]:
