@@ -10,7 +10,7 @@ from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.nodes import class_nodes, declared_hardware, with_hardware
 from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.catalog.release import with_release_of
-from flavorctl.model import Cloud, Flavor, Node
+from flavorctl.model import Cloud, Flavor, Node, Server
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, confined_projects, split_values, tenant_entries, trait_key
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
@@ -52,6 +52,7 @@ class Promises:
         """The model of the cloud as it is, under the scheduler that the catalog declares."""
         reserved, confined = self._projects_by_host()
         self._confined_projects = frozenset[str]().union(*confined.values())
+        self._named_projects = self._confined_projects.union(*reserved.values())
         classes: dict[str, list[str]] = {}
         for name, nodes in class_nodes(catalog.node_classes, self.desired).items():
             for node in nodes:
@@ -128,6 +129,17 @@ class Promises:
 
     def breach(self, flavor_classes: Sequence[str], project: str, constraints: NodeConstraints) -> Breach | None:
         return self.class_breach(flavor_classes, constraints) or self.project_breach(project, constraints)
+
+    def breaches(self, server: Server) -> list[Breach]:
+        """Return the promises that a server breaks where it is. On a node that Nova does not list, it breaks none."""
+        if (constraints := self.constraints.get(server.node or "")) is None:
+            return []
+        of_class = self.class_breach(self.classes_of(server.flavor), constraints)
+        return [breach for breach in (of_class, self.project_breach(server.project, constraints)) if breach]
+
+    def project_key(self, project: str) -> str | None:
+        """The projects for which no host is reserved may all use the same nodes, and share the key None."""
+        return project if project in self._named_projects else None
 
 
 def ignoring_access_list(boot: BootRequest) -> BootRequest:

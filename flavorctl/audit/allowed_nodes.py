@@ -1,0 +1,118 @@
+"""Work out the nodes to which a catalog lets a server be moved."""
+
+from collections import Counter
+from collections.abc import Hashable
+from functools import cached_property, lru_cache
+
+from flavorctl.explain.promises import Promises, ignoring_access_list
+from flavorctl.model import Flavor, Node, Server
+from flavorctl.nova.devices import RESERVATION_PREFIX, device_classes
+from flavorctl.nova.request import BootRequest, resource_request
+from flavorctl.nova.scheduler.outcome import Outcome
+from flavorctl.nova.scheduler.placement.candidates import providers
+
+_STANDARD_DEVICES = ("VGPU", "PGPU", "FPGA", "PCI_DEVICE")
+
+
+def devices_of(flavor: Flavor) -> Counter[str]:
+    """Count the devices that a flavor asks for, by resource class or PCI alias. Do not change the result."""
+    return _devices_in(tuple(flavor.extra_specs.items()))
+
+
+@lru_cache(maxsize=4096)
+def _devices_in(specs: tuple[tuple[str, str], ...]) -> Counter[str]:
+    request = resource_request(BootRequest(Flavor("", 1, 1, extra_specs=dict(specs))))
+    devices = Counter[str]()
+    for name, amount in request.resources.items():
+        if name in _STANDARD_DEVICES or (name.startswith("CUSTOM_") and not name.startswith(RESERVATION_PREFIX)):
+            devices[name] += amount
+    for device in request.guest.devices:
+        devices[device.alias] += device.amount
+    return devices
+
+
+def _has_devices(node: Node) -> bool:
+    return bool(node.pci) or any(device_classes(node, provider) for provider in providers(node))
+
+
+class AllowedNodes:
+    """Besides the catalog's promises, one rule holds: a stray on a host with devices gets no other such host.
+
+    A stray is a misplaced server that uses no device. The rule spares the hosts of its own flavor's classes.
+    """
+
+    def __init__(self, promises: Promises) -> None:
+        self._promises = promises
+        self.misplaced = [server for server in promises.cloud.servers or () if promises.breaches(server)]
+        """The servers that are on a node where the catalog does not allow them."""
+        self._strays = {
+            server.id: promises.classes_of(server.flavor)
+            for server in self.misplaced
+            if server.node in self._nodes_with_devices and not devices_of(server.flavor)
+        }
+        self._sets: dict[Hashable, frozenset[str]] = {}
+        self._choices: dict[Outcome, frozenset[str]] = {}
+        self._all_allowed: dict[tuple[Outcome, frozenset[str]], bool] = {}
+
+    def of(self, server: Server, flavor: Flavor | None = None) -> frozenset[str]:
+        """Return the names of the nodes to which a server may go, with its own flavor or after a resize."""
+        promises = self._promises
+        classes, own_classes = promises.classes_of(flavor or server.flavor), self._strays.get(server.id)
+        key = (classes, promises.project_key(server.project), own_classes)
+        if key not in self._sets:
+            self._sets[key] = frozenset(
+                node.root.name
+                for constraints, nodes in promises.groups.items()
+                if not promises.breach(classes, server.project, constraints)
+                for node in nodes
+                if own_classes is None
+                or node.root.name not in self._nodes_with_devices
+                or not set(own_classes).isdisjoint(constraints.classes)
+            )
+        return self._sets[key]
+
+    def has_a_choice(self, server: Server) -> bool:
+        """Tell whether some allowed node would take the server if it were empty."""
+        return not self.of(server).isdisjoint(self._nodes_of(self._on_empty_hosts(server, server.flavor)))
+
+    def allows_every_choice(self, server: Server, flavor: Flavor) -> bool:
+        """A resize takes no destination. So the scheduler must have a node to choose, and none that is not allowed."""
+        outcome, allowed = self._on_empty_hosts(server, flavor), self.of(server, flavor)
+        if (outcome, allowed) not in self._all_allowed:
+            self._all_allowed[outcome, allowed] = frozenset() < self._nodes_of(outcome) <= allowed
+        return self._all_allowed[outcome, allowed]
+
+    def request_key(self, server: Server) -> Hashable:
+        """Servers with one flavor and one such key get the same answers."""
+        image = tuple((server.image_properties or {}).items())
+        return server.project, server.zone, server.volume_backed, image, server.id in self._strays
+
+    def _on_empty_hosts(self, server: Server, flavor: Flavor) -> Outcome:
+        boot = BootRequest(
+            flavor,
+            server.project,
+            server.zone,
+            image_properties=server.image_properties or {},
+            volume_backed=server.volume_backed,
+        )
+        return self._promises.scheduler.place(ignoring_access_list(boot))
+
+    def _nodes_of(self, outcome: Outcome) -> frozenset[str]:
+        if outcome not in self._choices:
+            undecided = (node.root.name for node in self._promises.cloud.nodes if node.host in outcome.undecided)
+            self._choices[outcome] = frozenset(undecided).union(outcome.nodes)
+        return self._choices[outcome]
+
+    @cached_property
+    def _nodes_with_devices(self) -> frozenset[str]:
+        """No API shows PCI devices, so a class counts too if all of its flavors ask for one."""
+        promises, asking = self._promises, dict[str, bool]()
+        for flavor in promises.desired.flavors.values():
+            for name in promises.classes_of(flavor):
+                asking[name] = asking.get(name, True) and bool(devices_of(flavor))
+        return frozenset(
+            node.root.name
+            for constraints, nodes in promises.groups.items()
+            for node in nodes
+            if _has_devices(node) or any(map(asking.get, constraints.classes))
+        )
