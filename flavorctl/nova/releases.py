@@ -78,6 +78,8 @@ MAXPHYSADDR = Feature(29)
 VIRTIO_PACKED_RING = Feature(29)
 EPHEMERAL_ENCRYPTION_SECRETS = Feature(29)
 """An image can name the secret with which it is encrypted."""
+VGPU_LIVE_MIGRATION = Feature(29)
+"""The libvirt driver gives a live-migrated guest mediated devices on its new host. Before, nothing refused the move."""
 SUFFIXED_TENANT_KEYS = Feature(30)
 """AggregateMultiTenancyIsolation reads `filter_tenant_id` keys that have a suffix."""
 PINNED_GUESTS_NEED_FREE_PAGES = Feature(30)
@@ -103,7 +105,11 @@ SOUND_MODEL = Feature(32)
 USB_MODEL = Feature(32)
 ALIASES_CHECKED_AT_START = Feature(32)
 """nova-api and nova-compute check the PCI aliases as they start, and demand that each identifies its devices."""
+MOVES_FROM_OVERFULL_HOSTS = Feature(32)
+"""The release's Placement lets a migration take over an allocation on a provider that is used beyond its capacity."""
 TPM_SECRET_SECURITY = Feature(33)
+TPM_LIVE_MIGRATION = Feature(33)
+"""A server with a TPM can be live-migrated if its hw:tpm_secret_security is `host`."""
 ALL_LIMITS_SHOWN_TO_ADMINS = Feature(33)
 """The release's Keystone lists every project's limits to an admin. Before, that took the system scope."""
 VGPUS_FROM_SEVERAL_PROVIDERS = Feature(33)

@@ -3,7 +3,9 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
 
 from flavorctl.model import Flavor
 from flavorctl.nova.guest import Guest, read_guest, whole_number
@@ -11,6 +13,8 @@ from flavorctl.nova.settings.scheduler import SchedulerConfig
 
 BASE_CLASSES = frozenset({"VCPU", "PCPU", "MEMORY_MB", "DISK_GB"})
 PLACEMENT_KEY = re.compile(r"(resources|trait)([a-zA-Z0-9_-]{1,64})?:(.*)")
+
+MoveKind = Literal["live", "cold", "resize", "evacuate"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +29,8 @@ class BootRequest:
     """They include Glance's own fields, such as `id` and `min_ram`. Without any, the image suits the flavor."""
     hints: Mapping[str, Sequence[str]] = field(default_factory=dict)
     volume_backed: bool = False
+    move: MoveKind | None = None
+    """Set if this is the stored request of a server that moves. The API then checks only the flavor of a resize."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +45,7 @@ class RequestGroup:
     """The extra spec or flavor field (vcpus, ram, disk) behind each class and trait. An image's traits have none."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class ResourceRequest:
     guest: Guest
     """If it has `refusals`, Nova would refuse the request before it asks Placement."""
@@ -51,13 +57,30 @@ class ResourceRequest:
     fallback: "ResourceRequest | None" = None
     """The second query of a dedicated guest, for VCPU in place of PCPU. A host may answer either."""
 
-    @property
-    def resources(self) -> dict[str, int]:
+    @cached_property
+    def resources(self) -> Mapping[str, int]:
         """The amount of each class over all groups: what a server takes, and what unified limits count."""
         total: Counter[str] = Counter()
         for group in self.groups:
             total.update(group.resources)
         return dict(total)
+
+    @cached_property
+    def with_alias_policies(self) -> "ResourceRequest":
+        """The same request without hw:pci_numa_affinity_policy, so that each PCI alias has its own numa_policy.
+
+        API.resize and ResourceTracker._move_claim both build the PCI requests anew, and leave that key out.
+        """
+        if not any(device.numa_policy for device in self.guest.devices):
+            return self
+        devices = tuple(device._replace(numa_policy=None) for device in self.guest.devices)
+        return replace(self, guest=replace(self.guest, devices=devices))
+
+    @cached_property
+    def without_hardware(self) -> "ResourceRequest":
+        """The part of the request that Placement judges, with neither NUMA cells nor PCI devices."""
+        guest = self.guest
+        return replace(self, guest=replace(guest, cells=(), devices=())) if guest.cells or guest.devices else self
 
     @property
     def has_unnumbered_group(self) -> bool:

@@ -6,8 +6,11 @@ from typing import NamedTuple
 
 from flavorctl.model import Node, PciPool
 from flavorctl.nova.guest import Guest
-from flavorctl.nova.scheduler.numa_fitting import CellState, NumaAndPciState, fit_guest
+from flavorctl.nova.scheduler.filters import numa_topology_filter
+from flavorctl.nova.scheduler.numa_fitting import CellState, NumaAndPciState, empty_state, fit_guest
 from flavorctl.nova.settings.scheduler import SchedulerConfig
+
+_NO_RATIO = 1e9
 
 
 class HardwareClaim(NamedTuple):
@@ -16,20 +19,43 @@ class HardwareClaim(NamedTuple):
     before: NumaAndPciState
     after: NumaAndPciState
 
-    def given_back(self, state: NumaAndPciState) -> NumaAndPciState:
-        """Return a later state of the same host without the guest."""
+    @property
+    def page_sizes(self) -> set[int]:
+        """The sizes of the pages that back the guest's cells."""
+        cells = zip(self.before.cells, self.after.cells, strict=True)
+        return {size for before, after in cells for size, _ in set(after.pages_used) - set(before.pages_used)}
+
+    def added_to(self, node: Node, state: NumaAndPciState) -> NumaAndPciState:
+        """Return a state of the same node with the guest. After a resize in place, it lacks the old guest."""
+        return self.after if state is self.before else HardwareClaim(self.after, self.before).given_back(node, state)
+
+    def given_back(self, node: Node, state: NumaAndPciState) -> NumaAndPciState:
+        """Return a later state of the same node without the guest."""
         cells = tuple(map(_cell_without_guest, state.cells, self.before.cells, self.after.cells))
-        devices = _devices(self.before.pools)
+        # The pools keep the node's order, which decides the devices that the next guest gets.
+        devices = Counter(dict.fromkeys(_devices(node.pci or ()), 0))
+        devices.update(_devices(self.before.pools))
         devices.subtract(_devices(self.after.pools))
         devices.update(_devices(state.pools))
         return replace(state, cells=cells, pools=tuple(replace(pool, count=n) for pool, n in devices.items() if n))
 
 
+def unused_hardware(node: Node, config: SchedulerConfig) -> NumaAndPciState:
+    """A host's claim learns the allocation ratios from NUMATopologyFilter. Without that, it overcommits any cell."""
+    state = empty_state(node)
+    if config.declared and numa_topology_filter.FILTER.name not in config.enabled_filters:
+        return replace(state, cpu_ratio=_NO_RATIO, ram_ratio=_NO_RATIO)
+    return state
+
+
 def claim_hardware(node: Node, state: NumaAndPciState, guest: Guest, config: SchedulerConfig) -> HardwareClaim | None:
-    """Fit a guest to the cells and devices that are known of a node. Return None if it does not fit."""
+    """Fit a guest to the cells and devices that are known of a node. Return None if it does not fit.
+
+    A node that reports no cells takes any guest's. Only NUMATopologyFilter keeps such a guest away.
+    """
     known = Guest(
         guest.pinning,
-        () if node.numa_cells is None else guest.cells,
+        guest.cells if node.numa_cells else (),
         guest.page_size,
         devices=() if node.pci is None else guest.devices,
     )

@@ -1,16 +1,16 @@
 """One node and what is taken of it, as Placement and Nova's HostState keep that."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from flavorctl.model import HostUsage, Node, Provider, Server
 from flavorctl.nova.request import ResourceRequest
-from flavorctl.nova.scheduler.numa_fitting import NumaAndPciState, empty_state
+from flavorctl.nova.scheduler.numa_fitting import NumaAndPciState
 from flavorctl.nova.scheduler.placement.candidates import Candidate, candidates, free_units, providers
 from flavorctl.nova.settings.scheduler import SchedulerConfig
-from flavorctl.simulate.hardware import HardwareClaim, claim_hardware
+from flavorctl.simulate.hardware import HardwareClaim, claim_hardware, unused_hardware
 
 
 class Claim(NamedTuple):
@@ -40,9 +40,7 @@ class HostState:
     def current_node(self) -> Node:
         def with_usage(provider: Provider) -> Provider:
             inventories = {
-                name: replace(
-                    each, used=int((each.total - each.reserved) * each.ratio) - self.free[provider.name, name]
-                )
+                name: replace(each, used=free_units(each) - self.free[provider.name, name])
                 for name, each in provider.inventories.items()
             }
             return replace(provider, inventories=inventories)
@@ -51,16 +49,14 @@ class HostState:
 
     def allocation_for(self, resources: ResourceRequest) -> Candidate | None:
         """Return Placement's first candidate on this node, if it would accept the request when empty."""
-        return next((each for query in _queries(self.node, resources) for each in self._candidates(query)), None)
-
-    def _candidates(self, query: ResourceRequest) -> Iterator[Candidate]:
-        node, root = self.node, self.node.root.name
-        if node.children:
-            yield from candidates(self.current_node, _without_unknown_classes(node, query), empty=False)
-            return
-        amounts = {name: amount for name, amount in query.resources.items() if not node.may_have_more(name)}
-        if all(self.free.get((root, name), 0) >= amount for name, amount in amounts.items()):
-            yield {root: amounts}
+        node, root, query = self.node, self.node.root.name, query_for(self.node, resources)
+        amounts = query.resources
+        if any(name in child.inventories for child in node.children for name in amounts):
+            return next(candidates(self.current_node, _without_unknown_classes(node, query), empty=False), None)
+        if node.unknown:
+            amounts = {name: amount for name, amount in amounts.items() if not node.may_have_more(name)}
+        fits = all(self.free.get((root, name), 0) >= amount for name, amount in amounts.items())
+        return {root: amounts} if fits else None
 
     def claim_for(self, resources: ResourceRequest, config: SchedulerConfig) -> Claim | None:
         """Return what a new server would take, or None if Placement, the NUMA cells or the PCI devices lack room."""
@@ -76,7 +72,7 @@ class HostState:
             self.node,
             self._free_after(claim.allocation, -1),
             _usage_after(self.usage, server, 1),
-            claim.hardware.after if claim.hardware else self.hardware,
+            claim.hardware.added_to(self.node, self.hardware) if claim.hardware else self.hardware,
             {**self.servers, server.id: server},
             {**self.hardware_claims, server.id: claim.hardware} if claim.hardware else self.hardware_claims,
             self.cells_are_guessed,
@@ -88,13 +84,20 @@ class HostState:
         server, hardware = servers.pop(server_id), hardware_claims.pop(server_id, None)
         return HostState(
             self.node,
-            self._free_after(server.allocations or self._likely_allocation(resources), 1),
+            self._free_after(self._held(server, resources), 1),
             _usage_after(self.usage, server, -1),
-            hardware.given_back(self.hardware) if hardware else self.hardware,
+            hardware.given_back(self.node, self.hardware) if hardware else self.hardware,
             servers,
             hardware_claims,
             self.cells_are_guessed,
         )
+
+    def overfull_class(self, server: Server, resources: ResourceRequest) -> str | None:
+        """Return a resource class that the server holds of a provider that is used beyond its capacity."""
+        if min(self.free.values(), default=0) >= 0:
+            return None
+        held = ((provider, name) for provider, amounts in self._held(server, resources).items() for name in amounts)
+        return next((name for provider, name in held if self.free.get((provider, name), 0) < 0), None)
 
     def _free_after(self, allocation: Candidate, sign: int) -> dict[tuple[str, str], int]:
         free = dict(self.free)
@@ -104,29 +107,40 @@ class HostState:
                     free[provider, name] += sign * amount
         return free
 
-    def _likely_allocation(self, resources: ResourceRequest) -> Candidate:
-        """Take each amount from the first providers that have it in use."""
+    def _held(self, server: Server, resources: ResourceRequest) -> Candidate:
+        """Where a server's allocations were not read, take each amount from the first providers that have it in use."""
+        if server.allocations is not None:
+            return server.allocations
         allocation: dict[str, dict[str, int]] = {}
-        for name, amount in _queries(self.node, resources)[0].resources.items():
+        for name, amount in query_for(self.node, resources).resources.items():
             for provider in providers(self.node):
                 if inventory := provider.inventories.get(name):
                     taken = min(amount, free_units(inventory) - self.free[provider.name, name])
-                    allocation.setdefault(provider.name, {})[name] = taken
-                    amount -= taken
+                    if taken > 0:
+                        allocation.setdefault(provider.name, {})[name] = taken
+                        amount -= taken
         return allocation
 
 
 def first_state(
-    node: Node, servers: Sequence[Server], resources_of: Callable[[Server], ResourceRequest], config: SchedulerConfig
+    node: Node,
+    servers: Sequence[Server],
+    resources_of: Callable[[Server], ResourceRequest],
+    config: SchedulerConfig,
+    passing: Sequence[Server] = (),
 ) -> HostState:
-    """Return the state of a node as it was read. Its servers take cells and devices in the order of their creation."""
+    """Return the state of a node as it was read. Its servers take cells and devices in the order of their creation.
+
+    The `passing` servers are in the middle of a move to or from the node, and hold cells and devices there as well.
+    """
     free = {
         (provider.name, name): free_units(inventory) - inventory.used
         for provider in providers(node)
         for name, inventory in provider.inventories.items()
     }
-    hardware, claims, guessed = empty_state(node), {}, False
-    for server in sorted(servers, key=lambda server: server.created) if node.numa_cells or node.pci else ():
+    hardware, claims, guessed = unused_hardware(node, config), {}, False
+    holders = [*sorted(servers, key=lambda server: server.created), *passing] if node.numa_cells or node.pci else []
+    for server in holders:
         guest = resources_of(server).guest
         guessed |= bool(guest.cells) and len(hardware.cells) > 1
         if (guest.cells or guest.devices) and (claim := claim_hardware(node, hardware, guest, config)):
@@ -135,11 +149,11 @@ def first_state(
     return HostState(node, free, usage, hardware, {server.id: server for server in servers}, claims, guessed)
 
 
-def _queries(node: Node, resources: ResourceRequest) -> tuple[ResourceRequest, ...]:
+def query_for(node: Node, resources: ResourceRequest) -> ResourceRequest:
     """Only a host with no PCPU answers the query for VCPU in its place. On others, the host's claim would fail."""
     if resources.fallback and "PCPU" not in node.root.inventories and not node.may_have_more("PCPU"):
-        return (resources.fallback,)
-    return (resources,)
+        return resources.fallback
+    return resources
 
 
 def _without_unknown_classes(node: Node, query: ResourceRequest) -> ResourceRequest:
@@ -153,9 +167,9 @@ def _without_unknown_classes(node: Node, query: ResourceRequest) -> ResourceRequ
 
 
 def _usage_after(usage: HostUsage, server: Server, sign: int) -> HostUsage:
-    """Mirror ResourceTracker._update_usage."""
+    """Mirror ResourceTracker._update_usage, which counts disks in whole GiB."""
     flavor = server.flavor
-    disk_mb = ((0 if server.volume_backed else flavor.disk) + flavor.ephemeral) * 1024 + flavor.swap
+    disk_mb = ((0 if server.volume_backed else flavor.disk) + flavor.ephemeral + flavor.swap // 1024) * 1024
     return HostUsage(
         usage.vcpus_total,
         usage.vcpus_used + sign * flavor.vcpus,

@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from flavorctl.model import Cloud
-from flavorctl.nova.scheduler.filters.known import host_limit
-from flavorctl.nova.scheduler.host_limits import MAX_INSTANCES, MAX_IO_OPS
+from flavorctl.nova.guest import whole_number
+from flavorctl.nova.request import ResourceRequest
+from flavorctl.nova.scheduler.filters.known import enabled_filters
+from flavorctl.nova.scheduler.host_limits import MAX_INSTANCES, HostLimit
 from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.simulate.host_state import HostState
@@ -25,22 +28,32 @@ class HostTable:
     """Row N is the cloud's Nth node. `update` must follow each change of a state."""
 
     def __init__(self, cloud: Cloud, config: SchedulerConfig, states: Sequence[HostState]) -> None:
-        self.nodes = cloud.nodes
+        self.nodes, self._config = cloud.nodes, config
         self.states = list(states)
         self.position_of = {node.root.name: position for position, node in enumerate(cloud.nodes)}
         self.positions_of_host: dict[str, list[int]] = {}
         for position, node in enumerate(cloud.nodes):
             self.positions_of_host.setdefault(node.host, []).append(position)
         self.child_classes = {name for node in cloud.nodes for child in node.children for name in child.inventories}
-        self.instance_limit = _limits(cloud, config, MAX_INSTANCES)
-        self.is_too_busy = np.array([state.usage.num_io_ops for state in states]) >= _limits(cloud, config, MAX_IO_OPS)
+        self.limits = [
+            (one.name, one.limit.option, _limits(cloud, config, one.limit))
+            for one in enabled_filters(config)
+            if one.limit
+        ]
+        """Each enabled filter that limits servers or operations, with its option and what it allows on each node."""
+        on_servers = [limits for _, option, limits in self.limits if option == MAX_INSTANCES]
+        self.instance_limit: NDArray[np.int64] = np.min([np.full(len(states), UNLIMITED), *on_servers], axis=0)
+        self.operations = np.array([state.usage.num_io_ops for state in states], dtype=np.int64)
         self.instances = np.array([state.usage.num_instances for state in states], dtype=np.int64)
         self.is_up = np.array([state.node.up for state in states], dtype=bool)
         self._free: dict[str, NDArray[np.int64]] = {}
         self._reached: dict[Outcome, tuple[Positions, Mask]] = {}
+        self._versions = np.ones(len(states), dtype=np.int32)
+        self._claimable: dict[int, tuple[ResourceRequest, NDArray[np.int32], Mask]] = {}
 
     def update(self, position: int, state: HostState) -> None:
         self.states[position] = state
+        self._versions[position] += 1
         self.instances[position] = state.usage.num_instances
         self.is_up[position] = state.node.up
         for name, column in self._free.items():
@@ -51,6 +64,32 @@ class HostTable:
         if resource_class not in self._free:
             self._free[resource_class] = np.array([_free_on(one, resource_class) for one in self.states], np.int64)
         return self._free[resource_class]
+
+    def can_claim(self, resources: ResourceRequest, positions: Positions) -> Mask:
+        """Tell which of these nodes have the providers, cells and devices for a request.
+
+        The search is slow, so a node is searched again only if it has changed since the same request was last asked.
+        """
+        if id(resources) not in self._claimable:
+            # The entry holds on to the request, so that no other object can get its id.
+            self._claimable[id(resources)] = resources, np.zeros_like(self._versions), np.zeros_like(self.is_up)
+        _, searched_at, fits = self._claimable[id(resources)]
+        changed = positions[searched_at[positions] != self._versions[positions]]
+        for position in changed.tolist():
+            fits[position] = self.states[position].claim_for(resources, self._config) is not None
+        searched_at[changed] = self._versions[changed]
+        return fits[positions]
+
+    @cached_property
+    def hypervisor_types(self) -> NDArray[np.str_]:
+        """A type that is not known is empty."""
+        return np.array([node.capabilities.get("hypervisor_type") or "" for node in self.nodes], dtype=str)
+
+    @cached_property
+    def hypervisor_versions(self) -> NDArray[np.int64]:
+        """A version that is not known is 0."""
+        versions = (whole_number(str(node.capabilities.get("hypervisor_version"))) for node in self.nodes)
+        return np.array([min(version or 0, UNLIMITED) for version in versions], dtype=np.int64)
 
     def on_hosts(self, hosts: Iterable[str]) -> Mask:
         mask = np.zeros(len(self.nodes), dtype=bool)
@@ -70,15 +109,16 @@ def _free_on(state: HostState, resource_class: str) -> int:
     node = state.node
     if node.unknown and node.may_have_more(resource_class):
         return UNLIMITED
-    if not node.children:
-        return max(state.free.get((node.root.name, resource_class), 0), 0)
-    return sum(max(free, 0) for (_, name), free in state.free.items() if name == resource_class)
+    free = max(state.free.get((node.root.name, resource_class), 0), 0)
+    for child in node.children:
+        free += max(state.free.get((child.name, resource_class), 0), 0)
+    return free
 
 
-def _limits(cloud: Cloud, config: SchedulerConfig, option: str) -> NDArray[np.int64]:
+def _limits(cloud: Cloud, config: SchedulerConfig, limit: HostLimit) -> NDArray[np.int64]:
     values = defaultdict(list)
     for aggregate in cloud.aggregates.values():
-        for host in aggregate.hosts if option in aggregate.metadata else ():
-            values[host].append(aggregate.metadata[option])
-    limits = (host_limit(config, option, values.get(node.host, ())) for node in cloud.nodes)
-    return np.array([UNLIMITED if limit is None else min(limit, UNLIMITED) for limit in limits], dtype=np.int64)
+        for host in aggregate.hosts if limit.option in aggregate.metadata else ():
+            values[host].append(aggregate.metadata[limit.option])
+    limits = (limit.on_host(config, values.get(node.host, ())) for node in cloud.nodes)
+    return np.array([min(max(each, 0), UNLIMITED) for each in limits], dtype=np.int64)

@@ -4,7 +4,11 @@ from collections import Counter
 from collections.abc import Mapping
 
 from flavorctl.model import Flavor, QuotaDriver, Quotas
+from flavorctl.nova.releases import UNLIMITED_UNIFIED_LIMITS
 from flavorctl.nova.request import ResourceRequest
+from flavorctl.phrases import count
+
+GROUP_MEMBERS = "server_group_members"
 
 
 def quota_amounts(flavor: Flavor, resources: ResourceRequest) -> Counter[str]:
@@ -14,14 +18,35 @@ def quota_amounts(flavor: Flavor, resources: ResourceRequest) -> Counter[str]:
 
 
 def shortage(
-    quotas: Quotas, driver: QuotaDriver, project: str, added: Mapping[str, int], wanted: Mapping[str, int]
+    quotas: Quotas, driver: QuotaDriver, nova: int, project: str, used: Mapping[str, int], wanted: Mapping[str, int]
 ) -> str | None:
-    """Say which quota the `wanted` amounts would exceed. `added` is what the project has gained in the simulation."""
-    limits = (
-        quotas.nova.get(project, {}) if driver == "nova" else {**quotas.registered, **quotas.limits.get(project, {})}
-    )
+    """Say which quota the `wanted` amounts would exceed. A quota that was not read is not exceeded."""
+    if driver == "nova":
+        limits = quotas.nova.get(project, {})
+    elif project in quotas.hidden:
+        return None
+    else:
+        limits = {**quotas.registered, **quotas.limits.get(project, {})}
+        if quotas.service_id and (refusal := _missing_limit(limits, wanted, nova)):
+            return refusal
     for name, limit in sorted(limits.items()):
-        used, amount = quotas.used.get(project, {}).get(name, 0) + added.get(name, 0), wanted.get(name, 0)
-        if limit >= 0 and amount > 0 and used + amount > limit:
-            return f"the project uses {used} of its quota of {limit} for {name}, and the server needs {amount} more"
+        in_use, amount = used.get(name, 0), wanted.get(name, 0)
+        if limit < 0 or amount <= 0 or in_use + amount <= limit:
+            continue
+        if name == GROUP_MEMBERS:
+            return f"the server group has {count(in_use, 'member')}, and the project's quota of {name} is {limit}"
+        return f"the project uses {in_use} of its quota of {limit} for {name}, and the server needs {amount} more"
+    return None
+
+
+def _missing_limit(limits: Mapping[str, int], wanted: Mapping[str, int], nova: int) -> str | None:
+    """Mirror limit.utils.should_enforce, with the default unified_limits_resource_list, which holds `servers`."""
+    if UNLIMITED_UNIFIED_LIMITS.is_in(nova):
+        return None if "servers" in limits else "Keystone has no limit for servers, which Nova takes for 0"
+    for name in sorted(wanted):
+        if name in ("servers", GROUP_MEMBERS) or name.startswith("class:"):
+            if name not in limits:
+                return f"Keystone has no limit for {name}, which this release of Nova takes for 0"
+            if limits[name] < 0:
+                return f"the limit for {name} is {limits[name]}, which this release of Nova does not take for unlimited"
     return None

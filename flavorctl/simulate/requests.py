@@ -2,12 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Literal
 
 from flavorctl.model import Server, ServerGroup
-from flavorctl.nova.request import BootRequest, ResourceRequest
+from flavorctl.nova.request import BootRequest, MoveKind, ResourceRequest
 
-MoveKind = Literal["live", "cold", "resize", "evacuate"]
+__all__ = ["MoveKind", "PreparedRequest", "Request"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +16,7 @@ class Request:
     server: Server | None = None
     """The server that moves, or None for a boot."""
     how: MoveKind | None = None
+    """With a server, None asks only what the scheduler asks of every kind of move."""
 
 
 @dataclass(frozen=True, slots=True)

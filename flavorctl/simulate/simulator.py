@@ -1,19 +1,23 @@
 """A cloud as it is used now, on which servers can be placed, claimed and released."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
 from flavorctl.model import Cloud, Flavor, QuotaDriver, Server, ServerGroup
-from flavorctl.nova.request import BootRequest, ResourceRequest, resource_request
-from flavorctl.nova.scheduler.affinity import GROUP_FILTERS
+from flavorctl.nova.moving import move_refusal, overfull_source_refusal
+from flavorctl.nova.releases import MOVES_FROM_OVERFULL_HOSTS
+from flavorctl.nova.request import BootRequest, ResourceRequest
+from flavorctl.nova.scheduler.affinity import group_refusal
 from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.nova.scheduler.outcome import Outcome, SchedulingTrace
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.simulate import quotas
-from flavorctl.simulate.checks import HINTS_ABOUT_SERVERS, checks_of
+from flavorctl.simulate.checks import checks_of, other_host_of, without_present_use
 from flavorctl.simulate.host_state import HostState, first_state
 from flavorctl.simulate.host_table import HostTable
 from flavorctl.simulate.placement import Placement
@@ -34,10 +38,9 @@ class Simulator:
     def __init__(
         self, cloud: Cloud, config: SchedulerConfig, quota_driver: QuotaDriver = "nova", *, any_project: bool = False
     ) -> None:
-        self.cloud, self.config, self._quota_driver = cloud, config, quota_driver
+        self.cloud, self.config, self._quota_driver, self._any_project = cloud, config, quota_driver, any_project
         self.scheduler = Scheduler(cloud, config, any_project=any_project)
         """It answers for empty hosts, and never changes."""
-        self._resources: dict[Hashable, ResourceRequest] = {}
         self._undo: list[Callable[[], object]] | None = None
         self._boots = 0
         self._added_usage: dict[str, Counter[str]] = {}
@@ -45,16 +48,43 @@ class Simulator:
         """Every server, with the host that it is on now."""
         self.groups = {group.id: group for group in cloud.server_groups or ()}
         self._group_ids = {member: group.id for group in self.groups.values() for member in group.members}
-        running = defaultdict(list)
+        running, passing = defaultdict(list), defaultdict(list)
         for server in self.servers.values():
             running[server.node].append(server)
-        states = [first_state(node, running[node.root.name], self._held_by, config) for node in cloud.nodes]
+            if server.migration:
+                passing[other_host_of(server)].append(server)
+        self._start_from(
+            [
+                first_state(node, running[node.root.name], self._held_by, config, passing[node.host])
+                for node in cloud.nodes
+            ]
+        )
+
+    def _start_from(self, states: list[HostState]) -> None:
         self.hosts = {state.node.root.name: state for state in states}
         """Each node's state, by the node's name."""
-        self.table = HostTable(cloud, config, states)
-        self.weighing = Weighing(cloud, config)
+        self.table = HostTable(self.cloud, self.config, states)
+        self.weighing = Weighing(self.cloud, self.config)
         for position, state in enumerate(states):
             self.weighing.update(position, state)
+
+    def on_cloud(self, cloud: Cloud) -> "Simulator":
+        """Return a separate simulator for other nodes and aggregates, with this one's servers, groups and quota use.
+
+        A node that both clouds have keeps its present state, and a new one has no servers.
+        """
+        other = copy(self)
+        other.cloud, other._undo = cloud, None
+        other.scheduler = Scheduler(cloud, self.config, any_project=self._any_project)
+        other.servers, other.groups = dict(self.servers), dict(self.groups)
+        other._group_ids, other._added_usage = dict(self._group_ids), dict(self._added_usage)
+        other._start_from(
+            [
+                self.hosts.get(node.root.name) or first_state(node, (), self._held_by, self.config)
+                for node in cloud.nodes
+            ]
+        )
+        return other
 
     # Requests
 
@@ -62,25 +92,23 @@ class Simulator:
         """Return the request that would boot one more server like this one, whoever may use its flavor today."""
         return Request(self._boot_of(server, server.flavor))
 
-    def request_to_move(self, server: Server, how: MoveKind, flavor: Flavor | None = None) -> Request:
-        """A move has the specs that the server booted with, and only a resize has those of a `flavor`."""
-        return Request(self._boot_of(server, flavor or server.flavor), self.servers[server.id], how)
+    def request_to_move(self, server: Server, how: MoveKind | None, flavor: Flavor | None = None) -> Request:
+        """A move has the specs that the server booted with, and only a resize has those of a `flavor`.
 
-    def _boot_of(self, server: Server, flavor: Flavor) -> BootRequest:
-        hints = {name: values for name, values in (server.hints or {}).items() if name != "group"}
+        Without `how`, the request meets only the scheduler's checks, which all kinds of move have in common.
+        """
+        return Request(self._boot_of(server, flavor or server.flavor, how or "evacuate"), self.servers[server.id], how)
+
+    def _boot_of(self, server: Server, flavor: Flavor, move: MoveKind | None = None) -> BootRequest:
+        hints = {name: values for name, values in server.hints.items() if name != "group"} if server.hints else {}
         if group := self._group_ids.get(server.id):
             hints["group"] = (group,)
         usable = flavor if flavor.public else replace(flavor, public=True)
         image = server.image_properties or {}
-        return BootRequest(usable, server.project, server.zone, None, image, hints, server.volume_backed)
+        return BootRequest(usable, server.project, server.zone, None, image, hints, server.volume_backed, move)
 
     def resources_of(self, boot: BootRequest) -> ResourceRequest:
-        flavor = boot.flavor
-        sizes = (flavor.vcpus, flavor.ram, flavor.disk, flavor.ephemeral, flavor.swap, boot.volume_backed)
-        key = (sizes, tuple(flavor.extra_specs.items()), tuple(boot.image_properties.items()))
-        if key not in self._resources:
-            self._resources[key] = resource_request(boot, self.config)
-        return self._resources[key]
+        return self.scheduler.resources_of(boot)
 
     def _held_by(self, server: Server) -> ResourceRequest:
         return self.resources_of(self._boot_of(server, server.flavor))
@@ -91,26 +119,37 @@ class Simulator:
     # Questions
 
     def place(self, request: Request) -> Placement:
-        """Return the nodes that would take a request now. Quotas are left to `quota_shortage`."""
+        """Return the nodes that would take a request now.
+
+        Quotas are left to `quota_shortage`, and the states of a server and of its host to `why_not_movable`.
+        """
         boot, group = request.boot, self._group_of(request.boot)
         members = (self.servers.get(member) for member in (group.members if group else ()))
         members_by_host = Counter(member.host for member in members if member and member.host)
         prepared = PreparedRequest(boot, request.server, request.how, self.resources_of(boot), group, members_by_host)
-        if boot.hints:
-            boot = replace(
-                boot, hints={key: each for key, each in boot.hints.items() if key not in HINTS_ABOUT_SERVERS}
-            )
-        ever = self.scheduler.place(boot)
+        ever = self.on_empty_hosts(request)
         checks = checks_of(prepared, self.table, self.servers, self.config)
-        return Placement(prepared, ever, ever.refused or self._refusal(prepared), checks, self.table, self.weighing)
+        return Placement(prepared, ever, self._refusal(prepared) or ever.refused, checks, self.table, self.weighing)
+
+    def on_empty_hosts(self, request: Request) -> Outcome:
+        """Return the nodes that would take a request if no server ran anywhere."""
+        return self.scheduler.place(without_present_use(request.boot))
+
+    def explain_on_empty_hosts(self, request: Request | PreparedRequest) -> SchedulingTrace:
+        """Return the stages behind `on_empty_hosts`."""
+        return self.scheduler.explain(without_present_use(request.boot))
 
     def _refusal(self, request: PreparedRequest) -> str | None:
-        if (hint := request.boot.hints.get("group")) and not request.group:
-            return f"there is no server group {hint[0]}"
-        needed = request.group and GROUP_FILTERS.get(request.group.policy)
-        if request.group and needed and needed not in self.config.enabled_filters:
-            return f"the server group's policy is {request.group.policy}, and {needed} is not enabled"
-        return None
+        if (server := request.server) and request.how:
+            held, source = self._held_by(server), self.hosts.get(server.node or "")
+            node = source.node if source else None
+            if refusal := move_refusal(request.boot, server, held.guest, node, self.config):
+                return refusal
+            is_lenient = MOVES_FROM_OVERFULL_HOSTS.is_in(self.config.nova)
+            if source and not is_lenient and (name := source.overfull_class(server, held)):
+                return overfull_source_refusal(name)
+        hint = request.boot.hints.get("group")
+        return group_refusal(hint[0], request.group, self.config) if hint else None
 
     def room(self, request: Request) -> dict[str, int]:
         """Count how many more servers of a request each node would take, if no others were booted."""
@@ -121,35 +160,41 @@ class Simulator:
 
     def quota_shortage(self, request: Request) -> str | None:
         """Say which of the project's quotas has no room for a boot, or for what a resize adds."""
-        if not (project := request.boot.project):
+        if not (project := request.boot.project) or (request.server and request.how != "resize"):
             return None
         wanted = quotas.quota_amounts(request.boot.flavor, self.resources_of(request.boot))
-        if request.server:
+        # Under unified limits, API._check_quota_for_upsize asks for room for a whole second server.
+        if request.server and self._quota_driver == "nova":
             wanted -= quotas.quota_amounts(request.server.flavor, self._held_by(request.server))
-        added = self._added_usage.get(project, Counter())
-        return quotas.shortage(self.cloud.quotas, self._quota_driver, project, added, wanted)
+        used = Counter(self.cloud.quotas.used.get(project, {}))
+        used.update(self._added_usage.get(project, {}))
+        if not request.server and (group := self._group_of(request.boot)):
+            wanted[quotas.GROUP_MEMBERS], used[quotas.GROUP_MEMBERS] = 1, len(group.members)
+        return quotas.shortage(self.cloud.quotas, self._quota_driver, self.config.nova, project, used, wanted)
 
     # Changes
 
     def claim(self, request: Request, node: str) -> Server:
         """Boot a server on one of the nodes that `place` gave, or move one there and confirm the move."""
         boot, resources = request.boot, self.resources_of(request.boot)
-        if request.server:
-            self._leave_host(self.servers[request.server.id])
-        state = self.hosts[node]
-        if (claim := state.claim_for(resources, self.config)) is None:
+        before = self.servers[request.server.id] if request.server else None
+        # A move holds room on both nodes until it is confirmed, even if they are one and the same.
+        claim = self.hosts[node].claim_for(resources.with_alias_policies if before else resources, self.config)
+        if claim is None:
             raise ValueError(f"{node} has no room for {boot.flavor.name}")
         server = replace(
-            request.server or self._new_server(boot),
-            flavor=boot.flavor,
-            host=state.node.host,
+            before or self._new_server(boot),
+            flavor=before.flavor if before and request.how != "resize" else boot.flavor,
+            host=self.hosts[node].node.host,
             node=node,
             allocations=claim.allocation,
         )
-        if request.how in (None, "resize"):
-            self._count_usage(server, request.server)
+        if not before or request.how == "resize":
+            self._count_usage(server, before)
+        if before:
+            self._leave_host(before)
         self._set(self.servers, server.id, server)
-        self._set_state(state.with_server(server, claim))
+        self._set_state(self.hosts[node].with_server(server, claim))
         return server
 
     def release(self, server_id: str) -> None:

@@ -66,6 +66,10 @@ class Guest:
     """Traits that prefilters require of the root provider, each with the key that implies it."""
     refusals: tuple[Refusal, ...] = ()
 
+    @property
+    def has_tpm(self) -> bool:
+        return "hw:tpm_version" in self.traits.values()
+
 
 def read_guest(
     flavor: Flavor,

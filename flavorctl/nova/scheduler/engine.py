@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from flavorctl.model import Cloud, Flavor
-from flavorctl.nova.request import BootRequest
+from flavorctl.nova.request import BootRequest, ResourceRequest
 from flavorctl.nova.scheduler import inputs, prefilters, tenants
 from flavorctl.nova.scheduler.filters.known import TENANT_FILTER, filters_to_run
 from flavorctl.nova.scheduler.filters.record import Filter
@@ -70,6 +70,10 @@ class Scheduler:
     def reach(self, flavor: Flavor) -> Outcome:
         """Return the hosts that at least one of the projects that may use the flavor can reach with it."""
         return self._outcome(BootRequest(flavor), tenants.users_of(self._index, flavor))
+
+    def resources_of(self, boot: BootRequest) -> ResourceRequest:
+        """Return what a request asks of Placement and of the host. Requests that are alike share one object."""
+        return inputs.resources(inputs.RequestSpec(boot, frozenset(), self._index)).request(self._index)
 
     @property
     def named_projects(self) -> frozenset[str]:

@@ -22,6 +22,8 @@ _FROM_INVENTORY = {
     "ram_allocation_ratio": ("MEMORY_MB", "ratio"),
     "disk_allocation_ratio": ("DISK_GB", "ratio"),
 }
+USAGE_ATTRIBUTES = ("free_ram_mb", "free_disk_mb", "vcpus_used", "num_instances", "num_io_ops")
+"""The attributes that change as servers come and go. HostUsage has them under the same names."""
 
 
 class Missing(Enum):

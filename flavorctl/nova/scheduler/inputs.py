@@ -41,7 +41,7 @@ def projects(spec: RequestSpec) -> ProjectSet:
 
 
 def zone(spec: RequestSpec) -> str | None:
-    return spec.boot.zone or spec.index.config.default_schedule_zone
+    return spec.boot.zone or (None if spec.boot.move else spec.index.config.default_schedule_zone)
 
 
 def image(spec: RequestSpec) -> Items:
@@ -71,6 +71,7 @@ class Resources(NamedTuple):
     volume_backed: bool
     extra_specs: Items
     image: Items
+    is_resize: bool
 
     def request(self, index: NodeIndex) -> ResourceRequest:
         """Build the query, which is too slow to do in the input itself."""
@@ -81,7 +82,7 @@ def resources(spec: RequestSpec) -> Resources:
     flavor = spec.boot.flavor
     specs = tuple([item for item in flavor.extra_specs.items() if _shapes_the_query(item[0])])
     sizes = (flavor.vcpus, flavor.ram, flavor.disk, flavor.ephemeral, flavor.swap)
-    return Resources(*sizes, spec.boot.volume_backed, specs, image(spec))
+    return Resources(*sizes, spec.boot.volume_backed, specs, image(spec), spec.boot.move == "resize")
 
 
 @lru_cache(maxsize=16384)
@@ -93,4 +94,5 @@ def _resource_request(index: NodeIndex, given: Resources) -> ResourceRequest:
     sizes = (given.vcpus, given.ram, given.disk, given.ephemeral, given.swap)
     flavor = Flavor("", *sizes, extra_specs=dict(given.extra_specs))
     boot = BootRequest(flavor, image_properties=dict(given.image), volume_backed=given.volume_backed)
-    return resource_request(boot, index.config)
+    request = resource_request(boot, index.config)
+    return request.with_alias_policies if given.is_resize else request

@@ -49,7 +49,7 @@ Kind = Literal[
     # Only when the hosts' present use counts
     "full",  # Placement has too little of `subject` free
     "source",  # the server that moves is on this host
-    "hypervisor",  # the conductor refuses a live migration to a hypervisor of this type or version
+    "hypervisor",  # a live migration cannot go to a hypervisor of this type or version, or to other page sizes
 ]
 """The code of a rejection. Programs branch on this, and never on the message. `explain` prints it in its JSON."""
 

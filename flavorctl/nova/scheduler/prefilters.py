@@ -37,6 +37,10 @@ def _project_without_access(spec: inputs.RequestSpec) -> str | None:
     return None if flavor.public or project in flavor.projects else project
 
 
+def _is_move(spec: inputs.RequestSpec) -> bool:
+    return spec.boot.move is not None
+
+
 INPUTS: tuple[inputs.Input, ...] = (
     inputs.resources,
     inputs.projects,
@@ -44,6 +48,7 @@ INPUTS: tuple[inputs.Input, ...] = (
     _requested_host,
     _project_without_access,
     affinity.GROUP_HINT,
+    _is_move,
 )
 
 
@@ -56,10 +61,13 @@ class PrefilterInputs(NamedTuple):
     host: str | None
     project_without_access: str | None
     group_hint: tuple[str, ...]
+    is_move: bool
 
 
 def api_refusals(index: NodeIndex, request: PrefilterInputs, query: ResourceRequest) -> Iterator[Rejection]:
     """Yield the reasons for which Nova would not schedule the request at all."""
+    if request.is_move and not request.resources.is_resize:
+        return
     if request.project_without_access is not None:
         message = "the flavor is private, and the project has no access to it (only an admin could boot it there)"
         yield Rejection("refused", message, wanted=request.project_without_access)
@@ -70,7 +78,7 @@ def api_refusals(index: NodeIndex, request: PrefilterInputs, query: ResourceRequ
         if aliases is not None and alias not in aliases:
             message = f"nova.conf defines no PCI alias {alias}"
             yield Rejection("refused", message, ALIAS, subject=alias, wanted=alias, found=tuple(sorted(aliases)))
-    if (zone := request.zone) and zone not in (zones := index.once(_available_zones)):
+    if (zone := request.zone) and not request.is_move and zone not in (zones := index.once(_available_zones)):
         message = f"no enabled host is in the availability zone {zone}"
         yield Rejection("refused", message, subject=ZONE_KEY, wanted=zone, found=tuple(sorted(zones)))
     if (host := request.host) and not index.on_hosts([host]):

@@ -7,7 +7,7 @@ from flavorctl.nova.operators import matches
 from flavorctl.nova.releases import MAXPHYSADDR
 from flavorctl.nova.scheduler import inputs
 from flavorctl.nova.scheduler.filters.record import Filter, Purpose
-from flavorctl.nova.scheduler.host_state import HOST_STATE_ATTRIBUTES, Missing, capability
+from flavorctl.nova.scheduler.host_state import HOST_STATE_ATTRIBUTES, USAGE_ATTRIBUTES, Missing, capability
 from flavorctl.nova.scheduler.node_index import NodeIndex, NodeSet, union
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.nova.scheduler.verdicts import (
@@ -23,6 +23,8 @@ from flavorctl.phrases import listing
 
 _PREFIX = "capabilities:"
 _ADDRESS_BITS = "hw:maxphysaddr_bits"
+USAGE_KEYS = {f"{_PREFIX}{name}": name for name in USAGE_ATTRIBUTES}
+"""The extra specs that compare a host's present usage, each with the attribute that it reads."""
 
 
 def _bare_keys(index: NodeIndex) -> frozenset[str]:

@@ -8,13 +8,15 @@ from flavorctl.nova.scheduler.node_index import NodeIndex
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.nova.scheduler.verdicts import Reject, Verdict
 
+DOWN = Rejection("down", "the compute service is down")
+
 
 def _is_down(node: Node) -> bool:
     return not node.up
 
 
 def _check(index: NodeIndex) -> Iterator[Verdict]:
-    yield Reject(index.where(_is_down), Rejection("down", "the compute service is down"))
+    yield Reject(index.where(_is_down), DOWN)
 
 
 FILTER = Filter("ComputeFilter", _check)
