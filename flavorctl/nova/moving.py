@@ -63,7 +63,7 @@ def _resize_refusal(request: BootRequest, server: Server, guest: Guest, config: 
 
 
 def overfull_source_refusal(resource_class: str) -> str:
-    """Say why an older release moves no server off a host that uses more of a class than it has, as after a ratio was lowered.
+    """Say why an older release moves no server off a host that uses more of a class than it has.
 
     Every move writes the server's allocation on the source again, and Placement checks that as it would a new one.
     """

@@ -58,7 +58,7 @@ class ResourceRequest:
     """The second query of a dedicated guest, for VCPU in place of PCPU. A host may answer either."""
 
     @cached_property
-    def resources(self) -> Mapping[str, int]:
+    def resources(self) -> dict[str, int]:
         """The amount of each class over all groups: what a server takes, and what unified limits count."""
         total: Counter[str] = Counter()
         for group in self.groups:

@@ -59,8 +59,9 @@ def without_present_use(boot: BootRequest) -> BootRequest:
 
 def other_host_of(server: Server) -> str | None:
     """Return the second host on which a server in the middle of a move holds room, if it is known."""
-    move = server.migration
-    return move and (move.source if move.destination == server.host else move.destination)
+    if not (move := server.migration):
+        return None
+    return move.source if move.destination == server.host else move.destination
 
 
 def checks_of(

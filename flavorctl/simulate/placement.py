@@ -81,7 +81,7 @@ class Placement:
         if len(self.positions) < 2 or self._weighed is self.positions:
             return self.best_of(self.positions)
         weights = self._weighing.weights(self._weighed, self.request)[self._places_among_weighed()]
-        return self._table.nodes[self.positions[weights.argmax()]].root.name
+        return self._table.nodes[int(self.positions[weights.argmax()])].root.name
 
     def best_of(self, positions: Positions) -> str | None:
         """Return the best node if Nova had only these to choose from."""

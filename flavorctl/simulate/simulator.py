@@ -78,12 +78,8 @@ class Simulator:
         other.scheduler = Scheduler(cloud, self.config, any_project=self._any_project)
         other.servers, other.groups = dict(self.servers), dict(self.groups)
         other._group_ids, other._added_usage = dict(self._group_ids), dict(self._added_usage)
-        other._start_from(
-            [
-                self.hosts.get(node.root.name) or first_state(node, (), self._held_by, self.config)
-                for node in cloud.nodes
-            ]
-        )
+        kept = ((self.hosts.get(node.root.name), node) for node in cloud.nodes)
+        other._start_from([state or first_state(node, (), self._held_by, self.config) for state, node in kept])
         return other
 
     # Requests

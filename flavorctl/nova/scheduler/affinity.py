@@ -52,9 +52,8 @@ def group_refusal(group_id: str, group: ServerGroup | None, config: SchedulerCon
         return f"there is no server group {group_id}"
     if (needed := GROUP_FILTERS.get(group.policy)) and needed not in config.enabled_filters:
         return f"the server group's policy is {group.policy}, and {needed} is not enabled"
-    if (weigher := _GROUP_WEIGHERS.get(group.policy)) and {ALL_WEIGHERS, weigher.path}.isdisjoint(
-        config.weight_classes
-    ):
+    weigher = _GROUP_WEIGHERS.get(group.policy)
+    if weigher and {ALL_WEIGHERS, weigher.path}.isdisjoint(config.weight_classes):
         return f"the server group's policy is {group.policy}, and weight_classes lacks {weigher.name}"
     return None
 
