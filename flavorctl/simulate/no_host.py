@@ -18,7 +18,7 @@ def why_no_host(sim: Simulator, placement: Placement) -> str:
     if placement.ever.possible_hosts:
         now = (rejection for stage in placement.stages() for rejection in stage.rejections)
         return f"no host takes it now ({_summary(now)})"
-    rejections = sim.scheduler.explain(placement.request.boot).rejections
+    rejections = sim.explain_on_empty_hosts(placement.request).rejections
     if not rejections:
         return "there are no hosts"
     return f"no host would take it even if empty ({_summary(rejections)})"
