@@ -26,6 +26,8 @@ PINNED_ZONE_MICROVERSION = "2.96"
 IMAGE_PROPERTIES_MICROVERSION = "2.98"
 SERVER_HINTS_MICROVERSION = "2.100"
 
+MOVING_STATUSES = ("MIGRATING", "RESIZE", "VERIFY_RESIZE", "REVERT_RESIZE")
+
 
 @dataclass(frozen=True, slots=True)
 class Flavor:
@@ -176,7 +178,7 @@ class Project:
 
 
 @dataclass(frozen=True, slots=True)
-class Migration:
+class MoveUnderWay:
     """A move that is under way, or that waits to be confirmed. Nova may not have chosen its destination yet."""
 
     source: str | None = None
@@ -194,18 +196,20 @@ class Server:
     node: str | None = None
     status: str = "ACTIVE"
     zone: str | None = None
-    """The zone that the server is bound to, where the API shows that (2.96 and later)."""
+    """The zone that the server is bound to, where the API shows that: from 2.96, or while it has no host."""
     volume_backed: bool = False
     task_state: str | None = None
     created: str = ""
     """The time in UTC, in ISO 8601, or empty if it is not known."""
     image_properties: Mapping[str, str] | None = None
     """Those of the image that it booted from, as BootRequest takes them. None means unknown."""
+    image_in_glance: bool = True
+    """False if Glance did not show the image, so that `image_properties` lack the traits that it asks for."""
     hints: Mapping[str, tuple[str, ...]] | None = None
     """The scheduler hints that it booted with. None means unknown, as the API shows them only from 2.100."""
     allocations: Mapping[str, Mapping[str, int]] | None = None
     """What it holds of each provider, by the provider's name. None if that was not read."""
-    migration: Migration | None = None
+    migration: MoveUnderWay | None = None
     found_no_host: bool | None = None
     """For a server in ERROR, whether its fault is that the scheduler found no valid host. None means unknown."""
     fault: str = ""

@@ -9,7 +9,7 @@ refuses strings that are not valid Unicode, such as the name of a file in anothe
 
 import dataclasses
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -50,8 +50,19 @@ def dump(kind: str, version: int, fields: Mapping[str, Any], *, indent: int | No
     return text + "\n"
 
 
-def load(path: Path, kind: str, version: int, value_type: type[T], text: str | None = None) -> T:
-    """Read a file of any version up to `version`. Pass `text` if the file has been read already."""
+def load(
+    path: Path,
+    kind: str,
+    version: int,
+    value_type: type[T],
+    text: str | None = None,
+    *,
+    prepare: Callable[[dict[str, Any]], None] | None = None,
+) -> T:
+    """Read a file of any version up to `version`. Pass `text` if the file has been read already.
+
+    `prepare` may change the parsed data before it is checked, and raises ValueError if that is damaged.
+    """
     try:
         data = parse(text or read_text(path, MAX_FILE_BYTES))
     except ValueError as error:
@@ -65,6 +76,8 @@ def load(path: Path, kind: str, version: int, value_type: type[T], text: str | N
         message = f"{path} is a {kind} file of version {data['version']}, and this flavorctl reads up to {version}"
         raise InputError(message, "upgrade flavorctl")
     try:
+        if prepare:
+            prepare(data)
         return convert(data, value_type)
     except ValueError as error:
         raise InputError(f"{path} is damaged: {error}", f"make the {kind} file again") from error

@@ -43,11 +43,14 @@ def session_for(catalog: Catalog, options: CloudOptions) -> "Session":
     return session
 
 
-def cloud_without_quotas(catalog: Catalog, session: "Session", usage: bool) -> Cloud:
+def cloud_without_quotas(catalog: Catalog, session: "Session", usage: bool, *, allow_down_cells: bool = False) -> Cloud:
     """Read the live cloud, and say which flavors' grants could not be read."""
     from flavorctl.cloud.read import read_cloud
 
-    cloud = read_cloud(session, usage=usage, project_hints=[str(ref.id or ref.name) for ref in project_refs(catalog)])
+    hints = [str(ref.id or ref.name) for ref in project_refs(catalog)]
+    with output.reading_progress() as report:
+        session = session.reporting_to(report)
+        cloud = read_cloud(session, usage=usage, project_hints=hints, allow_down_cells=allow_down_cells)
     output.remarks("note", notes_on_unreadable_grants(cloud))
     return cloud
 

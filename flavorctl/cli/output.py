@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -116,3 +117,29 @@ def progress(title: str, total: int) -> Iterator[Callable[[object], None]]:
     with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console, transient=True) as bar:
         task = bar.add_task(title, total=total)
         yield lambda _: bar.advance(task)
+
+
+@contextmanager
+def reading_progress() -> Iterator[Callable[[str, int, int | None], None]]:
+    """Yield a function that any thread calls with what is being read, how many are done, and the total if it is known.
+
+    On a terminal, each kind gets a bar, which is gone at the end.
+    """
+    if not _is_terminal(err=True):
+        yield lambda *_: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID
+
+    tasks: dict[str, TaskID] = {}
+    lock = threading.Lock()
+    columns = ("{task.description}", BarColumn(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bars:
+
+        def report(kind: str, done: int, total: int | None) -> None:
+            with lock:
+                if kind not in tasks:
+                    tasks[kind] = bars.add_task(f"reading {kind}", total=total, completed=done)
+                bars.update(tasks[kind], completed=done, total=total)
+
+        yield report

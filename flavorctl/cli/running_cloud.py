@@ -16,7 +16,7 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.file_source import MemorySource
 from flavorctl.catalog.load import load_catalog
 from flavorctl.catalog.nodes import declared_hardware, with_hardware
-from flavorctl.cli import inputs, options, sources
+from flavorctl.cli import inputs, options, output, sources
 from flavorctl.errors import InputError
 from flavorctl.model import Cloud
 from flavorctl.simulate.server_states import notes_on_servers
@@ -117,14 +117,16 @@ def _read_live(
     servers: bool,
     quotas_of: Callable[[Cloud], Collection[str]] | None,
 ) -> Cloud:
-    from flavorctl.cloud.quotas import read_quotas
-    from flavorctl.cloud.servers import with_servers
+    from flavorctl.cloud.quotas import read_quotas_with_use
+    from flavorctl.cloud.running_servers import with_running_servers
 
     session = inputs.session_for(catalog, cloud_options)
-    cloud = inputs.cloud_without_quotas(catalog, session, usage=True)
-    if servers:
-        cloud = with_servers(session, cloud, groups_too=True)
-    if quotas_of and (projects := sorted(quotas_of(cloud))):
-        limits_of = projects if catalog.quota_driver == "unified_limits" else None
-        cloud = replace(cloud, quotas=read_quotas(session, projects, limits_of))
+    cloud = inputs.cloud_without_quotas(catalog, session, usage=True, allow_down_cells=True)
+    with output.reading_progress() as report:
+        session = session.reporting_to(report)
+        if servers:
+            cloud = with_running_servers(session, cloud, allow_down_cells=True)
+        if quotas_of and (projects := sorted(quotas_of(cloud))):
+            quotas = read_quotas_with_use(session, projects, unified_limits=catalog.quota_driver == "unified_limits")
+            cloud = replace(cloud, quotas=quotas)
     return cloud

@@ -14,7 +14,9 @@ from flavorctl.phrases import count
 @click.command("snapshot")
 @click.option("--out", type=options.FILE, required=True, help="The file to write.")
 @click.option(
-    "--server-names", is_flag=True, help="Also save the names of servers and server groups. Default: ids only."
+    "--server-names",
+    is_flag=True,
+    help="Also save the names of servers and server groups, and faults' text. Default: ids only.",
 )
 @options.cloud
 def command(out: Path, server_names: bool, cloud_options: options.CloudOptions) -> None:
@@ -23,7 +25,9 @@ def command(out: Path, server_names: bool, cloud_options: options.CloudOptions) 
     Only its owner can read the file. It holds no credentials, but it names the cloud's hosts and projects, and shows
     where each server runs.
     """
-    cloud = read_everything(cloud_options.connect())
+    session = cloud_options.connect()
+    with output.reading_progress() as report:
+        cloud = read_everything(session.reporting_to(report))
     if not server_names:
         cloud = without_server_names(cloud)
     write_durably(out, dump_snapshot(cloud).encode(), private=True)

@@ -15,7 +15,7 @@ from flavorctl.catalog.nodes import declared_cloud
 from flavorctl.catalog.release import with_release_of
 from flavorctl.cli import inputs, options, output
 from flavorctl.model import Cloud
-from flavorctl.phrases import listing
+from flavorctl.phrases import count, listing
 
 
 @dataclass(frozen=True)
@@ -135,6 +135,11 @@ def _from_files(catalog: Catalog, source: HostSource, usage: bool) -> CatalogOnH
 
 
 def _notes_on_missing_hosts(cloud: Cloud) -> Iterator[str]:
+    if hosts := cloud.down_cell_hosts:
+        yield (
+            f"a cell is down, so its {count(len(hosts), 'host')} and their servers are left out: {listing(hosts)}. "
+            "Nova lists no hypervisors meanwhile, so the types, versions and CPUs of the other hosts are unknown"
+        )
     if cloud.unlisted_nodes:
         note = "these are compute providers in Placement, but are left out because Nova does not list them"
         yield f"{listing(cloud.unlisted_nodes)}: {note}"

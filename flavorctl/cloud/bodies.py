@@ -49,15 +49,22 @@ class AggregateBody(CreatedAggregateBody):
     metadata: dict[str, str] | None
 
 
-class ComputeServiceBody(Struct):
+class ServiceHostBody(Struct):
     host: str
+
+
+class ComputeServiceBody(ServiceHostBody):
+    """If a service's cell is down, its status is UNKNOWN and it has no state."""
+
+    status: str
+    state: str | None = None
 
 
 class HypervisorBody(Struct):
     id: str
     hypervisor_hostname: str
     hypervisor_type: str
-    service: ComputeServiceBody
+    service: ServiceHostBody
     status: str
     state: str
     hypervisor_version: int | UnsetType | None = UNSET
@@ -68,6 +75,10 @@ class HypervisorBody(Struct):
     memory_mb: int | UnsetType | None = UNSET
     local_gb: int | UnsetType | None = UNSET
     running_vms: int | None = None
+    vcpus_used: int | None = None
+    free_ram_mb: int | None = None
+    free_disk_gb: int | None = None
+    disk_available_least: int | None = None
 
 
 class EmbeddedFlavorBody(Struct):
@@ -93,16 +104,37 @@ class CommonServerBody(Struct, kw_only=True):
     node: str | None = field(default=None, name="OS-EXT-SRV-ATTR:hypervisor_hostname")
 
 
+class ServerFaultBody(Struct):
+    message: str | None = None
+
+
+class ServerImageBody(Struct):
+    id: str
+    properties: dict[str, Any] | None = None
+
+
 class ServerBody(CommonServerBody, kw_only=True):
     created: datetime
     flavor: EmbeddedFlavorBody | None = None
-    image: dict[str, Any] | Literal[""] | None = None
+    image: ServerImageBody | Literal[""] | None = None
     """Empty for a server that boots from a volume."""
-    pinned_availability_zone: str | None = None
+    task_state: str | None = field(default=None, name="OS-EXT-STS:task_state")
+    zone: str | None = field(default=None, name="OS-EXT-AZ:availability_zone")
+    pinned_availability_zone: str | UnsetType | None = UNSET
+    scheduler_hints: dict[str, Any] | UnsetType | None = UNSET
+    fault: ServerFaultBody | None = None
+
+    @property
+    def is_in_down_cell(self) -> bool:
+        return self.flavor is None
 
 
-class ServerFaultBody(Struct):
-    message: str | None = None
+class MigrationBody(Struct):
+    instance_uuid: str
+    created_at: datetime
+    migration_type: str | None
+    source_compute: str | None
+    dest_compute: str | None
 
 
 class AttachedVolumeBody(Struct):
@@ -137,6 +169,17 @@ class QuotaSetBody(Struct):
     cores: int
     instances: int
     ram: int
+
+
+class QuotaUseBody(Struct):
+    limit: int
+    in_use: int
+
+
+class QuotaDetailBody(Struct):
+    cores: QuotaUseBody
+    instances: QuotaUseBody
+    ram: QuotaUseBody
 
 
 class AbsoluteLimitsBody(Struct, rename="camel"):
@@ -178,6 +221,10 @@ class InventoryBody(Struct):
     allocation_ratio: Annotated[float, Meta(ge=0, le=1e39)]
     min_unit: int
     step_size: Annotated[int, Meta(ge=1)]
+
+
+class AllocationBody(Struct):
+    resources: dict[str, int]
 
 
 class ResourceClassBody(Struct):

@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import NamedTuple, TypeVar
 
-from flavorctl.cloud.bodies import InventoryBody, ProviderBody, ProviderSummaryBody, ResourceClassBody
+from flavorctl.cloud.bodies import AllocationBody, InventoryBody, ProviderBody, ProviderSummaryBody, ResourceClassBody
 from flavorctl.cloud.bookkeeping import is_marker
 from flavorctl.cloud.session import Session, segment
-from flavorctl.model import Aggregate, Inventory, Provider
+from flavorctl.model import Aggregate, Inventory, Node, Provider
 
 T = TypeVar("T")
 
@@ -23,6 +23,11 @@ class ProviderTree(NamedTuple):
     children: tuple[Provider, ...]
     unknown: frozenset[str]
     """The resource classes of which flavorctl cannot tell how much the tree has."""
+
+    @property
+    def is_compute_node(self) -> bool:
+        """Nova gives its providers this trait. Those of Neutron's segments and of shared storage lack it."""
+        return "COMPUTE_NODE" in self.root.traits
 
 
 def read_providers(
@@ -73,6 +78,33 @@ def read_provider_traits(session: Session, uuid: str) -> frozenset[str]:
     return frozenset(_read_part(session, uuid, "traits", list[str]))
 
 
+def read_allocations(session: Session, nodes: Collection[Node]) -> dict[tuple[str, str], dict[str, dict[str, int]]]:
+    """Return what each consumer holds of each provider, by the consumer's id and the node's name.
+
+    This takes a request for each provider. So it covers only the nodes with a child provider in use, as elsewhere a
+    server's flavor tells what it holds.
+    """
+
+    def is_in_use(provider: Provider) -> bool:
+        return any(inventory.used for inventory in provider.inventories.values())
+
+    wanted = [
+        (node.root.name, provider)
+        for node in nodes
+        if any(map(is_in_use, node.children))
+        for provider in filter(is_in_use, (node.root, *node.children))
+    ]
+    uuids = [str(provider.uuid) for _, provider in wanted]
+    read = session.map(
+        lambda uuid: _read_part(session, uuid, "allocations", dict[str, AllocationBody]), uuids, title="allocations"
+    )
+    held: dict[tuple[str, str], dict[str, dict[str, int]]] = {}
+    for (node_name, provider), by_consumer in zip(wanted, read, strict=True):
+        for consumer, body in by_consumer.items():
+            held.setdefault((consumer, node_name), {})[provider.name] = dict(sorted(body.resources.items()))
+    return held
+
+
 def _list_providers(session: Session, query: str = "") -> list[ProviderBody]:
     return session.get("placement", f"/resource_providers{query}").field("resource_providers", list[ProviderBody])
 
@@ -84,7 +116,7 @@ def _read_summaries(session: Session, resource_class: str) -> dict[str, Provider
 
 
 def _read_part(session: Session, uuid: str, part: str, collection: type[T]) -> T:
-    """Read a provider's traits, usages or inventories. They are empty if it was deleted after it was listed."""
+    """Read a part of a provider, such as its traits. That is empty if the provider was deleted after it was listed."""
     return session.get_if_exists("placement", f"/resource_providers/{uuid}/{part}", part, collection) or collection()
 
 
@@ -97,7 +129,9 @@ def _read_details(
 ) -> dict[str, Provider]:
     """Return the providers by UUID. `summaries` lacks the hosts that are full, and all bare-metal machines."""
     uuids = [body.uuid for body in listed]
-    read = session.map(lambda uuid: _read_part(session, uuid, "inventories", dict[str, InventoryBody]), uuids)
+    read = session.map(
+        lambda uuid: _read_part(session, uuid, "inventories", dict[str, InventoryBody]), uuids, title="providers"
+    )
     inventories = dict(zip(uuids, read, strict=True))
     roots = [body.uuid for body in listed if not body.parent_provider_uuid]
     machines = {uuid: name for uuid in roots if (name := _machine_class(inventories[uuid]))}

@@ -7,7 +7,14 @@ from urllib.parse import urlencode
 
 from msgspec.structs import asdict
 
-from flavorctl.cloud.bodies import CatalogServiceBody, EndpointBody, LimitBody, QuotaSetBody, RegisteredLimitBody
+from flavorctl.cloud.bodies import (
+    CatalogServiceBody,
+    EndpointBody,
+    LimitBody,
+    QuotaDetailBody,
+    QuotaSetBody,
+    RegisteredLimitBody,
+)
 from flavorctl.cloud.identity import list_collection
 from flavorctl.cloud.session import Session, segment
 from flavorctl.errors import CloudError
@@ -118,3 +125,28 @@ def read_quotas(session: Session, nova_projects: Collection[str], limits_of: Col
     """
     unified = Quotas() if limits_of is None else UnifiedLimits(session).read(limits_of)
     return replace(unified, nova=read_nova_quotas(session, nova_projects))
+
+
+def read_quotas_with_use(session: Session, projects: Collection[str], *, unified_limits: bool) -> Quotas:
+    """Read the projects' quotas and what they use of them. With `unified_limits`, read Keystone's limits too.
+
+    This takes a request for each project, and another if Keystone has limits, as Nova counts those from Placement.
+    """
+    unified = UnifiedLimits(session).read(projects) if unified_limits else Quotas()
+
+    def read(project: str) -> tuple[dict[str, int], dict[str, int]]:
+        reply = session.get("compute", f"/os-quota-sets/{segment(project)}/detail")
+        detail = asdict(reply.field("quota_set", QuotaDetailBody))
+        used = {name: max(0, each.in_use) for name, each in detail.items()}  # NoopQuotaDriver gives -1
+        used["servers"] = used["instances"]
+        if unified.registered:
+            classes = session.get("placement", f"/usages?project_id={segment(project)}").field("usages", dict[str, int])
+            used |= {f"class:{name}": amount for name, amount in sorted(classes.items())}
+        return {name: each.limit for name, each in detail.items()}, used
+
+    by_project = dict(zip(projects, session.map(read, projects, title="quotas"), strict=True))
+    return replace(
+        unified,
+        nova={project: limits for project, (limits, _) in by_project.items()},
+        used={project: used for project, (_, used) in by_project.items() if any(used.values())},
+    )

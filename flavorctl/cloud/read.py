@@ -8,16 +8,17 @@ from msgspec import UNSET
 
 from flavorctl.cloud.bodies import AggregateBody, ComputeServiceBody, FlavorAccessBody, FlavorBody, HypervisorBody
 from flavorctl.cloud.bookkeeping import is_bookkeeping, record_parts
+from flavorctl.cloud.down_cells import down_cell_error, hosts_in_down_cells, nodes_without_hypervisors
 from flavorctl.cloud.failures import unexpected_reply
 from flavorctl.cloud.flavors import list_flavors, show_flavor
 from flavorctl.cloud.identity import read_projects
 from flavorctl.cloud.placement import ProviderTree, is_reserved_unit, read_providers, read_trait_names
-from flavorctl.cloud.quotas import read_quotas
-from flavorctl.cloud.servers import read_server_groups, read_servers
+from flavorctl.cloud.quotas import read_quotas_with_use
+from flavorctl.cloud.running_servers import with_running_servers
 from flavorctl.cloud.session import Session, segment
 from flavorctl.cloud.url_segments import fits_in_a_url
 from flavorctl.errors import CloudError, RefusedError
-from flavorctl.model import Aggregate, Cloud, Flavor, Node, Provider
+from flavorctl.model import Aggregate, Cloud, Flavor, HostUsage, Node, Provider
 from flavorctl.nova.metadata import ZONE_KEY
 
 _HYPERVISORS = "/os-hypervisors/detail"
@@ -34,23 +35,28 @@ _CAPABILITIES = {
 }
 
 
-def read_cloud(session: Session, *, usage: bool = False, project_hints: Iterable[str] = ()) -> Cloud:
-    """Read everything but servers and quotas. With `usage`, every inventory tells how much of it is used.
+def read_cloud(
+    session: Session, *, usage: bool = False, project_hints: Iterable[str] = (), allow_down_cells: bool = False
+) -> Cloud:
+    """Read everything but servers and quotas. With `usage`, every node and inventory tells how much of it is used.
 
     `project_hints` are the names and ids of the projects to look up if Keystone cuts its project list short.
+    A cell that is down is an error, unless `allow_down_cells`.
     """
     # One request to each service first, so that each asks Keystone about our token once, and not once per request.
     aggregates, traits = session.in_parallel(lambda: read_aggregates(session), lambda: read_trait_names(session))
-    (flavors, records), projects, hypervisors, services, (trees, classes) = session.in_parallel(
+    (flavors, records), projects, (services, hypervisors), (trees, classes) = session.in_parallel(
         lambda: _read_flavors_and_records(session),
         lambda: read_projects(session, project_hints),
-        # 2.87 is the last microversion that shows cpu_info.
-        lambda: session.list_all(_HYPERVISORS, "hypervisors", list[HypervisorBody], "2.87"),
-        lambda: session.get("compute", "/os-services?binary=nova-compute").field("services", list[ComputeServiceBody]),
+        lambda: _read_services_and_hypervisors(session, allow_down_cells),
         lambda: read_providers(session, aggregates.values(), usage),
     )
-    nodes = sorted((_node(hypervisor, trees) for hypervisor in hypervisors), key=lambda n: (n.host, n.root.name))
-    listed = {hypervisor.id for hypervisor in hypervisors}
+    down_cell_hosts = hosts_in_down_cells(services)
+    if down_cell_hosts:
+        listed = dict(nodes_without_hypervisors(services, trees))
+    else:
+        listed = {hypervisor.id: _node(hypervisor, trees, usage) for hypervisor in hypervisors}
+    nodes = sorted(filter(None, listed.values()), key=lambda node: (node.host, node.root.name))
     return Cloud(
         auth_url=session.auth_url,
         region=session.region,
@@ -58,26 +64,36 @@ def read_cloud(session: Session, *, usage: bool = False, project_hints: Iterable
         flavors=flavors,
         aggregates=aggregates,
         nodes=tuple(nodes),
-        idle_hosts=frozenset(service.host for service in services) - {node.host for node in nodes},
+        idle_hosts=frozenset(service.host for service in services) - {node.host for node in nodes} - down_cell_hosts,
         projects=projects,
         traits=traits,
         resource_classes=classes,
         recovery_records=records,
         unlisted_nodes=frozenset(
-            tree.root.name for uuid, tree in trees.items() if uuid not in listed and _is_compute_node(tree.root)
+            tree.root.name for uuid, tree in trees.items() if uuid not in listed and tree.is_compute_node
         ),
+        down_cell_hosts=down_cell_hosts,
     )
+
+
+def _read_services_and_hypervisors(
+    session: Session, allow_down_cells: bool
+) -> tuple[list[ComputeServiceBody], list[HypervisorBody]]:
+    """Nova lists no hypervisors while a cell is down."""
+    services = session.get("compute", "/os-services?binary=nova-compute").field("services", list[ComputeServiceBody])
+    if unreachable := hosts_in_down_cells(services):
+        if not allow_down_cells:
+            raise down_cell_error("host", unreachable)
+        return services, []
+    # 2.87 is the last microversion that shows cpu_info and usage.
+    return services, session.list_all(_HYPERVISORS, "hypervisors", list[HypervisorBody], "2.87")
 
 
 def read_everything(session: Session) -> Cloud:
     """Read the cloud with usage, servers, server groups and quotas, which is all that a snapshot holds."""
     cloud = read_cloud(session, usage=True)
-    servers, groups, quotas = session.in_parallel(
-        lambda: read_servers(session),
-        lambda: read_server_groups(session),
-        lambda: read_quotas(session, list(cloud.projects), cloud.projects),
-    )
-    return replace(cloud, servers=servers, server_groups=groups, quotas=quotas)
+    cloud = with_running_servers(session, cloud)
+    return replace(cloud, quotas=read_quotas_with_use(session, cloud.projects, unified_limits=True))
 
 
 def read_aggregates(session: Session) -> dict[str, Aggregate]:
@@ -162,7 +178,7 @@ def _flavor(body: FlavorBody) -> Flavor:
     )
 
 
-def _node(hypervisor: HypervisorBody, trees: dict[str, ProviderTree]) -> Node:
+def _node(hypervisor: HypervisorBody, trees: dict[str, ProviderTree], usage: bool) -> Node:
     name, host = hypervisor.hypervisor_hostname, hypervisor.service.host
     tree = trees.get(hypervisor.id) or ProviderTree(Provider(name), (), frozenset())
     capabilities = {
@@ -187,6 +203,22 @@ def _node(hypervisor: HypervisorBody, trees: dict[str, ProviderTree]) -> Node:
         pci=() if is_ironic else None,
         unknown=tree.unknown,
         has_provider=hypervisor.id in trees,
+        usage=_usage(hypervisor) if usage else None,
+    )
+
+
+def _usage(hypervisor: HypervisorBody) -> HostUsage | None:
+    """Mirror HostState._update_from_compute_node. A new node has no usage until its first update."""
+    if hypervisor.free_disk_gb is None or hypervisor.free_ram_mb is None:
+        return None
+    least_gb = hypervisor.disk_available_least
+    free_gb = hypervisor.free_disk_gb if least_gb is None else min(least_gb, hypervisor.free_disk_gb)
+    return HostUsage(
+        vcpus_total=hypervisor.vcpus or 0,
+        vcpus_used=hypervisor.vcpus_used or 0,
+        free_ram_mb=hypervisor.free_ram_mb,
+        free_disk_mb=free_gb * 1024,
+        num_instances=hypervisor.running_vms or 0,
     )
 
 
@@ -194,8 +226,3 @@ def _with_deployed_machine(root: Provider) -> Provider:
     """From Zed, the Ironic driver's update_provider_tree reserves a machine while a server has it."""
     deployed = {name: replace(each, used=1) for name, each in root.inventories.items() if is_reserved_unit(each)}
     return replace(root, inventories={**root.inventories, **deployed})
-
-
-def _is_compute_node(root: Provider) -> bool:
-    """Nova gives its providers this trait. Those of Neutron's segments and of shared storage lack it."""
-    return "COMPUTE_NODE" in root.traits

@@ -1,13 +1,29 @@
 """Read the servers and server groups of all projects."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime, timezone
 
+from msgspec import UNSET
+
 from flavorctl.cloud.bodies import InstanceActionBody, ServerBody, ServerGroupBody
+from flavorctl.cloud.down_cells import down_cell_error
 from flavorctl.cloud.failures import unexpected_reply
+from flavorctl.cloud.faults import classify
 from flavorctl.cloud.session import Session, segment
-from flavorctl.errors import CloudError
-from flavorctl.model import Cloud, Flavor, Server, ServerGroup
+from flavorctl.errors import FaultCode
+from flavorctl.model import (
+    IMAGE_PROPERTIES_MICROVERSION,
+    PINNED_ZONE_MICROVERSION,
+    SERVER_HINTS_MICROVERSION,
+    Cloud,
+    Flavor,
+    Server,
+    ServerGroup,
+)
+
+_MICROVERSIONS = (SERVER_HINTS_MICROVERSION, IMAGE_PROPERTIES_MICROVERSION, PINNED_ZONE_MICROVERSION)
+_KNOWN_HINTS = ("group", "same_host", "different_host", "query", "build_near_host_ip", "cidr", "reservation")
 
 
 def with_servers(session: Session, cloud: Cloud, groups_too: bool) -> Cloud:
@@ -19,8 +35,18 @@ def with_servers(session: Session, cloud: Cloud, groups_too: bool) -> Cloud:
 
 
 def read_servers(session: Session) -> tuple[Server, ...]:
-    microversion = "2.96" if session.offers("2.96") else None  # the first that shows pinned_availability_zone
-    return tuple(sorted(map(_server, _list_servers(session, {}, microversion)), key=lambda server: server.id))
+    """This takes only the listing, so the servers lack their images' properties, allocations and migrations."""
+    bodies = list_servers(session)
+    if unreachable := [body.id for body in bodies if body.is_in_down_cell]:
+        raise down_cell_error("server", unreachable)
+    return tuple(map(server_of, bodies))
+
+
+def list_servers(session: Session) -> list[ServerBody]:
+    """List the servers by id, at the microversion that shows the most of them."""
+    microversion = next(filter(session.offers, _MICROVERSIONS), None)
+    by_id = {body.id: body for body in _list_servers(session, {}, microversion)}
+    return [by_id[server_id] for server_id in sorted(by_id)]
 
 
 def read_changed_servers(session: Session, since: datetime) -> list[tuple[Server, datetime]]:
@@ -31,7 +57,7 @@ def read_changed_servers(session: Session, since: datetime) -> list[tuple[Server
     """
     queries = ({"status": "BUILD"}, {"changes-since": since.isoformat(timespec="seconds"), "deleted": "false"})
     bodies = {body.id: body for query in queries for body in _list_servers(session, query)}
-    return [(_server(body), _in_utc(body.created)) for _, body in sorted(bodies.items())]
+    return [(server_of(body), _in_utc(body.created)) for _, body in sorted(bodies.items())]
 
 
 def was_resized_since(session: Session, server_id: str, since: datetime) -> bool:
@@ -64,11 +90,10 @@ def _in_utc(time: datetime) -> datetime:
     return time.replace(tzinfo=timezone.utc)
 
 
-def _server(body: ServerBody) -> Server:
+def server_of(body: ServerBody) -> Server:
+    """What the listing alone tells of a server."""
     if body.flavor is None:
-        raise CloudError(
-            "a cell is down, so Nova cannot say which flavors and hosts its servers use", "try again later"
-        )
+        raise down_cell_error("server", [body.id])
     flavor = Flavor(
         body.flavor.original_name,
         body.flavor.vcpus,
@@ -78,6 +103,7 @@ def _server(body: ServerBody) -> Server:
         body.flavor.swap or 0,
         extra_specs=body.flavor.extra_specs,
     )
+    fault = " ".join((body.fault.message or "").split()) if body.fault and body.status == "ERROR" else ""
     return Server(
         body.id,
         body.name or "",
@@ -86,6 +112,27 @@ def _server(body: ServerBody) -> Server:
         host=body.host,
         node=body.node,
         status=body.status,
-        zone=body.pinned_availability_zone,
+        zone=_pinned_zone(body),
         volume_backed=not body.image,
+        task_state=body.task_state,
+        created=f"{body.created:%Y-%m-%dT%H:%M:%SZ}",
+        hints=None if body.scheduler_hints is UNSET else _hints(body.scheduler_hints or {}),
+        found_no_host=classify(fault) is FaultCode.NO_VALID_HOST if fault else None,
+        fault=fault,
     )
+
+
+def _pinned_zone(body: ServerBody) -> str | None:
+    """For a server on no host, get_instance_availability_zone gives the zone that was asked for."""
+    if body.pinned_availability_zone is not UNSET:
+        return body.pinned_availability_zone
+    return None if body.host else body.zone or None
+
+
+def _hints(given: Mapping[str, object]) -> dict[str, tuple[str, ...]]:
+    """Nova stores any hint that a tenant sends. Only those that a filter of ours reads are kept."""
+    return {
+        name: tuple(map(str, values if isinstance(values, list) else [values]))
+        for name, values in sorted(given.items())
+        if name in _KNOWN_HINTS
+    }

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from typing import Any, TypeVar
 from urllib.parse import parse_qs, quote, urlencode
 
-from flavorctl.cloud.bodies import IdBody, LinkBody
+from flavorctl.cloud.bodies import CommonServerBody, IdBody, LinkBody
 from flavorctl.cloud.failures import ATTEMPTS, log, translating_errors, unexpected_reply, with_retries
 from flavorctl.cloud.login import Login
 from flavorctl.cloud.proxies import Service, ServiceProxies, ServiceProxy, open_connection, public_url
@@ -19,6 +19,8 @@ from flavorctl.nova.releases import version_tuple
 
 T = TypeVar("T")
 R = TypeVar("R")
+ProgressReport = Callable[[str, int, int | None], None]
+"""Any thread calls it with what is being read, how many are done, and how many there are if that is known."""
 
 DEFAULT_CONCURRENCY = 8
 DEFAULT_TIMEOUT = 60.0
@@ -50,6 +52,7 @@ class Session:
         self._waits_for_slot = self._rate_limited = self._retries = True
         self._has_system_scope = False
         self._before_write: Callable[[], None] = _do_nothing
+        self._report: ProgressReport = lambda *_: None
         self.auth_url = public_url(config.get_auth_args().get("auth_url", ""))
         self.login = Login(self._keystoneauth, self.auth_url)
         self.microversion = self._discover_compute()
@@ -82,6 +85,12 @@ class Session:
         """A view of this session that calls `check` just before it sends a write. `check` raises to stop the write."""
         other = copy.copy(self)
         other._before_write = check
+        return other
+
+    def reporting_to(self, report: ProgressReport) -> "Session":
+        """A view of this session that reports the progress of its listings, and of each `map` that has a title."""
+        other = copy.copy(self)
+        other._report = report
         return other
 
     def ahead_of_others(self) -> "Session":
@@ -171,12 +180,19 @@ class Session:
         Nova answers 400 if the last item of a page is deleted before the next page is read. The listing then restarts.
         """
         for _ in range(ATTEMPTS):
-            pages = list(self._pages(path, field, microversion, query))
-            if pages[-1].status != 400:
-                return [item for page in pages for item in page.field(field, expected)]
-            if len(pages) == 1:
+            items: list[T] = []
+            pages_read = 0
+            for page in self._pages(path, field, microversion, query):
+                if page.status != 400:
+                    items += page.field(field, expected)  # at once, as the JSON of all servers would fill the memory
+                    pages_read += 1
+                    self._report(field, len(items), None)
+            if page.status != 400:
+                self._report(field, len(items), len(items))
+                return items
+            if not pages_read:
                 break
-        raise pages[-1].error()
+        raise page.error()
 
     def _pages(self, path: str, field: str, microversion: str | None, query: dict[str, str]) -> Iterator[Reply]:
         markers = set()
@@ -191,11 +207,16 @@ class Session:
             markers.add(marker)
             query = query | {"marker": marker}
 
-    def map(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    def map(self, function: Callable[[T], R], items: Iterable[T], *, title: str | None = None) -> list[R]:
         """Call `function` on the items concurrently, and keep their order. A failure cancels the remaining calls."""
+        listed, results = list(items), []
         pool = ThreadPoolExecutor(self.concurrency)
         try:
-            return list(pool.map(function, items))
+            for result in pool.map(function, listed):
+                results.append(result)
+                if title:
+                    self._report(title, len(results), len(listed))
+            return results
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
@@ -238,6 +259,8 @@ def _next_marker(page: Reply, field: str) -> str | None:
     next_url = next((link.href for link in links if link.rel == "next"), None)
     if not next_url:
         return None
+    if field == "servers" and {body.status for body in page.field(field, list[CommonServerBody])} == {"UNKNOWN"}:
+        return None  # Nova fills a short page with the servers of a cell that is down, and fails on such a marker.
     # Only the marker is taken: behind a proxy the link's host is often wrong, and would get our token.
     markers = parse_qs(next_url.partition("?")[2]).get("marker")
     if not markers:

@@ -1,9 +1,17 @@
 """Say why a server cannot be moved or counted now, and what an answer must assume about servers."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
-from flavorctl.model import PINNED_ZONE_MICROVERSION, SERVER_HINTS_MICROVERSION, Cloud, Node, Server
+from flavorctl.model import (
+    IMAGE_PROPERTIES_MICROVERSION,
+    MOVING_STATUSES,
+    PINNED_ZONE_MICROVERSION,
+    SERVER_HINTS_MICROVERSION,
+    Cloud,
+    Node,
+    Server,
+)
 from flavorctl.nova.releases import version_tuple
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.phrases import count, listing
@@ -11,7 +19,6 @@ from flavorctl.phrases import count, listing
 if TYPE_CHECKING:
     from flavorctl.simulate.requests import MoveKind
 
-_MOVING_STATUSES = ("MIGRATING", "RESIZE", "VERIFY_RESIZE", "REVERT_RESIZE")
 _SHELVED_STATUSES = ("SHELVED", "SHELVED_OFFLOADED")
 # The statuses that the vm_states of check_instance_state show as, on API.live_migrate, API.resize and API.evacuate.
 # Only an evacuation starts while a server has a task, such as a reboot.
@@ -27,11 +34,12 @@ _STATUS_RULES = {
     "resize": "resizes only a server that is ACTIVE or SHUTOFF",
     "evacuate": "evacuates only a server that is ACTIVE, SHUTOFF or in ERROR",
 }
+_NOT_SAVED = "the snapshot does not hold that"
 _FILTERS_THAT_READ_HINTS = {"SameHostFilter", "DifferentHostFilter", "JsonFilter", "SimpleCIDRAffinityFilter"}
 
 
 def is_moving(server: Server) -> bool:
-    return server.migration is not None or server.status in _MOVING_STATUSES
+    return server.migration is not None or server.status in MOVING_STATUSES
 
 
 def is_shelved(server: Server) -> bool:
@@ -75,6 +83,7 @@ def notes_on_servers(cloud: Cloud) -> list[str]:
     """Name the servers whose room an answer counts in an unusual way, or not at all."""
     servers, nodes = cloud.servers or (), {node.root.name for node in cloud.nodes}
     kinds = {
+        "in a cell that is down, and left out": list(cloud.servers_in_down_cells),
         "in the middle of a move, which holds room on both hosts until it ends": [
             server.id for server in servers if is_moving(server)
         ],
@@ -95,33 +104,53 @@ def notes_on_servers(cloud: Cloud) -> list[str]:
 
 def assumptions_about(servers: Collection[Server], cloud: Cloud, config: SchedulerConfig) -> list[str]:
     """Say what the API or an old snapshot hides of the servers that an answer moves or explains."""
-    return list(_assumptions(servers, cloud, config)) if servers else []
 
-
-def _assumptions(servers: Collection[Server], cloud: Cloud, config: SchedulerConfig) -> Iterator[str]:
-    def named(some: list[Server]) -> str:
-        return "the server" if len(servers) == 1 else f"{count(len(some), 'server')} ({listing(_ids(some), 3)})"
+    def predates(microversion: str) -> bool:
+        return bool(cloud.microversion) and version_tuple(cloud.microversion) < version_tuple(microversion)
 
     def why_hidden(microversion: str) -> str:
-        if cloud.microversion and version_tuple(cloud.microversion) < version_tuple(microversion):
-            return f"Nova shows that only from microversion {microversion}"
-        return "the snapshot does not hold that"
+        return f"Nova shows that only from microversion {microversion}" if predates(microversion) else _NOT_SAVED
 
-    has_zones = any(aggregate.availability_zone for aggregate in cloud.aggregates.values())
-    if has_zones and cloud.microversion and version_tuple(cloud.microversion) < version_tuple(PINNED_ZONE_MICROVERSION):
-        yield f"no server is taken to be bound to a zone: {why_hidden(PINNED_ZONE_MICROVERSION)}"
-    reads_hints = not (config.declared and _FILTERS_THAT_READ_HINTS.isdisjoint(config.enabled_filters))
-    if reads_hints and (some := [server for server in servers if server.hints is None]):
-        reason = why_hidden(SERVER_HINTS_MICROVERSION)
-        yield f"no scheduler hint but the server group is assumed for {named(some)}: {reason}"
+    notes = []
+
+    def assume(concerned: list[Server], assumption: str, reason: str) -> None:
+        if concerned:
+            ids = listing((server.id for server in concerned), 3)
+            subject = "the server" if len(servers) == 1 else f"{count(len(concerned), 'server')} ({ids})"
+            notes.append(f"{assumption.format(subject)}: {reason}")
+
+    if predates(PINNED_ZONE_MICROVERSION) and any(each.availability_zone for each in cloud.aggregates.values()):
+        on_hosts = [server for server in servers if server.host and not server.zone]
+        assume(on_hosts, "any zone is taken to be open to {}", why_hidden(PINNED_ZONE_MICROVERSION))
+    if not (config.declared and _FILTERS_THAT_READ_HINTS.isdisjoint(config.enabled_filters)):
+        without_hints = [server for server in servers if server.hints is None]
+        assume(without_hints, "no hint but a server group is assumed for {}", why_hidden(SERVER_HINTS_MICROVERSION))
     if cloud.server_groups is None:
-        yield "no server is taken to be in a server group, as the groups were not read"
-    unknown_images = [server for server in servers if server.image_properties is None]
-    if some := [server for server in unknown_images if server.volume_backed]:
-        yield f"the image of {named(some)} is taken to ask for nothing: Nova does not show that of a boot volume"
-    if some := [server for server in unknown_images if not server.volume_backed]:
-        yield f"the image of {named(some)} is taken to ask for nothing, as its properties could not be read"
+        a_cell_is_down = cloud.down_cell_hosts or cloud.servers_in_down_cells
+        reason = "Nova cannot list the groups while a cell is down" if a_cell_is_down else _NOT_SAVED
+        assume(list(servers), "no server group is assumed for {}", reason)
+
+    by_image: dict[tuple[str, str], list[Server]] = {}
+    for server in servers:
+        if assumption := _image_assumption(server, predates(IMAGE_PROPERTIES_MICROVERSION)):
+            by_image.setdefault(assumption, []).append(server)
+    for (text, reason), concerned in sorted(by_image.items()):
+        assume(concerned, text, reason)
+    return notes
 
 
-def _ids(servers: Collection[Server]) -> list[str]:
-    return [server.id for server in servers]
+def _image_assumption(server: Server, only_glance_shows_images: bool) -> tuple[str, str] | None:
+    """Return what is assumed, with a gap for the servers, and why."""
+    not_in_glance = "it was deleted, or Glance could not be read"
+    if server.image_properties is None:
+        reason = _NOT_SAVED if server.image_in_glance else not_in_glance
+        return (
+            "the image of {} is taken to ask for nothing",
+            "Nova does not show the image of a boot volume" if server.volume_backed else reason,
+        )
+    if not server.image_in_glance:
+        return "the image of {} is taken to ask for no traits", not_in_glance
+    if only_glance_shows_images:
+        reason = f"Nova shows its own copy only from microversion {IMAGE_PROPERTIES_MICROVERSION}"
+        return "the image of {} is taken to have had at the boot the properties that it has now", reason
+    return None
