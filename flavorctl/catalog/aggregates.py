@@ -3,7 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from flavorctl.catalog.declared import DeclaredAggregate, NodeClass, Origin, Pinning, ProjectRef
+from flavorctl.catalog.declared import (
+    DeclaredAggregate,
+    FreeShare,
+    NodeClass,
+    Origin,
+    Pinning,
+    ProjectRef,
+    ToleratedLoss,
+)
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.hardware import read_hardware
 from flavorctl.catalog.ignores import read_ignores
@@ -31,7 +39,6 @@ def read_node_classes(
         exclusive = item.get("exclusive", False)
         can_isolate = scheduler.enable_isolated_aggregate_filtering and item.get("isolate", True)
         project_lists = [item.get("projects"), item.get("access_lists")]
-        headroom = item.get("headroom")
         classes[name] = NodeClass(
             name=name,
             item=item,
@@ -49,7 +56,7 @@ def read_node_classes(
             isolated=exclusive and by_trait and can_isolate,
             forbid=item.get("forbid", True),
             shares_hosts_with=frozenset(sharing.get(name, ())),
-            headroom=None if headroom is None else float(headroom.strip().rstrip("%")) / 100,
+            headroom=_read_headroom(item, reader),
             hardware=read_hardware(item.entries().get("hardware"), resource_class, scheduler.nova, reader),
             resource_class=resource_class or None,
             nodes_per_host=item.get("hardware", {}).get("nodes", 1) if resource_class else 1,
@@ -57,6 +64,19 @@ def read_node_classes(
             fill=item.get("fill"),
         )
     return classes
+
+
+def _read_headroom(node_class: Item, reader: ValueReader) -> FreeShare | ToleratedLoss | None:
+    if (item := node_class.entries().get("headroom")) is None:
+        return None
+    if "%" in item.value:
+        return FreeShare(float(item.value.strip().rstrip("%")) / 100)
+    if node_class.get("resource_class"):
+        message = f"headroom cannot be {item.value.strip()} for bare metal, whose servers Nova cannot evacuate"
+        reader.invalid(item, message, "give the share of machines to keep free, such as 10%")
+        return None
+    number, unit = item.value.split()
+    return ToleratedLoss(int(number), "zone" if unit == "zone" else "host")
 
 
 def _classes_sharing_hosts(classes: Mapping[str, Item]) -> dict[str, set[str]]:

@@ -15,6 +15,7 @@ from flavorctl.model import Flavor, Node, QuotaDriver
 from flavorctl.nova.keys.known import CustomKey
 from flavorctl.nova.releases import Release
 from flavorctl.nova.settings.scheduler import SchedulerConfig
+from flavorctl.phrases import count
 
 Pinning = Literal["traits", "aggregate", "both"]
 
@@ -131,6 +132,28 @@ class ClassDefinition:
     """The catalog has `projects: []` or `access_lists: []`, and names no project."""
 
 
+@dataclass(frozen=True, slots=True)
+class FreeShare:
+    """A headroom that keeps a share of every resource free."""
+
+    share: float
+    """From 0 to 1."""
+
+    def __str__(self) -> str:
+        return f"{self.share * 100:g}%"
+
+
+@dataclass(frozen=True, slots=True)
+class ToleratedLoss:
+    """A headroom that leaves a place for every server, whichever hosts or zone are lost."""
+
+    number: int
+    unit: Literal["host", "zone"]
+
+    def __str__(self) -> str:
+        return count(self.number, self.unit)
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class NodeClass(ClassDefinition):
     item: Item
@@ -144,8 +167,7 @@ class NodeClass(ClassDefinition):
     """Where it is exclusive, the flavors that could otherwise reach it forbid its trait."""
     shares_hosts_with: frozenset[str] = frozenset()
     """The other classes that list one of its hosts."""
-    headroom: float | None = None
-    """The share of its capacity that should stay free, from 0 to 1."""
+    headroom: FreeShare | ToleratedLoss | None = None
     nodes_per_host: int = 1
     description: str | None = None
     fill: str | None = None

@@ -1,35 +1,98 @@
 """flavorctl capacity"""
 
-from pathlib import Path
-
 import click
 
-from flavorctl.cli import inputs, options, output, sources
-from flavorctl.report.capacity import capacity_json, write_capacity
-from flavorctl.simulate.capacity import class_capacities, needs_servers
+from flavorctl.cli import options, output, running_cloud
+from flavorctl.cli.sources import CatalogOnHosts
+from flavorctl.simulate.lookup import find_project_id, find_zone
 
 
 @click.command("capacity")
-@options.catalog_path
+@click.option("--project", metavar="NAME", help="Count for this project. Default: any that may use the flavor.")
+@click.option("--zone", metavar="NAME", help="Count only in this availability zone.")
+@click.option("--boot-from-volume", is_flag=True, help="Count servers whose root disk is a volume.")
 @options.show_all
-@options.output_format()
-@sources.source_options
-def command(path: Path, show_all: bool, output_format: str, source: sources.HostSource) -> None:
+@options.output_format("csv", "prometheus")
+@running_cloud.input_options
+def command(
+    given: running_cloud.Inputs,
+    project: str | None,
+    zone: str | None,
+    boot_from_volume: bool,
+    show_all: bool,
+    output_format: str,
+) -> None:
     """Count how many more of each flavor fit, and check headroom.
 
-    Exits with 1 if a node class has less free than its `headroom`. Without --live or --snapshot, the catalog's
-    declared hosts are used, and treated as empty.
+    Exits with 1 if a node class does not have its `headroom`. Without --live or --snapshot, the catalog's declared
+    hosts are used, and treated as empty. Without PATH, the live cloud is counted as it is.
     """
-    catalog = inputs.readable_catalog(path)
-    judged = sources.catalog_on_hosts(catalog, source, usage=True, servers=needs_servers(catalog))
-    classes, with_usage = class_capacities(judged.catalog, judged.cloud), judged.existing is not None
+    # These load NumPy, which --help does not need.
+    from flavorctl.report.capacity import capacity_json, write_capacity
+    from flavorctl.report.capacity_exports import capacity_csv, capacity_metrics
+    from flavorctl.simulate.capacity.classes import BootOptions, class_capacities, needs_servers
+    from flavorctl.simulate.capacity.headroom import headroom_notes, judge_headroom
+    from flavorctl.simulate.simulator import Simulator
+
+    read = running_cloud.read_running_cloud(
+        given, as_planned=bool(given.path), servers=lambda catalog: "if known" if needs_servers(catalog) else "unused"
+    )
+    catalog, cloud, with_usage = read.catalog, read.cloud, read.existing is not None
+    project_id, project_notes = _find_project(read, project)
+    boots = BootOptions(project_id, find_zone(cloud, zone, catalog.scheduler) if zone else None, boot_from_volume)
+    sim = Simulator(cloud, catalog.scheduler, catalog.quota_driver)
+    classes = class_capacities(sim, catalog, boots)
+    has_headroom = any(node_class.headroom for node_class in catalog.node_classes.values())
+    whole_classes = class_capacities(sim, catalog) if zone and has_headroom else classes
+    headrooms = judge_headroom(sim, whole_classes)
+    notes = [*read.notes, *project_notes, *headroom_notes(sim, whole_classes)]
+    if zone and has_headroom:
+        notes.append("headroom is judged on each whole class, in all zones")
     if output_format == "json":
-        output.show_json(capacity_json(classes, with_usage))
+        output.show_json(capacity_json(classes, headrooms, with_usage, notes))
+    elif output_format == "csv":
+        click.echo(capacity_csv(classes, headrooms), nl=False)
+    elif output_format == "prometheus":
+        labels = {
+            "region": cloud.region,
+            "project": project,
+            "zone": zone,
+            "boot": "volume" if boot_from_volume else "",
+        }
+        click.echo(
+            capacity_metrics(classes, headrooms, {name: each for name, each in labels.items() if each}), nl=False
+        )
     else:
         page = output.new_page()
-        page.paragraph(
-            (f"Capacity on {judged.source_description}{'' if with_usage else ', which counts as empty'}", "bold")
-        )
-        write_capacity(page, classes, with_usage, show_all)
+        page.paragraph((_title(read, project, zone, boot_from_volume), "bold"))
+        write_capacity(page, classes, headrooms, with_usage, show_all)
         output.show(page)
-    click.get_current_context().exit(int(any(each.headroom_status == "broken" for each in classes)))
+    if output_format != "json":
+        output.remarks("note", notes)
+    click.get_current_context().exit(int(any(each.status == "broken" for each in headrooms.values())))
+
+
+def _find_project(read: CatalogOnHosts, project: str | None) -> tuple[str | None, list[str]]:
+    """Return the project's id, and notes on what its count takes for granted."""
+    if not project:
+        return None, []
+    project_id = find_project_id(read.cloud, project, catalog_only=read.existing is None or read.hosts_only)
+    notes = [f"the counts say what fits on the hosts, and the quota of {project} may allow fewer"]
+    if project_id not in read.cloud.projects:
+        notes.append(
+            f"the catalog does not name the project {project}, "
+            "so it is assumed to have no private flavors and no reserved hosts"
+        )
+    return project_id, notes
+
+
+def _title(read: CatalogOnHosts, project: str | None, zone: str | None, boot_from_volume: bool) -> str:
+    parts = (
+        "Capacity",
+        f" for {project}" if project else "",
+        f" in the zone {zone}" if zone else "",
+        " with boots from a volume" if boot_from_volume else "",
+        f" on {read.source_description}",
+        "" if read.existing else ", which counts as empty",
+    )
+    return "".join(parts)

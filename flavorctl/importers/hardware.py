@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import filterfalse
-from typing import Any
+from typing import Any, NamedTuple
 
 from flavorctl.catalog.hardware import nearly_equal
 from flavorctl.importers.naming import slug, take_unused_name
@@ -37,14 +37,36 @@ def bare_metal_class(node: Node) -> str | None:
     return names[0] if len(names) == 1 and names[0].startswith("CUSTOM_") and total(node, names[0]) == 1 else None
 
 
-def accelerator_units(node: Node) -> dict[str, list[int]]:
+class DeviceKind(NamedTuple):
+    """Devices that a flavor can ask for apart from all others of their host."""
+
+    name: str
+    """A resource class or a PCI alias."""
+    required: tuple[str, ...] = ()
+    forbidden: tuple[str, ...] = ()
+    """With `required`, the traits that tell these devices from others of the same resource class."""
+
+
+def accelerator_units(node: Node) -> dict[DeviceKind, list[int]]:
     """For each kind of accelerator that a `resources:` spec attaches, return how many units each provider has."""
-    units: dict[str, list[int]] = {}
+    by_class: dict[str, dict[frozenset[str], list[int]]] = {}
     for provider in filterfalse(is_pci_device, providers(node)):
         for name in device_classes(node, provider):
             if (inventory := provider.inventories[name]).total > inventory.reserved:
-                units.setdefault(name, []).append(inventory.total - inventory.reserved)
-    return units
+                units = by_class.setdefault(name, {}).setdefault(frozenset(_traits(provider)), [])
+                units.append(inventory.total - inventory.reserved)
+    return {
+        _device_kind(name, traits, by_traits.keys()): units
+        for name, by_traits in by_class.items()
+        for traits, units in by_traits.items()
+    }
+
+
+def _device_kind(resource_class: str, traits: frozenset[str], all_kinds: Collection[frozenset[str]]) -> DeviceKind:
+    required = traits - frozenset.intersection(*all_kinds)
+    # A kind that has all of these traits and more would serve the request too.
+    forbidden = {trait for other in all_kinds if other > traits for trait in other - traits}
+    return DeviceKind(resource_class, tuple(sorted(required)), tuple(sorted(forbidden)))
 
 
 def workload_of(node: Node, shares_disk: bool = False) -> str:

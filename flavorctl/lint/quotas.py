@@ -1,11 +1,12 @@
 """Check that each quota can be enforced, and that a node class can honour its projects' quotas."""
 
+import heapq
 import shlex
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from flavorctl.catalog.declared import Catalog, DeclaredQuota, NodeClass
+from flavorctl.catalog.declared import Catalog, DeclaredQuota, FreeShare, NodeClass
 from flavorctl.catalog.desired import LIMIT_NAMES
 from flavorctl.catalog.nodes import PlaceholderNode, class_nodes
 from flavorctl.catalog.projects import ProjectDirectory
@@ -17,7 +18,8 @@ from flavorctl.nova.request import BASE_CLASSES, BootRequest, resource_request
 from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.phrases import count, listing
 from flavorctl.rules.quotas import LIMITS_HIDDEN, NOT_ENFORCED, OVERBOOKED, QUOTA_CONFLICT, UNREGISTERED, WRONG_DRIVER
-from flavorctl.simulate.resource_totals import ResourceTotals, resource_totals
+from flavorctl.simulate.capacity.totals import Total, amount_to_keep_free, resource_totals
+from flavorctl.simulate.lookup import hosts_by_zone
 from flavorctl.spelling import nearest
 from flavorctl.units import format_size
 
@@ -48,6 +50,12 @@ class _QuotaAnalysis:
         self.unified = self.catalog.quota_driver == "unified_limits"
         self.directory = ProjectDirectory(context.desired.projects)
         self.quotas = {self.directory.id_of(quota.project): quota for quota in reversed(self.catalog.quotas)}
+
+    @cached_property
+    def zones(self) -> dict[str, str]:
+        """Each host's zone."""
+        by_zone = hosts_by_zone(self.context.desired, self.catalog.scheduler)
+        return {host: zone for zone, hosts in by_zone.items() for host in hosts}
 
     @cached_property
     def uses(self) -> list[_FlavorUsage]:
@@ -210,27 +218,36 @@ def _check_overbooked(analysis: _QuotaAnalysis, node_class: NodeClass, nodes: li
             set(reserved_for or analysis.quotas) if users is None else users & reserved_for if reserved_for else users
         )
         limits = _limits(analysis, node_class, name, taking, users)
-        allowed = totals.capacity - totals.headroom_amount(node_class.headroom or 0)
+        allowed = totals.capacity - _kept_free(analysis, node_class, nodes, name, totals.capacity)
         if sum(limits.values()) > allowed:
             where = node_class.item.entries().get("headroom", node_class.item).key_location
             message = _overbooked_message(node_class, name, limits, allowed)
             yield finding(OVERBOOKED, where, message, subject=("aggregate", aggregate.name))
 
 
+def _kept_free(analysis: _QuotaAnalysis, node_class: NodeClass, nodes: list[Node], name: str, capacity: int) -> int:
+    """Return how much of a resource the headroom keeps back: its share, or what the largest hosts or zone offer."""
+    if (headroom := node_class.headroom) is None:
+        return 0
+    if isinstance(headroom, FreeShare):
+        return amount_to_keep_free(headroom, capacity)
+    lost_together: dict[str, list[Node]] = {}
+    for node in nodes:
+        lost_together.setdefault(analysis.zones[node.host] if headroom.unit == "zone" else node.host, []).append(node)
+    totals = (_as_quotas_count(analysis, resource_totals(each)) for each in lost_together.values())
+    return sum(heapq.nlargest(headroom.number, (each[name].capacity for each in totals if name in each)))
+
+
 def _pools_cpus(analysis: _QuotaAnalysis, use: _FlavorUsage) -> bool:
     return not analysis.unified and "PCPU" in use.takes
 
 
-def _as_quotas_count(analysis: _QuotaAnalysis, held: dict[str, ResourceTotals]) -> dict[str, ResourceTotals]:
+def _as_quotas_count(analysis: _QuotaAnalysis, held: dict[str, Total]) -> dict[str, Total]:
     """Nova's own driver counts shared and pinned CPUs together."""
     if analysis.unified or "PCPU" not in held:
         return held
     both = [held.pop(name) for name in ("VCPU", "PCPU") if name in held]
-    return {
-        "VCPU": ResourceTotals(
-            sum(each.capacity for each in both), sum(each.free for each in both), all(each.is_complete for each in both)
-        )
-    } | held
+    return {"VCPU": Total(sum(each.capacity for each in both), all(each.is_complete for each in both))} | held
 
 
 def _limits(
@@ -258,9 +275,11 @@ def _overbooked_message(node_class: NodeClass, name: str, limits: Mapping[str, f
         return format_size(int(number), _SIZES[name]) if name in _SIZES else f"{int(number):,}"
 
     prefix, what = f"node class {node_class.name}", _FIELDS.get(name, name)
-    has = f"it has {amount(allowed)}" + (
-        f" after {node_class.headroom * 100:g}% headroom" if node_class.headroom else ""
-    )
+    has, headroom = f"it has {amount(allowed)}", node_class.headroom
+    if isinstance(headroom, FreeShare):
+        has += f" after {headroom} headroom" if headroom.share else ""
+    elif headroom:
+        has += f" after the loss of {headroom}"
     if unlimited := [project for project, limit in limits.items() if limit == float("inf")]:
         return f"{prefix}: {listing(unlimited, 3)} may take any amount of {what}, and {has}"
     who = f"{count(len(limits), 'project')} ({listing(limits, 3)})"

@@ -1,68 +1,91 @@
 """Format the capacity of each node class, for a terminal and as JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from flavorctl.catalog.declared import FreeShare
 from flavorctl.phrases import count, listing
 from flavorctl.report.diff import host_ranges
 from flavorctl.report.page import Page, Part
-from flavorctl.simulate.capacity import ClassCapacity
-from flavorctl.simulate.flavor_capacity import FlavorCapacity
-from flavorctl.simulate.resource_totals import ResourceTotals
+from flavorctl.simulate.capacity.classes import ClassCapacity, Resource
+from flavorctl.simulate.capacity.flavors import FlavorCapacity
+from flavorctl.simulate.capacity.headroom import Headroom
 
 _MOST_ROWS = 20
 _MOST_REASONS = 3
 _MIB_PER_UNIT = {"MEMORY_MB": 1, "DISK_GB": 1024}
 
 
-def capacity_json(classes: Sequence[ClassCapacity], with_usage: bool) -> dict[str, Any]:
+def capacity_json(
+    classes: Sequence[ClassCapacity], headrooms: Mapping[str, Headroom], with_usage: bool, notes: Sequence[str]
+) -> dict[str, Any]:
     unclassed = next((capacity for capacity in classes if not capacity.node_class), None)
     return {
         "usage": with_usage,
-        "classes": {capacity.node_class.name: _class_json(capacity) for capacity in classes if capacity.node_class},
-        "no_class": unclassed and _class_json(unclassed),
+        "classes": {
+            capacity.node_class.name: _class_json(capacity, headrooms.get(capacity.node_class.name))
+            for capacity in classes
+            if capacity.node_class
+        },
+        "no_class": unclassed and _class_json(unclassed, None),
+        "notes": notes,
     }
 
 
-def _class_json(capacity: ClassCapacity) -> dict[str, Any]:
+def _class_json(capacity: ClassCapacity, headroom: Headroom | None) -> dict[str, Any]:
     return {
         "nodes": capacity.nodes_in_service,
         "out_of_service": sorted(capacity.hosts_out_of_service),
         "missing": sorted(capacity.missing_hosts),
         "no_provider": sorted(capacity.hosts_without_provider),
-        "headroom": capacity.headroom_status
-        and {"share": capacity.headroom, "status": capacity.headroom_status, "short": capacity.below_headroom},
-        "resources": {
-            name: {
-                "capacity": totals.capacity,
-                "free": totals.free,
-                "stranded": capacity.stranded.get(name, 0),
-                "known": totals.is_complete,
-            }
-            for name, totals in capacity.totals.items()
-        },
+        "headroom": headroom and _headroom_json(headroom),
+        "resources": resources_json(capacity),
         "flavors": {name: _flavor_json(flavor) for name, flavor in capacity.flavors.items()},
+    }
+
+
+def _headroom_json(headroom: Headroom) -> dict[str, Any]:
+    declared = headroom.declared
+    if isinstance(declared, FreeShare):
+        return {"share": declared.share, "status": headroom.status, "short": list(headroom.short)}
+    return {
+        "share": None,
+        "status": headroom.status,
+        "short": [],
+        "loss": str(declared),
+        "reason": _headroom_reason(headroom),
+        "broken_by": [
+            {"lost": loss.lost, "server": loss.server.id, "reason": loss.reason} for loss in headroom.broken_by
+        ],
+    }
+
+
+def resources_json(capacity: ClassCapacity) -> dict[str, Any]:
+    return {
+        name: {"capacity": each.capacity, "free": each.free, "stranded": each.stranded, "known": each.is_complete}
+        for name, each in capacity.resources.items()
     }
 
 
 def _flavor_json(flavor: FlavorCapacity) -> dict[str, Any]:
     return {
-        "fit": None if flavor.undecided and not flavor.nodes else flavor.servers,
+        "fit": flavor.fit,
         "exact": flavor.exact,
-        "limited_by": list(flavor.limits),
+        "limited_by": flavor.limits,
         "lost_to_fragmentation": flavor.lost_to_fragmentation,
         "left_over": flavor.left_over,
-        "undecided": sorted(flavor.undecided),
+        "undecided": flavor.undecided,
         "undecided_at_most": flavor.undecided_at_most,
     }
 
 
-def write_capacity(page: Page, classes: Sequence[ClassCapacity], with_usage: bool, show_all: bool) -> None:
+def write_capacity(
+    page: Page, classes: Sequence[ClassCapacity], headrooms: Mapping[str, Headroom], with_usage: bool, show_all: bool
+) -> None:
     for capacity in classes:
         _write_heading(page, capacity)
-        if capacity.totals:
-            rows = [_resource_row(capacity, name, totals) for name, totals in capacity.totals.items()]
-            page.table(rows, ("resource", "capacity", "free", "share", "stranded", ""), 2, right=(1, 2, 3, 4))
+        headroom = headrooms.get(capacity.node_class.name) if capacity.node_class else None
+        write_resources(page, capacity, headroom)
         if capacity.flavors:
             page.gap()
             _write_flavors(page, capacity, show_all)
@@ -72,7 +95,7 @@ def write_capacity(page: Page, classes: Sequence[ClassCapacity], with_usage: boo
     if any(capacity.flavors for capacity in classes):
         legend = "Each number is for that flavor alone. lost: how many more would fit if what is free were on one host."
         page.paragraph((legend, "dim"))
-    _write_headroom(page, classes, with_usage)
+    _write_headroom(page, headrooms, with_usage, show_all)
 
 
 def _write_heading(page: Page, capacity: ClassCapacity) -> None:
@@ -89,7 +112,7 @@ def _write_heading(page: Page, capacity: ClassCapacity) -> None:
             page.paragraph((f"{state}, and not counted: {host_ranges(hosts)}", "yellow"), indent=2, hang=2)
 
 
-def _amount(name: str, amount: int) -> str:
+def format_amount(name: str, amount: int) -> str:
     """Format an amount of a resource class. Sizes are rounded down, so that they never overstate what is free."""
     if name not in _MIB_PER_UNIT or not amount:
         return f"{amount:,}"
@@ -97,20 +120,22 @@ def _amount(name: str, amount: int) -> str:
     return f"{mib}MiB" if mib < 1024 else f"{mib * 10 // 1024 / 10:,.1f}".removesuffix(".0") + "GiB"
 
 
-def _free_share(totals: ResourceTotals) -> str:
-    return f"{totals.free * 1000 // totals.capacity / 10:g}%" if totals.capacity else "-"
+def _free_share(resource: Resource) -> str:
+    return f"{resource.free * 1000 // resource.capacity / 10:g}%" if resource.capacity else "-"
 
 
-def _resource_row(capacity: ClassCapacity, name: str, totals: ResourceTotals) -> list[Part]:
-    if not (totals.is_complete or totals.capacity):
+def write_resources(page: Page, capacity: ClassCapacity, headroom: Headroom | None = None) -> None:
+    short = headroom.short if headroom else {}
+    if rows := [_resource_row(name, each, name in short) for name, each in capacity.resources.items()]:
+        page.table(rows, ("resource", "capacity", "free", "share", "stranded", ""), 2, right=(1, 2, 3, 4))
+
+
+def _resource_row(name: str, resource: Resource, is_short: bool) -> list[Part]:
+    if not (resource.is_complete or resource.capacity):
         return [name, "?", "?", "?", "?", ("not known", "yellow")]
-    remark = (
-        ("below headroom", "bold red")
-        if name in capacity.below_headroom
-        else ("" if totals.is_complete else "or more", "yellow")
-    )
-    stranded = _amount(name, capacity.stranded.get(name, 0))
-    return [name, _amount(name, totals.capacity), _amount(name, totals.free), _free_share(totals), stranded, remark]
+    remark = ("below headroom", "bold red") if is_short else ("" if resource.is_complete else "or more", "yellow")
+    capacity, free = format_amount(name, resource.capacity), format_amount(name, resource.free)
+    return [name, capacity, free, _free_share(resource), format_amount(name, resource.stranded), remark]
 
 
 def _write_flavors(page: Page, capacity: ClassCapacity, show_all: bool) -> None:
@@ -139,24 +164,30 @@ def _flavor_row(name: str, flavor: FlavorCapacity) -> list[Part]:
     return [name, (text, style), f"{flavor.lost_to_fragmentation:,}", "; ".join(remarks)]
 
 
-def _write_headroom(page: Page, classes: Sequence[ClassCapacity], with_usage: bool) -> None:
-    if any(capacity.headroom_status for capacity in classes):
+def _write_headroom(page: Page, headrooms: Mapping[str, Headroom], with_usage: bool, show_all: bool) -> None:
+    if headrooms:
         page.gap()
-    holding = [
-        capacity.node_class.name for capacity in classes if capacity.node_class and capacity.headroom_status == "holds"
-    ]
-    if holding:
+    if holding := [name for name, headroom in headrooms.items() if headroom.status == "holds"]:
         condition = "" if with_usage else ", but only because the hosts are treated as empty"
         page.paragraph((f"Headroom holds in {listing(holding, len(holding))}{condition}.", "bold green"))
-    for capacity in classes:
-        if not capacity.node_class or capacity.headroom_status in (None, "holds"):
+    for name, headroom in headrooms.items():
+        if headroom.status == "holds":
             continue
-        lead = f"Headroom of {(capacity.headroom or 0) * 100:g}%"
-        if capacity.headroom_status == "broken":
-            short = ", ".join(f"{_free_share(capacity.totals[name])} of {name}" for name in capacity.below_headroom)
-            reason = f"only {short} is free" if short else "no host is in service"
-            page.paragraph((f"{lead} is broken in {capacity.node_class.name}: {reason}.", "bold red"), hang=2)
-        else:
-            unknown = listing(capacity.unknown_resources)
-            text = f"{lead} is undecided in {capacity.node_class.name}: its amount of {unknown} is not known."
-            page.paragraph((text, "bold yellow"), hang=2)
+        text = f"Headroom of {headroom.declared} is {headroom.status} in {name}: {_headroom_reason(headroom)}."
+        page.paragraph((text, "bold red" if headroom.status == "broken" else "bold yellow"), hang=2)
+        for loss in headroom.broken_by[: None if show_all else _MOST_REASONS]:
+            server = f"{loss.server.id} ({loss.server.flavor.name})"
+            page.paragraph(f"without {' and '.join(loss.lost)}, {server} is stuck: {loss.reason}", indent=2, hang=2)
+        if not show_all and (hidden := len(headroom.broken_by) - _MOST_REASONS) > 0:
+            page.line((f"and {hidden:,} more: --all shows them", "dim"), indent=2)
+
+
+def _headroom_reason(headroom: Headroom) -> str | None:
+    if headroom.short:
+        return f"only {', '.join(f'{_free_share(each)} of {name}' for name, each in headroom.short.items())} is free"
+    if not headroom.broken_by:
+        return headroom.reason
+    names = [name for loss in headroom.broken_by for name in loss.lost]
+    if len(headroom.broken_by) == 1:
+        return f"it cannot lose {' and '.join(names)}"
+    return f"it cannot lose any of {host_ranges(names)}"

@@ -63,7 +63,7 @@ def find_host(cloud: Cloud, name: str) -> str:
     return host
 
 
-def find_hosts_of_zone(cloud: Cloud, zone: str, config: SchedulerConfig) -> frozenset[str]:
+def hosts_by_zone(cloud: Cloud, config: SchedulerConfig) -> dict[str, set[str]]:
     """A host that no aggregate gives a zone is in the default zone."""
     hosts = {node.host for node in cloud.nodes}
     zones: dict[str, set[str]] = {}
@@ -72,6 +72,11 @@ def find_hosts_of_zone(cloud: Cloud, zone: str, config: SchedulerConfig) -> froz
             zones.setdefault(aggregate.availability_zone, set()).update(aggregate.hosts & hosts)
     if without_zone := hosts.difference(*zones.values()):
         zones.setdefault(config.default_availability_zone, set()).update(without_zone)
+    return zones
+
+
+def find_hosts_of_zone(cloud: Cloud, zone: str, config: SchedulerConfig) -> frozenset[str]:
+    zones = hosts_by_zone(cloud, config)
     if zone not in zones:
         raise _unknown("there is no availability zone", zone, zones, f"the zones are {listing(zones, 10) or 'none'}")
     return frozenset(zones[zone])

@@ -8,6 +8,7 @@ from flavorctl.catalog.editing import Block, commented, document
 from flavorctl.catalog.pinning import class_trait
 from flavorctl.errors import InputError
 from flavorctl.hostlist import expand_hosts
+from flavorctl.importers.hardware import DeviceKind
 from flavorctl.importers.naming import slug
 from flavorctl.importers.read_back import ROOT_FILE, read_back
 from flavorctl.importers.settings import CloudSection, cloud_section
@@ -109,6 +110,10 @@ def _class(node_class: ClassOptions, settings: CloudSection) -> Block:
     return fields
 
 
+def _device_label(device: DeviceKind) -> str:
+    return "-".join(slug(name.removeprefix("CUSTOM_")) for name in (device.name, *device.required))
+
+
 def _flavors(node_class: ClassOptions, sizes: Sequence[FlavorSize]) -> dict[str, Any]:
     flavors: dict[str, Any] = {}
     for number, size in enumerate(sizes):
@@ -122,7 +127,7 @@ def _flavors(node_class: ClassOptions, sizes: Sequence[FlavorSize]) -> dict[str,
             entry["ephemeral"] = size.ephemeral
         if size.specs:
             entry["extra_specs"] = Block(size.specs)
-        suffix = f"{slug(size.device.removeprefix('CUSTOM_'))}-x{size.units}" if size.device else _SIZE_NAMES[number]
+        suffix = f"{_device_label(size.device)}-x{size.units}" if size.device else _SIZE_NAMES[number]
         fits = ", ".join(str(each.per_host) for each in sizes)
         about = f"{node_class.name}: {WORKLOADS[node_class.workload]}. Servers of each size that fit on a host: {fits}."
         flavors[f"{node_class.name}.{suffix}"] = entry if number else commented(entry, about)

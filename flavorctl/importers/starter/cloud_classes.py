@@ -8,6 +8,7 @@ from flavorctl.catalog.pinning import TRAIT_PREFIX
 from flavorctl.errors import InputError
 from flavorctl.hostlist import compress_hosts
 from flavorctl.importers.hardware import (
+    accelerator_units,
     bare_metal_class,
     group_alike,
     hardware_of,
@@ -67,6 +68,10 @@ def classes_of_cloud(cloud: Cloud, conf: NovaConf | None, release: Release) -> t
     return classes, list(_notes(cloud, classes, usable, others, has_conf=conf is not None))
 
 
+def _has_vgpu_types_without_traits(node: Node) -> bool:
+    return any(kind.name == "VGPU" and len(set(units)) > 1 for kind, units in accelerator_units(node).items())
+
+
 def _notes(
     cloud: Cloud, classes: Sequence[ClassOptions], nodes: Sequence[Node], left_out: Sequence[str], has_conf: bool
 ) -> Iterator[str]:
@@ -88,6 +93,12 @@ def _notes(
         yield (
             f"no flavor asks for the PCI devices {devices} of {listing(each.name for each in lacking)}. Only a PCI "
             f"alias attaches one, and {why}: give --nova-conf the file that defines it"
+        )
+    if mixed := [node.host for node in nodes if _has_vgpu_types_without_traits(node)]:
+        yield (
+            f"the cards of {listing(mixed)} offer different numbers of vGPUs, so they may have different types, but no "
+            "trait tells them apart and a server gets any of them. Give each type's resource providers a custom "
+            "trait, and run init again for a flavor of each"
         )
     objects: list[Flavor | Aggregate] = [*cloud.flavors.values(), *cloud.aggregates.values()]
     if not all(map(owning_service, objects)):

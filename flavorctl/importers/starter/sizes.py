@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from flavorctl.errors import InputError
-from flavorctl.importers.hardware import accelerator_units
+from flavorctl.importers.hardware import DeviceKind, accelerator_units
 from flavorctl.model import Inventory, Node
 from flavorctl.nova.guest import ALIAS
 
@@ -36,8 +36,7 @@ class FlavorSize(NamedTuple):
     specs: Mapping[str, str]
     per_host: int
     """How many servers of this size fill an empty host."""
-    device: str | None = None
-    """A resource class or a PCI alias."""
+    device: DeviceKind | None = None
     units: int = 0
 
 
@@ -53,7 +52,9 @@ def sizes_for(node: Node, workload: str, shares_disk: bool = False) -> list[Flav
         raise InputError("its hosts have no CPUs or no memory left for guests", "check the sizes and their units")
     disk = None if shares_disk else inventories.get("DISK_GB")
     pools = node.pci or ()
-    aliases = {pool.alias: [sum(each.count for each in pools if each.alias == pool.alias)] for pool in pools}
+    aliases = {
+        DeviceKind(pool.alias): [sum(each.count for each in pools if each.alias == pool.alias)] for pool in pools
+    }
     units = accelerator_units(node) | aliases if workload == "gpu" else {}
     cpus = _vcpus_to_share(cpu, _capacity(ram), workload, sum(map(sum, units.values())))
     shares = sum(map(sum, units.values())) or _share_count(cpus, _capacity(ram), _capacity(disk), workload)
@@ -70,13 +71,21 @@ def sizes_for(node: Node, workload: str, shares_disk: bool = False) -> list[Flav
         vcpus, memory, space = share_vcpus * number, share_ram * number, share_disk * number
         if vcpus <= cpu.max_unit and memory <= ram.max_unit and (disk is None or space <= disk.max_unit):
             root = _ROOT_DISK if workload == "storage" and space >= 2 * _ROOT_DISK else space
-            size_specs = {f"resources:{device}": str(number)} if device else specs
-            if device in aliases:
-                size_specs = {ALIAS: f"{device}:{number}"}
+            size_specs = _device_specs(device, number, node) if device else specs
+            if device and device in aliases:
+                size_specs = {ALIAS: f"{device.name}:{number}"}
             sizes.append(
                 FlavorSize(vcpus, memory, root, space - root, size_specs, per_host, device, number if device else 0)
             )
     return sizes
+
+
+def _device_specs(device: DeviceKind, number: int, node: Node) -> dict[str, str]:
+    traits = dict.fromkeys(device.required, "required") | dict.fromkeys(device.forbidden, "forbidden")
+    # The traits of the unnumbered group concern the root provider too, and those of a numbered one only the device.
+    group = "" if node.root.traits.isdisjoint(traits) else "1"
+    specs = {f"resources{group}:{device.name}": str(number)}
+    return specs | {f"trait{group}:{trait}": requirement for trait, requirement in traits.items()}
 
 
 def _vcpus_to_share(cpu: Inventory, ram: int, workload: str, units: int) -> int:
@@ -107,11 +116,13 @@ def _rounded_share(amount: int, shares: int) -> int:
     return next(fits, amount // shares)
 
 
-def _multiples(shares: int, units: Mapping[str, list[int]], workload: str) -> Iterator[tuple[str | None, int, int]]:
+def _multiples(
+    shares: int, units: Mapping[DeviceKind, list[int]], workload: str
+) -> Iterator[tuple[DeviceKind | None, int, int]]:
     """Yield each size's device, its number of shares, and how many servers of it fit on a host."""
     for device, amounts in sorted(units.items()):
         # One request is served by one provider, and libvirt gives a server no more than one vGPU.
-        for number in [1] if device == "VGPU" else _divisor_chain(math.gcd(*amounts)):
+        for number in [1] if device.name == "VGPU" else _divisor_chain(math.gcd(*amounts)):
             yield device, number, sum(amounts) // number
     # A pinned guest must fit in one NUMA cell, and no API shows how large those are.
     for number in () if units else _divisor_chain(shares):

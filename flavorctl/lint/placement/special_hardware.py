@@ -12,7 +12,7 @@ from flavorctl.nova.request import BASE_CLASSES, PLACEMENT_KEY
 from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.phrases import listing
 from flavorctl.rules.placement import NO_DEDICATED_CPUS, NO_DEVICE_REQUESTED, NO_PAGE_SIZE
-from flavorctl.simulate.node_room import ram_outside_huge_pages
+from flavorctl.simulate.capacity.totals import ram_outside_huge_pages
 from flavorctl.units import format_size
 
 

@@ -131,3 +131,33 @@ def test_what_neutron_and_blazar_keep_does_not_tell_hosts_apart(tmp_path):
     nodes = [node("a"), node("b", children=[{"CUSTOM_RESERVATION_1": 4}])]
     catalog, notes = started(tmp_path, cloud_of(aggregate("Neutron segment id 1", "a"), nodes=nodes))
     assert (list(catalog.node_classes), notes) == (["general"], [])
+
+
+def with_vgpus(*cards, root_traits=()):
+    """Each card is its number of vGPUs, followed by its traits."""
+    host = node("gpu-01", children=[{"VGPU": units} for units, *_ in cards])
+    children = (replace(child, traits=frozenset(card[1:])) for child, card in zip(host.children, cards, strict=True))
+    root = replace(host.root, traits=host.root.traits.union(root_traits))
+    return cloud_of(nodes=[replace(host, root=root, children=tuple(children))])
+
+
+@pytest.mark.parametrize("root_traits", [(), ("CUSTOM_Q4", "CUSTOM_Q8")])
+@pytest.mark.parametrize(
+    ("cards", "expected"),
+    [
+        ([(4, "CUSTOM_Q4"), (4, "CUSTOM_Q4"), (2, "CUSTOM_Q8")], {"gpu.vgpu-q4-x1": 8, "gpu.vgpu-q8-x1": 2}),
+        ([(4, "CUSTOM_T4"), (2, "CUSTOM_T4", "CUSTOM_Q8")], {"gpu.vgpu-x1": 4, "gpu.vgpu-q8-x1": 2}),
+        ([(4, "CUSTOM_Q4"), (4, "CUSTOM_Q4")], {"gpu.vgpu-x1": 8}),
+    ],
+)
+def test_each_kind_of_vgpu_gets_a_flavor_that_takes_no_other_kind(tmp_path, cards, expected, root_traits):
+    _, notes = started(tmp_path, with_vgpus(*cards, root_traits=root_traits))
+    flavors = flavorctl("capacity", tmp_path / "new", "--format", "json").json["classes"]["gpu"]["flavors"]
+    assert {name: flavor["fit"] for name, flavor in flavors.items()} == expected
+    assert notes == []
+
+
+def test_kinds_of_vgpu_that_no_trait_tells_apart_get_a_note(tmp_path):
+    catalog, [note] = started(tmp_path, with_vgpus((4,), (2,)))
+    assert list(catalog.flavors) == ["gpu.vgpu-x1"]
+    assert "no trait tells them apart" in note

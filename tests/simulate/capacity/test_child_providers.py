@@ -7,7 +7,7 @@ from functools import cache
 from flavorctl.model import Flavor, Inventory, Node, Provider
 from flavorctl.nova.request import BootRequest, resource_request
 from flavorctl.nova.scheduler.placement.candidates import candidates
-from flavorctl.simulate.placement_capacity import placement_bound
+from flavorctl.simulate.capacity.child_providers import placement_bound
 
 ROOT = Provider("root", {"VCPU": Inventory(8, 8, ratio=4.0), "MEMORY_MB": Inventory(64, 64)})
 

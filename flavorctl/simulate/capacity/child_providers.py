@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
@@ -10,7 +10,15 @@ from typing import NamedTuple
 from flavorctl.model import Inventory, Node, Provider
 from flavorctl.nova.request import RequestGroup, ResourceRequest
 from flavorctl.nova.scheduler.placement.candidates import candidates, fits, free_units, providers
-from flavorctl.simulate.bound import Bound
+from flavorctl.simulate.capacity.bound import Bound
+
+
+class Need(NamedTuple):
+    """A resource class that a request takes, or one kind of it."""
+
+    resource_class: str
+    traits: tuple[frozenset[str], frozenset[str]] | None = None
+    """The required and the forbidden traits that pick out the kind. None stands for all that the request can use."""
 
 
 class _Demand(NamedTuple):
@@ -34,13 +42,41 @@ def placement_bound(node: Node, request: ResourceRequest) -> Bound:
     return Bound(servers, limit, servers <= 1 or _is_independent_of_choices(tree, demands, isolate))
 
 
-def _demands(tree: Sequence[Provider], group: RequestGroup) -> list[_Demand]:
+def needs_of(request: ResourceRequest) -> dict[Need, int]:
+    """Return what one server takes of each resource class, and of each kind where it asks for several kinds."""
+    needs = {Need(name): amount for name, amount in request.resources.items()}
+    for name in request.resources if len(request.groups) > 1 else ():
+        by_kind = Counter[Need]()
+        for group in request.groups:
+            if name in group.resources:
+                by_kind[_kind(name, group)] += group.resources[name]
+        if len(by_kind) > 1:
+            needs |= by_kind
+    return needs
+
+
+def suppliers_of(node: Node, request: ResourceRequest) -> dict[Need, set[int]]:
+    """Return the providers whose traits suit each need, however little they have free, by their index in the tree."""
+    tree = providers(node)
+    suppliers: dict[Need, set[int]] = {need: set() for need in needs_of(request)}
+    for group in request.groups:
+        for demand in _demands(tree, group, needs_room=False):
+            for need in suppliers.keys() & {Need(demand.resource_class), _kind(demand.resource_class, group)}:
+                suppliers[need] |= demand.suppliers
+    return suppliers
+
+
+def _kind(resource_class: str, group: RequestGroup) -> Need:
+    return Need(resource_class, (group.required, group.forbidden))
+
+
+def _demands(tree: Sequence[Provider], group: RequestGroup, *, needs_room: bool = True) -> list[_Demand]:
     capable = {
         name: frozenset(
             index
             for index, provider in enumerate(tree)
             if name in provider.inventories
-            and fits(provider.inventories[name], amount, empty=False)
+            and (not needs_room or fits(provider.inventories[name], amount, empty=False))
             and group.forbidden.isdisjoint(provider.traits)
             and (not group.suffix or group.required <= provider.traits)
         )
