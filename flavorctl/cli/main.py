@@ -16,7 +16,8 @@ from flavorctl.errors import FlavorctlError
 SECTIONS = {
     "Start a catalog": ("init", "import"),
     "Check and apply it": ("lint", "plan", "apply", "snapshot"),
-    "See where flavors land": ("matrix", "explain", "capacity", "verify", "audit"),
+    "See where flavors land": ("matrix", "explain", "verify"),
+    "Answer questions about a running cloud": ("capacity", "simulate", "audit"),
     "Document and evolve it": ("render", "migrate"),
     "Look things up": ("keys", "rules", "completion"),
 }

@@ -42,10 +42,7 @@ def evacuate(sim: Simulator, hosts: Iterable[str]) -> Iterator[Evacuated | NotEv
     lost = sorted(set(hosts))
     sim.lose(lost)
     states = [sim.table.states[position] for host in lost for position in sim.table.positions_of_host[host]]
-    for state in states:
-        for server in state.servers.values() if state.node.is_ironic else ():
-            yield NotEvacuated(server, "it is a bare-metal server, and Ironic cannot evacuate", "refused")
-    servers = (server for state in states if not state.node.is_ironic for server in state.servers.values())
+    servers = (server for state in states for server in state.servers.values())
     yield from evacuate_servers(sim, largest_first(servers))
 
 
