@@ -76,8 +76,18 @@ def _refused_zone_changes(
 def zones_in_use(changes: Sequence[Change], existing: Cloud, desired: Cloud) -> dict[str, str]:
     """Return the aggregates whose change would put a host with servers in another zone, each with a message."""
     servers_by_host = Counter(server.host for server in existing.servers or ())
-    old_zones, new_zones = _zones_by_host(existing), _zones_by_host(desired)
     messages = {}
+    for name, hosts in hosts_changing_zone(changes, existing, desired).items():
+        if with_servers := {host for host in hosts if servers_by_host[host]}:
+            total = count(sum(servers_by_host[host] for host in with_servers), "server")
+            messages[name] = f"the zone would change for {listing(with_servers)}, with {total}"
+    return messages
+
+
+def hosts_changing_zone(changes: Sequence[Change], existing: Cloud, desired: Cloud) -> dict[str, set[str]]:
+    """Return, for each changed aggregate, the hosts that must have no servers because their zone changes."""
+    old_zones, new_zones = _zones_by_host(existing), _zones_by_host(desired)
+    hosts = {}
     for change in changes:
         if not isinstance(change, AggregateChange) or change.action == "delete":
             continue  # Pruning a zone that is in use trips a guard instead.
@@ -86,10 +96,8 @@ def zones_in_use(changes: Sequence[Change], existing: Cloud, desired: Cloud) -> 
         moving = {host for host in members if old_zones.get(host) != new_zones.get(host)}
         if new.availability_zone and new.availability_zone != old.availability_zone:
             moving |= old.hosts & new.hosts  # Nova refuses to set a zone while any member has servers.
-        if with_servers := {host for host in moving if servers_by_host[host]}:
-            total = count(sum(servers_by_host[host] for host in with_servers), "server")
-            messages[change.name] = f"the zone would change for {listing(with_servers)}, with {total}"
-    return messages
+        hosts[change.name] = moving
+    return hosts
 
 
 def _zones_by_host(cloud: Cloud) -> dict[str, str]:

@@ -42,10 +42,10 @@ discard() {
   exit 1
 }"""
 
-# Prints Keystone's URL as normalized_url would.
-_AUTH_URL = r"""auth_url=$(openstack configuration show -f value -c auth.auth_url | tr '[:upper:]' '[:lower:]' |
+# Sets Keystone's URL as normalized_url would spell it.
+READ_AUTH_URL = r"""auth_url=$(openstack configuration show -f value -c auth.auth_url | tr '[:upper:]' '[:lower:]' |
   sed -E 's,/+$,,; s,/v3$,,; s,^(https://[^/]*):443(/|$),\1\2,; s,^(http://[^/]*):80(/|$),\1\2,')"""
-_REGION = "region=$(openstack configuration show -f value -c region_name)"
+READ_REGION = "region=$(openstack configuration show -f value -c region_name)"
 _MICROVERSION = """\
 interface=$(openstack configuration show -f value -c interface)
 microversion=$(openstack versions show --service=compute --region-name="$region" --interface="$interface" \\
@@ -64,6 +64,10 @@ def quote(text: str) -> str:
         return shlex.quote(text)
     escaped = (c if c.isprintable() and c not in "\\'" else "".join(f"\\x{b:02x}" for b in c.encode()) for c in text)
     return f"$'{''.join(escaped)}'"
+
+
+def command_line(words: Iterable[str]) -> str:
+    return " ".join(map(quote, words))
 
 
 def option(name: str, value: object) -> str:
@@ -96,7 +100,7 @@ def script(catalog: Catalog) -> str:
     blocks = [
         [_HEAD],
         _expected_cloud(catalog),
-        [_REGION] if (release_check or limits) and not catalog.expect.get("region") else [],
+        [READ_REGION] if (release_check or limits) and not catalog.expect.get("region") else [],
         release_check,
         list({ref.label: _project(ref, variables[ref.label]) for ref in project_refs(catalog)}.values()),
         limits,
@@ -114,8 +118,8 @@ def script(catalog: Catalog) -> str:
 def _expected_cloud(catalog: Catalog) -> Iterator[str]:
     auth_url, region = catalog.expect.get("auth_url"), catalog.expect.get("region")
     for name, read, wanted in (
-        ("auth_url", _AUTH_URL, auth_url and normalized_url(auth_url)),
-        ("region", _REGION, region),
+        ("auth_url", READ_AUTH_URL, auth_url and normalized_url(auth_url)),
+        ("region", READ_REGION, region),
     ):
         if wanted:
             yield read

@@ -1,0 +1,85 @@
+"""Answer the questions of the moves command. No answer sends a server to a host where the catalog forbids it."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+
+from flavorctl.audit.misplaced import goal_within_promises, misplaced_goal
+from flavorctl.catalog.declared import Catalog
+from flavorctl.explain.promises import Promises
+from flavorctl.hostlist import host_list
+from flavorctl.model import Cloud
+from flavorctl.nova.request import BootRequest
+from flavorctl.phrases import count
+from flavorctl.plan.diff import diff
+from flavorctl.plan.guards.stranding import stranded_servers
+from flavorctl.plan.preflight import hosts_changing_zone
+from flavorctl.simulate.moves import Goal, carry_out, plan_moves
+from flavorctl.simulate.moves.answer import MovesAnswer
+from flavorctl.simulate.moves.around_apply import plan_around_apply
+from flavorctl.simulate.requests import Request
+from flavorctl.simulate.server_states import assumptions_about
+from flavorctl.simulate.simulator import Simulator
+
+
+class MoveQuestions:
+    """`applied` is the cloud with the catalog applied, if the answers are to hold for that one."""
+
+    def __init__(self, catalog: Catalog, existing: Cloud, applied: Cloud | None = None) -> None:
+        today = Promises(catalog, existing)
+        self._existing, self._as_planned = today.cloud, applied is not None
+        self._promises = Promises(catalog, applied) if applied else today
+
+    def drain(self, hosts: frozenset[str]) -> MovesAnswer:
+        goal = replace(goal_within_promises(self._promises), leaving=self._servers_on(hosts), closed_hosts=hosts)
+        answer = self._answer(f"drain {host_list(hosts)}", goal)
+        return replace(answer, drained=hosts, notes=(*self._advice_to_disable(hosts), *answer.notes))
+
+    def clear_misplaced(self) -> MovesAnswer:
+        """Before an apply, also empty the hosts that it puts in another zone, since Nova refuses that otherwise."""
+        goal, existing, applied = misplaced_goal(self._promises), self._existing, self._promises.cloud
+        if not self._as_planned:
+            return self._answer("clear the misplaced servers", goal)
+        rezoned = frozenset[str]().union(*hosts_changing_zone(diff(existing, applied), existing, applied).values())
+        blocking = self._servers_on(rezoned)
+        leaving = list(dict.fromkeys((*blocking, *goal.leaving)))
+        answer = self._answer("comply with the new catalog", replace(goal, leaving=leaving, closed_hosts=rezoned), rezoned)
+        notes = []
+        if blocking:
+            notes.append(f"the apply changes the zone of {host_list(rezoned)}, which must have no servers then")
+            notes += self._advice_to_disable(rezoned)
+        for stranded in stranded_servers(existing.servers or (), existing, applied, self._promises.catalog.scheduler):
+            notes.append(f"apply may also need --allow-stranding, as from their present hosts {stranded}")
+        return replace(answer, notes=(*notes, *answer.notes))
+
+    def make_room(self, boot: BootRequest, number: int) -> MovesAnswer:
+        goal = replace(goal_within_promises(self._promises), room_for=Request(boot), count=number)
+        answer = self._answer(f"make room for {count(number, 'server')} of {boot.flavor.name}", goal)
+        if answer.plan.moves:
+            return replace(answer, notes=("nothing reserves the new room, so other boots may take it", *answer.notes))
+        return answer
+
+    def _servers_on(self, hosts: frozenset[str]) -> list[str]:
+        return [server.id for server in self._existing.servers or () if server.host in hosts]
+
+    def _advice_to_disable(self, hosts: frozenset[str]) -> Iterator[str]:
+        if enabled := frozenset(node.host for node in self._existing.nodes if node.host in hosts and node.enabled):
+            host = shlex.quote(min(enabled)) if len(enabled) == 1 else "HOST"
+            command = f"openstack compute service set --disable {host} nova-compute"
+            yield f"disable {host_list(enabled)} first, or Nova may put new servers there: {command}"
+
+    def _simulator(self, cloud: Cloud) -> Simulator:
+        catalog = self._promises.catalog
+        return Simulator(cloud, catalog.scheduler, catalog.quota_driver, any_project=True)
+
+    def _answer(self, aim: str, goal: Goal, to_empty: frozenset[str] = frozenset()) -> MovesAnswer:
+        simulator = self._simulator(self._promises.cloud)
+        if self._as_planned:
+            plan, before_apply = plan_around_apply(self._simulator(self._existing), simulator, goal, to_empty)
+        else:
+            plan, before_apply = plan_moves(simulator, goal), None
+        states_before = dict(simulator.hosts)
+        carry_out(simulator, plan.moves)
+        moved = {move.server.id: move.server for move in plan.moves}
+        notes = (*plan.notes, *assumptions_about(moved.values(), self._existing, simulator.config))
+        return MovesAnswer(self._existing, aim, plan, states_before, simulator.hosts, before_apply, notes=notes)

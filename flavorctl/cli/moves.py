@@ -1,0 +1,110 @@
+"""flavorctl moves"""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import click
+
+from flavorctl.cli import options, output, running_cloud
+from flavorctl.hostlist import expand_hosts
+from flavorctl.nova.request import BootRequest
+from flavorctl.simulate.lookup import find_flavor, find_host, find_project_id, find_zone
+
+if TYPE_CHECKING:
+    from flavorctl.simulate.moves.answer import MovesAnswer
+
+
+class _CommandWithHostList(click.Command):
+    """click gives an option a fixed number of values, and --drain takes all the words up to the next option or path."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        words: list[str] = []
+        for word in args:
+            follows_a_host = words[-2:-1] == ["--drain"] or (words and words[-1].startswith("--drain="))
+            is_path = "/" in word or word in (".", "..") or word.endswith((".yaml", ".yml"))
+            if follows_a_host and not is_path and not word.startswith("-"):
+                words.append("--drain")
+            words.append(word)
+        return super().parse_args(ctx, words)
+
+
+def _flavor_and_count(_context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[str, int] | None:
+    if text is None:
+        return None
+    name, _, number = text.rpartition("=")
+    if not name:
+        raise click.BadParameter("write FLAVOR=COUNT, such as m1.large=3")
+    return name, click.IntRange(1, 100_000)(number, parameter)
+
+
+@click.command("moves", cls=_CommandWithHostList)
+@click.option("--drain", multiple=True, metavar="HOST...", help="Empty these hosts. A range is as gen-[01-03].")
+@click.option("--misplaced", is_flag=True, help="Clear the servers that are on hosts where the catalog forbids them.")
+@click.option("--room-for", callback=_flavor_and_count, metavar="FLAVOR=COUNT", help="Make room for so many boots.")
+@click.option("--project", metavar="NAME", help="With --room-for: the project that boots them.")
+@click.option("--zone", metavar="NAME", help="With --room-for: the availability zone that they ask for.")
+@click.option("--as-planned", is_flag=True, help="Judge a catalog that is not applied yet. Alone, means --misplaced.")
+@options.show_all
+@options.output_format("shell")
+@running_cloud.input_options
+def command(
+    drain: tuple[str, ...],
+    misplaced: bool,
+    room_for: tuple[str, int] | None,
+    project: str | None,
+    zone: str | None,
+    as_planned: bool,
+    show_all: bool,
+    output_format: str,
+    given: running_cloud.Inputs,
+) -> None:
+    """Plan the fewest moves that drain hosts or make room.
+
+    Prints the moves in an order that Nova can carry out, and moves nothing itself. --format shell writes a script that
+    makes them. Exits with 1 if a server or a boot finds no place.
+    """
+    from flavorctl.audit.moves import MoveQuestions
+
+    misplaced = misplaced or (as_planned and not drain and not room_for)
+    if [bool(drain), misplaced, bool(room_for)].count(True) != 1:
+        raise click.UsageError("give one of --drain, --misplaced and --room-for")
+    if (project or zone) and not room_for:
+        raise click.UsageError("--project and --zone go with --room-for")
+    if (misplaced or as_planned) and not given.path:
+        raise click.UsageError(f"{'--as-planned' if as_planned else '--misplaced'} needs the PATH of a catalog")
+    host_names = [name for pattern in drain for name in expand_hosts(pattern)]
+
+    read = running_cloud.read_running_cloud(given, as_planned=as_planned)
+    cloud = read.cloud
+    questions = MoveQuestions(read.catalog, read.existing or cloud, cloud if as_planned else None)
+    if drain:
+        answer = questions.drain(frozenset(find_host(cloud, name) for name in host_names))
+    elif room_for:
+        flavor_name, number = room_for
+        boot = BootRequest(
+            find_flavor(cloud, flavor_name),
+            find_project_id(cloud, project) if project else None,
+            find_zone(cloud, zone, read.catalog.scheduler) if zone else None,
+        )
+        answer = questions.make_room(boot, number)
+    else:
+        answer = questions.clear_misplaced()
+    _show(replace(answer, notes=(*answer.notes, *read.notes)), output_format, show_all)
+    click.get_current_context().exit(0 if answer.plan.reaches_goal else 1)
+
+
+def _show(answer: "MovesAnswer", output_format: str, show_all: bool) -> None:
+    from flavorctl.render.move_script import move_script
+    from flavorctl.report.moves import moves_json, write_moves, write_summary
+
+    if output_format == "json":
+        output.show_json(moves_json(answer))
+        return
+    is_script = output_format == "shell"
+    page = output.new_page(err=is_script)
+    if is_script:
+        click.echo(move_script(answer), nl=False)
+        write_summary(page, answer)
+    else:
+        write_moves(page, answer, show_all)
+    output.show(page, err=is_script)

@@ -1,0 +1,27 @@
+"""What the moves command was asked, and what it found. Its text, JSON and script are all written from this."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from flavorctl.model import Cloud
+from flavorctl.simulate.host_state import HostState
+from flavorctl.simulate.moves.plan import MovePlan
+
+
+@dataclass(frozen=True)
+class MovesAnswer:
+    cloud: Cloud
+    aim: str
+    """The goal in words that can follow "to", such as "drain gen-01"."""
+    plan: MovePlan
+    states_before: Mapping[str, HostState]
+    states_after: Mapping[str, HostState]
+    before_apply: int | None = None
+    """How many of the moves Nova can make before the catalog is applied. None if the plan is for the cloud as it is."""
+    drained: frozenset[str] = frozenset()
+    """The hosts that are to have no servers in the end."""
+    notes: tuple[str, ...] = ()
+
+    def follows_apply(self, index: int) -> bool:
+        """Tell whether the move with this index needs the applied catalog."""
+        return self.before_apply is not None and index >= self.before_apply
