@@ -43,7 +43,9 @@ class MoveQuestions:
         rezoned = frozenset[str]().union(*hosts_changing_zone(diff(existing, applied), existing, applied).values())
         blocking = self._servers_on(rezoned)
         leaving = list(dict.fromkeys((*blocking, *goal.leaving)))
-        answer = self._answer("comply with the new catalog", replace(goal, leaving=leaving, closed_hosts=rezoned), rezoned)
+        answer = self._answer(
+            "comply with the new catalog", replace(goal, leaving=leaving, closed_hosts=rezoned), rezoned
+        )
         notes = []
         if blocking:
             notes.append(f"the apply changes the zone of {host_list(rezoned)}, which must have no servers then")
@@ -55,9 +57,14 @@ class MoveQuestions:
     def make_room(self, boot: BootRequest, number: int) -> MovesAnswer:
         goal = replace(goal_within_promises(self._promises), room_for=Request(boot), count=number)
         answer = self._answer(f"make room for {count(number, 'server')} of {boot.flavor.name}", goal)
+        outcome, notes = self._promises.scheduler.place(boot), []
+        if outcome.refused:
+            notes.append(f"Nova refuses the boot: {outcome.refused}")
+        elif answer.plan.missing_room and not outcome.possible_hosts:
+            notes.append("no host would take the flavor even if it were empty: `flavorctl explain` says why")
         if answer.plan.moves:
-            return replace(answer, notes=("nothing reserves the new room, so other boots may take it", *answer.notes))
-        return answer
+            notes.append("nothing reserves the new room, so other boots may take it")
+        return replace(answer, notes=(*notes, *answer.notes))
 
     def _servers_on(self, hosts: frozenset[str]) -> list[str]:
         return [server.id for server in self._existing.servers or () if server.host in hosts]

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING
 import click
 
 from flavorctl.cli import options, output, running_cloud
+from flavorctl.cli.named_counts import NamedCount
 from flavorctl.hostlist import expand_hosts
+from flavorctl.model import Cloud
 from flavorctl.nova.request import BootRequest
 from flavorctl.simulate.lookup import find_flavor, find_host, find_project_id, find_zone
+from flavorctl.simulate.what_if.scenario import MOST_BOOTS
 
 if TYPE_CHECKING:
     from flavorctl.simulate.moves.answer import MovesAnswer
@@ -28,19 +31,10 @@ class _CommandWithHostList(click.Command):
         return super().parse_args(ctx, words)
 
 
-def _flavor_and_count(_context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[str, int] | None:
-    if text is None:
-        return None
-    name, _, number = text.rpartition("=")
-    if not name:
-        raise click.BadParameter("write FLAVOR=COUNT, such as m1.large=3")
-    return name, click.IntRange(1, 100_000)(number, parameter)
-
-
 @click.command("moves", cls=_CommandWithHostList)
 @click.option("--drain", multiple=True, metavar="HOST...", help="Empty these hosts. A range is as gen-[01-03].")
 @click.option("--misplaced", is_flag=True, help="Clear the servers that are on hosts where the catalog forbids them.")
-@click.option("--room-for", callback=_flavor_and_count, metavar="FLAVOR=COUNT", help="Make room for so many boots.")
+@click.option("--room-for", type=NamedCount(MOST_BOOTS), metavar="FLAVOR=COUNT", help="Make room for so many boots.")
 @click.option("--project", metavar="NAME", help="With --room-for: the project that boots them.")
 @click.option("--zone", metavar="NAME", help="With --room-for: the availability zone that they ask for.")
 @click.option("--as-planned", is_flag=True, help="Judge a catalog that is not applied yet. Alone, means --misplaced.")
@@ -63,7 +57,9 @@ def command(
     Prints the moves in an order that Nova can carry out, and moves nothing itself. --format shell writes a script that
     makes them. Exits with 1 if a server or a boot finds no place.
     """
+    from flavorctl.audit.allowed_nodes import AllowedNodes
     from flavorctl.audit.moves import MoveQuestions
+    from flavorctl.explain.promises import Promises
 
     misplaced = misplaced or (as_planned and not drain and not room_for)
     if [bool(drain), misplaced, bool(room_for)].count(True) != 1:
@@ -74,7 +70,12 @@ def command(
         raise click.UsageError(f"{'--as-planned' if as_planned else '--misplaced'} needs the PATH of a catalog")
     host_names = [name for pattern in drain for name in expand_hosts(pattern)]
 
-    read = running_cloud.read_running_cloud(given, as_planned=as_planned)
+    def projects_that_may_resize(cloud: Cloud) -> set[str]:
+        catalog, _ = running_cloud.read_catalog(given)
+        return {server.project for server in AllowedNodes(Promises(catalog, cloud)).misplaced}
+
+    quotas_of = projects_that_may_resize if misplaced else None
+    read = running_cloud.read_running_cloud(given, as_planned=as_planned, quotas_of=quotas_of)
     cloud = read.cloud
     questions = MoveQuestions(read.catalog, read.existing or cloud, cloud if as_planned else None)
     if drain:
