@@ -52,12 +52,21 @@ is_idle() {
   [[ $seen_task == None ]]
 }
 
-# A server's task ends before a live migration frees the old host's room, and before an evacuation sets the new host.
-has_ended() {
+has_no_migration() {
   local newest
   newest=$(openstack server migration list --server="$server" --limit=1 -f value -c Status) ||
     stop "cannot list the migrations of server $server"
-  [[ ! $newest =~ ^(accepted|queued|preparing|running|pre-migrating)$ ]] && is_idle
+  [[ ! $newest =~ ^(accepted|queued|preparing|running|pre-migrating)$ ]]
+}
+
+# A task on a host that is down never ends, and an evacuation does not wait for it.
+is_ready() {
+  is_idle || { [[ $how == evacuate && $seen_host == "$from" && $seen_status == "$status" ]] && has_no_migration; }
+}
+
+# A server's task ends before a live migration frees the old host's room, and before an evacuation sets the new host.
+has_ended() {
+  has_no_migration && is_idle
 }
 
 is_confirmed() {
@@ -86,13 +95,14 @@ unexpected() {
 # move COMMAND...: the caller sets server, how, from, to, status and flavor. If the move changes them, it also sets
 # new_status and new_flavor. later_hosts lists the hosts to which later moves take the same server.
 move() {
-  local events="See why with: openstack server event list --long $server"
-  wait_until is_idle "$MOVE_TIMEOUT"
+  local events="See why with: openstack server event list --long $server" wanted_status=${new_status:-$status}
+  wait_until is_ready "$MOVE_TIMEOUT"
   if [[ $seen_host != "$from" && " ${later_hosts:-} " == *" $seen_host "* ]]; then
     say "  made already"
     return
   elif has_arrived; then
     say "  made already"
+    wanted_status=  # Its owner may have stopped or started it since.
   elif [[ $seen_host == "$from" && $seen_status == "$status" ]] && has_flavor "$flavor"; then
     "$@" >/dev/null || stop "Nova did not take the request to move server $server"
     if [[ $how == live || $how == evacuate ]]; then
@@ -113,8 +123,8 @@ move() {
     fi
     has_arrived || unexpected "the move was reverted" "$events"
   fi
-  [[ $seen_status == "${new_status:-$status}" ]] ||
-    unexpected "it has moved, but is not ${new_status:-$status}" "$events"
+  [[ $seen_status != ERROR && $seen_status == "${wanted_status:-$seen_status}" ]] ||
+    unexpected "the move ended in a wrong status" "$events"
   say "  $seen_status on $seen_host"
 }
 

@@ -44,11 +44,12 @@ def test_each_kind_of_move_is_made_and_none_is_forced(lab, proxy, tmp_path, clie
     ids = [lab.boot(HOSTILE, host=host, name=HOSTILE)["id"] for host in ("gen-03", "gen-01")]
     stop(lab, ids[1])
     lab.update_service("gen-03", forced_down=True)
+    lab.sql("nova_cell1", "UPDATE instances SET task_state = 'rebooting_hard' WHERE host = 'gen-03'")
     cloud = read_everything(connect())
     running, stopped = sorted(cloud.servers, key=lambda server: ids.index(server.id))
     script = script_of(
         Move(running, "gen-01", "gen-01", "evacuate"),
-        Move(replace(running, host="gen-01"), "gen-02", "gen-02", "live"),
+        Move(replace(running, host="gen-01", status="ACTIVE"), "gen-02", "gen-02", "live"),
         Move(stopped, "gen-02", "gen-02", "cold"),
         Move(replace(stopped, host="gen-02"), "elsewhere", "elsewhere", "resize", cloud.flavors["larger"]),
     )

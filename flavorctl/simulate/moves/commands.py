@@ -37,8 +37,8 @@ def move_commands(server: Server, how: MoveKind, host: str | None, flavor: Flavo
 
 
 def status_after(server: Server, how: MoveKind) -> str:
-    """A move keeps a server's status, except that an evacuation starts one that is in ERROR."""
-    return "ACTIVE" if how == "evacuate" and server.status == "ERROR" else server.status
+    """A move keeps a server's status, except that an evacuation starts every server that is not SHUTOFF."""
+    return "ACTIVE" if how == "evacuate" and server.status != "SHUTOFF" else server.status
 
 
 def restarts(server: Server, how: MoveKind) -> bool:
