@@ -11,6 +11,7 @@ from flavorctl.nova.releases import (
 )
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.settings.scheduler import SchedulerConfig
+from flavorctl.units import format_size
 
 _ACCELERATORS = "accel:device_profile"
 _SECRET_SECURITY = "hw:tpm_secret_security"
@@ -52,8 +53,9 @@ def _resize_refusal(request: BootRequest, server: Server, guest: Guest, config: 
     old, new = server.flavor, request.flavor
     if new.extra_specs.get(_ACCELERATORS):
         return f"no server can be resized to a flavor with accelerators ({_ACCELERATORS})"
-    if old.disk and not new.disk and not server.volume_backed:
-        return "a server with a root disk on its host cannot be resized to a flavor without one"
+    # A server's min_disk is the disk that it booted with. If it has grown since, the libvirt driver refuses instead.
+    if new.disk < old.disk and not server.volume_backed:
+        return f"a resize cannot shrink its root disk of {format_size(old.disk, 'GiB')}"
     # API._validate_vtpm_secret_security
     keeps_tpm = guest.has_tpm and ("hw:tpm_version" in new.extra_specs or "hw_tpm_version" in request.image_properties)
     by_deployment = {flavor.extra_specs.get(_SECRET_SECURITY) == "deployment" for flavor in (old, new)}
