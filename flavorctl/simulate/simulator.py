@@ -141,11 +141,17 @@ class Simulator:
             node = source.node if source else None
             if refusal := move_refusal(request.boot, server, held.guest, node, self.config):
                 return refusal
-            is_lenient = MOVES_FROM_OVERFULL_HOSTS.is_in(self.config.nova)
-            if source and not is_lenient and (name := source.overfull_class(server, held)):
-                return overfull_source_refusal(name)
+            if refusal := self.overfull_source_refusal(server):
+                return refusal
         hint = request.boot.hints.get("group")
         return group_refusal(hint[0], request.group, self.config) if hint else None
+
+    def overfull_source_refusal(self, server: Server) -> str | None:
+        """Say that a server cannot move for as long as its host is over capacity, on a release where that is so."""
+        if MOVES_FROM_OVERFULL_HOSTS.is_in(self.config.nova) or not (source := self.hosts.get(server.node or "")):
+            return None
+        name = source.overfull_class(server, self._held_by(server))
+        return overfull_source_refusal(name) if name else None
 
     def room(self, request: Request) -> dict[str, int]:
         """Count how many more servers of a request each node would take, if no others were booted."""

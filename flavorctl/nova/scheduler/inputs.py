@@ -45,8 +45,10 @@ def zone(spec: RequestSpec) -> str | None:
 
 
 def image(spec: RequestSpec) -> Items:
-    """Return the image's properties, with its `id` and `disk_format`."""
+    """Return the image's properties, with its `disk_format`. Its `id` is blank unless isolated_images lists it."""
     properties = spec.boot.image_properties
+    if properties.get("id") and properties["id"] not in spec.index.config.isolated_images:
+        properties = {**properties, "id": ""}
     return tuple(sorted(properties.items())) if properties else ()
 
 
