@@ -162,7 +162,7 @@ def carry_out(lab, rng, simulator, kind):
 
 
 def try_a_refused_host(lab, rng, simulator, kind):
-    """Name a host that the simulator rules out for now, by the conductor's check if any, and see that the server stays where it is."""
+    """Name a host that the simulator rules out for now, and see that the server stays where it is."""
     tries = []
     for server in simulator.servers.values():
         for stage in simulator.place(simulator.request_to_move(server, kind)).stages():
