@@ -272,4 +272,8 @@ class Cloud:
     down_cell_hosts: frozenset[str] = frozenset()
     """The compute services of the cells whose databases do not answer. They have no `nodes`."""
     servers_in_down_cells: frozenset[str] = frozenset()
-    """The ids of those cells' servers, which `servers` lacks. Nova lists at most one page of them."""
+    """The ids of those cells' servers, which `servers` lacks. Nova lists only those that fit on its first page."""
+
+    @property
+    def has_down_cell(self) -> bool:
+        return bool(self.down_cell_hosts or self.servers_in_down_cells)

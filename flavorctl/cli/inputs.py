@@ -30,8 +30,8 @@ def readable_catalog(path: Path) -> Catalog:
     return catalog
 
 
-def snapshot_for(catalog: Catalog, path: Path, text: str | None = None) -> Cloud:
-    cloud = load_snapshot(path, text)
+def snapshot_for(catalog: Catalog, path: Path, text: str | None = None, *, servers: bool = True) -> Cloud:
+    cloud = load_snapshot(path, text, servers=servers)
     check_expected(catalog, cloud.auth_url, cloud.region)
     output.remarks("note", notes_on_unreadable_grants(cloud))
     return cloud

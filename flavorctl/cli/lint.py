@@ -88,7 +88,7 @@ def _roots(paths: tuple[Path, ...], all_catalogs: bool, skip_unrelated: bool) ->
 
 
 def _lint(catalog: Catalog, snapshot: Path | None, release: Release | None = None) -> list[Finding]:
-    cloud = inputs.snapshot_for(catalog, snapshot) if snapshot else None
+    cloud = inputs.snapshot_for(catalog, snapshot, servers=False) if snapshot else None
     return lint(catalog if release else with_release_of(cloud, catalog), cloud)
 
 

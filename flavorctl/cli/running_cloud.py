@@ -19,7 +19,8 @@ from flavorctl.catalog.nodes import declared_hardware, with_hardware
 from flavorctl.cli import inputs, options, output, sources
 from flavorctl.errors import InputError
 from flavorctl.model import Cloud
-from flavorctl.simulate.server_states import notes_on_servers
+from flavorctl.simulate.lookup import find_server
+from flavorctl.simulate.server_states import notes_on_servers, with_quota_use
 
 ServerNeed = Literal["required", "if known", "unused"]
 
@@ -78,6 +79,7 @@ def read_running_cloud(
     as_planned: bool = False,
     servers: ServerNeed | Callable[[Catalog], ServerNeed] = "required",
     quotas_of: Callable[[Cloud], Collection[str]] | None = None,
+    fault_of: str | None = None,
 ) -> sources.CatalogOnHosts:
     """Read the catalog, and the cloud with its usage, servers and server groups. The caller shows the `notes`.
 
@@ -87,7 +89,8 @@ def read_running_cloud(
     Without --live or a file, the live cloud is read if servers are required or there is no catalog. Otherwise the
     hosts are those that the catalog declares.
 
-    `quotas_of` picks the ids of the projects whose quotas and use are read from a live cloud. A snapshot has them all.
+    `quotas_of` picks the ids of the projects whose quotas matter. `fault_of` is the id or name of a server whose fault
+    matters, which may take a request of its own.
     """
     catalog, notes = read_catalog(given)
     need, source = servers(catalog) if callable(servers) else servers, given.source
@@ -95,20 +98,32 @@ def read_running_cloud(
         source = source.or_live()
 
     def read_live(cloud_options: options.CloudOptions) -> Cloud:
-        return _read_live(catalog, cloud_options, need != "unused", quotas_of)
+        return _read_live(catalog, cloud_options, need != "unused", quotas_of, fault_of)
 
     read = sources.read_hosts(catalog, source, read_live, usage=True)
-    existing, cloud = read.existing, read.cloud
     if read.hosts_only and not given.path:
         raise InputError("Hypervisor objects tell nothing of flavors", "give a catalog's PATH, or add --snapshot")
-    if need == "required" and cloud.servers is None:
+    if need == "required" and read.cloud.servers is None:
         fix = "use --live, or take a new snapshot with `flavorctl snapshot`"
         raise InputError(f"there is no list of servers in {read.source_description}", fix)
-    if existing and not as_planned:
-        cloud = with_hardware(existing, declared_hardware(catalog.node_classes, cloud))
-    elif existing:
-        cloud = replace(cloud, quotas=replace(cloud.quotas, used=existing.quotas.used, hidden=existing.quotas.hidden))
-    return read._replace(cloud=cloud, notes=(*notes, *read.notes, *notes_on_servers(cloud)))
+    notes += (*read.notes, *notes_on_servers(read.cloud))
+    existing, planned = read.existing, read.cloud
+    if existing is None:
+        return read._replace(notes=notes)
+    if quotas_of and not read.hosts_only:
+        projects = quotas_of(existing)
+        existing = with_quota_use(existing, projects, read.catalog.scheduler)
+        if catalog.quota_driver == "unified_limits" and not existing.quotas.hidden.isdisjoint(projects):
+            notes += (
+                "quotas are not checked, as Keystone shows other projects' limits only to an admin of the system",
+            )
+    if as_planned:
+        limits = planned.quotas
+        quotas = replace(existing.quotas, nova=limits.nova, limits=limits.limits, registered=limits.registered)
+        cloud = replace(planned, quotas=quotas)
+    else:
+        cloud = with_hardware(existing, declared_hardware(catalog.node_classes, planned))
+    return read._replace(cloud=cloud, existing=existing, notes=notes)
 
 
 def _read_live(
@@ -116,9 +131,11 @@ def _read_live(
     cloud_options: options.CloudOptions,
     servers: bool,
     quotas_of: Callable[[Cloud], Collection[str]] | None,
+    fault_of: str | None,
 ) -> Cloud:
     from flavorctl.cloud.quotas import read_quotas_with_use
     from flavorctl.cloud.running_servers import with_running_servers
+    from flavorctl.cloud.servers import with_fault
 
     session = inputs.session_for(catalog, cloud_options)
     cloud = inputs.cloud_without_quotas(catalog, session, usage=True, allow_down_cells=True)
@@ -126,6 +143,9 @@ def _read_live(
         session = session.reporting_to(report)
         if servers:
             cloud = with_running_servers(session, cloud, allow_down_cells=True)
+        if fault_of and cloud.servers:
+            asked = with_fault(session, find_server(cloud, fault_of))
+            cloud = replace(cloud, servers=tuple(asked if each.id == asked.id else each for each in cloud.servers))
         if quotas_of and (projects := sorted(quotas_of(cloud))):
             quotas = read_quotas_with_use(session, projects, unified_limits=catalog.quota_driver == "unified_limits")
             cloud = replace(cloud, quotas=quotas)

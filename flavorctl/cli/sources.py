@@ -80,7 +80,7 @@ def _option_naming_a_cloud(cloud_options: options.CloudOptions) -> str | None:
 
 
 def catalog_on_hosts(
-    catalog: Catalog, source: HostSource, *, usage: bool = False, servers: bool = False, server_groups: bool = False
+    catalog: Catalog, source: HostSource, *, servers: bool = False, server_groups: bool = False
 ) -> CatalogOnHosts:
     """Read the hosts and print the notes. The flags say what else to read of a live cloud; a snapshot has it all."""
 
@@ -88,10 +88,13 @@ def catalog_on_hosts(
         from flavorctl.cloud.servers import with_servers
 
         session = inputs.session_for(catalog, cloud_options)
-        cloud = inputs.cloud_without_quotas(catalog, session, usage)
-        return with_servers(session, cloud, server_groups) if servers or server_groups else cloud
+        cloud = inputs.cloud_without_quotas(catalog, session, usage=False)
+        if not (servers or server_groups):
+            return cloud
+        with output.reading_progress() as report:
+            return with_servers(session.reporting_to(report), cloud, server_groups)
 
-    read = read_hosts(catalog, source, read_live, usage)
+    read = read_hosts(catalog, source, read_live, usage=False)
     output.remarks("note", read.notes)
     return read
 

@@ -148,5 +148,5 @@ def read_quotas_with_use(session: Session, projects: Collection[str], *, unified
     return replace(
         unified,
         nova={project: limits for project, (limits, _) in by_project.items()},
-        used={project: used for project, (_, used) in by_project.items() if any(used.values())},
+        used={project: used for project, (_, used) in by_project.items()},
     )

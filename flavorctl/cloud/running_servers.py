@@ -41,8 +41,9 @@ def with_running_servers(session: Session, cloud: Cloud, *, allow_down_cells: bo
     unreachable = frozenset(body.id for body in listed if body.is_in_down_cell)
     if unreachable and not allow_down_cells:
         raise down_cell_error("server", unreachable)
+    cloud = replace(cloud, servers_in_down_cells=unreachable)
     groups, images, allocations, migrations = session.in_parallel(
-        lambda: _read_groups(session, bool(unreachable or cloud.down_cell_hosts)),
+        lambda: _read_groups(session, cloud.has_down_cell),
         lambda: read_image_properties(session, {body.image.id for body in bodies if body.image}),
         lambda: read_allocations(session, cloud.nodes),
         lambda: _read_migrations(session, bodies),
@@ -61,7 +62,7 @@ def with_running_servers(session: Session, cloud: Cloud, *, allow_down_cells: bo
 
     servers = tuple(map(completed, bodies))
     nodes = _with_io_operations(cloud.nodes, servers)
-    return replace(cloud, nodes=nodes, servers=servers, server_groups=groups, servers_in_down_cells=unreachable)
+    return replace(cloud, nodes=nodes, servers=servers, server_groups=groups)
 
 
 def _read_groups(session: Session, a_cell_is_down: bool) -> tuple[ServerGroup, ...] | None:

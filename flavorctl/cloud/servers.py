@@ -103,7 +103,7 @@ def server_of(body: ServerBody) -> Server:
         body.flavor.swap or 0,
         extra_specs=body.flavor.extra_specs,
     )
-    fault = " ".join((body.fault.message or "").split()) if body.fault and body.status == "ERROR" else ""
+    fault = _fault_text(body)
     return Server(
         body.id,
         body.name or "",
@@ -117,9 +117,29 @@ def server_of(body: ServerBody) -> Server:
         task_state=body.task_state,
         created=f"{body.created:%Y-%m-%dT%H:%M:%SZ}",
         hints=None if body.scheduler_hints is UNSET else _hints(body.scheduler_hints or {}),
-        found_no_host=classify(fault) is FaultCode.NO_VALID_HOST if fault else None,
+        found_no_host=_found_no_host(fault),
         fault=fault,
     )
+
+
+def with_fault(session: Session, server: Server) -> Server:
+    """Ask for the fault of a server in ERROR, if the listing had none.
+
+    Before 2026.1, InstanceList.fill_faults looks only in nova-api's default database, and so misses other cells.
+    """
+    if server.status != "ERROR" or server.fault:
+        return server
+    body = session.get_if_exists("compute", f"/servers/{segment(server.id)}", "server", ServerBody)
+    fault = _fault_text(body) if body else ""
+    return replace(server, found_no_host=_found_no_host(fault), fault=fault)
+
+
+def _fault_text(body: ServerBody) -> str:
+    return " ".join((body.fault.message or "").split()) if body.fault and body.status == "ERROR" else ""
+
+
+def _found_no_host(fault: str) -> bool | None:
+    return classify(fault) is FaultCode.NO_VALID_HOST if fault else None
 
 
 def _pinned_zone(body: ServerBody) -> str | None:

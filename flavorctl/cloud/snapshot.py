@@ -48,12 +48,17 @@ def dump_snapshot(cloud: Cloud) -> str:
     return stored.dump("snapshot", VERSION, content)
 
 
-def load_snapshot(path: Path, text: str | None = None) -> Cloud:
-    cloud = stored.load(path, "snapshot", VERSION, Cloud, text, prepare=_prepare_servers)
+def load_snapshot(path: Path, text: str | None = None, *, servers: bool = True) -> Cloud:
+    """A command that has no use for the `servers` saves the time that it takes to check them."""
+    cloud = stored.load(path, "snapshot", VERSION, Cloud, text, prepare=_prepare_servers if servers else _drop_servers)
     for objects in (cloud.flavors, cloud.aggregates):
         if misfiled := [name for name, value in objects.items() if name != value.name]:
             raise InputError(f"{path} is damaged: the entry {misfiled[0]} has another name", "make the snapshot again")
     return cloud
+
+
+def _drop_servers(data: dict[str, Any]) -> None:
+    data.pop("servers", None)
 
 
 def _prepare_servers(data: dict[str, Any]) -> None:

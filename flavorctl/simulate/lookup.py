@@ -5,6 +5,7 @@ A name that is unknown or ambiguous raises InputError, with the near matches in 
 
 import difflib
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.projects import ProjectDirectory
@@ -32,10 +33,10 @@ def find_server(cloud: Cloud, id_or_name: str) -> Server:
         projects = ProjectDirectory(cloud.projects)
         choices = listing(f"{server.id} (project {projects.label(server.project)})" for server in named)
         raise InputError(f"{count(len(named), 'server')} are named {id_or_name}, so give an id: {choices}")
+    if cloud.has_down_cell:
+        raise InputError(f"Nova lists no server {id_or_name}, which may be in a cell that is down: try again later")
     fix = "see `openstack server list --all-projects`"
-    if cloud.down_cell_hosts or cloud.servers_in_down_cells:
-        fix = "a cell is down, and Nova shows only the ids of its servers: give the id, or try again later"
-    elif servers and all(server.name == server.id for server in servers):
+    if servers and all(server.name == server.id for server in servers):
         fix = "the snapshot has no names of servers: give the id, or use `flavorctl snapshot --server-names`"
     raise _unknown("there is no server", id_or_name, {text for each in servers for text in (each.id, each.name)}, fix)
 
@@ -108,13 +109,15 @@ def find_flavor(cloud: Cloud, name_or_id: str, *, catalog_only: bool = False) ->
 
 def find_project_id(cloud: Cloud, reference: str, *, catalog_only: bool = False) -> str:
     """With `catalog_only`, an unknown name is its own id, because a catalog need not name every project."""
-    try:
-        return ProjectDirectory(cloud.projects).parse(reference).id
-    except InputError:
-        is_ambiguous = any(project.name == reference for project in cloud.projects.values())
-        if is_ambiguous or not catalog_only:
-            raise
+    directory = ProjectDirectory(cloud.projects)
+    with suppress(InputError):
+        return directory.parse(reference).id
+    if namesakes := [directory.label(each.id) for each in cloud.projects.values() if each.name == reference]:
+        raise InputError(f"the project name {reference} is ambiguous, so give its domain: {listing(namesakes)}")
+    if catalog_only:
         return reference
+    labels = [directory.label(project_id) for project_id in cloud.projects]
+    raise _unknown("there is no project", reference, labels, "see `openstack project list`")
 
 
 def near_matches(name: str, known: Iterable[str]) -> list[str]:

@@ -1,6 +1,8 @@
 """Say why a server cannot be moved or counted now, and what an answer must assume about servers."""
 
+from collections import Counter
 from collections.abc import Collection
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from flavorctl.model import (
@@ -13,8 +15,10 @@ from flavorctl.model import (
     Server,
 )
 from flavorctl.nova.releases import version_tuple
+from flavorctl.nova.request import BootRequest, resource_request
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.phrases import count, listing
+from flavorctl.simulate.quotas import quota_amounts
 
 if TYPE_CHECKING:
     from flavorctl.simulate.requests import MoveKind
@@ -102,6 +106,22 @@ def notes_on_servers(cloud: Cloud) -> list[str]:
     ]
 
 
+def with_quota_use(cloud: Cloud, projects: Collection[str], config: SchedulerConfig) -> Cloud:
+    """Count from their servers what the projects use of their quotas, where an old snapshot lacks Nova's count.
+
+    A server on no host counts for Nova's own quotas, but holds nothing in Placement, which unified limits go by.
+    """
+    used = {project: Counter[str]() for project in projects if project not in cloud.quotas.used}
+    for server in cloud.servers or ():
+        if server.project in used:
+            boot = BootRequest(server.flavor, volume_backed=server.volume_backed)
+            amounts = quota_amounts(server.flavor, resource_request(boot, config))
+            used[server.project].update(
+                {name: amount for name, amount in amounts.items() if server.host or not name.startswith("class:")}
+            )
+    return replace(cloud, quotas=replace(cloud.quotas, used={**cloud.quotas.used, **used}))
+
+
 def assumptions_about(servers: Collection[Server], cloud: Cloud, config: SchedulerConfig) -> list[str]:
     """Say what the API or an old snapshot hides of the servers that an answer moves or explains."""
 
@@ -126,8 +146,7 @@ def assumptions_about(servers: Collection[Server], cloud: Cloud, config: Schedul
         without_hints = [server for server in servers if server.hints is None]
         assume(without_hints, "no hint but a server group is assumed for {}", why_hidden(SERVER_HINTS_MICROVERSION))
     if cloud.server_groups is None:
-        a_cell_is_down = cloud.down_cell_hosts or cloud.servers_in_down_cells
-        reason = "Nova cannot list the groups while a cell is down" if a_cell_is_down else _NOT_SAVED
+        reason = "Nova cannot list the groups while a cell is down" if cloud.has_down_cell else _NOT_SAVED
         assume(list(servers), "no server group is assumed for {}", reason)
 
     by_image: dict[tuple[str, str], list[Server]] = {}

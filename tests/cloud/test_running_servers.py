@@ -5,7 +5,8 @@ import re
 from flavorctl.cloud.connect import connect
 from flavorctl.cloud.read import read_cloud, read_everything
 from flavorctl.cloud.running_servers import with_running_servers
-from flavorctl.cloud.snapshot import load_snapshot, without_server_names
+from flavorctl.cloud.servers import with_fault
+from flavorctl.cloud.snapshot import load_snapshot
 from flavorctl.model import HostUsage, MoveUnderWay
 from flavorctl.simulate.server_states import notes_on_servers, why_not_movable
 from tests.driver import flavorctl
@@ -44,10 +45,10 @@ def test_a_snapshot_has_what_each_server_asked_for_and_holds_and_nothing_private
     assert servers["mig"].allocations == {names[uuid]: each["resources"] for uuid, each in held.items()}
     assert len(held) == 2 and servers["plain"].allocations is None
 
-    failed = servers["failed"]
+    assert servers["failed"].found_no_host is (True if lab.release.nova >= 33 else None)
+    failed = with_fault(connect(), servers["failed"])
     assert (failed.found_no_host, failed.zone, failed.host) == (True, "east", None)
     assert failed.fault.startswith("No valid host") and servers["plain"].zone is None
-    assert not any(server.fault for server in without_server_names(cloud).servers)
 
     [usage] = [node.usage for node in cloud.nodes if node.host == plain["host"]]
     assert usage == HostUsage(48, 2, 393216 - 512 - 1024, (15000 - 3) * 1024, 1)

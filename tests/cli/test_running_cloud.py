@@ -1,0 +1,65 @@
+"""Where the commands about a running cloud get their settings and their cloud."""
+
+import click
+import pytest
+from click.testing import CliRunner
+
+from flavorctl.cli import running_cloud
+from flavorctl.cloud.snapshot import dump_snapshot
+from flavorctl.errors import InputError
+from flavorctl.model import Quotas
+from tests.builders.nodes import cloud, node
+from tests.driver import write_catalog
+
+CATALOG = """\
+node_classes: {general: {hosts: [a], hardware: {vcpus: 16, ram: 64GiB, disk: 100, numa_cells: 2}}}
+flavors: {new: {vcpus: 1, ram: 512}}
+"""
+
+
+@pytest.fixture
+def snapshot(tmp_path):
+    saved = cloud([node("a")], microversion="2.90", servers=(), quotas=Quotas(used={"p": {"cores": 3}}))
+    (tmp_path / "cloud.json").write_text(dump_snapshot(saved))
+    return tmp_path / "cloud.json"
+
+
+def read(*arguments, **keywords):
+    @click.command()
+    @running_cloud.input_options
+    def command(given):
+        return running_cloud.read_running_cloud(given, **keywords)
+
+    words = list(map(str, arguments))
+    return CliRunner().invoke(command, words, standalone_mode=False, catch_exceptions=False).return_value
+
+
+def test_nova_conf_stands_in_for_a_catalog(tmp_path, snapshot):
+    conf = tmp_path / "nova.conf"
+    conf.write_text(
+        "[DEFAULT]\ndefault_schedule_zone = Zürich: 1\n[filter_scheduler]\nenabled_filters = ComputeFilter\n"
+        "[quota]\ndriver = nova.quota.UnifiedLimitsDriver\n",
+        encoding="utf-8",
+    )
+    result = read("--nova-conf", conf, "--snapshot", snapshot)
+    config = result.catalog.scheduler
+    assert (config.enabled_filters, config.default_schedule_zone, config.nova) == (("ComputeFilter",), "Zürich: 1", 25)
+    assert (result.catalog.quota_driver, result.notes) == ("unified_limits", ())
+    assert "Nova's defaults" in read("--snapshot", snapshot).notes[0]
+    with pytest.raises(click.UsageError, match="either PATH or --nova-conf"):
+        read(write_catalog(tmp_path, CATALOG), "--nova-conf", conf)
+
+
+def test_the_cloud_as_it_is_takes_only_hardware_from_the_catalog(tmp_path, snapshot):
+    path = write_catalog(tmp_path, CATALOG)
+    as_it_is, planned = (read(path, "--snapshot", snapshot, as_planned=each).cloud for each in (False, True))
+    assert (list(as_it_is.flavors), list(planned.flavors), as_it_is.aggregates) == ([], ["new"], {})
+    assert len(as_it_is.nodes[0].numa_cells) == len(planned.nodes[0].numa_cells) == 2
+    assert planned.quotas.used == {"p": {"cores": 3}}
+
+
+def test_a_source_without_servers_does_only_where_they_are_not_required(tmp_path, snapshot):
+    snapshot.write_text(dump_snapshot(cloud([node("a")])))
+    with pytest.raises(InputError, match="no list of servers"):
+        read("--snapshot", snapshot)
+    assert read(write_catalog(tmp_path, CATALOG), servers="if known").source_description == "declared hardware"
