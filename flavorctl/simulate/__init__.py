@@ -1,6 +1,7 @@
-"""Ask the scheduler model about many requests at once: where flavors can land, and how many more servers fit.
+"""Answer questions about a cloud as it is used, each built from one step: place this server.
 
-`matrix` treats the hosts as empty. `capacity` counts what fits beside their present usage, and is built from
-smaller parts. `node_room` says what is left on one node, and `node_capacity` counts the servers that fit into that,
-with `placement_capacity` for child resource providers. `flavor_capacity` adds the counts up over many nodes.
+`simulator` has that step, with claim and release. It takes `requests` and gives a `placement`. Inside it, `host_state`
+and `hardware` keep one node, `host_table` keeps all nodes as NumPy columns, and `checks`, `weighing`, `quotas` and
+`room` judge them. `capacity`, `what_if`, `moves` and `evacuation` are built on it. `lookup` and `server_states` find
+and describe what a question names. Only `matrix` takes the hosts for empty, and asks the scheduler model directly.
 """

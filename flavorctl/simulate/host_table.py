@@ -30,6 +30,8 @@ class HostTable:
     def __init__(self, cloud: Cloud, config: SchedulerConfig, states: Sequence[HostState]) -> None:
         self.nodes, self._config = cloud.nodes, config
         self.states = list(states)
+        self.node_names = np.array([node.root.name for node in cloud.nodes], dtype=object)
+        self.host_names = np.array([node.host for node in cloud.nodes], dtype=object)
         self.position_of = {node.root.name: position for position, node in enumerate(cloud.nodes)}
         self.positions_of_host: dict[str, list[int]] = {}
         for position, node in enumerate(cloud.nodes):

@@ -10,7 +10,7 @@ import numpy as np
 from flavorctl.nova.scheduler.outcome import Outcome, Stage
 from flavorctl.phrases import listing
 from flavorctl.simulate.checks import Check
-from flavorctl.simulate.host_table import HostTable, Positions
+from flavorctl.simulate.host_table import HostTable, Mask, Positions
 from flavorctl.simulate.requests import PreparedRequest
 from flavorctl.simulate.weighing import Weighing
 
@@ -45,14 +45,15 @@ class Placement:
         self._table, self._weighing = table, weighing
         self._reached, self._is_certain = table.reached_by(_NOWHERE if refused else ever)
         self._checks = sorted(checks, key=lambda check: check.is_about_room)
-        self._steps: list[tuple[Check, Positions, Positions]] = []
+        self._steps: list[tuple[Check, Positions, Mask]] = []
         left = self.positions_if_emptied = self._reached
         """The nodes, certain or undecided, that pass every check but those about free room and load."""
         for check in self._checks:
             if not len(left):
                 break
-            before, left = left, left[check.passes(left)]
-            self._steps.append((check, before, left))
+            passes = check.passes(left)
+            self._steps.append((check, left, passes))
+            left = left[passes]
             if not check.is_about_room:
                 self.positions_if_emptied = left
         self.may_find_a_host = len(left) > 0
@@ -147,14 +148,14 @@ class Placement:
         The checks about room come last, so a node that one of them removes would take the request once emptied.
         """
         stages = []
-        for check, before, after in self._steps:
-            if len(removed := np.setdiff1d(before, after)):
+        for check, judged, passes in self._steps:
+            if len(removed := judged[~passes]):
                 why = replace(check.why(), hosts=self._host_names(removed), nodes=self._node_names(removed))
-                stages.append(Stage(check.stage, self._host_names(after), (why,)))
+                stages.append(Stage(check.stage, self._host_names(judged[passes]), (why,)))
         return stages
 
     def _node_names(self, positions: Positions) -> frozenset[str]:
-        return frozenset([self._table.nodes[position].root.name for position in positions.tolist()])
+        return frozenset(self._table.node_names[positions].tolist())
 
     def _host_names(self, positions: Positions) -> frozenset[str]:
-        return frozenset([self._table.nodes[position].host for position in positions.tolist()])
+        return frozenset(self._table.host_names[positions].tolist())

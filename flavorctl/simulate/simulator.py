@@ -137,7 +137,8 @@ class Simulator:
 
     def _refusal(self, request: PreparedRequest) -> str | None:
         if (server := request.server) and request.how:
-            held, source = self._held_by(server), self.hosts.get(server.node or "")
+            held = self._held_by(server) if request.how == "resize" else request.resources
+            source = self.hosts.get(server.node or "")
             node = source.node if source else None
             if refusal := move_refusal(request.boot, server, held.guest, node, self.config):
                 return refusal
@@ -157,8 +158,7 @@ class Simulator:
         """Count how many more servers of a request each node would take, if no others were booted."""
         placement = self.place(request)
         counts = room_on(placement.positions, placement.request, self.table, self.config)
-        names = (self.table.nodes[position].root.name for position in placement.positions.tolist())
-        return dict(zip(names, counts.tolist(), strict=True))
+        return dict(zip(self.table.node_names[placement.positions].tolist(), counts.tolist(), strict=True))
 
     def quota_shortage(self, request: Request) -> str | None:
         """Say which of the project's quotas has no room for a boot, or for what a resize adds."""

@@ -19,6 +19,8 @@ from tests.builders import nodes
 from tests.builders.comparing import create_hosts
 from tests.builders.random_clouds import ALIASES, LabSetup, nova_conf, numa_cells, some, with_hidden_hardware
 
+LAB_MOVES = {"live": "live", "cold": "migrate", "resize": "resize", "evacuate": "evacuate"}
+"""The word that Lab.move has for each kind of move."""
 ZONES = ["az1", "az2"]
 GROUPS = [
     ServerGroup("together", "together", "affinity"),

@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass, field, replace
 
 from flavorctl.model import NumaCell, PciPool
-from flavorctl.nova.releases import DEFAULT_RELEASE, ZONE_PREFILTER_ALWAYS_ON, default_ratios
+from flavorctl.nova.releases import DEFAULT_RELEASE, LIVE_MIGRATABLE_ALIASES, ZONE_PREFILTER_ALWAYS_ON, default_ratios
 from flavorctl.nova.settings.scheduler import DEFAULT_FILTERS, NO_DEVICE_TYPE, SchedulerConfig
 
 PROJECTS = ["p1", "p2", "p3"]
@@ -225,9 +225,11 @@ def nova_conf(config):
         "restrict_isolated_hosts_to_isolated_images",
     )
     types = {name: kind for name, kind in config.pci_alias_device_types.items() if kind != NO_DEVICE_TYPE}
+    may_move_live = config.live_migratable_aliases if LIVE_MIGRATABLE_ALIASES.is_in(config.nova) else ()
     aliases = [
         {"name": name, "vendor_id": "10de", "product_id": ALIASES[name], "numa_policy": policy}
         | ({"device_type": types[name]} if name in types else {})
+        | ({"live_migratable": "yes"} if name in may_move_live else {})
         for name, policy in config.pci_aliases.items()
     ]
     zone_option = [] if ZONE_PREFILTER_ALWAYS_ON.is_in(config.nova) else ["query_placement_for_availability_zone"]

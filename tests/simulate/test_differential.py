@@ -15,7 +15,7 @@ from flavorctl.model import Aggregate, Flavor
 from flavorctl.nova.settings.weighers import ALL_WEIGHERS, WEIGHERS
 from flavorctl.simulate.requests import Request
 from flavorctl.simulate.simulator import Simulator
-from tests.builders.busy_clouds import FILTERS, ZONES, busy_lab, random_busy_boot
+from tests.builders.busy_clouds import FILTERS, LAB_MOVES, ZONES, busy_lab, random_busy_boot
 from tests.builders.comparing import question
 from tests.builders.random_clouds import nova_conf, some
 
@@ -23,7 +23,6 @@ SETTINGS_PER_CLOUD, QUESTIONS_PER_SETTINGS = 4, 25
 CASES, FIRST_SEED = int(os.environ.get("FLAVORCTL_CASES", "100")), int(os.environ.get("FLAVORCTL_SEED", "0"))
 SEEDS = range(FIRST_SEED, FIRST_SEED - (-CASES // (SETTINGS_PER_CLOUD * QUESTIONS_PER_SETTINGS)))
 KINDS = ["boot", "live", "cold", "resize", "evacuate"]
-LAB_WORDS = {"live": "live", "cold": "migrate", "resize": "resize", "evacuate": "evacuate"}
 # Without these, a host that the scheduler accepts may never start the server, and only a real boot shows that.
 ALWAYS_ON = ("ComputeFilter", "NUMATopologyFilter", "PciPassthroughFilter")
 MULTIPLIERS = ["ram", "cpu", "disk", "pci", "num_instances", "hypervisor_version"]
@@ -49,6 +48,8 @@ def random_settings(rng, usual):
     known = [weigher for weigher in WEIGHERS if weigher.first <= usual.nova]
     stems = some(rng, [weigher.stem for weigher in known if weigher.stem in MULTIPLIERS], 0.35)
     weighers = {f"{stem}_weight_multiplier": rng.choice(["-1.0", "0.0", "0.5", "3.0"]) for stem in stems}
+    if weighers.get("pci_weight_multiplier") == "-1.0":  # Nova allows no negative one here.
+        del weighers["pci_weight_multiplier"]
     if rng.random() < 0.2:
         weighers["weight_classes"] = ",".join(weigher.path for weigher in some(rng, known, 0.7))
     return replace(
@@ -106,7 +107,7 @@ def ask(lab, simulator, requests):
         if not request.server:
             return asked | {"zone": request.boot.zone or simulator.config.default_schedule_zone}
         flavor = asked["flavor"] if request.how == "resize" else None
-        return {"flavor": flavor, "server": request.server.id, "move": LAB_WORDS[request.how], "weigh": True}
+        return {"flavor": flavor, "server": request.server.id, "move": LAB_MOVES[request.how], "weigh": True}
 
     return lab.accepted_hosts_batch(list(map(as_question, requests)))
 
@@ -153,7 +154,7 @@ def carry_out(lab, rng, simulator, kind):
     (answer,) = ask(lab, simulator, [request])
     assert not (found := disagreement(simulator, request, answer)), found
     flavor = request.boot.flavor.name
-    server = lab.move(request.server.id, LAB_WORDS[kind], flavor=flavor if kind == "resize" else None)
+    server = lab.move(request.server.id, LAB_MOVES[kind], flavor=flavor if kind == "resize" else None)
     node = server["OS-EXT-SRV-ATTR:hypervisor_hostname"]
     assert (server["status"], server["flavor"]["original_name"]) == ("ACTIVE", flavor)
     assert node in best_nodes(answer), (request, answer.weights)
@@ -171,7 +172,7 @@ def try_a_refused_host(lab, rng, simulator, kind):
     stages = sorted({stage for stage, _, _ in tries})
     stage = "conductor" if "conductor" in stages else rng.choice(stages)
     _, server, host = rng.choice([one for one in tries if one[0] == stage])
-    assert lab.move(server.id, LAB_WORDS[kind], host=host)["host"] == server.host, (kind, stage, server, host)
+    assert lab.move(server.id, LAB_MOVES[kind], host=host)["host"] == server.host, (kind, stage, server, host)
 
 
 def assert_same_usage(lab, simulator):
@@ -209,4 +210,4 @@ def test_the_simulator_names_novas_hosts_and_one_of_its_best(lab, seed, capsys):
     with capsys.disabled():
         print(f"\nseed {seed}: {dict(sorted(tally.items()))}")
     assert all(tally[kind, "some hosts"] for kind in KINDS)
-    assert all(tally[kind, "carried out"] for kind in LAB_WORDS)
+    assert all(tally[kind, "carried out"] for kind in LAB_MOVES)
