@@ -17,9 +17,9 @@ from flavorctl.cloud.snapshot import dump_snapshot
 from tests.builders.busy_clouds import FILTERS, busy_lab
 from tests.driver import LAB_CLOUD, converge, flavorctl, write_catalog
 
-PLANS, FIRST_SEED = int(os.environ.get("FLAVORCTL_PLANS", "4")), int(os.environ.get("FLAVORCTL_SEED", "0"))
+PLANS, FIRST_SEED = int(os.environ.get("FLAVORCTL_PLANS", "3")), int(os.environ.get("FLAVORCTL_SEED", "0"))
 PLANS_PER_CLOUD = min(PLANS, 5)
-SERVERS = 10 if PLANS <= PLANS_PER_CLOUD else 22
+HOSTS, SERVERS = (4, 8) if PLANS < 5 else (5, 22)
 SETTINGS = {"enabled_filters": FILTERS, "pci_aliases": {"gpu": "legacy"}}
 
 
@@ -52,7 +52,7 @@ class RandomQuestions:
 
     def __init__(self, lab, folder, seed):
         self.lab, self.folder, self.rng = lab, folder, random.Random(seed)
-        self.cloud, _ = busy_lab(lab, seed, servers=SERVERS, devices=seed % 2 == 1)
+        self.cloud, _ = busy_lab(lab, seed, HOSTS, SERVERS, devices=seed % 2 == 1)
         self.hosts = sorted(node.host for node in self.cloud.nodes)
         for server in self.rng.sample(self.cloud.servers, len(self.cloud.servers) // 4):
             lab.nova("POST", f"/servers/{server.id}/action", {"os-stop": None})
@@ -109,7 +109,7 @@ def test_nova_carries_out_every_step_of_random_plans(lab, tmp_path, seed):
     for _ in questions.hosts:
         if len(plans) < PLANS_PER_CLOUD and (moves := questions.evacuate()):
             plans.append(moves)
-    print("PLANS", [[move["how"] + "*" * move["makes_room"] for move in moves] for moves in plans])
+    print([[f"{move['how']}{' for room' * move['makes_room']}" for move in moves] for moves in plans])
     assert len(plans) == PLANS_PER_CLOUD
 
 

@@ -1,6 +1,10 @@
-"""Run the script of moves with bash and the real python-openstackclient. Each call of the client takes a second."""
+"""Run the script of moves with bash and the real python-openstackclient.
+
+Each call of the client takes a second. So the two clients share the long tests, unless FLAVORCTL_PLANS is set.
+"""
 
 import json
+import os
 from dataclasses import replace
 
 import pytest
@@ -16,6 +20,7 @@ from tests.driver import flavorctl
 from tests.lab.proxy import DROP_REPLY
 
 HOSTILE = 'it\'s "$(touch owned)" `touch owned` \\ é'
+IS_LONG_RUN = "FLAVORCTL_PLANS" in os.environ
 
 
 def run(script, folder, succeeds=True, client=CLIENTS[0], **environ):
@@ -37,7 +42,7 @@ def stop(lab, server_id):
     lab.settle()
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", CLIENTS if IS_LONG_RUN else CLIENTS[1:])
 def test_each_kind_of_move_is_made_and_none_is_forced(lab, proxy, tmp_path, client):
     lab.reset(hosts=[{"name": "gen", "count": 3}])
     lab.create_flavor(HOSTILE), lab.create_flavor("larger", ram=1024, projects=["web"])
@@ -65,18 +70,19 @@ def test_each_kind_of_move_is_made_and_none_is_forced(lab, proxy, tmp_path, clie
     assert all(int(write.headers["OpenStack-API-Version"].rpartition(".")[2]) >= 30 for write in proxy.writes()[:3])
 
 
-def test_a_drain_stops_at_a_failed_move_and_can_be_run_again(lab, proxy, tmp_path):
+@pytest.mark.parametrize("client", CLIENTS if IS_LONG_RUN else CLIENTS[:1])
+def test_a_drain_stops_at_a_failed_move_and_can_be_run_again(lab, proxy, tmp_path, client):
     lab.reset(hosts=[{"name": "gen", "count": 2}])
     lab.create_flavor("large", ram=1024), lab.create_flavor("small")
     ids = [lab.boot(flavor, host="gen-01")["id"] for flavor in ("large", "small")]
     stop(lab, ids[1])
     script = flavorctl("moves", "--drain", "gen-01", "--format", "shell").out
     assert not proxy.writes()
-    refusal = run(script, tmp_path, succeeds=False, OS_CLIENT_CONFIG_FILE=str(lab.clouds_file))
+    refusal = run(script, tmp_path, client=client, succeeds=False, OS_CLIENT_CONFIG_FILE=str(lab.clouds_file))
     assert "and the plan is for" in refusal and not lab.writes()
 
     lab.update_service("gen-02", status="disabled")
-    assert "stopped: the move failed" in run(script, tmp_path, succeeds=False)
+    assert "stopped: the move failed" in run(script, tmp_path, client=client, succeeds=False)
     assert len(proxy.writes()) == 1 and states(lab, *ids) == [("gen-01", "ACTIVE"), ("gen-01", "SHUTOFF")]
 
     # As if the script was interrupted before it confirmed. Then its confirmation fails, but the move is confirmed.
@@ -86,7 +92,7 @@ def test_a_drain_stops_at_a_failed_move_and_can_be_run_again(lab, proxy, tmp_pat
     lab.settle()
     proxy.clear()
     proxy.inject(DROP_REPLY, writes=True)
-    said = run(script, tmp_path)
+    said = run(script, tmp_path, client=client)
     assert said.count("made already") == 2 and "gen-01 is empty" in said
     assert [json.loads(write.body) for write in proxy.writes()] == [{"confirmResize": None}]
     assert states(lab, *ids) == [("gen-02", "ACTIVE"), ("gen-02", "SHUTOFF")]
