@@ -1,4 +1,4 @@
-"""What Nova refuses, and what it destroys, when it resizes, migrates or shelves a server.
+"""What Nova refuses, and what it destroys, when it resizes, migrates, evacuates or shelves a server.
 
 Each function gives the obstacle in words, or None where the action keeps all that the server has. The answers hold
 whatever the server's image asks for: the API shows an image's properties only from 2.98, and never for a volume.
@@ -9,13 +9,15 @@ from collections import Counter
 from collections.abc import Container, Hashable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from flavorctl.model import Cloud, Flavor, Server
+from flavorctl.model import Cloud, Flavor, Node, Server
 from flavorctl.nova.guest import SpecReader, is_true
+from flavorctl.nova.releases import VGPU_LIVE_MIGRATION
 from flavorctl.phrases import count, listing
 from flavorctl.units import format_size
 
 _ACCELERATORS = "accel:device_profile"
 _MAX_NOTES = 10
+_FIRST_QEMU_THAT_MIGRATES_VGPUS = 8_001_000  # MIN_MDEV_LIVEMIG_QEMU_VERSION in the libvirt driver
 
 
 class Security(NamedTuple):
@@ -61,6 +63,44 @@ def migration_obstacle(server: Server) -> str | None:
     if flavor.extra_specs.get("hw:pmem"):  # LibvirtDriver._cleanup_resize
         return "a resize or cold migration would erase its persistent memory (hw:pmem), which only a live one copies"
     return None
+
+
+def live_migration_obstacle(server: Server, source: Node, nova: int) -> str | None:
+    """Say why a live migration would fail or do harm, although neither the API nor the conductor refuses it."""
+    if is_bare_metal_flavor(server.flavor):
+        return "Nova neither migrates nor resizes a bare-metal server"
+    if any(_is_vgpu_request(key, value) for key, value in server.flavor.extra_specs.items()):
+        version = source.capabilities.get("hypervisor_version", 0)
+        if not VGPU_LIVE_MIGRATION.is_in(nova) or version < _FIRST_QEMU_THAT_MIGRATES_VGPUS:
+            return "a live migration takes a vGPU along only from Nova 2024.1 and QEMU 8.1 on"
+    return None
+
+
+def _is_vgpu_request(key: str, value: str) -> bool:
+    return key.startswith("resources") and key.endswith(":VGPU") and value != "0"
+
+
+def evacuation_obstacle(server: Server) -> str | None:
+    """Say what an evacuation is certain to lose. Local disks are lost too, unless the hosts share their storage."""
+    if is_bare_metal_flavor(server.flavor):
+        return "Nova does not evacuate a bare-metal server"
+    if server.flavor.extra_specs.get("hw:pmem"):
+        return "an evacuation would erase its persistent memory (hw:pmem)"
+    return None
+
+
+def has_local_disks(server: Server) -> bool:
+    return not server.volume_backed or bool(server.flavor.ephemeral)
+
+
+def needs_its_owner(server: Server) -> bool:
+    """Tell whether a cold migration or resize fails half way unless the user who booted the server asks for it.
+
+    crypto.ensure_vtpm_secret asks the key manager as the caller, unless Nova's service user holds the secret.
+    """
+    security = security_of(server.flavor)
+    has_tpm = security.tpm_version or (server.image_properties or {}).get("hw_tpm_version")
+    return bool(has_tpm) and security.tpm_secret_security != "deployment"
 
 
 def resize_obstacle(server: Server, flavor: Flavor) -> str | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from flavorctl.model import Flavor, Server
-from flavorctl.nova.resizing import security_of
+from flavorctl.nova.resizing import needs_its_owner, security_of
 from flavorctl.simulate.requests import MoveKind
 
 Command = tuple[str, ...]
@@ -44,12 +44,6 @@ def status_after(server: Server, how: MoveKind) -> str:
 def restarts(server: Server, how: MoveKind) -> bool:
     """Tell whether the move boots the guest anew, and leaves it running."""
     return how != "live" and status_after(server, how) == "ACTIVE"
-
-
-def needs_its_owner(server: Server) -> bool:
-    """crypto.ensure_vtpm_secret asks the key manager as the caller, unless Nova's service user holds the secret."""
-    security = security_of(server.flavor)
-    return bool(security.tpm_version) and security.tpm_secret_security != "deployment"
 
 
 def cautions(server: Server, how: MoveKind) -> Iterator[str]:

@@ -25,16 +25,10 @@ class Move:
     """The goal does not ask for this move. It clears the way for another, or for the boots that must fit."""
     undecided: str | None = None
     """Why it is not certain that the destination accepts the server."""
-    data_warning: str | None = None
-    """What may be lost, where no API can tell. Whoever suggests the move's command must show this with it."""
 
     @property
     def from_host(self) -> str:
         return self.server.host or ""
-
-    @property
-    def restarts_server(self) -> bool:
-        return self.how in ("cold", "resize") and self.server.status != "SHUTOFF"
 
 
 class Stuck(NamedTuple):

@@ -1,35 +1,101 @@
-"""Find a plan of moves for a goal."""
+"""Find a plan of moves for a goal: first quickly, and with the solver only if a better plan may exist."""
 
-from flavorctl.model import Server
-from flavorctl.nova.resizing import migration_obstacle
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from flavorctl.phrases import count, listing
+from flavorctl.simulate.moves.amounts import Sums
+from flavorctl.simulate.moves.bounds import lower_bound
+from flavorctl.simulate.moves.commands import restarts
 from flavorctl.simulate.moves.goal import Goal
-from flavorctl.simulate.moves.plan import Move, MovePlan, Stuck, carry_out
-from flavorctl.simulate.requests import MoveKind
+from flavorctl.simulate.moves.heuristic import quick_plan
+from flavorctl.simulate.moves.plan import Method, MovePlan, Stuck
+from flavorctl.simulate.moves.reasons import why_stuck
+from flavorctl.simulate.moves.resizes import Resizes
+from flavorctl.simulate.moves.rules import Rules, Score, ScoredMoves
+from flavorctl.simulate.moves.solver.search import improve
 from flavorctl.simulate.simulator import Simulator
 
 
+class _Migrations(NamedTuple):
+    """The best plan without resizes."""
+
+    rules: Rules
+    sums: Sums
+    best: ScoredMoves
+    bound: Score
+    method: Method
+
+
 def plan_moves(simulator: Simulator, goal: Goal) -> MovePlan:
-    """Return the best plan that is found. The simulator is left as it was."""
-    moves, stuck = [], []
-    with simulator.trial():
-        for server in sorted((simulator.servers[each] for each in goal.leaving), key=lambda each: -each.flavor.ram):
-            if move := _direct_move(simulator, goal, server):
-                carry_out(simulator, [move])
-                moves.append(move)
-            else:
-                stuck.append(Stuck(server, "no host that it may use has room for it"))
-        missing = max(goal.count - sum(simulator.room(goal.room_for).values()), 0) if goal.room_for else 0
-    return MovePlan(tuple(moves), tuple(stuck), missing, is_fewest=not stuck and not missing)
+    """Return the plan that achieves the most of the goal, in the fewest moves. The simulator is left as it was.
+
+    A node on which flavorctl cannot decide is used only if more of the goal is achieved that way.
+    """
+    certain = _migrations(Rules(simulator, goal, trusts_undecided=False))
+    plan = _finish(certain)
+    if not certain.rules.has_met_undecided or (plan.reaches_goal and len(plan.moves) == len(certain.rules.leaving)):
+        return plan
+    hopeful = _migrations(Rules(simulator, goal, trusts_undecided=True))
+    if hopeful.best.score.unmet >= certain.best.score.unmet:
+        plan = _finish(certain._replace(bound=hopeful.bound))
+    other = _finish(hopeful)
+    # A migration to an undecided node is preferred to a resize, which changes the server for good.
+    return other if (_unmet(other), hopeful.best.score.unmet) < (_unmet(plan), certain.best.score.unmet) else plan
 
 
-def _direct_move(simulator: Simulator, goal: Goal, server: Server) -> Move | None:
-    if server.node not in simulator.hosts or server.task_state or migration_obstacle(server):
-        return None
-    by_status: dict[str, tuple[MoveKind, ...]] = {"ACTIVE": ("live", "cold"), "SHUTOFF": ("cold",)}
-    kinds = by_status.get(server.status, ()) if simulator.hosts[server.node].node.up else ("evacuate",)
-    allowed = goal.allowed_nodes(server)
-    for how in kinds:
-        for host, node, *_ in simulator.place(simulator.request_to_move(server, how)).ranking():
-            if host != server.host and host not in goal.closed_hosts and (allowed is None or node in allowed):
-                return Move(server, host, node, how)
-    return None
+def _unmet(plan: MovePlan) -> int:
+    return len(plan.stuck) + plan.missing_room
+
+
+def _migrations(rules: Rules) -> _Migrations:
+    sums = Sums(rules)
+    quick = quick_plan(rules, sums)
+    quick_bound = lower_bound(rules, sums, quick)
+    if quick.score <= quick_bound:
+        return _Migrations(rules, sums, quick, quick_bound, "heuristic")
+    best, bound = improve(rules, sums, quick, quick_bound)
+    return _Migrations(rules, sums, best, bound, "solver" if best is not quick or best.score <= bound else "heuristic")
+
+
+def _finish(found: _Migrations) -> MovePlan:
+    """Replay the migrations from the start, add the resizes, and say what is left."""
+    rules, bound = found.rules, found.bound
+    with rules.simulator.trial():
+        if (moves := rules.repeat(found.best.moves)) is None:
+            raise RuntimeError("the simulator refuses a move that it had accepted")
+        resizes = Resizes(rules, found.sums)
+        resizing = resizes.plan(rules.still_to_leave())
+        is_most = found.best.score.unmet <= bound.unmet
+        stuck = []
+        for server in rules.still_to_leave():
+            reason = why_stuck(rules, server, is_shown=is_most)
+            if no_resize := resizes.reasons.get(server.id):
+                reason += f"; a resize does not help: {no_resize}"
+            stuck.append(Stuck(server, reason))
+        plan = MovePlan(
+            (*moves, *resizes.making_room, *resizing),
+            tuple(stuck),
+            rules.missing_room(),
+            found.method,
+            is_fewest=found.best.score <= bound and not resizes.lacked_room,
+        )
+        return replace(plan, notes=tuple(_notes(found, plan)))
+
+
+def _notes(found: _Migrations, plan: MovePlan) -> Iterator[str]:
+    rules, score, bound = found.rules, found.best.score, found.bound
+    if score.unmet > bound.unmet:
+        yield "the search is bounded, and has not shown that no other plan achieves more"
+    elif score.moves > bound.moves:
+        yield f"no plan has fewer than {count(bound.moves, 'move')}, and the search found none shorter than this one"
+    bystanders = [move for move in plan.moves if move.server.id not in rules.leaving]
+    if restarted := {move.server.id for move in bystanders if restarts(move.server, move.how)}:
+        yield f"only to make room, the plan restarts {count(len(restarted), 'server')}: {listing(restarted, 3)}"
+    if rules.goal.room_for and rules.trusts_undecided:
+        placement = rules.place(rules.goal.room_for)
+        if len(placement.undecided_positions):
+            hosts = {rules.table.nodes[node].host for node in placement.undecided_positions.tolist()}
+            reason = placement.ever.undecided[min(hosts)]
+            yield f"the room counts on {listing(hosts, 3)}, which may not accept the flavor: {reason}"
