@@ -85,8 +85,13 @@ class MoveQuestions:
             plan, before_apply = plan_around_apply(self._simulator(self._existing), simulator, goal, to_empty)
         else:
             plan, before_apply = plan_moves(simulator, goal), None
-        states_before = dict(simulator.hosts)
-        carry_out(simulator, plan.moves)
+        states_before, notes = dict(simulator.hosts), list(plan.notes)
+        for move in plan.moves:
+            notes += simulator.place(simulator.request_to_move(move.server, move.how, move.flavor)).notes()
+            carry_out(simulator, [move])
         moved = {move.server.id: move.server for move in plan.moves}
-        notes = (*plan.notes, *assumptions_about(moved.values(), self._existing, simulator.config))
-        return MovesAnswer(self._existing, aim, plan, states_before, simulator.hosts, before_apply, notes=notes)
+        notes += assumptions_about(moved.values(), self._existing, simulator.config)
+        distinct_notes = tuple(dict.fromkeys(notes))
+        return MovesAnswer(
+            self._existing, aim, plan, states_before, simulator.hosts, before_apply, notes=distinct_notes
+        )
