@@ -194,7 +194,7 @@ class Simulator:
         if not before or request.how == "resize":
             self._count_usage(server, before)
         if before:
-            self._leave_host(before)
+            self._leave_host(before, self._held_by(before) if request.how == "resize" else resources)
         self._set(self.servers, server.id, server)
         self._set_state(self.hosts[node].with_server(server, claim))
         return server
@@ -202,7 +202,7 @@ class Simulator:
     def release(self, server_id: str) -> None:
         """Take a server off its host. It keeps its group and its share of the quotas, as a shelved one does."""
         server = self.servers[server_id]
-        self._leave_host(server)
+        self._leave_host(server, self._held_by(server))
         self._set(self.servers, server_id, replace(server, host=None, node=None, allocations=None))
 
     def lose(self, hosts: Iterable[str]) -> None:
@@ -244,9 +244,9 @@ class Simulator:
             hints={hint: tuple(values) for hint, values in boot.hints.items()},
         )
 
-    def _leave_host(self, server: Server) -> None:
+    def _leave_host(self, server: Server, held: ResourceRequest) -> None:
         if state := self.hosts.get(server.node or ""):
-            self._set_state(state.without_server(server.id, self._held_by(server)))
+            self._set_state(state.without_server(server.id, held))
 
     def _count_usage(self, server: Server, before: Server | None) -> None:
         if server.project:

@@ -78,9 +78,14 @@ def test_a_tpm_and_pci_devices_rule_out_some_kinds_of_move(lab):
 
 
 def test_the_devices_of_a_live_migratable_alias_move_live(lab):
-    hosts = TwoHosts(lab, {"pci": [gpu()]}, live_migratable_aliases=("gpu",))
+    hosts = TwoHosts(lab, live_migratable_aliases=("gpu",))
+    if has_the_option := LIVE_MIGRATABLE_ALIASES.is_in(lab.release.nova):
+        lab.configure(pci={"device_spec": [{"vendor_id": "*", "product_id": "*", "live_migratable": "yes"}]})
+    for shape in hosts.setup.shapes:
+        shape["pci"] = [gpu()]
+        lab.reshape(shape["name"], pci=shape["pci"])
     server = hosts.boot("pci", {"pci_passthrough:alias": "gpu:1"})
-    assert hosts.moves(server, "live") == LIVE_MIGRATABLE_ALIASES.is_in(lab.release.nova)
+    assert hosts.moves(server, "live") == has_the_option
 
 
 def test_only_newer_releases_move_a_server_off_a_host_that_is_over_capacity(lab):

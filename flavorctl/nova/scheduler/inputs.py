@@ -18,6 +18,7 @@ from flavorctl.nova.guest import READ_AT_BOOT
 from flavorctl.nova.request import PLACEMENT_KEY, BootRequest, ResourceRequest, resource_request
 from flavorctl.nova.scheduler.node_index import NodeIndex
 from flavorctl.nova.scheduler.tenants import ProjectSet
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 
 Items = tuple[tuple[str, str], ...]
 """The items of a mapping, in a form that can be hashed."""
@@ -93,8 +94,14 @@ def _shapes_the_query(key: str) -> bool:
 
 
 def _resource_request(index: NodeIndex, given: Resources) -> ResourceRequest:
+    return _build_request(given, index.config.nova, index.config.disable_fallback_pcpu_query)
+
+
+@lru_cache(maxsize=16384)
+def _build_request(given: Resources, nova: int, without_fallback: bool) -> ResourceRequest:
+    """A request does not depend on the hosts, so the schedulers of several clouds share it."""
     sizes = (given.vcpus, given.ram, given.disk, given.ephemeral, given.swap)
     flavor = Flavor("", *sizes, extra_specs=dict(given.extra_specs))
     boot = BootRequest(flavor, image_properties=dict(given.image), volume_backed=given.volume_backed)
-    request = resource_request(boot, index.config)
+    request = resource_request(boot, SchedulerConfig(nova=nova, disable_fallback_pcpu_query=without_fallback))
     return request.with_alias_policies if given.is_resize else request
