@@ -31,7 +31,7 @@ from flavorctl.simulate.requests import PreparedRequest
 CONDUCTOR_STAGE = "conductor"
 CLAIM_STAGE = "nova-compute"
 """The chosen host checks its NUMA cells and PCI devices itself, whether or not the scheduler has."""
-HINTS_ABOUT_SERVERS = frozenset({"group", "same_host", "different_host"})
+_HINT_FILTERS = (same_host_filter, different_host_filter)
 _SAME_HOST_TRAIT = "COMPUTE_SAME_HOST_COLD_MIGRATE"
 
 
@@ -47,10 +47,14 @@ class Check(NamedTuple):
     """The scheduler does not make this check, so it weighs the nodes that fail it too."""
 
 
-def without_present_use(boot: BootRequest) -> BootRequest:
-    """Take out of a request what only these checks can judge, so that the engine does not judge it on empty hosts."""
-    if not HINTS_ABOUT_SERVERS.isdisjoint(boot.hints):
-        boot = replace(boot, hints={key: ids for key, ids in boot.hints.items() if key not in HINTS_ABOUT_SERVERS})
+def without_present_use(boot: BootRequest, config: SchedulerConfig) -> BootRequest:
+    """Take out of a request what only these checks can judge, so that the engine does not judge it on empty hosts.
+
+    A hint whose filter is not known to be on stays, so that the engine leaves undecided the hosts that it may reject.
+    """
+    if boot.hints:
+        ours = {"group", *(one.FILTER.hints[0] for one in _HINT_FILTERS if one.FILTER.name in config.enabled_filters)}
+        boot = replace(boot, hints={key: values for key, values in boot.hints.items() if key not in ours})
     if not USAGE_KEYS.keys().isdisjoint(boot.flavor.extra_specs):
         specs = {key: value for key, value in boot.flavor.extra_specs.items() if key not in USAGE_KEYS}
         boot = replace(boot, flavor=replace(boot.flavor, extra_specs=specs))
@@ -113,7 +117,7 @@ def _affinity_rules(request: PreparedRequest, servers: Mapping[str, Server]) -> 
         own_host = request.server.host if request.server else None
         rule = server_group_anti_affinity_filter.rule(group, members, own_host)
         yield server_group_anti_affinity_filter.FILTER.name, rule
-    for module in (same_host_filter, different_host_filter) if request.boot.hints else ():
+    for module in _HINT_FILTERS if request.boot.hints else ():
         if ids := request.boot.hints.get(module.FILTER.hints[0]):
             yield module.FILTER.name, module.rule(ids, {servers[each].host for each in ids if each in servers})
 

@@ -1,6 +1,7 @@
 """What one guest takes of a host's NUMA cells and PCI devices, kept so that it can be given back."""
 
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -61,6 +62,34 @@ def claim_hardware(node: Node, state: NumaAndPciState, guest: Guest, config: Sch
     )
     after = fit_guest(state, known, config) if known.cells or known.devices else state
     return HardwareClaim(state, after) if after else None
+
+
+def lay_out(
+    node: Node, unused: NumaAndPciState, guests: Mapping[str, Guest], config: SchedulerConfig
+) -> tuple[NumaAndPciState, dict[str, HardwareClaim]]:
+    """Guess what a node's running guests hold, and return its state with each guest's claim.
+
+    They take their turns as given, the oldest first. Once servers have come and gone, that may leave no room for one
+    that is running all the same. The largest then go first, if that finds room for more of them.
+    """
+
+    def in_turn(ids: Iterable[str]) -> tuple[NumaAndPciState, dict[str, HardwareClaim]]:
+        state, claims = unused, {}
+        for each in ids:
+            if claim := claim_hardware(node, state, guests[each], config):
+                state, claims[each] = claim.after, claim
+        return state, claims
+
+    def size(each: str) -> tuple[bool, int, int]:
+        cells = guests[each].cells
+        most_ram = max((cell.ram for cell in cells), default=0)
+        return bool(cells and guests[each].devices), max((cell.pinned_cpus for cell in cells), default=0), most_ram
+
+    holders = [each for each, guest in guests.items() if guest.cells or guest.devices]
+    layout = in_turn(holders)
+    if len(layout[1]) == len(holders):
+        return layout
+    return max(layout, in_turn(sorted(holders, key=size, reverse=True)), key=lambda one: len(one[1]))
 
 
 def _devices(pools: tuple[PciPool, ...]) -> Counter[PciPool]:

@@ -10,7 +10,7 @@ from flavorctl.nova.request import ResourceRequest
 from flavorctl.nova.scheduler.numa_fitting import NumaAndPciState
 from flavorctl.nova.scheduler.placement.candidates import Candidate, candidates, free_units, providers
 from flavorctl.nova.settings.scheduler import SchedulerConfig
-from flavorctl.simulate.hardware import HardwareClaim, claim_hardware, unused_hardware
+from flavorctl.simulate.hardware import HardwareClaim, claim_hardware, lay_out, unused_hardware
 
 
 class Claim(NamedTuple):
@@ -129,7 +129,7 @@ def first_state(
     config: SchedulerConfig,
     passing: Sequence[Server] = (),
 ) -> HostState:
-    """Return the state of a node as it was read. Its servers take cells and devices in the order of their creation.
+    """Return the state of a node as it was read.
 
     The `passing` servers are in the middle of a move to or from the node, and hold cells and devices there as well.
     """
@@ -139,12 +139,11 @@ def first_state(
         for name, inventory in provider.inventories.items()
     }
     hardware, claims, guessed = unused_hardware(node, config), {}, False
-    holders = [*sorted(servers, key=lambda server: server.created), *passing] if node.numa_cells or node.pci else []
-    for server in holders:
-        guest = resources_of(server).guest
-        guessed |= bool(guest.cells) and len(hardware.cells) > 1
-        if (guest.cells or guest.devices) and (claim := claim_hardware(node, hardware, guest, config)):
-            hardware, claims[server.id] = claim.after, claim
+    if node.numa_cells or node.pci:
+        oldest_first = [*sorted(servers, key=lambda server: server.created), *passing]
+        guests = {server.id: resources_of(server).guest for server in oldest_first}
+        hardware, claims = lay_out(node, hardware, guests, config)
+        guessed = len(hardware.cells) > 1 and any(guest.cells for guest in guests.values())
     usage = node.usage or _usage_from_placement(node, len(servers))
     return HostState(node, free, usage, hardware, {server.id: server for server in servers}, claims, guessed)
 

@@ -114,7 +114,7 @@ def _free_on(state: HostState, resource_class: str) -> int:
     free = max(state.free.get((node.root.name, resource_class), 0), 0)
     for child in node.children:
         free += max(state.free.get((child.name, resource_class), 0), 0)
-    return free
+    return min(free, UNLIMITED)
 
 
 def _limits(cloud: Cloud, config: SchedulerConfig, limit: HostLimit) -> NDArray[np.int64]:

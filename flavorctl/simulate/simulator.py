@@ -129,11 +129,11 @@ class Simulator:
 
     def on_empty_hosts(self, request: Request) -> Outcome:
         """Return the nodes that would take a request if no server ran anywhere."""
-        return self.scheduler.place(without_present_use(request.boot))
+        return self.scheduler.place(without_present_use(request.boot, self.config))
 
     def explain_on_empty_hosts(self, request: Request | PreparedRequest) -> SchedulingTrace:
         """Return the stages behind `on_empty_hosts`."""
-        return self.scheduler.explain(without_present_use(request.boot))
+        return self.scheduler.explain(without_present_use(request.boot, self.config))
 
     def _refusal(self, request: PreparedRequest) -> str | None:
         if (server := request.server) and request.how:

@@ -188,6 +188,24 @@ def test_the_cells_of_running_servers_are_said_to_be_guessed():
     )
 
 
+def test_running_servers_that_do_not_fit_in_the_order_of_their_creation_still_hold_their_pages():
+    def huge(ram):
+        return flavor({"hw:mem_page_size": "1GB"}, ram=ram)
+
+    sizes = enumerate([2048, 2048, 4096])
+    servers = tuple(Server(str(n), "s", "p", huge(ram), "a", "a.node", created=str(n)) for n, ram in sizes)
+    two_cells = node("a", numa_cells=(NumaCell(8, 32768, huge_pages={1048576: 4}),) * 2)
+    sim = simulator([two_cells], "NUMATopologyFilter", fields={"servers": servers})
+    assert hosts(sim, Request(BootRequest(huge(1024)))) == ""
+
+
+def test_a_hint_leaves_hosts_undecided_while_its_filter_may_be_on():
+    running = Server("s", "s", "p", flavor(), "a", "a.node")
+    sim = Simulator(cloud("a b", servers=(running,)), SchedulerConfig())
+    placement = sim.place(Request(BootRequest(flavor(), hints={"different_host": ("s",)})))
+    assert (placement.nodes, placement.undecided_nodes) == ({"b.node"}, {"a.node"})
+
+
 def test_a_quota_counts_the_servers_of_the_simulation():
     quotas = Quotas(nova={"p": {"cores": 5, "ram": -1}}, used={"p": {"cores": 1}})
     sim, request = simulator("a", fields={"quotas": quotas}), Request(BootRequest(flavor(), "p"))
