@@ -138,7 +138,7 @@ def first_state(
         for provider in providers(node)
         for name, inventory in provider.inventories.items()
     }
-    hardware, claims, guessed = unused_hardware(node, config), {}, False
+    hardware, claims, guessed = unused_hardware(node, config), dict[str, HardwareClaim](), False
     if node.numa_cells or node.pci:
         oldest_first = [*sorted(servers, key=lambda server: server.created), *passing]
         guests = {server.id: resources_of(server).guest for server in oldest_first}
