@@ -50,6 +50,7 @@ class AllowedNodes:
             for server in self.misplaced
             if server.node in self._nodes_with_devices and not devices_of(server.flavor)
         }
+        self._out_of_service = {node.root.name for node in promises.cloud.nodes if not node.in_service}
         self._sets: dict[Hashable, frozenset[str]] = {}
         self._choices: dict[Outcome, frozenset[str]] = {}
         self._all_allowed: dict[tuple[Outcome, frozenset[str]], bool] = {}
@@ -74,6 +75,10 @@ class AllowedNodes:
     def has_a_choice(self, server: Server) -> bool:
         """Tell whether some allowed node would take the server if it were empty."""
         return not self.of(server).isdisjoint(self._nodes_of(self._on_empty_hosts(server, server.flavor)))
+
+    def has_hosts_out_of_service(self, server: Server) -> bool:
+        """Tell whether some allowed node is down or disabled, and so may take the server later."""
+        return not self.of(server).isdisjoint(self._out_of_service)
 
     def allows_every_choice(self, server: Server, flavor: Flavor) -> bool:
         """A resize takes no destination. So the scheduler must have a node to choose, and none that is not allowed."""

@@ -1,7 +1,7 @@
 """Choose the flavors to which a server may be resized. None makes it smaller, or could lead it to a wrong host."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from functools import cached_property
 
 from flavorctl.audit.allowed_nodes import AllowedNodes, devices_of
@@ -28,7 +28,7 @@ class ResizeTargets:
     def __init__(self, promises: Promises, allowed: AllowedNodes) -> None:
         self._promises, self._allowed = promises, allowed
         self._fitting: dict[Hashable, tuple[list[Flavor], dict[str, str]]] = {}
-        self._suitable: dict[Hashable, list[Flavor]] = {}
+        self._closest: dict[Hashable, Flavor | None] = {}
 
     def obstacle(self, server: Server, flavor: Flavor) -> str | None:
         """Say why a server must not take a flavor of the cloud, whatever the hosts."""
@@ -39,19 +39,25 @@ class ResizeTargets:
         usable = self._is_usable(server, flavor) and not self.obstacle(server, flavor)
         return usable and self._allowed.allows_every_choice(server, flavor)
 
-    def others(self, server: Server) -> list[Flavor]:
-        """Return the flavors of other names that suit a server, the closest first."""
+    def closest(self, server: Server) -> Flavor | None:
+        """Return the closest flavor of another name that suits a server."""
         key = (definition(server.flavor), self._allowed.request_key(server))
-        if key not in self._suitable:
-            usable = (flavor for flavor in self._by_size(server)[0] if self._is_usable(server, flavor))
-            self._suitable[key] = [flavor for flavor in usable if self._allowed.allows_every_choice(server, flavor)]
-        return self._suitable[key]
+        if key not in self._closest:
+            self._closest[key] = next(self._others(server), None)
+        return self._closest[key]
 
-    def in_one_resize(self, server: Server) -> list[Flavor]:
-        """Return `others`, after the server's own flavor if Nova would resize it to that."""
+    def in_one_resize(self, server: Server) -> Iterator[Flavor]:
+        """Yield the flavors that suit a server: its own, if Nova would resize it to that, and then the closest."""
         own = self._offered.get(server.flavor.name)
-        takes_own = own and is_replaced(server.flavor, own) and self.suits(server, own)
-        return [own, *self.others(server)] if own and takes_own else self.others(server)
+        if own and is_replaced(server.flavor, own) and self.suits(server, own):
+            yield own
+        if self.closest(server):
+            yield from self._others(server)
+
+    def _others(self, server: Server) -> Iterator[Flavor]:
+        for flavor in self._by_size(server)[0]:
+            if self._is_usable(server, flavor) and self._allowed.allows_every_choice(server, flavor):
+                yield flavor
 
     def why_no_other(self, server: Server) -> str:
         if obstacle := migration_obstacle(server):
@@ -80,7 +86,7 @@ class ResizeTargets:
         return self._fitting[key]
 
     def _upgrade(self, old: Flavor, new: Flavor) -> str | None:
-        """A resize must not make a stray's place on scarce hardware lawful."""
+        """A resize must not be a way onto scarce hardware that the server had no claim to."""
         if gained := devices_of(new).keys() - devices_of(old).keys():
             return f"it would take a device that it does not have ({listing(gained)})"
         classes = set(self._promises.classes_of(new)) - set(self._promises.classes_of(old))

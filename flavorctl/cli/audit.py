@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 
 from flavorctl.audit import audit
-from flavorctl.cli import inputs, options, output
-from flavorctl.cloud.servers import read_servers
-from flavorctl.errors import InputError
+from flavorctl.cli import options, output
+from flavorctl.cli.running_cloud import Inputs, read_running_cloud
+from flavorctl.cli.sources import HostSource
 from flavorctl.explain.promises import Promises
 from flavorctl.report.audit import audit_json, write_audit
 
@@ -40,19 +40,15 @@ def command(
 
     Reads the servers of all projects, changes nothing, and prints the commands that would fix each problem.
     """
-    catalog = inputs.readable_catalog(path)
-    if snapshot:
-        cloud = inputs.snapshot_for(catalog, snapshot)
-        if cloud.servers is None:
-            raise InputError(f"{snapshot} does not list the servers", "take a new one with `flavorctl snapshot`")
-    else:
-        session = inputs.session_for(catalog, cloud_options)
-        cloud = replace(inputs.cloud_for(catalog, session, usage=True), servers=read_servers(session))
-    promises = Promises(catalog, cloud)
+    source = HostSource(snapshot=snapshot, default_cloud=cloud_options)
+    read = read_running_cloud(Inputs(path, (), source))
+    cloud = read.existing or read.cloud
+    promises = Promises(read.catalog, cloud)
     default_admins = {
         each.id for each in cloud.projects.values() if (each.name, each.domain_id) == ("admin", "default")
     }
     result = audit(promises, {promises.directory.parse(name).id for name in admin_projects} or default_admins)
+    result = replace(result, notes=(*result.notes, *read.notes))
     if output_format == "json":
         output.show_json(audit_json(result))
     else:

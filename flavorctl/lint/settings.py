@@ -10,6 +10,7 @@ from flavorctl.lint import scheduler_lists
 from flavorctl.lint.filters import check_filter, check_option, check_weigher
 from flavorctl.lint.keys.syntax import check_resource_class, check_trait
 from flavorctl.rules import all_rules
+from flavorctl.rules.audit import STALE_FLAVOR
 from flavorctl.rules.lint_run import UNKNOWN_RULE, UNUSED_DEFINITION
 from flavorctl.rules.scheduler_settings import SITE_FILTER
 from flavorctl.spelling import nearest
@@ -70,8 +71,8 @@ def _check_hardware_names(catalog: Catalog) -> Iterator[Finding]:
 
 def _check_ignore_lists(owners: Iterable[Item]) -> Iterator[Finding]:
     for entry in read_ignores(owners).entries:
-        if entry.rule not in all_rules():
-            near = nearest(entry.rule, all_rules(), 0.6)
+        if entry.rule not in all_rules() and entry.rule != STALE_FLAVOR:
+            near = nearest(entry.rule, [*all_rules(), STALE_FLAVOR], 0.6)
             fix = near and f"did you mean {near}?"
             yield finding(UNKNOWN_RULE, entry.location, f"there is no rule {entry.rule}", fix)
 

@@ -7,6 +7,7 @@ from typing import Any
 from flavorctl.audit import SEVERITIES, AuditResult, ServerProblem
 from flavorctl.phrases import count, listing
 from flavorctl.report.page import SEVERITY_STYLES, Page
+from flavorctl.rules.audit import STALE_FLAVOR
 
 _MAX_GROUPS = 5
 _MAX_SERVERS = 3
@@ -40,6 +41,9 @@ def write_audit(page: Page, audit: AuditResult, show_all: bool) -> None:
             key = (problem.server.flavor.name, problem.message, problem.remediation.advice)
             alike.setdefault(key, []).append(problem)
         groups = sorted(alike.values(), key=len, reverse=True)
+        if kind == STALE_FLAVOR and len(groups) > 1 and not show_all:
+            _write_stale_flavors(page, [problem for group in groups for problem in group])
+            continue
         for group in groups if show_all else groups[:_MAX_GROUPS]:
             _write_group(page, group, show_all)
         if not show_all and (hidden := sum(map(len, groups[_MAX_GROUPS:]))):
@@ -52,11 +56,25 @@ def write_audit(page: Page, audit: AuditResult, show_all: bool) -> None:
     page.paragraph((f"Audited {count(audit.server_count, 'server')}: {numbers or 'no problems'}.", "bold"))
 
 
+def _write_stale_flavors(page: Page, problems: Sequence[ServerProblem]) -> None:
+    """One change to a catalog can make every server stale, so they all share one short entry."""
+    flavors = Counter(problem.server.flavor.name for problem in problems)
+    _write_title(page, f"{count(len(problems), 'server')} of {count(len(flavors), 'flavor')}", problems[0])
+    most = ", ".join(f"{name} ({number:,})" for name, number in flavors.most_common(_MAX_GROUPS))
+    more = f" and {len(flavors) - _MAX_GROUPS:,} more" if len(flavors) > _MAX_GROUPS else ""
+    page.paragraph(f"these flavors have changed since the boot: {most}{more}", indent=2)
+    fix = f"--all shows each change and its commands. To accept them, add {STALE_FLAVOR} to `ignore` in the catalog"
+    page.paragraph(fix, ("fix: ", "green"), indent=2)
+
+
+def _write_title(page: Page, title: str, first: ServerProblem) -> None:
+    page.gap()
+    page.line((title, "bold"), ": ", (first.severity, SEVERITY_STYLES[first.severity]), (f" [{first.kind}]", "dim"))
+
+
 def _write_group(page: Page, group: Sequence[ServerProblem], show_all: bool) -> None:
     first, shown = group[0], group if show_all else group[:_MAX_SERVERS]
-    page.gap()
-    title = f"{count(len(group), 'server')} of {first.server.flavor.name}"
-    page.line((title, "bold"), ": ", (first.severity, SEVERITY_STYLES[first.severity]), (f" [{first.kind}]", "dim"))
+    _write_title(page, f"{count(len(group), 'server')} of {first.server.flavor.name}", first)
     page.paragraph(first.message, indent=2)
     page.paragraph(first.remediation.advice, ("fix: ", "green"), indent=2)
     for problem in shown:

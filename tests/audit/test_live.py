@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.builders.shell import CLIENTS, run_with_client
@@ -37,7 +39,7 @@ def test_audit_finds_each_kind_of_problem_in_all_projects_and_pages(lab, tmp_pat
         (intruder, "old", "gpu-01", "flavor-gone"),
         (strayed, "small", "himem-01", "stale-flavor"),
     ]
-    assert found["audited"] == 5 and "1 server in admin" in found["notes"][0]
+    assert found["audited"] == 5 and any("1 server in admin" in note for note in found["notes"])
     assert all(each["id"] in each["command"] for each in found["servers"])
     assert not lab.writes()
 
@@ -80,4 +82,24 @@ def test_the_printed_commands_move_servers_off_an_exclusive_host_with_the_oldest
 
     run_with_client(f"{commands[stuck]} && {commands[movable]}", tmp_path, client=CLIENTS[0])
     lab.settle()
+    assert not flavorctl("audit", path, "--format", "json").json["servers"]
+
+
+def test_nova_carries_out_every_advised_move_although_room_is_short_and_a_group_is_in_the_way(lab, tmp_path):
+    sizes = {"gpu-01": 65536, "roomy": 13312, "tight": 8192}
+    lab.reset(hosts=[{"name": name, "memory_mb": ram, "ratios": {"MEMORY_MB": 1.0}} for name, ram in sizes.items()])
+    lab.create_flavor("six", ram=6144), lab.create_flavor("tiny", ram=256)
+    apart = {"group": lab.create_server_group("anti-affinity")}
+    lab.boot("tiny", host="roomy", hints=apart)
+    peer = lab.boot("six", host="gpu-01", hints=apart)["id"]
+    for _ in range(2):
+        lab.boot("six", host="gpu-01")
+    path = write_catalog(tmp_path, LAB_CLOUD, "node_classes: {gpu: {hosts: [gpu-01], exclusive: true}}")
+    flavorctl("apply", path, "--yes")
+
+    found = flavorctl("audit", path, "--format", "json", status=1).json["servers"]
+    hosts = {each["id"]: re.search(r"--host=(\S+)", each["command"])[1] for each in found}
+    assert hosts[peer] == "tight"
+    for server, host in hosts.items():
+        assert lab.move(server, "live", host=host)["host"] == host
     assert not flavorctl("audit", path, "--format", "json").json["servers"]

@@ -51,6 +51,10 @@ def first_problem(tmp_path):
     [
         (server_of(ephemeral=150), "shrink its ephemeral disk of 150GiB; shelving it would destroy its ephemeral"),
         (server_of(disk=80), "shrink its root disk of 80GiB"),
+        (server_of(vcpus=4), "leave it fewer vCPUs"),
+        (server_of(ram=4096), "leave it less RAM"),
+        (server_of({"resources:VGPU": "1"}), "take away a device (VGPU)"),
+        (server_of({"pci_passthrough:alias": "a100:1"}), "take away a device (a100)"),
         (server_of(swap=512), "delete its swap disk"),
         (server_of(TPM), "delete the contents of its TPM; Nova does not shelve"),
         (server_of({"hw:tpm_model": "tpm-crb"}), "if its image gives it a TPM"),
@@ -60,7 +64,8 @@ def first_problem(tmp_path):
         (server_of({"os:secure_boot": "required"}), "Secure Boot"),
         (server_of({"accel:device_profile": "fpga"}), "with accelerators"),
         (server_of(MACHINE), "bare-metal"),
-        (server_of(status="SHELVED_OFFLOADED", host=None), "ACTIVE or SHUTOFF"),
+        (server_of(status="SHELVED_OFFLOADED", host=None), "it is shelved, on no host. Once it is ACTIVE or SHUTOFF"),
+        (server_of(status="VERIFY_RESIZE"), "it is in the middle of a move"),
     ],
 )
 def test_a_server_with_no_safe_resize_gets_the_obstacle_and_no_command(first_problem, server, obstacle):
@@ -77,7 +82,7 @@ def test_what_only_looks_like_an_obstacle_is_none(first_problem, server):
 
 def test_a_flavor_that_keeps_the_tpm_wins_over_a_closer_one(first_problem):
     problem = first_problem(server_of(TPM), VAULT)
-    assert "--flavor=vault" in problem["command"] and "owner's credentials" in problem["cure"]
+    assert "--flavor=vault" in problem["command"] and "that user's credentials" in problem["cure"]
 
 
 def test_a_flavor_that_the_next_apply_takes_the_tpm_from_is_not_chosen(first_problem):
@@ -91,6 +96,12 @@ def test_a_server_is_not_refreshed_to_its_flavor_once_that_has_lost_the_tpm(firs
     stale = server_of(TPM, name="plain")
     assert (first_problem(stale)["problem"], first_problem(stale)["command"]) == ("stale-flavor", "")
     assert "--flavor=vault" in first_problem(stale, VAULT)["command"]
+
+
+def test_a_server_is_not_refreshed_to_its_flavor_once_that_is_smaller(first_problem):
+    stale, large = server_of(name="plain", ram=4096), "  large: {node_class: general, vcpus: 2, ram: 8192, disk: 60}"
+    assert first_problem(stale)["command"] == "" and "less RAM" in first_problem(stale)["cure"]
+    assert "--flavor=large" in first_problem(stale, large)["command"]
 
 
 def test_the_client_is_given_the_flavors_id(first_problem):
@@ -113,7 +124,7 @@ def test_no_server_is_resized_to_a_flavor_whose_servers_blazar_deletes(first_pro
     [
         (server_of(ephemeral=150), "server migrate", "migrate it"),
         (server_of(TPM | {"hw:tpm_secret_security": "deployment"}), "server migrate", "migrate it"),
-        (server_of(TPM), "", "only the user who booted it"),
+        (server_of(TPM), "", "TPM"),
         (server_of({"hw:pmem": "4GB"}), "", "shelving it would erase its persistent memory"),
         (server_of(MACHINE), "", "give up its machine"),
         (server_of(NOWHERE, disk=80), "server shelve", "and there is none to resize it to"),
@@ -137,7 +148,8 @@ def test_a_misplaced_server_is_moved_or_shelved_only_where_it_loses_nothing(firs
     ],
 )
 def test_every_command_that_parts_a_server_from_its_pci_devices_says_so(first_problem, action, specs, where):
-    problem = first_problem(server_of(specs | {"pci_passthrough:alias": "nvme:1"}, **where))
+    with_device = VAULT.replace('"hw:tpm_version": "2.0"', '"pci_passthrough:alias": "nvme:1"')
+    problem = first_problem(server_of(specs | {"pci_passthrough:alias": "nvme:1"}, **where), with_device)
     assert f"server {action} " in problem["command"]
     assert "Its PCI devices stay on the old host, so first copy the data off any that is a disk" in problem["cure"]
     assert "PCI" not in first_problem(server_of(specs, **where))["cure"]

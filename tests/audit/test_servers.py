@@ -9,7 +9,7 @@ from flavorctl.explain.promises import Promises
 from flavorctl.model import Cloud, Flavor, Server
 from flavorctl.report.audit import write_audit
 from flavorctl.report.page import Page
-from tests.driver import LAB_CLOUD, catalog_of
+from tests.driver import LAB_CLOUD, catalog_of, lint
 
 CATALOG = """
     node_classes:
@@ -22,6 +22,7 @@ CATALOG = """
       g1: {node_class: gpu, vcpus: 2, ram: 2GiB, disk: 10, projects: [ml]}
       old: {node_class: general, vcpus: 1, ram: 1GiB, disk: 10, retired: true}
 """
+KNOWN = {"hints": {}, "image_properties": {}}
 
 
 @pytest.fixture
@@ -32,8 +33,8 @@ def audited(tmp_path):
     def audited(flavor, host, project="web", number=1, **changes):
         """Servers that booted with a flavor of the catalog, as it was before `changes` were undone."""
         embedded = replace(cloud.flavors.get(flavor, Flavor(flavor, 1, 512, 1)), **changes)
-        servers = tuple(Server(f"id-{n}", "name", project, embedded, host, host) for n in range(number))
-        return audit(Promises(catalog, replace(cloud, servers=servers)), {"admin"})
+        servers = tuple(Server(f"id-{n}", "name", project, embedded, host, host, **KNOWN) for n in range(number))
+        return audit(Promises(catalog, replace(cloud, servers=servers, server_groups=())), {"admin"})
 
     return audited
 
@@ -46,27 +47,20 @@ def test_servers_in_their_place_are_not_reported(audited):
     assert not audited("small", "gen-1").problems and not audited("g1", "gpu-1", "ml").problems
 
 
-def test_a_server_whose_own_specs_target_its_class_only_needs_migrating(audited):
-    commands = ["openstack server migrate --wait id-0", "openstack server resize confirm id-0"]
-    assert commands_by_problem(audited("small", "himem-1")) == {"wrong-class": commands}
+def test_a_server_whose_old_specs_reach_its_class_only_needs_migrating(audited):
+    command = "openstack --os-compute-api-version=2.68 server migrate --live-migration --host=gen-1 --wait id-0"
+    assert commands_by_problem(audited("small", "himem-1")) == {"wrong-class": [command]}
+    assert commands_by_problem(audited("small", "himem-1", extra_specs={}))["wrong-class"] == [command]
 
 
-def test_old_specs_that_would_misplace_it_again_take_a_resize_through_a_copy(audited):
-    found = commands_by_problem(audited("small", "himem-1", extra_specs={}))
+def test_old_specs_that_hold_it_in_the_wrong_class_take_a_resize_through_a_copy(audited):
+    found = commands_by_problem(audited("small", "himem-1", extra_specs={"trait:CUSTOM_NODE_CLASS_HIMEM": "required"}))
     assert found["wrong-class"] == found["stale-flavor"]
     create, set_specs, there, _, back, _, delete = found["wrong-class"]
     # `flavor create` would succeed even if Nova refused the specs.
     assert "--property" not in create and "--id=resize-id-0" in create.split()
     assert "flavor set --property=trait:CUSTOM_NODE_CLASS_GENERAL=required" in set_specs
     assert "--flavor=resize-id-0" in there and "--flavor=small" in back and delete.endswith("delete resize-id-0")
-
-
-def test_where_no_resize_is_possible_servers_are_sent_to_the_allowed_hosts_in_turn(audited):
-    found = audited("small", "himem-1", number=2, extra_specs={}, disk=50)
-    hosts = [
-        shlex.split(problem.remediation.lines[0])[-2] for problem in found.problems if problem.kind == "wrong-class"
-    ]
-    assert hosts == ["--host=gen-1", "--host=gen-2"]
 
 
 def test_a_replaced_flavor_takes_one_resize_and_its_name_is_quoted(audited):
@@ -82,7 +76,7 @@ def test_a_project_that_lost_access_is_moved_to_a_flavor_that_is_no_smaller(audi
 
 def test_an_admins_server_bypasses_access_lists_but_not_a_reserved_class(audited):
     found = audited("g1", "gpu-1", "admin")
-    assert list(commands_by_problem(found)) == ["pinned-host"] and "1 server in admin" in found.notes[0]
+    assert list(commands_by_problem(found)) == ["pinned-host"] and "1 server in admin" in found.notes[-1]
 
 
 def test_a_flavor_that_is_gone_is_judged_by_the_specs_that_the_server_kept(audited):
@@ -96,7 +90,7 @@ def test_a_flavor_that_is_gone_is_judged_by_the_specs_that_the_server_kept(audit
 def test_thousands_of_servers_fit_on_a_screen(audited):
     page = Page(80)
     write_audit(page, audited("small", "himem-1", number=3000), show_all=False)
-    assert len(page.lines) < 20 and "2,997 more" in page.text() and "3,000 wrong-class" in page.text()
+    assert len(page.lines) < 36 and "2,977 more" in page.text() and "3,000 wrong-class" in page.text()
 
 
 def test_grants_that_are_managed_elsewhere_are_judged_as_the_cloud_has_them(tmp_path):
@@ -106,3 +100,38 @@ def test_grants_that_are_managed_elsewhere_are_judged_as_the_cloud_has_them(tmp_
     servers = tuple(Server(project, project, project, granted) for project in ("ml", "web"))
     [problem] = audit(Promises(catalog, Cloud(flavors={"g1": granted}, servers=servers)), ()).problems
     assert (problem.project, problem.message) == ("web", "Nova gives the project no access to the flavor")
+
+
+def audit_of_stale_servers(folder, flavor_ignores="[]", policy=""):
+    """Each of 30 flavors has two servers from before hw:cpu_cores was set. The second of f0 is smaller too."""
+    rest = f"disk: 1, extra_specs: {{'hw:cpu_cores': '1'}}, ignore: {flavor_ignores}"
+    flavors = "flavors:\n" + "".join(f"  f{n}: {{vcpus: 2, ram: 512, {rest}}}\n" for n in range(30))
+    catalog = catalog_of(folder, LAB_CLOUD, flavors, policy)
+    cloud = desired_cloud(catalog)
+    old = [replace(flavor, extra_specs={}) for flavor in cloud.flavors.values()] * 2
+    old[30] = replace(old[30], vcpus=1)
+    servers = tuple(Server(f"id-{n}", "name", "web", flavor) for n, flavor in enumerate(old))
+    return audit(Promises(catalog, replace(cloud, servers=servers)), ())
+
+
+def test_stale_servers_share_one_entry_unless_all_is_asked_for(tmp_path):
+    found, short, long = audit_of_stale_servers(tmp_path), Page(), Page()
+    write_audit(short, found, show_all=False)
+    write_audit(long, found, show_all=True)
+    assert short.text().startswith("60 servers of 30 flavors: warning [stale-flavor]") and len(short.lines) == 5
+    assert long.text().count("[stale-flavor]") == 31
+
+
+@pytest.mark.parametrize(
+    ("where", "left"),
+    [
+        ({"flavor_ignores": "[stale-flavor]"}, []),
+        ({"policy": "policy: {ignore: [stale-flavor]}"}, []),
+        ({"policy": "policy: {ignore: [{rule: stale-flavor, key: 'hw:cpu_cores'}]}"}, ["vcpus from 1 to 2"]),
+    ],
+)
+def test_a_catalog_can_ignore_stale_servers_or_one_difference(tmp_path, where, left):
+    found = audit_of_stale_servers(tmp_path, **where)
+    assert [problem.message.partition(": ")[2] for problem in found.problems] == left
+    assert found.notes == (f"not counted: {60 - len(left)} servers with stale-flavor, which the catalog ignores",)
+    assert not {"unknown-rule", "unused-ignore"} & {each["rule"] for each in lint(tmp_path / "catalog.yaml")}

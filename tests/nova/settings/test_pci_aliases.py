@@ -110,3 +110,9 @@ def test_an_alias_that_the_release_refuses_is_named(tmp_path, release, text, exp
 def test_the_catalog_gets_the_policy_and_the_type_that_the_definitions_agree_on(tmp_path, definitions, policy, types):
     catalog, _ = imported(tmp_path, cloud_of(), conf(*definitions))
     assert (catalog.scheduler.pci_aliases, catalog.scheduler.pci_alias_device_types) == ({"codec": policy}, types)
+
+
+@pytest.mark.parametrize(("values", "expected"), [(["yes"], True), ([" ON", "1"], True), (["yes", "no"], False)])
+def test_an_alias_is_live_migratable_only_if_each_of_its_definitions_is(tmp_path, values, expected):
+    catalog, _ = imported(tmp_path, cloud_of(), conf(*({**CARD, "live_migratable": value} for value in values)))
+    assert catalog.scheduler.live_migratable_aliases == (("codec",) if expected else ())
