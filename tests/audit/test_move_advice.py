@@ -46,11 +46,15 @@ def promises_with(tmp_path):
         simulator = Simulator(replace(applied, flavors=flavors, servers=(), server_groups=()), catalog.scheduler)
         simulator.add_group(ServerGroup("apart", "apart", "anti-affinity"))
         for flavor, host, *group in servers:
-            boot = BootRequest(flavors[flavor], "web", hints={"group": group} if group else {})
+            specs = {key: value for key, value in flavors[flavor].extra_specs.items() if key.startswith("resources:")}
+            boot = BootRequest(
+                replace(flavors[flavor], extra_specs=specs), "web", hints={"group": group} if group else {}
+            )
             simulator.claim(Request(boot), host)
         simulator.lose(down)
         cloud = as_cloud(simulator)
-        return Promises(catalog, replace(cloud, servers=tuple(replace(one, **fields) for one in cloud.servers)))
+        pinned = tuple(replace(one, flavor=flavors[one.flavor.name], **fields) for one in cloud.servers)
+        return Promises(catalog, replace(cloud, servers=pinned))
 
     return promises_with
 

@@ -104,7 +104,7 @@ LAB_HOSTS = [
     {"name": "a", "vcpus": 8, "memory_mb": 4096, "ratios": {"VCPU": 2.0, "MEMORY_MB": 2.0}, "hypervisor_version": 8000},
     {"name": "b", "vcpus": 32, "disk_gb": 300, "reserved": {"VCPU": 2, "DISK_GB": 20}, "hypervisor_version": 9000},
     {"name": "c", "memory_mb": 16384, "disk_gb": 60, "pci": [DEVICE | {"count": 3}], "hypervisor_version": 8200},
-    {"name": "d", "numa_cells": [{"vcpus": 0, "pcpus": 4}, {"vcpus": 4, "pcpus": 2}], "pci": [DEVICE | {"count": 1}]},
+    {"name": "d", "numa_cells": [{"vcpus": 2, "pcpus": 4, "memory_mb": 4096}] * 2, "pci": [DEVICE | {"count": 1}]},
 ]
 IMAGES = {
     "debian": {"os_distro": "debian", "hw_qemu_guest_agent": "yes", "architecture": "x86_64"},

@@ -172,3 +172,15 @@ def test_an_old_option_with_the_value_that_nova_moves_to_passes_strict_lint(tmp_
     flavorctl("import", *source, "--nova-conf", tmp_path, "--release", release, "--out", tmp_path / "out")
     findings = flavorctl("lint", tmp_path / "out", "--strict", "--format", "json", status=status).json["findings"]
     assert len(findings) == 2 * status
+
+
+def test_the_options_of_moves_and_image_weights_are_copied_without_what_is_no_weight(tmp_path):
+    (tmp_path / "nova.conf").write_text(
+        "[DEFAULT]\nallow_resize_to_same_host = True\n[workarounds]\nskip_hypervisor_version_check_on_lm = yes\n"
+        "[filter_scheduler]\nimage_props_weight_setting = os_distro=10, hw_machine_type=-0.5,\n  password=1234\n"
+    )
+    assert read_nova_conf([tmp_path / "nova.conf"]).scheduler == {
+        "allow_resize_to_same_host": True,
+        "skip_hypervisor_version_check_on_lm": True,
+        "image_props_weight_setting": ["os_distro=10", "hw_machine_type=-0.5"],
+    }
