@@ -102,7 +102,9 @@ def test_filters_and_weighers(release, wheels):
 
 @each_release
 def test_options(release, wheels):
-    source = read(wheels[release][0], r"nova/conf/(scheduler|workarounds|availability_zone|pci|compute)\.py")
+    """An option that was backported to a release's later versions counts as one of that release."""
+    files = r"nova/conf/(scheduler|workarounds|availability_zone|pci|compute)\.py"
+    source = "".join(read(path, files) for path in reversed(wheels[release]))
     declared = dict(re.findall(r"""Opt\(\s*['"](\w+)['"](.*?)help=""", source, re.DOTALL))
     stems = [weigher.multiplier for weigher in WEIGHERS if weigher.stem != "metrics"]
     for name in {option.name for option in OPTIONS} | set(stems):
