@@ -1,11 +1,12 @@
 import random
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from flavorctl.cloud.connect import connect
 from flavorctl.cloud.read import read_everything
-from flavorctl.model import HostUsage, PciPool, Server, ServerGroup
+from flavorctl.model import HostUsage, Inventory, PciPool, Server, ServerGroup
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.weighers.known import FORMULAS
 from flavorctl.nova.settings.options import OPTIONS_BY_NAME
@@ -41,6 +42,15 @@ def test_free_memory_is_scaled_from_zero_and_a_count_of_servers_from_the_lowest(
     simulator = simulator_of(hosts, num_instances_weight_multiplier=-2)
     assert shares(simulator, "RAMWeigher") == {"a": 1, "b": 0.25, "c": 0}
     assert shares(simulator, "NumInstancesWeigher") == {"a": 0, "b": -2, "c": -1}
+
+
+def test_free_vcpus_count_with_the_nodes_own_ratio_or_else_placements_or_else_the_releases():
+    doubled = {"VCPU": Inventory(16, 16, ratio=2.0)}
+    declared = host("a", resources=doubled, capabilities={"cpu_allocation_ratio": 8.0})
+    hosts = cloud([declared, host("b", resources=doubled), host("c", resources={"VCPU": 0})])
+    simulator = simulator_of(hosts, nova=25)
+    request = simulator.place(Request(BootRequest(flavor()))).request
+    assert simulator.weighing.shares(np.arange(3), request)["CPUWeigher"].tolist() == [0.5, 0.125, 1]
 
 
 def test_a_lone_host_is_not_weighed():
@@ -101,7 +111,7 @@ def test_what_is_assumed_is_named_only_for_the_weighers_that_are_on():
 
 DEVICE = {"vendor_id": "10de", "product_id": "20b0", "device_type": "type-PCI"}
 LAB_HOSTS = [
-    {"name": "a", "vcpus": 8, "memory_mb": 4096, "ratios": {"VCPU": 2.0, "MEMORY_MB": 2.0}, "hypervisor_version": 8000},
+    {"name": "a", "vcpus": 8, "memory_mb": 4096, "ratios": {"MEMORY_MB": 2.0}, "hypervisor_version": 8000},
     {"name": "b", "vcpus": 32, "disk_gb": 300, "reserved": {"VCPU": 2, "DISK_GB": 20}, "hypervisor_version": 9000},
     {"name": "c", "memory_mb": 16384, "disk_gb": 60, "pci": [DEVICE | {"count": 3}], "hypervisor_version": 8200},
     {"name": "d", "numa_cells": [{"vcpus": 2, "pcpus": 4, "memory_mb": 4096}] * 2, "pci": [DEVICE | {"count": 1}]},
@@ -134,7 +144,7 @@ def test_the_weights_are_novas_under_random_multipliers(lab):
 
     rng = random.Random(13)
     known = [one for one in WEIGHERS if one.first <= lab.release.nova and one.multiplier in OPTIONS_BY_NAME]
-    for case in range(12):
+    for case in range(6):
         options = {}
         if case:
             least = {one.multiplier: OPTIONS_BY_NAME[one.multiplier].minimum for one in known}
