@@ -89,15 +89,22 @@ class AllowedNodes:
 
     def request_key(self, server: Server) -> Hashable:
         """Servers with one flavor and one such key get the same answers."""
-        image = tuple((server.image_properties or {}).items())
+        image = tuple(self._image_of(server).items())
         return server.project, server.zone, server.volume_backed, image, server.id in self._strays
+
+    def _image_of(self, server: Server) -> dict[str, str]:
+        """A cloud has thousands of images that differ only in their ids, and only an isolated image's id matters."""
+        image = dict(server.image_properties or {})
+        if image.get("id") not in self._promises.catalog.scheduler.isolated_images:
+            image.pop("id", None)
+        return image
 
     def _on_empty_hosts(self, server: Server, flavor: Flavor) -> Outcome:
         boot = BootRequest(
             flavor,
             server.project,
             server.zone,
-            image_properties=server.image_properties or {},
+            image_properties=self._image_of(server),
             volume_backed=server.volume_backed,
         )
         return self._promises.scheduler.place(ignoring_access_list(boot))
