@@ -35,13 +35,13 @@ def advise_moves(promises: Promises, allowed: AllowedNodes, targets: ResizeTarge
     simulator = Simulator(cloud, config, promises.catalog.quota_driver)
     goal = goal_of(allowed, targets)
     plan = plan_moves(simulator, goal)
-    advisor, misplaced = _Advisor(promises, allowed, targets, simulator), set(goal.leaving)
+    advisor = _Advisor(promises, allowed, targets, simulator)
     move_counts = Counter(move.server.id for move in plan.moves)
-    advice = {}
+    advice = dict.fromkeys(goal.leaving, advisor.follow_plan)
     # A plan's resizes come last, so they get the room that the migrations leave.
     for move in plan.moves:
-        if move.server.id in misplaced:
-            advice[move.server.id] = advisor.of_move(move) if move_counts[move.server.id] == 1 else advisor.follow_plan
+        if move.server.id in advice and move_counts[move.server.id] == 1:
+            advice[move.server.id] = advisor.of_move(move)
     for server, reason in plan.stuck:
         advice[server.id] = advisor.of_stuck(server, reason)
     notes = [*plan.notes, *assumptions_about(allowed.misplaced, cloud, config)]

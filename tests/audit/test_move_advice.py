@@ -112,7 +112,8 @@ def test_a_stopped_server_is_cold_migrated_and_confirmed(promises_with):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"down": ["a100-1"]}, "its data is lost"),
+        ({"down": ["a100-1"]}, "an evacuation could lose the data"),
+        ({"down": ["a100-1"], "volume_backed": True}, "Make sure that its old host is powered off"),
         ({"status": "VERIFY_RESIZE"}, "in the middle of a move"),
         ({"down": ["tight-1", "roomy-1"]}, "cannot be moved now"),
     ],
