@@ -13,8 +13,8 @@ from flavorctl.audit.resize_targets import ResizeTargets, is_replaced
 from flavorctl.explain.flavor_differences import SIZES
 from flavorctl.explain.promises import Promises
 from flavorctl.model import Flavor, Server
-from flavorctl.nova.resizing import migration_obstacle, shelving_obstacle
-from flavorctl.simulate.moves.commands import Command, cautions, move_commands, needs_its_owner
+from flavorctl.nova.resizing import migration_obstacle, needs_its_owner, shelving_obstacle
+from flavorctl.simulate.moves.commands import Command, cautions, move_commands
 from flavorctl.simulate.server_states import why_not_movable
 
 
