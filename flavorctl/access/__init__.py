@@ -6,7 +6,7 @@ reserved_classes.py   the flavors that take a project onto a reserved node class
 comparison.py         how a flavor's hosts, and the projects that reach them, differ between two clouds
 """
 
-from flavorctl.access.assumptions import as_admins_boot_it, in_service, without_default_zone
+from flavorctl.access.assumptions import all_available, as_admins_boot_it, in_service, without_default_zone
 from flavorctl.access.comparison import (
     HostChange,
     NewAccess,
@@ -30,6 +30,7 @@ __all__ = [
     "NewAccess",
     "ProjectComparison",
     "ReservedClassAccess",
+    "all_available",
     "as_admins_boot_it",
     "compare_hosts",
     "exclusive_hosts",

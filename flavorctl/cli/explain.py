@@ -1,18 +1,27 @@
 """flavorctl explain"""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
-from flavorctl.cli import inputs, options, output, sources
+from flavorctl.cli import inputs, options, output, running_cloud, sources
+from flavorctl.errors import InputError
 from flavorctl.explain.explanation import explain_request
 from flavorctl.explain.notes import HINTS_THAT_NEED_SERVERS
 from flavorctl.lint.hints import check_hints
+from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.hints import parse_hints
 from flavorctl.nova.request import BootRequest
-from flavorctl.report.explain import explain_json, write_explanation
-from flavorctl.simulate.lookup import find_flavor, find_project_id, host_named
+from flavorctl.report.explain.explanation import explain_json, write_explanation
+from flavorctl.simulate.lookup import find_flavor, find_host, find_project_id, find_server, find_zone, host_named
+
+# The simulator loads NumPy, so the functions that need it import it themselves.
+if TYPE_CHECKING:
+    from flavorctl.explain.now.explanation import ExplanationNow
+    from flavorctl.simulate.requests import MoveKind
 
 
 def _image_properties(_context: click.Context, _parameter: click.Parameter, pairs: Sequence[str]) -> Mapping[str, str]:
@@ -41,14 +50,29 @@ def _zone(context: click.Context, parameter: click.Parameter, name: str | None) 
     return _name(context, parameter, name)
 
 
+class _BootOptions(NamedTuple):
+    """What the options say of the request, with its project and host as the user named them."""
+
+    project: str | None
+    zone: str | None
+    host: str | None
+    image: Mapping[str, str]
+    hints: Mapping[str, Sequence[str]]
+    volume_backed: bool
+
+
 @click.command("explain")
-@options.catalog_path
-@click.argument("flavor")
+@click.argument("arguments", nargs=-1, type=click.Path(readable=False), metavar="[PATH] [FLAVOR]")
+@options.include_root
+@click.option("--now", is_flag=True, help="Judge the cloud as it is used at this moment, and rank the hosts.")
+@click.option("--server", metavar="ID_OR_NAME", callback=_name, help="Explain this server's own request, now.")
+@click.option("--move", type=click.Choice(("cold", "live", "evacuate")), help="Show where --server can move.")
+@click.option("--resize-to", metavar="FLAVOR", callback=_name, help="Show where a resize of --server can land.")
 @click.option(
     "--project", metavar="NAME", callback=_name, help="Boot as this project. Default: any that may use the flavor."
 )
 @click.option("--zone", metavar="NAME", callback=_zone, help="Boot into this availability zone.")
-@click.option("--host", metavar="NAME", callback=_name, help="Boot on this compute host.")
+@click.option("--host", metavar="NAME", callback=_name, help="Boot on, or move to, this compute host.")
 @click.option(
     "--image-property",
     "image",
@@ -62,10 +86,13 @@ def _zone(context: click.Context, parameter: click.Parameter, name: str | None) 
 @options.hints
 @options.show_all
 @options.output_format()
-@sources.source_options
+@running_cloud.source_options
 def command(
-    path: Path,
-    flavor: str,
+    arguments: tuple[str, ...],
+    now: bool,
+    server: str | None,
+    move: "MoveKind | None",
+    resize_to: str | None,
     project: str | None,
     zone: str | None,
     host: str | None,
@@ -75,27 +102,145 @@ def command(
     hints: str | None,
     show_all: bool,
     output_format: str,
+    nova_conf: Sequence[Path],
     source: sources.HostSource,
 ) -> None:
-    """Show which stage and key removes which hosts, and how to fix that.
+    """Show where a flavor or a server can land, and why not elsewhere.
 
-    FLAVOR is a name or an id, of the catalog or of the cloud. Hosts are treated as empty, and the catalog as
-    applied. The exit status is 0 whenever there is an explanation, even for a flavor with no host.
+    \b
+    explain PATH FLAVOR            on empty hosts, with the catalog applied
+    explain [PATH] FLAVOR --now    on the cloud as it is, with the hosts ranked
+    explain [PATH] --server NAME   why its boot failed, or where it can move
+
+    FLAVOR is a name or an id. --now and --server read the live cloud unless --snapshot is given. The exit status is 0
+    whenever there is an explanation, even for a request with no host.
     """
-    parsed_hints = parse_hints(hint, hints)
-    catalog = inputs.readable_catalog(path)
-    needs_servers = not HINTS_THAT_NEED_SERVERS.isdisjoint(parsed_hints)
-    judged = sources.catalog_on_hosts(catalog, source, servers=needs_servers, server_groups="group" in parsed_hints)
+    asked = _BootOptions(project, zone, host, image, parse_hints(hint, hints), boot_from_volume)
+    if (move or resize_to) and not server:
+        raise click.UsageError(f"{'--move' if move else '--resize-to'} needs --server")
+    if server:
+        _check_server_options(arguments, asked, move, resize_to)
+        given = running_cloud.Inputs(Path(arguments[0]) if arguments else None, nova_conf, source)
+        _explain_server(given, server, "resize" if resize_to else move, resize_to, asked, show_all, output_format)
+    elif now:
+        if len(arguments) not in (1, 2):
+            raise click.UsageError("--now takes FLAVOR, or PATH and FLAVOR")
+        given = running_cloud.Inputs(Path(arguments[0]) if len(arguments) == 2 else None, nova_conf, source)
+        _explain_boot_now(given, arguments[-1], asked, show_all, output_format)
+    elif len(arguments) != 2:
+        raise click.UsageError("give PATH and FLAVOR; only --now and --server work without a catalog")
+    elif nova_conf:
+        raise click.UsageError("--nova-conf is for --now and --server without a catalog")
+    else:
+        _explain_on_empty_hosts(Path(arguments[0]), arguments[1], asked, source, show_all, output_format)
+
+
+def _check_server_options(
+    arguments: Sequence[str], asked: _BootOptions, move: str | None, resize_to: str | None
+) -> None:
+    if len(arguments) > 1:
+        raise click.UsageError("--server takes no FLAVOR: the server has its own, and --resize-to names another")
+    if move and resize_to:
+        raise click.UsageError("give either --move or --resize-to")
+    if resize_to and asked.host:
+        raise click.UsageError("a resize takes no destination, so --host does not go with --resize-to")
+    if asked.project or asked.volume_backed:
+        option = "--project" if asked.project else "--boot-from-volume"
+        raise click.UsageError(f"{option} does not go with --server, which reads that from the server")
+    if "group" in asked.hints:
+        raise click.UsageError("the hint group does not go with --server, which reads the group from the server")
+
+
+def _explain_on_empty_hosts(
+    path: Path, flavor: str, asked: _BootOptions, source: sources.HostSource, show_all: bool, output_format: str
+) -> None:
+    catalog, hints = inputs.readable_catalog(path), asked.hints
+    needs_servers = not HINTS_THAT_NEED_SERVERS.isdisjoint(hints)
+    judged = sources.catalog_on_hosts(catalog, source, servers=needs_servers, server_groups="group" in hints)
     catalog, cloud = judged.catalog, judged.cloud
     existing = None if judged.hosts_only else judged.existing
-    project_id = find_project_id(cloud, project, catalog_only=existing is None) if project else None
+    project_id = find_project_id(cloud, asked.project, catalog_only=existing is None) if asked.project else None
     found = find_flavor(cloud, flavor, catalog_only=existing is None)
-    host = host and (host_named(cloud, host) or host)
-    boot = BootRequest(found, project_id, zone, host, image, parsed_hints, boot_from_volume)
-    explanation = explain_request(catalog, cloud, existing, boot, check_hints(parsed_hints, catalog.scheduler))
+    host = asked.host and (host_named(cloud, asked.host) or asked.host)
+    boot = BootRequest(found, project_id, asked.zone, host, asked.image, hints, asked.volume_backed)
+    explanation = explain_request(catalog, cloud, existing, boot, check_hints(hints, catalog.scheduler))
     if output_format == "json":
         output.show_json(explain_json(explanation))
         return
     page = output.new_page()
-    write_explanation(page, explanation, judged.source_description, project, show_all)
+    write_explanation(page, explanation, judged.source_description, asked.project, show_all)
+    output.show(page)
+
+
+def _explain_boot_now(
+    given: running_cloud.Inputs, flavor: str, asked: _BootOptions, show_all: bool, output_format: str
+) -> None:
+    from flavorctl.explain.now.explanation import explain_now
+    from flavorctl.simulate.requests import Request
+    from flavorctl.simulate.simulator import Simulator
+
+    def project_ids(cloud: Cloud) -> list[str]:
+        return [find_project_id(cloud, asked.project)] if asked.project else []
+
+    read = running_cloud.read_running_cloud(given, quotas_of=project_ids)
+    catalog, project = read.catalog, next(iter(project_ids(read.cloud)), None)
+    boot = BootRequest(_flavor_of_cloud(read, flavor), project, volume_backed=asked.volume_backed)
+    sim = Simulator(read.cloud, catalog.scheduler, catalog.quota_driver, any_project=True)
+    warnings = check_hints(asked.hints, catalog.scheduler)
+    explanation = explain_now(catalog, sim, Request(_with_options(boot, asked, read)), None, warnings, read.notes)
+    _show_now(explanation, read.source_description, show_all, output_format)
+
+
+def _explain_server(
+    given: running_cloud.Inputs,
+    id_or_name: str,
+    how: "MoveKind | None",
+    resize_to: str | None,
+    asked: _BootOptions,
+    show_all: bool,
+    output_format: str,
+) -> None:
+    from flavorctl.explain.now.explanation import explain_now
+    from flavorctl.simulate.simulator import Simulator
+
+    def project_ids(cloud: Cloud) -> list[str]:
+        return [find_server(cloud, id_or_name).project] if how in (None, "resize") else []
+
+    read = running_cloud.read_running_cloud(given, quotas_of=project_ids, fault_of=id_or_name)
+    catalog, server = read.catalog, find_server(read.cloud, id_or_name)
+    flavor = _flavor_of_cloud(read, resize_to) if resize_to else None
+    sim = Simulator(read.cloud, catalog.scheduler, catalog.quota_driver)
+    request = sim.request_to_move(server, how, flavor) if how else sim.request_of(server)
+    request = replace(request, boot=_with_options(request.boot, asked, read))
+    warnings = check_hints(asked.hints, catalog.scheduler)
+    explanation = explain_now(catalog, sim, request, server, warnings, read.notes)
+    _show_now(explanation, read.source_description, show_all, output_format)
+
+
+def _flavor_of_cloud(read: sources.CatalogOnHosts, name_or_id: str) -> Flavor:
+    if name_or_id in read.catalog.flavors and name_or_id not in read.cloud.flavors:
+        message = f"the cloud does not have the flavor {name_or_id} yet"
+        raise InputError(message, "`flavorctl apply` creates it; `flavorctl simulate --boot` shows where it would fit")
+    return find_flavor(read.cloud, name_or_id)
+
+
+def _with_options(boot: BootRequest, asked: _BootOptions, read: sources.CatalogOnHosts) -> BootRequest:
+    """The options add to a server's own request, for what an older API does not show."""
+    return replace(
+        boot,
+        zone=find_zone(read.cloud, asked.zone, read.catalog.scheduler) if asked.zone else boot.zone,
+        host=find_host(read.cloud, asked.host) if asked.host else boot.host,
+        image_properties={**boot.image_properties, **asked.image},
+        hints={**boot.hints, **asked.hints},
+    )
+
+
+def _show_now(explanation: "ExplanationNow", source: str, show_all: bool, output_format: str) -> None:
+    from flavorctl.report.explain.now import explain_now_json, write_explanation_now
+
+    if output_format == "json":
+        output.show_json(explain_now_json(explanation))
+        return
+    page = output.new_page()
+    write_explanation_now(page, explanation, source, show_all)
     output.show(page)

@@ -9,9 +9,15 @@ from flavorctl.catalog.declared import Catalog, DeclaredFlavor, Origin
 from flavorctl.catalog.nodes import class_nodes
 from flavorctl.explain.fixes import Cause, FixFinder, SuggestedFix, exclusive_class_fix
 from flavorctl.explain.image import idle_sockets, start_problems, unread_properties
-from flavorctl.explain.notes import notes_on_aliases, notes_on_existing_cloud, notes_on_request, notes_on_unused_inputs
+from flavorctl.explain.notes import (
+    notes_on_aliases,
+    notes_on_catalog,
+    notes_on_existing_cloud,
+    notes_on_request,
+    notes_on_unused_inputs,
+)
 from flavorctl.findings import Problem
-from flavorctl.model import Cloud, Node
+from flavorctl.model import Cloud, Flavor, Node
 from flavorctl.nova.driver_traits import runs_libvirt
 from flavorctl.nova.guest import Topology, guest_topology
 from flavorctl.nova.request import BootRequest
@@ -24,22 +30,71 @@ _REQUESTED_KINDS = ("zone", "hint")
 
 @dataclass(frozen=True)
 class Explanation:
-    advisor: FixFinder
+    """It treats every host as empty, and works out each of its parts when asked."""
+
+    catalog: Catalog
+    scheduler: Scheduler
     boot: BootRequest
-    declared: DeclaredFlavor | None
-    """This is None for a flavor that is only in the cloud."""
-    class_nodes: Sequence[Node]
-    """The nodes of the flavor's node classes."""
-    warnings: Sequence[Problem]
-    notes: Sequence[str]
-    topology: Topology | None
-    """This is None if no libvirt host takes the request, or if the limits allow no topology."""
+    """The request as `as_judged` returns it."""
     admins_only: bool
     """The flavor is private and has no grants. Without a project it is judged as if it were public."""
+    hint_warnings: Sequence[Problem] = ()
+    existing: Cloud | None = None
+    """The real cloud, if one was read and the scheduler's cloud has the catalog applied."""
+
+    @cached_property
+    def advisor(self) -> FixFinder:
+        return FixFinder(self.scheduler)
+
+    @cached_property
+    def declared(self) -> DeclaredFlavor | None:
+        """This is None for a flavor that is only in the cloud."""
+        return self.catalog.flavors.get(self.boot.flavor.name)
+
+    @cached_property
+    def class_nodes(self) -> Sequence[Node]:
+        """The nodes of the flavor's node classes."""
+        nodes_by_class = class_nodes(self.catalog.node_classes, self.scheduler.cloud)
+        return [node for name in (self.declared.node_classes if self.declared else ()) for node in nodes_by_class[name]]
+
+    @cached_property
+    def reached_nodes(self) -> Sequence[Node]:
+        """The nodes that accept the request, or may."""
+        outcome, nodes = self.trace.outcome, self.scheduler.cloud.nodes
+        return [node for node in nodes if node.root.name in outcome.nodes or node.host in outcome.undecided]
+
+    @cached_property
+    def topology(self) -> Topology | None:
+        """This is None if no libvirt host takes the request, or if the limits allow no topology."""
+        if not any(map(runs_libvirt, self.reached_nodes)):
+            return None
+        return guest_topology(self.boot.flavor, self.boot.image_properties)
+
+    @cached_property
+    def warnings(self) -> Sequence[Problem]:
+        nova = self.catalog.scheduler.nova
+        return [
+            *self.hint_warnings,
+            *unread_properties(self.scheduler.cloud, self.boot, nova),
+            *start_problems(self.boot, self.reached_nodes, nova),
+            *(idle_sockets(self.boot, self.topology) if self.topology else ()),
+        ]
+
+    @cached_property
+    def notes(self) -> Sequence[str]:
+        notes = [
+            *notes_on_catalog(self.catalog, self.scheduler.cloud, self.boot),
+            *notes_on_request(self.scheduler.cloud, self.boot),
+            *notes_on_unused_inputs(self.scheduler, self.boot, {problem.key for problem in self.warnings}),
+            *notes_on_aliases(self.scheduler, self.boot),
+        ]
+        if self.existing is not None:
+            notes += notes_on_existing_cloud(self.catalog, self.existing, self.scheduler, self.boot)
+        return notes
 
     @cached_property
     def trace(self) -> SchedulingTrace:
-        return self.advisor.scheduler.explain(self.boot)
+        return self.scheduler.explain(self.boot)
 
     @property
     def reaches_scheduler(self) -> bool:
@@ -54,8 +109,9 @@ class Explanation:
     @cached_property
     def cause(self) -> Cause | None:
         """Why no host is left. This is None if a host accepts the request or is undecided."""
-        if self.trace.outcome.hosts or self.trace.outcome.undecided:
-            return None
+        return None if self.trace.outcome.possible_hosts else self.cause_on_empty_hosts()
+
+    def cause_on_empty_hosts(self) -> Cause | None:
         cause = self.advisor.cause(self.boot, self.intended_hosts) or self.advisor.cause(self.boot)
         if cause and (fix := self._node_class_fix(cause.rejection, self.boot.host)):
             return cause._replace(fix=fix)
@@ -108,30 +164,18 @@ class Explanation:
         return SuggestedFix(text) if text else None
 
 
+def is_for_admins_only(flavor: Flavor) -> bool:
+    return not (flavor.public or flavor.projects)
+
+
+def as_judged(boot: BootRequest) -> BootRequest:
+    """Without a project, a flavor that no project may use is judged as an admin boots it."""
+    return boot if boot.project else replace(boot, flavor=as_admins_boot_it(boot.flavor))
+
+
 def explain_request(
     catalog: Catalog, cloud: Cloud, existing: Cloud | None, boot: BootRequest, warnings: Sequence[Problem] = ()
 ) -> Explanation:
     """`cloud` has the catalog applied. `existing` is the real cloud before that, if one was read."""
-    declared = catalog.flavors.get(boot.flavor.name)
-    nodes_by_class = class_nodes(catalog.node_classes, cloud)
-    own_nodes = [node for name in (declared.node_classes if declared else ()) for node in nodes_by_class[name]]
-    admins_only = not (boot.flavor.public or boot.flavor.projects)
-    boot = boot if boot.project else replace(boot, flavor=as_admins_boot_it(boot.flavor))
     scheduler = Scheduler(cloud, catalog.scheduler, any_project=True)
-    outcome, nova = scheduler.place(boot), catalog.scheduler.nova
-    reached = [node for node in cloud.nodes if node.root.name in outcome.nodes or node.host in outcome.undecided]
-    topology = guest_topology(boot.flavor, boot.image_properties) if any(map(runs_libvirt, reached)) else None
-    warnings = [
-        *warnings,
-        *unread_properties(cloud, boot, nova),
-        *start_problems(boot, reached, nova),
-        *(idle_sockets(boot, topology) if topology else ()),
-    ]
-    notes = [
-        *notes_on_request(catalog, cloud, boot),
-        *notes_on_unused_inputs(scheduler, boot, {problem.key for problem in warnings}),
-        *notes_on_aliases(scheduler, boot),
-    ]
-    if existing is not None:
-        notes += notes_on_existing_cloud(catalog, existing, scheduler, boot)
-    return Explanation(FixFinder(scheduler), boot, declared, own_nodes, warnings, notes, topology, admins_only)
+    return Explanation(catalog, scheduler, as_judged(boot), is_for_admins_only(boot.flavor), warnings, existing)

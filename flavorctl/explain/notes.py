@@ -19,7 +19,7 @@ from flavorctl.spelling import nearest
 HINTS_THAT_NEED_SERVERS = frozenset({"group", *SERVER_LIST_HINTS})
 
 
-def notes_on_request(catalog: Catalog, cloud: Cloud, boot: BootRequest) -> Iterator[str]:
+def notes_on_catalog(catalog: Catalog, cloud: Cloud, boot: BootRequest) -> Iterator[str]:
     declared = catalog.flavors.get(boot.flavor.name)
     if declared is None:
         yield f"the catalog does not name {boot.flavor.name}, so it is judged as the cloud has it"
@@ -30,6 +30,9 @@ def notes_on_request(catalog: Catalog, cloud: Cloud, boot: BootRequest) -> Itera
         yield f"the catalog does not name the project {boot.project}" + (f"; did you mean {near}?" if near else "")
     if not catalog.scheduler.declared:
         yield "the catalog does not declare cloud.scheduler, so filters that are off by default may be on"
+
+
+def notes_on_request(cloud: Cloud, boot: BootRequest) -> Iterator[str]:
     if not boot.flavor.disk and not boot.volume_backed:
         yield "the flavor has no disk, so members can boot it only from a volume: see --boot-from-volume"
     named = {server for hint in SERVER_LIST_HINTS for server in boot.hints.get(hint, ())}
@@ -93,4 +96,4 @@ def notes_on_existing_cloud(catalog: Catalog, existing: Cloud, applied: Schedule
         hosts = host_list(before.possible_hosts) or "no host"
         yield f"until the catalog is applied, it reaches {hosts}: `flavorctl plan` shows what differs"
     elif after.hosts:
-        yield "hosts are treated as empty here: if boots still fail, `flavorctl capacity` shows the room that is left"
+        yield "hosts are treated as empty here: if boots still fail, --now shows which hosts have room"

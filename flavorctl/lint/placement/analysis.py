@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from flavorctl.access import as_admins_boot_it, in_service, without_default_zone
+from flavorctl.access import all_available, as_admins_boot_it, without_default_zone
 from flavorctl.catalog.declared import Declared, DeclaredAggregate, DeclaredFlavor, NodeClass
 from flavorctl.catalog.nodes import class_nodes, placeholder_node
 from flavorctl.explain.fixes import FixFinder
@@ -15,7 +15,7 @@ from flavorctl.lint.context import Context
 from flavorctl.lint.keys.extra_specs import check_specs
 from flavorctl.lint.keys.guest import check_boot
 from flavorctl.lint.needed_settings import intended_config
-from flavorctl.model import Cloud, Flavor, Node
+from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, trait_of
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.outcome import Outcome
@@ -136,16 +136,8 @@ def report_once(
 
 def _with_all_hosts_free(cloud: Cloud) -> Cloud:
     """Return the cloud with every host in service. If it has no host, add one of which nothing is known."""
-    nodes = tuple(map(_unreserved, in_service(cloud).nodes))
+    nodes = all_available(cloud).nodes
     return replace(cloud, nodes=nodes or (placeholder_node(_UNLISTED),))
-
-
-def _unreserved(node: Node) -> Node:
-    """Ironic reserves the one unit of a machine that is in use, being cleaned or in maintenance."""
-    if not node.is_ironic:
-        return node
-    inventories = {name: replace(one, reserved=0) for name, one in node.root.inventories.items()}
-    return replace(node, root=replace(node.root, inventories=inventories))
 
 
 def _for_any_request(config: SchedulerConfig) -> SchedulerConfig:

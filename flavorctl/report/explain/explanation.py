@@ -1,7 +1,7 @@
-"""Format the explanation of a boot request, for a terminal and as JSON."""
+"""Format the explanation of a boot request on empty hosts, and the parts that every explanation has."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -68,12 +68,17 @@ def _rejection_json(explanation: Explanation, rejection: Rejection, fix: Suggest
 def write_explanation(page: Page, explanation: Explanation, source: str, project: str | None, show_all: bool) -> None:
     """`source` says where the hosts come from, and `project` is the project as the user named it."""
     page.paragraph((f"Where {explanation.boot.flavor.name} can land, on {source}", "bold"))
-    page.paragraph(_request(explanation, project))
+    page.paragraph(describe_request(explanation, project))
     page.gap()
     if explanation.reaches_scheduler:
-        _write_stages(page, explanation, show_all)
+        write_start_of_stages(page, explanation)
+        write_stages(page, explanation, explanation.trace.stages, show_all)
     page.gap()
     _write_result(page, explanation, show_all)
+    write_warnings_and_notes(page, explanation)
+
+
+def write_warnings_and_notes(page: Page, explanation: Explanation) -> None:
     for problem in explanation.warnings:
         page.gap()
         page.paragraph(problem.message, ("warning: ", SEVERITY_STYLES["warning"]), hang=2)
@@ -85,7 +90,7 @@ def write_explanation(page: Page, explanation: Explanation, source: str, project
         page.lines.pop()
 
 
-def _request(explanation: Explanation, project: str | None) -> str:
+def describe_request(explanation: Explanation, project: str | None) -> str:
     boot, flavor = explanation.boot, explanation.boot.flavor
     classes = explanation.declared.node_classes if explanation.declared else ()
     disk = "root disk on a volume" if boot.volume_backed else f"{flavor.disk}GiB disk"
@@ -100,16 +105,18 @@ def _request(explanation: Explanation, project: str | None) -> str:
     return "; ".join(str(part) for part in parts if part)
 
 
-def _hosts(hosts: frozenset[str], show_all: bool) -> str:
+def name_hosts(hosts: frozenset[str], show_all: bool) -> str:
     return ", ".join(compress_hosts(hosts)) if show_all else host_list(hosts, 6)
 
 
-def _write_stages(page: Page, explanation: Explanation, show_all: bool) -> None:
-    """Consecutive stages that change nothing share one line."""
-    trace = explanation.trace
+def write_start_of_stages(page: Page, explanation: Explanation) -> None:
     page.line(("Hosts  Stage", "bold"))
-    page.line(f"{len(trace.hosts):>5}  at the start")
-    for has_effect, group in groupby(trace.stages, lambda stage: bool(stage.rejections or stage.undecided)):
+    page.line(f"{len(explanation.trace.hosts):>5}  at the start")
+
+
+def write_stages(page: Page, explanation: Explanation, all_stages: Sequence[Stage], show_all: bool) -> None:
+    """Consecutive stages that change nothing share one line."""
+    for has_effect, group in groupby(all_stages, lambda stage: bool(stage.rejections or stage.undecided)):
         stages = list(group)
         if has_effect:
             for stage in stages:
@@ -130,7 +137,7 @@ def _write_stage(page: Page, explanation: Explanation, stage: Stage, show_all: b
     already_named = frozenset[str]().union(*(rejection.hosts for rejection in stage.rejections if stage.optional))
     for reason, hosts in _hosts_by_reason(stage.undecided).items():
         if hosts - already_named:
-            page.paragraph(f"{_hosts(hosts - already_named, show_all)}: {reason}", ("? ", "yellow"), indent=7)
+            page.paragraph(f"{name_hosts(hosts - already_named, show_all)}: {reason}", ("? ", "yellow"), indent=7)
 
 
 def _write_rejection(page: Page, explanation: Explanation, stage: Stage, rejection: Rejection, show_all: bool) -> None:
@@ -138,7 +145,7 @@ def _write_rejection(page: Page, explanation: Explanation, stage: Stage, rejecti
     some_hosts_remain = not stage.optional and not rejection.hosts.isdisjoint(stage.hosts)
     counts_nodes = len(rejection.nodes) > len(rejection.hosts) or some_hosts_remain
     nodes = f"{count(len(rejection.nodes), 'node')} of " if counts_nodes else ""
-    page.paragraph(f"{nodes}{_hosts(rejection.hosts, show_all)}: {rejection.message}", ("- ", "red"), indent=7)
+    page.paragraph(f"{nodes}{name_hosts(rejection.hosts, show_all)}: {rejection.message}", ("- ", "red"), indent=7)
     if responsible := _responsible_key(explanation, rejection):
         page.paragraph((responsible, "dim"), ("key: " if rejection.key else "field: ", "dim"), indent=9)
     # The fix for the cause follows the stages.
@@ -165,28 +172,37 @@ def _write_result(page: Page, explanation: Explanation, show_all: bool) -> None:
     if outcome.hosts:
         nodes = f" ({count(len(outcome.nodes), 'node')})" if len(outcome.nodes) > len(outcome.hosts) else ""
         label = f"{count(len(outcome.hosts), 'host')}{nodes} can take it: "
-        page.paragraph(_hosts(outcome.hosts, show_all), (label, "bold green"), hang=2)
+        page.paragraph(name_hosts(outcome.hosts, show_all), (label, "bold green"), hang=2)
     if outcome.undecided:
         label = f"{count(len(outcome.undecided), 'host')} cannot be judged: "
-        page.paragraph(_hosts(frozenset(outcome.undecided), show_all), (label, "bold yellow"), hang=2)
+        page.paragraph(name_hosts(frozenset(outcome.undecided), show_all), (label, "bold yellow"), hang=2)
     if explanation.topology:
         page.paragraph(f"The guest sees {explanation.topology}.")
     if explanation.cause:
-        _write_cause(page, explanation, explanation.cause, show_all)
+        page.line(("No valid host.", "bold red"))
+        write_cause(page, explanation, explanation.cause)
+        write_origin(page, explanation, explanation.cause.rejection)
+        write_fix(page, explanation.cause, show_all)
     elif not explanation.trace.hosts:
         page.paragraph(("No host is known: list hosts in the catalog, or add --live or --snapshot.", "bold yellow"))
 
 
-def _write_cause(page: Page, explanation: Explanation, cause: Cause, show_all: bool) -> None:
-    stage, rejection, fix, unavailable = cause
-    page.line(("No valid host.", "bold red"))
-    among = explanation.intended_hosts if explanation.removes_intended_hosts(rejection) else None
-    page.paragraph(describe_rejection(stage, rejection, among), "cause: ", indent=2)
+def write_cause(page: Page, explanation: Explanation, cause: Cause) -> None:
+    among = explanation.intended_hosts if explanation.removes_intended_hosts(cause.rejection) else None
+    page.paragraph(describe_rejection(cause.stage, cause.rejection, among), "cause: ", indent=2)
+
+
+def write_origin(page: Page, explanation: Explanation, rejection: Rejection) -> None:
     if origin := explanation.origin(rejection):
         page.paragraph(f"{origin.item.key_location}: {_responsible_key(explanation, rejection)}", "where: ", indent=2)
+
+
+def write_fix(page: Page, cause: Cause, show_all: bool, condition: str = "") -> None:
+    """`condition` follows the hosts that would take the request after the fix."""
+    fix, unavailable = cause.fix, cause.out_of_service
     page.paragraph(fix.text, ("fix:   ", "green"), indent=2)
     if fix.hosts:
         result = "can take it" if fix.hosts_accept else "may take it"
-        page.paragraph(f"{_hosts(fix.hosts, show_all)} {result}", "then:  ", indent=2)
+        page.paragraph(f"{name_hosts(fix.hosts, show_all)} {result}{condition}", "then:  ", indent=2)
     if unavailable:
-        page.paragraph(f"{_hosts(unavailable, show_all)} might take it once back in service", "also:  ", indent=2)
+        page.paragraph(f"{name_hosts(unavailable, show_all)} might take it once back in service", "also:  ", indent=2)

@@ -1,0 +1,1 @@
+"""Format what `explain` finds, for a terminal and as JSON."""
