@@ -44,7 +44,7 @@ def command(
     classes = class_capacities(sim, catalog, boots)
     has_headroom = any(node_class.headroom for node_class in catalog.node_classes.values())
     whole_classes = class_capacities(sim, catalog) if zone and has_headroom else classes
-    headrooms = judge_headroom(sim, whole_classes)
+    headrooms = judge_headroom(sim, whole_classes, try_all=show_all)
     notes = [*read.notes, *project_notes, *headroom_notes(sim, whole_classes)]
     if zone and has_headroom:
         notes.append("headroom is judged on each whole class, in all zones")

@@ -57,6 +57,7 @@ def _headroom_json(headroom: Headroom) -> dict[str, Any]:
         "broken_by": [
             {"lost": loss.lost, "server": loss.server.id, "reason": loss.reason} for loss in headroom.broken_by
         ],
+        "untried": headroom.untried,
     }
 
 
@@ -188,6 +189,7 @@ def _headroom_reason(headroom: Headroom) -> str | None:
     if not headroom.broken_by:
         return headroom.reason
     names = [name for loss in headroom.broken_by for name in loss.lost]
-    if len(headroom.broken_by) == 1:
-        return f"it cannot lose {' and '.join(names)}"
-    return f"it cannot lose any of {host_ranges(names)}"
+    if len(names) > len(headroom.broken_by):
+        return f"it cannot lose both {' and '.join(names)}" + (", and perhaps other pairs" if headroom.untried else "")
+    untried = f", and {count(headroom.untried, 'more host')} would be tried with --all" if headroom.untried else ""
+    return f"it cannot lose {'any one of ' if len(names) > 1 else ''}{host_ranges(names)}{untried}"

@@ -1,5 +1,6 @@
 """Judge whether each node class keeps the headroom that the catalog declares for it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -8,15 +9,15 @@ from flavorctl.catalog.declared import FreeShare, ToleratedLoss
 from flavorctl.phrases import count, listing
 from flavorctl.simulate.capacity.classes import ClassCapacity, Resource
 from flavorctl.simulate.capacity.hardware import is_in_use
-from flavorctl.simulate.capacity.losses import LossCheck, TriedLoss, check_host_losses, check_zone_losses
+from flavorctl.simulate.capacity.losses import LossCheck, TriedLoss, WorkLimits, check_host_losses, check_zone_losses
 from flavorctl.simulate.capacity.totals import amount_to_keep_free
 from flavorctl.simulate.server_states import assumptions_about
 from flavorctl.simulate.simulator import Simulator
 
 Status = Literal["holds", "broken", "undecided"]
 
-MOST_EVACUATIONS_FOR_PAIRS = 20_000
-"""The classes with `2 hosts` share this much work, for the pairs that arithmetic does not show to be safe."""
+_MOST_EVACUATIONS = WorkLimits(once_broken=5_000, for_pairs=20_000)
+"""The classes share these, which keeps a check of 50,000 servers within seconds."""
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,12 @@ class Headroom:
     """The resources of which less than the share is free."""
     broken_by: Sequence[TriedLoss] = ()
     """The losses that leave a server with no place."""
+    untried: int = 0
+    """How many hosts, or pairs of hosts, may break it too."""
 
 
-def judge_headroom(sim: Simulator, classes: Sequence[ClassCapacity]) -> dict[str, Headroom]:
-    """`classes` must have been counted in all zones. The simulator is left as it was."""
+def judge_headroom(sim: Simulator, classes: Sequence[ClassCapacity], *, try_all: bool = False) -> dict[str, Headroom]:
+    """`classes` must have been counted in all zones. `try_all` lifts the limits on the work for hosts and pairs."""
     declared = {each.node_class.name: each.node_class.headroom for each in classes if each.node_class}
     judged: dict[str, Headroom] = {}
     to_try: dict[str, tuple[ToleratedLoss, list[str]]] = {}
@@ -48,7 +51,7 @@ def judge_headroom(sim: Simulator, classes: Sequence[ClassCapacity]) -> dict[str
             judged[name] = Headroom(headroom, "undecided", "its servers are not known: use --live or a new snapshot")
         else:
             to_try[name] = headroom, sorted({node.host for node in capacity.nodes})
-    for name, check in _check_losses(sim, to_try).items():
+    for name, check in _check_losses(sim, to_try, try_all).items():
         judged[name] = _judge_losses(to_try[name][0], check)
     return {name: judged[name] for name in declared if name in judged}
 
@@ -85,23 +88,28 @@ def _judge_share(headroom: FreeShare, resources: Mapping[str, Resource]) -> Head
     return Headroom(headroom, "holds")
 
 
-def _check_losses(sim: Simulator, classes: Mapping[str, tuple[ToleratedLoss, list[str]]]) -> dict[str, LossCheck]:
+def _check_losses(
+    sim: Simulator, classes: Mapping[str, tuple[ToleratedLoss, list[str]]], try_all: bool
+) -> dict[str, LossCheck]:
     checks = check_zone_losses(sim, {name: hosts for name, (loss, hosts) in classes.items() if loss.unit == "zone"})
-    with_pairs = sum(loss.number > 1 for loss, _ in classes.values())
-    for name, (loss, hosts) in classes.items():
-        if loss.unit == "host":
-            checks[name] = check_host_losses(sim, hosts, loss.number, MOST_EVACUATIONS_FOR_PAIRS // max(with_pairs, 1))
+    by_hosts = {name: (loss.number, hosts) for name, (loss, hosts) in classes.items() if loss.unit == "host"}
+    all_hosts = sum(len(hosts) for _, hosts in by_hosts.values())
+    for name, (number, hosts) in by_hosts.items():
+        share = math.inf if try_all else len(hosts) / all_hosts
+        checks[name] = check_host_losses(sim, hosts, number, WorkLimits(*(most * share for most in _MOST_EVACUATIONS)))
     return checks
 
 
 def _judge_losses(headroom: ToleratedLoss, check: LossCheck) -> Headroom:
     if check.breaking:
-        return Headroom(headroom, "broken", broken_by=check.breaking)
+        return Headroom(headroom, "broken", broken_by=check.breaking, untried=check.untried)
     if check.undecided:
         first = check.undecided[0]
-        return Headroom(headroom, "undecided", f"without {' and '.join(first.lost)}, {first.reason}")
+        return Headroom(
+            headroom, "undecided", f"without {' and '.join(first.lost)}, {first.reason}", untried=check.untried
+        )
     if check.untried:
         untried = count(check.untried, "pair of hosts", "pairs of hosts")
-        reason = f"the fullest pairs can be lost, but room is too tight to prove that of {untried}"
-        return Headroom(headroom, "undecided", reason)
+        reason = f"the fullest pairs can be lost, but {untried} would be tried only with --all"
+        return Headroom(headroom, "undecided", reason, untried=check.untried)
     return Headroom(headroom, "holds")

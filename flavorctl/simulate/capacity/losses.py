@@ -2,15 +2,26 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from flavorctl.model import Server
 from flavorctl.simulate.capacity.spare_room import SpareRoom, servers_on
 from flavorctl.simulate.evacuation import Evacuated, NotEvacuated, evacuate, evacuate_servers
+from flavorctl.simulate.host_state import HostState
 from flavorctl.simulate.lookup import hosts_by_zone
 from flavorctl.simulate.simulator import Simulator
+
+K = TypeVar("K")
+
+
+class WorkLimits(NamedTuple):
+    """The most servers to evacuate for one class."""
+
+    once_broken: float
+    """To name further hosts, when one is already known that cannot be lost."""
+    for_pairs: float
 
 
 class TriedLoss(NamedTuple):
@@ -27,34 +38,47 @@ class LossCheck:
     breaking: list[TriedLoss] = field(default_factory=list)
     undecided: list[TriedLoss] = field(default_factory=list)
     untried: int = 0
-    """The pairs of hosts that were neither shown to be safe nor tried."""
+    """The hosts, or pairs of hosts, that were neither proved to be safe nor tried."""
 
     def add(self, loss: TriedLoss | None) -> None:
         if loss:
             (self.breaking if loss.is_certain else self.undecided).append(loss)
 
 
-def check_host_losses(sim: Simulator, hosts: Sequence[str], number: int, most_evacuations: int) -> LossCheck:
-    """Find every host that cannot be lost. If there is none and `number` is 2, look for one such pair.
-
-    `most_evacuations` limits the work on pairs.
-    """
+def check_host_losses(sim: Simulator, hosts: Sequence[str], number: int, limits: WorkLimits) -> LossCheck:
+    """Find the hosts that cannot be lost. If there is none and `number` is 2, look for one such pair."""
     check, spare = LossCheck(), SpareRoom(sim, hosts, with_pairs=number > 1)
-    for index in np.flatnonzero(~spare.survives_alone).tolist():
-        lost = (hosts[index],)
-        check.add(_try_one_server(sim, lost, lost, spare.may_have_no_host.get(index)) or _try_hosts(sim, lost))
-    if number == 1 or check.breaking:
-        return check
-    firsts, seconds = np.nonzero(np.triu(~(spare.survives_with & spare.survives_with.T), 1))
+    to_try = []
+    for index, host in enumerate(hosts):
+        if stuck := _try_one_server(sim, (host,), [host], spare.may_have_no_host.get(index)):
+            check.add(stuck)
+        elif spare.at_risk[index]:
+            to_try.append(index)
+    evacuations = 0
+    for index in sorted(to_try, key=lambda index: -spare.loads[index]):
+        if check.breaking and evacuations >= limits.once_broken:
+            check.untried += 1
+            continue
+        check.add(_try_hosts(sim, (hosts[index],), spare.at_risk[index]))
+        evacuations += len(servers_on(sim, [hosts[index]]))
+    check.breaking.sort(key=lambda loss: loss.lost)
+    if number > 1 and not check.breaking:
+        _check_pairs(sim, hosts, spare, check, limits.for_pairs)
+    return check
+
+
+def _check_pairs(sim: Simulator, hosts: Sequence[str], spare: SpareRoom, check: LossCheck, evacuations: float) -> None:
+    """Try the pairs that are not proved to be safe, the fullest first."""
+    firsts, seconds = np.nonzero(np.triu(~(spare.is_safe_with & spare.is_safe_with.T), 1))
     check.untried = len(firsts)
     for pair in np.argsort(-(spare.loads[firsts] + spare.loads[seconds]), kind="stable"):
-        if check.breaking or most_evacuations <= 0:
-            break
+        if check.breaking or evacuations <= 0:
+            return
         both = hosts[firsts[pair]], hosts[seconds[pair]]
-        check.add(_try_hosts(sim, both))
+        servers = servers_on(sim, both)
+        check.add(_try_hosts(sim, both, servers))
         check.untried -= 1
-        most_evacuations -= len(servers_on(sim, both))
-    return check
+        evacuations -= len(servers)
 
 
 def check_zone_losses(sim: Simulator, classes: Mapping[str, Sequence[str]]) -> dict[str, LossCheck]:
@@ -88,30 +112,34 @@ def _try_one_server(
     return None
 
 
-def _try_hosts(sim: Simulator, hosts: tuple[str, ...]) -> TriedLoss | None:
-    return _evacuate_all(sim, hosts, hosts, {"": servers_on(sim, hosts)}).get("")
+def _try_hosts(sim: Simulator, hosts: tuple[str, ...], at_risk: Sequence[Server]) -> TriedLoss | None:
+    return _evacuate_all(sim, hosts, hosts, {hosts: at_risk}).get(hosts)
 
 
 def _evacuate_all(
-    sim: Simulator, lost: tuple[str, ...], hosts: Iterable[str], classes: Mapping[str, Sequence[Server]]
-) -> dict[str, TriedLoss]:
-    """For each class, return the first of its servers that is stuck, or else the first whose fate is not certain."""
-    classes_of: dict[str, list[str]] = {}
-    for name, servers in classes.items():
+    sim: Simulator, lost: tuple[str, ...], hosts: Iterable[str], followed: Mapping[K, Sequence[Server]]
+) -> dict[K, TriedLoss]:
+    """For each list of servers, return the first that is stuck, or else the first whose fate is not certain."""
+    waiting: dict[str, list[K]] = {}
+    for key, servers in followed.items():
         for server in servers:
-            classes_of.setdefault(server.id, []).append(name)
-    stuck: dict[str, TriedLoss] = {}
-    doubtful: dict[str, TriedLoss] = {}
+            waiting.setdefault(server.id, []).append(key)
+    stuck: dict[K, TriedLoss] = {}
+    doubtful: dict[K, TriedLoss] = {}
+    earlier_doubt = None
     with sim.trial():
         for result in evacuate(sim, hosts):
             doubt = _doubt_about(sim, result)
-            for name in classes_of.get(result.server.id, ()):
+            if isinstance(result, Evacuated):
+                earlier_doubt = earlier_doubt or doubt
+            elif result.cause == "full":  # a server that landed by a guess may have taken this one's room
+                doubt = doubt or earlier_doubt
+            for key in waiting.pop(result.server.id, ()):
                 if doubt:
-                    doubtful.setdefault(name, TriedLoss(lost, result.server, doubt, is_certain=False))
-                # A server that landed by a guess may have taken this one's room.
-                elif isinstance(result, NotEvacuated) and not (result.cause == "full" and name in doubtful):
-                    stuck.setdefault(name, TriedLoss(lost, result.server, result.reason, is_certain=True))
-            if len(stuck) == len(classes):
+                    doubtful.setdefault(key, TriedLoss(lost, result.server, doubt, is_certain=False))
+                elif isinstance(result, NotEvacuated):
+                    stuck.setdefault(key, TriedLoss(lost, result.server, result.reason, is_certain=True))
+            if not waiting or len(stuck) == len(followed):
                 break
     return doubtful | stuck
 
@@ -121,19 +149,22 @@ def _doubt_about(sim: Simulator, result: Evacuated | NotEvacuated) -> str | None
     server = result.server
     if isinstance(result, Evacuated) and result.undecided:
         return f"{server.id} has room only on {result.host}, which is undecided: {result.undecided}"
-    request = sim.request_to_move(server, "evacuate")
-    resources = sim.resources_of(request.boot)
-    guest = resources.guest
     if isinstance(result, Evacuated):
         state = sim.hosts[result.node]
-        if (guest.cells and state.node.numa_cells is None) or (guest.devices and state.node.pci is None):
-            return f"{server.id} needs NUMA cells or PCI devices of {result.host}, which the catalog does not declare"
-        candidates = [state]
-    elif guest.cells and result.cause == "full":
-        others = (sim.table.states[position] for position in sim.table.reached_by(sim.place(request).ever)[0].tolist())
-        candidates = [state for state in others if state.node.up and state.allocation_for(resources)]
-    else:
+        return _doubt_about_hardware(sim, server, state) if server.id in state.hardware_claims else None
+    request = sim.request_to_move(server, "evacuate")
+    resources = sim.resources_of(request.boot)
+    if result.cause != "full" or not resources.guest.cells:
         return None
-    if guest.cells and (guessed := next((state for state in candidates if state.cells_are_guessed), None)):
-        return f"whether {server.id} fits on {guessed.node.host} depends on the NUMA cells in use, which no API shows"
+    states = (sim.table.states[position] for position in sim.place(request).positions_if_emptied.tolist())
+    guessed = (state for state in states if state.cells_are_guessed and state.allocation_for(resources))
+    return next((_doubt_about_hardware(sim, server, state) for state in guessed), None)
+
+
+def _doubt_about_hardware(sim: Simulator, server: Server, state: HostState) -> str | None:
+    node, guest = state.node, sim.resources_of(sim.request_of(server).boot).guest
+    if (guest.cells and node.numa_cells is None) or (guest.devices and node.pci is None):
+        return f"{server.id} needs NUMA cells or PCI devices of {node.host}, which the catalog does not declare"
+    if guest.cells and state.cells_are_guessed:
+        return f"whether {server.id} fits on {node.host} depends on the NUMA cells in use, which no API shows"
     return None
