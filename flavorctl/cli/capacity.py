@@ -40,7 +40,7 @@ def command(
     catalog, cloud, with_usage = read.catalog, read.cloud, read.existing is not None
     project_id, project_notes = _find_project(read, project)
     boots = BootOptions(project_id, find_zone(cloud, zone, catalog.scheduler) if zone else None, boot_from_volume)
-    sim = Simulator(cloud, catalog.scheduler, catalog.quota_driver)
+    sim = Simulator(cloud, catalog.scheduler, catalog.quota_driver, any_project=True)
     classes = class_capacities(sim, catalog, boots)
     has_headroom = any(node_class.headroom for node_class in catalog.node_classes.values())
     whole_classes = class_capacities(sim, catalog) if zone and has_headroom else classes

@@ -156,7 +156,9 @@ def _check_driver(analysis: _QuotaAnalysis, existing: Quotas) -> Iterator[Findin
     read = [
         project for project in reversed(analysis.quotas) if project in existing.nova and project not in existing.hidden
     ]
-    differing = next((project for project in read if existing.nova[project] != in_keystone(project)), None)
+    differing = next(
+        (project for project in read if not in_keystone(project).items() <= existing.nova[project].items()), None
+    )
     where = analysis.catalog.locate("cloud", "quota_driver")
     if analysis.unified and differing:
         shown, kept = existing.nova[differing], in_keystone(differing)

@@ -1,3 +1,4 @@
+import csv
 from dataclasses import replace
 
 import pytest
@@ -158,3 +159,186 @@ def test_a_flavor_with_no_page_size_is_counted_in_the_ram_outside_huge_pages(tmp
     inventories = {"VCPU": Inventory(64, 64), "MEMORY_MB": Inventory(262144, 262144, used=32768 + 8192)}
     source = snapshot(tmp_path, Node("a", Provider("a", inventories)), servers=servers)
     assert fits(tmp_path, hardware, "vcpus: 1, ram: 8GiB", *source) == (2, False, "RAM outside huge pages")
+
+
+def test_each_kind_of_vgpu_has_its_own_loss_and_is_stranded_by_itself(tmp_path):
+    path = write_catalog(
+        tmp_path,
+        """
+        cloud: {scheduler: {}}
+        node_classes:
+          gpu:
+            hosts: [a, b]
+            hardware:
+              vcpus: 64
+              ram: 1TiB
+              devices:
+                - {resources: {VGPU: 3}, traits: [CUSTOM_SMALL]}
+                - {resources: {VGPU: 8}, traits: [CUSTOM_LARGE]}
+        flavors:
+          small:
+            {node_class: gpu, vcpus: 1, ram: 1GiB, extra_specs: {"resources:VGPU": 2, "trait:CUSTOM_SMALL": required}}
+          large:
+            {node_class: gpu, vcpus: 1, ram: 1GiB, extra_specs: {"resources1:VGPU": 1, "trait1:CUSTOM_LARGE": required}}
+          both:
+            node_class: gpu
+            vcpus: 1
+            ram: 1GiB
+            extra_specs:
+              group_policy: none
+              resources1:VGPU: 2
+              trait1:CUSTOM_SMALL: required
+              resources2:VGPU: 1
+              trait2:CUSTOM_LARGE: required
+        """,
+    )
+    found = {
+        name: (flavor["fit"], flavor["lost_to_fragmentation"], flavor["left_over"]["VGPU"])
+        for name, flavor in capacity(path)["classes"]["gpu"]["flavors"].items()
+    }
+    assert found == {"small": (2, 1, 2), "large": (16, 0, 0), "both": (2, 1, 16)}
+    cards = (
+        Provider("a_0", {"VGPU": Inventory(3, 3, used=2)}, frozenset({"CUSTOM_SMALL"})),
+        Provider("a_1", {"VGPU": Inventory(8, 8)}, frozenset({"CUSTOM_LARGE"})),
+    )
+    gpu = capacity(path, *snapshot(tmp_path, node("a", children=cards)))["classes"]["gpu"]
+    assert gpu["resources"]["VGPU"] == {"capacity": 11, "free": 9, "stranded": 1, "known": True}
+
+
+ZONED = """
+    cloud: {scheduler: {enabled_filters: [ComputeFilter, AggregateMultiTenancyIsolation]}}
+    node_classes:
+      general: {hosts: [a, b, c], headroom: 10%, hardware: {vcpus: 8, ram: 10512, disk: 100}}
+      theirs: {hosts: [c], projects: [ml]}
+    aggregates:
+      east: {hosts: [a], availability_zone: east}
+    flavors:
+      plain: {node_class: general, vcpus: 1, ram: 1000, disk: 40, ephemeral: 10}
+      private: {node_class: general, vcpus: 1, ram: 5000, projects: [ml]}
+"""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ([], {"plain": 6, "private": 6}),
+        (["--project", "ml"], {"plain": 6, "private": 6}),
+        (["--project", "web"], {"plain": 4}),
+        (["--zone", "east"], {"plain": 2, "private": 2}),
+        (["--zone", "nova", "--project", "web", "--boot-from-volume"], {"plain": 10}),
+    ],
+)
+def test_a_project_a_zone_and_a_boot_from_a_volume(tmp_path, arguments, expected):
+    general = capacity(write_catalog(tmp_path, ZONED), *arguments)["classes"]["general"]
+    assert {name: flavor["fit"] for name, flavor in general["flavors"].items()} == expected
+
+
+def test_a_zone_narrows_the_resources_but_not_the_headroom(tmp_path):
+    source = snapshot(tmp_path, node("a"), node("b", cpus_used=15), node("c", cpus_used=15))
+    path = write_catalog(tmp_path, ZONED.replace("10%", "50%"))
+    general = capacity(path, "--zone", "east", *source, status=1)["classes"]["general"]
+    assert (general["nodes"], general["resources"]["VCPU"]["free"], general["headroom"]["short"]) == (1, 15, ["VCPU"])
+    assert "did you mean east?" in flavorctl("capacity", path, "--zone", "est", status=1).err
+
+
+def test_without_a_catalog_the_cloud_is_counted_as_it_is(tmp_path):
+    source = snapshot(tmp_path, node("a", ram_used=2000), flavors={"f": Flavor("f", 1, 1000)}, servers=())
+    result = flavorctl("capacity", *source, "--format", "json").json
+    assert (result["classes"], result["no_class"]["flavors"]["f"]["fit"]) == ({}, 8)
+    assert "--nova-conf" in result["notes"][0]
+
+
+def running(tmp_path, headroom, zone=None, **sizes):
+    """Each host runs one server of the given MiB. Return the catalog and the snapshot."""
+    servers = tuple(
+        Server(f"on-{host}", host, "p", Flavor("f", 1, ram), host, host, zone=zone, image_properties={})
+        for host, ram in sizes.items()
+    )
+    hosts = [node(host, ram_used=ram, cpus_used=1) for host, ram in sizes.items()]
+    zones = "    aggregates: {east: {hosts: [a, b], availability_zone: east}}\n"
+    path = write_catalog(tmp_path, GENERAL.replace("10%", headroom).replace("[a, b]", "[a, b, c]") + zones)
+    return path, *snapshot(tmp_path, *hosts, servers=servers, server_groups=())
+
+
+@pytest.mark.parametrize(
+    ("headroom", "sizes", "lost"),
+    [
+        ("1 host", (5000, 5000, 5000), []),
+        ("1 host", (6000, 6000, 4001), [["a"], ["b"], ["c"]]),
+        ("1 host", (7000, 4000, 4000), [["a"]]),
+        ("2 hosts", (4000, 3000, 3000), []),
+        ("2 hosts", (4000, 3001, 3000), [["a", "b"]]),
+        ("2 hosts", (7000, 4000, 4000), [["a"]]),
+        ("1 zone", (4000, 3000, 3000), []),
+        ("1 zone", (4000, 3001, 3000), [["east"]]),
+    ],
+)
+def test_headroom_names_the_losses_that_break_it(tmp_path, headroom, sizes, lost):
+    arguments = running(tmp_path, headroom, **dict(zip("abc", sizes, strict=True)))
+    found = capacity(*arguments, status=int(bool(lost)))["classes"]["general"]["headroom"]
+    assert (found["loss"], found["status"]) == (headroom, "broken" if lost else "holds")
+    assert [loss["lost"] for loss in found["broken_by"]] == lost
+
+
+def test_a_server_that_is_bound_to_its_zone_breaks_the_headroom_of_a_zone(tmp_path):
+    text = flavorctl("capacity", *running(tmp_path, "1 zone", zone="east", a=1000, b=1000, c=1000), status=1).text
+    assert "Headroom of 1 zone is broken in general: it cannot lose east." in text
+    assert "without east, on-a (f) is stuck: it is bound to the zone east" in text
+
+
+def test_a_loss_is_undecided_without_the_servers_and_holds_on_empty_hosts(tmp_path):
+    path = write_catalog(tmp_path, GENERAL.replace("10%", "1 host"))
+    unread = snapshot(tmp_path, node("a", ram_used=1000), node("b"))
+    assert capacity(path, *unread)["classes"]["general"]["headroom"]["status"] == "undecided"
+    assert "Headroom holds in general, but only because" in flavorctl("capacity", path).text
+
+
+@pytest.mark.parametrize("hardware", ["", ", hardware: {vcpus: 15, ram: 10500, numa_cells: 2}"])
+def test_a_loss_is_undecided_where_it_hangs_on_numa_cells_that_no_api_shows(tmp_path, hardware):
+    flavor = Flavor("numa", 1, 1000, extra_specs={"hw:numa_nodes": "1"})
+    servers = tuple(Server(host, host, "p", flavor, host, host) for host in "ab")
+    source = snapshot(tmp_path, *(node(host, 1000, 1) for host in "ab"), servers=servers)
+    text = GENERAL.replace("10%", f"1 host{hardware}").replace("ComputeFilter", "NUMATopologyFilter")
+    found = capacity(write_catalog(tmp_path, text), *source)["classes"]["general"]["headroom"]
+    assert (found["status"], "NUMA" in found["reason"]) == ("undecided", True)
+
+
+@pytest.mark.parametrize(
+    ("fields", "fix"),
+    [("headroom: 3 hosts", "1 host, 2 hosts or 1 zone"), ("headroom: 1 host, resource_class: gold", "such as 10%")],
+)
+def test_a_headroom_that_cannot_be_checked_is_refused(tmp_path, fields, fix):
+    assert fix in flavorctl("lint", write_catalog(tmp_path, f"node_classes: {{c: {{{fields}}}}}"), status=1).text
+
+
+ODD_NAME = '=a"b\\c,\n'
+
+
+def with_an_odd_flavor(tmp_path):
+    flavors = {ODD_NAME: Flavor(ODD_NAME, 1, 5000)}
+    return write_catalog(tmp_path, GENERAL), *snapshot(tmp_path, node("a"), node("z"), flavors=flavors, region="One")
+
+
+def test_csv_has_a_row_for_each_flavor_of_a_class_and_no_formula(tmp_path):
+    header, *rows = csv.reader(flavorctl("capacity", *with_an_odd_flavor(tmp_path), "--format", "csv").out.splitlines())
+    assert header[:4] == ["node_class", "flavor", "fit", "exact"]
+    assert rows[0] == ["general", "small", "10", "true", "MEMORY_MB", "0", "0", "0", "10%", "holds"]
+    assert rows[-1] == ["", "'=a\"b\\c,\\n", "2", "true", "MEMORY_MB", "0", "0", "0", "", ""]
+
+
+def test_metrics_stand_together_under_their_type_and_labels_are_escaped(tmp_path):
+    lines = flavorctl("capacity", *with_an_odd_flavor(tmp_path), "--format", "prometheus").out.splitlines()
+    assert lines[1:6] == [
+        "# TYPE flavorctl_flavor_fit gauge",
+        'flavorctl_flavor_fit{region="One",node_class="general",flavor="small"} 10',
+        'flavorctl_flavor_fit{region="One",node_class="general",flavor="large"} 2',
+        r'flavorctl_flavor_fit{region="One",node_class="general",flavor="=a\"b\\c,\\n"} 2',
+        r'flavorctl_flavor_fit{region="One",node_class="",flavor="=a\"b\\c,\\n"} 2',
+    ]
+    assert 'flavorctl_headroom_status{region="One",node_class="general",headroom="10%",status="holds"} 1' in lines
+
+
+def test_an_unknown_count_is_no_sample(tmp_path):
+    text = flavorctl("capacity", write_catalog(tmp_path, GENERAL), "--format", "prometheus").out
+    assert "flavorctl_flavor_fit{" not in text
+    assert 'flavorctl_flavor_undecided_hosts{node_class="general",flavor="small"} 2' in text

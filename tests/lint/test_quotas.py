@@ -53,6 +53,15 @@ def test_quotas_may_add_up_to_the_capacity_less_headroom(tmp_path):
     assert "web may take any amount of cores" in found(tmp_path, "", given % -1)[0][2]
 
 
+@pytest.mark.parametrize(("headroom", "left"), [("1 host", 120), ("2 hosts", 80), ("1 zone", 40)])
+def test_quotas_must_fit_on_the_hosts_that_outlast_a_loss(tmp_path, headroom, left):
+    body = GPU.replace("25%", headroom).replace("[a, b]", "[a, b, d, e]")
+    body += "    aggregates: {east: {hosts: [a, b, d], availability_zone: east}}\n"
+    assert found(tmp_path, "", f"{{project: ml, cores: {left}}}", body) == []
+    (finding,) = found(tmp_path, "", f"{{project: ml, cores: {left + 1}}}", body)
+    assert finding[2].endswith(f"it has {left} after the loss of {headroom}")
+
+
 def test_a_limit_on_a_device_also_limits_cores(tmp_path):
     assert found(tmp_path, UNIFIED, "{project: ml, cores: -1, resources: {VGPU: 6}}") == []
     (finding,) = found(tmp_path, UNIFIED, "{project: ml, cores: -1, resources: {VGPU: 7}}")

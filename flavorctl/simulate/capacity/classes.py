@@ -86,7 +86,10 @@ def needs_servers(catalog: Catalog) -> bool:
 
 
 def class_capacities(sim: Simulator, catalog: Catalog, options: BootOptions | None = None) -> list[ClassCapacity]:
-    """Count each class as the simulator's hosts are now, and then the nodes that are in no class, if there are any."""
+    """Count each class as the simulator's hosts are now, and then the nodes that are in no class, if there are any.
+
+    The simulator must have been made with `any_project`.
+    """
     options = options or BootOptions()
     members = _members(sim, catalog, options.zone)
     in_service = [[node for node in nodes if node.in_service] for _, nodes in members]
@@ -138,7 +141,9 @@ def _count_flavors(
     sim: Simulator, catalog: Catalog, options: BootOptions, counter: FlavorCounter
 ) -> Iterator[tuple[str, FlavorSums]]:
     """Retired flavors are left out, and so are those that the project may not use."""
-    scheduler = Scheduler(sim.cloud, without_default_zone(sim.config), any_project=True)
+    scheduler = sim.scheduler
+    if sim.config.default_schedule_zone:
+        scheduler = Scheduler(sim.cloud, without_default_zone(sim.config), any_project=True)
     for flavor in flavors_in_order(catalog, sim.cloud, retired=False):
         if options.project and not (flavor.public or options.project in flavor.projects):
             continue

@@ -147,3 +147,48 @@ def test_hosts_with_novas_defaults_hold_what_their_declared_hardware_says(lab, t
     declared = flavorctl("capacity", path, "--format", "json").json["classes"]["plain"]
     assert declared["resources"] == read(path, "plain")["resources"]
     assert boots(lab, "pinned") == declared["flavors"]["pinned"]["fit"] == 2
+
+
+def test_nova_evacuates_a_host_while_its_headroom_holds_and_not_once_it_is_broken(lab, tmp_path):
+    lab.reset(hosts=[{"name": "gen", "count": 3, "memory_mb": 4608, "ratios": {"MEMORY_MB": 1.0}}])
+    path = write_catalog(
+        tmp_path,
+        LAB_CLOUD,
+        """
+        node_classes:
+          general: {hosts: ["gen-[01-03]"], headroom: 1 host}
+        flavors:
+          big: {node_class: general, vcpus: 1, ram: 3072, disk: 1}
+          small: {node_class: general, vcpus: 1, ram: 1536, disk: 1}
+        """,
+    )
+    converge(path)
+    big = lab.boot("big", host="gen-01")
+    lab.boot("small", host="gen-02")
+    assert read(path, "general")["headroom"]["status"] == "holds"
+    lab.update_service("gen-01", forced_down=True)
+    assert lab.move(big["id"], "evacuate")["host"] == "gen-03"
+
+    broken_by = read(path, "general", status=1)["headroom"]["broken_by"]
+    assert [loss["lost"] for loss in broken_by] == [["gen-02"], ["gen-03"]]
+    assert broken_by[1]["server"] == big["id"]
+    lab.update_service("gen-03", forced_down=True)
+    assert lab.move(big["id"], "evacuate")["host"] == "gen-03"
+
+
+def test_init_writes_a_flavor_for_each_kind_of_vgpu_and_nova_takes_as_many_as_counted(lab, tmp_path):
+    lab.reset(hosts=[{"name": "gpu", "vcpus": 6, "memory_mb": 6656, "children": [{"VGPU": 2}, {"VGPU": 1}]}])
+    providers = lab.placement("GET", "/resource_providers")["resource_providers"]
+    cards = [provider for provider in providers if provider["parent_provider_uuid"]]
+    for card, trait in zip(sorted(cards, key=lambda card: card["name"]), ["CUSTOM_Q4", "CUSTOM_Q8"], strict=True):
+        lab.placement("PUT", f"/traits/{trait}")
+        body = {"traits": [trait], "resource_provider_generation": card["generation"]}
+        lab.placement("PUT", f"/resource_providers/{card['uuid']}/traits", body)
+    flavorctl("init", tmp_path / "new", "--live")
+    converge(tmp_path / "new")
+    flavors = read(tmp_path / "new", "gpu")["flavors"]
+    assert {name: (each["fit"], each["lost_to_fragmentation"]) for name, each in flavors.items()} == {
+        "gpu.vgpu-q4-x1": (2, 0),
+        "gpu.vgpu-q8-x1": (1, 0),
+    }
+    assert [boots(lab, name) for name in flavors] == [2, 1]
