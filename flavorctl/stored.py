@@ -86,7 +86,8 @@ def load(
 def parse(text: str) -> Any:
     """Parse JSON for `convert`. Raises ValueError if the text is not JSON."""
     try:
-        return json.loads(text, parse_int=_integer, parse_float=_float, parse_constant=_float)
+        # A snapshot has the same few numbers many thousand times.
+        return json.loads(text, parse_int=cache(_integer), parse_float=cache(_float), parse_constant=_float)
     except RecursionError as error:
         raise ValueError("it is nested too deeply") from error
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from flavorctl.catalog.expected_cloud import check_same_cloud
 from flavorctl.cloud import quotas
 from flavorctl.cloud.read import read_cloud
-from flavorctl.cloud.servers import with_servers
+from flavorctl.cloud.running_servers import with_servers
 from flavorctl.cloud.session import Session
 from flavorctl.errors import RefusedError
 from flavorctl.model import Cloud
@@ -42,7 +42,7 @@ def recheck(session: Session, plan: Plan, allowed: Collection[str]) -> tuple[Pla
     if stale:
         raise RefusedError(f"the cloud has changed since the plan was made: {listing(set(stale))}", "make a new plan")
     if needs_servers(plan.changes):
-        cloud = with_servers(session, cloud, groups_too=changes_hosts(plan.changes))
+        cloud = with_servers(session, cloud, for_moves=changes_hosts(plan.changes))
     return replace(judged_again(plan, cloud), allowed=plan.allowed.union(allowed)), cloud
 
 

@@ -90,7 +90,7 @@ class MoveQuestions:
             notes += simulator.place(simulator.request_to_move(move.server, move.how, move.flavor)).notes()
             carry_out(simulator, [move])
         moved = {move.server.id: move.server for move in plan.moves}
-        notes += assumptions_about(moved.values(), self._existing, simulator.config)
+        notes += assumptions_about(moved.values(), self._existing, simulator.config, kept_in_zones=True)
         distinct_notes = tuple(dict.fromkeys(notes))
         return MovesAnswer(
             self._existing, aim, plan, states_before, simulator.hosts, before_apply, notes=distinct_notes

@@ -10,7 +10,7 @@ import click
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.release import with_release_of
 from flavorctl.cli import catalogs, options, output
-from flavorctl.cloud.servers import with_servers
+from flavorctl.cloud.running_servers import with_servers
 from flavorctl.cloud.session import Session
 from flavorctl.findings import Finding, has_errors
 from flavorctl.lint.run import in_order, lint, lint_files, lint_hosts, merged

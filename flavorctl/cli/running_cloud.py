@@ -134,7 +134,7 @@ def _read_live(
     fault_of: str | None,
 ) -> Cloud:
     from flavorctl.cloud.quotas import read_quotas_with_use
-    from flavorctl.cloud.running_servers import with_running_servers
+    from flavorctl.cloud.running_servers import with_servers
     from flavorctl.cloud.servers import with_fault
 
     session = inputs.session_for(catalog, cloud_options)
@@ -142,7 +142,7 @@ def _read_live(
     with output.reading_progress() as report:
         session = session.reporting_to(report)
         if servers:
-            cloud = with_running_servers(session, cloud, allow_down_cells=True)
+            cloud = with_servers(session, cloud, for_moves=True, allow_down_cells=True)
         if fault_of and cloud.servers:
             asked = with_fault(session, find_server(cloud, fault_of))
             cloud = replace(cloud, servers=tuple(asked if each.id == asked.id else each for each in cloud.servers))

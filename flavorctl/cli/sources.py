@@ -80,21 +80,21 @@ def _option_naming_a_cloud(cloud_options: options.CloudOptions) -> str | None:
 
 
 def catalog_on_hosts(
-    catalog: Catalog, source: HostSource, *, servers: bool = False, server_groups: bool = False
+    catalog: Catalog, source: HostSource, *, usage: bool = False, servers: bool = False, server_groups: bool = False
 ) -> CatalogOnHosts:
     """Read the hosts and print the notes. The flags say what else to read of a live cloud; a snapshot has it all."""
 
     def read_live(cloud_options: options.CloudOptions) -> Cloud:
-        from flavorctl.cloud.servers import with_servers
+        from flavorctl.cloud.running_servers import with_servers
 
         session = inputs.session_for(catalog, cloud_options)
-        cloud = inputs.cloud_without_quotas(catalog, session, usage=False)
+        cloud = inputs.cloud_without_quotas(catalog, session, usage)
         if not (servers or server_groups):
             return cloud
         with output.reading_progress() as report:
-            return with_servers(session.reporting_to(report), cloud, server_groups)
+            return with_servers(session.reporting_to(report), cloud, for_moves=server_groups)
 
-    read = read_hosts(catalog, source, read_live, usage=False)
+    read = read_hosts(catalog, source, read_live, usage)
     output.remarks("note", read.notes)
     return read
 

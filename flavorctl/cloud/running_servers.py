@@ -10,7 +10,7 @@ from flavorctl.cloud.bodies import MigrationBody, ServerBody, ServerImageBody
 from flavorctl.cloud.down_cells import down_cell_error
 from flavorctl.cloud.images import properties_at_boot, read_image_properties
 from flavorctl.cloud.placement import read_allocations
-from flavorctl.cloud.servers import list_servers, read_server_groups, server_of
+from flavorctl.cloud.servers import list_servers, read_server_groups, read_servers, server_of
 from flavorctl.cloud.session import Session
 from flavorctl.errors import CloudError
 from flavorctl.model import MOVING_STATUSES, Cloud, MoveUnderWay, Node, Server, ServerGroup
@@ -34,8 +34,14 @@ _IO_TASKS = frozenset(
 )
 
 
-def with_running_servers(session: Session, cloud: Cloud, *, allow_down_cells: bool = False) -> Cloud:
-    """The cloud, which was read with usage, with its server groups and with all that is known of its servers."""
+def with_servers(session: Session, cloud: Cloud, for_moves: bool, *, allow_down_cells: bool = False) -> Cloud:
+    """The cloud with the servers of all projects.
+
+    `for_moves` adds the server groups and the servers' images, migrations and, if usage was read, allocations. Only
+    then can `allow_down_cells` keep a cell that is down from being an error.
+    """
+    if not for_moves:
+        return replace(cloud, servers=read_servers(session))
     listed = list_servers(session)
     bodies = [body for body in listed if not body.is_in_down_cell]
     unreachable = frozenset(body.id for body in listed if body.is_in_down_cell)

@@ -16,7 +16,6 @@ from flavorctl.model import (
     IMAGE_PROPERTIES_MICROVERSION,
     PINNED_ZONE_MICROVERSION,
     SERVER_HINTS_MICROVERSION,
-    Cloud,
     Flavor,
     Server,
     ServerGroup,
@@ -24,14 +23,6 @@ from flavorctl.model import (
 
 _MICROVERSIONS = (SERVER_HINTS_MICROVERSION, IMAGE_PROPERTIES_MICROVERSION, PINNED_ZONE_MICROVERSION)
 _KNOWN_HINTS = ("group", "same_host", "different_host", "query", "build_near_host_ip", "cidr", "reservation")
-
-
-def with_servers(session: Session, cloud: Cloud, groups_too: bool) -> Cloud:
-    """The cloud with the servers of all projects and, if `groups_too`, their server groups."""
-    if not groups_too:
-        return replace(cloud, servers=read_servers(session))
-    servers, groups = session.in_parallel(lambda: read_servers(session), lambda: read_server_groups(session))
-    return replace(cloud, servers=servers, server_groups=groups)
 
 
 def read_servers(session: Session) -> tuple[Server, ...]:

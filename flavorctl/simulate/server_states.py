@@ -122,8 +122,13 @@ def with_quota_use(cloud: Cloud, projects: Collection[str], config: SchedulerCon
     return replace(cloud, quotas=replace(cloud.quotas, used={**cloud.quotas.used, **used}))
 
 
-def assumptions_about(servers: Collection[Server], cloud: Cloud, config: SchedulerConfig) -> list[str]:
-    """Say what the API or an old snapshot hides of the servers that an answer moves or explains."""
+def assumptions_about(
+    servers: Collection[Server], cloud: Cloud, config: SchedulerConfig, *, kept_in_zones: bool = False
+) -> list[str]:
+    """Say what the API or an old snapshot hides of the servers that an answer moves or explains.
+
+    `kept_in_zones` says that the answer takes a server for bound to its zone, where the API does not tell.
+    """
 
     def predates(microversion: str) -> bool:
         return bool(cloud.microversion) and version_tuple(cloud.microversion) < version_tuple(microversion)
@@ -141,7 +146,10 @@ def assumptions_about(servers: Collection[Server], cloud: Cloud, config: Schedul
 
     if predates(PINNED_ZONE_MICROVERSION) and any(each.availability_zone for each in cloud.aggregates.values()):
         on_hosts = [server for server in servers if server.host and not server.zone]
-        assume(on_hosts, "any zone is taken to be open to {}", why_hidden(PINNED_ZONE_MICROVERSION))
+        assumption = (
+            "only the present zone is taken to be open to {}" if kept_in_zones else "any zone is taken to be open to {}"
+        )
+        assume(on_hosts, assumption, why_hidden(PINNED_ZONE_MICROVERSION))
     if not (config.declared and _FILTERS_THAT_READ_HINTS.isdisjoint(config.enabled_filters)):
         without_hints = [server for server in servers if server.hints is None]
         assume(without_hints, "no hint but a server group is assumed for {}", why_hidden(SERVER_HINTS_MICROVERSION))
@@ -151,8 +159,8 @@ def assumptions_about(servers: Collection[Server], cloud: Cloud, config: Schedul
 
     by_image: dict[tuple[str, str], list[Server]] = {}
     for server in servers:
-        if assumption := _image_assumption(server, predates(IMAGE_PROPERTIES_MICROVERSION)):
-            by_image.setdefault(assumption, []).append(server)
+        if about_image := _image_assumption(server, predates(IMAGE_PROPERTIES_MICROVERSION)):
+            by_image.setdefault(about_image, []).append(server)
     for (text, reason), concerned in sorted(by_image.items()):
         assume(concerned, text, reason)
     return notes

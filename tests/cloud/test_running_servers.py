@@ -4,7 +4,7 @@ import re
 
 from flavorctl.cloud.connect import connect
 from flavorctl.cloud.read import read_cloud, read_everything
-from flavorctl.cloud.running_servers import with_running_servers
+from flavorctl.cloud.running_servers import with_servers
 from flavorctl.cloud.servers import with_fault
 from flavorctl.cloud.snapshot import load_snapshot
 from flavorctl.model import HostUsage, MoveUnderWay
@@ -16,7 +16,7 @@ SSD = {"trait:STORAGE_DISK_SSD": "required"}
 
 def read_servers(session=None):
     session = session or connect()
-    cloud = with_running_servers(session, read_cloud(session, usage=True))
+    cloud = with_servers(session, read_cloud(session, usage=True), for_moves=True)
     return cloud, {server.name: server for server in cloud.servers}
 
 
