@@ -1,5 +1,6 @@
 """flavorctl explain"""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -123,7 +124,7 @@ def command(
         given = running_cloud.Inputs(Path(arguments[0]) if arguments else None, nova_conf, source)
         _explain_server(given, server, "resize" if resize_to else move, resize_to, asked, show_all, output_format)
     elif now:
-        if len(arguments) not in (1, 2):
+        if len(arguments) not in (1, 2) or _is_catalog_file(arguments[-1]):
             raise click.UsageError("--now takes FLAVOR, or PATH and FLAVOR")
         given = running_cloud.Inputs(Path(arguments[0]) if len(arguments) == 2 else None, nova_conf, source)
         _explain_boot_now(given, arguments[-1], asked, show_all, output_format)
@@ -133,6 +134,10 @@ def command(
         raise click.UsageError("--nova-conf is for --now and --server without a catalog")
     else:
         _explain_on_empty_hosts(Path(arguments[0]), arguments[1], asked, source, show_all, output_format)
+
+
+def _is_catalog_file(argument: str) -> bool:
+    return argument.endswith((".yaml", ".yml")) and os.path.isfile(argument)
 
 
 def _check_server_options(

@@ -185,6 +185,15 @@ def test_options_add_what_the_api_hides_of_a_server(ask):
     assert ask("--server web --move cold --host c", [host(name) for name in "abc"], *zones, **old)["hosts"] == ["c"]
 
 
+def test_the_answer_for_one_named_host_speaks_of_that_host(ask):
+    hosts = [host("a", traits=["CUSTOM_FAST"]), host("b"), host("c", 0, traits=["CUSTOM_FAST"])]
+    never, full = (
+        ask(f"--server web --move cold --host {name}", hosts, servers=(server(flavor=FAST),)) for name in "bc"
+    )
+    assert first_line(never) == "Never: b would not take a cold migration of web, even if it were empty."
+    assert first_line(full) == "Not now: there is no room for a cold migration of web, as c is full."
+
+
 def test_a_disabled_source_is_not_blamed_for_a_move(ask):
     hosts = [host("a", traits=["CUSTOM_FAST"], enabled=False), host("b")]
     result = ask("--server web --move live", hosts, servers=(server(flavor=FAST),))
@@ -300,6 +309,7 @@ def test_an_unknown_name_gets_one_line(ask, arguments, meant):
         "small",
         "--now",
         "a b c --now",
+        "catalog.yaml --now",
         "a small --move live",
         "a small --nova-conf nova.conf",
         "a small --server web",
@@ -309,7 +319,8 @@ def test_an_unknown_name_gets_one_line(ask, arguments, meant):
         "--server web --hint group=0b5e0a3c-8f0e-4c58-9a53-0d0d5a3f6c11",
     ],
 )
-def test_options_that_do_not_go_together_are_refused(arguments):
+def test_options_that_do_not_go_together_are_refused(arguments, monkeypatch):
+    monkeypatch.chdir(REFERENCE)
     assert "Error: " in flavorctl("explain", *arguments.split(), status=2).err
 
 

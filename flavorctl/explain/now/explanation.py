@@ -191,9 +191,8 @@ class ExplanationNow(Explanation):
             return None
         if self.server.status == "ERROR":
             return notes.why_in_error(self.server, has_host_now=bool(self.trace.outcome.possible_hosts))
-        if state := unusual_state(self.server):
-            return f"{self.server.name}: {state}."
-        return f"{self.server.name} is {self.server.status} on {self.server.host}. --move shows where it can go."
+        state = unusual_state(self.server)
+        return f"{self.server.name}: {state}." if state else None
 
     @cached_property
     def cautions(self) -> Sequence[str]:
@@ -216,6 +215,8 @@ class ExplanationNow(Explanation):
             yield from notes.notes_on_flavor(self.catalog, cloud.flavors[boot.flavor.name], boot.project)
         else:
             yield from notes.notes_on_own_flavor(cloud, self.server)
+        if self.server and not (how or self.state_of_server):
+            yield f"the server is {self.server.status}, and this is for one more like it: --move shows where it can go"
         if self.server:
             yield from assumptions_about([self.server], cloud, self.sim.config)
         if how == "evacuate" and self.server and (source := source_of(self.sim, self.server)) and source.up:

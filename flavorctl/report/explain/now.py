@@ -133,21 +133,27 @@ def _label_of_no_host(explanation: ExplanationNow) -> Part:
     return "Never: " if explanation.answer == "never" else "Not now: ", "bold red"
 
 
-def _write_no_host(page: Page, explanation: ExplanationNow, cause: Cause, show_all: bool) -> None:
-    subject, full_nodes = _subject(explanation), explanation.full_nodes
-    label = _label_of_no_host(explanation)
+def _why_no_host(explanation: ExplanationNow, cause: Cause) -> str:
+    subject, named_host = _subject(explanation), explanation.boot.host
     if cause.stage == API_STAGE:
-        page.paragraph(f"Nova refuses {subject}: {cause.rejection.message}", label, hang=2)
-    elif explanation.answer == "never":
-        other = "other host" if explanation.request.server else "host"
-        page.paragraph(f"no {other} would take {subject}, even if it were empty.", label, hang=2)
-    elif full_nodes:
-        hosts = len({full.state.node.host for full in full_nodes})
-        which = "the one host that suits it is full" if hosts == 1 else f"the {hosts:,} hosts that suit it are full"
-        page.paragraph(f"there is no room for {subject}, as {which}.", label, hang=2)
+        return f"Nova refuses {subject}: {cause.rejection.message}"
+    if full := len({node.state.node.host for node in explanation.full_nodes}):
+        which = (
+            f"the {full:,} hosts that suit it are" if full > 1 else f"{named_host or 'the one host that suits it'} is"
+        )
+        return f"there is no room for {subject}, as {which} full."
+    if named_host:
+        nobody = f"{named_host} would not take"
     else:
-        page.paragraph(f"no host would take {subject} at this moment.", label, hang=2)
-    if full_nodes:
+        nobody = "no other host would take" if explanation.request.server else "no host would take"
+    if explanation.answer == "never":
+        return f"{nobody} {subject}, even if it were empty."
+    return f"{nobody} {subject} at this moment."
+
+
+def _write_no_host(page: Page, explanation: ExplanationNow, cause: Cause, show_all: bool) -> None:
+    page.paragraph(_why_no_host(explanation, cause), _label_of_no_host(explanation), hang=2)
+    if explanation.full_nodes:
         _write_shortages(page, explanation, show_all)
     elif cause.stage != API_STAGE:
         write_cause(page, explanation, cause)
