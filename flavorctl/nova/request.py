@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -64,6 +64,14 @@ class ResourceRequest:
         for group in self.groups:
             total.update(group.resources)
         return dict(total)
+
+    @cached_property
+    def claim_key(self) -> Hashable:
+        """All that decides whether a host has the providers, cells and devices for the request, as one value."""
+        groups = tuple((one.suffix, tuple(one.resources.items()), one.required, one.forbidden) for one in self.groups)
+        guest = self.guest
+        hardware = (guest.pinning, guest.cells, guest.page_size, guest.devices)
+        return groups, self.group_policy, hardware, self.fallback and self.fallback.claim_key
 
     @cached_property
     def with_alias_policies(self) -> "ResourceRequest":

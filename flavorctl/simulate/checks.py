@@ -35,7 +35,7 @@ _HINT_FILTERS = (same_host_filter, different_host_filter)
 _SAME_HOST_TRAIT = "COMPUTE_SAME_HOST_COLD_MIGRATE"
 
 
-class Check(NamedTuple):
+class HostCheck(NamedTuple):
     stage: str
     passes: Callable[[Positions], Mask]
     """It is given the nodes that the earlier checks have left."""
@@ -70,9 +70,9 @@ def other_host_of(server: Server) -> str | None:
 
 def checks_of(
     request: PreparedRequest, table: HostTable, servers: Mapping[str, Server], config: SchedulerConfig
-) -> Iterator[Check]:
+) -> Iterator[HostCheck]:
     # Without ComputeFilter the scheduler would choose a host that is down, but no server would ever start there.
-    yield Check(compute_filter.FILTER.name, table.is_up.__getitem__, lambda: compute_filter.DOWN)
+    yield HostCheck(compute_filter.FILTER.name, table.is_up.__getitem__, lambda: compute_filter.DOWN)
     yield from _source_checks(request, table, config)
     for stage, rule in _affinity_rules(request, servers):
         if stage in config.enabled_filters:
@@ -87,12 +87,12 @@ def checks_of(
         yield from _page_size_checks(request, request.server, source, table, config)
 
 
-def _rule_check(stage: str, rule: HostRule, table: HostTable) -> Check:
+def _rule_check(stage: str, rule: HostRule, table: HostTable) -> HostCheck:
     named = table.on_hosts(rule.hosts)
-    return Check(stage, (named if rule.passes_them else ~named).__getitem__, lambda: rule.why)
+    return HostCheck(stage, (named if rule.passes_them else ~named).__getitem__, lambda: rule.why)
 
 
-def _source_checks(request: PreparedRequest, table: HostTable, config: SchedulerConfig) -> Iterator[Check]:
+def _source_checks(request: PreparedRequest, table: HostTable, config: SchedulerConfig) -> Iterator[HostCheck]:
     """Mirror RequestSpec.ignore_hosts, which API._allow_resize_to_same_host may leave empty."""
     if not (server := request.server) or not server.host:
         return
@@ -122,18 +122,20 @@ def _affinity_rules(request: PreparedRequest, servers: Mapping[str, Server]) -> 
             yield module.FILTER.name, module.rule(ids, {servers[each].host for each in ids if each in servers})
 
 
-def _placement_checks(resources: ResourceRequest, table: HostTable) -> Iterator[Check]:
-    def enough(name: str, amount: int) -> Check:
+def _placement_checks(resources: ResourceRequest, table: HostTable) -> Iterator[HostCheck]:
+    def enough(name: str, amount: int) -> HostCheck:
         def why() -> Rejection:
             return Rejection("full", f"less than {amount} of {name} is free", subject=name, wanted=str(amount))
 
-        return Check(PLACEMENT_STAGE, lambda positions: table.free(name)[positions] >= amount, why, is_about_room=True)
+        return HostCheck(
+            PLACEMENT_STAGE, lambda positions: table.free(name)[positions] >= amount, why, is_about_room=True
+        )
 
     for name, amount in resources.resources.items():
         if not resources.fallback or name in resources.fallback.resources:
             yield enough(name, amount)
     if resources.fallback or not table.child_classes.isdisjoint(resources.resources):
-        yield Check(
+        yield HostCheck(
             PLACEMENT_STAGE,
             lambda positions: table.can_claim(resources.without_hardware, positions),
             lambda: Rejection("full", "its resource providers have too little free for the request"),
@@ -141,11 +143,11 @@ def _placement_checks(resources: ResourceRequest, table: HostTable) -> Iterator[
         )
 
 
-def _limit_checks(table: HostTable) -> Iterator[Check]:
-    def below(stage: str, option: str, limits: Positions) -> Check:
+def _limit_checks(table: HostTable) -> Iterator[HostCheck]:
+    def below(stage: str, option: str, limits: Positions) -> HostCheck:
         on_servers = option == MAX_INSTANCES
         column, what = (table.instances, "servers") if on_servers else (table.operations, "operations under way")
-        return Check(
+        return HostCheck(
             stage,
             lambda positions: column[positions] < limits[positions],
             lambda: Rejection("limit", f"it has as many {what} as {option} allows", subject=option),
@@ -155,27 +157,27 @@ def _limit_checks(table: HostTable) -> Iterator[Check]:
     return (below(stage, option, limits) for stage, option, limits in table.limits)
 
 
-def _usage_checks(boot: BootRequest, table: HostTable, config: SchedulerConfig) -> Iterator[Check]:
+def _usage_checks(boot: BootRequest, table: HostTable, config: SchedulerConfig) -> Iterator[HostCheck]:
     """Mirror ComputeCapabilitiesFilter for the extra specs that read a host's usage."""
 
-    def meets(key: str, wanted: str) -> Check:
+    def meets(key: str, wanted: str) -> HostCheck:
         def passes(positions: Positions) -> Mask:
             values = (getattr(table.states[position].usage, USAGE_KEYS[key]) for position in positions.tolist())
             return np.array([bool(matches(str(value), wanted)) for value in values], dtype=bool)
 
         message = f"its {USAGE_KEYS[key]} is not {wanted!r} at present"
         why = Rejection("capability", message, key, subject=USAGE_KEYS[key], wanted=wanted)
-        return Check(stage, passes, lambda: why, is_about_room=True)
+        return HostCheck(stage, passes, lambda: why, is_about_room=True)
 
     stage, specs = compute_capabilities_filter.FILTER.name, boot.flavor.extra_specs
     if stage in config.enabled_filters:
         yield from (meets(key, specs[key]) for key in USAGE_KEYS if key in specs)
 
 
-def _hardware_checks(request: PreparedRequest, table: HostTable, config: SchedulerConfig) -> Iterator[Check]:
-    def fits(stage: str, resources: ResourceRequest) -> Check:
+def _hardware_checks(request: PreparedRequest, table: HostTable, config: SchedulerConfig) -> Iterator[HostCheck]:
+    def fits(stage: str, resources: ResourceRequest) -> HostCheck:
         is_claim = stage not in config.enabled_filters
-        return Check(
+        return HostCheck(
             CLAIM_STAGE if is_claim else stage,
             lambda positions: table.can_claim(resources, positions),
             lambda: _too_little_hardware(resources),
@@ -199,19 +201,19 @@ def _too_little_hardware(resources: ResourceRequest) -> Rejection:
     return Rejection("numa", f"its NUMA cells have too little free{with_devices}")
 
 
-def _hypervisor_checks(source: int, table: HostTable, config: SchedulerConfig) -> Iterator[Check]:
+def _hypervisor_checks(source: int, table: HostTable, config: SchedulerConfig) -> Iterator[HostCheck]:
     """Mirror LiveMigrationTask._check_compatible_with_source_hypervisor. What is not known of a node passes."""
     kinds, versions = table.hypervisor_types, table.hypervisor_versions
     kind, version = kinds[source], versions[source]
     if kind:
-        yield Check(
+        yield HostCheck(
             CONDUCTOR_STAGE,
             lambda positions: (kinds[positions] == kind) | (kinds[positions] == ""),
             lambda: Rejection("hypervisor", f"its hypervisor is not {kind}, as the source's is"),
             is_after_scheduling=True,
         )
     if not config.skip_hypervisor_version_check_on_lm:
-        yield Check(
+        yield HostCheck(
             CONDUCTOR_STAGE,
             lambda positions: (versions[positions] >= version) | (versions[positions] == 0),
             lambda: Rejection("hypervisor", f"its hypervisor is older than the source's ({version})"),
@@ -221,7 +223,7 @@ def _hypervisor_checks(source: int, table: HostTable, config: SchedulerConfig) -
 
 def _page_size_checks(
     request: PreparedRequest, server: Server, source: int, table: HostTable, config: SchedulerConfig
-) -> Iterator[Check]:
+) -> Iterator[HostCheck]:
     """Mirror MoveClaim._test_live_migration_page_size, which matters where the host chooses the size."""
     held = table.states[source].hardware_claims.get(server.id)
     if request.resources.guest.page_size not in ("large", "any") or not held or not (sizes := held.page_sizes):
@@ -231,7 +233,7 @@ def _page_size_checks(
         claim = table.states[position].claim_for(request.resources, config)
         return not (claim and claim.hardware and claim.hardware.page_sizes - sizes)
 
-    yield Check(
+    yield HostCheck(
         CLAIM_STAGE,
         lambda positions: np.array(list(map(keeps_its_size, positions.tolist())), dtype=bool),
         lambda: Rejection("hypervisor", f"it would not give the server pages of {max(sizes)} KiB, as it has now"),

@@ -1,7 +1,7 @@
 """The numbers of every host's state as NumPy columns, so that one comparison judges thousands of hosts."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -51,7 +51,7 @@ class HostTable:
         self._free: dict[str, NDArray[np.int64]] = {}
         self._reached: dict[Outcome, tuple[Positions, Mask]] = {}
         self._versions = np.ones(len(states), dtype=np.int32)
-        self._claimable: dict[int, tuple[ResourceRequest, NDArray[np.int32], Mask]] = {}
+        self._claimable: dict[Hashable, tuple[NDArray[np.int32], Mask]] = {}
 
     def update(self, position: int, state: HostState) -> None:
         self.states[position] = state
@@ -72,10 +72,9 @@ class HostTable:
 
         The search is slow, so a node is searched again only if it has changed since the same request was last asked.
         """
-        if id(resources) not in self._claimable:
-            # The entry holds on to the request, so that no other object can get its id.
-            self._claimable[id(resources)] = resources, np.zeros_like(self._versions), np.zeros_like(self.is_up)
-        _, searched_at, fits = self._claimable[id(resources)]
+        if resources.claim_key not in self._claimable:
+            self._claimable[resources.claim_key] = np.zeros_like(self._versions), np.zeros_like(self.is_up)
+        searched_at, fits = self._claimable[resources.claim_key]
         changed = positions[searched_at[positions] != self._versions[positions]]
         for position in changed.tolist():
             fits[position] = self.states[position].claim_for(resources, self._config) is not None

@@ -9,7 +9,7 @@ import numpy as np
 
 from flavorctl.nova.scheduler.outcome import Outcome, Stage
 from flavorctl.phrases import listing
-from flavorctl.simulate.checks import Check
+from flavorctl.simulate.checks import HostCheck
 from flavorctl.simulate.host_table import HostTable, Mask, Positions
 from flavorctl.simulate.requests import PreparedRequest
 from flavorctl.simulate.weighing import Weighing
@@ -33,7 +33,7 @@ class Placement:
         request: PreparedRequest,
         ever: Outcome,
         refused: str | None,
-        checks: Iterable[Check],
+        checks: Iterable[HostCheck],
         table: HostTable,
         weighing: Weighing,
     ) -> None:
@@ -45,7 +45,7 @@ class Placement:
         self._table, self._weighing = table, weighing
         self._reached, self._is_certain = table.reached_by(_NOWHERE if refused else ever)
         self._checks = sorted(checks, key=lambda check: check.is_about_room)
-        self._steps: list[tuple[Check, Positions, Mask]] = []
+        self._steps: list[tuple[HostCheck, Positions, Mask]] = []
         left = self.positions_if_emptied = self._reached
         """The nodes, certain or undecided, that pass every check but those about free room and load."""
         for check in self._checks:
