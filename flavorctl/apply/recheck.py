@@ -30,7 +30,7 @@ def refuse_unless_allowed(plan: Plan) -> None:
 def recheck(session: Session, plan: Plan, allowed: Collection[str]) -> tuple[Plan, Cloud]:
     """Read the cloud for a plan that was made earlier, refuse the plan if it no longer holds, and judge it again."""
     check_same_cloud("the plan", plan.auth_url, plan.region, session.auth_url, session.region)
-    cloud = with_quotas(session, plan, read_cloud(session, project_hints=plan.project_names))
+    cloud = with_quotas(session, plan, read_cloud(session, usage=True, project_hints=plan.project_names))
     refuse_changes_to_other_services(plan, cloud)
     hosts = cloud.idle_hosts | {node.host for node in cloud.nodes}
     stale = changed_since(plan, cloud)

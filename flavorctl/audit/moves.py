@@ -50,7 +50,7 @@ class MoveQuestions:
         if blocking:
             notes.append(f"the apply changes the zone of {host_list(rezoned)}, which must have no servers then")
             notes += self._advice_to_disable(rezoned)
-        for stranded in stranded_servers(existing.servers or (), existing, applied, self._promises.catalog.scheduler):
+        for stranded in stranded_servers(existing, applied, self._promises.catalog.scheduler):
             notes.append(f"apply may also need --allow-stranding, as from their present hosts {stranded}")
         return replace(answer, notes=(*notes, *answer.notes))
 

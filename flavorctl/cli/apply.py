@@ -75,7 +75,7 @@ def command(
         if not path:
             plan, cloud = recheck(session, saved, allowed)
             return _Planned(plan, findings, cloud, recovery.unfinished(cloud))
-        cloud = inputs.cloud_for(catalog, session)
+        cloud = inputs.cloud_for(catalog, session, usage=True)
         unfinished = recovery.unfinished(cloud)
         plan, found = planning.make_plan(catalog, findings, cloud, session, unfinished, prune, allowed)
         return _Planned(plan, found, cloud, unfinished)

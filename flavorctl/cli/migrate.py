@@ -42,7 +42,7 @@ def command(
     if allow_new_hosts and (target, stage) != ("renamed-keys", "contract"):
         raise click.UsageError("--allow-new-hosts goes with --to renamed-keys --stage contract only")
     catalog = inputs.readable_catalog(path)
-    judged = catalog_on_hosts(catalog, source, servers=True)
+    judged = catalog_on_hosts(catalog, source, usage=True, servers=True, server_groups=True)
     migration = migrate(
         judged.catalog, MigrationRequest(target, stage, allow_new_hosts), judged.existing, options.given_include_roots()
     )

@@ -51,7 +51,7 @@ def command(
         session, cloud = None, inputs.snapshot_for(catalog, snapshot)
     else:
         session = inputs.session_for(catalog, cloud_options)
-        cloud = inputs.cloud_for(catalog, session)
+        cloud = inputs.cloud_for(catalog, session, usage=True)
     unfinished = Recovery(state_dir, cloud.auth_url, cloud.region).unfinished(cloud)
     plan, findings = planning.make_plan(catalog, findings, cloud, session, unfinished, prune, planning.allowed(flags))
     if has_errors(findings):

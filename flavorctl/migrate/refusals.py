@@ -77,7 +77,7 @@ def expand_not_applied(old: Catalog, new: Catalog, existing: Cloud) -> RefusedEr
 
 def servers_stranded(old: Catalog, new: Catalog, existing: Cloud) -> RefusedError | None:
     before, after = desired_cloud(old, existing), desired_cloud(new, existing)
-    lines = [str(found) for found in stranded_servers(existing.servers or (), before, after, old.scheduler)]
+    lines = [str(found) for found in stranded_servers(before, after, old.scheduler)]
     fix = "resize or move those servers first"
     return _refusal("this stage would strand running servers", lines, fix) if lines else None
 

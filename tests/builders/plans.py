@@ -8,6 +8,19 @@ from flavorctl.plan.build import build_plan
 from tests.driver import catalog_of
 
 PROJECTS = ("web", "ml", "hr")
+FLAVORS = """
+    flavors:
+      small: {node_class: general, vcpus: 1, ram: 512}
+      big: {node_class: gpu, vcpus: 8, ram: 512}
+"""
+
+
+def classes(general="h1, h2", gpu="h3, h4", more=""):
+    return f"node_classes: {{general: {{hosts: [{general}]}}, gpu: {{hosts: [{gpu}], {more}}}}}"
+
+
+def guards(plan):
+    return [(guard.flag, guard.message) for guard in plan.guards]
 
 
 def node(host, ram=65536):

@@ -2,25 +2,12 @@ from dataclasses import replace
 
 import pytest
 
-from flavorctl.model import Flavor, ServerGroup
+from flavorctl.model import Flavor
 from flavorctl.plan.values import Effect
-from tests.builders.plans import cloud_of, plan_of, with_server
+from tests.builders.plans import FLAVORS, classes, cloud_of, guards, plan_of
 from tests.driver import LAB_CLOUD
 
-FLAVORS = """
-    flavors:
-      small: {node_class: general, vcpus: 1, ram: 512}
-      big: {node_class: gpu, vcpus: 8, ram: 512}
-"""
 BY_AGGREGATE = "cloud: {pinning: aggregate}"
-
-
-def classes(general="h1, h2", gpu="h3, h4", more=""):
-    return f"node_classes: {{general: {{hosts: [{general}]}}, gpu: {{hosts: [{gpu}], {more}}}}}"
-
-
-def guards(plan):
-    return [(guard.flag, guard.message) for guard in plan.guards]
 
 
 def with_outsider(cloud, **specs):
@@ -123,46 +110,6 @@ def test_newly_reaching_an_exclusive_class_is_guarded(tmp_path):
     plan = plan_of(tmp_path, cloud, LAB_CLOUD, classes(more="exclusive: true, pinning: aggregate"), FLAVORS)
     assert guards(plan) == [("--allow-exclusive", "flavor other would newly reach the exclusive class gpu")]
     assert not plan_of(tmp_path, cloud, LAB_CLOUD, hosts, FLAVORS.replace("general", "gpu")).guards
-
-
-def test_isolating_a_class_strands_the_servers_that_booted_without_its_trait(tmp_path):
-    before = classes(more="pinning: aggregate")
-    cloud = with_server(with_server(cloud_of(tmp_path, LAB_CLOUD, before, FLAVORS), "big", "h3"), "small", "h1")
-    [(flag, message)] = guards(plan_of(tmp_path, cloud, LAB_CLOUD, classes(more="exclusive: true"), FLAVORS))
-    assert flag == "--allow-stranding"
-    assert message.startswith("1 server of big would have no host to migrate or evacuate to: h3, h4: isolated by gpu")
-
-
-def test_a_server_is_stranded_only_if_it_had_somewhere_to_go(tmp_path):
-    alone, shrunk = classes(gpu="h3"), classes(gpu="h3")
-    cloud = with_server(cloud_of(tmp_path, LAB_CLOUD, alone, FLAVORS), "big", "h3")
-    assert not plan_of(tmp_path, cloud, LAB_CLOUD, classes(gpu="h3", more="projects: [ml]"), FLAVORS).guards
-    cloud = with_server(cloud_of(tmp_path, LAB_CLOUD, classes(), FLAVORS), "big", "h3")
-    assert [guard.flag for guard in plan_of(tmp_path, cloud, LAB_CLOUD, shrunk, FLAVORS).guards] == [
-        "--allow-stranding"
-    ]
-
-
-@pytest.mark.parametrize(("project", "zone", "stranded"), [("ml", None, 0), ("web", None, 0), ("web", "az1", 1)])
-def test_a_server_keeps_its_project_and_its_zone(tmp_path, project, zone, stranded):
-    rest = "aggregates: {rack: {availability_zone: az1, hosts: [h3, h4]}}\nflavors: {any: {vcpus: 1, ram: 512}}"
-    cloud = with_server(cloud_of(tmp_path, LAB_CLOUD, classes(), rest), "any", "h3", project, zone)
-    assert len(plan_of(tmp_path, cloud, LAB_CLOUD, classes(more="projects: [ml]"), rest).guards) == stranded
-
-
-def test_a_snapshot_without_servers_says_what_was_not_checked(tmp_path):
-    cloud = replace(cloud_of(tmp_path, LAB_CLOUD, classes(), FLAVORS), servers=None)
-    [note] = plan_of(tmp_path, cloud, LAB_CLOUD, classes(gpu="h3"), FLAVORS).notes
-    assert "no servers" in note
-
-
-@pytest.mark.parametrize(("most", "stranded"), [(1, True), (2, False)])
-def test_an_anti_affinity_group_needs_a_spare_host(tmp_path, most, stranded):
-    cloud = cloud_of(tmp_path, LAB_CLOUD, classes("h1, h2, h3", "h4"), FLAVORS)
-    cloud = with_server(with_server(cloud, "small", "h1"), "small", "h2")
-    group = ServerGroup("g", "g", "anti-affinity", tuple(server.id for server in cloud.servers), most)
-    plan = plan_of(tmp_path, replace(cloud, server_groups=(group,)), LAB_CLOUD, classes("h1, h2", "h4"), FLAVORS)
-    assert [flag for flag, _ in guards(plan)] == ["--allow-stranding"] * stranded
 
 
 def test_a_new_flavor_for_admins_gains_the_hosts_that_are_reserved_for_a_project(tmp_path):

@@ -57,6 +57,21 @@ def test_servers_are_stranded_only_by_flag(lab, tmp_path):
     assert lab.accepted_hosts(booted_with) == []
 
 
+def test_taking_away_the_only_host_with_room_strands_a_server(lab, tmp_path):
+    def general(hosts):
+        flavors = "flavors: {large: {node_class: general, vcpus: 1, ram: 4096, disk: 1}}"
+        return write_catalog(tmp_path, LAB_CLOUD, f"node_classes: {{general: {{hosts: [{hosts}]}}}}", flavors)
+
+    lab.reset(hosts=[{"name": "h", "count": 3, "memory_mb": 4096 + 512, "ratios": {"MEMORY_MB": 1.0}}])
+    converge(general("h-01, h-02, h-03"))
+    server, _ = (lab.boot("large", host=host) for host in ("h-01", "h-02"))
+    assert "2 servers of large would have no host" in (message := refused(lab, general("h-01, h-02")))
+    assert "and the other hosts have no room" in message
+    assert lab.destinations(server["id"], "migrate") == ["h-03"]
+    converge(general("h-01, h-02"), "--allow-stranding")
+    assert lab.destinations(server["id"], "migrate") == []
+
+
 def test_what_servers_use_is_pruned_only_by_flag(lab, tmp_path):
     lab.create_flavor("old")
     lab.create_aggregate("rack", hosts=["gen-01"])
