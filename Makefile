@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 RELEASES ?= yoga 2024.1 2025.1 2026.2
 CASES ?= 2000
-DIFFERENTIAL := tests/nova/scheduler/test_differential.py
+DIFFERENTIAL := tests/nova/scheduler/test_differential.py tests/simulate/test_differential.py
 QUICK := -m "not lab and not installs"
 
 .PHONY: install demo test test-quick test-long test-releases test-oldest-release test-oldest-python check docs benchmark
