@@ -56,3 +56,15 @@ def boot_batch(sim: Simulator, batch: Batch) -> Booted:
             return Booted(flavor, landings, Unplaced(flavor, left, why_no_host(sim, result), cause_of(result)))
         landings.append(result)
     return Booted(flavor, landings, None)
+
+
+def count_unplaced(sim: Simulator, batch: Batch) -> Unplaced | None:
+    """Return what `boot_batch` would leave, but for the reason. Use it only if nothing is placed afterwards.
+
+    Without a group or a quota, the order in which like servers fill the hosts has no effect on how many fit.
+    """
+    boot, placement = batch.request.boot, sim.place(batch.request)
+    if boot.hints or boot.project or placement.ever.undecided or not placement.nodes:
+        return boot_batch(sim, batch).unplaced
+    left = batch.servers - sum(sim.room(batch.request).values())
+    return Unplaced(boot.flavor.name, left, "no host has room", "full") if left > 0 else None

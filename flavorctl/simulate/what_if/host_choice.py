@@ -14,8 +14,8 @@ from flavorctl.simulate.what_if.scenario import Scenario
 
 class HostChoice(NamedTuple):
     kind: str
-    servers_per_host: int
-    """No more than this many servers of the request fit on one such host."""
+    shares: Mapping[str, float]
+    """About how much of one such host a server takes, going by each resource class alone."""
 
 
 def choose_hosts(
@@ -59,24 +59,31 @@ class _Samples:
         self._classes = [
             {name for provider in providers(node) for name in provider.inventories} for node in self._sim.cloud.nodes
         ]
-        self._scenario = scenario
+        self._models, self._scenario = models, scenario
 
     def choose(self, request: Request) -> HostChoice | None:
         """Prefer a host without devices that the request leaves unused, then a lost host's kind, then a common kind."""
         placement = self._sim.place(request)
         positions = placement.positions.tolist() or placement.undecided_positions.tolist()
         wanted = placement.request.resources.resources
-        most_per_host = None
-        if not request.server and self._scenario.group_policy == "anti-affinity":
-            most_per_host = 1
-        if not request.server and self._scenario.group_policy == "affinity":
+        policy = None if request.server else self._scenario.group_policy
+        if policy == "affinity":
             together = sum(servers for _, servers in self._scenario.boots)
-            positions = [each for each in positions if self._servers_on(each, wanted) >= together] or positions
+            positions = [
+                position
+                for position in positions
+                if all(self._room([position], name, amount) >= together for name, amount in wanted.items())
+            ] or positions
         if not positions:
             return None
-        best = min(positions, key=lambda position: len(self._classes[position].difference(wanted)))
-        return HostChoice(self._kinds[best], most_per_host or self._servers_on(best, wanted))
+        kind = self._kinds[min(positions, key=lambda position: len(self._classes[position].difference(wanted)))]
+        accepting = [position for position in positions if self._kinds[position] == kind]
+        if policy == "anti-affinity":
+            room = {"hosts": len(accepting)}
+        else:
+            room = {name: self._room(accepting, name, amount) for name, amount in wanted.items()}
+        zones = len(self._models.models_of(kind))
+        return HostChoice(kind, {name: zones / max(servers, 1) for name, servers in room.items()} or {"hosts": 1})
 
-    def _servers_on(self, position: int, wanted: Mapping[str, int]) -> int:
-        counts = (int(self._sim.table.free(name)[position]) // amount for name, amount in wanted.items())
-        return max(1, min(counts, default=1))
+    def _room(self, positions: Sequence[int], resource_class: str, amount: int) -> int:
+        return sum(self._sim.table.free(resource_class).item(position) // amount for position in positions)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from flavorctl.model import Server
 from flavorctl.simulate.evacuation import Landing, claim_best_node
 from flavorctl.simulate.simulator import Simulator
-from flavorctl.simulate.what_if.boots import Batch, Unplaced, boot_batch
+from flavorctl.simulate.what_if.boots import Batch, Unplaced, boot_batch, count_unplaced
 from flavorctl.simulate.what_if.host_choice import HostChoice, choose_hosts
 from flavorctl.simulate.what_if.new_hosts import HostModels, NewHost, only_sources_of, with_new_hosts
 from flavorctl.simulate.what_if.scenario import MOST_ADDED_HOSTS, Scenario
@@ -73,11 +73,14 @@ class HostSearch:
         """Take the outcome of the scenario as given. Return None if it needs more hosts than a simulation may add."""
         failures: _Failures = {need: None for need in self._needs if _server_id(need) in still_stuck}
         failures |= {need: left for need, left in zip(self._boots, unplaced, strict=True) if left}
-        sim = None
+        sim, rounds = None, 0
         while estimate := _estimate(failures):
+            # Estimates stay too low where something other than Placement sets the limit, such as NUMA cells.
+            rounds += 1
+            boldness = 2 ** max(rounds - 3, 0)
             for kind, hosts in estimate.items():
                 added = self._counts[kind] - self._given[kind]
-                self._counts[kind] += min(max(hosts, added // 4), max(_LARGEST_FIRST_STEP, 10 * added))
+                self._counts[kind] += min(hosts * boldness, max(_LARGEST_FIRST_STEP, 10 * added))
             if self._counts.total() > MOST_ADDED_HOSTS:
                 return None
             sim = self._simulator_with_new_hosts()
@@ -110,10 +113,10 @@ class HostSearch:
         return self._evacuated.on_cloud(with_new_hosts(cloud, self._models.new_hosts(self._counts)))
 
     def _give_up_where_a_host_stays_empty(self, sim: Simulator, failures: _Failures) -> None:
-        """More hosts like an unused one are of no use, as for an affinity group that has filled its host."""
+        """A group or a hint may tie a request to a full host. More hosts like an unused one are then of no use."""
         empty = {new.host for new in self._models.new_hosts(self._counts) if not sim.hosts[new.host].servers}
         for need, left in failures.items() if empty else ():
-            if _wants_hosts(need, left) and empty & sim.place(need.batch.request).ever.possible_hosts:
+            if _wants_hosts(need, left) and need.batch.request.boot.hints and empty & _hosts_accepting(sim, need):
                 need.choice = None
 
     def _competing_groups(self, sim: Simulator) -> list[tuple[set[str], list[_Need]]]:
@@ -123,8 +126,7 @@ class HostSearch:
         """
         kind_of = {new.host: new.kind for new in self._models.new_hosts(self._counts)}
         accepting = {
-            need: {kind_of[host] for host in sim.place(need.batch.request).ever.possible_hosts & kind_of.keys()}
-            for need in self._needs
+            need: {kind_of[host] for host in _hosts_accepting(sim, need) & kind_of.keys()} for need in self._needs
         }
         accepting |= dict.fromkeys(self._boots, set().union(*(accepting[need] for need in self._boots)))
         groups = [{kind} for kind in sorted(self._counts)]
@@ -161,23 +163,29 @@ def _server_id(need: _Need) -> str | None:
     return need.batch.request.server.id if need.batch.request.server else None
 
 
+def _hosts_accepting(sim: Simulator, need: _Need) -> frozenset[str]:
+    return sim.on_empty_hosts(need.batch.request).possible_hosts
+
+
 def _wants_hosts(need: _Need, left: Unplaced | None) -> bool:
     return need.choice is not None and not (left and left.cause == "quota")
 
 
 def _estimate(failures: _Failures) -> dict[str, int]:
-    hosts = defaultdict[str, float](float)
+    shares = defaultdict[str, defaultdict[str, float]](lambda: defaultdict(float))
     for need, left in failures.items():
         if need.choice and _wants_hosts(need, left):
-            hosts[need.choice.kind] += (left.servers if left else 1) / need.choice.servers_per_host
-    return {kind: math.ceil(number) for kind, number in hosts.items()}
+            for name, share in need.choice.shares.items():
+                shares[need.choice.kind][name] += share * (left.servers if left else 1)
+    return {kind: math.ceil(max(by_class.values())) for kind, by_class in shares.items()}
 
 
 def _attempt(sim: Simulator, needs: Sequence[_Need]) -> Iterator[tuple[_Need, Unplaced | None]]:
     """Place everything in the order of a simulation, and yield what finds no place."""
     for need in needs:
         if not need.batch.request.server:
-            if left := boot_batch(sim, need.batch).unplaced:
+            left = count_unplaced(sim, need.batch) if need is needs[-1] else boot_batch(sim, need.batch).unplaced
+            if left:
                 yield need, left
         elif not isinstance(claim_best_node(sim, need.batch.request), Landing):
             yield need, None

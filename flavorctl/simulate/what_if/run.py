@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.nodes import PlaceholderNode
-from flavorctl.model import Cloud
+from flavorctl.model import Cloud, Server
 from flavorctl.simulate.capacity.classes import ClassCapacity, class_capacities
 from flavorctl.simulate.evacuation import Evacuated, NotEvacuated, evacuate, evacuate_servers
 from flavorctl.simulate.host_state import HostState
@@ -45,7 +45,7 @@ def simulate(catalog: Catalog, cloud: Cloud, scenario: Scenario) -> Simulation:
     after_loss = Simulator(cloud, catalog.scheduler, catalog.quota_driver, any_project=True)
     before, batches = dict(after_loss.hosts), prepare_batches(after_loss, scenario)
     evacuated, stuck = _split(list(evacuate(after_loss, scenario.lost_hosts)))
-    to_retry = [each.server for each in stuck]
+    to_retry = _most_constrained_first(after_loss, stuck)
 
     sim = after_loss.on_cloud(with_new_hosts(cloud, added)) if added or batches else after_loss
     if added:
@@ -61,6 +61,17 @@ def simulate(catalog: Catalog, cloud: Cloud, scenario: Scenario) -> Simulation:
     return Simulation(
         scenario, evacuated, stuck, added, booted, needed, before, sim.hosts, class_capacities(sim, catalog), notes
     )
+
+
+def _most_constrained_first(sim: Simulator, stuck: Sequence[NotEvacuated]) -> list[Server]:
+    """Servers that could go anywhere would otherwise fill the few new hosts that the others can use."""
+
+    def order(each: NotEvacuated) -> tuple[bool, int]:
+        request = sim.request_to_move(each.server, "evacuate")
+        hosts = 0 if each.cause == "zone" else len(sim.on_empty_hosts(request).possible_hosts)
+        return "same_host" in request.boot.hints, hosts
+
+    return [each.server for each in sorted(stuck, key=order)]
 
 
 def _split(results: Sequence[Evacuated | NotEvacuated]) -> tuple[list[Evacuated], list[NotEvacuated]]:

@@ -34,7 +34,7 @@ def random_case(seed, folder):
         frozenset(zones),
         {rng.choice([*catalog.node_classes, "h0"]): 1} if rng.random() < 0.3 else {},
         tuple((flavor, rng.randint(1, 12)) for flavor in flavors),
-        "p1",
+        rng.choice(["p1", None]),
         rng.choice([None, None, *ZONES]),
         rng.choice([None] * 5 + list(GROUP_POLICIES)),
     )

@@ -10,12 +10,12 @@ node_classes:
   general: {{hosts: [{}]}}
 flavors:
   big: {{node_class: general, vcpus: 1, ram: 3000, disk: 1}}
-  wide: {{node_class: general, vcpus: 3, ram: 512, disk: 1}}
+  wide: {{node_class: general, vcpus: 1, ram: 512, disk: 30}}
 """
 
 
-def shape(name, ram, vcpus):
-    return {"name": name, "vcpus": vcpus, "memory_mb": ram, "ratios": {"VCPU": 1.0, "MEMORY_MB": 1.0}}
+def shape(name, ram, disk):
+    return {"name": name, "memory_mb": ram, "disk_gb": disk, "ratios": {"MEMORY_MB": 1.0}}
 
 
 def simulate(*arguments, status):
@@ -32,7 +32,7 @@ def hosts_until_refused(lab, flavor):
 
 
 def test_booting_until_nova_refuses_gives_the_same_servers_on_the_same_hosts(lab, tmp_path):
-    lab.reset(hosts=[shape("a", 8192, 7), shape("b", 7000, 4), shape("c", 4096, 3)])
+    lab.reset(hosts=[shape("a", 8192, 40), shape("b", 6000, 70), shape("c", 4096, 25)])
     path = write_catalog(tmp_path, LAB_CLOUD, CATALOG.format("a, b, c"))
     converge(path)
     lab.boot("wide", host="b")
