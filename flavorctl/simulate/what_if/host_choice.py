@@ -59,7 +59,7 @@ class _Samples:
         self._classes = [
             {name for provider in providers(node) for name in provider.inventories} for node in self._sim.cloud.nodes
         ]
-        self._models, self._scenario = models, scenario
+        self._scenario = scenario
 
     def choose(self, request: Request) -> HostChoice | None:
         """Prefer a host without devices that the request leaves unused, then a lost host's kind, then a common kind."""
@@ -78,12 +78,10 @@ class _Samples:
             return None
         kind = self._kinds[min(positions, key=lambda position: len(self._classes[position].difference(wanted)))]
         accepting = [position for position in positions if self._kinds[position] == kind]
-        if policy == "anti-affinity":
-            room = {"hosts": len(accepting)}
-        else:
-            room = {name: self._room(accepting, name, amount) for name, amount in wanted.items()}
-        zones = len(self._models.models_of(kind))
-        return HostChoice(kind, {name: zones / max(servers, 1) for name, servers in room.items()} or {"hosts": 1})
+        if policy == "anti-affinity" or not wanted:
+            return HostChoice(kind, {"hosts": 1})
+        room = {name: max(self._room(accepting, name, amount), 1) for name, amount in wanted.items()}
+        return HostChoice(kind, {name: len(accepting) / servers for name, servers in room.items()})
 
     def _room(self, positions: Sequence[int], resource_class: str, amount: int) -> int:
         return sum(self._sim.table.free(resource_class).item(position) // amount for position in positions)

@@ -6,8 +6,10 @@ is of no use. So hosts are added until a run succeeds, and then taken away until
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from flavorctl.model import Server
@@ -20,8 +22,10 @@ from flavorctl.simulate.what_if.scenario import MOST_ADDED_HOSTS, Scenario
 
 NO_NEW_HOST_ACCEPTS = "no host that can be added would take it"
 
-_LARGEST_FIRST_STEP = 100
-"""An estimate knows no quota, and may be far too high. So the number of hosts grows in bounded steps."""
+_FIRST_STEP = 50
+"""The most hosts of a kind that are tried at first. An estimate knows no quota, and may be far too high."""
+_WEIGHT_OF_STUCK_SERVER = 0.75
+"""Aim low, as a run with too few hosts shows how many are missing, and one with too many does not show the surplus."""
 
 
 class HostsNeeded(NamedTuple):
@@ -49,8 +53,18 @@ _Failures = dict[_Need, Unplaced | None]
 """The needs that a run did not meet. Each batch of boots comes with what is left of it."""
 
 
+class _Group(NamedTuple):
+    """Needs that compete for the hosts of some kinds."""
+
+    kinds: Sequence[str]
+    needs: Sequence[_Need]
+
+
 class HostSearch:
-    """It starts from the simulator as the evacuation left it, before any host is added, and does not change that."""
+    """It starts from the simulator as the evacuation left it, before any host is added, and does not change that.
+
+    Its runs share one simulator, which has spare hosts of each kind. Those that a run should not have are down.
+    """
 
     def __init__(
         self,
@@ -68,28 +82,20 @@ class HostSearch:
         self._needs = list(map(_Need, everything, choices))
         self._boots = [need for need in self._needs if not need.batch.request.server]
         self._counts = Counter(self._given)
+        self._sim, self._in_simulator = evacuated, Counter[str]()
 
     def run(self, still_stuck: Collection[str], unplaced: Sequence[Unplaced | None]) -> HostsNeeded | None:
         """Take the outcome of the scenario as given. Return None if it needs more hosts than a simulation may add."""
         failures: _Failures = {need: None for need in self._needs if _server_id(need) in still_stuck}
         failures |= {need: left for need, left in zip(self._boots, unplaced, strict=True) if left}
-        sim, rounds = None, 0
-        while estimate := _estimate(failures):
-            # Estimates stay too low where something other than Placement sets the limit, such as NUMA cells.
-            rounds += 1
-            boldness = 2 ** max(rounds - 3, 0)
-            for kind, hosts in estimate.items():
-                added = self._counts[kind] - self._given[kind]
-                self._counts[kind] += min(hosts * boldness, max(_LARGEST_FIRST_STEP, 10 * added))
-            if self._counts.total() > MOST_ADDED_HOSTS:
-                return None
-            sim = self._simulator_with_new_hosts()
-            with sim.trial():
-                failures = dict(_attempt(sim, self._needs))
-                self._give_up_where_a_host_stays_empty(sim, failures)
-        if sim:
-            for kinds, needs in self._competing_groups(sim):
-                self._take_hosts_away(sim, kinds, needs, failures)
+        if estimate := _estimate(failures):
+            kinds = {*self._given, *(need.choice.kind for need in self._needs if need.choice)}
+            self._provide({kind: self._given[kind] + min(estimate.get(kind, 0), _FIRST_STEP) for kind in kinds})
+            for group in self._competing_groups():
+                own = {need: failures.pop(need) for need in group.needs if need in failures}
+                failures |= self._take_hosts_away(group, self._add_hosts(group, own))
+                if self._counts.total() > MOST_ADDED_HOSTS:
+                    return None
         never_retried = frozenset(still_stuck).difference(map(_server_id, self._needs))
         return HostsNeeded(
             self._models.new_hosts(self._counts, after=self._given),
@@ -105,66 +111,114 @@ class HostSearch:
             return left._replace(reason="the servers of an affinity group must all fit on the host of the first")
         return left._replace(reason=NO_NEW_HOST_ACCEPTS)
 
-    def _simulator_with_new_hosts(self) -> Simulator:
-        """A stuck server has found no room on the cloud's own hosts, so only boots need those."""
+    def _provide(self, counts: Mapping[str, int]) -> None:
+        """See that the simulator has so many new hosts, and at least one of each kind in each of its zones."""
+        if all(self._in_simulator[kind] >= max(number, 1) for kind, number in counts.items()):
+            return
+        for kind, number in counts.items():
+            with_spares = number + number // 2 + 2 * len(self._models.models_of(kind))
+            self._in_simulator[kind] = max(self._in_simulator[kind], with_spares)
         cloud = self._evacuated.cloud
-        if not self._boots:
+        if not self._boots:  # A stuck server has found no room on the cloud's own hosts.
             cloud = only_sources_of(cloud, (need.batch.request for need in self._needs))
-        return self._evacuated.on_cloud(with_new_hosts(cloud, self._models.new_hosts(self._counts)))
+        self._sim = self._evacuated.on_cloud(with_new_hosts(cloud, self._models.new_hosts(self._in_simulator)))
 
-    def _give_up_where_a_host_stays_empty(self, sim: Simulator, failures: _Failures) -> None:
-        """A group or a hint may tie a request to a full host. More hosts like an unused one are then of no use."""
-        empty = {new.host for new in self._models.new_hosts(self._counts) if not sim.hosts[new.host].servers}
-        for need, left in failures.items() if empty else ():
-            if _wants_hosts(need, left) and need.batch.request.boot.hints and empty & _hosts_accepting(sim, need):
-                need.choice = None
+    def _hosts_accepting(self, need: _Need) -> frozenset[str]:
+        return self._sim.on_empty_hosts(need.batch.request).possible_hosts
 
-    def _competing_groups(self, sim: Simulator) -> list[tuple[set[str], list[_Need]]]:
+    def _competing_groups(self) -> list[_Group]:
         """Split the kinds and the needs into groups that have no effect on each other, which keeps each run short.
 
         All boots are in one group, because they share the cloud's own hosts and a quota.
         """
-        kind_of = {new.host: new.kind for new in self._models.new_hosts(self._counts)}
+        kind_of = {new.host: new.kind for new in self._models.new_hosts(self._in_simulator)}
+        hosts = frozenset(kind_of)
         accepting = {
-            need: {kind_of[host] for host in _hosts_accepting(sim, need) & kind_of.keys()} for need in self._needs
+            need: frozenset(map(kind_of.__getitem__, self._hosts_accepting(need) & hosts)) for need in self._needs
         }
-        accepting |= dict.fromkeys(self._boots, set().union(*(accepting[need] for need in self._boots)))
-        groups = [{kind} for kind in sorted(self._counts)]
-        for kinds in dict.fromkeys(frozenset(each) for each in accepting.values() if each):
-            joined = set(kinds).union(*(group for group in groups if group & kinds))
+        accepting |= dict.fromkeys(self._boots, frozenset().union(*(accepting[need] for need in self._boots)))
+        groups: list[frozenset[str]] = []
+        for kinds in dict.fromkeys(filter(None, accepting.values())):
+            joined = kinds.union(*(group for group in groups if group & kinds))
             groups = [*(group for group in groups if not group & kinds), joined]
-        return [(group, [need for need in self._needs if accepting[need] & group]) for group in groups]
+        return [_Group(sorted(kinds), [need for need in self._needs if accepting[need] & kinds]) for kinds in groups]
 
-    def _take_hosts_away(self, sim: Simulator, kinds: set[str], needs: Sequence[_Need], failures: _Failures) -> None:
-        """Lower the counts of some kinds, and keep `failures` those of the last run that was good enough.
+    @contextmanager
+    def _trial_with(self, group: _Group, counts: Counter[str]) -> Iterator[None]:
+        self._provide({kind: counts[kind] for kind in group.kinds})
+        spare = self._models.new_hosts({kind: self._in_simulator[kind] for kind in group.kinds}, after=counts)
+        with self._sim.trial():
+            self._sim.lose(new.host for new in spare)
+            yield
+
+    def _add_hosts(self, group: _Group, failures: _Failures) -> _Failures:
+        """Add hosts until a run leaves only what more hosts do not help, and return that."""
+        rounds = 0
+        while (estimate := _estimate(failures)) and self._counts.total() <= MOST_ADDED_HOSTS:
+            # Estimates stay too low where something other than Placement sets the limit, such as NUMA cells.
+            rounds += 1
+            for kind, hosts in estimate.items():
+                added = self._counts[kind] - self._given[kind]
+                self._counts[kind] += min(hosts * 2 ** max(rounds - 4, 0), max(_FIRST_STEP, 10 * added))
+            with self._trial_with(group, self._counts):
+                failures = dict(_attempt(self._sim, group.needs))
+                self._give_up_where_a_host_stays_empty(failures)
+        return failures
+
+    def _give_up_where_a_host_stays_empty(self, failures: _Failures) -> None:
+        """A group or a hint may tie a request to a full host. More hosts like an unused one are then of no use."""
+        tied = [need for need, left in failures.items() if _wants_hosts(need, left) and need.batch.request.boot.hints]
+        new_hosts = self._models.new_hosts(self._counts) if tied else ()
+        empty = {new.host for new in new_hosts if not self._sim.hosts[new.host].servers}
+        for need in tied:
+            if empty & self._hosts_accepting(need):
+                need.choice = None
+
+    def _take_hosts_away(self, group: _Group, failures: _Failures) -> _Failures:
+        """Lower the counts, and return the failures of the last run that was good enough.
 
         Fewer hosts of one kind change the weighers' choices, so after each gain the other kinds are tried again.
         """
-        in_simulator = {kind: self._counts[kind] for kind in kinds}
-        to_try, step = sorted(kinds), 1
+        too_few: list[Counter[str]] = []
+
+        def take_away(kind: str, number: int) -> bool:
+            nonlocal failures
+            fewer, allowed = self._counts - Counter({kind: number}), {}
+            if number > self._counts[kind] - self._given[kind] or fewer in too_few:
+                return False
+            with self._trial_with(group, fewer):
+                for need, left in _attempt(self._sim, group.needs):
+                    if _wants_hosts(need, left):
+                        too_few.append(fewer)
+                        return False
+                    allowed[need] = left
+            self._counts, failures = fewer, allowed
+            return True
+
+        to_try = list(group.kinds)
         while to_try:
-            kind = to_try[0]
-            step = min(step, self._counts[kind] - self._given[kind])
-            fewer = self._counts - Counter({kind: step})
-            unused = [new.host for new in self._models.new_hosts(in_simulator, after=fewer)]
-            if step and (allowed := _failures_without(sim, unused, needs)) is not None:
-                self._counts = fewer
-                for need in needs:
-                    failures.pop(need, None)
-                failures.update(allowed)
-                to_try, step = [kind, *sorted(kinds - {kind})], step * 2
-            elif step > 1:
-                step = 1
-            else:
-                to_try, step = to_try[1:], 1
+            kind = to_try.pop(0)
+            if _take_most(partial(take_away, kind)):
+                to_try = [other for other in group.kinds if other != kind]
+        return failures
+
+
+def _take_most(take: Callable[[int], bool]) -> bool:
+    """Take in growing steps, and then in shrinking ones, until a single one is refused. Tell whether any was taken."""
+    step = 1
+    while take(step):
+        step *= 2
+    has_taken = step > 1
+    while step > 2:
+        step //= 2
+        take(step)
+    while has_taken and take(1):
+        pass
+    return has_taken
 
 
 def _server_id(need: _Need) -> str | None:
     return need.batch.request.server.id if need.batch.request.server else None
-
-
-def _hosts_accepting(sim: Simulator, need: _Need) -> frozenset[str]:
-    return sim.on_empty_hosts(need.batch.request).possible_hosts
 
 
 def _wants_hosts(need: _Need, left: Unplaced | None) -> bool:
@@ -176,7 +230,7 @@ def _estimate(failures: _Failures) -> dict[str, int]:
     for need, left in failures.items():
         if need.choice and _wants_hosts(need, left):
             for name, share in need.choice.shares.items():
-                shares[need.choice.kind][name] += share * (left.servers if left else 1)
+                shares[need.choice.kind][name] += share * (left.servers if left else _WEIGHT_OF_STUCK_SERVER)
     return {kind: math.ceil(max(by_class.values())) for kind, by_class in shares.items()}
 
 
@@ -189,15 +243,3 @@ def _attempt(sim: Simulator, needs: Sequence[_Need]) -> Iterator[tuple[_Need, Un
                 yield need, left
         elif not isinstance(claim_best_node(sim, need.batch.request), Landing):
             yield need, None
-
-
-def _failures_without(sim: Simulator, hosts: Sequence[str], needs: Sequence[_Need]) -> _Failures | None:
-    """Run without some of the new hosts. Return None as soon as something fails for want of a host."""
-    failures: _Failures = {}
-    with sim.trial():
-        sim.lose(hosts)
-        for need, left in _attempt(sim, needs):
-            if _wants_hosts(need, left):
-                return None
-            failures[need] = left
-    return failures
