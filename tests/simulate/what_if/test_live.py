@@ -45,7 +45,7 @@ def test_booting_until_nova_refuses_gives_the_same_servers_on_the_same_hosts(lab
 
 
 def test_a_real_host_takes_what_was_stuck_after_a_real_evacuation(lab, tmp_path):
-    lab.reset(hosts=[shape("a", 8192, 4), shape("b", 4096, 4)])
+    lab.reset(hosts=[shape("a", 8192, 40), shape("b", 4096, 40)])
     path = write_catalog(tmp_path, LAB_CLOUD, CATALOG.format("a, b"))
     converge(path)
     lab.boot("big", host="a")
@@ -57,7 +57,7 @@ def test_a_real_host_takes_what_was_stuck_after_a_real_evacuation(lab, tmp_path)
     lab.update_service("a", forced_down=True)
     assert lab.move(evacuated["server"], "evacuate")["host"] == evacuated["to"] == "b"
     assert lab.destinations(stuck["server"], "evacuate") == []
-    lab.add_hosts([shape("new", 8192, 4)])
+    lab.add_hosts([shape("new", 8192, 40)])
     converge(write_catalog(tmp_path, LAB_CLOUD, CATALOG.format("a, b, new")))
     assert lab.move(stuck["server"], "evacuate")["host"] == "new"
 
