@@ -24,13 +24,13 @@ from flavorctl.nova.hints import parse_hints
 from flavorctl.report.junit import junit_xml
 from flavorctl.report.page import SEVERITY_STYLES
 from flavorctl.report.verify import cleanup_json, verify_json, write_boots, write_cleanup, write_results
-from flavorctl.simulate.room_for_one import hardware_outside_placement
 from flavorctl.verify import (
     BootSettings,
     VerifyOutcome,
     VerifyRunner,
     caveats,
     chosen_flavors,
+    hardware_outside_placement,
     isolation_checks,
     leftovers,
     plan_checks,

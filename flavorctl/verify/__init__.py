@@ -3,6 +3,7 @@
 from flavorctl.verify.checks import chosen_flavors, plan_checks
 from flavorctl.verify.coverage import caveats, isolation_checks
 from flavorctl.verify.leftovers import CleanupEntry
+from flavorctl.verify.room import hardware_outside_placement
 from flavorctl.verify.run import VerifyRunner
 from flavorctl.verify.values import BootSettings, Check, FlavorResult, VerifyOutcome
 
@@ -15,6 +16,7 @@ __all__ = [
     "VerifyRunner",
     "caveats",
     "chosen_flavors",
+    "hardware_outside_placement",
     "isolation_checks",
     "plan_checks",
 ]

@@ -18,9 +18,9 @@ from flavorctl.nova.request import BootRequest, ResourceRequest, resource_reques
 from flavorctl.nova.resizing import is_bare_metal_flavor, may_use
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.phrases import listing
-from flavorctl.simulate.room_for_one import hardware_outside_placement, has_room, room_needed_for_refusal
 from flavorctl.spelling import did_you_mean, nearest
 from flavorctl.units import format_size
+from flavorctl.verify.room import hardware_outside_placement, has_room, room_needed_for_refusal
 from flavorctl.verify.values import Attempt, BootSettings, Check
 
 _APPLY_FIX = "see the difference with `flavorctl plan`, and apply the catalog"

@@ -10,7 +10,7 @@ from flavorctl.explain.proposals import alias_advice
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.outcome import PLACEMENT_STAGE
 from flavorctl.phrases import count
-from flavorctl.simulate.room_for_one import hardware_outside_placement
+from flavorctl.verify.room import hardware_outside_placement
 from flavorctl.verify.values import Check
 
 # The options of nova.conf that turn these prefilters on.

@@ -14,10 +14,10 @@ from flavorctl.cloud.session import Session
 from flavorctl.errors import CloudError, FaultCode
 from flavorctl.explain.promises import Promises
 from flavorctl.nova.hints import request_hints
-from flavorctl.simulate.room_for_one import has_room, least_free
 from flavorctl.verify.explanation import with_explanation
 from flavorctl.verify.leftovers import REMOVAL_TIMEOUT, run_tag, server_tags
 from flavorctl.verify.pacing import run_within_budget
+from flavorctl.verify.room import has_room, least_free
 from flavorctl.verify.values import Attempt, BootSettings, Check, Leftover, VerifyOutcome
 
 

@@ -13,7 +13,7 @@ from flavorctl.nova.scheduler.placement.candidates import candidates, fits, free
 from flavorctl.simulate.capacity.bound import Bound
 
 
-class Need(NamedTuple):
+class ResourceKind(NamedTuple):
     """A resource class that a request takes, or one kind of it."""
 
     resource_class: str
@@ -42,11 +42,11 @@ def placement_bound(node: Node, request: ResourceRequest) -> Bound:
     return Bound(servers, limit, servers <= 1 or _is_independent_of_choices(tree, demands, isolate))
 
 
-def needs_of(request: ResourceRequest) -> dict[Need, int]:
+def needs_of(request: ResourceRequest) -> dict[ResourceKind, int]:
     """Return what one server takes of each resource class, and of each kind where it asks for several kinds."""
-    needs = {Need(name): amount for name, amount in request.resources.items()}
+    needs = {ResourceKind(name): amount for name, amount in request.resources.items()}
     for name in request.resources if len(request.groups) > 1 else ():
-        by_kind = Counter[Need]()
+        by_kind = Counter[ResourceKind]()
         for group in request.groups:
             if name in group.resources:
                 by_kind[_kind(name, group)] += group.resources[name]
@@ -55,19 +55,19 @@ def needs_of(request: ResourceRequest) -> dict[Need, int]:
     return needs
 
 
-def suppliers_of(node: Node, request: ResourceRequest) -> dict[Need, set[int]]:
+def suppliers_of(node: Node, request: ResourceRequest) -> dict[ResourceKind, set[int]]:
     """Return the providers whose traits suit each need, however little they have free, by their index in the tree."""
     tree = providers(node)
-    suppliers: dict[Need, set[int]] = {need: set() for need in needs_of(request)}
+    suppliers: dict[ResourceKind, set[int]] = {need: set() for need in needs_of(request)}
     for group in request.groups:
         for demand in _demands(tree, group, needs_room=False):
-            for need in suppliers.keys() & {Need(demand.resource_class), _kind(demand.resource_class, group)}:
+            for need in suppliers.keys() & {ResourceKind(demand.resource_class), _kind(demand.resource_class, group)}:
                 suppliers[need] |= demand.suppliers
     return suppliers
 
 
-def _kind(resource_class: str, group: RequestGroup) -> Need:
-    return Need(resource_class, (group.required, group.forbidden))
+def _kind(resource_class: str, group: RequestGroup) -> ResourceKind:
+    return ResourceKind(resource_class, (group.required, group.forbidden))
 
 
 def _demands(tree: Sequence[Provider], group: RequestGroup, *, needs_room: bool = True) -> list[_Demand]:

@@ -36,7 +36,7 @@ class Headroom:
 
 def judge_headroom(sim: Simulator, classes: Sequence[ClassCapacity], *, try_all: bool = False) -> dict[str, Headroom]:
     """`classes` must have been counted in all zones. `try_all` lifts the limits on the work for hosts and pairs."""
-    declared = {each.node_class.name: each.node_class.headroom for each in classes if each.node_class}
+    by_name = {each.node_class.name: each for each in classes if each.node_class}
     judged: dict[str, Headroom] = {}
     to_try: dict[str, tuple[ToleratedLoss, list[str]]] = {}
     for capacity in classes:
@@ -52,8 +52,8 @@ def judge_headroom(sim: Simulator, classes: Sequence[ClassCapacity], *, try_all:
         else:
             to_try[name] = headroom, sorted({node.host for node in capacity.nodes})
     for name, check in _check_losses(sim, to_try, try_all).items():
-        judged[name] = _judge_losses(to_try[name][0], check)
-    return {name: judged[name] for name in declared if name in judged}
+        judged[name] = _judge_losses(to_try[name][0], check, by_name[name].missing_hosts & sim.cloud.down_cell_hosts)
+    return {name: judged[name] for name in by_name if name in judged}
 
 
 def headroom_notes(sim: Simulator, classes: Sequence[ClassCapacity]) -> list[str]:
@@ -63,8 +63,8 @@ def headroom_notes(sim: Simulator, classes: Sequence[ClassCapacity]) -> list[str
     notes = assumptions_about([one for state in states for one in state.servers.values()], sim.cloud, sim.config)
     if down := {state.node.host for state in states if state.servers and not state.node.up}:
         notes.append(
-            f"{listing(down)}: down with servers still on it. Headroom counts such a host among those that are lost, "
-            "and keeps no further room for its servers"
+            f"servers are still on hosts that are down: {listing(down)}. Headroom counts such a host as one of those "
+            "that may be lost, and keeps no further room for its servers"
         )
     return notes
 
@@ -100,9 +100,11 @@ def _check_losses(
     return checks
 
 
-def _judge_losses(headroom: ToleratedLoss, check: LossCheck) -> Headroom:
+def _judge_losses(headroom: ToleratedLoss, check: LossCheck, in_down_cells: frozenset[str]) -> Headroom:
     if check.breaking:
         return Headroom(headroom, "broken", broken_by=check.breaking, untried=check.untried)
+    if in_down_cells:
+        return Headroom(headroom, "undecided", f"the servers of {listing(in_down_cells)} are in a cell that is down")
     if check.undecided:
         first = check.undecided[0]
         return Headroom(

@@ -12,7 +12,7 @@ from flavorctl.nova.request import ResourceRequest
 from flavorctl.nova.scheduler.host_limits import MAX_INSTANCES
 from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.simulate.capacity.bound import Bound
-from flavorctl.simulate.capacity.child_providers import Need, needs_of, placement_bound, suppliers_of
+from flavorctl.simulate.capacity.child_providers import ResourceKind, needs_of, placement_bound, suppliers_of
 from flavorctl.simulate.capacity.hardware import HardwareLimits, is_in_use
 from flavorctl.simulate.host_state import HostState
 from flavorctl.simulate.host_table import UNLIMITED, Mask, Positions
@@ -34,7 +34,7 @@ class NodeCounts:
     limit_names: list[str]
     limits: NDArray[np.intp]
     """What runs out first, as an index of `limit_names`."""
-    free: dict[Need, Amounts]
+    free: dict[ResourceKind, Amounts]
     """What is free on the providers that can serve each need. A card of another kind is not among them."""
     sources: dict[Source, Mask]
     """Where the request can draw on each provider."""
