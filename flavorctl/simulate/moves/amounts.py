@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 from flavorctl.model import Server
 from flavorctl.nova.request import BootRequest, ResourceRequest
 from flavorctl.simulate.host_state import HostState, query_for
-from flavorctl.simulate.host_table import UNLIMITED
+from flavorctl.simulate.host_table import UNLIMITED, Positions
 from flavorctl.simulate.moves.rules import MOST_BOOTS_ON_A_NODE, Rules
 
 
@@ -34,6 +34,12 @@ class Needs(NamedTuple):
     """What a node that has no PCPU is asked for. It differs only for a dedicated guest."""
     has_layout: bool
     """It matters which cells, devices or child providers the server takes, so the sums do not tell whether it fits."""
+
+    @property
+    def classes(self) -> dict[str, int]:
+        """The amounts of Placement's classes that every node is asked for."""
+        on_all = (resource for resource in self.amounts if resource in self.without_pcpus)
+        return {resource.name: self.amounts[resource] for resource in on_all if resource.kind == "class"}
 
 
 class Sums:
@@ -91,6 +97,12 @@ class Sums:
     def shortage(self, node: int, needs: Needs, copies: int = 1) -> Amounts:
         wanted = self.taken_on(node, needs).items()
         return {resource: short for resource, one in wanted if (short := copies * one - self.free(node, resource)) > 0}
+
+    def with_room(self, nodes: Positions, needs: Needs) -> Positions:
+        """Quickly leave out the nodes that lack one of Placement's classes. The others may still lack something."""
+        for name, amount in needs.classes.items():
+            nodes = nodes[self._table.free(name)[nodes] >= amount]
+        return nodes
 
     def movable_on(self, node: int) -> list[Server]:
         return [server for server in self._table.states[node].servers.values() if self._rules.kinds(server)]

@@ -23,20 +23,20 @@ def _bound_for_leaving(rules: Rules, sums: Sums, found: ScoredMoves) -> Score:
     """Each leaving server takes a move. So does each bystander that is in the way of the worst placed of them."""
     easy = found.moved_straight
     hard = [server for server in rules.leaving.values() if server.id not in easy]
-    examined = [(server, rules.reach(server)) for server in hard[:_MOST_SERVERS_TO_EXAMINE]]
-    stuck, bystanders = sum(not rules.reach(server) for server in hard[_MOST_SERVERS_TO_EXAMINE:]), 0
+    movable = [server for server in hard if rules.can_ever_move(server)]
+    stuck, bystanders = len(hard) - len(movable), 0
     with rules.simulator.trial():
-        for server in rules.leaving.values() if hard else ():
+        for server in rules.leaving.values() if movable else ():
             if rules.kinds(server) and not rules.is_closed[rules.node_of(server)]:
                 rules.simulator.release(server.id)
-        for server, nodes in examined:
-            in_the_way = _fewest_in_the_way(sums, server, nodes)
+        for server in movable[:_MOST_SERVERS_TO_EXAMINE]:
+            in_the_way = _fewest_in_the_way(sums, server, rules.reach(server).tolist())
             stuck += in_the_way is None
             bystanders = max(bystanders, in_the_way or 0)
     return Score(stuck, len(rules.leaving) - stuck + bystanders)
 
 
-def _fewest_in_the_way(sums: Sums, server: Server, nodes: dict[int, int]) -> int | None:
+def _fewest_in_the_way(sums: Sums, server: Server, nodes: list[int]) -> int | None:
     needs = sums.needs_of(server)
     if any(not sums.shortage(node, needs) for node in nodes):
         return 0

@@ -16,8 +16,8 @@ from flavorctl.simulate.requests import Request
 
 _NODES_TO_TRY = 8
 """How many nodes are tried, at most, to make room for one server."""
-_MOST_PLACEMENTS = 6_000
-"""How often one attempt may ask the simulator, beyond moving each leaving server straight away."""
+_MOST_WORK = 60_000
+"""How much one attempt may do to make room. See `Rules.work`."""
 
 NodeRating = Callable[[Server, Positions], NDArray[np.float64]]
 """Rates a server's destinations. Nova's weighers choose among those with the lowest rating."""
@@ -28,7 +28,7 @@ def quick_plan(rules: Rules, sums: Sums) -> ScoredMoves:
     largest_first = sorted(rules.leaving.values(), key=lambda one: (-one.flavor.ram, -one.flavor.vcpus, one.id))
     spread = Heuristic(rules, sums).attempt(largest_first)
     easy = spread.moved_straight
-    if not easy or not any(rules.reach(server) for server in largest_first if server.id not in easy):
+    if not easy or not any(rules.can_ever_move(server) for server in largest_first if server.id not in easy):
         return spread
     packed = Heuristic(rules, sums, packs=True).attempt(sorted(largest_first, key=lambda one: one.id in easy))
     return packed if packed.is_better_than(spread) else spread
@@ -38,18 +38,19 @@ class Heuristic:
     def __init__(self, rules: Rules, sums: Sums, *, packs: bool = False) -> None:
         self._rules, self._sums, self._simulator = rules, sums, rules.simulator
         self._rating: NodeRating | None = self._share_left_free if packs else None
-        self._last_placement = rules.placements + _MOST_PLACEMENTS + 2 * len(rules.leaving)
+        self._work_limit = rules.work + _MOST_WORK
 
     @property
     def may_go_on(self) -> bool:
-        return self._rules.placements < self._last_placement
+        return self._rules.work < self._work_limit
 
     def attempt(self, order: Sequence[Server]) -> ScoredMoves:
         rules = self._rules
         with self._simulator.trial():
             moves = self._move_each(order, self._move_straight)
+            self._work_limit = rules.work + _MOST_WORK
             while self.may_go_on and (
-                more := self._move_each(order, self._move_straight) or self._move_each(order, self._make_room_and_move)
+                more := self._move_each(order, self._try_straight) or self._move_each(order, self._make_room_and_move)
             ):
                 moves += more
             if rules.goal.room_for:
@@ -58,7 +59,18 @@ class Heuristic:
 
     def _move_each(self, order: Iterable[Server], move: Callable[[Server], list[Move]]) -> list[Move]:
         now = self._simulator.servers
-        return [each for server in order if now[server.id].node == server.node for each in move(now[server.id])]
+        return [each for server in order if now[server.id].node == server.node for each in move(server)]
+
+    def _try_straight(
+        self, server: Server, rating: NodeRating | None = None, most_cost: int | None = None
+    ) -> list[Move]:
+        """Spare the simulator a server that is tried again and again, if the sums show that it has no node."""
+        rules = self._rules
+        nodes = self._sums.with_room(rules.reach(server), self._sums.needs_of(server))
+        rules.work += 1
+        if not len(nodes) or (most_cost is not None and rules.costs(server)[nodes].min() > most_cost):
+            return []
+        return self._move_straight(server, rating, most_cost)
 
     def _move_straight(
         self, server: Server, rating: NodeRating | None = None, most_cost: int | None = None
@@ -78,7 +90,7 @@ class Heuristic:
 
     def _share_left_free(self, server: Server, nodes: Positions) -> NDArray[np.float64]:
         shares = np.zeros(len(nodes))
-        for name, amount in _classes(self._sums.needs_of(server)).items():
+        for name, amount in self._sums.needs_of(server).classes.items():
             shares += 1 - amount / np.maximum(self._rules.table.free(name)[nodes], amount)
         return shares
 
@@ -87,13 +99,13 @@ class Heuristic:
     def _make_room_and_move(self, server: Server) -> list[Move]:
         if not self.may_go_on:
             return []
-        rules, needs = self._rules, self._sums.needs_of(server)
+        rules, needs, costs = self._rules, self._sums.needs_of(server), self._rules.costs(server)
         estimates = [
-            (fewest, cost, node)
-            for node, cost in rules.reach(server).items()
+            (fewest, int(costs[node]), node)
+            for node in rules.reach(server).tolist()
             if (fewest := self._sums.fewest_to_leave(node, needs)) is not None
         ]
-        rules.placements += len(estimates) // 50  # Fifty estimates take as long as one placement.
+        rules.work += len(rules.reach(server)) // 2
         best: list[Move] = []
         for fewest, cost, node in heapq.nsmallest(_NODES_TO_TRY, estimates):
             if best and self._price(best) <= (fewest, cost):
@@ -169,9 +181,9 @@ class Heuristic:
             return moves, self._rules.room(request)
 
     def _boots_lost(self, boot: Needs, server: Server, nodes: Positions) -> NDArray[np.float64]:
-        taken = _classes(self._sums.needs_of(server))
+        taken = self._sums.needs_of(server).classes
         before, after = np.full(len(nodes), np.inf), np.full(len(nodes), np.inf)
-        for name, amount in _classes(boot).items():
+        for name, amount in boot.classes.items():
             free = self._rules.table.free(name)[nodes]
             before, after = np.minimum(before, free // amount), np.minimum(after, (free - taken.get(name, 0)) // amount)
         lost: NDArray[np.float64] = before - np.maximum(after, 0)
@@ -224,7 +236,7 @@ class Heuristic:
             alike.sort(key=lambda server: (server.flavor.ram, server.flavor.vcpus, server.id))
             for most_cost in (0,) if spares_tenants else (0, None):
                 for server in alike:
-                    if moves := self._move_straight(server, rating, most_cost):
+                    if moves := self._try_straight(server, rating, most_cost):
                         candidates.remove(server)
                         return moves
             candidates[:] = [server for server in candidates if server not in alike]
@@ -238,7 +250,3 @@ class Heuristic:
                 if others is not None and fits():
                     moves = others
         return moves
-
-
-def _classes(needs: Needs) -> dict[str, int]:
-    return {resource.name: amount for resource, amount in needs.amounts.items() if resource.kind == "class"}

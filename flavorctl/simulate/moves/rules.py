@@ -26,6 +26,9 @@ _COST_OF_RESTART = 1
 _COST_OF_RESTARTING_A_BYSTANDER = 4
 _COST_OF_UNDECIDED_NODE = 5
 HIGHEST_COST = _COST_OF_RESTARTING_A_BYSTANDER + _COST_OF_UNDECIDED_NODE
+_OUT_OF_REACH = HIGHEST_COST + 1
+
+_WORK_OF_A_PLACEMENT = 10
 
 MOST_BOOTS_ON_A_NODE = 1_000_000
 """It keeps sums finite where nothing that is known of a node limits the boots."""
@@ -78,14 +81,15 @@ class Rules:
         self.simulator, self.table, self.goal = simulator, simulator.table, goal
         self.trusts_undecided = trusts_undecided
         self.has_met_undecided = False
-        self.placements = 0
-        """How often the simulator was asked. The search bounds its work by this, and never by the clock."""
+        self.work = 0
+        """A check of the sums counts 1. The search is bounded by this and never by the clock, so its result repeats."""
         self.leaving = {server_id: simulator.servers[server_id] for server_id in goal.leaving}
         """The leaving servers, as they were before any move."""
         self.is_closed = self.table.on_hosts(goal.closed_hosts)
         self._zones = _zones_if_pins_are_hidden(simulator)
         self._open_nodes: dict[Hashable, Mask] = {}
         self._kinds: dict[tuple[str, str | None], tuple[MoveKind, ...]] = {}
+        self._costs: dict[tuple[str, str | None], NDArray[np.int8]] = {}
 
     def node_of(self, server: Server) -> int:
         return self.table.position_of[server.node or ""]
@@ -95,7 +99,7 @@ class Rules:
 
     def place(self, request: Request) -> Placement:
         placement = self.simulator.place(request)
-        self.placements += 1
+        self.work += _WORK_OF_A_PLACEMENT
         self.has_met_undecided |= bool(placement.ever.undecided)
         return placement
 
@@ -174,17 +178,25 @@ class Rules:
     def _elsewhere(self, server: Server, nodes: Positions) -> Positions:
         return self._open_to(server, nodes[nodes != self.node_of(server)])
 
-    def reach(self, server: Server) -> dict[int, int]:
-        """Return every other node that moves of other servers could open to a server, with the cost of going there."""
-        costs: dict[int, int] = {}
-        for how in reversed(self.kinds(server)):
-            placement = self.place_ignoring_others(self.simulator.request_to_move(server, how))
-            nodes = self._elsewhere(server, placement.positions_if_emptied)
-            is_certain = self.table.reached_by(placement.ever)[1][nodes]
-            costs |= dict.fromkeys(nodes[is_certain].tolist(), self.cost(server, how, is_certain=True))
-            if self.trusts_undecided:
-                costs |= dict.fromkeys(nodes[~is_certain].tolist(), self.cost(server, how, is_certain=False))
-        return costs
+    def reach(self, server: Server) -> Positions:
+        """Return every other node that moves of other servers could open to a server."""
+        return np.flatnonzero(self.costs(server) != _OUT_OF_REACH)
+
+    def costs(self, server: Server) -> NDArray[np.int8]:
+        """Return the cost of a move to each node. It has a meaning only for the nodes in the server's reach."""
+        if (key := (server.id, server.node)) not in self._costs:
+            costs = self._costs[key] = np.full(len(self.table.nodes), _OUT_OF_REACH, dtype=np.int8)
+            for how in self.kinds(server):
+                placement = self.place_ignoring_others(self.simulator.request_to_move(server, how))
+                nodes = self._elsewhere(server, placement.positions_if_emptied)
+                is_certain = self.table.reached_by(placement.ever)[1][nodes]
+                if_undecided = self.cost(server, how, is_certain=False) if self.trusts_undecided else _OUT_OF_REACH
+                cost = np.where(is_certain, self.cost(server, how, is_certain=True), if_undecided)
+                costs[nodes] = np.minimum(costs[nodes], cost)
+        return self._costs[key]
+
+    def can_ever_move(self, server: Server) -> bool:
+        return len(self.reach(server)) > 0
 
     def may_return(self, server: Server) -> bool:
         """Tell whether a server may come back to its present node, after it has made way for another."""

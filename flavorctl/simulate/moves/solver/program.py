@@ -21,6 +21,7 @@ _BRANCHES_TIMES_SIZE = 100_000
 class Solution(NamedTuple):
     values: Sequence[int]
     """The best values that were found. It is empty if none were."""
+    objective: int
     bound: int
     """No values have a lower objective than this."""
     work: int
@@ -77,12 +78,12 @@ class IntegerProgram:
         info, status = solver.getInfo(), solver.getModelStatus()
         work = (max(info.simplex_iteration_count, 0) + size) * size
         if status == highspy.HighsModelStatus.kInfeasible:
-            return Solution((), below, work)
+            return Solution((), below, below, work)
         has_ended_well = status in (highspy.HighsModelStatus.kOptimal, highspy.HighsModelStatus.kSolutionLimit)
         bound = round(min(max(info.mip_dual_bound, 0), below)) if has_ended_well else 0
-        if not solver.getSolution().value_valid or round(info.objective_function_value) >= below:
-            return Solution((), bound, work)
-        return Solution([round(value) for value in solver.getSolution().col_value], bound, work)
+        if not solver.getSolution().value_valid or (objective := round(info.objective_function_value)) >= below:
+            return Solution((), below, bound, work)
+        return Solution([round(value) for value in solver.getSolution().col_value], objective, bound, work)
 
 
 def _merged(terms: Terms) -> dict[Variable, int]:

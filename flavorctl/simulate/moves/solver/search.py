@@ -36,7 +36,7 @@ def improve(rules: Rules, sums: Sums, found: ScoredMoves, bound: Score) -> tuple
         return found, bound
     with rules.simulator.trial():
         carry_out(rules.simulator, kept)
-        leaving = (server.id for server in rules.still_to_leave() if rules.reach(server))
+        leaving = (server.id for server in rules.still_to_leave() if rules.can_ever_move(server))
         search = _Search(rules, sums, list(islice(leaving, _MOST_LEAVING if are_many else None)), kept, found, bound)
         search.run(is_whole_goal=not (kept or are_many))
     return search.best, search.bound
@@ -51,7 +51,7 @@ class _Search:
         self._rules, self._sums, self._leaving, self._kept = rules, sums, leaving, kept
         self.best, self.bound = best, bound
         self._work_left = _WORK_IN_ALL
-        self._reach = cache(lambda server_id: rules.reach(rules.simulator.servers[server_id]))
+        self._reach = cache(self._cost_by_node)
         self._left_out = len(rules.still_to_leave()) - len(leaving)
         request = rules.goal.room_for
         self._nodes_for_boots: list[int] = rules.nodes_for_boots(request).tolist() if request else []
@@ -125,11 +125,16 @@ class _Search:
         return self._problem(destinations, nodes)
 
     def _may_ever_go(self, server: Server) -> int | None:
-        return min(self._rules.reach(server).values(), default=None)
+        return int(self._rules.costs(server).min()) if self._rules.can_ever_move(server) else None
 
     def _may_go_now(self, server: Server) -> int | None:
         choice = next(self._rules.choices(server), None)
         return self._rules.cost(server, choice.how, is_certain=choice.is_certain) if choice else None
+
+    def _cost_by_node(self, server_id: str) -> dict[int, int]:
+        server = self._rules.simulator.servers[server_id]
+        nodes = self._rules.reach(server)
+        return dict(zip(nodes.tolist(), self._rules.costs(server)[nodes].tolist(), strict=True))
 
     def _reach_among(self, server_id: str, nodes: Collection[int]) -> dict[int, int]:
         return {node: cost for node, cost in self._reach(server_id).items() if node in nodes}
@@ -171,12 +176,14 @@ class _Search:
     # Solving
 
     def _solve(self, model: Model) -> Solution:
-        """Only a plan that is better than the best so far is of interest."""
-        unmet, moves = self.best.score
-        cost = self.best.cost - self._rules.cost_of(self._kept)
-        solution = model.program.solve(model.objective_of(Score(unmet - self._left_out, moves - len(self._kept)), cost))
+        solution = model.program.solve(below=self._objective_of_best(model))
         self._work_left -= solution.work
         return solution
+
+    def _objective_of_best(self, model: Model) -> int:
+        unmet, moves = self.best.score
+        cost = self.best.cost - self._rules.cost_of(self._kept)
+        return model.objective_of(Score(unmet - self._left_out, moves - len(self._kept)), cost)
 
     def _bound_of(self, model: Model, solution: Solution) -> Score:
         unmet, moves = model.score_of(solution.bound)
@@ -190,8 +197,17 @@ class _Search:
         solution = self._solve(model)
         if is_bound:
             self.bound = max(self.bound, self._bound_of(model, solution))
-        if solution.values:
-            self._find_order(self._around(model.rounds_of(solution)[0]), _ROUNDS[0], is_bound=False)
+        if not solution.values:
+            return
+        steps = model.rounds_of(solution)[0]
+        wide = self._around(steps)
+        # It is far quicker to leave the estimate's destinations as they are, and often enough.
+        given = {step.server: self._reach_among(step.server, [step.node]) for step in steps if step.node != NOWHERE}
+        narrow = {step.server: given.get(step.server, wide.destinations[step.server]) for step in steps}
+        narrow |= {server_id: {} for server_id in self._leaving if server_id not in narrow}
+        self._find_order(wide._replace(destinations=narrow), _ROUNDS[0], is_bound=False)
+        if self._objective_of_best(model) > solution.objective and not self._is_over:
+            self._find_order(wide, _ROUNDS[0], is_bound=False)
 
     def _find_order(self, problem: MoveProblem, rounds: int, *, is_bound: bool) -> None:
         if problem.size * rounds > _MOST_SIZE:
