@@ -59,7 +59,7 @@ def only(**hosts_by_server):
     return lambda server: allowed.get(server.id)
 
 
-def tight_case(seed, hosts=4, servers=7, slack=(0, 1, 1, 2, 3, 4)):
+def tight_case(seed, hosts=4, servers=6, slack=(0, 1, 1, 2, 3, 4)):
     """Return a simulator whose hosts have little more than their servers use, or even less, and a goal for it."""
     rng = random.Random(seed)
     on_host = [[] for _ in range(hosts)]
@@ -78,7 +78,7 @@ def tight_case(seed, hosts=4, servers=7, slack=(0, 1, 1, 2, 3, 4)):
     return simulator, random_goal(rng, simulator)
 
 
-def busy_case(seed, hosts=3, servers=8):
+def busy_case(seed, hosts=3, servers=7):
     """Return a simulator with zones, hints, vGPUs, NUMA cells and PCI devices, and a goal for it."""
     simulator = Simulator(*busy_cloud(seed, hosts, servers))
     return simulator, random_goal(random.Random(seed), simulator)

@@ -18,26 +18,37 @@ _NODES_TO_TRY = 8
 """How many nodes are tried, at most, to make room for one server."""
 _MOST_WORK = 60_000
 """How much one attempt may do to make room. See `Rules.work`."""
+_MOST_WORK_TO_BEGIN_ANEW = 200_000
 
 NodeRating = Callable[[Server, Positions], NDArray[np.float64]]
 """Rates a server's destinations. Nova's weighers choose among those with the lowest rating."""
 
 
 def quick_plan(rules: Rules, sums: Sums) -> ScoredMoves:
-    """Spread the servers as Nova would. If that takes extra moves or fails, also pack them, the hard ones first."""
+    """Place the servers by Nova's weighers. If that fails or takes extra moves, try two orders that pack better."""
     largest_first = sorted(rules.leaving.values(), key=lambda one: (-one.flavor.ram, -one.flavor.vcpus, one.id))
-    spread = Heuristic(rules, sums).attempt(largest_first)
-    easy = spread.moved_straight
-    if not easy or not any(rules.can_ever_move(server) for server in largest_first if server.id not in easy):
-        return spread
-    packed = Heuristic(rules, sums, packs=True).attempt(sorted(largest_first, key=lambda one: one.id in easy))
-    return packed if packed.is_better_than(spread) else spread
+    best = Heuristic(rules, sums).attempt(largest_first)
+    if len(largest_first) < 2 or rules.work > _MOST_WORK_TO_BEGIN_ANEW or _moves_all_straight(rules, best):
+        return best
+    fewest_nodes_first = sorted(largest_first, key=lambda server: len(rules.reach(server)))
+    for order in (fewest_nodes_first, largest_first[::-1]):
+        if (packed := Heuristic(rules, sums, packs=True).attempt(order)).is_better_than(best):
+            best = packed
+        if _moves_all_straight(rules, best):
+            break
+    return best
+
+
+def _moves_all_straight(rules: Rules, found: ScoredMoves) -> bool:
+    """The servers that can never move do not count."""
+    easy = found.moved_straight
+    return not any(rules.can_ever_move(server) for server in rules.leaving.values() if server.id not in easy)
 
 
 class Heuristic:
     def __init__(self, rules: Rules, sums: Sums, *, packs: bool = False) -> None:
         self._rules, self._sums, self._simulator = rules, sums, rules.simulator
-        self._rating: NodeRating | None = self._share_left_free if packs else None
+        self._rating: NodeRating | None = self._mismatch if packs else None
         self._work_limit = rules.work + _MOST_WORK
 
     @property
@@ -88,11 +99,11 @@ class Heuristic:
             nodes = nodes[ratings == ratings.min()]
         return [rules.move(server, choice, rules.table.position_of[choice.placement.best_of(nodes) or ""])]
 
-    def _share_left_free(self, server: Server, nodes: Positions) -> NDArray[np.float64]:
-        shares = np.zeros(len(nodes))
-        for name, amount in self._sums.needs_of(server).classes.items():
-            shares += 1 - amount / np.maximum(self._rules.table.free(name)[nodes], amount)
-        return shares
+    def _mismatch(self, server: Server, nodes: Positions) -> NDArray[np.float64]:
+        """Little is wasted on a node whose free vCPUs, RAM and disk are in the same proportions as the server's."""
+        classes = self._sums.needs_of(server).classes
+        times = [self._rules.table.free(name)[nodes] / amount for name, amount in classes.items()]
+        return np.max(times, axis=0) / np.min(times, axis=0) if times else np.zeros(len(nodes))
 
     # Room for a leaving server
 

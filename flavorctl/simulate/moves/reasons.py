@@ -8,8 +8,11 @@ from flavorctl.simulate.no_host import why_no_host
 from flavorctl.simulate.requests import MoveKind
 
 
-def why_stuck(rules: Rules, server: Server, *, is_shown: bool) -> str:
-    """`is_shown` says that no plan leaves fewer servers stuck."""
+def why_stuck(rules: Rules, server: Server, *, is_shown: bool, names_hosts: bool) -> str:
+    """`is_shown` says that no plan leaves fewer servers stuck. Saying why each host refuses it takes some time."""
+    outcome = "no plan leaves fewer servers stuck" if is_shown else "the search found no moves that make room"
+    if not names_hosts and rules.can_ever_move(server):
+        return f"no host that it may use takes it, and {outcome}"
     obstacles: dict[MoveKind, str | None] = {}
     for how in rules.kinds_to_try(server):
         obstacles[how] = (
@@ -18,11 +21,11 @@ def why_stuck(rules: Rules, server: Server, *, is_shown: bool) -> str:
     if not (possible := [how for how, obstacle in obstacles.items() if not obstacle]):
         return "; ".join(dict.fromkeys(filter(None, obstacles.values())))
     # The last kind reaches the most hosts. If a later one is ruled out, that is part of the reason.
-    reason = _why_no_destination(rules, server, possible[-1], is_shown)
+    reason = _why_no_destination(rules, server, possible[-1], outcome)
     return f"{reason}; {obstacles['cold']}" if obstacles.get("cold") else reason
 
 
-def _why_no_destination(rules: Rules, server: Server, how: MoveKind, is_shown: bool) -> str:
+def _why_no_destination(rules: Rules, server: Server, how: MoveKind, outcome: str) -> str:
     simulator, request = rules.simulator, rules.simulator.request_to_move(server, how)
     others = rules.place_ignoring_others(request).positions_if_emptied
     others = others[others != rules.node_of(server)]
@@ -45,5 +48,4 @@ def _why_no_destination(rules: Rules, server: Server, how: MoveKind, is_shown: b
         if (theirs := hosts & rejection.hosts)
     ]
     why_not = f" ({'; '.join(details)})" if details else ""
-    outcome = "no moves make room for it as well" if is_shown else "the search found no moves that make room"
     return f"no host that it may use takes it{why_not}, and {outcome}"

@@ -70,21 +70,24 @@ class Resizes:
         self.reasons: dict[str, str] = {}
         """Why none of the flavors that the goal offers for a server will do, by the server's id."""
         self.lacked_room = False
+        """A resize needed room or quota that was not there, so another choice of moves might have done better."""
 
     def plan(self, servers: Iterable[Server]) -> list[Move]:
         """Choose a flavor for each server that has one, and carry out the resizes as Nova most likely would."""
-        for server in servers:
-            if not self._rules.obstacle(server, "resize") and self._simulator.servers[server.id].node == server.node:
+        for server in sorted(servers, key=lambda one: (-one.flavor.ram, -one.flavor.vcpus, one.id)):
+            if not self._rules.obstacle(server, "resize"):
                 self._choose(server)
         moves = []
         for resize in self._chosen:
             flavor, placement = resize.request.boot.flavor, self._rules.place(resize.request)
             if shortage := self._simulator.quota_shortage(resize.request):
                 self.reasons[resize.server.id] = f"with {flavor.name}, {shortage}"
+                self.lacked_room = True
                 continue
             nodes = self._with_room(resize.server, placement)
             if (name := placement.best_of(nodes)) is None:
                 self.reasons[resize.server.id] = f"with {flavor.name}, {_NO_CERTAIN_ROOM}"
+                self.lacked_room = True
                 continue
             host = self._simulator.hosts[name].node.host
             moves.append(

@@ -17,6 +17,8 @@ from flavorctl.simulate.moves.rules import Rules, Score, ScoredMoves
 from flavorctl.simulate.moves.solver.search import improve
 from flavorctl.simulate.simulator import Simulator
 
+_MOST_DETAILED_REASONS = 200
+
 
 class _Migrations(NamedTuple):
     """The best plan without resizes."""
@@ -67,10 +69,10 @@ def _finish(found: _Migrations) -> MovePlan:
             raise RuntimeError("the simulator refuses a move that it had accepted")
         resizes = Resizes(rules, found.sums)
         resizing = resizes.plan(rules.still_to_leave())
-        is_most = found.best.score.unmet <= bound.unmet
-        stuck = []
+        is_most = found.best.score.unmet <= bound.unmet and not _resizes_might_help(rules, resizes)
+        stuck: list[Stuck] = []
         for server in rules.still_to_leave():
-            reason = why_stuck(rules, server, is_shown=is_most)
+            reason = why_stuck(rules, server, is_shown=is_most, names_hosts=len(stuck) < _MOST_DETAILED_REASONS)
             if no_resize := resizes.reasons.get(server.id):
                 reason += f"; a resize does not help: {no_resize}"
             stuck.append(Stuck(server, reason))
@@ -79,16 +81,24 @@ def _finish(found: _Migrations) -> MovePlan:
             tuple(stuck),
             rules.missing_room(),
             found.method,
-            is_fewest=found.best.score <= bound and not resizes.lacked_room,
+            is_fewest=is_most and found.best.score <= bound and not resizes.making_room,
         )
-        return replace(plan, notes=tuple(_notes(found, plan)))
+        return replace(plan, notes=tuple(_notes(found, plan, is_most=is_most)))
 
 
-def _notes(found: _Migrations, plan: MovePlan) -> Iterator[str]:
+def _resizes_might_help(rules: Rules, resizes: Resizes) -> bool:
+    """The bounds know no resizes. A resize of one server might leave its room to another that is stuck."""
+    if not (stuck := rules.still_to_leave()):
+        return False
+    can_resize = (flavor for server in rules.leaving.values() for flavor in rules.goal.resize_flavors(server))
+    return resizes.lacked_room or (any(map(rules.can_ever_move, stuck)) and any(can_resize))
+
+
+def _notes(found: _Migrations, plan: MovePlan, *, is_most: bool) -> Iterator[str]:
     rules, score, bound = found.rules, found.best.score, found.bound
-    if score.unmet > bound.unmet:
+    if not (is_most or plan.reaches_goal):
         yield "the search is bounded, and has not shown that no other plan achieves more"
-    elif score.moves > bound.moves:
+    elif score.unmet == bound.unmet and score.moves > bound.moves:
         yield f"no plan has fewer than {count(bound.moves, 'move')}, and the search found none shorter than this one"
     bystanders = [move for move in plan.moves if move.server.id not in rules.leaving]
     if restarted := {move.server.id for move in bystanders if restarts(move.server, move.how)}:

@@ -14,7 +14,7 @@ from flavorctl.simulate.moves.solver.program import Solution
 
 _MOST_SIZE = 4_000
 """The most pairs of a server and a destination in one program, over all its rounds."""
-_WORK_IN_ALL = 15_000_000
+_WORK_IN_ALL = 10_000_000
 """No further program is begun once so much work is done. See `Solution.work`."""
 _ROUNDS = (2, 3, 5, 8)
 _MOST_CONFLICTS = 25
