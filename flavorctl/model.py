@@ -230,7 +230,7 @@ class Quotas:
     """Limits by project id. -1 is unlimited."""
 
     nova: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
-    """cores, ram and instances, for the projects that were read."""
+    """cores, ram and instances, for the projects that were read. With `used`, server_group_members too."""
     limits: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     """Keystone's project limits for compute: `servers`, `class:VCPU` and so on."""
     registered: Mapping[str, int] = field(default_factory=dict)

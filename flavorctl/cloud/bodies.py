@@ -180,6 +180,8 @@ class QuotaDetailBody(Struct):
     cores: QuotaUseBody
     instances: QuotaUseBody
     ram: QuotaUseBody
+    server_group_members: QuotaUseBody
+    """It limits each group, so its `in_use` means nothing."""
 
 
 class AbsoluteLimitsBody(Struct, rename="camel"):

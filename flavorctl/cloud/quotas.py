@@ -137,7 +137,7 @@ def read_quotas_with_use(session: Session, projects: Collection[str], *, unified
     def read(project: str) -> tuple[dict[str, int], dict[str, int]]:
         reply = session.get("compute", f"/os-quota-sets/{segment(project)}/detail")
         detail = asdict(reply.field("quota_set", QuotaDetailBody))
-        used = {name: max(0, each.in_use) for name, each in detail.items()}  # NoopQuotaDriver gives -1
+        used = {name: max(0, detail[name].in_use) for name in ("cores", "instances", "ram")}  # NoopQuotaDriver has -1
         used["servers"] = used["instances"]
         if unified.registered:
             classes = session.get("placement", f"/usages?project_id={segment(project)}").field("usages", dict[str, int])

@@ -3,7 +3,8 @@
 import re
 
 from flavorctl.cloud.connect import connect
-from flavorctl.cloud.read import read_cloud, read_everything
+from flavorctl.cloud.quotas import read_quotas_with_use
+from flavorctl.cloud.read import read_cloud
 from flavorctl.cloud.running_servers import with_servers
 from flavorctl.cloud.servers import with_fault
 from flavorctl.cloud.snapshot import load_snapshot
@@ -54,10 +55,13 @@ def test_a_snapshot_has_what_each_server_asked_for_and_holds_and_nothing_private
     assert usage == HostUsage(48, 2, 393216 - 512 - 1024, (15000 - 3) * 1024, 1)
     web = lab.project_id("web")
     assert cloud.quotas.used[web] == {"cores": 2, "instances": 1, "ram": 1024, "servers": 1}
-    assert cloud.quotas.nova[web] == {"cores": 20, "instances": 10, "ram": 51200}
+    assert cloud.quotas.nova[web] == {"cores": 20, "instances": 10, "ram": 51200, "server_group_members": 10}
 
     lab.set_limit("class:DISK_GB", 100)
-    assert read_everything(connect()).quotas.used[web]["class:DISK_GB"] == 3
+    lab.set_limit("class:VCPU", 8)
+    lab.configure(quota={"driver": "nova.quota.UnifiedLimitsDriver"})
+    quotas = read_quotas_with_use(connect(), [web], unified_limits=True)
+    assert (quotas.used[web]["class:DISK_GB"], quotas.used[web]["servers"], quotas.nova[web]["cores"]) == (3, 1, 8)
 
 
 def test_servers_are_read_in_pages_and_images_in_bulk_whatever_became_of_them(lab, proxy):
