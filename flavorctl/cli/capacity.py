@@ -53,15 +53,10 @@ def command(
     elif output_format == "csv":
         click.echo(capacity_csv(classes, headrooms), nl=False)
     elif output_format == "prometheus":
-        labels = {
-            "region": cloud.region,
-            "project": project,
-            "zone": zone,
-            "boot": "volume" if boot_from_volume else "",
-        }
-        click.echo(
-            capacity_metrics(classes, headrooms, {name: each for name, each in labels.items() if each}), nl=False
-        )
+        boot = "volume" if boot_from_volume else None
+        labels = {"region": cloud.region, "project": project, "zone": zone, "boot": boot}
+        given_labels = {name: value for name, value in labels.items() if value}
+        click.echo(capacity_metrics(classes, headrooms, given_labels, cloud.has_down_cell), nl=False)
     else:
         page = output.new_page()
         page.paragraph((_title(read, project, zone, boot_from_volume), "bold"))

@@ -92,7 +92,7 @@ def write_capacity(
             _write_flavors(page, capacity, show_all)
     page.gap()
     if not classes:
-        page.paragraph("There are no hosts: use --live or --snapshot FILE.")
+        page.paragraph("There are no hosts." if with_usage else "There are no hosts: use --live or --snapshot FILE.")
     if any(capacity.flavors for capacity in classes):
         legend = "Each number is for that flavor alone. lost: how many more would fit if what is free were on one host."
         page.paragraph((legend, "dim"))

@@ -21,6 +21,7 @@ _METRICS = {
     "resource_capacity": "What the hosts in service offer of the resource class, in Placement's units.",
     "resource_free": "What is free of that.",
     "resource_stranded": "What is free, but where no flavor that takes it fits any more.",
+    "cell_down": "1 if a cell is down, so that its hosts are missing from the other metrics.",
 }
 
 
@@ -48,10 +49,14 @@ def _cell(text: str) -> str:
 
 
 def capacity_metrics(
-    classes: Sequence[ClassCapacity], headrooms: Mapping[str, Headroom], common_labels: Mapping[str, str]
+    classes: Sequence[ClassCapacity],
+    headrooms: Mapping[str, Headroom],
+    common_labels: Mapping[str, str],
+    has_down_cell: bool,
 ) -> str:
     """Write Prometheus's text format, in which the samples of a metric stand together. An unknown value has none."""
     samples: dict[str, list[str]] = {name: [] for name in _METRICS}
+    samples["cell_down"].append(f"flavorctl_cell_down{{{_labels(common_labels)}}} {int(has_down_cell)}\n")
     for capacity in classes:
         node_class = _class_name(capacity)
         class_labels = _labels({**common_labels, "node_class": node_class})

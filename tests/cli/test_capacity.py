@@ -291,7 +291,8 @@ def test_a_loss_is_undecided_without_the_servers_and_holds_on_empty_hosts(tmp_pa
     unread = snapshot(tmp_path, node("a", ram_used=1000), node("b"))
     assert capacity(path, *unread)["classes"]["general"]["headroom"]["status"] == "undecided"
     hidden = snapshot(tmp_path, node("a"), servers=(), down_cell_hosts=frozenset({"b"}))
-    assert "undecided in general: the servers of b are in a cell" in flavorctl("capacity", path, *hidden).text
+    assert "undecided in general: a cell is down" in flavorctl("capacity", path, *hidden).text
+    assert "flavorctl_cell_down{} 1\n" in flavorctl("capacity", path, *hidden, "--format", "prometheus").out
     assert "Headroom holds in general, but only because" in flavorctl("capacity", path).text
 
 

@@ -36,14 +36,16 @@ class Headroom:
 
 def judge_headroom(sim: Simulator, classes: Sequence[ClassCapacity], *, try_all: bool = False) -> dict[str, Headroom]:
     """`classes` must have been counted in all zones. `try_all` lifts the limits on the work for hosts and pairs."""
-    by_name = {each.node_class.name: each for each in classes if each.node_class}
+    names = [each.node_class.name for each in classes if each.node_class]
     judged: dict[str, Headroom] = {}
     to_try: dict[str, tuple[ToleratedLoss, list[str]]] = {}
     for capacity in classes:
         if not capacity.node_class or (headroom := capacity.node_class.headroom) is None:
             continue
         name = capacity.node_class.name
-        if isinstance(headroom, FreeShare):
+        if hidden := capacity.missing_hosts & sim.cloud.down_cell_hosts:
+            judged[name] = Headroom(headroom, "undecided", f"a cell is down, and hides the use of {listing(hidden)}")
+        elif isinstance(headroom, FreeShare):
             judged[name] = _judge_share(headroom, capacity.resources)
         elif not capacity.nodes_in_service:
             judged[name] = Headroom(headroom, "broken", "no host is in service")
@@ -52,8 +54,8 @@ def judge_headroom(sim: Simulator, classes: Sequence[ClassCapacity], *, try_all:
         else:
             to_try[name] = headroom, sorted({node.host for node in capacity.nodes})
     for name, check in _check_losses(sim, to_try, try_all).items():
-        judged[name] = _judge_losses(to_try[name][0], check, by_name[name].missing_hosts & sim.cloud.down_cell_hosts)
-    return {name: judged[name] for name in by_name if name in judged}
+        judged[name] = _judge_losses(to_try[name][0], check)
+    return {name: judged[name] for name in names if name in judged}
 
 
 def headroom_notes(sim: Simulator, classes: Sequence[ClassCapacity]) -> list[str]:
@@ -100,11 +102,9 @@ def _check_losses(
     return checks
 
 
-def _judge_losses(headroom: ToleratedLoss, check: LossCheck, in_down_cells: frozenset[str]) -> Headroom:
+def _judge_losses(headroom: ToleratedLoss, check: LossCheck) -> Headroom:
     if check.breaking:
         return Headroom(headroom, "broken", broken_by=check.breaking, untried=check.untried)
-    if in_down_cells:
-        return Headroom(headroom, "undecided", f"the servers of {listing(in_down_cells)} are in a cell that is down")
     if check.undecided:
         first = check.undecided[0]
         return Headroom(
