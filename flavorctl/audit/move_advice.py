@@ -44,7 +44,7 @@ def advise_moves(promises: Promises, allowed: AllowedNodes, targets: ResizeTarge
             advice[move.server.id] = advisor.of_move(move)
     for server, reason in plan.stuck:
         advice[server.id] = advisor.of_stuck(server, reason)
-    notes = [*plan.notes, *assumptions_about(allowed.misplaced, cloud, config)]
+    notes = [*plan.notes, *assumptions_about(allowed.misplaced, cloud, config, kept_in_zones=True)]
     if {"live", "cold"} & {move.how for move in plan.moves} and any(move.flavor for move in plan.moves):
         notes.append("run the migrations before the resizes, as a resize may take the room that a migration needs")
     return MoveAdvice(advice, tuple(notes))
