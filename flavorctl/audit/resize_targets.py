@@ -27,7 +27,9 @@ class ResizeTargets:
 
     def __init__(self, promises: Promises, allowed: AllowedNodes) -> None:
         self._promises, self._allowed = promises, allowed
-        self._fitting: dict[Hashable, tuple[list[Flavor], dict[str, str]]] = {}
+        self._orders: dict[tuple[str, ...], list[Flavor]] = {}
+        self._obstacles: dict[Hashable, str | None] = {}
+        self._reasons: dict[Hashable, str] = {}
         self._closest: dict[Hashable, Flavor | None] = {}
 
     def obstacle(self, server: Server, flavor: Flavor) -> str | None:
@@ -54,36 +56,51 @@ class ResizeTargets:
         if self.closest(server):
             yield from self._others(server)
 
-    def _others(self, server: Server) -> Iterator[Flavor]:
-        for flavor in self._by_size(server)[0]:
-            if self._is_usable(server, flavor) and self._allowed.allows_every_choice(server, flavor):
-                yield flavor
-
     def why_no_other(self, server: Server) -> str:
-        if obstacle := migration_obstacle(server):
-            return obstacle
-        fitting, obstacles = self._by_size(server)
-        if any(self._is_usable(server, flavor) for flavor in fitting):
-            return "the flavors that it could take have no host, or could lead it to a wrong one"
+        key = (definition(server.flavor), server.volume_backed, server.project)
+        if key not in self._reasons:
+            self._reasons[key] = migration_obstacle(server) or self._obstacles_in_words(server)
+        return self._reasons[key]
+
+    def _obstacles_in_words(self, server: Server) -> str:
         names_by_obstacle: dict[str, list[str]] = {}
-        for name, obstacle in obstacles.items():
-            if self._is_usable(server, self._offered[name]):
-                names_by_obstacle.setdefault(obstacle, []).append(name)
+        for flavor in self._offered.values():
+            if flavor.name != server.flavor.name and self._is_usable(server, flavor):
+                if (obstacle := self._obstacle_to_a_change(server, flavor)) is None:
+                    return "the flavors that it could take have no host, or could lead it to a wrong one"
+                names_by_obstacle.setdefault(obstacle, []).append(flavor.name)
         reasons = (f"with {listing(names, 3)}, {obstacle}" for obstacle, names in names_by_obstacle.items())
         return "; ".join(reasons) or "its project may use no other flavor"
 
-    def _by_size(self, server: Server) -> tuple[list[Flavor], dict[str, str]]:
-        """Return the other flavors that have no obstacle, the closest first, and the obstacle of each of the rest."""
-        old, key = server.flavor, (definition(server.flavor), server.volume_backed)
-        if key not in self._fitting:
-            others = [flavor for name, flavor in self._offered.items() if name != old.name]
-            obstacles = {
-                new.name: why for new in others if (why := self.obstacle(server, new) or self._upgrade(old, new))
-            }
-            fitting = [flavor for flavor in others if flavor.name not in obstacles]
-            fitting.sort(key=lambda new: (devices_of(new).total(), new.ram, new.vcpus, abs(new.disk - old.disk)))
-            self._fitting[key] = fitting, obstacles
-        return self._fitting[key]
+    def _others(self, server: Server) -> Iterator[Flavor]:
+        old = server.flavor
+        for new in self._closest_first(self._promises.classes_of(old)):
+            # Comparing sizes first spares most flavors the slower checks.
+            is_candidate = new.vcpus >= old.vcpus and new.ram >= old.ram and new.name != old.name
+            if (
+                is_candidate
+                and self._is_usable(server, new)
+                and not self._obstacle_to_a_change(server, new)
+                and self._allowed.allows_every_choice(server, new)
+            ):
+                yield new
+
+    def _closest_first(self, classes: tuple[str, ...]) -> list[Flavor]:
+        """The flavors of the same classes come first, and then the smallest, as none may be smaller than the old."""
+
+        def distance(flavor: Flavor) -> tuple[int, ...]:
+            has_other_classes = self._promises.classes_of(flavor) != classes
+            return has_other_classes, devices_of(flavor).total(), flavor.ram, flavor.vcpus, flavor.disk
+
+        if classes not in self._orders:
+            self._orders[classes] = sorted(self._offered.values(), key=distance)
+        return self._orders[classes]
+
+    def _obstacle_to_a_change(self, server: Server, new: Flavor) -> str | None:
+        key = (definition(server.flavor), server.volume_backed, new.name)
+        if key not in self._obstacles:
+            self._obstacles[key] = self.obstacle(server, new) or self._upgrade(server.flavor, new)
+        return self._obstacles[key]
 
     def _upgrade(self, old: Flavor, new: Flavor) -> str | None:
         """A resize must not be a way onto scarce hardware that the server had no claim to."""

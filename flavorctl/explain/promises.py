@@ -1,6 +1,6 @@
 """Work out what a catalog promises about each node: its classes, and which flavors and projects may land there."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -53,6 +53,7 @@ class Promises:
         reserved, confined = self._projects_by_host()
         self._confined_projects = frozenset[str]().union(*confined.values())
         self._named_projects = self._confined_projects.union(*reserved.values())
+        self._targeted_classes: dict[Hashable, tuple[str, ...]] = {}
         classes: dict[str, list[str]] = {}
         for name, nodes in class_nodes(catalog.node_classes, self.desired).items():
             for node in nodes:
@@ -95,7 +96,12 @@ class Promises:
         """Return the classes that the catalog gives the flavor, or else the classes that its extra specs target."""
         if (declared := self.catalog.flavors.get(flavor.name)) and declared.node_classes:
             return declared.node_classes
-        specs = flavor.extra_specs
+        key = tuple(flavor.extra_specs.items())
+        if key not in self._targeted_classes:
+            self._targeted_classes[key] = self._classes_targeted_by(flavor.extra_specs)
+        return self._targeted_classes[key]
+
+    def _classes_targeted_by(self, specs: Mapping[str, str]) -> tuple[str, ...]:
         return tuple(
             name
             for name, each in self.catalog.node_classes.items()

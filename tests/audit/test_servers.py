@@ -87,10 +87,19 @@ def test_a_flavor_that_is_gone_is_judged_by_the_specs_that_the_server_kept(audit
     assert "--flavor=small" in commands_by_problem(audited("old", "gen-1"))["retired-flavor"][0]
 
 
+def test_the_closest_flavor_is_one_of_the_same_class_if_there_is_one(tmp_path):
+    other = "      a-himem: {node_class: himem, vcpus: 1, ram: 1GiB, disk: 10}\n"
+    catalog = catalog_of(tmp_path, LAB_CLOUD, CATALOG + other)
+    cloud = desired_cloud(catalog)
+    server = Server("id", "name", "web", replace(cloud.flavors["small"], name="gone"), "gen-1", "gen-1")
+    [problem] = audit(Promises(catalog, replace(cloud, servers=(server,))), ()).problems
+    assert "--flavor=small" in problem.remediation.lines[0]
+
+
 def test_thousands_of_servers_fit_on_a_screen(audited):
-    page = Page(80)
-    write_audit(page, audited("small", "himem-1", number=3000), show_all=False)
-    assert len(page.lines) < 36 and "2,977 more" in page.text() and "3,000 wrong-class" in page.text()
+    page, found = Page(80), audited("small", "himem-1", number=3)
+    write_audit(page, replace(found, problems=found.problems * 1000), show_all=False)
+    assert len(page.lines) < 20 and "2,997 more" in page.text() and "3,000 wrong-class" in page.text()
 
 
 def test_grants_that_are_managed_elsewhere_are_judged_as_the_cloud_has_them(tmp_path):
