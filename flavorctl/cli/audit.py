@@ -5,12 +5,10 @@ from pathlib import Path
 
 import click
 
-from flavorctl.audit import audit
 from flavorctl.cli import options, output
 from flavorctl.cli.running_cloud import Inputs, read_running_cloud
 from flavorctl.cli.sources import HostSource
 from flavorctl.explain.promises import Promises
-from flavorctl.report.audit import audit_json, write_audit
 
 
 @click.command("audit")
@@ -40,6 +38,10 @@ def command(
 
     Reads the servers of all projects, changes nothing, and prints the commands that would fix each problem.
     """
+    # Imported here, so that --help starts without NumPy.
+    from flavorctl.audit import audit
+    from flavorctl.report.audit import audit_json, write_audit
+
     source = HostSource(snapshot=snapshot, default_cloud=cloud_options)
     read = read_running_cloud(Inputs(path, (), source))
     cloud = read.existing or read.cloud
@@ -55,5 +57,5 @@ def command(
         page = output.new_page()
         write_audit(page, result, show_all)
         output.show(page)
-    failed = any(strict or problem.severity == "error" for problem in result.problems)
+    failed = cloud.has_down_cell or any(strict or problem.severity == "error" for problem in result.problems)
     click.get_current_context().exit(1 if failed else 0)

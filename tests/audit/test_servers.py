@@ -5,11 +5,12 @@ import pytest
 
 from flavorctl.audit.servers import audit
 from flavorctl.catalog.desired import desired_cloud
+from flavorctl.cloud.snapshot import dump_snapshot
 from flavorctl.explain.promises import Promises
 from flavorctl.model import Cloud, Flavor, Server
 from flavorctl.report.audit import write_audit
 from flavorctl.report.page import Page
-from tests.driver import LAB_CLOUD, catalog_of, lint
+from tests.driver import LAB_CLOUD, catalog_of, flavorctl, lint
 
 CATALOG = """
     node_classes:
@@ -144,3 +145,11 @@ def test_a_catalog_can_ignore_stale_servers_or_one_difference(tmp_path, where, l
     assert [problem.message.partition(": ")[2] for problem in found.problems] == left
     assert found.notes == (f"not counted: {60 - len(left)} servers with stale-flavor, which the catalog ignores",)
     assert not {"unknown-rule", "unused-ignore"} & {each["rule"] for each in lint(tmp_path / "catalog.yaml")}
+
+
+def test_an_audit_fails_while_a_cell_hides_its_servers(tmp_path):
+    catalog = catalog_of(tmp_path, LAB_CLOUD, CATALOG)
+    cloud = replace(desired_cloud(catalog), servers=(), down_cell_hosts=frozenset({"gen-2"}))
+    (tmp_path / "cloud.json").write_text(dump_snapshot(cloud))
+    run = flavorctl("audit", catalog.root, "--snapshot", tmp_path / "cloud.json", "--format", "json", status=1)
+    assert not run.json["servers"] and any("gen-2" in note for note in run.json["notes"])
