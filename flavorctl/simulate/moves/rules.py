@@ -162,7 +162,8 @@ class Rules:
 
     def _open_to(self, server: Server, nodes: Positions) -> Positions:
         nodes = self.in_its_zone(server, nodes[self.allowed_by_goal(server)[nodes]])
-        return np.compress(nodes != self.node_of(self.leaving.get(server.id, server)), nodes)
+        at_first = self.leaving.get(server.id)
+        return np.compress(nodes != self.node_of(at_first), nodes) if at_first else nodes
 
     def choices(self, server: Server) -> Iterator[Choice]:
         """Yield where a server could go now, the cheapest choice first. Change nothing while you iterate."""

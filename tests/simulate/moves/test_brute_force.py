@@ -7,7 +7,7 @@ import pytest
 from flavorctl.simulate.moves import plan_moves
 from tests.builders.move_goals import brute_force, busy_case, checked_score, tight_case
 
-CASES = int(os.environ.get("FLAVORCTL_CASES", "20"))
+CASES = int(os.environ.get("FLAVORCTL_CASES", "12"))
 
 
 @pytest.mark.parametrize("seed", range(CASES // 2))

@@ -54,6 +54,20 @@ def test_a_server_moves_twice_to_make_way():
     assert (plan.method, plan.is_fewest) == ("solver", True)
 
 
+def test_a_bystander_steps_aside_for_a_swap_and_comes_back():
+    simulator = simulator_of(
+        host("a", 4, running("x", 4)),
+        host("b", 4, running("y", 4)),
+        host("c", 4, running("guest", 2)),
+        host("d", 2),
+        host("e", 2, running("z", 2)),
+    )
+    goal = Goal(["x", "y", "z"], frozenset("e"), allowed_nodes=only(x="b", y="a c", z="d", guest="c d"))
+    plan = plan_moves(simulator, goal)
+    assert checked_score(simulator, goal, plan) == (0, 6)
+    assert [move.to_host for move in plan.moves if move.server.id == "guest"] == ["d", "c"]
+
+
 def test_a_bystander_goes_only_where_the_goal_allows():
     simulator = simulator_of(host("a", 4, running("x", 4)), host("b", 4, running("y", 2)), host("c", 2))
     plan = plan_moves(simulator, drain(simulator, "a", allowed_nodes=only(y="a b")))
