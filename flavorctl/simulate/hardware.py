@@ -70,7 +70,8 @@ def lay_out(
     """Guess what a node's running guests hold, and return its state with each guest's claim.
 
     They take their turns as given, the oldest first. Once servers have come and gone, that may leave no room for one
-    that is running all the same. The largest then go first, if that finds room for more of them.
+    that is running all the same. The largest then go first, if that finds room for more of them. A guest whose
+    cells are still not found holds only its PCI devices.
     """
 
     def in_turn(ids: Iterable[str]) -> tuple[NumaAndPciState, dict[str, HardwareClaim]]:
@@ -89,7 +90,11 @@ def lay_out(
     layout = in_turn(holders)
     if len(layout[1]) == len(holders):
         return layout
-    return max(layout, in_turn(sorted(holders, key=size, reverse=True)), key=lambda one: len(one[1]))
+    state, claims = max(layout, in_turn(sorted(holders, key=size, reverse=True)), key=lambda one: len(one[1]))
+    for each in holders:
+        if each not in claims and (claim := claim_hardware(node, state, replace(guests[each], cells=()), config)):
+            state, claims[each] = claim.after, claim
+    return state, claims
 
 
 def _devices(pools: tuple[PciPool, ...]) -> Counter[PciPool]:

@@ -159,6 +159,7 @@ def carry_out(lab, rng, simulator, kind):
     assert (server["status"], server["flavor"]["original_name"]) == ("ACTIVE", flavor)
     assert node in best_nodes(answer), (request, answer.weights)
     simulator.claim(request, node)
+    lab.sync_instances()  # After a live migration, the scheduler lists the server on its old host until then.
     return True
 
 

@@ -199,6 +199,14 @@ def test_running_servers_that_do_not_fit_in_the_order_of_their_creation_still_ho
     assert hosts(sim, Request(BootRequest(huge(1024)))) == ""
 
 
+def test_a_running_server_whose_cells_are_not_found_still_holds_its_devices():
+    with_gpu = {"pci_passthrough:alias": "gpu:1"}
+    running = Server("s", "s", "p", flavor(with_gpu | {"hw:numa_nodes": "2"}), "a", "a.node")
+    one_cell = node("a", numa_cells=(NumaCell(8, 32768),), pci=(PciPool("gpu", 1),))
+    sim = simulator([one_cell], "PciPassthroughFilter", fields={"servers": (running,)})
+    assert hosts(sim, Request(BootRequest(flavor(with_gpu)))) == ""
+
+
 def test_a_hint_leaves_hosts_undecided_while_its_filter_may_be_on():
     running = Server("s", "s", "p", flavor(), "a", "a.node")
     sim = Simulator(cloud("a b", servers=(running,)), SchedulerConfig())
