@@ -147,6 +147,8 @@ def _rows_despite_more_hosts(result: Simulation, needed: HostsNeeded) -> Iterato
     def why(stuck: NotEvacuated) -> str:
         if stuck.server.zone in result.scenario.lost_zones:
             return f"bound to the lost zone {stuck.server.zone}"
+        if stuck.cause == "full" and "same_host" in (stuck.server.hints or {}):
+            return "tied by the hint same_host to a host that does not take it"
         return stuck.reason if stuck.cause == "refused" else NO_NEW_HOST_ACCEPTS
 
     reasons = Counter(why(each) for each in result.stuck if each.server.id in needed.still_stuck)

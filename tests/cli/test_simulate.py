@@ -150,6 +150,13 @@ def test_without_a_catalog_a_host_stands_for_its_like(snapshot):
     assert len(flavorctl(*line, "--add-hosts", "gpu-1=2").json["placed"]) == 4
 
 
+def test_a_shortfall_past_the_limit_is_said_to_be(simulate, monkeypatch):
+    monkeypatch.setattr("flavorctl.simulate.what_if.hosts_needed.MOST_ADDED_HOSTS", 20)
+    answer = simulate("--boot m1.large=100", status=1)
+    assert (answer["hosts_needed"], answer["despite_more_hosts"]) == ({}, None)
+    assert "hosts_needed is not known" in answer["notes"][-1]
+
+
 def test_a_host_of_unknown_size_is_never_certain(tmp_path):
     catalog = catalog_of(tmp_path, LAB_CLOUD, "node_classes: {c: {hosts: [h]}}\nflavors: {f: {vcpus: 1, ram: 512}}")
     assert "undecided" in flavorctl("simulate", catalog.root, "--boot", "f=1", "--format", "json").json["placed"][0]

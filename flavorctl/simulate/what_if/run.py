@@ -64,12 +64,17 @@ def simulate(catalog: Catalog, cloud: Cloud, scenario: Scenario) -> Simulation:
 
 
 def _most_constrained_first(sim: Simulator, stuck: Sequence[NotEvacuated]) -> list[Server]:
-    """Servers that could go anywhere would otherwise fill the few new hosts that the others can use."""
+    """Servers that could go anywhere would otherwise fill the few new hosts that the others can use.
 
-    def order(each: NotEvacuated) -> tuple[bool, int]:
+    Those that the hint same_host ties together go before all others, while a host has room for more than one.
+    """
+    followed = {leader for each in stuck for leader in (each.server.hints or {}).get("same_host", ())}
+
+    def order(each: NotEvacuated) -> tuple[bool, bool, bool, int]:
         request = sim.request_to_move(each.server, "evacuate")
         hosts = 0 if each.cause == "zone" else len(sim.on_empty_hosts(request).possible_hosts)
-        return "same_host" in request.boot.hints, hosts
+        leads, follows = each.server.id in followed, "same_host" in request.boot.hints
+        return not (leads or follows), follows, not leads, hosts
 
     return [each.server for each in sorted(stuck, key=order)]
 

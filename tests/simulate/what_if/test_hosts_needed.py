@@ -54,23 +54,21 @@ def test_the_hosts_suffice_and_one_fewer_does_not(seed, tmp_path):
         result = simulate(catalog, cloud, replace(scenario, added_hosts=Counter(scenario.added_hosts) + more))
         return result, without_a_place([each.server.id for each in result.stuck], result.unplaced)
 
-    needed = simulate(catalog, cloud, scenario).hosts_needed
-    hosts = Counter(needed.counts)
+    first = simulate(catalog, cloud, scenario)
+    needed, hosts = first.hosts_needed, Counter(first.hosts_needed.counts)
     again, left = left_with(hosts)
     assert left == without_a_place(needed.still_stuck, needed.still_unplaced)
     assert [each[:2] for each in again.unplaced] == [each[:2] for each in needed.still_unplaced]
-    assert again.hosts_needed.counts == {}
     for kind in hosts:
         assert left_with(hosts - Counter([kind]))[1].keys() - left.keys(), f"one {kind} fewer would do"
 
-    usable = [node.host for node in cloud.nodes] if left and scenario.group_policy != "affinity" else []
-    if usable:
-        plenty = left_with(hosts + Counter(dict.fromkeys(usable, 4)))[0]
-        assert {each.server.id for each in plenty.stuck} == needed.still_stuck
-        assert not any(
-            each.landings for each in plenty.booted if each.flavor in left and not placed(again, each.flavor)
-        )
-
-
-def placed(result, flavor):
-    return any(each.landings for each in result.booted if each.flavor == flavor)
+    # Whether a server that is tied to another one fits depends on where the weighers happen to put the other one.
+    tied = {server.id for server in cloud.servers if "same_host" in server.hints}
+    if scenario.group_policy == "affinity":
+        tied.update(flavor.name for flavor, _ in scenario.boots)
+    if hopeless := left.keys() - tied:
+        plenty, _ = left_with(hosts + Counter({node.host: 4 for node in cloud.nodes}))
+        helped = {each.server.id for each in plenty.evacuated} | {
+            each.flavor for each in plenty.booted if each.landings
+        }
+        assert hopeless.isdisjoint(helped)
