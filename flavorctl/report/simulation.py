@@ -19,10 +19,9 @@ from flavorctl.simulate.what_if.hosts_needed import NO_NEW_HOST_ACCEPTS, HostsNe
 from flavorctl.simulate.what_if.new_hosts import NewHost
 from flavorctl.simulate.what_if.notes import loses_local_disk
 from flavorctl.simulate.what_if.run import Simulation
-from flavorctl.simulate.what_if.scenario import MOST_ADDED_HOSTS
 
 _MOST_ROWS = 10
-_TOO_MANY_HOSTS = f"it would take more than the {MOST_ADDED_HOSTS:,} hosts that a simulation may add"
+_TOO_LARGE = "the shortfall is too large to work out, so simulate a part of it"
 
 
 def simulation_json(result: Simulation) -> dict[str, Any]:
@@ -53,7 +52,7 @@ def simulation_json(result: Simulation) -> dict[str, Any]:
             "classes": {each.node_class.name: resources_json(each) for each in result.classes if each.node_class},
             "no_class": unclassed and resources_json(unclassed),
         },
-        "notes": [*result.notes, *([] if needed else [f"hosts_needed is not known: {_TOO_MANY_HOSTS}"])],
+        "notes": [*result.notes, *([] if needed else [f"hosts_needed is not known: {_TOO_LARGE}"])],
     }
 
 
@@ -118,7 +117,7 @@ def _write_rows(page: Page, rows: Sequence[Sequence[Part]], most: int | None, he
 def _write_hosts_needed(page: Page, result: Simulation, most: int | None) -> None:
     needed = result.hosts_needed
     if not needed:
-        page.paragraph(f"To place everything, {_TOO_MANY_HOSTS}.")
+        page.paragraph(f"The number of hosts needed is not known: {_TOO_LARGE}.")
         return
     if needed.hosts:
         page.heading(f"Hosts needed: {len(needed.hosts):,}{' more' if result.added else ''}")

@@ -150,9 +150,10 @@ def test_without_a_catalog_a_host_stands_for_its_like(snapshot):
     assert len(flavorctl(*line, "--add-hosts", "gpu-1=2").json["placed"]) == 4
 
 
-def test_a_shortfall_past_the_limit_is_said_to_be(simulate, monkeypatch):
-    monkeypatch.setattr("flavorctl.simulate.what_if.hosts_needed.MOST_ADDED_HOSTS", 20)
-    answer = simulate("--boot m1.large=100", status=1)
+@pytest.mark.parametrize("limit", ["MOST_ADDED_HOSTS", "_MOST_TRIAL_BOOTS"])
+def test_a_shortfall_past_a_limit_is_said_to_be(simulate, monkeypatch, limit):
+    monkeypatch.setattr(f"flavorctl.simulate.what_if.hosts_needed.{limit}", 20)
+    answer = simulate("--boot m1.large=100 --boot g1.small=1", status=1)
     assert (answer["hosts_needed"], answer["despite_more_hosts"]) == ({}, None)
     assert "hosts_needed is not known" in answer["notes"][-1]
 

@@ -7,6 +7,7 @@ from flavorctl.model import ServerGroup
 from flavorctl.nova.request import BootRequest
 from flavorctl.simulate.evacuation import Cause, Landing, cause_of, claim_best_node
 from flavorctl.simulate.no_host import why_no_host
+from flavorctl.simulate.quotas import GROUP_MEMBERS
 from flavorctl.simulate.requests import Request
 from flavorctl.simulate.simulator import Simulator
 from flavorctl.simulate.what_if.scenario import Scenario
@@ -58,13 +59,17 @@ def boot_batch(sim: Simulator, batch: Batch) -> Booted:
     return Booted(flavor, landings, None)
 
 
-def count_unplaced(sim: Simulator, batch: Batch) -> Unplaced | None:
-    """Return what `boot_batch` would leave, but for the reason. Use it only if nothing is placed afterwards.
+def can_be_counted(sim: Simulator, batch: Batch) -> bool:
+    """Without a group or a quota, the order in which like servers fill the hosts has no effect on how many fit."""
+    boot, quotas, placement = batch.request.boot, sim.cloud.quotas, sim.place(batch.request)
+    project = boot.project or ""
+    limits = (quotas.nova.get(project, {}), quotas.limits.get(project, {}), quotas.registered) if project else ()
+    has_quota = any(limit >= 0 for each in limits for name, limit in each.items() if name != GROUP_MEMBERS)
+    is_certain = bool(placement.nodes) and not placement.ever.undecided
+    return is_certain and not (boot.hints or has_quota or sim.quota_shortage(batch.request))
 
-    Without a group or a quota, the order in which like servers fill the hosts has no effect on how many fit.
-    """
-    boot, placement = batch.request.boot, sim.place(batch.request)
-    if boot.hints or boot.project or placement.ever.undecided or not placement.nodes:
-        return boot_batch(sim, batch).unplaced
+
+def count_unplaced(sim: Simulator, batch: Batch) -> Unplaced | None:
+    """Return what `boot_batch` would leave of a batch that can be counted, and claim nothing."""
     left = batch.servers - sum(sim.room(batch.request).values())
-    return Unplaced(boot.flavor.name, left, "no host has room", "full") if left > 0 else None
+    return Unplaced(batch.request.boot.flavor.name, left, "no host has room", "full") if left > 0 else None

@@ -15,13 +15,14 @@ from typing import NamedTuple
 from flavorctl.model import Server
 from flavorctl.simulate.evacuation import Landing, claim_best_node
 from flavorctl.simulate.simulator import Simulator
-from flavorctl.simulate.what_if.boots import Batch, Unplaced, boot_batch, count_unplaced
+from flavorctl.simulate.what_if.boots import Batch, Unplaced, boot_batch, can_be_counted, count_unplaced
 from flavorctl.simulate.what_if.host_choice import HostChoice, choose_hosts
 from flavorctl.simulate.what_if.new_hosts import HostModels, NewHost, only_sources_of, with_new_hosts
 from flavorctl.simulate.what_if.scenario import MOST_ADDED_HOSTS, Scenario
 
 NO_NEW_HOST_ACCEPTS = "no host that can be added would take it"
 
+_MOST_TRIAL_BOOTS = 100_000
 _FIRST_STEP = 50
 """The most hosts of a kind that are tried at first. An estimate knows no quota, and may be far too high."""
 _WEIGHT_OF_STUCK_SERVER = 0.75
@@ -53,11 +54,15 @@ _Failures = dict[_Need, Unplaced | None]
 """The needs that a run did not meet. Each batch of boots comes with what is left of it."""
 
 
-class _Group(NamedTuple):
+class _Competition(NamedTuple):
     """Needs that compete for the hosts of some kinds."""
 
     kinds: Sequence[str]
     needs: Sequence[_Need]
+
+
+class _SearchLimitError(Exception):
+    """It would take more hosts than a simulation may add, or too many trial boots."""
 
 
 class HostSearch:
@@ -81,11 +86,11 @@ class HostSearch:
         choices = choose_hosts(evacuated, models, scenario, [batch.request for batch in everything])
         self._needs = list(map(_Need, everything, choices))
         self._boots = [need for need in self._needs if not need.batch.request.server]
-        self._counts = Counter(self._given)
+        self._counts, self._trial_boots = Counter(self._given), 0
         self._sim, self._in_simulator = evacuated, Counter[str]()
 
     def run(self, still_stuck: Collection[str], unplaced: Sequence[Unplaced | None]) -> HostsNeeded | None:
-        """Take the outcome of the scenario as given. Return None if it needs more hosts than a simulation may add."""
+        """Take the outcome of the scenario as given. Return None if the shortfall is too large to work out."""
         failures: _Failures = {need: None for need in self._needs if _server_id(need) in still_stuck}
         failures |= {need: left for need, left in zip(self._boots, unplaced, strict=True) if left}
         if estimate := _estimate(failures):
@@ -93,8 +98,9 @@ class HostSearch:
             self._provide({kind: self._given[kind] + min(estimate.get(kind, 0), _FIRST_STEP) for kind in kinds})
             for group in self._competing_groups():
                 own = {need: failures.pop(need) for need in group.needs if need in failures}
-                failures |= self._take_hosts_away(group, self._add_hosts(group, own))
-                if self._counts.total() > MOST_ADDED_HOSTS:
+                try:
+                    failures |= self._take_hosts_away(group, self._add_hosts(group, own))
+                except _SearchLimitError:
                     return None
         never_retried = frozenset(still_stuck).difference(map(_server_id, self._needs))
         return HostsNeeded(
@@ -126,7 +132,7 @@ class HostSearch:
     def _hosts_accepting(self, need: _Need) -> frozenset[str]:
         return self._sim.on_empty_hosts(need.batch.request).possible_hosts
 
-    def _competing_groups(self) -> list[_Group]:
+    def _competing_groups(self) -> list[_Competition]:
         """Split the kinds and the needs into groups that have no effect on each other, which keeps each run short.
 
         All boots are in one group, because they share the cloud's own hosts and a quota.
@@ -141,27 +147,50 @@ class HostSearch:
         for kinds in dict.fromkeys(filter(None, accepting.values())):
             joined = kinds.union(*(group for group in groups if group & kinds))
             groups = [*(group for group in groups if not group & kinds), joined]
-        return [_Group(sorted(kinds), [need for need in self._needs if accepting[need] & kinds]) for kinds in groups]
+        return [
+            _Competition(sorted(kinds), [need for need in self._needs if accepting[need] & kinds]) for kinds in groups
+        ]
 
     @contextmanager
-    def _trial_with(self, group: _Group, counts: Counter[str]) -> Iterator[None]:
+    def _trial_with(self, group: _Competition, counts: Counter[str]) -> Iterator[None]:
         self._provide({kind: counts[kind] for kind in group.kinds})
         spare = self._models.new_hosts({kind: self._in_simulator[kind] for kind in group.kinds}, after=counts)
         with self._sim.trial():
             self._sim.lose(new.host for new in spare)
             yield
 
-    def _add_hosts(self, group: _Group, failures: _Failures) -> _Failures:
+    def _attempt(self, needs: Sequence[_Need]) -> Iterator[tuple[_Need, Unplaced | None]]:
+        """Place everything in the order of a simulation, and yield what finds no place."""
+        for need in needs:
+            if need.batch.request.server:
+                if not isinstance(claim_best_node(self._sim, need.batch.request), Landing):
+                    yield need, None
+                continue
+            if need is needs[-1] and can_be_counted(self._sim, need.batch):
+                left = count_unplaced(self._sim, need.batch)
+            else:
+                allowed = min(need.batch.servers, _MOST_TRIAL_BOOTS - self._trial_boots)
+                _, landings, left = boot_batch(self._sim, need.batch._replace(servers=allowed))
+                self._trial_boots += len(landings)
+                if not left and allowed < need.batch.servers:
+                    raise _SearchLimitError
+                left = left and left._replace(servers=need.batch.servers - len(landings))
+            if left:
+                yield need, left
+
+    def _add_hosts(self, group: _Competition, failures: _Failures) -> _Failures:
         """Add hosts until a run leaves only what more hosts do not help, and return that."""
         rounds = 0
-        while (estimate := _estimate(failures)) and self._counts.total() <= MOST_ADDED_HOSTS:
+        while estimate := _estimate(failures):
             # Estimates stay too low where something other than Placement sets the limit, such as NUMA cells.
             rounds += 1
             for kind, hosts in estimate.items():
                 added = self._counts[kind] - self._given[kind]
                 self._counts[kind] += min(hosts * 2 ** max(rounds - 4, 0), max(_FIRST_STEP, 10 * added))
+            if self._counts.total() > MOST_ADDED_HOSTS:
+                raise _SearchLimitError
             with self._trial_with(group, self._counts):
-                failures = dict(_attempt(self._sim, group.needs))
+                failures = dict(self._attempt(group.needs))
                 self._give_up_where_a_host_stays_empty(failures)
         return failures
 
@@ -174,7 +203,7 @@ class HostSearch:
             if empty & self._hosts_accepting(need):
                 need.choice = None
 
-    def _take_hosts_away(self, group: _Group, failures: _Failures) -> _Failures:
+    def _take_hosts_away(self, group: _Competition, failures: _Failures) -> _Failures:
         """Lower the counts, and return the failures of the last run that was good enough.
 
         Fewer hosts of one kind change the weighers' choices, so after each gain the other kinds are tried again.
@@ -187,7 +216,7 @@ class HostSearch:
             if number > self._counts[kind] - self._given[kind] or fewer in too_few:
                 return False
             with self._trial_with(group, fewer):
-                for need, left in _attempt(self._sim, group.needs):
+                for need, left in self._attempt(group.needs):
                     if _wants_hosts(need, left):
                         too_few.append(fewer)
                         return False
@@ -232,14 +261,3 @@ def _estimate(failures: _Failures) -> dict[str, int]:
             for name, share in need.choice.shares.items():
                 shares[need.choice.kind][name] += share * (left.servers if left else _WEIGHT_OF_STUCK_SERVER)
     return {kind: math.ceil(max(by_class.values())) for kind, by_class in shares.items()}
-
-
-def _attempt(sim: Simulator, needs: Sequence[_Need]) -> Iterator[tuple[_Need, Unplaced | None]]:
-    """Place everything in the order of a simulation, and yield what finds no place."""
-    for need in needs:
-        if not need.batch.request.server:
-            left = count_unplaced(sim, need.batch) if need is needs[-1] else boot_batch(sim, need.batch).unplaced
-            if left:
-                yield need, left
-        elif not isinstance(claim_best_node(sim, need.batch.request), Landing):
-            yield need, None

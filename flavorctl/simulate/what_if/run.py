@@ -25,7 +25,7 @@ class Simulation:
     added: Sequence[NewHost]
     booted: Sequence[Booted]
     hosts_needed: HostsNeeded | None
-    """This is None if it takes more hosts than a simulation may add."""
+    """This is None if the shortfall is too large to work out."""
     before: Mapping[str, HostState]
     after: Mapping[str, HostState]
     classes: Sequence[ClassCapacity]
