@@ -166,11 +166,15 @@ class NodeCounter:
     def _hardware_use_is_known(self, state: HostState) -> bool:
         if self._sim.cloud.servers is None:
             return not is_in_use(state)
-        # A server that does not fit on the declared hardware, or into the guessed cells, has claimed nothing.
+        # A server that does not fit on the declared hardware, or into the guessed cells, has no full claim.
         node, sim = state.node, self._sim
-        unclaimed = (server for server in state.servers.values() if server.id not in state.hardware_claims)
-        guests = (sim.resources_of(sim.request_of(server).boot).guest for server in unclaimed)
-        return not ((node.numa_cells or node.pci) and any(guest.cells or guest.devices for guest in guests))
+        for server in state.servers.values() if node.numa_cells or node.pci else ():
+            guest, claim = sim.resources_of(sim.request_of(server).boot).guest, state.hardware_claims.get(server.id)
+            if claim is None and (guest.cells or guest.devices):
+                return False
+            if claim and guest.cells and node.numa_cells and not claim.page_sizes:
+                return False
+        return True
 
     def _equal_nodes(self, positions: Positions, wanted: Mask) -> Iterator[tuple[HostState, Positions]]:
         """Group the wanted rows by their nodes' state, so that hosts that are alike are judged once."""
