@@ -1,7 +1,7 @@
 """The quick search: move each server straight to a node with room, and clear a node for it where there is none."""
 
 import heapq
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 
 import numpy as np
@@ -69,8 +69,17 @@ class Heuristic:
             return rules.judge(moves)
 
     def _move_each(self, order: Iterable[Server], move: Callable[[Server], list[Move]]) -> list[Move]:
-        now = self._simulator.servers
-        return [each for server in order if now[server.id].node == server.node for each in move(server)]
+        """Try each server that is still to leave, unless one like it has just failed."""
+        moves: list[Move] = []
+        failed: set[Hashable] = set()
+        for server in order:
+            has_left = self._simulator.servers[server.id].node != server.node
+            if has_left or (failed and self._rules.likeness(server) in failed):
+                continue
+            if not (made := move(server)):
+                failed.add(self._rules.likeness(server))
+            moves += made
+        return moves
 
     def _try_straight(
         self, server: Server, rating: NodeRating | None = None, most_cost: int | None = None

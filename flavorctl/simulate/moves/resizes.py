@@ -5,7 +5,7 @@ must find a node wherever the earlier ones have landed.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -66,6 +66,7 @@ class Resizes:
         self._heuristic = Heuristic(rules, sums)
         self._chosen: list[_Resize] = []
         self._earlier = _Earlier()
+        self._failed: dict[Hashable, str] = {}
         self.making_room: list[Move] = []
         self.reasons: dict[str, str] = {}
         """Why none of the flavors that the goal offers for a server will do, by the server's id."""
@@ -97,21 +98,28 @@ class Resizes:
         return moves
 
     def _choose(self, server: Server) -> None:
-        possible = []
-        for flavor in self._rules.goal.resize_flavors(server):
+        possible, flavors = [], list(self._rules.goal.resize_flavors(server))
+        key = self._rules.likeness(server), tuple(flavor.name for flavor in flavors)
+        if key in self._failed:
+            self.reasons[server.id] = self._failed[key]
+            return
+        for flavor in flavors:
             resize = self._resize_to(server, flavor)
             if isinstance(resize, str):
                 self.reasons.setdefault(server.id, f"with {flavor.name}, {resize}")
             elif self._is_certain(resize, self._earlier):
-                return self._add(resize)
+                self._add(resize)
+                return
             else:
                 possible.append(resize)
+        self.lacked_room |= bool(possible)
         if possible and self._make_room(possible[0]):
             self._add(possible[0])
-        elif possible:
+            return
+        if possible:
             self.reasons[server.id] = f"with {possible[0].request.boot.flavor.name}, {_NO_CERTAIN_ROOM}"
-        self.lacked_room |= bool(possible)
-        return None
+        if flavors:
+            self._failed[key] = self.reasons[server.id]
 
     def _add(self, resize: _Resize) -> None:
         self._chosen.append(resize)

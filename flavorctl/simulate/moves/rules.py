@@ -89,13 +89,23 @@ class Rules:
         self._zones = _zones_if_pins_are_hidden(simulator)
         self._open_nodes: dict[Hashable, Mask] = {}
         self._kinds: dict[tuple[str, str | None], tuple[MoveKind, ...]] = {}
-        self._costs: dict[tuple[str, str | None], NDArray[np.int8]] = {}
+        self._likenesses: dict[tuple[str, str | None], Hashable] = {}
+        self._costs: dict[Hashable, NDArray[np.int8]] = {}
 
     def node_of(self, server: Server) -> int:
         return self.table.position_of[server.node or ""]
 
     def still_to_leave(self) -> list[Server]:
         return [server for server in self.leaving.values() if self.simulator.servers[server.id].node == server.node]
+
+    def likeness(self, server: Server) -> Hashable:
+        """Return a key that servers share if every rule treats them alike, so that one answer serves them all."""
+        if (key := (server.id, server.node)) not in self._likenesses:
+            hints = self.simulator.request_of(server).boot.hints
+            nameless = replace(server, id="", name="", created="", hints=None)
+            facts = repr((nameless, hints, server.id in self.leaving))
+            self._likenesses[key] = facts, self.goal.allowed_nodes(server), self.leaving.get(server.id, server).node
+        return self._likenesses[key]
 
     def place(self, request: Request) -> Placement:
         placement = self.simulator.place(request)
@@ -185,7 +195,7 @@ class Rules:
 
     def costs(self, server: Server) -> NDArray[np.int8]:
         """Return the cost of a move to each node. It has a meaning only for the nodes in the server's reach."""
-        if (key := (server.id, server.node)) not in self._costs:
+        if (key := self.likeness(server)) not in self._costs:
             costs = self._costs[key] = np.full(len(self.table.nodes), _OUT_OF_REACH, dtype=np.int8)
             for how in self.kinds(server):
                 placement = self.place_ignoring_others(self.simulator.request_to_move(server, how))

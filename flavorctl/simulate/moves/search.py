@@ -1,6 +1,6 @@
 """Find a plan of moves for a goal: first quickly, and with the solver only if a better plan may exist."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -71,8 +71,12 @@ def _finish(found: _Migrations) -> MovePlan:
         resizing = resizes.plan(rules.still_to_leave())
         is_most = found.best.score.unmet <= bound.unmet and not _resizes_might_help(rules, resizes)
         stuck: list[Stuck] = []
+        reasons: dict[Hashable, str] = {}
         for server in rules.still_to_leave():
-            reason = why_stuck(rules, server, is_shown=is_most, names_hosts=len(stuck) < _MOST_DETAILED_REASONS)
+            if (key := rules.likeness(server)) not in reasons:
+                in_detail = len(reasons) < _MOST_DETAILED_REASONS
+                reasons[key] = why_stuck(rules, server, is_shown=is_most, names_hosts=in_detail)
+            reason = reasons[key]
             if no_resize := resizes.reasons.get(server.id):
                 reason += f"; a resize does not help: {no_resize}"
             stuck.append(Stuck(server, reason))

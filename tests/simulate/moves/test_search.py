@@ -82,6 +82,15 @@ def test_a_server_that_fits_nowhere_does_not_hold_back_the_others():
     assert (plan.method, plan.is_fewest) == ("heuristic", True)
 
 
+def test_alike_servers_that_are_stuck_share_their_answers(monkeypatch):
+    simulator = simulator_of(host("a", 999, *(running(f"x{n}", 4) for n in range(200))), host("b", 4, running("y", 1)))
+    asked, place = [], simulator.place
+    monkeypatch.setattr(simulator, "place", lambda request: asked.append(request) or place(request))
+    plan = plan_moves(simulator, drain(simulator, "a", resize_flavors=lambda server: [sized(8)]))
+    assert len(plan.stuck) == 200
+    assert len(asked) < 50
+
+
 def test_live_is_preferred_to_a_roomier_host_that_only_a_cold_move_reaches():
     simulator = simulator_of(
         host("a", 8, running("x", 4), running("y", 2), **NEW), host("b", 64, **OLD), host("c", 4, **NEW)
