@@ -29,7 +29,8 @@ def carry_out(lab, moves):
         how = "migrate" if move["how"] == "cold" else move["how"]
         host = None if how == "resize" else move["to"]
         server = lab.move(move["server"], how, host=host, flavor=move["flavor"])
-        assert server["host"] == move["to"] or (how == "resize" and server["host"] != move["from"]), move
+        has_arrived = server["host"] == move["to"] or (how == "resize" and server["host"] != move["from"])
+        assert has_arrived, f"{move} of {moves}: {lab.sql('nova_cell1', 'SELECT message FROM instance_faults')}"
         assert server["status"] in ("ACTIVE", "SHUTOFF"), move
 
 
