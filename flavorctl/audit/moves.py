@@ -17,6 +17,7 @@ from flavorctl.plan.preflight import hosts_changing_zone
 from flavorctl.simulate.moves import Goal, carry_out, plan_moves
 from flavorctl.simulate.moves.answer import MovesAnswer
 from flavorctl.simulate.moves.around_apply import plan_around_apply
+from flavorctl.simulate.moves.stale_hosts import moves_that_must_wait
 from flavorctl.simulate.requests import Request
 from flavorctl.simulate.server_states import assumptions_about
 from flavorctl.simulate.simulator import Simulator
@@ -85,13 +86,20 @@ class MoveQuestions:
             plan, before_apply = plan_around_apply(self._simulator(self._existing), simulator, goal, to_empty)
         else:
             plan, before_apply = plan_moves(simulator, goal), None
+        waiting = moves_that_must_wait(simulator, plan.moves)
         states_before, notes = dict(simulator.hosts), list(plan.notes)
         for move in plan.moves:
             notes += simulator.place(simulator.request_to_move(move.server, move.how, move.flavor)).notes()
             carry_out(simulator, [move])
         moved = {move.server.id: move.server for move in plan.moves}
         notes += assumptions_about(moved.values(), self._existing, simulator.config, kept_in_zones=True)
-        distinct_notes = tuple(dict.fromkeys(notes))
         return MovesAnswer(
-            self._existing, aim, plan, states_before, simulator.hosts, before_apply, notes=distinct_notes
+            self._existing,
+            aim,
+            plan,
+            states_before,
+            simulator.hosts,
+            before_apply,
+            waiting,
+            notes=tuple(dict.fromkeys(notes)),
         )

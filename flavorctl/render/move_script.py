@@ -21,7 +21,8 @@ _HEAD = f"""\
 set -euo pipefail
 export OS_COMPUTE_API_VERSION={COMPUTE_API_VERSION}
 : "${{MOVE_TIMEOUT:=3600}}"  # the seconds to wait for one move
-: "${{POLL_INTERVAL:=5}}"  # the seconds between two looks at a server"""
+: "${{POLL_INTERVAL:=5}}"  # the seconds between two looks at a server
+: "${{SCHEDULER_DELAY:=180}}"  # the seconds in which Nova's periodic tasks tell the scheduler of a move"""
 
 _FUNCTIONS = r"""say() {
   printf '%s\n' "$@"
@@ -32,8 +33,8 @@ stop() {
   exit 1
 }
 
-[[ $MOVE_TIMEOUT =~ ^(0|[1-9][0-9]{0,8})$ && $POLL_INTERVAL =~ ^[0-9]+([.][0-9]+)?$ ]] ||
-  stop "MOVE_TIMEOUT and POLL_INTERVAL must be numbers of seconds"
+[[ "$MOVE_TIMEOUT $SCHEDULER_DELAY $POLL_INTERVAL" =~ ^((0|[1-9][0-9]{0,8})\ ){2}[0-9]+([.][0-9]+)?$ ]] ||
+  stop "MOVE_TIMEOUT, SCHEDULER_DELAY and POLL_INTERVAL must be numbers of seconds"
 
 read_server() {
   local shown
@@ -94,9 +95,15 @@ unexpected() {
 
 # move COMMAND...: the caller sets server, how, from, to, status and flavor. If the move changes them, it also sets
 # new_status and new_flavor. later_hosts lists the hosts to which later moves take the same server.
+# must_wait says that the scheduler may refuse the move until it has learnt of an earlier one.
 move() {
   local events="See why with: openstack server event list --long $server" wanted_status=${new_status:-$status}
   wait_until is_ready "$MOVE_TIMEOUT"
+  if [[ -n ${must_wait:-} && $seen_host == "$from" ]]; then
+    say "  waiting $SCHEDULER_DELAY seconds for the scheduler to learn of the earlier moves"
+    sleep "$SCHEDULER_DELAY"
+    wait_until is_ready "$MOVE_TIMEOUT"
+  fi
   if [[ $seen_host != "$from" && " ${later_hosts:-} " == *" $seen_host "* ]]; then
     say "  made already"
     return
@@ -135,7 +142,7 @@ check_empty() {
   say "$1 is empty"
 }
 
-unset new_status new_flavor later_hosts"""
+unset new_status new_flavor later_hosts must_wait"""
 
 _WAIT_FOR_APPLY = """\
 [[ ${CATALOG_APPLIED:-} == yes ]] ||
@@ -149,7 +156,7 @@ def move_script(answer: MovesAnswer) -> str:
     for index, (move, later_hosts) in enumerate(zip(moves, _later_hosts(moves), strict=True)):
         if index == answer.before_apply:
             blocks.append([_WAIT_FOR_APPLY])
-        blocks.append(list(_move(move, f"{index + 1} of {len(moves)}", later_hosts)))
+        blocks.append(list(_move(move, f"{index + 1} of {len(moves)}", later_hosts, index in answer.waiting)))
     blocks.append(list(_end(answer.plan, answer.drained)))
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
@@ -185,7 +192,7 @@ def _later_hosts(moves: Sequence[Move]) -> list[list[str]]:
     return later[::-1]
 
 
-def _move(move: Move, number: str, later_hosts: Sequence[str]) -> Iterator[str]:
+def _move(move: Move, number: str, later_hosts: Sequence[str], must_wait: bool) -> Iterator[str]:
     server = move.server
     route = f"resize to {move.flavor.name}" if move.flavor else f"{move.how} to {move.to_host}"
     restart = ", which restarts it" if restarts(server, move.how) else ""
@@ -203,6 +210,7 @@ def _move(move: Move, number: str, later_hosts: Sequence[str]) -> Iterator[str]:
         "new_status": final_status if final_status != server.status else "",
         "new_flavor": repr(move.flavor.name) if move.flavor else "",
         "later_hosts": " ".join(later_hosts),
+        "must_wait": "yes" if must_wait else "",
     }
     yield " ".join(f"{name}={quote(value)}" for name, value in variables.items() if value) + " \\"
     yield f"  move {command_line(start_command(server, move.how, move.to_host, move.flavor))}"

@@ -42,6 +42,7 @@ def moves_json(answer: MovesAnswer) -> dict[str, Any]:
             "restarts": restarts(move.server, move.how),
             "makes_room": move.makes_room,
             "after_apply": answer.follows_apply(index),
+            "must_wait": index in answer.waiting,
             "undecided": move.undecided,
             "warnings": list(cautions(move.server, move.how)),
         }
@@ -85,7 +86,7 @@ def _write_verdict(page: Page, answer: MovesAnswer) -> None:
 
 
 def _write_remarks(page: Page, answer: MovesAnswer) -> None:
-    remarks = [*(("warning", text) for text in _warnings(answer.plan)), *(("note", text) for text in answer.notes)]
+    remarks = [*(("warning", text) for text in _warnings(answer)), *(("note", text) for text in answer.notes)]
     if remarks:
         page.gap()
     for severity, text in remarks:
@@ -153,11 +154,13 @@ def _how(move: Move) -> Part:
     return ", ".join(words)
 
 
-def _warnings(plan: MovePlan) -> Iterator[str]:
+def _warnings(answer: MovesAnswer) -> Iterator[str]:
     """Give each warning once, with the numbers of the moves that it is about."""
     numbers_by_warning: dict[str, list[int]] = defaultdict(list)
-    for number, move in enumerate(plan.moves, 1):
+    for number, move in enumerate(answer.plan.moves, 1):
         doubts = [f"Nova may refuse the destination: {move.undecided}"] if move.undecided else []
+        if number - 1 in answer.waiting:
+            doubts.append("first wait until the scheduler has learnt of the earlier moves, as the script does")
         for warning in (*cautions(move.server, move.how), *doubts):
             numbers_by_warning[warning].append(number)
     for warning, numbers in numbers_by_warning.items():

@@ -26,6 +26,8 @@ SETTINGS = {"enabled_filters": FILTERS, "pci_aliases": {"gpu": "legacy"}}
 def carry_out(lab, moves):
     for move in moves:
         assert lab.nova("GET", f"/servers/{move['server']}")["server"]["OS-EXT-SRV-ATTR:host"] == move["from"], move
+        if move["must_wait"]:
+            lab.sync_instances()
         how = "migrate" if move["how"] == "cold" else move["how"]
         host = None if how == "resize" else move["to"]
         server = lab.move(move["server"], how, host=host, flavor=move["flavor"])
@@ -60,6 +62,7 @@ class RandomQuestions:
         lab.settle()
 
     def ask(self, command, *arguments, classes=None):
+        self.lab.sync_instances()  # Minutes pass between two plans.
         catalog = {"version": 1, "cloud": {"scheduler": SETTINGS}, "node_classes": classes or {}}
         (path := self.folder / "catalog.yaml").write_text(json.dumps(catalog))
         (snapshot := self.folder / "cloud.json").write_text(dump_snapshot(read_again(self.cloud)))

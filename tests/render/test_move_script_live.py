@@ -24,12 +24,12 @@ IS_LONG_RUN = "FLAVORCTL_PLANS" in os.environ
 
 
 def run(script, folder, succeeds=True, client=CLIENTS[0], **environ):
-    return run_with_client(script, folder, succeeds, client, POLL_INTERVAL="0.1", **environ)
+    return run_with_client(script, folder, succeeds, client, POLL_INTERVAL="0.1", SCHEDULER_DELAY="0", **environ)
 
 
-def script_of(*moves):
+def script_of(*moves, waiting=frozenset()):
     """The plan names no cloud, which saves the two calls that check it."""
-    return move_script(MovesAnswer(Cloud(), "test", MovePlan(moves), {}, {}))
+    return move_script(MovesAnswer(Cloud(), "test", MovePlan(moves), {}, {}, waiting=waiting))
 
 
 def states(lab, *ids):
@@ -57,10 +57,12 @@ def test_each_kind_of_move_is_made_and_none_is_forced(lab, proxy, tmp_path, clie
         Move(replace(running, host="gen-01", status="ACTIVE"), "gen-02", "gen-02", "live"),
         Move(stopped, "gen-02", "gen-02", "cold"),
         Move(replace(stopped, host="gen-02"), "elsewhere", "elsewhere", "resize", cloud.flavors["larger"]),
+        waiting={2},
     )
     said = run(script, tmp_path, client=client)
     assert states(lab, *ids) == [("gen-02", "ACTIVE"), ("gen-01", "SHUTOFF")]
     assert HOSTILE in said and "rebuilds it from its image" in said and not (tmp_path / "owned").exists()
+    assert said.count("for the scheduler to learn") == 1
     actions = [json.loads(write.body) for write in proxy.writes()]
     assert [name for action in actions for name in action] == [
         *("evacuate", "os-migrateLive", "migrate", "confirmResize", "resize", "confirmResize")

@@ -18,6 +18,8 @@ class MovesAnswer:
     states_after: Mapping[str, HostState]
     before_apply: int | None = None
     """How many of the moves Nova can make before the catalog is applied. None if the plan is for the cloud as it is."""
+    waiting: frozenset[int] = frozenset()
+    """The indexes of the moves that must wait until Nova's scheduler has learnt of the earlier ones."""
     drained: frozenset[str] = frozenset()
     """The hosts that are to have no servers in the end."""
     notes: tuple[str, ...] = ()
