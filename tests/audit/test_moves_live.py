@@ -73,6 +73,8 @@ class RandomQuestions:
         carry_out(self.lab, plan["moves"])
         left = {server["id"] for server in self.lab.servers() if server["OS-EXT-SRV-ATTR:host"] in hosts}
         assert left == {stuck["server"] for stuck in plan["stuck"]}
+        if left and not plan["moves"]:  # The cloud may be too full for any move.
+            self.lab.delete_server(self.rng.choice(plan["stuck"])["server"])
         return plan["moves"]
 
     def drain(self):
