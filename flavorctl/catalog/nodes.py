@@ -25,6 +25,10 @@ def placeholder_host(name: str) -> str:
     return f"<{name}>"
 
 
+def without_placeholders(cloud: Cloud) -> Cloud:
+    return replace(cloud, nodes=tuple(node for node in cloud.nodes if not isinstance(node, PlaceholderNode)))
+
+
 def declared_cloud(catalog: Catalog) -> Cloud:
     """The cloud to use where none is read. It has the hosts and projects that the catalog names, and no others.
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import click
 
+from flavorctl.catalog.nodes import without_placeholders
 from flavorctl.cli import options, output, running_cloud
 from flavorctl.cli.named_counts import NamedCount
 from flavorctl.cli.sources import CatalogOnHosts
@@ -76,6 +77,7 @@ def command(
         return [] if project is None else [lookup.find_project_id(cloud, project)]
 
     read = running_cloud.read_running_cloud(given, as_planned=True, servers="if known", quotas_of=project_ids)
+    read = read._replace(cloud=without_placeholders(read.cloud))  # A class that lists no hosts starts with none.
     cloud, catalog_only = read.cloud, read.existing is None or read.hosts_only
     scenario = replace(
         _losses(read, lose),

@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from flavorctl.catalog.desired import desired_cloud
+from flavorctl.catalog.nodes import without_placeholders
 from flavorctl.cloud.snapshot import dump_snapshot
 from flavorctl.model import Project
 from flavorctl.nova.request import BootRequest
@@ -55,8 +56,7 @@ def simulate(catalog):
 @pytest.fixture
 def snapshot(catalog, tmp_path):
     """Each general host has two servers, and gpu-1 has one. The first, on gen-1, is bound to its zone."""
-    cloud = desired_cloud(catalog)
-    cloud = replace(cloud, nodes=tuple(node for node in cloud.nodes if node.host != "<planned>"), servers=())
+    cloud = replace(without_placeholders(desired_cloud(catalog)), servers=())
     sim = Simulator(replace(cloud, projects={"web": Project("web", "web")}), catalog.scheduler)
     for number, host in enumerate(["gen-1", "gen-2", "gen-3", "gen-4"] * 2 + ["gpu-1"]):
         flavor = cloud.flavors["g1.small" if host == "gpu-1" else "m1.large"]
@@ -156,6 +156,15 @@ def test_a_shortfall_past_a_limit_is_said_to_be(simulate, monkeypatch, limit):
     answer = simulate("--boot m1.large=100 --boot g1.small=1", status=1)
     assert (answer["hosts_needed"], answer["despite_more_hosts"]) == ({}, None)
     assert "hosts_needed is not known" in answer["notes"][-1]
+
+
+def test_a_cloud_that_has_no_hosts_yet(tmp_path):
+    classes = "node_classes: {c: {hardware: {vcpus: 8, ram: 9GiB, disk: 9}}}"
+    line = ("simulate", catalog_of(tmp_path, LAB_CLOUD, classes, "flavors: {f: {vcpus: 1, ram: 4GiB}}").root)
+    answer = flavorctl(*line, "--boot", "f=5", "--project", "new", "--format", "json", status=1).json
+    assert answer["hosts_needed"] == {"c": 3} and "no quota of the project is known" in answer["notes"][0]
+    assert "All 5 servers find a place" in flavorctl(*line, "--boot", "f=5", "--add-hosts", "c=3").out
+    assert "no availability zone" in flavorctl(*line, "--lose", "zone=nova", status=1).err
 
 
 def test_a_host_of_unknown_size_is_never_certain(tmp_path):

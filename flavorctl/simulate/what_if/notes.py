@@ -36,10 +36,13 @@ def notes_on(
     nodes = {each.node for each in evacuated} | {landing.node for each in booted for landing in each.landings}
     if guessed := frozenset(sim.hosts[node].node.host for node in nodes if sim.hosts[node].cells_are_guessed):
         notes.append(f"{host_list(guessed)}: no API shows which NUMA cells the servers are in, so that is worked out")
+    quotas = sim.cloud.quotas
     if scenario.boots and not scenario.project:
         notes.append("no quota is checked, and each flavor goes wherever some project may put it: see --project")
-    elif scenario.project in sim.cloud.quotas.hidden:
+    elif scenario.project in quotas.hidden:
         notes.append("Keystone does not show the project's own limits to these credentials, so they are not checked")
+    elif scenario.project and not (scenario.project in quotas.nova or quotas.registered or quotas.service_id):
+        notes.append("no quota of the project is known, so none is checked")
     return [*notes, *sim.weighing.assumptions] if nodes else notes
 
 

@@ -1,10 +1,9 @@
 """Lose hosts and evacuate their servers, add hosts for what is stuck and what comes, and then boot."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.nodes import PlaceholderNode
 from flavorctl.model import Cloud, Server
 from flavorctl.simulate.capacity.classes import ClassCapacity, class_capacities
 from flavorctl.simulate.evacuation import Evacuated, NotEvacuated, evacuate, evacuate_servers
@@ -38,8 +37,7 @@ class Simulation:
 
 
 def simulate(catalog: Catalog, cloud: Cloud, scenario: Scenario) -> Simulation:
-    """`cloud` has the catalog applied. A class that lists no hosts starts with none."""
-    cloud = replace(cloud, nodes=tuple(node for node in cloud.nodes if not isinstance(node, PlaceholderNode)))
+    """`cloud` has the catalog applied."""
     models = HostModels(catalog, cloud, scenario)
     added = models.new_hosts(scenario.added_hosts)
     after_loss = Simulator(cloud, catalog.scheduler, catalog.quota_driver, any_project=True)
