@@ -2,16 +2,8 @@
 
 import pytest
 
-from tests.driver import LAB_CLOUD, converge, flavorctl, write_catalog
+from tests.driver import LAB_CLOUD, flavorctl, write_catalog
 from tests.lab.client import LabError
-
-CATALOG = """
-node_classes:
-  general: {{hosts: [{}]}}
-flavors:
-  big: {{node_class: general, vcpus: 1, ram: 3000, disk: 1}}
-  wide: {{node_class: general, vcpus: 1, ram: 512, disk: 30}}
-"""
 
 
 def shape(name, ram, disk):
@@ -33,8 +25,9 @@ def hosts_until_refused(lab, flavor):
 
 def test_booting_until_nova_refuses_gives_the_same_servers_on_the_same_hosts(lab, tmp_path):
     lab.reset(hosts=[shape("a", 8192, 40), shape("b", 6000, 70), shape("c", 4096, 25)])
-    path = write_catalog(tmp_path, LAB_CLOUD, CATALOG.format("a, b, c"))
-    converge(path)
+    lab.create_flavor("big", ram=3000)
+    lab.create_flavor("wide", disk=30)
+    path = write_catalog(tmp_path, LAB_CLOUD)
     lab.boot("wide", host="b")
     lab.refresh_hosts()
     answer = simulate(path, "--live", "--boot", "big=9", "--boot", "wide=9", status=1)
@@ -46,8 +39,8 @@ def test_booting_until_nova_refuses_gives_the_same_servers_on_the_same_hosts(lab
 
 def test_a_real_host_takes_what_was_stuck_after_a_real_evacuation(lab, tmp_path):
     lab.reset(hosts=[shape("a", 8192, 40), shape("b", 4096, 40)])
-    path = write_catalog(tmp_path, LAB_CLOUD, CATALOG.format("a, b"))
-    converge(path)
+    lab.create_flavor("big", ram=3000)
+    path = write_catalog(tmp_path, LAB_CLOUD, "node_classes: {general: {hosts: [a, b]}}")
     lab.boot("big", host="a")
     lab.boot("big", host="a")
     answer = simulate(path, "--live", "--lose", "a", status=1)
@@ -58,7 +51,6 @@ def test_a_real_host_takes_what_was_stuck_after_a_real_evacuation(lab, tmp_path)
     assert lab.move(evacuated["server"], "evacuate")["host"] == evacuated["to"] == "b"
     assert lab.destinations(stuck["server"], "evacuate") == []
     lab.add_hosts([shape("new", 8192, 40)])
-    converge(write_catalog(tmp_path, LAB_CLOUD, CATALOG.format("a, b, new")))
     assert lab.move(stuck["server"], "evacuate")["host"] == "new"
 
 
