@@ -104,6 +104,8 @@ def _notes(found: _Migrations, plan: MovePlan, *, is_most: bool) -> Iterator[str
         yield "the search is bounded, and has not shown that no other plan achieves more"
     elif score.unmet == bound.unmet and score.moves > bound.moves:
         yield f"no plan has fewer than {count(bound.moves, 'move')}, and the search found none shorter than this one"
+    elif not plan.is_fewest:
+        yield "the search does not cover every mix of resizes and migrations, so a shorter plan may exist"
     bystanders = [move for move in plan.moves if move.server.id not in rules.leaving]
     if restarted := {move.server.id for move in bystanders if restarts(move.server, move.how)}:
         yield f"only to make room, the plan restarts {count(len(restarted), 'server')}: {listing(restarted, 3)}"

@@ -202,3 +202,17 @@ def test_a_cloud_too_large_for_the_solver_gets_no_claim_of_fewest(monkeypatch):
     plan = plan_moves(simulator, goal)
     assert (plan.missing_room, plan.is_fewest) == (1, False)
     assert plan.notes == ("the search is bounded, and has not shown that no other plan achieves more",)
+
+
+def test_a_cloud_without_hosts_has_no_room_and_no_way_for_a_server():
+    lost = running("lost", 1, host="gone", node="gone")
+    shelved = running("shelved", 1, status="SHELVED_OFFLOADED")
+    goal = replace(room_for(sized(1), 2), leaving=["lost", "shelved"], resize_flavors=lambda server: [sized(2)])
+    plan = plan_moves(simulator_of(servers=(lost, shelved), microversion=""), goal)
+    assert (plan.moves, plan.missing_room) == ((), 2)
+    assert reasons(plan) == {"lost": "Nova does not list its node gone", "shelved": "it is shelved, on no host"}
+
+
+def test_a_server_with_persistent_memory_is_not_evacuated():
+    simulator = simulator_of(host("a", 4, running("x", sized(2, specs={"hw:pmem": "4GB"})), up=False), host("b", 4))
+    assert "would erase its persistent memory" in reasons(plan_moves(simulator, drain(simulator, "a")))["x"]

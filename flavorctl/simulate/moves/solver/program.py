@@ -16,6 +16,8 @@ ONE: Variable = 0
 
 _BRANCHES_TIMES_SIZE = 100_000
 """A program with 1,000 variables gets 100 nodes of branch and bound, and a smaller one gets more."""
+_SIZE_OF_ANY_PROGRAM = 1_000
+"""An iteration is hardly quicker on a program that is smaller than this."""
 
 
 class Solution(NamedTuple):
@@ -76,7 +78,7 @@ class IntegerProgram:
             solver.addRow(least, most, len(factors), variables, values)
         solver.run()
         info, status = solver.getInfo(), solver.getModelStatus()
-        work = (max(info.simplex_iteration_count, 0) + size) * size
+        work = (max(info.simplex_iteration_count, 0) + size) * max(size, _SIZE_OF_ANY_PROGRAM)
         if status == highspy.HighsModelStatus.kInfeasible:
             return Solution((), below, below, work)
         has_ended_well = status in (highspy.HighsModelStatus.kOptimal, highspy.HighsModelStatus.kSolutionLimit)
