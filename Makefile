@@ -2,10 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 RELEASES ?= yoga 2024.1 2025.1 2026.2
 CASES ?= 2000
+PLANS ?= 100
 DIFFERENTIAL := tests/nova/scheduler/test_differential.py tests/simulate/test_differential.py
 QUICK := -m "not lab and not installs"
 
-.PHONY: install demo test test-quick test-long test-releases test-oldest-release test-oldest-python check docs benchmark
+.PHONY: install demo test test-quick test-long test-moves test-releases test-oldest-release test-oldest-python check docs benchmark
 
 install: .venv/installed
 
@@ -40,6 +41,10 @@ test-long: $(RELEASES:%=test-long-on-%)
 
 test-long-on-%: .venv/installed-dev
 	FLAVORCTL_LAB_RELEASE=$* FLAVORCTL_CASES=$(CASES) $(BIN)/python -m pytest $(DIFFERENTIAL)
+
+# Nova carries out every step of random move plans.
+test-moves: .venv/installed-dev
+	FLAVORCTL_PLANS=$(PLANS) $(BIN)/python -m pytest tests/audit/test_moves_live.py
 
 # The main job, from an empty folder and from the reference catalog, and a short differential run.
 test-oldest-release: .venv/installed-dev
