@@ -1,6 +1,9 @@
 """What only a real move or boot shows: the refusals of Nova's API, of Placement and of the destination itself."""
 
+import os
 from dataclasses import replace
+
+import pytest
 
 from flavorctl.cloud.connect import connect
 from flavorctl.cloud.read import read_everything
@@ -14,6 +17,9 @@ from tests.builders.comparing import create_hosts
 from tests.builders.random_clouds import ALIASES, LabSetup, nova_conf, with_hidden_hardware
 from tests.lab.client import LabError
 
+only_in_long_runs = pytest.mark.skipif(
+    int(os.environ.get("FLAVORCTL_CASES", "0")) < 500, reason="it takes long, and `make test-long` runs it"
+)
 TPM_TRAITS = [
     *("COMPUTE_SECURITY_TPM_2_0", "COMPUTE_SECURITY_TPM_TIS"),
     *("COMPUTE_SECURITY_TPM_SECRET_SECURITY_USER", "COMPUTE_SECURITY_TPM_SECRET_SECURITY_HOST"),
@@ -98,6 +104,7 @@ def test_only_newer_releases_move_a_server_off_a_host_that_is_over_capacity(lab)
     assert hosts.moves(servers["evacuate"], "evacuate", simulator) == is_lenient
 
 
+@only_in_long_runs
 def test_the_destination_keeps_a_live_guests_page_size_and_forgets_a_flavors_pci_policy(lab):
     source = {"numa_cells": [cell({"2M": 1024})], "threads": 1, "pci": [gpu(0)]}
     # The destination has other pages, and its device is in the cell that can pin no CPU.
@@ -112,6 +119,7 @@ def test_the_destination_keeps_a_live_guests_page_size_and_forgets_a_flavors_pci
     assert not hosts.moves(device, "cold", simulator)
 
 
+@only_in_long_runs
 def test_without_its_filter_only_a_host_with_numa_cells_checks_them(lab):
     with_cells = {"numa_cells": [cell({"2M": 512})], "threads": 1}
     hosts = TwoHosts(lab, with_cells, {"vcpus": 4}, enabled_filters=("ComputeFilter",))
@@ -121,6 +129,7 @@ def test_without_its_filter_only_a_host_with_numa_cells_checks_them(lab):
     assert [lab.boot("huge", host=host)["status"] for host in "ab"] == ["ERROR", "ACTIVE"]
 
 
+@only_in_long_runs
 def test_unified_limits_count_a_resize_as_a_second_server(lab):
     hosts = TwoHosts(lab)
     server = hosts.boot("two", vcpus=2)
