@@ -40,7 +40,7 @@ test-on-%: .venv/installed-dev
 test-long: $(RELEASES:%=test-long-on-%)
 
 test-long-on-%: .venv/installed-dev
-	FLAVORCTL_LAB_RELEASE=$* FLAVORCTL_CASES=$(CASES) $(BIN)/python -m pytest $(DIFFERENTIAL)
+	FLAVORCTL_LAB_RELEASE=$* FLAVORCTL_CASES=$(CASES) $(BIN)/python -m pytest $(DIFFERENTIAL) tests/simulate/test_refusals_live.py
 
 # Nova carries out every step of random move plans.
 test-moves: .venv/installed-dev

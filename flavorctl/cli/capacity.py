@@ -62,8 +62,7 @@ def command(
         page.paragraph((_title(read, project, zone, boot_from_volume), "bold"))
         write_capacity(page, classes, headrooms, with_usage, show_all)
         output.show(page)
-    if output_format != "json":
-        output.remarks("note", notes)
+    output.remarks("note", notes)
     click.get_current_context().exit(int(any(each.status == "broken" for each in headrooms.values())))
 
 

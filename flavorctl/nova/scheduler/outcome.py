@@ -46,12 +46,15 @@ Kind = Literal[
     "limit",  # a limit on servers or operations per host is zero
     "other",  # a filter that has no code of its own rejects these hosts
     "raises",  # a filter raises an exception on these hosts, which aborts the request for all hosts
-    # Only when the hosts' present use counts
+]
+"""The code of a rejection. Programs branch on this, and never on the message. `explain` prints it in its JSON."""
+
+RunningCloudKind = Literal[
     "full",  # Placement has too little of `subject` free
     "source",  # the server that moves is on this host
     "hypervisor",  # a live migration cannot go to a hypervisor of this type or version, or to other page sizes
 ]
-"""The code of a rejection. Programs branch on this, and never on the message. `explain` prints it in its JSON."""
+"""The further codes that only the simulator gives, as it knows the hosts' present use and the server that moves."""
 
 _BAD_QUERY_KINDS = ("unknown-trait", "unknown-class", "no-group-policy", "empty-group", "trait-conflict")
 
@@ -89,7 +92,7 @@ class Outcome:
 class Rejection:
     """One reason for which a stage removes hosts."""
 
-    kind: Kind
+    kind: Kind | RunningCloudKind
     message: str
     """A sentence that reads well after the hosts' names and a colon."""
     key: str | None = None
