@@ -1,6 +1,6 @@
 """Read aggregate metadata as Nova's filters and prefilters read it.
 
-The functions take (key, value) pairs, because a host in several aggregates can have one key several times.
+Most functions take (key, value) pairs, because a host in several aggregates can have one key several times.
 """
 
 from collections.abc import Iterable, Mapping
@@ -15,6 +15,15 @@ AGGREGATE_SPEC_PREFIX = "aggregate_instance_extra_specs:"
 """A flavor's extra spec with this prefix is matched against the metadata key that follows the prefix."""
 
 Pairs = Iterable[tuple[str, str]]
+
+
+def values_by_host(aggregates: Iterable[Aggregate], key: str) -> dict[str, list[str]]:
+    """Return the values that each host's aggregates have for a key, as filters.utils.aggregate_values_from_key does."""
+    values: dict[str, list[str]] = {}
+    for aggregate in aggregates:
+        for host in aggregate.hosts if key in aggregate.metadata else ():
+            values.setdefault(host, []).append(aggregate.metadata[key])
+    return values
 
 
 def split_values(text: str) -> list[str]:

@@ -90,9 +90,5 @@ def cause_of(placement: Placement) -> Cause:
 
 
 def _is_all_down(sim: Simulator, zone: str) -> bool:
-    aggregates = [each for each in sim.cloud.aggregates.values() if each.availability_zone == zone]
-    hosts = sim.table.on_hosts(host for aggregate in aggregates for host in aggregate.hosts)
-    if zone == sim.config.default_availability_zone:
-        zoned = (host for each in sim.cloud.aggregates.values() if each.availability_zone for host in each.hosts)
-        hosts |= ~sim.table.on_hosts(zoned)
-    return bool(hosts.any()) and not sim.table.is_up[hosts].any()
+    nodes = sim.table.zones == zone
+    return bool(nodes.any()) and not sim.table.is_up[nodes].any()

@@ -148,11 +148,13 @@ def first_state(
     return HostState(node, free, usage, hardware, {server.id: server for server in servers}, claims, guessed)
 
 
-def query_for(node: Node, resources: ResourceRequest) -> ResourceRequest:
+def pins_shared_cpus(node: Node) -> bool:
     """Only a host with no PCPU answers the query for VCPU in its place. On others, the host's claim would fail."""
-    if resources.fallback and "PCPU" not in node.root.inventories and not node.may_have_more("PCPU"):
-        return resources.fallback
-    return resources
+    return "PCPU" not in node.root.inventories and not node.may_have_more("PCPU")
+
+
+def query_for(node: Node, resources: ResourceRequest) -> ResourceRequest:
+    return resources.fallback if resources.fallback and pins_shared_cpus(node) else resources
 
 
 def _without_unknown_classes(node: Node, query: ResourceRequest) -> ResourceRequest:

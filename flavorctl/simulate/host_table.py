@@ -1,6 +1,5 @@
 """The numbers of every host's state as NumPy columns, so that one comparison judges thousands of hosts."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from functools import cached_property
 
@@ -9,12 +8,14 @@ from numpy.typing import NDArray
 
 from flavorctl.model import Cloud
 from flavorctl.nova.guest import whole_number
+from flavorctl.nova.metadata import values_by_host
 from flavorctl.nova.request import ResourceRequest
 from flavorctl.nova.scheduler.filters.known import enabled_filters
 from flavorctl.nova.scheduler.host_limits import MAX_INSTANCES, HostLimit
 from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.simulate.host_state import HostState
+from flavorctl.simulate.lookup import hosts_by_zone
 
 Positions = NDArray[np.intp]
 """Some nodes, by their positions in `Cloud.nodes`, in rising order."""
@@ -28,7 +29,7 @@ class HostTable:
     """Row N is the cloud's Nth node. `update` must follow each change of a state."""
 
     def __init__(self, cloud: Cloud, config: SchedulerConfig, states: Sequence[HostState]) -> None:
-        self.nodes, self._config = cloud.nodes, config
+        self.nodes, self._cloud, self._config = cloud.nodes, cloud, config
         self.states = list(states)
         self.node_names = np.array([node.root.name for node in cloud.nodes], dtype=object)
         self.host_names = np.array([node.host for node in cloud.nodes], dtype=object)
@@ -82,6 +83,11 @@ class HostTable:
         return fits[positions]
 
     @cached_property
+    def zones(self) -> NDArray[np.str_]:
+        zone_of = {host: zone for zone, hosts in hosts_by_zone(self._cloud, self._config).items() for host in hosts}
+        return np.array([zone_of[node.host] for node in self.nodes], dtype=str)
+
+    @cached_property
     def hypervisor_types(self) -> NDArray[np.str_]:
         """A type that is not known is empty."""
         return np.array([node.capabilities.get("hypervisor_type") or "" for node in self.nodes], dtype=str)
@@ -117,9 +123,6 @@ def _free_on(state: HostState, resource_class: str) -> int:
 
 
 def _limits(cloud: Cloud, config: SchedulerConfig, limit: HostLimit) -> NDArray[np.int64]:
-    values = defaultdict(list)
-    for aggregate in cloud.aggregates.values():
-        for host in aggregate.hosts if limit.option in aggregate.metadata else ():
-            values[host].append(aggregate.metadata[limit.option])
+    values = values_by_host(cloud.aggregates.values(), limit.option)
     limits = (limit.on_host(config, values.get(node.host, ())) for node in cloud.nodes)
     return np.array([min(max(each, 0), UNLIMITED) for each in limits], dtype=np.int64)

@@ -27,13 +27,13 @@ def why_no_host(sim: Simulator, placement: Placement) -> str:
 def _summary(rejections: Iterable[Rejection]) -> str:
     """Name the last stages' reasons first, as they concern the hosts that came closest."""
     last_first: Sequence[Rejection] = list(rejections)[::-1]
-    parts = [_with_hosts(rejection) for rejection in last_first[:_MOST_REASONS]]
+    parts = [rejection_in_brief(rejection) for rejection in last_first[:_MOST_REASONS]]
     if others := len(last_first) - len(parts):
         parts.append(count(others, "more reason"))
     return "; ".join(parts)
 
 
-def _with_hosts(rejection: Rejection) -> str:
+def rejection_in_brief(rejection: Rejection) -> str:
     if rejection.is_bad_query:
         return rejection.message
     hosts = rejection.hosts

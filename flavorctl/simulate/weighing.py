@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flavorctl.model import Cloud, Server
+from flavorctl.nova.metadata import values_by_host
 from flavorctl.nova.scheduler.weighers.image_props import compared_properties
 from flavorctl.nova.scheduler.weighers.known import FORMULAS, multiplier, site_weighers, times_loaded
 from flavorctl.nova.scheduler.weighers.record import Formula
@@ -136,10 +137,7 @@ class _ServersOnHosts:
 
 
 def _multipliers(formula: Formula, cloud: Cloud, config: SchedulerConfig) -> Weights:
-    key, values = formula.weigher.multiplier, defaultdict(list)
-    for aggregate in cloud.aggregates.values():
-        for host in aggregate.hosts if key in aggregate.metadata else ():
-            values[host].append(aggregate.metadata[key])
+    values = values_by_host(cloud.aggregates.values(), formula.weigher.multiplier)
     usual = multiplier(formula, config, ())
     row = [multiplier(formula, config, values[node.host]) if node.host in values else usual for node in cloud.nodes]
     return np.array(row, dtype=np.float64) * times_loaded(formula, config)

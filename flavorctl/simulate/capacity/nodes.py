@@ -14,7 +14,7 @@ from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.simulate.capacity.bound import Bound
 from flavorctl.simulate.capacity.child_providers import ResourceKind, needs_of, placement_bound, suppliers_of
 from flavorctl.simulate.capacity.hardware import HardwareLimits, is_in_use
-from flavorctl.simulate.host_state import HostState
+from flavorctl.simulate.host_state import HostState, pins_shared_cpus
 from flavorctl.simulate.host_table import UNLIMITED, Mask, Positions
 from flavorctl.simulate.simulator import Simulator
 
@@ -69,15 +69,10 @@ class NodeCounter:
         self._has_huge_pages = np.array([any(c.huge_pages for c in node.numa_cells or ()) for node in nodes], bool)
         self._knows_cells = np.array([node.numa_cells is not None for node in nodes], dtype=bool)
         self._knows_devices = np.array([node.pci is not None for node in nodes], dtype=bool)
-        self._pins_shared_cpus = np.array(
-            ["PCPU" not in node.root.inventories and not node.may_have_more("PCPU") for node in nodes], dtype=bool
-        )
+        self._pins_shared_cpus = np.array(list(map(pins_shared_cpus, nodes)), dtype=bool)
 
     def queries(self, request: ResourceRequest, positions: Positions) -> Iterator[tuple[ResourceRequest, Mask]]:
-        """Yield each of the request's queries to Placement, and which of the nodes answer it.
-
-        Only a host with no PCPU pins guests to its VCPUs. On other hosts the claim fails once the PCPUs are gone.
-        """
+        """Yield each of the request's queries to Placement, and which of the nodes answer it."""
         if request.fallback:
             yield request.fallback, self._pins_shared_cpus[positions]
             yield request, ~self._pins_shared_cpus[positions]

@@ -1,10 +1,10 @@
 """Say why a leaving server is stuck, on the simulator as the plan leaves it."""
 
-from flavorctl.hostlist import host_list
+from dataclasses import replace
+
 from flavorctl.model import PINNED_ZONE_MICROVERSION, Server
-from flavorctl.phrases import count
 from flavorctl.simulate.moves.rules import Rules
-from flavorctl.simulate.no_host import why_no_host
+from flavorctl.simulate.no_host import rejection_in_brief, why_no_host
 from flavorctl.simulate.requests import MoveKind
 
 
@@ -42,7 +42,7 @@ def _why_no_destination(rules: Rules, server: Server, how: MoveKind, outcome: st
         )
     hosts = frozenset(rules.table.nodes[node].host for node in usable.tolist())
     details = [
-        f"{host_list(theirs) if len(theirs) <= 3 else count(len(theirs), 'host')}: {rejection.message}"
+        rejection_in_brief(replace(rejection, hosts=theirs))
         for stage in rules.place(request).stages()
         for rejection in stage.rejections
         if (theirs := hosts & rejection.hosts)

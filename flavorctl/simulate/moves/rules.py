@@ -283,7 +283,4 @@ def _zones_if_pins_are_hidden(simulator: Simulator) -> NDArray[np.str_] | None:
     cloud = simulator.cloud
     if cloud.microversion and version_tuple(cloud.microversion) >= version_tuple(PINNED_ZONE_MICROVERSION):
         return None
-    zones = {
-        host: one.availability_zone for one in cloud.aggregates.values() if one.availability_zone for host in one.hosts
-    }
-    return np.array([zones.get(node.host, simulator.config.default_availability_zone) for node in cloud.nodes])
+    return simulator.table.zones
