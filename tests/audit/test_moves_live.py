@@ -142,3 +142,16 @@ def test_the_moves_before_an_apply_let_it_in_and_the_others_follow_it(lab, tmp_p
     converge(path)
     carry_out(lab, [after])
     assert not flavorctl("moves", path, "--misplaced", "--format", "json").json["moves"]
+
+
+def test_a_move_must_wait_until_the_scheduler_knows_that_its_peer_has_left(lab, tmp_path):
+    lab.reset(hosts=[{"name": "fast", "count": 2, "traits": ["CUSTOM_FAST"]}, {"name": "slow"}])
+    lab.create_flavor("small"), lab.create_flavor("fast", extra_specs={"trait:CUSTOM_FAST": "required"})
+    hints = {"group": lab.create_server_group("anti-affinity")}
+    lab.boot("fast", host="fast-01", hints=hints), lab.boot("small", host="fast-02", hints=hints)
+    path = write_catalog(tmp_path, LAB_CLOUD)
+    making_room, leaving = flavorctl("moves", path, "--drain", "fast-01", "--format", "json").json["moves"]
+    assert (making_room["must_wait"], leaving["must_wait"]) == (False, True)
+    carry_out(lab, [making_room])
+    assert lab.move(leaving["server"], "live", host="fast-02")["host"] == "fast-01"
+    carry_out(lab, [leaving])
