@@ -16,7 +16,9 @@ def why_no_host(sim: Simulator, placement: Placement) -> str:
     if placement.refused:
         return f"Nova refuses the request: {placement.refused}"
     if placement.ever.possible_hosts:
-        now = (rejection for stage in placement.stages() for rejection in stage.rejections)
+        now = [rejection for stage in placement.stages() for rejection in stage.rejections]
+        if all(rejection.kind == "down" for rejection in now):  # What matters is then why no other host suits it.
+            now = [*sim.explain_on_empty_hosts(placement.request).rejections, *now]
         return f"no host takes it now ({_summary(now)})"
     rejections = sim.explain_on_empty_hosts(placement.request).rejections
     if not rejections:

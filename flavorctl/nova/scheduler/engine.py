@@ -62,6 +62,7 @@ class Scheduler:
         ]
         self._modelled_filters = [one for one in self._filters if one.record.modelled]
         self._outcomes: dict[_InputValues, Outcome] = {}
+        self._traces: dict[_InputValues, SchedulingTrace] = {}
 
     def place(self, boot: BootRequest) -> Outcome:
         """Return the hosts that would accept one boot request."""
@@ -89,7 +90,11 @@ class Scheduler:
 
     def explain(self, boot: BootRequest) -> SchedulingTrace:
         """Return what each stage does to one boot request."""
-        return self._explain(boot, self._projects_of(boot))
+        projects = self._projects_of(boot)
+        values = self._read_inputs(boot, projects)
+        if values not in self._traces:
+            self._traces[values] = self._explain(boot, projects)
+        return self._traces[values]
 
     def verdicts(self, boot: BootRequest) -> tuple[NodeIndex, list[StageVerdicts]]:
         """Return what each stage says of every node, even one that an earlier stage removes, and the nodes' index."""
