@@ -61,9 +61,9 @@ class ExplanationNow(Explanation):
             return False
         if self.request.server and (group := self.placement.request.group) and group.policy == "affinity":
             return bool(self.full_nodes)  # The group keeps the server on its host, whatever becomes of the others.
-        if self.full_nodes or cause.rejection.kind in OUT_OF_SERVICE:
+        if self.full_nodes or cause.rejection.kind == "no-provider":  # Nothing tells what such a host would take.
             return True
-        if any(rejection.kind == "hint" for rejection in self._rejections_now):
+        if any(one.kind in ("hint", "down") and one.hosts != {self._source} for one in self._rejections_now):
             return True
         available = Scheduler(all_available(self.sim.cloud), self.sim.config, any_project=True).place(self.boot)
         return bool(available.possible_hosts - self.placement.ever.possible_hosts - {self._source})

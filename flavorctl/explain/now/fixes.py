@@ -18,6 +18,8 @@ def fix_now(sim: Simulator, request: Request, rejection: Rejection) -> Suggested
     if rejection.kind == "hint":
         return _hint_fix(sim, request, rejection)
     if rejection.kind == "source":
+        if request.boot.host:
+            return SuggestedFix("name another host, or leave out --host to see which would take it")
         return SuggestedFix("add a second host that suits the server")
     if rejection.kind == "hypervisor" and request.server:
         hosts = sim.place(sim.request_to_move(request.server, "cold")).hosts

@@ -35,6 +35,9 @@ def refusal_now(sim: Simulator, placement: Placement) -> RefusalNow | None:
         return RefusalNow(refused, SuggestedFix(fix), is_lasting=True) if refused else None
     server, how = request.server, request.how
     if reason := why_not_movable(server, how, source_of(sim, server)):
+        if server.status == "ERROR" and not server.host:
+            fix = "there is nothing to move, so boot a new server in its place: --server alone says why it has no host"
+            return RefusalNow(reason, SuggestedFix(fix), is_lasting=True)
         fix = "ask again once that has changed; --server alone shows where its request could go now"
         return RefusalNow(reason, _other_kind_of_move(sim, server, how) or SuggestedFix(fix), is_lasting=False)
     if how == "resize" and (reason := _unfit_flavor(server, request.boot.flavor)):

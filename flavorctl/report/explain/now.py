@@ -142,6 +142,8 @@ def _why_no_host(explanation: ExplanationNow, cause: Cause) -> str:
             f"the {full:,} hosts that suit it are" if full > 1 else f"{named_host or 'the one host that suits it'} is"
         )
         return f"there is no room for {subject}, as {which} full."
+    if named_host and cause.rejection.kind == "source":
+        return f"{subject} cannot end on {named_host}, where it is now."
     if named_host:
         nobody = f"{named_host} would not take"
     else:
