@@ -4,12 +4,17 @@ import click
 
 from flavorctl.cli import options, output, running_cloud
 from flavorctl.cli.sources import CatalogOnHosts
-from flavorctl.simulate.lookup import find_project_id, find_zone
+from flavorctl.simulate.lookup import find_project_id, find_zone, notes_on_project
 
 
 @click.command("capacity")
-@click.option("--project", metavar="NAME", help="Count for this project. Default: any that may use the flavor.")
-@click.option("--zone", metavar="NAME", help="Count only in this availability zone.")
+@click.option(
+    "--project",
+    metavar="NAME",
+    callback=options.not_empty,
+    help="Count for this project. Default: any that may use the flavor.",
+)
+@click.option("--zone", metavar="NAME", callback=options.not_empty, help="Count only in this availability zone.")
 @click.option("--boot-from-volume", is_flag=True, help="Count servers whose root disk is a volume.")
 @options.show_all
 @options.output_format("csv", "prometheus")
@@ -71,13 +76,8 @@ def _find_project(read: CatalogOnHosts, project: str | None) -> tuple[str | None
     if not project:
         return None, []
     project_id = find_project_id(read.cloud, project, catalog_only=read.existing is None or read.hosts_only)
-    notes = [f"the counts say what fits on the hosts, and the quota of {project} may allow fewer"]
-    if project_id not in read.cloud.projects:
-        notes.append(
-            f"the catalog does not name the project {project}, "
-            "so it is assumed to have no private flavors and no reserved hosts"
-        )
-    return project_id, notes
+    quota_note = f"the counts say what fits on the hosts, and the quota of {project} may allow fewer"
+    return project_id, [quota_note, *notes_on_project(read.cloud, project_id)]
 
 
 def _title(read: CatalogOnHosts, project: str | None, zone: str | None, boot_from_volume: bool) -> str:

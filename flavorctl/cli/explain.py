@@ -38,17 +38,10 @@ def _image_properties(_context: click.Context, _parameter: click.Parameter, pair
     return properties
 
 
-def _name(_context: click.Context, _parameter: click.Parameter, name: str | None) -> str | None:
-    """An unset shell variable gives an empty name, which must not pass for leaving the option out."""
-    if name is not None and not name.strip():
-        raise click.BadParameter("the name is empty")
-    return name
-
-
 def _zone(context: click.Context, parameter: click.Parameter, name: str | None) -> str | None:
     if name and ":" in name:
         raise click.BadParameter("ZONE:HOST skips Nova's filters and is not simulated: give the host with --host")
-    return _name(context, parameter, name)
+    return options.not_empty(context, parameter, name)
 
 
 class _BootOptions(NamedTuple):
@@ -66,14 +59,21 @@ class _BootOptions(NamedTuple):
 @click.argument("arguments", nargs=-1, type=click.Path(readable=False), metavar="[PATH] [FLAVOR]")
 @options.include_root
 @click.option("--now", is_flag=True, help="Judge the cloud as it is used at this moment, and rank the hosts.")
-@click.option("--server", metavar="ID_OR_NAME", callback=_name, help="Explain this server's own request, now.")
-@click.option("--move", type=click.Choice(("cold", "live", "evacuate")), help="Show where --server can move.")
-@click.option("--resize-to", metavar="FLAVOR", callback=_name, help="Show where a resize of --server can land.")
 @click.option(
-    "--project", metavar="NAME", callback=_name, help="Boot as this project. Default: any that may use the flavor."
+    "--server", metavar="ID_OR_NAME", callback=options.not_empty, help="Explain this server's own request, now."
+)
+@click.option("--move", type=click.Choice(("cold", "live", "evacuate")), help="Show where --server can move.")
+@click.option(
+    "--resize-to", metavar="FLAVOR", callback=options.not_empty, help="Show where a resize of --server can land."
+)
+@click.option(
+    "--project",
+    metavar="NAME",
+    callback=options.not_empty,
+    help="Boot as this project. Default: any that may use the flavor.",
 )
 @click.option("--zone", metavar="NAME", callback=_zone, help="Boot into this availability zone.")
-@click.option("--host", metavar="NAME", callback=_name, help="Boot on, or move to, this compute host.")
+@click.option("--host", metavar="NAME", callback=options.not_empty, help="Boot on, or move to, this compute host.")
 @click.option(
     "--image-property",
     "image",
@@ -124,7 +124,7 @@ def command(
         given = running_cloud.Inputs(Path(arguments[0]) if arguments else None, nova_conf, source)
         _explain_server(given, server, "resize" if resize_to else move, resize_to, asked, show_all, output_format)
     elif now:
-        if len(arguments) not in (1, 2) or _is_catalog_file(arguments[-1]):
+        if len(arguments) not in (1, 2) or _is_catalog(arguments[-1]):
             raise click.UsageError("--now takes FLAVOR, or PATH and FLAVOR")
         given = running_cloud.Inputs(Path(arguments[0]) if len(arguments) == 2 else None, nova_conf, source)
         _explain_boot_now(given, arguments[-1], asked, show_all, output_format)
@@ -136,7 +136,10 @@ def command(
         _explain_on_empty_hosts(Path(arguments[0]), arguments[1], asked, source, show_all, output_format)
 
 
-def _is_catalog_file(argument: str) -> bool:
+def _is_catalog(argument: str) -> bool:
+    """A flavor may have the name of a folder, so a folder counts only if it is written as a path."""
+    if os.sep in argument or argument == os.curdir:
+        return os.path.exists(argument)
     return argument.endswith((".yaml", ".yml")) and os.path.isfile(argument)
 
 
@@ -213,6 +216,9 @@ def _explain_server(
 
     read = running_cloud.read_running_cloud(given, quotas_of=project_ids, fault_of=id_or_name)
     catalog, server = read.catalog, find_server(read.cloud, id_or_name)
+    if how and asked.zone and server.zone not in (None, asked.zone):
+        message = f"{server.name} is bound to the zone {server.zone}, and a move cannot take it to {asked.zone}"
+        raise InputError(message, "leave out --zone, which is for a server whose zone the API does not show")
     flavor = _flavor_of_cloud(read, resize_to) if resize_to else None
     sim = Simulator(read.cloud, catalog.scheduler, catalog.quota_driver)
     request = sim.request_to_move(server, how, flavor) if how else sim.request_of(server)

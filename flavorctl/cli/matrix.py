@@ -7,7 +7,7 @@ import click
 
 from flavorctl.cli import inputs, options, output, sources
 from flavorctl.report.matrix import matrix_json, write_matrix
-from flavorctl.simulate.lookup import find_project_id
+from flavorctl.simulate.lookup import find_project_id, notes_on_project
 from flavorctl.simulate.matrix import flavor_matrix
 
 
@@ -31,11 +31,7 @@ def command(
     project_id = None
     if project:
         project_id = find_project_id(judged.cloud, project, catalog_only=judged.existing is None or judged.hosts_only)
-        if project_id not in judged.cloud.projects:
-            output.say(
-                f"note: the catalog does not name the project {project}, "
-                "so it is assumed to have no private flavors and no reserved hosts"
-            )
+        output.remarks("note", notes_on_project(judged.cloud, project_id))
     matrix = flavor_matrix(judged.catalog, judged.cloud, project_id, zone)
     if output_format == "json":
         sys.stdout.writelines(matrix_json(matrix))

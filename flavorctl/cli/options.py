@@ -76,6 +76,13 @@ def output_format(*others: str) -> Callable[[Command], Command]:
     return click.option("--format", "output_format", type=choices, default="text", help="How to write the result.")
 
 
+def not_empty(_context: click.Context, _parameter: click.Parameter, name: str | None) -> str | None:
+    """An unset shell variable gives an empty name, which must not pass for leaving the option out."""
+    if name is not None and not name.strip():
+        raise click.BadParameter("the name is empty")
+    return name
+
+
 def _parse_release(_context: click.Context, _parameter: click.Parameter, text: str | None) -> Release | None:
     if text is not None and not find_release(text):
         raise click.BadParameter(f"use one of {', '.join(release.number for release in RELEASES)}, or its name")

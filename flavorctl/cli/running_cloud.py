@@ -4,7 +4,6 @@ These commands also work with no catalog. The scheduler's settings then come fro
 """
 
 import functools
-import json
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 import click
 
 from flavorctl.catalog.declared import Catalog
+from flavorctl.catalog.editing import document
 from flavorctl.catalog.file_source import MemorySource
 from flavorctl.catalog.load import load_catalog
 from flavorctl.catalog.nodes import declared_hardware, with_hardware
@@ -66,8 +66,8 @@ def read_catalog(given: Inputs) -> tuple[Catalog, tuple[str, ...]]:
 
 
 def _empty_catalog(cloud_section: dict[str, Any]) -> Catalog:
-    path, text = Path("catalog.yaml"), json.dumps({"version": 1, "cloud": cloud_section}, ensure_ascii=False)
-    catalog = load_catalog(path, source=MemorySource({path: text.encode(errors="replace")}))
+    path, text = Path("catalog.yaml"), document({"version": 1, "cloud": cloud_section})
+    catalog = load_catalog(path, source=MemorySource({path: text.encode()}))
     if catalog.findings:
         raise InputError(f"the settings of --nova-conf cannot be used: {catalog.findings[0].message}")
     return catalog

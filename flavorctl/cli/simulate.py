@@ -36,8 +36,10 @@ NamedCounts = Sequence[tuple[str, int]]
 @click.option(
     "--boot", multiple=True, type=NamedCount(MOST_BOOTS), metavar="FLAVOR=COUNT", help="Boot servers. Repeatable."
 )
-@click.option("--project", metavar="NAME", help="Boot in this project, and within its quotas.")
-@click.option("--zone", metavar="NAME", help="Boot in this availability zone.")
+@click.option(
+    "--project", metavar="NAME", callback=options.not_empty, help="Boot in this project, and within its quotas."
+)
+@click.option("--zone", metavar="NAME", callback=options.not_empty, help="Boot in this availability zone.")
 @click.option("--group", type=click.Choice(GROUP_POLICIES), help="Boot into one new server group with this policy.")
 @options.show_all
 @options.output_format()
@@ -88,7 +90,7 @@ def command(
         group_policy=group,
     )
     result = simulate(read.catalog, cloud, scenario)
-    result = replace(result, notes=(*read.notes, *result.notes))
+    result = replace(result, notes=(*read.notes, *lookup.notes_on_project(cloud, scenario.project), *result.notes))
     if output_format == "json":
         output.show_json(simulation_json(result))
     else:

@@ -120,6 +120,16 @@ def find_project_id(cloud: Cloud, reference: str, *, catalog_only: bool = False)
     raise _unknown("there is no project", reference, labels, "see `openstack project list`")
 
 
+def notes_on_project(cloud: Cloud, project_id: str | None) -> list[str]:
+    """Say what is assumed of a name that `find_project_id` took for its own id, since it may be misspelt."""
+    if project_id is None or project_id in cloud.projects:
+        return []
+    return [
+        f"the catalog does not name the project {project_id}, "
+        "so it is assumed to have no private flavors and no reserved hosts"
+    ]
+
+
 def near_matches(name: str, known: Iterable[str]) -> list[str]:
     """The known names that are most like `name`, best first: close spellings, and names that begin as it does."""
     folded = name.casefold()

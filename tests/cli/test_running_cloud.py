@@ -9,7 +9,7 @@ from flavorctl.cloud.snapshot import dump_snapshot
 from flavorctl.errors import InputError
 from flavorctl.model import Quotas
 from tests.builders.nodes import cloud, node
-from tests.driver import write_catalog
+from tests.driver import flavorctl, write_catalog
 
 CATALOG = """\
 node_classes: {general: {hosts: [a], hardware: {vcpus: 16, ram: 64GiB, disk: 100, numa_cells: 2}}}
@@ -63,3 +63,21 @@ def test_a_source_without_servers_does_only_where_they_are_not_required(tmp_path
     with pytest.raises(InputError, match="no list of servers"):
         read("--snapshot", snapshot)
     assert read(write_catalog(tmp_path, CATALOG), servers="if known").source_description == "declared hardware"
+
+
+def test_a_very_small_multiplier_of_nova_conf_stays_a_number(tmp_path, snapshot):
+    conf = tmp_path / "nova.conf"
+    conf.write_text("[filter_scheduler]\nram_weight_multiplier = 0.00001\n")
+    weighers = read("--nova-conf", conf, "--snapshot", snapshot).catalog.scheduler.weighers
+    assert float(weighers["ram_weight_multiplier"]) == 0.00001
+
+
+@pytest.mark.parametrize("command", [["capacity"], ["simulate", "--boot", "new=1"]])
+@pytest.mark.parametrize("option", ["--project", "--zone"])
+def test_an_empty_name_does_not_pass_for_leaving_the_option_out(tmp_path, command, option):
+    assert "the name is empty" in flavorctl(*command, write_catalog(tmp_path, CATALOG), option, "", status=2).err
+
+
+def test_a_project_that_the_catalog_does_not_name_gets_a_note(tmp_path):
+    run = flavorctl("simulate", write_catalog(tmp_path, CATALOG), "--boot", "new=1", "--project", "wbe")
+    assert "the catalog does not name the project wbe" in run.text

@@ -162,7 +162,7 @@ def test_a_cloud_that_has_no_hosts_yet(tmp_path):
     classes = "node_classes: {c: {hardware: {vcpus: 8, ram: 9GiB, disk: 9}}}"
     line = ("simulate", catalog_of(tmp_path, LAB_CLOUD, classes, "flavors: {f: {vcpus: 1, ram: 4GiB}}").root)
     answer = flavorctl(*line, "--boot", "f=5", "--project", "new", "--format", "json", status=1).json
-    assert answer["hosts_needed"] == {"c": 3} and "no quota of the project is known" in answer["notes"][0]
+    assert answer["hosts_needed"] == {"c": 3} and "no quota of the project is known" in answer["notes"][1]
     assert "All 5 servers find a place" in flavorctl(*line, "--boot", "f=5", "--add-hosts", "c=3").out
     assert "no availability zone" in flavorctl(*line, "--lose", "zone=nova", status=1).err
 
@@ -191,3 +191,8 @@ def test_a_host_of_unknown_size_is_never_certain(tmp_path):
 )
 def test_bad_input(catalog, line, status, message):
     assert message in flavorctl("simulate", catalog.root, *line.split(), status=status).err
+
+
+def test_a_server_that_only_its_lost_host_suits_is_told_why_no_other_does(simulate, snapshot):
+    (stuck,) = simulate(f"--snapshot {snapshot} --lose gpu-1", status=1)["stuck"]
+    assert "gpu-1: the compute service is down" in stuck["reason"] and "4 hosts: no " in stuck["reason"]

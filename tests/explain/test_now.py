@@ -349,3 +349,32 @@ def test_every_answer_on_a_busy_cloud_accounts_for_every_host(seed, tmp_path):
         for shortage in result["shortages"]:
             assert result["answer"] != "never"
             assert shortage["short"] or "NUMA" in shortage["reason"] or "pages" in shortage["reason"]
+
+
+def test_a_disabled_host_that_would_not_suit_in_service_is_never_a_destination(ask):
+    zones = nodes.aggregate("east", "a b", zone="east"), nodes.aggregate("west", "c", zone="west")
+    hosts, servers = [host("a"), host("b", enabled=False), host("c", enabled=False)], (server(zone="east"),)
+    results = (ask(f"--server web --move live --host {name}", hosts, *zones, servers=servers) for name in "bc")
+    assert [result["answer"] for result in results] == ["not-now", "never"]
+
+
+def test_a_move_to_the_servers_own_host_asks_for_another(ask):
+    result = ask("--server web --move live --host a", [host("a"), host("b")], servers=(server(),))
+    assert first_line(result) == "Never: a live migration of web cannot end on a, where it is now."
+    assert result["cause"]["cure"].startswith("name another host")
+
+
+def test_zone_cannot_take_a_move_out_of_the_zone_that_the_server_is_bound_to(ask):
+    zones = nodes.aggregate("east", "a", zone="east"), nodes.aggregate("west", "b", zone="west")
+    hosts, servers = [host("a"), host("b")], (server(zone="east"),)
+    result = ask("--server web --move live --zone west", hosts, *zones, servers=servers, status=1)
+    assert "web is bound to the zone east" in result["text"]
+
+
+def test_a_server_whose_boot_found_no_host_can_never_move(ask):
+    result = ask("--server web --move evacuate", [host("a")], servers=(server(on=None, status="ERROR"),))
+    assert (result["answer"], "boot a new server" in result["cause"]["cure"]) == ("never", True)
+
+
+def test_a_catalogs_folder_is_not_taken_for_the_flavor():
+    assert "--now takes FLAVOR" in flavorctl("explain", REFERENCE, "--now", status=2).err
