@@ -44,7 +44,7 @@ test-long-on-%: .venv/installed-dev
 
 # Nova carries out every step of random move plans.
 test-moves: .venv/installed-dev
-	FLAVORCTL_PLANS=$(PLANS) $(BIN)/python -m pytest tests/audit/test_moves_live.py
+	FLAVORCTL_PLANS=$(PLANS) $(BIN)/python -m pytest tests/audit/test_moves_live.py tests/render/test_move_script_live.py
 
 # The main job, from an empty folder and from the reference catalog, and a short differential run.
 test-oldest-release: .venv/installed-dev
