@@ -42,9 +42,10 @@ test-long: $(RELEASES:%=test-long-on-%)
 test-long-on-%: .venv/installed-dev
 	FLAVORCTL_LAB_RELEASE=$* FLAVORCTL_CASES=$(CASES) $(BIN)/python -m pytest $(DIFFERENTIAL) tests/simulate/test_refusals_live.py
 
-# Nova carries out every step of random move plans.
+# Nova carries out every step of random move plans, and brute force looks for shorter ones.
 test-moves: .venv/installed-dev
 	FLAVORCTL_PLANS=$(PLANS) $(BIN)/python -m pytest tests/audit/test_moves_live.py tests/render/test_move_script_live.py
+	FLAVORCTL_CASES=$(CASES) $(BIN)/python -m pytest tests/simulate/moves/test_brute_force.py
 
 # The main job, from an empty folder and from the reference catalog, and a short differential run.
 test-oldest-release: .venv/installed-dev
