@@ -76,6 +76,10 @@ class AllowedNodes:
         """Tell whether some allowed node would take the server if it were empty."""
         return not self.of(server).isdisjoint(self._nodes_of(self._on_empty_hosts(server, server.flavor)))
 
+    def waits_for_apply(self, server: Server) -> bool:
+        """Tell whether it takes an apply of the catalog for some allowed node to take the server."""
+        return not self.has_a_choice(server) and self._once_applied.has_a_choice(server)
+
     def has_hosts_out_of_service(self, server: Server) -> bool:
         """Tell whether some allowed node is down or disabled, and so may take the server later."""
         return not self.of(server).isdisjoint(self._out_of_service)
@@ -114,6 +118,10 @@ class AllowedNodes:
             undecided = (node.root.name for node in self._promises.cloud.nodes if node.host in outcome.undecided)
             self._choices[outcome] = frozenset(undecided).union(outcome.nodes)
         return self._choices[outcome]
+
+    @cached_property
+    def _once_applied(self) -> "AllowedNodes":
+        return AllowedNodes(Promises(self._promises.catalog, self._promises.desired))
 
     @cached_property
     def _nodes_with_devices(self) -> frozenset[str]:

@@ -1,8 +1,11 @@
 """Turn a catalog's promises into goals for a plan of moves."""
 
+from collections.abc import Iterable
+
 from flavorctl.audit.allowed_nodes import AllowedNodes
 from flavorctl.audit.resize_targets import ResizeTargets
 from flavorctl.explain.promises import Promises
+from flavorctl.model import Flavor, Server
 from flavorctl.simulate.moves import Goal
 
 
@@ -18,5 +21,10 @@ def misplaced_goal(promises: Promises) -> Goal:
 
 
 def goal_of(allowed: AllowedNodes, targets: ResizeTargets) -> Goal:
+    """A resize changes a server for good, so one that could migrate after an apply of the catalog gets none."""
+
+    def resize_flavors(server: Server) -> Iterable[Flavor]:
+        return () if allowed.waits_for_apply(server) else targets.in_one_resize(server)
+
     leaving = [server.id for server in allowed.misplaced]
-    return Goal(leaving, allowed_nodes=allowed.of, resize_flavors=targets.in_one_resize)
+    return Goal(leaving, allowed_nodes=allowed.of, resize_flavors=resize_flavors)

@@ -88,6 +88,8 @@ class _Advisor:
             return stays
         if obstacle := migration_obstacle(server):
             return shelve(server, obstacle)
+        if self._allowed.waits_for_apply(server):
+            return self._apply_first
         if refresh := self._refresh_through_a_copy(server):
             return refresh
         if self._allowed.has_a_choice(server) or self._refreshed_flavor(server):

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 
+from flavorctl.audit.allowed_nodes import AllowedNodes
 from flavorctl.audit.misplaced import goal_within_promises, misplaced_goal
 from flavorctl.catalog.declared import Catalog
 from flavorctl.explain.promises import Promises
@@ -14,6 +15,7 @@ from flavorctl.phrases import count
 from flavorctl.plan.diff import diff
 from flavorctl.plan.guards.stranding import stranded_servers
 from flavorctl.plan.preflight import hosts_changing_zone
+from flavorctl.simulate.checks import other_host_of
 from flavorctl.simulate.moves import Goal, carry_out, plan_moves
 from flavorctl.simulate.moves.answer import MovesAnswer
 from flavorctl.simulate.moves.around_apply import plan_around_apply
@@ -37,20 +39,33 @@ class MoveQuestions:
         return replace(answer, drained=hosts, notes=(*self._advice_to_disable(hosts), *answer.notes))
 
     def clear_misplaced(self) -> MovesAnswer:
-        """Before an apply, also empty the hosts that it puts in another zone, since Nova refuses that otherwise."""
-        goal, existing, applied = misplaced_goal(self._promises), self._existing, self._promises.cloud
-        if not self._as_planned:
-            return self._answer("clear the misplaced servers", goal)
+        goal = misplaced_goal(self._promises)
+        answer = self._clear_for_apply(goal) if self._as_planned else self._clear_now(goal)
+        if self._existing.has_down_cell:
+            return replace(answer, aim=f"{answer.aim} in the cells that are up", misses_a_cell=True)
+        return answer
+
+    def _clear_now(self, goal: Goal) -> MovesAnswer:
+        answer = self._answer("clear the misplaced servers", goal)
+        allowed = AllowedNodes(self._promises)
+        if waiting := sum(allowed.waits_for_apply(server) for server, _ in answer.plan.stuck):
+            note = f"an apply of the catalog would open a host to {count(waiting, 'stuck server')}: add --as-planned"
+            return replace(answer, notes=(note, *answer.notes))
+        return answer
+
+    def _clear_for_apply(self, goal: Goal) -> MovesAnswer:
+        """Also empty the hosts that the apply puts in another zone, since Nova refuses it otherwise."""
+        existing, applied = self._existing, self._promises.cloud
         rezoned = frozenset[str]().union(*hosts_changing_zone(diff(existing, applied), existing, applied).values())
         blocking = self._servers_on(rezoned)
         leaving = list(dict.fromkeys((*blocking, *goal.leaving)))
-        answer = self._answer(
-            "comply with the new catalog", replace(goal, leaving=leaving, closed_hosts=rezoned), rezoned
-        )
+        answer = self._answer("comply with the new catalog", replace(goal, leaving=leaving), rezoned)
         notes = []
         if blocking:
             notes.append(f"the apply changes the zone of {host_list(rezoned)}, which must have no servers then")
             notes += self._advice_to_disable(rezoned)
+            if refilled := rezoned.intersection(move.to_host for move in answer.plan.moves):
+                notes.append(f"enable {host_list(refilled)} again after the apply, as the plan then uses the room")
         for stranded in stranded_servers(existing, applied, self._promises.catalog.scheduler):
             notes.append(f"apply may also need --allow-stranding, as from their present hosts {stranded}")
         return replace(answer, notes=(*notes, *answer.notes))
@@ -68,7 +83,9 @@ class MoveQuestions:
         return replace(answer, notes=(*notes, *answer.notes))
 
     def _servers_on(self, hosts: frozenset[str]) -> list[str]:
-        return [server.id for server in self._existing.servers or () if server.host in hosts]
+        """A server in the middle of a move is on both its hosts: it may yet arrive, or be sent back."""
+        servers = self._existing.servers or ()
+        return [server.id for server in servers if server.host in hosts or other_host_of(server) in hosts]
 
     def _advice_to_disable(self, hosts: frozenset[str]) -> Iterator[str]:
         if enabled := frozenset(node.host for node in self._existing.nodes if node.host in hosts and node.enabled):

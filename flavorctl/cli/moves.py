@@ -91,7 +91,7 @@ def command(
     else:
         answer = questions.clear_misplaced()
     _show(replace(answer, notes=(*answer.notes, *read.notes)), output_format, show_all)
-    click.get_current_context().exit(0 if answer.plan.reaches_goal else 1)
+    click.get_current_context().exit(0 if answer.reaches_goal else 1)
 
 
 def _show(answer: "MovesAnswer", output_format: str, show_all: bool) -> None:

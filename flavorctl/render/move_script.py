@@ -4,13 +4,13 @@ The `openstack` command exits with 0 when Nova has taken a request, and even wit
 on its old host. Its --wait has no time limit either.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from flavorctl.catalog.expected_cloud import normalized_url
 from flavorctl.model import Cloud
 from flavorctl.phrases import count
 from flavorctl.render.shell_script import READ_AUTH_URL, READ_REGION, command_line, quote
-from flavorctl.simulate.moves import Move, MovePlan
+from flavorctl.simulate.moves import Move
 from flavorctl.simulate.moves.answer import MovesAnswer
 from flavorctl.simulate.moves.commands import COMPUTE_API_VERSION, cautions, restarts, start_command, status_after
 
@@ -157,7 +157,7 @@ def move_script(answer: MovesAnswer) -> str:
         if index == answer.before_apply:
             blocks.append([_WAIT_FOR_APPLY])
         blocks.append(list(_move(move, f"{index + 1} of {len(moves)}", later_hosts, index in answer.waiting)))
-    blocks.append(list(_end(answer.plan, answer.drained)))
+    blocks.append(list(_end(answer)))
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
@@ -216,13 +216,16 @@ def _move(move: Move, number: str, later_hosts: Sequence[str], must_wait: bool) 
     yield f"  move {command_line(start_command(server, move.how, move.to_host, move.flavor))}"
 
 
-def _end(plan: MovePlan, drained: Collection[str]) -> Iterator[str]:
+def _end(answer: MovesAnswer) -> Iterator[str]:
+    plan = answer.plan
     for server, reason in plan.stuck:
         yield _say(f"stuck: {server.name} on {server.host}: {reason}")
     if plan.stuck:
         yield f"stop {_text('the plan finds no place for ' + count(len(plan.stuck), 'server'))}"
     elif plan.missing_room:
         yield f"stop {_text('room is still missing for ' + count(plan.missing_room, 'server'))}"
+    elif answer.misses_a_cell:
+        yield f"stop {_text('the plan leaves out the servers of a cell that is down')}"
     else:
-        yield from (f"check_empty {quote(host)}" for host in sorted(drained))
+        yield from (f"check_empty {quote(host)}" for host in sorted(answer.drained))
         yield _say(f"done: {count(len(plan.moves), 'move')}")

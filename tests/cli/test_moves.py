@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from flavorctl.cloud.snapshot import dump_snapshot
-from flavorctl.model import Flavor, Inventory, Project, Server
+from flavorctl.model import Flavor, Inventory, MoveUnderWay, Project, Server
 from tests.builders import nodes
 from tests.driver import flavorctl, write_catalog
 
@@ -22,7 +22,7 @@ def server(name, host, flavor=SMALL, **fields):
 def moves(tmp_path):
     """Run the command on the hosts h1 to h3, each of which has room for two small servers."""
 
-    def run(servers, *arguments, catalog="", status=0, **host_fields):
+    def run(servers, *arguments, catalog="", status=0, down_cell_hosts=frozenset(), **host_fields):
         def node(host):
             used = sum(each.flavor.ram for each in servers if each.host == host)
             ram = {"MEMORY_MB": Inventory(8192, 8192, used=used)}
@@ -35,6 +35,7 @@ def moves(tmp_path):
             projects={"p1": Project("p1", "web")},
             servers=tuple(servers),
             server_groups=(),
+            down_cell_hosts=down_cell_hosts,
         )
         (snapshot := tmp_path / "cloud.json").write_text(dump_snapshot(cloud))
         path = () if catalog is None else (write_catalog(tmp_path, SETTINGS, catalog),)
@@ -89,6 +90,24 @@ def test_a_server_that_cannot_move_is_named_and_fails_the_command_and_the_script
     assert done.returncode == 1 and "no place for 1 server" in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("status", "move"), [("MIGRATING", MoveUnderWay("h2", "h1")), ("VERIFY_RESIZE", MoveUnderWay("h1", "h2"))]
+)
+def test_a_host_is_not_drained_while_a_server_may_arrive_or_be_sent_back(moves, status, move):
+    servers = [server("a", "h2", status=status, migration=move)]
+    [stuck] = moves(servers, "--drain", "h1", "--format", "json", status=1).json["stuck"]
+    assert stuck["server"] == "id-a" and f"from {move.source} to {move.destination}" in stuck["reason"]
+    assert moves(servers, "--drain", "h3", "--format", "json").json["stuck"] == []
+
+
+@pytest.mark.parametrize("goal", ["--misplaced", "--as-planned"])
+def test_a_goal_about_every_server_is_not_reached_while_a_cell_is_down(moves, goal):
+    failing = {"down_cell_hosts": frozenset({"h9"}), "status": 1}
+    assert "in the cells that are up" in moves([], goal, **failing).out
+    done = bash(moves([], goal, "--format", "shell", **failing).out)
+    assert done.returncode == 1 and "a cell that is down" in done.stderr
+
+
 def bash(script):
     """For scripts that end before they call the client."""
     return subprocess.run(["bash", "-c", script], capture_output=True, text=True, check=False)
@@ -136,6 +155,34 @@ def test_a_server_that_blocks_the_apply_is_stuck_if_only_the_apply_would_give_it
     plan = moves([server("a", "h1", fast)], "--as-planned", "--format", "json", catalog=catalog, status=1).json
     assert not plan["moves"] and [stuck["server"] for stuck in plan["stuck"]] == ["id-a"]
     assert "changes the zone of h1" in plan["notes"][0]
+
+
+def test_a_change_of_zone_is_no_reason_to_lose_local_disks(moves):
+    catalog = "aggregates: {east: {hosts: [h1], availability_zone: east}}"
+    servers = [server("local", "h1"), server("volume", "h1", volume_backed=True)]
+    plan = moves(servers, "--as-planned", "--format", "json", catalog=catalog, status=1, h1={"up": False}).json
+    assert [(move["server"], move["how"]) for move in plan["moves"]] == [("id-volume", "evacuate")]
+    assert "could lose the data" in plan["stuck"][0]["reason"]
+
+
+def test_a_host_that_changes_its_zone_receives_servers_only_after_the_apply(moves):
+    catalog = """
+        node_classes: {gpu: {hosts: [h1, h3], exclusive: true}}
+        aggregates: {east: {hosts: [h2], availability_zone: east}}
+    """
+    [move] = moves([server("a", "h1")], "--as-planned", "--format", "json", catalog=catalog).json["moves"]
+    assert (move["to"], move["after_apply"]) == ("h2", True)
+
+
+def test_a_server_that_could_migrate_after_an_apply_is_not_resized(moves):
+    fast = replace(SMALL, extra_specs={"trait:CUSTOM_FAST": "required"})
+    closed = "node_classes: {gpu: {hosts: [h1], exclusive: true}}"
+    opened = closed + "\naggregates: {fast: {hosts: [h2], traits: [CUSTOM_FAST]}}"
+    arguments = [server("a", "h1", fast)], "--misplaced", "--format", "json"
+    [move] = moves(*arguments, catalog=closed, h1={"enabled": False}).json["moves"]
+    assert move["how"] == "resize"
+    plan = moves(*arguments, catalog=opened, status=1, h1={"enabled": False}).json
+    assert not plan["moves"] and "add --as-planned" in plan["notes"][0]
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,13 @@ class MovesAnswer:
     """The indexes of the moves that must wait until Nova's scheduler has learnt of the earlier ones."""
     drained: frozenset[str] = frozenset()
     """The hosts that are to have no servers in the end."""
+    misses_a_cell: bool = False
+    """The goal is about every server, and a cell that is down hides some."""
     notes: tuple[str, ...] = ()
+
+    @property
+    def reaches_goal(self) -> bool:
+        return self.plan.reaches_goal and not self.misses_a_cell
 
     def follows_apply(self, index: int) -> bool:
         """Tell whether the move with this index needs the applied catalog."""

@@ -14,19 +14,22 @@ def plan_around_apply(
 ) -> tuple[MovePlan, int]:
     """Return a plan that reaches the goal on the applied cloud, and how many of its moves can precede the apply.
 
-    `to_empty` are those of the goal's closed hosts whose servers must leave first, or else Nova refuses the apply.
+    Nova refuses the apply until the hosts `to_empty` have no servers. After it, they may receive some.
     A resize always follows the apply, which may change the flavor, or open a host to which the server can migrate.
     """
-    first = plan_moves(today, Goal(goal.leaving, goal.closed_hosts, allowed_nodes=goal.allowed_nodes))
+    closed = goal.closed_hosts | to_empty
+    first = plan_moves(
+        today, Goal(goal.leaving, closed, keeps_local_disks=bool(to_empty), allowed_nodes=goal.allowed_nodes)
+    )
     blocking = tuple(stuck for stuck in first.stuck if stuck.server.host in to_empty)
     waiting = [stuck.server.id for stuck in first.stuck if stuck.server.host not in to_empty]
     with today.trial(), applied.trial():
         carry_out(today, first.moves)
         carry_out(applied, first.moves)
         rest = plan_moves(applied, replace(goal, leaving=waiting))
-        before_apply = len(first.moves) + _count_possible(today, rest.moves)
+        before_apply = len(first.moves) + _count_possible(today, rest.moves, to_empty)
     # Each part may be the shortest and the whole not, if one of them makes room that the other could have spared.
-    may_be_shorter = first.moves and rest.moves and any(move.makes_room for move in (*first.moves, *rest.moves))
+    may_be_shorter = first.moves and any(move.makes_room for move in (*first.moves, *rest.moves))
     plan = MovePlan(
         moves=(*first.moves, *rest.moves),
         stuck=(*blocking, *rest.stuck),
@@ -38,11 +41,11 @@ def plan_around_apply(
     return plan, before_apply
 
 
-def _count_possible(simulator: Simulator, moves: Sequence[Move]) -> int:
-    """Make the moves up to the first that is a resize or that Nova may refuse, and count them."""
+def _count_possible(simulator: Simulator, moves: Sequence[Move], to_empty: frozenset[str]) -> int:
+    """Make the moves up to the first that must follow the apply or that Nova may refuse, and count them."""
     for index, move in enumerate(moves):
         request = simulator.request_to_move(move.server, move.how, move.flavor)
-        if move.how == "resize" or move.to_node not in simulator.place(request).nodes:
+        if move.how == "resize" or move.to_host in to_empty or move.to_node not in simulator.place(request).nodes:
             return index
         simulator.claim(request, move.to_node)
     return len(moves)
