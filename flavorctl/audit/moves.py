@@ -25,6 +25,10 @@ from flavorctl.simulate.server_states import assumptions_about
 from flavorctl.simulate.simulator import Simulator
 
 
+def _rezoned_hosts(existing: Cloud, applied: Cloud) -> frozenset[str]:
+    return frozenset[str]().union(*hosts_changing_zone(diff(existing, applied), existing, applied).values())
+
+
 class MoveQuestions:
     """`applied` is the cloud with the catalog applied, if the answers are to hold for that one."""
 
@@ -32,6 +36,7 @@ class MoveQuestions:
         today = Promises(catalog, existing)
         self._existing, self._as_planned = today.cloud, applied is not None
         self._promises = Promises(catalog, applied) if applied else today
+        self._rezoned = _rezoned_hosts(self._existing, self._promises.cloud) if applied else frozenset()
 
     def drain(self, hosts: frozenset[str]) -> MovesAnswer:
         goal = replace(goal_within_promises(self._promises), leaving=self._servers_on(hosts), closed_hosts=hosts)
@@ -55,11 +60,10 @@ class MoveQuestions:
 
     def _clear_for_apply(self, goal: Goal) -> MovesAnswer:
         """Also empty the hosts that the apply puts in another zone, since Nova refuses it otherwise."""
-        existing, applied = self._existing, self._promises.cloud
-        rezoned = frozenset[str]().union(*hosts_changing_zone(diff(existing, applied), existing, applied).values())
+        existing, applied, rezoned = self._existing, self._promises.cloud, self._rezoned
         blocking = self._servers_on(rezoned)
         leaving = list(dict.fromkeys((*blocking, *goal.leaving)))
-        answer = self._answer("comply with the new catalog", replace(goal, leaving=leaving), rezoned)
+        answer = self._answer("comply with the new catalog", replace(goal, leaving=leaving))
         notes = []
         if blocking:
             notes.append(f"the apply changes the zone of {host_list(rezoned)}, which must have no servers then")
@@ -97,10 +101,10 @@ class MoveQuestions:
         catalog = self._promises.catalog
         return Simulator(cloud, catalog.scheduler, catalog.quota_driver, any_project=True)
 
-    def _answer(self, aim: str, goal: Goal, to_empty: frozenset[str] = frozenset()) -> MovesAnswer:
+    def _answer(self, aim: str, goal: Goal) -> MovesAnswer:
         simulator = self._simulator(self._promises.cloud)
         if self._as_planned:
-            plan, before_apply = plan_around_apply(self._simulator(self._existing), simulator, goal, to_empty)
+            plan, before_apply = plan_around_apply(self._simulator(self._existing), simulator, goal, self._rezoned)
         else:
             plan, before_apply = plan_moves(simulator, goal), None
         waiting = moves_that_must_wait(simulator, plan.moves)

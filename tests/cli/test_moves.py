@@ -165,12 +165,13 @@ def test_a_change_of_zone_is_no_reason_to_lose_local_disks(moves):
     assert "could lose the data" in plan["stuck"][0]["reason"]
 
 
-def test_a_host_that_changes_its_zone_receives_servers_only_after_the_apply(moves):
+@pytest.mark.parametrize("goal", ["--misplaced", "--drain=h1"])
+def test_a_host_that_changes_its_zone_receives_servers_only_after_the_apply(moves, goal):
     catalog = """
         node_classes: {gpu: {hosts: [h1, h3], exclusive: true}}
         aggregates: {east: {hosts: [h2], availability_zone: east}}
     """
-    [move] = moves([server("a", "h1")], "--as-planned", "--format", "json", catalog=catalog).json["moves"]
+    [move] = moves([server("a", "h1")], goal, "--as-planned", "--format", "json", catalog=catalog).json["moves"]
     assert (move["to"], move["after_apply"]) == ("h2", True)
 
 

@@ -17,10 +17,8 @@ def plan_around_apply(
     Nova refuses the apply until the hosts `to_empty` have no servers. After it, they may receive some.
     A resize always follows the apply, which may change the flavor, or open a host to which the server can migrate.
     """
-    closed = goal.closed_hosts | to_empty
-    first = plan_moves(
-        today, Goal(goal.leaving, closed, keeps_local_disks=bool(to_empty), allowed_nodes=goal.allowed_nodes)
-    )
+    closed, reopening = goal.closed_hosts | to_empty, to_empty - goal.closed_hosts
+    first = plan_moves(today, Goal(goal.leaving, closed, reopening, allowed_nodes=goal.allowed_nodes))
     blocking = tuple(stuck for stuck in first.stuck if stuck.server.host in to_empty)
     waiting = [stuck.server.id for stuck in first.stuck if stuck.server.host not in to_empty]
     with today.trial(), applied.trial():

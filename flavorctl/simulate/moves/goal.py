@@ -21,8 +21,8 @@ class Goal:
     """The ids of the servers that must leave their nodes. Any other server is a bystander, and may make room."""
     closed_hosts: frozenset[str] = frozenset()
     """The hosts that may receive no server. To drain them, also list their servers in `leaving`."""
-    keeps_local_disks: bool = False
-    """Do not evacuate a server with local disks even from a closed host, as that host is not being given up."""
+    reopening_hosts: frozenset[str] = frozenset()
+    """The closed hosts that are not being drained. No server with local disks is evacuated from them."""
     room_for: Request | None = None
     """A boot, in no server group, of which `count` must fit at the end."""
     count: int = 0

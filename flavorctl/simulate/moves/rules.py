@@ -144,8 +144,8 @@ class Rules:
     def _evacuation_obstacle(self, server: Server) -> str | None:
         if server.id not in self.leaving:
             return f"its host {server.host} is down"
-        is_given_up = server.host in self.goal.closed_hosts and not self.goal.keeps_local_disks
-        if not is_given_up and resizing.has_local_disks(server):
+        is_drained = server.host in self.goal.closed_hosts and server.host not in self.goal.reopening_hosts
+        if not is_drained and resizing.has_local_disks(server):
             return f"its host {server.host} is down, and an evacuation could lose the data on its disks"
         return resizing.evacuation_obstacle(server)
 
