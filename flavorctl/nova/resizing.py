@@ -90,6 +90,7 @@ def evacuation_obstacle(server: Server) -> str | None:
 
 
 def has_local_disks(server: Server) -> bool:
+    """An evacuation rebuilds these, unless the hosts share their storage, which no API shows."""
     return not server.volume_backed or bool(server.flavor.ephemeral)
 
 

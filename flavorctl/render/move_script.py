@@ -4,6 +4,7 @@ The `openstack` command exits with 0 when Nova has taken a request, and even wit
 on its old host. Its --wait has no time limit either.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from flavorctl.catalog.expected_cloud import normalized_url
@@ -152,7 +153,7 @@ _WAIT_FOR_APPLY = """\
 def move_script(answer: MovesAnswer) -> str:
     moves = answer.plan.moves
     introduction = [_say(f"{count(len(moves), 'move')} to {answer.aim}"), *(_say(f"note: {n}") for n in answer.notes)]
-    blocks = [[_HEAD], [_FUNCTIONS], list(_check_cloud(answer.cloud)), introduction]
+    blocks = [[_HEAD], [_FUNCTIONS], list(_check_cloud(answer.cloud)), introduction, list(_check_evacuations(moves))]
     for index, (move, later_hosts) in enumerate(zip(moves, _later_hosts(moves), strict=True)):
         if index == answer.before_apply:
             blocks.append([_WAIT_FOR_APPLY])
@@ -180,6 +181,21 @@ def _check_cloud(cloud: Cloud) -> Iterator[str]:
         yield READ_REGION
         yield f"[[ -z $region || $region == {planned} ]] ||"
         yield f'  stop "this region is $region, and the plan is for "{planned}'
+
+
+def _check_evacuations(moves: Sequence[Move]) -> Iterator[str]:
+    """An evacuation cannot be undone, and no API shows whether it is safe. So the operator has to say that it is."""
+    evacuated = [move.server for move in moves if move.how == "evacuate"]
+    if not evacuated:
+        return
+    warnings = Counter(caution for server in evacuated for caution in cautions(server, "evacuate"))
+    lines = [
+        f"the plan evacuates {count(len(evacuated), 'server')}",
+        *(f"For {count(servers, 'server')}: {caution}." for caution, servers in warnings.items()),
+        "To go ahead, run this script again with ALLOW_EVACUATION=yes.",
+    ]
+    yield "[[ ${ALLOW_EVACUATION:-} == yes ]] ||"
+    yield "  stop " + " \\\n    ".join(map(_text, lines))
 
 
 def _later_hosts(moves: Sequence[Move]) -> list[list[str]]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from flavorctl.hostlist import host_list
 from flavorctl.model import Server
+from flavorctl.nova.resizing import has_local_disks
 from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.phrases import count, listing
 from flavorctl.report.capacity import format_amount, resources_json
@@ -17,7 +18,6 @@ from flavorctl.simulate.evacuation import Evacuated, Landing, NotEvacuated
 from flavorctl.simulate.what_if.boots import Unplaced
 from flavorctl.simulate.what_if.hosts_needed import NO_NEW_HOST_ACCEPTS, HostsNeeded
 from flavorctl.simulate.what_if.new_hosts import NewHost
-from flavorctl.simulate.what_if.notes import loses_local_disk
 from flavorctl.simulate.what_if.run import Simulation
 
 _MOST_ROWS = 10
@@ -38,7 +38,7 @@ def simulation_json(result: Simulation) -> dict[str, Any]:
             {"server": each.server.id, "from": each.server.host, "to": each.host, **_undecided_json(each)}
             for each in result.evacuated
         ],
-        "rebuilt": [each.server.id for each in result.evacuated if loses_local_disk(each.server)],
+        "rebuilt": [each.server.id for each in result.evacuated if has_local_disks(each.server)],
         "stuck": [{"server": each.server.id, "reason": each.reason, "cause": each.cause} for each in result.stuck],
         "hosts_needed": needed.counts if needed else {},
         "despite_more_hosts": needed
@@ -187,7 +187,7 @@ def _write_evacuation(page: Page, result: Simulation, most: int | None) -> None:
                 each.server.flavor.name,
                 each.server.host or "",
                 each.host + ("?" if each.undecided else ""),
-                ("rebuilt, if local", "yellow") if loses_local_disk(each.server) else "on a volume",
+                ("rebuilt, if local", "yellow") if has_local_disks(each.server) else "on a volume",
             ]
             for each in result.evacuated
         ]

@@ -113,6 +113,12 @@ def bash(script):
     return subprocess.run(["bash", "-c", script], capture_output=True, text=True, check=False)
 
 
+def test_the_script_evacuates_only_when_told_to(moves):
+    done = bash(moves([server("a", "h1")], "--drain", "h1", "--format", "shell", h1={"up": False}).out)
+    assert done.returncode == 1 and "its data is lost" in done.stderr and "ALLOW_EVACUATION=yes" in done.stderr
+    assert "1 of 1" not in done.stdout
+
+
 def test_a_name_stays_text(moves):
     hostile = replace(server("a", "h1", status="SUSPENDED"), name="'$(echo ran)\n\x1b[2J")
     printed = bash(moves([hostile], "--drain", "h1", "--format", "shell", status=1).out).stdout

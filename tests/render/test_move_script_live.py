@@ -59,7 +59,7 @@ def test_each_kind_of_move_is_made_and_none_is_forced(lab, proxy, tmp_path, clie
         Move(replace(stopped, host="gen-02"), "elsewhere", "elsewhere", "resize", cloud.flavors["larger"]),
         waiting={2},
     )
-    said = run(script, tmp_path, client=client)
+    said = run(script, tmp_path, client=client, ALLOW_EVACUATION="yes")
     assert states(lab, *ids) == [("gen-02", "ACTIVE"), ("gen-01", "SHUTOFF")]
     assert HOSTILE in said and "rebuilds it from its image" in said and not (tmp_path / "owned").exists()
     assert said.count("for the scheduler to learn") == 1

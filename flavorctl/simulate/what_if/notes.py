@@ -4,18 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from flavorctl.hostlist import host_list
-from flavorctl.model import Server
+from flavorctl.nova.resizing import has_local_disks
 from flavorctl.phrases import count, listing
 from flavorctl.simulate.evacuation import Evacuated, NotEvacuated
 from flavorctl.simulate.server_states import assumptions_about, why_not_movable
 from flavorctl.simulate.simulator import Simulator
 from flavorctl.simulate.what_if.boots import Booted
 from flavorctl.simulate.what_if.scenario import Scenario
-
-
-def loses_local_disk(server: Server) -> bool:
-    """Tell whether an evacuation rebuilds a disk, unless the hosts share their storage, which no API shows."""
-    return not server.volume_backed or bool(server.flavor.ephemeral)
 
 
 def notes_on(
@@ -47,7 +42,7 @@ def notes_on(
 
 
 def _on_evacuations(evacuated: Sequence[Evacuated]) -> Iterator[str]:
-    if rebuilt := sum(loses_local_disk(each.server) for each in evacuated):
+    if rebuilt := sum(has_local_disks(each.server) for each in evacuated):
         yield (
             f"{count(rebuilt, 'evacuated server has', 'evacuated servers have')} a local disk: unless the hosts share"
             " their storage, an evacuation rebuilds that from the image, or empty, and the data on it is lost"
