@@ -5,7 +5,7 @@ this module reads the cloud's own records: isolated aggregates, tenant keys, for
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Literal
 
@@ -37,8 +37,8 @@ class Reservation:
     hosts: frozenset[str]
     still_reserved: frozenset[str]
     """All hosts that are reserved in this manner after the change. They need not be among `hosts`."""
-    node_class: ClassDefinition | None = None
-    """The class of the catalog that the reservation belongs to."""
+    node_class: ClassDefinition | None = field(default=None, hash=False)
+    """The class of the catalog that the reservation belongs to. Its hardware cannot be hashed."""
     made_by_a_class: bool = False
     """This is true even if that class has left the catalog."""
     aggregate: str | None = None

@@ -18,6 +18,7 @@ node_classes:
     hosts: [h1]
   gpu:
     hosts: [h2, h3]
+    hardware: {vcpus: 8, ram: 8GiB, disk: 100}
     exclusive: true
   payroll:
     hosts: [h4]
