@@ -88,7 +88,10 @@ class RandomQuestions:
     def evacuate(self):
         host = self.rng.choice([server["OS-EXT-SRV-ATTR:host"] for server in self.lab.servers()])
         self.lab.update_service(host, forced_down=True)
-        return self.empty([host], "--drain", host)
+        moves = self.empty([host], "--drain", host)
+        if not moves:  # The next try needs this host's room.
+            self.lab.update_service(host, forced_down=False)
+        return moves
 
     def room_for(self):
         """Ask for the smallest number that does not fit as the cloud is."""
