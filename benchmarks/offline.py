@@ -1,11 +1,14 @@
 """The commands that need no cloud: how fast lint starts, and how all three grow with the catalog."""
 
+import json
 import os
 import re
 import statistics
 import sys
 from argparse import Namespace
 from pathlib import Path
+
+import yaml
 
 from benchmarks import large_cloud
 from benchmarks.measure import FLAVORCTL, Run, Target, timed
@@ -40,12 +43,38 @@ def start_up(work: Path, repeat: int) -> list[Target]:
     ]
 
 
+def families(work: Path, flavors: int, repeat: int) -> Target:
+    """Lint the same flavors, written as families of 25 sizes and 4 variants and written out one by one."""
+    classes = list(large_cloud.CLASSES)
+    hosts = {f"host-{n:04}": classes[n % len(classes)] for n in range(flavors * 2 // 5)}
+    root = large_cloud.root_section(hosts, ["research"]) | {"include": []}
+    sizes = {f"s{n}": {"vcpus": n, "ram": f"{2 * n}GiB", "disk": 10 * n} for n in range(1, 26)}
+    variants = {f".t{n}": {"extra_specs": {"quota:disk_total_iops_sec": 1000 * n}} for n in range(1, 5)}
+    defaults = {f"f{n}": {"node_class": "gen1", "profiles": ["base"]} for n in range(flavors // 100)}
+    sections = {
+        "families": {name: each | {"sizes": sizes, "variants": variants} for name, each in defaults.items()},
+        "flavors": {
+            f"{name}.{size}{variant}": each | sizes[size] | variants[variant]
+            for name, each in defaults.items()
+            for variant in variants
+            for size in sizes
+        },
+    }
+    commands = {}
+    for section, entries in sections.items():
+        unshared = json.loads(json.dumps(root | {section: entries}))  # or the YAML would have anchors
+        (work / f"{section}.yaml").write_text(yaml.dump(unshared, Dumper=yaml.CSafeDumper, sort_keys=False))
+        commands[f"lint, {flavors} flavors under {section}"] = ([FLAVORCTL, "lint", f"{section}.yaml"], work)
+    short, long = compare(commands, repeat)
+    return Target("lint of families: times as long as written out", short.seconds / long.seconds, 1, at_most=True)
+
+
 def run(work: Path, options: Namespace) -> list[Target]:
     sizes = (options.offline_flavors // 10, options.offline_flavors)
     for size in sizes:
         large_cloud.write(work / str(size), flavors=size, hosts=size * 2 // 5, projects=size)
     print(f"\nOffline; as many projects as flavors, two hosts to five\n{'':50}{'seconds':>10}{'peak MB':>10}")
-    targets = start_up(work, options.repeat)
+    targets = [*start_up(work, options.repeat), families(work, options.offline_flavors, options.repeat)]
     for name, arguments in COMMANDS.items():
         commands = {f"{name}, {size} flavors": ([FLAVORCTL, *arguments], work / str(size)) for size in sizes}
         small, large = compare(commands, options.repeat)

@@ -1,8 +1,10 @@
 """The types that every check reports with: rules, problems, findings and their locations."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
+
+from flavorctl.phrases import listing
 
 Severity = Literal["error", "warning", "note"]
 Part = Literal["key", "value", "field"]
@@ -70,6 +72,8 @@ class Finding:
     """The flavors that a finding on a class or aggregate is about. Each one's own `ignore` list takes it out."""
     statement: str | None = field(default=None, compare=False)
     """Where the message opens with the subject's kind and name, this is the rest of it."""
+    in_family: bool = field(default=False, compare=False)
+    """The subject is one of the flavors of a family."""
 
 
 def finding(
@@ -98,3 +102,44 @@ def finding(
 
 def has_errors(findings: Iterable[Finding]) -> bool:
     return any(found.severity == "error" for found in findings)
+
+
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(dict.fromkeys(findings), key=lambda found: (found.location[:3], found.rule, found.message))
+
+
+def merged(findings: Iterable[Finding]) -> list[Finding]:
+    """Join the findings that several objects get from the same line, such as a line of a profile."""
+    groups: dict[Finding, list[Finding]] = {}
+    for found in findings:
+        without_subject = replace(found, subject=None, message=found.statement) if found.statement else found
+        groups.setdefault(without_subject, []).append(found)
+    return [_joined(group) for group in _with_families_together(groups.values())]
+
+
+def _with_families_together(groups: Iterable[list[Finding]]) -> list[list[Finding]]:
+    """One line of a family is one cause, even where the message has other numbers for each size."""
+    result: list[list[Finding]] = []
+    by_cause: dict[object, tuple[list[Finding], set[tuple[str, str] | None]]] = {}
+    for group in groups:
+        first, subjects = group[0], {found.subject for found in group}
+        if first.key and all(found.in_family for found in group):
+            cause = (first.rule, first.severity, first.location, first.replacement)
+            earlier, earlier_subjects = by_cause.setdefault(cause, (group, subjects))
+            if earlier_subjects.isdisjoint(subjects):
+                earlier += group
+                earlier_subjects |= subjects
+                continue
+        result.append(group)
+    return result
+
+
+def _joined(group: list[Finding]) -> Finding:
+    first, subjects = group[0], [found.subject for found in group if found.subject]
+    if len(subjects) < 2:
+        return first
+    statement = first.statement or first.message
+    if any(found.statement != first.statement for found in group):
+        statement = f"as an example, {first.message}"
+    message = f"{subjects[0][0]}s {listing((name for _, name in subjects), 3)}: {statement}"
+    return replace(first, subject=None if first.statement else first.subject, message=message)

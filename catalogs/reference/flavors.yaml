@@ -7,18 +7,29 @@ profiles:
     node_class: gpu
     access_lists: [ml]
 
+families:  # one flavor for each size, such as m1.small
+  m1:
+    node_class: general
+    profiles: [base]
+    sizes:
+      small: {vcpus: 1, ram: 2GiB, disk: 20}
+      medium: {vcpus: 2, ram: 4GiB, disk: 40}
+      large: {vcpus: 4, ram: 8GiB, disk: 80}
+      xlarge: {vcpus: 8, ram: 16GiB, disk: 160}
+  r1:
+    node_class: himem
+    profiles: [base]
+    sizes:
+      large: {vcpus: 2, ram: 24GiB, disk: 30}
+      xlarge: {vcpus: 4, ram: 48GiB, disk: 60}
+  i1:
+    node_class: nvme
+    profiles: [base]
+    sizes:
+      large: {vcpus: 4, ram: 23GiB, disk: 20, ephemeral: 900}
+      xlarge: {vcpus: 8, ram: 46GiB, disk: 40, ephemeral: 1800}
+
 flavors:
-  m1.small: {node_class: general, vcpus: 1, ram: 2GiB, disk: 20, profiles: [base]}
-  m1.medium: {node_class: general, vcpus: 2, ram: 4GiB, disk: 40, profiles: [base]}
-  m1.large: {node_class: general, vcpus: 4, ram: 8GiB, disk: 80, profiles: [base]}
-  m1.xlarge: {node_class: general, vcpus: 8, ram: 16GiB, disk: 160, profiles: [base]}
-
-  r1.large: {node_class: himem, vcpus: 2, ram: 24GiB, disk: 30, profiles: [base]}
-  r1.xlarge: {node_class: himem, vcpus: 4, ram: 48GiB, disk: 60, profiles: [base]}
-
-  i1.large: {node_class: nvme, vcpus: 4, ram: 23GiB, disk: 20, ephemeral: 900, profiles: [base]}
-  i1.xlarge: {node_class: nvme, vcpus: 8, ram: 46GiB, disk: 40, ephemeral: 1800, profiles: [base]}
-
   g1.mig1:
     description: One MIG slice
     vcpus: 4

@@ -25,9 +25,22 @@ class Origin(NamedTuple):
 
     item: Item
     via: str | None = None
-    """The profile or class that the value came through, such as "profile rng" or "node class gpu"."""
+    """What the value came through, such as "profile rng", "family m1" or "node class gpu"."""
     generated: bool = False
     """True if the value is not in the file. `item` is then the field that gave rise to it."""
+
+
+class Layer(NamedTuple):
+    """One mapping that gives a flavor some of its fields. A flavor's later layers win over its earlier ones."""
+
+    kind: Literal["profile", "flavor", "family", "size", "variant", "override"]
+    name: str
+    item: Item
+
+    @property
+    def label(self) -> str | None:
+        """What a value of this layer comes through. It is None for the flavor's own entry."""
+        return None if self.kind == "flavor" else " ".join((self.kind, self.name or '""'))
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +97,8 @@ class Declared:
 class DeclaredFlavor(Declared):
     flavor: Flavor
     """It has the specs that node classes add. It has no grants, which need project ids (see desired.py)."""
+    layers: tuple[Layer, ...] = ()
+    """`item` is that of its own entry, or of its size."""
     node_classes: tuple[str, ...] = ()
     retired: bool = False
     manage_projects: bool = True
@@ -91,6 +106,13 @@ class DeclaredFlavor(Declared):
     manage_description: bool = True
     damaged: bool = False
     """Some of it could not be read, so only its keys can be checked."""
+
+    def layer(self, kind: str) -> Layer | None:
+        """Its last layer of this kind."""
+        return next((layer for layer in reversed(self.layers) if layer.kind == kind), None)
+
+    def layer_that_sets(self, field: str) -> Layer | None:
+        return next((layer for layer in reversed(self.layers) if field in layer.item.entries()), None)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -230,7 +252,7 @@ class Catalog:
     shared_files: frozenset[str]
     """The files outside the root's folder, named as locations name them."""
     tree: Item
-    """The sections of all files, merged."""
+    """The sections of all files, merged. It has the overrides applied, except those of flavors."""
     release: Release
     expect: Mapping[str, str]
     pinning: Pinning
@@ -265,6 +287,9 @@ class Catalog:
         """The traits that an aggregate's hosts are given: those of its node class, and those that it lists."""
         of_class = [trait for trait, classes in self.host_traits.items() if aggregate.node_class in classes]
         return list(dict.fromkeys([*of_class, *aggregate.traits]))
+
+    def profiles_in_use(self) -> set[str]:
+        return {layer.name for each in self.flavors.values() for layer in each.layers if layer.kind == "profile"}
 
     def is_shared(self, item: Item) -> bool:
         """Whether the item is from a file outside the root's folder, which other catalogs may include too."""

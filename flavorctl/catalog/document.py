@@ -174,7 +174,7 @@ def _syntax_finding(source: SourceText, error: yaml.MarkedYAMLError) -> Finding:
     start = error.context_mark
     began_earlier = start is not None and start.line + 1 != where.line
     related = ((f"{error.context} from here", source.at(start.line, start.column)),) if start and began_earlier else ()
-    fix = "check the indentation and brackets; quote a value that holds ': ' or '[', or starts with '*' or '>'"
+    fix = "check the indentation and brackets; quote a value that holds ': ' or '[', or starts with '*', '{' or '>'"
     return finding(YAML_SYNTAX, where, f"not valid YAML: {error.problem}", fix, related=related)
 
 

@@ -10,8 +10,10 @@ from flavorctl.catalog.schema import looks_like_flavor
 from flavorctl.errors import InputError
 from flavorctl.spelling import nearest
 
-DISTINCTIVE_SECTIONS = frozenset({"node_classes", "aggregates", "access_lists", "flavors", "custom_keys", "unmanaged"})
-_GENERIC_SECTIONS = frozenset({"version", "include", "cloud", "profiles", "policy", "quotas"})
+DISTINCTIVE_SECTIONS = frozenset(
+    {"node_classes", "aggregates", "access_lists", "flavors", "families", "custom_keys", "unmanaged"}
+)
+_GENERIC_SECTIONS = frozenset({"version", "include", "cloud", "profiles", "policy", "quotas", "overrides"})
 _SECTIONS = DISTINCTIVE_SECTIONS | _GENERIC_SECTIONS
 _DOCUMENT_SUFFIXES = (".md", ".markdown", ".rst", ".adoc", ".txt")
 # The sections of clouds.yaml, secure.yaml and clouds-public.yaml.

@@ -1,11 +1,11 @@
-"""Read flavors. A flavor's own fields override those of its profiles."""
+"""Read flavors from their layers: profiles, their own entry or their family's, and overrides."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from flavorctl.catalog import scs_names
-from flavorctl.catalog.declared import DeclaredFlavor, NodeClass, Origin, ProjectRef
+from flavorctl.catalog import families, overrides, scs_names
+from flavorctl.catalog.declared import DeclaredFlavor, Layer, NodeClass, Origin, ProjectRef
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.ignores import read_ignores
 from flavorctl.catalog.schema import ItemPath
@@ -15,6 +15,8 @@ from flavorctl.model import Flavor
 from flavorctl.rules.catalog_files import CLASS_LIST, INVALID_FIELD, MISSING_FIELD, PUBLIC_WITH_GRANTS
 
 _UNITS = {"ram": "MiB", "disk": "GiB", "ephemeral": "GiB", "swap": "MiB"}
+_NOT_FLAVOR_FIELDS = ("name", "sizes", "variants", "omit")
+_SECTIONS = {"profile": "profiles", "flavor": "flavors", "family": "families"}
 
 
 def read_flavors(
@@ -27,31 +29,76 @@ def read_flavors(
 ) -> dict[str, DeclaredFlavor]:
     """`damaged` holds the (section, name) of every entry that the schema found fault with."""
     profiles, flavors = tree.entries("profiles"), {}
-    for name, item in tree.entries("flavors").items():
+    for name, written in _written_layers(tree, damaged, reader).items():
         findings_before = len(reader.findings)
-        used = reader.defined(item.elements("profiles"), profiles, "profile")
-        layers = [*((profiles[profile], f"profile {profile}") for profile in used), (item, None)]
+        layers = tuple(_with_profiles(written, profiles, reader))
         declared = _read_flavor(name, layers, classes, access_lists, reader)
         if use_scs_names:
             declared = _with_scs_name(declared)
-        breaks_schema = ("flavors", name) in damaged or any(("profiles", profile) in damaged for profile in used)
+        breaks_schema = bool(damaged) and any(_entry_path(layer) in damaged for layer in layers)
         if not breaks_schema and len(reader.findings) == findings_before:
             reader.findings += map(declared.finding, _problems(declared, classes))
         is_damaged = breaks_schema or len(reader.findings) > findings_before
         flavors[name] = replace(declared, damaged=True) if is_damaged else declared
+    if not damaged:
+        overrides.check_omitted_keys((each.layers for each in flavors.values()), "extra_specs", reader)
     return flavors
+
+
+def _written_layers(tree: Item, damaged: set[ItemPath], reader: ValueReader) -> dict[str, tuple[Layer, ...]]:
+    """Each flavor's layers apart from its profiles. The flavors that an override omits are left out."""
+    findings_before = len(reader.findings)
+    written = families.expand(tree.entries("families"), reader)
+    for name, item in tree.entries("flavors").items():
+        if name in written:
+            reader.duplicate(f"the flavor {name}", written[name][1].item, item)
+        written[name] = (Layer("flavor", name, item),)
+    # An override may be meant for a flavor that could not be read.
+    is_complete = len(reader.findings) == findings_before and not any(path[:1] == ("families",) for path in damaged)
+    matching = overrides.by_name(tree, "flavors", written, reader if is_complete else ValueReader())
+    for name, own in matching.items():
+        written[name] += own
+        if overrides.omits_whole(own):
+            del written[name]
+    return written
+
+
+def _with_profiles(written: Sequence[Layer], profiles: Mapping[str, Item], reader: ValueReader) -> Iterator[Layer]:
+    """Each layer's profiles come just before it. One that an earlier layer has named keeps its earlier place."""
+    named: set[str] = set()
+    for layer in written:
+        own = reader.defined(layer.item.elements("profiles"), profiles, "profile")
+        yield from (Layer("profile", name, profiles[name]) for name in own if name not in named)
+        yield layer
+        named.update(own)
+
+
+def _entry_path(layer: Layer) -> ItemPath:
+    return ("overrides", "flavors") if layer.kind == "override" else (_SECTIONS.get(layer.kind, ""), layer.name)
+
+
+def _origins(layers: Sequence[Layer]) -> tuple[dict[str, Origin], dict[str, Origin]]:
+    """Return where each field and each extra spec gets its value."""
+    fields: dict[str, Origin] = {}
+    keys: dict[str, Origin] = {}
+    for layer in layers:
+        via = layer.label
+        fields |= {key: Origin(child, via) for key, child in layer.item.entries().items()}
+        for key in overrides.omitted_keys(layer) if layer.kind == "override" else ():
+            keys.pop(key.value, None)
+        keys |= {key: Origin(child, via) for key, child in layer.item.entries("extra_specs").items()}
+    return {key: origin for key, origin in fields.items() if key not in _NOT_FLAVOR_FIELDS}, keys
 
 
 def _read_flavor(
     name: str,
-    layers: list[tuple[Item, str | None]],
+    layers: tuple[Layer, ...],
     classes: Mapping[str, NodeClass],
     access_lists: Mapping[str, tuple[ProjectRef, ...]],
     reader: ValueReader,
 ) -> DeclaredFlavor:
-    item = layers[-1][0]
-    fields = {key: Origin(child, via) for layer, via in layers for key, child in layer.entries().items()}
-    keys = {key: Origin(child, via) for layer, via in layers for key, child in layer.entries("extra_specs").items()}
+    item = next(layer.item for layer in layers if layer.kind in ("flavor", "size"))
+    fields, keys = _origins(layers)
     merged = replace(item, value={key: origin.item for key, origin in fields.items()})
     sizes = {field: reader.size(merged.value.get(field), unit) for field, unit in _UNITS.items()}
     retired = merged.get("retired", False)
@@ -62,8 +109,9 @@ def _read_flavor(
         sizes["disk"],
         sizes["ephemeral"],
         sizes["swap"],
-        id=merged.get("id"),
-        description=merged.get("description", "").rstrip("\n") or None,  # A folded scalar ends in a newline.
+        id=merged.get("id") and families.filled_in(merged.get("id"), layers),
+        # A folded scalar ends in a newline.
+        description=families.filled_in(merged.get("description", ""), layers).rstrip("\n") or None,
         public=not retired and merged.get("public", not fields.keys() & {"access_lists", "projects"}),
         extra_specs={key: origin.item.value for key, origin in keys.items()},
     )
@@ -75,7 +123,8 @@ def _read_flavor(
         fields=fields,
         keys=keys,
         projects=() if retired else projects,
-        ignore=read_ignores(layer for layer, _ in layers),
+        ignore=read_ignores(layer.item for layer in layers),
+        layers=layers,
         flavor=flavor,
         node_classes=tuple(sorted(set(reader.defined(merged.elements("node_class"), classes, "node class")))),
         retired=retired,

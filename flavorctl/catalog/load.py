@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from flavorctl.catalog import pinning, settings
+from flavorctl.catalog import overrides, pinning, settings
 from flavorctl.catalog.aggregates import read_aggregates, read_node_classes
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.document import Item, SourceText
+from flavorctl.catalog.family_findings import at_their_cause
 from flavorctl.catalog.file_source import DISK, FileSource
 from flavorctl.catalog.flavors import read_flavors
 from flavorctl.catalog.includes import CatalogFiles, read_files, root_file
@@ -15,6 +16,8 @@ from flavorctl.catalog.schema import ItemPath, check_and_convert
 from flavorctl.catalog.value_reader import ValueReader
 from flavorctl.nova.releases import Release
 from flavorctl.rules.catalog_files import DUPLICATE_KEY, UNDEFINED_NAME
+
+_SECTIONS_OF_FLAVORS = (("flavors",), ("families",), ("profiles",))
 
 
 def load_catalog(
@@ -41,11 +44,13 @@ def load_catalog(
             damaged_entries.add(item_path[:2])
             reader.findings.append(found)
     tree = _merge(replace(empty_tree, source=root_document.source) if root_document else empty_tree, documents, reader)
+    overrides.apply_to_tree(tree, reader)
     catalog = _read_catalog(root, files, tree, release, damaged_entries, reader)
     # Names that seem undefined are most likely defined in the part that could not be read.
     partial = unreadable or any(len(item_path) < 2 for item_path in damaged_entries)
     findings = [found for found in dict.fromkeys(reader.findings) if not (partial and found.rule == UNDEFINED_NAME.id)]
-    damaged_outside_flavors = any(item_path[:1] not in (("flavors",), ("profiles",)) for item_path in damaged_entries)
+    damaged_outside_flavors = any(item_path[:1] not in _SECTIONS_OF_FLAVORS for item_path in damaged_entries)
+    findings = at_their_cause(catalog, findings)
     return replace(catalog, findings=tuple(findings), damaged=catalog.damaged or partial or damaged_outside_flavors)
 
 
@@ -54,6 +59,10 @@ def _merge(tree: Item, documents: Iterable[Item], reader: ValueReader) -> Item:
     for document in documents:
         for name, section in document.entries().items():
             if name.startswith("x-") or name == "include":
+                continue
+            if name == "overrides" and document.source is not tree.source:
+                fix = "move them to each root file that includes this one, or change the definitions themselves"
+                reader.invalid(section, "only a catalog's root file can have overrides", fix)
                 continue
             merged = tree.value.setdefault(name, section)
             if merged is section:

@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -52,15 +53,18 @@ def schema_file(name: str) -> Path:
 def catalog_schema() -> Schema:
     """The schema with its references filled in, which also makes validation several times faster."""
     schema = json.loads(schema_file("catalog.schema.json").read_text(encoding="utf-8"))
-    definitions = schema.pop("$defs")
+
+    @cache
+    def referred_to(pointer: str) -> Any:
+        return inline(reduce(getitem, pointer.split("/")[1:], schema))
 
     def inline(part: Any) -> Any:
         if not isinstance(part, dict):
             return part
         own = {key: inline(value) for key, value in part.items() if key != "$ref"}
-        return inline(definitions[part["$ref"].rpartition("/")[2]]) | own if "$ref" in part else own
+        return referred_to(part["$ref"]) | own if "$ref" in part else own
 
-    return dict(inline(schema))
+    return {key: inline(value) for key, value in schema.items() if key != "$defs"}
 
 
 def check_and_convert(root: Item) -> list[tuple[ItemPath, Finding]]:
@@ -128,7 +132,7 @@ def _item_at(root: Item, path: ItemPath) -> Item:
 
 
 def _label(path: ItemPath) -> str:
-    names = [str(step) for step in path if isinstance(step, str)]
+    names = [step or '""' for step in path if isinstance(step, str)]
     if not names:
         return "the file"
     return f"an item of {names[-1]}" if isinstance(path[-1], int) else names[-1]
@@ -223,6 +227,8 @@ def _describe_invalid(path: ItemPath, item: Item, error: Any) -> tuple[str, str]
         fix = f"write it in brackets: [{value}]"
     elif wanted == "a mapping" and isinstance(value, list):
         fix = "write 'name: value' lines, with no dashes"
+    elif wanted == "text" and isinstance(value, dict) and not any(child.value for child in value.values()):
+        fix = "put it in quotes: YAML takes what starts with { for a mapping"
     elif wanted == "true or false":
         fix = f"write {label}: true or {label}: false"
     return f"{label} must be {wanted}, not {found}", fix

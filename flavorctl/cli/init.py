@@ -14,6 +14,7 @@ from flavorctl.cli import options, output
 from flavorctl.cloud.snapshot import load_snapshot
 from flavorctl.errors import InputError
 from flavorctl.files import create_files, refuse_existing
+from flavorctl.findings import merged
 from flavorctl.importers.read_back import ROOT_FILE
 from flavorctl.importers.settings import cloud_settings
 from flavorctl.importers.starter import (
@@ -27,7 +28,7 @@ from flavorctl.importers.starter import (
     starter_catalog,
     usual_workload,
 )
-from flavorctl.lint.run import lint, merged
+from flavorctl.lint.run import lint
 from flavorctl.model import Cloud
 from flavorctl.nova.releases import Release
 from flavorctl.nova.settings.nova_conf import read_nova_conf

@@ -12,6 +12,7 @@ from flavorctl.cli.options import CloudOptions
 from flavorctl.cloud.snapshot import load_snapshot
 from flavorctl.cloud.url_segments import notes_on_unreadable_grants
 from flavorctl.errors import InputError
+from flavorctl.findings import merged
 from flavorctl.model import Cloud
 from flavorctl.report.findings import severity_counts, write_findings
 
@@ -24,9 +25,9 @@ def readable_catalog(path: Path) -> Catalog:
     catalog = catalogs.load(path)
     if catalog.findings:
         page = output.new_page(err=True)
-        write_findings(page, catalog.findings)
+        write_findings(page, findings := merged(catalog.findings))
         output.show(page, err=True)
-        raise InputError(f"{catalog.root} cannot be used: {severity_counts(catalog.findings)}")
+        raise InputError(f"{catalog.root} cannot be used: {severity_counts(findings)}")
     return catalog
 
 

@@ -10,8 +10,8 @@ from flavorctl.catalog.file_source import DISK
 from flavorctl.catalog.release import with_release_of
 from flavorctl.catalog.roots import all_roots, find_roots
 from flavorctl.cli import catalogs, inputs, options, output
-from flavorctl.findings import Finding
-from flavorctl.lint.run import in_order, lint, merged
+from flavorctl.findings import Finding, in_order, merged
+from flavorctl.lint.run import lint
 from flavorctl.nova.releases import Release
 from flavorctl.phrases import count, listing
 from flavorctl.report.annotations import github_command, sarif

@@ -16,7 +16,7 @@ from flavorctl.errors import FlavorctlError
 SECTIONS = {
     "Start a catalog": ("init", "import"),
     "Check and apply it": ("lint", "plan", "apply", "snapshot"),
-    "See where flavors land": ("matrix", "explain", "verify"),
+    "See where flavors land": ("list", "matrix", "explain", "verify"),
     "Answer questions about a running cloud": ("capacity", "simulate", "moves", "audit"),
     "Document and evolve it": ("render", "migrate"),
     "Look things up": ("keys", "rules", "completion"),
@@ -30,7 +30,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        module = importlib.import_module(f"flavorctl.cli.{'import_' if cmd_name == 'import' else cmd_name}")
+        suffix = "_" if cmd_name in ("import", "list") else ""  # Python has its own use for these two names.
+        module = importlib.import_module(f"flavorctl.cli.{cmd_name}{suffix}")
         command: click.Command = module.command
         return command
 

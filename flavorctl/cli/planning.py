@@ -12,8 +12,8 @@ from flavorctl.catalog.release import with_release_of
 from flavorctl.cli import catalogs, options, output
 from flavorctl.cloud.running_servers import with_servers
 from flavorctl.cloud.session import Session
-from flavorctl.findings import Finding, has_errors
-from flavorctl.lint.run import in_order, lint, lint_files, lint_hosts, merged
+from flavorctl.findings import Finding, has_errors, in_order, merged
+from flavorctl.lint.run import lint, lint_files, lint_hosts
 from flavorctl.model import Cloud
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.guards import FLAGS, with_waivers

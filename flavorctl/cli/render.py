@@ -9,7 +9,8 @@ from flavorctl.catalog.release import with_release_of
 from flavorctl.cli import inputs, options, output
 from flavorctl.cli.saved_hosts import read_saved_hosts
 from flavorctl.errors import RefusedError
-from flavorctl.lint.run import lint, merged
+from flavorctl.findings import merged
+from flavorctl.lint.run import lint
 from flavorctl.render.hypervisor_patches import hypervisor_patches
 from flavorctl.render.shell_script import script
 from flavorctl.report.design import design_document

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from flavorctl.catalog.declared import Catalog
+from flavorctl.catalog.family_findings import at_their_cause
 from flavorctl.catalog.release import declared_release
-from flavorctl.findings import Finding, finding, has_errors
+from flavorctl.findings import Finding, finding, has_errors, in_order
 from flavorctl.lint import cortex, image_metadata, names, needed_settings, policy, quotas, references, scs, settings
 from flavorctl.lint.context import Context
 from flavorctl.lint.ignoring import Ignoring
@@ -25,7 +26,6 @@ from flavorctl.lint.placement import (
 from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.model import Cloud
 from flavorctl.nova.releases import RELEASES, Release
-from flavorctl.phrases import listing
 from flavorctl.rules import all_rules
 from flavorctl.rules.lint_run import NOT_CHECKED, UNUSED_IGNORE
 
@@ -70,7 +70,7 @@ def lint(catalog: Catalog, existing: Cloud | None = None, *, prune: bool = False
 def lint_files(catalog: Catalog) -> list[Finding]:
     """Return the findings that no cloud could change."""
     ignoring = Ignoring(catalog)
-    findings = ignoring.shown(_check_files(catalog))
+    findings = ignoring.shown(at_their_cause(catalog, _check_files(catalog)))
     if not catalog.findings and ignoring.unused():
         other_runs = (_check_files(replace(catalog, release=release)) for release in _other_releases(catalog))
         findings += ignoring.report_unused(all_rules().keys() - _host_rules(), other_runs)
@@ -83,7 +83,9 @@ def lint_hosts(catalog: Catalog, existing: Cloud | None = None, *, prune: bool =
         message = "placement was not checked, as part of the catalog could not be read"
         return [finding(NOT_CHECKED, catalog.locate("version"), message)] if has_placement else []
     ignoring = Ignoring(catalog)
-    findings = ignoring.shown(_check_hosts(Context(catalog, existing, prune)))
+    findings = ignoring.shown(
+        at_their_cause(catalog, _check_hosts(Context(catalog, existing, prune)), _check_files(catalog))
+    )
     # Without a cloud nothing can be said, since the cloud's hosts may have the fault that the declared ones lack.
     if existing and not catalog.findings and not has_errors(findings) and ignoring.unused():
         contexts = (Context(catalog), Context(catalog, existing, not prune))
@@ -112,23 +114,3 @@ def _other_releases(catalog: Catalog) -> list[Release]:
 
 def _host_rules() -> set[str]:
     return {rule.id for rule in all_rules().values() if rule.judges_hosts}
-
-
-def in_order(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(dict.fromkeys(findings), key=lambda found: (found.location[:3], found.rule, found.message))
-
-
-def merged(findings: Iterable[Finding]) -> list[Finding]:
-    """Join the findings that several objects get from the same line, such as a line of a profile."""
-    groups: dict[Finding, list[Finding]] = {}
-    for found in findings:
-        without_subject = replace(found, subject=None, message=found.statement) if found.statement else found
-        groups.setdefault(without_subject, []).append(found)
-
-    def joined(key: Finding, group: list[Finding]) -> Finding:
-        subjects = [found.subject for found in group if found.subject]
-        if len(subjects) < 2:
-            return group[0]
-        return replace(key, message=f"{subjects[0][0]}s {listing((name for _, name in subjects), 3)}: {key.message}")
-
-    return [joined(key, group) for key, group in groups.items()]

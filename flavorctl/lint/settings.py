@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.document import Item
+from flavorctl.catalog.families import written_parts
 from flavorctl.catalog.ignores import read_ignores
 from flavorctl.findings import Finding, Location, Problem, finding
 from flavorctl.lint import scheduler_lists
@@ -22,6 +23,8 @@ def check(catalog: Catalog) -> Iterator[Finding]:
     yield from _check_hardware_names(catalog)
     sections = ("flavors", "profiles", "node_classes", "aggregates")
     owners = [item for section in sections for item in catalog.tree.entries(section).values()]
+    owners += (part for family in catalog.tree.entries("families").values() for part in written_parts(family))
+    owners += catalog.tree.entries("overrides", "flavors").values()
     yield from _check_ignore_lists([*owners, catalog.tree.entries().get("policy", catalog.tree)])
     if not catalog.findings:
         yield from _check_unused_definitions(catalog, owners)

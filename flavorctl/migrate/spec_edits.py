@@ -1,7 +1,7 @@
 """Add a new extra spec beside an old one, or take the old one away, wherever the catalog has written it.
 
-A line may serve many flavors, through a profile or an alias. So each edit is tried, and every flavor's specs are
-compared with the expected ones.
+A line may serve many flavors, through a profile, a family or an alias. So each edit is tried, and every flavor's
+specs are compared with the expected ones.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from flavorctl.catalog.declared import Catalog, matches_any
 from flavorctl.catalog.document import Item
-from flavorctl.catalog.editing import Add, AddBeside, Edit, Remove, place_of
+from flavorctl.catalog.editing import AddBeside, Edit, Remove, add_specs, place_of
 from flavorctl.catalog.other_services import owning_service
 from flavorctl.catalog.schema import ItemPath
 from flavorctl.migrate.stage import Note, StageProgress, alias_refusal
@@ -99,7 +99,8 @@ def remove_old(progress: StageProgress, moves: Iterable[SpecMove]) -> StageProgr
 
 
 def _is_extra_spec(path: ItemPath) -> bool:
-    return path[0] in ("flavors", "profiles") and path[2:3] == ("extra_specs",)
+    is_new_override = path[:2] == ("overrides", "flavors") and len(path) == 3
+    return is_new_override or (path[0] in ("flavors", "profiles") and path[2:3] == ("extra_specs",))
 
 
 def _old_item(progress: StageProgress, move: SpecMove) -> Item:
@@ -129,12 +130,7 @@ def _additions(progress: StageProgress, moves: Sequence[SpecMove], per_flavor_ke
             own.setdefault(move.flavor, {})[move.new] = move.value
         else:
             yield AddBeside(line.key_location, move.new, move.value)
-    for name, specs in own.items():
-        item = progress.catalog.flavors[name].item
-        if written := item.entries().get("extra_specs"):
-            yield from (Add(written.location, key, value) for key, value in specs.items())
-        else:
-            yield Add(item.location, "extra_specs", specs)
+    yield from add_specs(progress.catalog, own, lambda item: not progress.why_not_editable(item))
 
 
 def _differences(expected: Mapping[str, Mapping[str, str]], catalog: Catalog) -> list[tuple[str, str]]:

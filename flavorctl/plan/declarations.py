@@ -6,7 +6,7 @@ The names of the fields here are keys in saved plans.
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 
-from flavorctl.catalog.declared import Catalog, ClassDefinition, Declared
+from flavorctl.catalog.declared import Catalog, ClassDefinition, Declared, DeclaredFlavor
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 
 
@@ -24,7 +24,7 @@ class Declarations:
     said_public: frozenset[str] = frozenset()
     """The flavors with `public: true`, as opposed to those that are public by default."""
     said_unpinned: frozenset[str] = frozenset()
-    """The flavors with `node_class: []` of their own. One inherited from a profile may be due to a lost line."""
+    """The flavors with `node_class: []` of their own. One from a profile or family may be due to a lost line."""
     said_without_metadata: frozenset[str] = frozenset()
     """The aggregates of no class that have `metadata: {}`."""
 
@@ -41,13 +41,16 @@ def declarations_of(catalog: Catalog) -> Declarations:
         frozenset(name for name, declared in catalog.flavors.items() if declared.retired),
         frozenset(name for name, declared in catalog.aggregates.items() if not declared.manage_hosts),
         said_public=_names_with_value(catalog.flavors.values(), "public", True),
-        said_unpinned=frozenset(
-            name for name, declared in catalog.flavors.items() if declared.item.get("node_class") == []
-        ),
+        said_unpinned=frozenset(name for name, declared in catalog.flavors.items() if _says_no_class(declared)),
         said_without_metadata=_names_with_value(
             (a for a in catalog.aggregates.values() if not a.node_class), "metadata", {}
         ),
     )
+
+
+def _says_no_class(declared: DeclaredFlavor) -> bool:
+    layer = declared.layer_that_sets("node_class")
+    return layer is not None and layer.kind not in ("profile", "family") and layer.item.get("node_class") == []
 
 
 def _names_with_value(owners: Iterable[Declared], name: str, value: object) -> frozenset[str]:

@@ -1,10 +1,9 @@
 """Format the capacity of each node class for other programs: as CSV, and as metrics for Prometheus."""
 
-import csv
-import io
 from collections.abc import Iterator, Mapping, Sequence
 from typing import get_args
 
+from flavorctl.report.csv_text import csv_text
 from flavorctl.report.page import visible
 from flavorctl.simulate.capacity.classes import ClassCapacity
 from flavorctl.simulate.capacity.headroom import Headroom, Status
@@ -27,25 +26,18 @@ _METRICS = {
 
 def capacity_csv(classes: Sequence[ClassCapacity], headrooms: Mapping[str, Headroom]) -> str:
     """Write a row for each flavor in each class. A class with no flavors has one row, for its headroom."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(_COLUMNS)
+    rows: list[Sequence[object]] = []
     for capacity in classes:
         node_class = _class_name(capacity)
         headroom = headrooms.get(node_class)
         last = (headroom.declared, headroom.status) if headroom else (None, None)
         for name, flavor in capacity.flavors.items():
-            fit = (flavor.fit, str(flavor.exact).lower(), _cell(";".join(flavor.limits)), flavor.lost_to_fragmentation)
+            fit = (flavor.fit, flavor.exact, ";".join(flavor.limits), flavor.lost_to_fragmentation)
             undecided = (len(flavor.undecided), flavor.undecided_at_most)
-            writer.writerow((_cell(node_class), _cell(name), *fit, *undecided, *last))
+            rows.append((node_class, name, *fit, *undecided, *last))
         if not capacity.flavors:
-            writer.writerow((_cell(node_class), *[None] * (len(_COLUMNS) - 3), *last))
-    return text.getvalue()
-
-
-def _cell(text: str) -> str:
-    """A spreadsheet would run text that starts like a formula. An apostrophe before it keeps it text."""
-    return visible(f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text)
+            rows.append((node_class, *[None] * (len(_COLUMNS) - 3), *last))
+    return csv_text(_COLUMNS, rows)
 
 
 def capacity_metrics(

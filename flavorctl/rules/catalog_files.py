@@ -12,7 +12,7 @@ DUPLICATE_KEY = Rule(
 LIMIT_EXCEEDED = Rule(
     "limit-exceeded",
     "error",
-    "The input is past a limit on nesting, alias expansion or host ranges, far above any real catalog.",
+    "The input is past a limit on nesting, alias expansion, host ranges or families, far above any real catalog.",
     "look for a mistake here; docs/catalog.md lists the limits",
 )
 
@@ -44,7 +44,7 @@ MISSING_FIELD = Rule("missing-field", "error", "A required field is missing.", "
 UNDEFINED_NAME = Rule(
     "undefined-name",
     "error",
-    "A profile, node class or access list is used but not defined.",
+    "A profile, node class, access list or size is used but not defined, or an override matches nothing.",
     "correct the name, or define it",
 )
 DUPLICATE_NAME = Rule(

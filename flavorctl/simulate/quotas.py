@@ -21,14 +21,9 @@ def shortage(
     quotas: Quotas, driver: QuotaDriver, nova: int, project: str, used: Mapping[str, int], wanted: Mapping[str, int]
 ) -> str | None:
     """Say which quota the `wanted` amounts would exceed. A quota that was not read is not exceeded."""
-    if driver == "nova":
-        limits = quotas.nova.get(project, {})
-    elif project in quotas.hidden:
-        return None
-    else:
-        limits = {**quotas.registered, **quotas.limits.get(project, {})}
-        if quotas.service_id and (refusal := _missing_limit(limits, wanted, nova)):
-            return refusal
+    limits = _limits(quotas, driver, project)
+    if _has_keystones_limits(quotas, driver, project) and (refusal := _missing_limit(limits, wanted, nova)):
+        return refusal
     for name, limit in sorted(limits.items()):
         in_use, amount = used.get(name, 0), wanted.get(name, 0)
         if limit < 0 or amount <= 0 or in_use + amount <= limit:
@@ -37,6 +32,25 @@ def shortage(
             return f"the server group has {count(in_use, 'member')}, and the project's quota of {name} is {limit}"
         return f"the project uses {in_use} of its quota of {limit} for {name}, and the server needs {amount} more"
     return None
+
+
+def most_servers(quotas: Quotas, driver: QuotaDriver, nova: int, project: str, each: Mapping[str, int]) -> int | None:
+    """Count the servers of one size that a project's whole quota holds. -1 is unlimited, and None is unknown."""
+    limits = _limits(quotas, driver, project)
+    if _has_keystones_limits(quotas, driver, project) and _missing_limit(limits, each, nova):
+        return 0
+    counts = (limit // each[name] for name, limit in limits.items() if limit >= 0 and each.get(name, 0) > 0)
+    return min(counts, default=-1) if limits else None
+
+
+def _limits(quotas: Quotas, driver: QuotaDriver, project: str) -> Mapping[str, int]:
+    if driver == "nova":
+        return quotas.nova.get(project, {})
+    return {} if project in quotas.hidden else {**quotas.registered, **quotas.limits.get(project, {})}
+
+
+def _has_keystones_limits(quotas: Quotas, driver: QuotaDriver, project: str) -> bool:
+    return driver != "nova" and bool(quotas.service_id) and project not in quotas.hidden
 
 
 def _missing_limit(limits: Mapping[str, int], wanted: Mapping[str, int], nova: int) -> str | None:

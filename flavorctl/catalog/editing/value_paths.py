@@ -1,11 +1,10 @@
 """List every value of a catalog by its path, so that an edit can be checked for what else it changes.
 
-One stretch of text can be used in many places of a catalog: through an alias, a merge key or a profile. It can also
-hide another value, which takes effect when it is renamed or removed.
+One stretch of text can be used in many places of a catalog: through an alias, a merge key, a profile or a family.
+It can also hide another value, which takes effect when it is renamed or removed.
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Container, Iterator, Mapping
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.document import Item
@@ -14,24 +13,33 @@ from flavorctl.catalog.schema import ItemPath
 ValuesByPath = Mapping[ItemPath, object]
 """Each scalar by its path, such as ("flavors", "m1.small", "ram"). A mapping or a list is there as its type."""
 
-_OBJECTS = {"flavors": "flavor", "profiles": "profile", "node_classes": "node class", "aggregates": "aggregate"}
+_OBJECTS = {
+    "flavors": "flavor",
+    "profiles": "profile",
+    "families": "family",
+    "node_classes": "node class",
+    "aggregates": "aggregate",
+}
 
 
 def items_by_path(catalog: Catalog) -> Iterator[tuple[ItemPath, Item]]:
-    """Every item of the catalog with its path. A profile's extra specs are listed under the flavors that use it."""
-    in_use = {name for declared in catalog.flavors.values() for name in declared.item.texts("profiles")}
+    """Every item of the catalog with its path. Extra specs are listed under the flavors that get them."""
+    in_use = {layer.item for declared in catalog.flavors.values() for layer in declared.layers}
     for section, item in catalog.tree.entries().items():
-        if section == "flavors":
-            for name, declared in catalog.flavors.items():
-                yield from _walk((section, name), _without_specs(declared.item))
-                for key, origin in declared.keys.items():
-                    if not origin.generated:
-                        yield (section, name, "extra_specs", key), origin.item
-        elif section == "profiles":
-            for name, profile in item.entries().items():
-                yield from _walk((section, name), _without_specs(profile) if name in in_use else profile)
+        if section == "overrides":  # The other overrides are merged into the entries that they match.
+            entries: dict[ItemPath, Item] = {
+                (section, "flavors", name): each for name, each in item.entries("flavors").items()
+            }
+        elif section in ("flavors", "profiles", "families"):
+            entries = {(section, name): each for name, each in item.entries().items()}
         else:
-            yield from _walk((section,), item)
+            entries = {(section,): item}
+        for path, entry in entries.items():
+            yield from _walk(path, entry, in_use)
+    for name, declared in catalog.flavors.items():
+        for key, origin in declared.keys.items():
+            if not origin.generated:
+                yield ("flavors", name, "extra_specs", key), origin.item
 
 
 def values_by_path(catalog: Catalog, reworded: Callable[[ItemPath, Item], str | None] | None = None) -> ValuesByPath:
@@ -61,11 +69,8 @@ def describe_path(path: ItemPath) -> str:
     return f"the {names[-1]} of {owner}" if len(names) > 2 else owner
 
 
-def _without_specs(owner: Item) -> Item:
-    return replace(owner, value={key: item for key, item in owner.entries().items() if key != "extra_specs"})
-
-
-def _walk(path: ItemPath, item: Item) -> Iterator[tuple[ItemPath, Item]]:
+def _walk(path: ItemPath, item: Item, flavor_layers: Container[Item]) -> Iterator[tuple[ItemPath, Item]]:
     yield path, item
     for step, child in enumerate(item.value) if isinstance(item.value, list) else item.entries().items():
-        yield from _walk((*path, step), child)
+        if step != "extra_specs" or item not in flavor_layers:
+            yield from _walk((*path, step), child, flavor_layers)

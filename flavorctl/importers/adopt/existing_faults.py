@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.findings import Finding, Severity
+from flavorctl.findings import Finding, Severity, merged
 from flavorctl.importers.adopt.layout import CatalogLayout, IgnoreKey, IgnoreOwner
 from flavorctl.importers.read_back import read_back
 from flavorctl.lint.placement.boundaries import CLASS_FIELD
-from flavorctl.lint.run import lint, lint_hosts, merged
+from flavorctl.lint.run import lint, lint_hosts
 from flavorctl.model import Cloud
 
 _MOST_COMMENTS = 3

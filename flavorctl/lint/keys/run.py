@@ -29,7 +29,7 @@ def check_keys(catalog: Catalog) -> Iterator[Finding]:
             yield declared.finding(problem)
     for aggregate in catalog.aggregates.values():
         yield from map(aggregate.finding, check_metadata(aggregate.metadata, release, custom))
-    used = {profile for declared in catalog.flavors.values() for profile in declared.item.texts("profiles")}
+    used = catalog.profiles_in_use()
     for name, item in catalog.tree.entries("profiles").items():
         if name not in used:  # the others have been checked in their flavors
             specs = item.entries("extra_specs")

@@ -10,6 +10,7 @@ from flavorctl.explain.fixes import Cause, SuggestedFix, describe_rejection
 from flavorctl.hostlist import compress_hosts, host_list
 from flavorctl.nova.scheduler.outcome import Rejection, Stage
 from flavorctl.phrases import count
+from flavorctl.report.origins import origins_json, write_origins
 from flavorctl.report.page import SEVERITY_STYLES, Page
 from flavorctl.units import format_size
 
@@ -47,6 +48,7 @@ def explain_json(explanation: Explanation) -> dict[str, Any]:
             for problem in explanation.warnings
         ],
         "notes": list(explanation.notes),
+        "origins": explanation.declared and origins_json(explanation.declared),
     }
 
 
@@ -69,6 +71,10 @@ def write_explanation(page: Page, explanation: Explanation, source: str, project
     """`source` says where the hosts come from, and `project` is the project as the user named it."""
     page.paragraph((f"Where {explanation.boot.flavor.name} can land, on {source}", "bold"))
     page.paragraph(describe_request(explanation, project))
+    declared = explanation.declared
+    # Where a flavor has an entry of its own and no override, its values are easy to find.
+    if declared and (show_all or declared.layer("family") or declared.layer("override")):
+        write_origins(page, declared)
     page.gap()
     if explanation.reaches_scheduler:
         write_start_of_stages(page, explanation)
