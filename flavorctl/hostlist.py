@@ -16,13 +16,16 @@ class TooManyHostsError(InputError):
     pass
 
 
-def expand_hosts(pattern: str, limit: int = MAX_HOSTS) -> list[str]:
-    """`gen-[01-03,07]` expands to four names. A range keeps the width of its first number."""
+def expand_hosts(pattern: str, limit: int = MAX_HOSTS, *, globs: bool = False) -> list[str]:
+    """`gen-[01-03,07]` expands to four names. A range keeps the width of its first number.
+
+    With `globs`, the names may hold * and ?.
+    """
     pieces = re.split(r"\[([^\[\]]*)\]", pattern)
     if any(bracket in text for text in pieces[::2] for bracket in "[]"):
         raise InputError(f"the brackets of {pattern} do not match", "write a range as gen-[01-03]")
     # Nova's `host` option is a host name or an address, so these characters can only be meant as a list or a pattern.
-    if stray := re.search(r"[\s,;*?{}]|\.\.", "0".join(pieces[::2])):
+    if stray := re.search(r"[\s,;{}]|\.\." + ("" if globs else "|[*?]"), "0".join(pieces[::2])):
         fix = "give each host an entry of its own, as in [h1, h2], or write a range as gen-[01-03]"
         raise InputError(f"{pattern!r} is not one host or range, as a host's name cannot have {stray[0]!r}", fix)
     if sum(map(len, pieces[::2])) + len(pieces[1::2]) > 255:

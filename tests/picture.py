@@ -17,10 +17,10 @@ from flavorctl.cloud.snapshot import dump_snapshot, load_snapshot
 from tests.driver import REFERENCE, REPOSITORY
 
 EDIT = """\
-  r1.xlarge:
-    <<: {node_class: himem, vcpus: 4, ram: 48GiB, disk: 60, profiles: [base]}
-    extra_specs:
-      trait:HW_CPU_X86_AVX512F: required
+      xlarge:
+        <<: {vcpus: 4, ram: 48GiB, disk: 60}
+        extra_specs:
+          trait:HW_CPU_X86_AVX512F: required
 """
 TEMPLATE = """\
 <svg viewBox="0 0 {width} {height}" width="760" xmlns="http://www.w3.org/2000/svg">
@@ -41,7 +41,7 @@ def plan_output():
     with tempfile.TemporaryDirectory() as work:
         flavors = shutil.copytree(REFERENCE, Path(work, "mycloud")) / "flavors.yaml"
         lines = flavors.read_text().splitlines(keepends=True)
-        flavors.write_text("".join(EDIT if line.startswith("  r1.xlarge:") else line for line in lines))
+        flavors.write_text("".join(EDIT if "xlarge: {vcpus: 4, ram: 48GiB" in line else line for line in lines))
         cloud = desired_cloud(load_catalog(REFERENCE), load_snapshot(REPOSITORY / "examples/snapshot.json"), prune=True)
         Path(work, "cloud.json").write_text(dump_snapshot(cloud))
         command = [sys.executable, "-m", "flavorctl", "plan", "mycloud", "--snapshot", "cloud.json"]

@@ -5,6 +5,8 @@
 # Flavors are named FAMILY GENERATION . SIZE. The family is one letter: m general, r high memory, g GPU, i local NVMe.
 # The generation changes when the hardware does, so that a name never changes its meaning. Each size is twice the one
 # before, so small servers fill the gaps that large ones leave.
+#
+# staging.yaml beside this file gives the same flavors to a smaller cloud.
 version: 1
 include: [flavors.yaml]
 

@@ -13,13 +13,15 @@ from flavorctl.catalog.declared import (
     ToleratedLoss,
 )
 from flavorctl.catalog.document import Item
-from flavorctl.catalog.hardware import read_hardware
+from flavorctl.catalog.hardware import default_hardware, read_hardware
 from flavorctl.catalog.ignores import read_ignores
 from flavorctl.catalog.pinning import DEFAULT_CLASS_KEY, class_trait
+from flavorctl.catalog.selectors import read_selector
 from flavorctl.catalog.value_reader import ValueReader
 from flavorctl.findings import finding
 from flavorctl.nova.names import custom_name
 from flavorctl.nova.settings.scheduler import ISOLATION, SchedulerConfig
+from flavorctl.phrases import listing
 from flavorctl.rules.catalog_files import LIMIT_EXCEEDED
 
 MAX_PROVIDERS = 500_000
@@ -39,10 +41,12 @@ def read_node_classes(
         exclusive = item.get("exclusive", False)
         can_isolate = scheduler.enable_isolated_aggregate_filtering and item.get("isolate", True)
         project_lists = [item.get("projects"), item.get("access_lists")]
+        kinds = read_hardware(item, resource_class, scheduler.nova, reader)
         classes[name] = NodeClass(
             name=name,
             item=item,
-            lists_hosts="hosts" in item.entries(),
+            lists_hosts="hosts" in item.entries() or "select" in item.entries(),
+            selects_hosts="select" in item.entries(),
             aggregate=item.get("aggregate", name),
             key=item.get("key", DEFAULT_CLASS_KEY),
             value=item.get("value", name),
@@ -57,9 +61,10 @@ def read_node_classes(
             forbid=item.get("forbid", True),
             shares_hosts_with=frozenset(sharing.get(name, ())),
             headroom=_read_headroom(item, reader),
-            hardware=read_hardware(item.entries().get("hardware"), resource_class, scheduler.nova, reader),
+            hardware=default_hardware(kinds, resource_class),
+            hardware_by_host={host: kind.node for kind in kinds for host in kind.hosts or ()},
+            hardware_kinds=kinds,
             resource_class=resource_class or None,
-            nodes_per_host=item.get("hardware", {}).get("nodes", 1) if resource_class else 1,
             description=item.get("description"),
             fill=item.get("fill"),
         )
@@ -107,13 +112,22 @@ def read_aggregates(
             reader.duplicate(f"aggregate {declared.name}", aggregates[declared.name].item, declared.item)
     providers = 0
     for node_class, declared in zip(classes.values(), of_classes, strict=True):
-        devices = len(node_class.hardware.children) if node_class.hardware else 0
-        providers += max(1, len(declared.hosts or ())) * node_class.nodes_per_host * (1 + devices)
+        _check_described_hosts(node_class, declared, reader)
+        for kind in node_class.hardware_kinds:
+            others = max(1, len((declared.hosts or {}).keys() - node_class.hardware_by_host.keys()))
+            providers += (len(kind.hosts or ()) or others) * kind.nodes_per_host * (1 + len(kind.node.children))
         if providers > MAX_PROVIDERS:
             message = f"with {node_class.name}, the declared nodes and devices are past the limit of {MAX_PROVIDERS:,}"
             reader.findings.append(finding(LIMIT_EXCEEDED, node_class.item.key_location, message))
             break
     return aggregates
+
+
+def _check_described_hosts(node_class: NodeClass, declared: DeclaredAggregate, reader: ValueReader) -> None:
+    for described in (kind.hosts for kind in node_class.hardware_kinds if kind.hosts):
+        if strangers := [host for host in described if declared.hosts is not None and host not in declared.hosts]:
+            message = f"hardware describes {listing(strangers)}, which the hosts of {node_class.name} do not include"
+            reader.invalid(described[strangers[0]], message, "correct the name here, or add it to the class's hosts")
 
 
 def _read_class_aggregate(
@@ -149,4 +163,5 @@ def _read_aggregate(name: str, item: Item, reader: ValueReader) -> DeclaredAggre
         metadata={key: child.value for key, child in metadata.items()},
         availability_zone=item.get("availability_zone") or None,
         traits=item.texts("traits"),
+        selector=read_selector(item, reader),
     )

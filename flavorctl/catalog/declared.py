@@ -115,6 +115,26 @@ class DeclaredFlavor(Declared):
         return next((layer for layer in reversed(self.layers) if field in layer.item.entries()), None)
 
 
+class Condition(NamedTuple):
+    wanted: tuple[str, ...]
+    unwanted: tuple[str, ...]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.wanted + self.unwanted
+
+
+@dataclass(frozen=True, slots=True)
+class Selector:
+    """A host must match one of the wanted names, and have all of the wanted traits and resource classes."""
+
+    item: Item
+    names: Condition
+    traits: Condition
+    resources: Condition
+    count: int | None
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class DeclaredAggregate(Declared):
     hosts: Mapping[str, Item] | None
@@ -128,6 +148,12 @@ class DeclaredAggregate(Declared):
     node_class: str | None = None
     traits: tuple[str, ...] = ()
     """The traits that its `traits` field gives to its hosts. A class's own trait is in Catalog.host_traits."""
+    selector: Selector | None = None
+    """`hosts` is None until catalog/selectors.py has resolved it on a cloud."""
+
+    @property
+    def hosts_field(self) -> str:
+        return "select" if self.selector else "hosts"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -143,7 +169,9 @@ class ClassDefinition:
     lists_hosts: bool = True
     exclusive: bool = False
     hardware: Node | None = None
-    """A template for each of its nodes, without a name."""
+    """A template, without a name, for the nodes of each host that is not in `hardware_by_host`."""
+    hardware_by_host: Mapping[str, Node] = field(default_factory=dict)
+    selects_hosts: bool = False
     resource_class: str | None = None
     """The resource class of a bare-metal class, as Placement names it."""
     said_not_exclusive: bool = False
@@ -152,6 +180,9 @@ class ClassDefinition:
     """The catalog has `isolate: false`, declares the prefilter off, or uses a `pinning` that has no trait."""
     said_open_to_projects: bool = False
     """The catalog has `projects: []` or `access_lists: []`, and names no project."""
+
+    def hardware_of(self, host: str) -> Node | None:
+        return self.hardware_by_host.get(host, self.hardware)
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,6 +207,16 @@ class ToleratedLoss:
         return count(self.number, self.unit)
 
 
+class HardwareKind(NamedTuple):
+    """A class's `hardware`, or one entry of it where it is a list."""
+
+    item: Item
+    hosts: Mapping[str, Item] | None
+    """None stands for the hosts that no other entry names."""
+    node: Node
+    nodes_per_host: int
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class NodeClass(ClassDefinition):
     item: Item
@@ -190,9 +231,14 @@ class NodeClass(ClassDefinition):
     shares_hosts_with: frozenset[str] = frozenset()
     """The other classes that list one of its hosts."""
     headroom: FreeShare | ToleratedLoss | None = None
-    nodes_per_host: int = 1
+    hardware_kinds: tuple[HardwareKind, ...] = ()
     description: str | None = None
     fill: str | None = None
+
+    def kind_of(self, host: str) -> HardwareKind | None:
+        """The entry of `hardware` that describes a host."""
+        named = (kind for kind in self.hardware_kinds if host in (kind.hosts or ()))
+        return next(named, None) or next((kind for kind in self.hardware_kinds if kind.hosts is None), None)
 
 
 @dataclass(frozen=True, slots=True)

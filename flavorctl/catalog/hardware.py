@@ -1,7 +1,9 @@
 """Turn a node class's `hardware` into a compute node, and use it to complete the nodes that the cloud reports."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
+from flavorctl.catalog.declared import HardwareKind
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.value_reader import ValueReader
 from flavorctl.model import (
@@ -18,6 +20,7 @@ from flavorctl.model import (
 )
 from flavorctl.nova.driver_traits import derived_traits, runs_libvirt
 from flavorctl.nova.releases import default_ratios
+from flavorctl.phrases import listing
 
 UNKNOWN_NODE = Node("", Provider(""), unknown=UNKNOWN_HARDWARE)
 
@@ -30,11 +33,32 @@ def nearly_equal(declared: float, found: float) -> bool:
     return abs(declared - found) <= declared * _TOLERANCE
 
 
-def read_hardware(item: Item | None, resource_class: str | None, nova: int, reader: ValueReader) -> Node | None:
-    if item is None:
-        if not resource_class:
-            return None
+def read_hardware(
+    node_class: Item, resource_class: str | None, nova: int, reader: ValueReader
+) -> tuple[HardwareKind, ...]:
+    kinds: list[HardwareKind] = []
+    described: dict[str | None, Item] = {}
+    for item in node_class.elements("hardware"):
+        hosts = reader.hosts(item.elements("hosts")) if "hosts" in item.entries() else None
+        if hosts is None and described.setdefault(None, item) is not item:
+            reader.invalid(item, "an earlier entry of hardware has no hosts either", "say which hosts are of this kind")
+        elif twice := [host for host, entry in (hosts or {}).items() if described.setdefault(host, entry) is not entry]:
+            message = f"an earlier entry of hardware describes {listing(twice)} too"
+            reader.invalid((hosts or {})[twice[0]], message, "name each host in one entry")
+        nodes_per_host = item.get("nodes", 1) if resource_class else 1
+        kinds.append(HardwareKind(item, hosts, _read_node(item, resource_class, nova, reader), nodes_per_host))
+    return tuple(kinds)
+
+
+def default_hardware(kinds: Iterable[HardwareKind], resource_class: str | None) -> Node | None:
+    """What is known of a host that no entry names."""
+    node = next((kind.node for kind in kinds if kind.hosts is None), None)
+    if node is None and resource_class:
         return _bare_metal(replace(UNKNOWN_NODE, unknown=frozenset({UNKNOWN_TRAITS})), resource_class)
+    return node
+
+
+def _read_node(item: Item, resource_class: str | None, nova: int, reader: ValueReader) -> Node:
     inventories = _inventories(item, nova, reader)
     sizes = {"VCPU": ("vcpus", "dedicated_cpus"), "MEMORY_MB": ("ram",), "DISK_GB": ("disk",)}
     unknown = {name for name, given_by in sizes.items() if not item.entries().keys() & given_by}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import fields, replace
 
-from flavorctl.catalog.declared import Catalog, ClassDefinition
+from flavorctl.catalog.declared import Catalog, ClassDefinition, NodeClass
 from flavorctl.catalog.hardware import UNKNOWN_NODE, node_from_template, with_declared_hardware
 from flavorctl.catalog.projects import project_refs
 from flavorctl.model import Aggregate, Cloud, Node, Project
@@ -32,18 +32,21 @@ def without_placeholders(cloud: Cloud) -> Cloud:
 def declared_cloud(catalog: Catalog) -> Cloud:
     """The cloud to use where none is read. It has the hosts and projects that the catalog names, and no others.
 
-    A class that lists no hosts gets one placeholder host. A project's id is its label.
+    A class that lists no hosts gets those that its hardware names, and a placeholder for the rest. A project's id is
+    its label.
     """
     aggregates = {}
     for name, declared in catalog.aggregates.items():
-        placeholder = [placeholder_host(declared.node_class)] if declared.hosts is None and declared.node_class else []
-        aggregates[name] = Aggregate(name, frozenset(declared.hosts or placeholder))
+        is_unlisted_class = declared.hosts is None and declared.node_class
+        hosts = _presumed_hosts(catalog.node_classes[str(declared.node_class)]) if is_unlisted_class else declared.hosts
+        aggregates[name] = Aggregate(name, frozenset(hosts or ()))
     nodes: dict[str, Node] = {}
-    for node_class in sorted(catalog.node_classes.values(), key=lambda c: c.hardware is None):
-        template = node_class.hardware or UNKNOWN_NODE
-        is_listed = catalog.aggregates[node_class.aggregate].hosts is not None
+    for node_class in sorted(catalog.node_classes.values(), key=lambda c: not (c.hardware or c.hardware_kinds)):
+        has_list = catalog.aggregates[node_class.aggregate].hosts is not None
         for host in aggregates[node_class.aggregate].hosts:
-            machines = [f"{host}/{node_class.name}-{n}" for n in range(1, node_class.nodes_per_host + 1)]
+            template, kind = node_class.hardware_of(host) or UNKNOWN_NODE, node_class.kind_of(host)
+            is_listed = has_list or host in node_class.hardware_by_host
+            machines = (f"{host}/{node_class.name}-{n + 1}" for n in range(kind.nodes_per_host if kind else 1))
             for name in machines if node_class.resource_class else [host]:
                 node = node_from_template(template, host, name) if is_listed else placeholder_node(host, template, name)
                 nodes.setdefault(name, node)
@@ -54,6 +57,11 @@ def declared_cloud(catalog: Catalog) -> Cloud:
         ref.label: Project(ref.label, ref.name or ref.label, ref.domain or "Default") for ref in project_refs(catalog)
     }
     return Cloud(aggregates=aggregates, nodes=tuple(nodes[name] for name in sorted(nodes)), projects=projects)
+
+
+def _presumed_hosts(node_class: NodeClass) -> list[str]:
+    describes_others = not node_class.hardware_by_host or any(kind.hosts is None for kind in node_class.hardware_kinds)
+    return [*node_class.hardware_by_host, *[placeholder_host(node_class.name)] * describes_others]
 
 
 def nodes_by_host(cloud: Cloud) -> dict[str, list[Node]]:
@@ -94,8 +102,8 @@ def declared_hardware(classes: Mapping[str, ClassDefinition], cloud: Cloud) -> M
     return {
         node.root.name: hardware
         for name, nodes in reversed(class_nodes(classes, cloud).items())
-        if (hardware := classes[name].hardware)
         for node in nodes
+        if (hardware := classes[name].hardware_of(node.host))
     }
 
 

@@ -22,6 +22,7 @@ _KINDS = {
     "aggregates": "aggregate",
     "access_lists": "access list",
 }
+_ALTERNATIVES = {"hosts": "select", "select": "hosts"}
 
 
 def apply_to_tree(tree: Item, reader: ValueReader) -> None:
@@ -87,6 +88,8 @@ def _overridden(entry: Item, override: Layer, keys: str) -> Item:
     if keys in fields and (omitted := {key.value for key in omitted_keys(override)}):
         fields[keys] = replace(fields[keys], value={k: v for k, v in entry.entries(keys).items() if k not in omitted})
     for name, item in override.item.entries().items():
+        if name in _ALTERNATIVES and _ALTERNATIVES[name] not in override.item.entries():
+            fields.pop(_ALTERNATIVES[name], None)
         if name == "ignore":
             fields[name] = replace(item, value=[*entry.elements(name), *item.value])
         elif name != "omit":

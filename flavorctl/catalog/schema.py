@@ -188,10 +188,10 @@ def _describe_empty(path: ItemPath, types: list[str]) -> tuple[str, str]:
     label = _label(path)
     if isinstance(path[-1], int):
         return f"{label} has no value", "give it one, or remove it"
-    if "array" in types and "integer" not in types and "boolean" not in types:
-        empty_value = "[]"
-    elif types == ["object"]:
+    if types in (["object"], ["object", "array"]):
         empty_value = "{}"
+    elif "array" in types and "integer" not in types and "boolean" not in types:
+        empty_value = "[]"
     elif "null" in types:
         return f"{label} has no value", f"give it one, or write {label}: null if it is to have none"
     elif "boolean" in types[1:]:

@@ -52,11 +52,11 @@ class ValueReader:
             return None
         return str(item.value)
 
-    def hosts(self, entries: Iterable[Item]) -> dict[str, Item]:
+    def hosts(self, entries: Iterable[Item], *, globs: bool = False) -> dict[str, Item]:
         hosts: dict[str, Item] = {}
         for entry in entries:
             try:
-                names = expand_hosts(entry.value, self.hosts_left)
+                names = expand_hosts(entry.value, self.hosts_left, globs=globs)
             except TooManyHostsError as error:
                 self.findings.append(finding(LIMIT_EXCEEDED, entry.location, error.message))
                 break

@@ -7,8 +7,9 @@ import click
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.file_detection import is_other_kind_of_file
 from flavorctl.catalog.file_source import DISK
-from flavorctl.catalog.release import with_release_of
+from flavorctl.catalog.on_cloud import on_cloud
 from flavorctl.catalog.roots import all_roots, find_roots
+from flavorctl.catalog.selectors import with_selected_hosts
 from flavorctl.cli import catalogs, inputs, options, output
 from flavorctl.findings import Finding, in_order, merged
 from flavorctl.lint.run import lint
@@ -89,7 +90,9 @@ def _roots(paths: tuple[Path, ...], all_catalogs: bool, skip_unrelated: bool) ->
 
 def _lint(catalog: Catalog, snapshot: Path | None, release: Release | None = None) -> list[Finding]:
     cloud = inputs.snapshot_for(catalog, snapshot, servers=False) if snapshot else None
-    return lint(catalog if release else with_release_of(cloud, catalog), cloud)
+    if release and cloud:
+        return lint(with_selected_hosts(catalog, cloud), cloud)
+    return lint(on_cloud(cloud, catalog), cloud)
 
 
 def _fix(roots: list[Path], snapshot: Path | None, write: bool) -> tuple[list[Finding], str]:

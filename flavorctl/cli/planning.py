@@ -8,7 +8,7 @@ from typing import NoReturn
 import click
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.release import with_release_of
+from flavorctl.catalog.on_cloud import on_cloud
 from flavorctl.cli import catalogs, options, output
 from flavorctl.cloud.running_servers import with_servers
 from flavorctl.cloud.session import Session
@@ -59,8 +59,8 @@ def make_plan(
     prune: bool,
     flags: frozenset[str],
 ) -> tuple[Plan, list[Finding]]:
-    as_written, catalog = catalog, with_release_of(cloud, catalog)
-    if catalog is not as_written:
+    as_written, catalog = catalog, on_cloud(cloud, catalog)
+    if catalog.release != as_written.release:
         findings = lint_files(catalog)
     plan, plan_findings = build_plan(
         catalog,

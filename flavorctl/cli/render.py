@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.release import with_release_of
+from flavorctl.catalog.on_cloud import on_cloud
 from flavorctl.cli import inputs, options, output
 from flavorctl.cli.saved_hosts import read_saved_hosts
 from flavorctl.errors import RefusedError
@@ -65,6 +65,6 @@ def _patches(catalog: Catalog, snapshot: Path | None, hypervisors: Path | None, 
             " traits and allowed projects that the catalog does not name",
             "add --hypervisors FILE, from `kubectl get hypervisors -o yaml`",
         )
-    patches = hypervisor_patches(with_release_of(saved.cloud, catalog), saved.cloud, saved.hypervisors, allow_exclusive)
+    patches = hypervisor_patches(on_cloud(saved.cloud, catalog), saved.cloud, saved.hypervisors, allow_exclusive)
     output.remarks("warning", patches.warnings)
     return patches.text

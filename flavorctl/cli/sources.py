@@ -12,7 +12,7 @@ from click.core import ParameterSource
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.nodes import declared_cloud
-from flavorctl.catalog.release import with_release_of
+from flavorctl.catalog.on_cloud import on_cloud
 from flavorctl.cli import inputs, options, output
 from flavorctl.model import Cloud
 from flavorctl.phrases import count, listing
@@ -107,7 +107,7 @@ def read_hosts(
     if not source.live:
         return CatalogOnHosts(catalog, desired_cloud(catalog, assume_members=True), None, "declared hardware")
     existing = read_live(source.live)
-    catalog = with_release_of(existing, catalog)
+    catalog = on_cloud(existing, catalog)
     cloud = desired_cloud(catalog, existing, assume_members=True)
     description = f"the live cloud {existing.region or existing.auth_url}"
     return CatalogOnHosts(catalog, cloud, existing, description, notes=tuple(_notes_on_missing_hosts(existing)))
@@ -129,7 +129,7 @@ def _from_files(catalog: Catalog, source: HostSource, usage: bool) -> CatalogOnH
         if each.allowed_projects not in (set(), reserved_projects(each.aggregates))
     ]:
         notes.append(f"{listing(restricted)}: allowedProjects is not checked, as only cortex enforces it")
-    catalog = with_release_of(existing, catalog)
+    catalog = on_cloud(existing, catalog)
     cloud = desired_cloud(catalog, existing, assume_members=True)
     if usage and without_allocation:
         notes.append(f"{listing(without_allocation)}: no allocation is reported, so the free room is unknown")

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.nodes import class_nodes, declared_hardware, with_hardware
+from flavorctl.catalog.on_cloud import on_cloud
 from flavorctl.catalog.projects import ProjectDirectory
-from flavorctl.catalog.release import with_release_of
 from flavorctl.model import Cloud, Flavor, Node, Server
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, confined_projects, split_values, tenant_entries, trait_key
 from flavorctl.nova.request import BootRequest
@@ -44,7 +44,7 @@ class Promises:
     """The catalog decides a host's classes. A host that was added to an aggregate by hand does not gain its class."""
 
     def __init__(self, catalog: Catalog, cloud: Cloud) -> None:
-        self.catalog = catalog = with_release_of(cloud, catalog)
+        self.catalog = catalog = on_cloud(cloud, catalog)
         self.cloud = with_hardware(cloud, declared_hardware(catalog.node_classes, cloud))
         self.desired = desired_cloud(catalog, cloud)
         self.directory = ProjectDirectory(cloud.projects)

@@ -125,7 +125,7 @@ def _lines_to_add(config: SchedulerConfig, needs: Sequence[tuple[CatalogNeed, _C
 
 def _check_aliases(catalog: Catalog) -> Iterator[Finding]:
     defined = catalog.scheduler.pci_aliases
-    hardware = [node_class.hardware for node_class in catalog.node_classes.values() if node_class.hardware]
+    hardware = [kind.node for node_class in catalog.node_classes.values() for kind in node_class.hardware_kinds]
     on_hosts = {pool.alias for node in hardware for pool in node.pci or ()}
     for declared in catalog.flavors.values():
         if declared.damaged or declared.retired or ALIAS not in declared.flavor.extra_specs:

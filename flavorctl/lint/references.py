@@ -5,9 +5,9 @@ from functools import cache
 
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate
 from flavorctl.catalog.needed_settings import projects_field
+from flavorctl.catalog.on_cloud import declared_release
 from flavorctl.catalog.other_services import ownership_findings
 from flavorctl.catalog.projects import ProjectDirectory, project_refs
-from flavorctl.catalog.release import declared_release
 from flavorctl.errors import InputError
 from flavorctl.findings import Finding, Location, Problem, finding
 from flavorctl.hostlist import host_list
@@ -140,7 +140,7 @@ def _members_differ(declared: DeclaredAggregate, members: frozenset[str]) -> Fin
         for verb, hosts in (("lacks", listed - members), ("also has", members - listed))
         if hosts
     ]
-    where, subject = declared.fields["hosts"].item.key_location, ("aggregate", declared.name)
+    where, subject = declared.fields[declared.hosts_field].item.key_location, ("aggregate", declared.name)
     message = f"in the cloud it {' and '.join(parts)}"
     return finding(MEMBERS_DIFFER, where, message, subject=subject, name_subject=True)
 

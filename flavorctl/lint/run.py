@@ -5,9 +5,20 @@ from dataclasses import replace
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.family_findings import at_their_cause
-from flavorctl.catalog.release import declared_release
+from flavorctl.catalog.on_cloud import declared_release
 from flavorctl.findings import Finding, finding, has_errors, in_order
-from flavorctl.lint import cortex, image_metadata, names, needed_settings, policy, quotas, references, scs, settings
+from flavorctl.lint import (
+    cortex,
+    image_metadata,
+    names,
+    needed_settings,
+    policy,
+    quotas,
+    references,
+    scs,
+    selectors,
+    settings,
+)
 from flavorctl.lint.context import Context
 from flavorctl.lint.ignoring import Ignoring
 from flavorctl.lint.keys.run import check_keys
@@ -38,6 +49,7 @@ FILE_CHECKS: tuple[Callable[[Catalog], Iterable[Finding]], ...] = (
 )
 HOST_CHECKS: tuple[Callable[[Context], Iterable[Finding]], ...] = (
     references.check,
+    selectors.check,
     needed_settings.check,
     quotas.check,
     scs.check,

@@ -1,4 +1,4 @@
-"""Check the declared scheduler, hardware names, `ignore` lists, and definitions that nothing uses."""
+"""Check the declared scheduler, the names in hardware and selectors, `ignore` lists, and definitions that nothing uses."""
 
 from collections.abc import Iterable, Iterator
 
@@ -6,6 +6,7 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.families import written_parts
 from flavorctl.catalog.ignores import read_ignores
+from flavorctl.catalog.selectors import without_sign
 from flavorctl.findings import Finding, Location, Problem, finding
 from flavorctl.lint import scheduler_lists
 from flavorctl.lint.filters import check_filter, check_option, check_weigher
@@ -13,6 +14,7 @@ from flavorctl.lint.keys.syntax import check_resource_class, check_trait
 from flavorctl.rules import all_rules
 from flavorctl.rules.audit import STALE_FLAVOR
 from flavorctl.rules.lint_run import UNKNOWN_RULE, UNUSED_DEFINITION
+from flavorctl.rules.references import SELECTS_OWN_TRAIT
 from flavorctl.rules.scheduler_settings import SITE_FILTER
 from flavorctl.spelling import nearest
 
@@ -21,6 +23,7 @@ def check(catalog: Catalog) -> Iterator[Finding]:
     yield from _check_scheduler(catalog)
     yield from scheduler_lists.check(catalog)
     yield from _check_hardware_names(catalog)
+    yield from _check_selector_names(catalog)
     sections = ("flavors", "profiles", "node_classes", "aggregates")
     owners = [item for section in sections for item in catalog.tree.entries(section).values()]
     owners += (part for family in catalog.tree.entries("families").values() for part in written_parts(family))
@@ -62,7 +65,7 @@ def _check_scheduler(catalog: Catalog) -> Iterator[Finding]:
 
 
 def _check_hardware_names(catalog: Catalog) -> Iterator[Finding]:
-    hardware = [c.item.entries()["hardware"] for c in catalog.node_classes.values() if "hardware" in c.item.entries()]
+    hardware = [kind.item for node_class in catalog.node_classes.values() for kind in node_class.hardware_kinds]
     providers = [provider for item in hardware for provider in (item, *item.elements("devices"))]
     for provider in providers:
         for trait in provider.elements("traits"):
@@ -70,6 +73,19 @@ def _check_hardware_names(catalog: Catalog) -> Iterator[Finding]:
     for owner in (*providers, *(quota.item for quota in catalog.quotas)):
         for name, amount in owner.entries("resources").items():
             yield from _as_findings(amount.key_location, name, check_resource_class(name), fixable=True)
+
+
+def _check_selector_names(catalog: Catalog) -> Iterator[Finding]:
+    given = catalog.host_traits.keys() | {trait for each in catalog.aggregates.values() for trait in each.traits}
+    for selector in (each.selector.item for each in catalog.aggregates.values() if each.selector):
+        for entry in selector.elements("resources"):
+            name = without_sign(entry.value)
+            yield from _as_findings(entry.location, name, check_resource_class(name), fixable=name == entry.value)
+        for entry in selector.elements("traits"):
+            name = without_sign(entry.value)
+            yield from _as_findings(entry.location, name, check_trait(name), fixable=name == entry.value)
+            if name in given:
+                yield finding(SELECTS_OWN_TRAIT, entry.location, f"the catalog itself puts {name} on hosts", key=name)
 
 
 def _check_ignore_lists(owners: Iterable[Item]) -> Iterator[Finding]:

@@ -33,7 +33,9 @@ def caveats(old: Catalog, new: Catalog, stage: Stage, existing: Cloud | None, ba
     elif existing.servers is None:
         yield "the snapshot has no servers, so running servers were not checked"
     gaining_traits = _aggregates_with_traits(new) - _aggregates_with_traits(old)
-    if external := [name for name in gaining_traits if not new.aggregates[name].manage_hosts]:
+    if external := [
+        name for name in gaining_traits if not (new.aggregates[name].manage_hosts or new.aggregates[name].selector)
+    ]:
         yield f"someone else adds hosts to {listing(external)}: a new member gets its trait only at the next apply"
 
 

@@ -13,6 +13,7 @@ from flavorctl.catalog.pinning import GIVEN_TRAIT_KEY
 from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.errors import RefusedError
 from flavorctl.findings import Finding, Problem
+from flavorctl.hostlist import compress_hosts
 from flavorctl.model import Cloud
 from flavorctl.nova.resizing import resize_notes
 from flavorctl.plan.access_notes import outside_flavor_notes, revoked_grant_notes
@@ -58,7 +59,11 @@ def build_plan(
     directory = ProjectDirectory(desired.projects)
 
     def with_notes(change: Change) -> Change:
-        notes = (*_notes(change, resumed.flavors), *revoked_grant_notes(change, existing, access, directory))
+        notes = (
+            *_notes(change, resumed.flavors),
+            *_selector_notes(change, catalog),
+            *revoked_grant_notes(change, existing, access, directory),
+        )
         return msgspec.structs.replace(change, notes=notes)
 
     changes = [with_notes(change) for change in with_server_counts(changes, existing)]
@@ -133,6 +138,15 @@ def _notes(change: Change, resumed: frozenset[str]) -> tuple[str, ...]:
     if change.action in ("create", "replace") and after and after.public and after.extra_specs:
         notes.append("public for one request before it has its extra specs")
     return tuple(notes)
+
+
+def _selector_notes(change: Change, catalog: Catalog) -> Iterator[str]:
+    declared = catalog.aggregates.get(change.name)
+    if isinstance(change, AggregateChange) and declared and declared.selector:
+        before, after = (frozenset(state.hosts or () if state else ()) for state in (change.before, change.after))
+        for verb, hosts in (("newly takes", after - before), ("drops", before - after)):
+            if hosts:
+                yield f"its selector {verb} {', '.join(compress_hosts(hosts))}"
 
 
 def _project_names(changes: Sequence[Change], placement: Sequence[Effect], cloud: Cloud) -> dict[str, str]:

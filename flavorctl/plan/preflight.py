@@ -69,7 +69,7 @@ def _refused_zone_changes(
             yield declared.finding(Problem(ZONE_NOT_REMOVABLE, f"the cloud has it in the zone {old.availability_zone}"))
         if change.name in in_use:
             same_zone = old.availability_zone == desired.aggregates[change.name].availability_zone
-            field = "hosts" if same_zone else "availability_zone"
+            field = declared.hosts_field if same_zone else "availability_zone"
             yield declared.finding(Problem(ZONE_IN_USE, in_use[change.name], key=field, part="field"))
 
 

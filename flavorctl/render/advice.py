@@ -49,9 +49,13 @@ def fill_advice(catalog: Catalog, node_class: NodeClass) -> FillAdvice:
     """Advise packing where spreading, which leaves every host partly used, would shut out a large flavor."""
     if node_class.fill:
         return FillAdvice(node_class.fill == "pack", "the catalog says so")
-    hardware = node_class.hardware
-    if hardware is None:
+    if not node_class.hardware_kinds:
         return FillAdvice(False, "its hardware is not declared, so Nova's default stands")
+    by_kind = (_fill_advice_for(catalog, node_class, kind.node) for kind in node_class.hardware_kinds)
+    return max(by_kind, key=lambda advice: advice.pack)
+
+
+def _fill_advice_for(catalog: Catalog, node_class: NodeClass, hardware: Node) -> FillAdvice:
     if hardware.children or hardware.pci:
         return FillAdvice(True, "spreading would scatter its free devices, so that a flavor with several finds no host")
     capacity = {name: (one.total - one.reserved) * one.ratio for name, one in hardware.root.inventories.items()}
@@ -87,9 +91,11 @@ def uneven_reaches(catalog: Catalog, reaches: Iterable[tuple[str, frozenset[str]
         flavors_by_hosts.setdefault(hosts, []).append(flavor)
     sizes, members = {}, {}
     for name, node_class in catalog.node_classes.items():
-        if node_class.hardware and not node_class.resource_class:
-            sizes[name] = _weighed_amounts(node_class.hardware)
-            members[name] = catalog.aggregates[node_class.aggregate].hosts or [placeholder_host(name)]
+        if node_class.hardware_kinds and not node_class.resource_class:
+            kinds = [_weighed_amounts(kind.node) for kind in node_class.hardware_kinds]
+            sizes[name] = {label: max(each.get(label, 0) for each in kinds) for kind in kinds for label in kind}
+            unlisted = [*node_class.hardware_by_host, placeholder_host(name)]
+            members[name] = catalog.aggregates[node_class.aggregate].hosts or unlisted
     found: dict[tuple[str, ...], UnevenReach] = {}
     for hosts, flavors in flavors_by_hosts.items():
         classes = tuple(name for name in sizes if not hosts.isdisjoint(members[name]))

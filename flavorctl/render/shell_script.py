@@ -6,14 +6,16 @@ from collections.abc import Iterable, Iterator
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate, ProjectRef
 from flavorctl.catalog.desired import custom_traits_named, desired_cloud
 from flavorctl.catalog.expected_cloud import normalized_url
+from flavorctl.catalog.on_cloud import declared_release
 from flavorctl.catalog.other_services import owning_service, service_owning_declared
 from flavorctl.catalog.pinning import tenant_metadata
 from flavorctl.catalog.projects import project_refs
-from flavorctl.catalog.release import declared_release
+from flavorctl.errors import InputError
 from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.keys.validation import nova_accepts
 from flavorctl.nova.metadata import TENANT_KEY
 from flavorctl.nova.releases import RELEASES, SUFFIXED_TENANT_KEYS, UNLIMITED_UNIFIED_LIMITS, releases_offering
+from flavorctl.phrases import listing
 
 _HEAD = """\
 #!/usr/bin/env bash
@@ -90,6 +92,9 @@ def _command(start: str, words: Iterable[str], end: str) -> str:
 
 
 def script(catalog: Catalog) -> str:
+    if selecting := [name for name, each in catalog.aggregates.items() if each.selector]:
+        message = f"a script cannot find the hosts of {listing(selecting)}, which `select` chooses in the cloud"
+        raise InputError(message, "use `flavorctl apply`, or list the hosts")
     desired = desired_cloud(catalog)
     variables = {label: f"project_{n}" for n, label in enumerate(desired.projects, 1)}
     keys = [*(f.extra_specs for f in desired.flavors.values()), *(a.metadata for a in catalog.aggregates.values())]
@@ -136,7 +141,7 @@ def _expected_release(catalog: Catalog, desired: Cloud) -> Iterator[str]:
     features = [feature for feature, is_used in relied_on.items() if is_used and feature.is_in(catalog.release.nova)]
     if not features:
         return
-    # Two releases may share a microversion. As in with_release_of, the older one counts unless the other is declared.
+    # Two releases may share a microversion. As in a plan, the older one counts unless the other is declared.
     oldest = next(
         release
         for release in RELEASES

@@ -42,6 +42,9 @@ def _code_list(words: Iterable[str], separator: str = ", ", most: int = 12) -> s
 
 
 def _hosts(declared: DeclaredAggregate) -> str:
+    if selector := declared.selector:
+        fields = [field for field in ("name", "traits", "resources") if selector.item.texts(field)]
+        return "selected by " + "; ".join(f"{field} {_code_list(selector.item.texts(field))}" for field in fields)
     hosts = _code_list(compress_hosts(declared.hosts or ()), most=100)
     return (hosts or "none") if declared.manage_hosts else f"{hosts} (managed elsewhere)".strip()
 
@@ -103,6 +106,9 @@ def _flavor_row(declared: DeclaredFlavor) -> tuple[str, ...]:
 
 def _commands(catalog: Catalog) -> Iterator[str]:
     yield "## Commands that build it"
+    if any(declared.selector for declared in catalog.aggregates.values()):
+        yield "No script can stand in for `flavorctl apply`, because `select` chooses hosts in the cloud."
+        return
     yield "`flavorctl render --format shell` prints this script alone."
     yield fence(shell_script.script(catalog).rstrip("\n").split("\n"), "bash")
 

@@ -57,3 +57,31 @@ MEMBERS_DIFFER = Rule(
     "update the list, or have the members' owner change them",
     judges_hosts=True,
 )
+
+SELECTOR_COUNT = Rule(
+    "selector-count",
+    "error",
+    "A selector finds more or fewer hosts than its `count`. It is a warning where one without a count finds none.",
+    "check the hosts' names, traits and inventories; change count if the difference is intended",
+    judges_hosts=True,
+)
+SELECTOR_UNCERTAIN = Rule(
+    "selector-uncertain",
+    "warning",
+    "A selector asks for a trait or resource class that Placement does not know, or meets a host that reports nothing.",
+    "check that nova-compute runs there and has reported to Placement, or narrow the selector by name",
+    judges_hosts=True,
+)
+CLAIMED_TWICE = Rule(
+    "host-in-two-classes",
+    "error",
+    "A node class selects a host that another class has too, so the flavors of both would land on it.",
+    'narrow the selector; a name, trait or resource class with ! before it, as in "!VGPU", excludes hosts',
+    judges_hosts=True,
+)
+SELECTS_OWN_TRAIT = Rule(
+    "selects-own-trait",
+    "error",
+    "A selector asks for a trait that the catalog puts on hosts, so each apply could change what the next one selects.",
+    "select by what gives those hosts the trait: their names, or what their driver reports",
+)

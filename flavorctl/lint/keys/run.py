@@ -14,7 +14,9 @@ from flavorctl.rules.keys import BARE_KEY, ZERO_DISK
 
 def check_keys(catalog: Catalog) -> Iterator[Finding]:
     release, custom = catalog.release, catalog.custom_keys
-    capabilities = {name for one in catalog.node_classes.values() if one.hardware for name in one.hardware.capabilities}
+    classes = catalog.node_classes.values()
+    nodes = (node for one in classes for node in (one.hardware, *(kind.node for kind in one.hardware_kinds)) if node)
+    capabilities = {name for node in nodes for name in node.capabilities}
     for declared in catalog.flavors.values():
         flavor = declared.flavor
         for problem in check_specs(flavor.extra_specs, release, custom):

@@ -1,10 +1,11 @@
 """Check the hardware that node classes declare against what the cloud reports."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from flavorctl.catalog.declared import NodeClass
+from flavorctl.catalog.declared import HardwareKind, NodeClass
+from flavorctl.catalog.document import Item
 from flavorctl.catalog.hardware import nearly_equal
 from flavorctl.findings import Finding, finding
 from flavorctl.hostlist import host_list
@@ -39,30 +40,39 @@ def check(analysis: PlacementAnalysis) -> Iterator[Finding]:
     keys = {key for declared in analysis.flavors for key in declared.keys}
     named = frozenset(match[3] for key in keys if (match := PLACEMENT_KEY.match(key))) - analysis.cloud.owned_traits
     for name, node_class in analysis.catalog.node_classes.items():
-        if node_class.hardware is None or not node_class.item.entries("hardware"):
-            continue
-        differing: defaultdict[tuple[tuple[str, ...], str], dict[str, str]] = defaultdict(dict)
-        written = node_class.item.entries()["hardware"]
-        listed = frozenset(trait for part in (written, *written.elements("devices")) for trait in part.texts("traits"))
-        # The hardware may leave out the traits that the driver derives, and any that no flavor names.
-        absent = frozenset(
-            trait
-            for trait in named - listed - node_class.hardware.root.traits
-            if not may_report(node_class.hardware, trait, analysis.catalog.release.nova)
-        )
-        for node in (node for node in analysis.members[name] if node.has_provider):
-            differences = (*_differences(node_class.hardware, node, named), *_traits(listed, absent, node))
-            for path, declared, found in differences:
-                differing[path, declared][node.host] = found
-        if "nodes" in node_class.item.entries("hardware"):
-            for host, machines in Counter(node.host for node in analysis.members[name]).items():
-                if machines != node_class.nodes_per_host:
-                    differing[("nodes",), f"nodes is {node_class.nodes_per_host}"][host] = str(machines)
-        yield from (_finding(node_class, *key, found) for key, found in differing.items())
+        nodes_by_kind: defaultdict[Item | None, list[Node]] = defaultdict(list)
+        for node in analysis.members[name]:
+            kind = node_class.kind_of(node.host)
+            nodes_by_kind[kind.item if kind else None].append(node)
+        for kind in (kind for kind in node_class.hardware_kinds if kind.item.entries()):
+            differing = _differing(kind, nodes_by_kind[kind.item], named, analysis.catalog.release.nova)
+            yield from (_finding(node_class, kind.item, *key, found) for key, found in differing.items())
 
 
-def _finding(node_class: NodeClass, path: tuple[str, ...], declared: str, found: Mapping[str, str]) -> Finding:
-    item, stated = node_class.item.entries()["hardware"], True
+def _differing(
+    kind: HardwareKind, nodes: Sequence[Node], named: frozenset[str], nova: int
+) -> Mapping[tuple[tuple[str, ...], str], Mapping[str, str]]:
+    """For each field's path and declared value, return the hosts that report another value, with that value."""
+    differing: defaultdict[tuple[tuple[str, ...], str], dict[str, str]] = defaultdict(dict)
+    listed = frozenset(trait for part in (kind.item, *kind.item.elements("devices")) for trait in part.texts("traits"))
+    # The hardware may leave out the traits that the driver derives, and any that no flavor names.
+    absent = frozenset(
+        trait for trait in named - listed - kind.node.root.traits if not may_report(kind.node, trait, nova)
+    )
+    for node in (node for node in nodes if node.has_provider):
+        for path, declared, found in (*_differences(kind.node, node, named), *_traits(listed, absent, node)):
+            differing[path, declared][node.host] = found
+    if "nodes" in kind.item.entries():
+        for host, machines in Counter(node.host for node in nodes).items():
+            if machines != kind.nodes_per_host:
+                differing[("nodes",), f"nodes is {kind.nodes_per_host}"][host] = str(machines)
+    return differing
+
+
+def _finding(
+    node_class: NodeClass, item: Item, path: tuple[str, ...], declared: str, found: Mapping[str, str]
+) -> Finding:
+    stated = True
     for key in path:
         stated = stated and key in item.entries()
         item = item.entries()[key] if stated else item

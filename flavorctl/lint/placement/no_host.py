@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor, matches_any
 from flavorctl.explain.fixes import Cause, describe_rejection, exclusive_class_fix
 from flavorctl.findings import Finding, Problem, Severity, finding
+from flavorctl.hostlist import host_list
 from flavorctl.lint.placement import baremetal, boundaries
 from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.nova import operators
@@ -199,8 +200,10 @@ def _not_judged(
         return
     node_class = catalog.node_classes[classes[0]]
     where = node_class.item.entries().get("hardware", node_class.item).key_location
-    if declarable and analysis.offline and node_class.hardware is None:
-        reason, suggestion = "it declares no hardware", PLACEMENT_UNKNOWN.fix
+    undescribed = frozenset(host for host in analysis.hosts(node_class.name) if not node_class.hardware_of(host))
+    if declarable and analysis.offline and undescribed:
+        of_hosts = f" for {host_list(undescribed)}" if node_class.hardware_kinds else ""
+        reason, suggestion = f"it declares no hardware{of_hosts}", PLACEMENT_UNKNOWN.fix
     message = f"node class {node_class.name}: it is not known whether its hosts can take {names}: {reason}"
     subject = ("aggregate", node_class.aggregate)
     yield finding(
@@ -223,14 +226,17 @@ def _empty_classes(analysis: PlacementAnalysis) -> Iterator[Finding]:
     for name, flavors in without_hosts.items():
         node_class = analysis.catalog.node_classes[name]
         aggregate = analysis.aggregate(node_class)
-        problem = Problem(EMPTY_CLASS, f"it has no host for {listing(flavors, 3)}", key="hosts", part="field")
+        problem = Problem(
+            EMPTY_CLASS, f"it has no host for {listing(flavors, 3)}", key=aggregate.hosts_field, part="field"
+        )
         if near := baremetal.other_class_on_offer(analysis, node_class):
             yield aggregate.finding(near)
         elif not aggregate.manage_hosts:
             suggestion = "have its hosts added once the aggregate exists"
             yield aggregate.finding(problem._replace(severity="warning", suggestion=suggestion))
         elif not aggregate.hosts:
-            yield aggregate.finding(problem)
+            suggestion = "correct its select, or check that its hosts report to Placement"
+            yield aggregate.finding(problem._replace(suggestion=suggestion) if aggregate.selector else problem)
         elif node_class.resource_class or idle.intersection(aggregate.hosts):  # unknown-host reports the others
             suggestion = "enrol its machines, or start its compute services"
             yield aggregate.finding(problem._replace(severity="warning", suggestion=suggestion))

@@ -242,6 +242,8 @@ class _OpeningFinder:
         if owner and _class_ends_explicitly(owner, reservation):
             hosts -= in_own_class
         for name, members in self._members_after.items():
+            if self._declarations.node_classes[name].selects_hosts:
+                continue  # A selector takes a host because the host has changed, as when it loses its GPU driver.
             # If no class made the reservation, then being in a class does not end it. Only joining a class does.
             listed = members if reservation.made_by_a_class else members - self._members_before[name]
             hosts -= listed - in_own_class
@@ -256,6 +258,8 @@ class _OpeningFinder:
             how_to_open = f"write `metadata: {{}}` on {reservation.aggregate}" if lost_all_metadata else None
         elif owner is None or not hosts <= self._members_after[owner.name]:
             how_to_open = f"list {host_list(hosts)} in another class"
+            if owner and owner.selects_hosts:
+                return f"find out why the select of {owner.name} no longer matches, or {how_to_open}"
         elif reservation.kind == "projects":
             how_to_open = f"write `projects: []` on the class {owner.name}"
         else:

@@ -77,7 +77,7 @@ class ClassCapacity:
 def needs_servers(catalog: Catalog) -> bool:
     """Tell whether the answer depends on the running servers, and not only on the usage in Placement."""
     classes = catalog.node_classes.values()
-    hardware = [node_class.hardware for node_class in classes if node_class.hardware]
+    hardware = [kind.node for node_class in classes for kind in node_class.hardware_kinds]
     return (
         any(isinstance(node_class.headroom, ToleratedLoss) for node_class in classes)
         or host_limit(catalog.scheduler, MAX_INSTANCES, ()) is not None

@@ -108,11 +108,11 @@ class HostModels:
     def _declared_models(self, kind: str) -> list[HostModel]:
         """A class whose hosts are yet to be bought has only its declared hardware."""
         node_class = self._catalog.node_classes.get(kind)
-        if not (node_class and node_class.hardware):
+        if not (node_class and (node_class.hardware or node_class.hardware_kinds)):
             return []
         aggregates = _aggregates_by_host(self._declared_cloud)
         nodes = class_nodes({kind: node_class}, self._declared_cloud)[kind]
-        return [self._model_of(node, aggregates) for node in nodes]
+        return [self._model_of(node, aggregates) for node in nodes if node_class.hardware_of(node.host)]
 
     def _zones_for(self, present: Sequence[HostModel]) -> list[str]:
         """Prefer the zones where the scenario takes room away or asks for it, and then those that the kind is in."""
