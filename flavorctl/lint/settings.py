@@ -1,4 +1,4 @@
-"""Check the declared scheduler, the names in hardware and selectors, `ignore` lists, and definitions that nothing uses."""
+"""Check the declared scheduler, names in hardware and selectors, `ignore` lists, and unused definitions."""
 
 from collections.abc import Iterable, Iterator
 

@@ -91,7 +91,7 @@ def test_a_host_that_loses_its_gpus_is_not_opened_in_silence(tmp_path, cloud, ge
 
 
 def test_a_selector_that_finds_nothing_stops_the_apply(tmp_path, cloud):
-    result = plan(tmp_path, changed(applied(tmp_path, cloud), "gpu-01", "gpu-02", children=()))
+    result = plan(tmp_path, applied(tmp_path, cloud), SELECTING.replace("gpu-*", "gpus-*"))
     assert "--allow-no-host" in {guard["flag"] for guard in result["guards"]}
     assert {"empty-class", "selector-count"} <= {found["rule"] for found in result["findings"]}
 
