@@ -1,4 +1,4 @@
-"""Where a catalog's files come from: the disk, or memory.
+"""Where a catalog's files come from: the disk, memory, or a git revision (git_source.py).
 
 The loader asks a `FileSource` everything that it needs to know about a path. Includes, confinement and size limits
 therefore work the same for every source, and a new source only has to implement the abstract methods.

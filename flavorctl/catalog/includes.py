@@ -47,6 +47,10 @@ def root_file(path: Path, source: FileSource) -> Path:
     return path / "catalog.yaml"
 
 
+def has_root_file(path: Path, source: FileSource) -> bool:
+    return source.exists(path / "catalog.yaml" if source.is_folder(path) else path)
+
+
 def read_files(root: Path, source: FileSource, include_roots: Iterable[Path] = ()) -> CatalogFiles:
     """`include_roots` are the folders outside git's work tree that the catalog may include from."""
     files = CatalogFiles(source, confinement_of(root, source, include_roots))
