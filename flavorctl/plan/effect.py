@@ -13,6 +13,7 @@ from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.outcome import Outcome
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.phrases import count, listing
 from flavorctl.plan.assumptions import exclusive_nodes, if_presumed_clause, likely_configs
 from flavorctl.plan.changes import AggregateChange, Change, FlavorChange, ProviderChange, TraitChange
@@ -65,9 +66,18 @@ def affected_flavors(changes: Sequence[Change], before: Cloud, after: Cloud) -> 
     return names
 
 
-def placement_effect(declarations: Declarations, names: Iterable[str], before: Cloud, after: Cloud) -> PlacementEffect:
-    """Work out the effect on the named flavors. `before` and `after` come from `both_ends`."""
-    calculator = _EffectCalculator(declarations, before, after)
+def placement_effect(
+    declarations: Declarations,
+    names: Iterable[str],
+    before: Cloud,
+    after: Cloud,
+    config_before: SchedulerConfig | None = None,
+) -> PlacementEffect:
+    """Work out the effect on the named flavors. `before` and `after` come from `clouds_before_and_after`.
+
+    An apply never changes the scheduler's settings. `config_before` is for comparing catalogs that differ in them.
+    """
+    calculator = _EffectCalculator(declarations, before, after, config_before)
     effects: list[Effect] = []
     without_host: dict[str, list[str]] = {}
     intruders: dict[tuple[str, str], list[str]] = {}
@@ -111,12 +121,16 @@ def _exclusive_class_guards(intruders: Mapping[tuple[str, str], list[str]]) -> I
 class _EffectCalculator:
     """Compares sets of hosts once for each distinct answer of the model, however many flavors get that answer."""
 
-    def __init__(self, declarations: Declarations, before: Cloud, after: Cloud) -> None:
+    def __init__(
+        self, declarations: Declarations, before: Cloud, after: Cloud, config_before: SchedulerConfig | None
+    ) -> None:
         self._likely_configs = configs = likely_configs(declarations.scheduler, before, after)
         if not declarations.scheduler.declared:
             # The undeclared configuration itself comes last. It shows what any other optional filter would change.
             configs = (*configs, declarations.scheduler)
-        self._schedulers = [(Scheduler(before, config), Scheduler(after, config)) for config in configs]
+        self._schedulers = [
+            (Scheduler(before, config_before or config), Scheduler(after, config)) for config in configs
+        ]
         self._for_any_project = Scheduler(after, configs[0], any_project=True)
         self._exclusive_before = exclusive_nodes(declarations, before)
         self._exclusive_after = exclusive_nodes(declarations, after)
