@@ -12,24 +12,30 @@ FILTERS = ["ComputeFilter", "AggregateInstanceExtraSpecsFilter", "AggregateMulti
 ZONES = ("az1", "az2", "az3")
 
 
-def random_pair(rng, folder):
-    """A cloud as the first catalog left it, and the second catalog."""
+def random_trees(rng):
+    """The hosts, and the two catalogs as data."""
     hosts = [f"h{number}" for number in range(rng.randint(2, 6))]
     first = _catalog(rng, hosts)
     second = copy.deepcopy(first)
     for _ in range(rng.choice((1, 1, 2, 2, 3, 5))):
         rng.choice(EDITS)(rng, second)
+    return hosts, first, second
+
+
+def random_pair(rng, folder):
+    """A cloud as the first catalog left it, and the second catalog."""
+    hosts, first, second = random_trees(rng)
     nodes = tuple(node(host, rng.choice((65536, 65536, 4096))) for host in hosts)
-    cloud = after_apply(_loaded(first, folder), replace(bare_cloud(), nodes=nodes))
+    cloud = after_apply(loaded(first, folder), replace(bare_cloud(), nodes=nodes))
     if rng.random() < 0.3:
         cloud = with_server(cloud, rng.choice(sorted(cloud.flavors)), rng.choice(hosts))
     if rng.random() < 0.1:  # Placement's copy has lost a host
         lost = replace(cloud.nodes[0], root=replace(cloud.nodes[0].root, aggregates=frozenset()))
         cloud = replace(cloud, nodes=(lost, *cloud.nodes[1:]))
-    return cloud, _loaded(second, folder)
+    return cloud, loaded(second, folder)
 
 
-def _loaded(tree, folder):
+def loaded(tree, folder):
     tree = copy.deepcopy(tree)
     for flavor in tree["flavors"].values():
         names = flavor.get("node_class", [])
