@@ -49,7 +49,14 @@ def test_every_folder_and_file_says_what_it_is_for(modules):
 
 @pytest.mark.parametrize(
     "arguments",
-    [("lint",), ("matrix",), ("capacity",), ("render",), ("plan", "--snapshot", REPOSITORY / "examples/snapshot.json")],
+    [
+        ("lint",),
+        ("matrix",),
+        ("capacity",),
+        ("render",),
+        ("diff", REFERENCE / "staging.yaml"),
+        ("plan", "--snapshot", REPOSITORY / "examples/snapshot.json"),
+    ],
     ids=lambda arguments: arguments[0],
 )
 def test_offline_commands_never_load_the_sdk(arguments):

@@ -14,12 +14,13 @@ def load(path: Path, release: Release | None = None) -> Catalog:
     return load_catalog(path, release, include_roots=options.given_include_roots())
 
 
-def load_at_revision(path: Path, revision: str) -> Catalog | None:
+def load_at_revision(path: Path, revision: str, *, repository: Path | None = None) -> Catalog | None:
     """The catalog that a checkout of the revision would have at `path`, or None if it would have none there.
 
-    Raises InputError if git does not know the revision. As with `load`, the catalog may have findings.
+    The revision is one of `repository`, or else of the repository that holds `path` on disk. Raises InputError if git
+    does not know it. As with `load`, the catalog may have findings.
     """
-    with source_at_revision(path, revision) as source:
+    with source_at_revision(repository or path, revision) as source:
         if not has_root_file(path, source):
             return None
         return load_catalog(path, source=source, include_roots=options.given_include_roots())

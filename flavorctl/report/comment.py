@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from flavorctl.findings import Finding, has_errors
 from flavorctl.phrases import count, listing
+from flavorctl.plan.between_catalogs import CatalogDiff
 from flavorctl.plan.changes import Change
 from flavorctl.plan.guards import blocking
 from flavorctl.plan.values import Plan
@@ -23,7 +24,7 @@ def plan_comment(plan: Plan | None, findings: Sequence[Finding]) -> str:
     title = f"{diff.subject(plan, lambda text: code(_truncated(text)))}: {diff.summary(plan)}" if plan else "No plan"
     verdict = f"**Nothing can be applied: {severity_counts(findings)}.**\n\n" if has_errors(findings) else ""
     comment = f"## {title}\n\n{verdict}"
-    if plan and plan.changes:
+    if plan and (plan.changes or plan.placement):
         comment += _placement(plan) + _section("Apply will refuse", list(_guards(plan)), 6_000)
     ordered = sorted(findings, key=lambda found: _SEVERITIES.index(found.severity))
     comment += _section(f"Findings: {severity_counts(findings)}", list(map(_finding, ordered)), 15_000)
@@ -46,7 +47,7 @@ def _fitting(blocks: Sequence[str], room: int) -> tuple[list[str], str]:
             break
         kept.append(block)
     left = len(blocks) - len(kept)
-    return kept, f"\n{left:,} more not shown: `flavorctl plan --all` lists everything.\n" if left else ""
+    return kept, f"\n{left:,} more not shown: the text format with `--all` lists everything.\n" if left else ""
 
 
 def _section(title: str, blocks: Sequence[str], room: int, head: str = "") -> str:
@@ -59,7 +60,8 @@ def _placement(plan: Plan) -> str:
         markdown.row((code(_truncated(listing(flavors, 8))), code(_truncated(diff.effect_text(plan, effect)))))
         for flavors, effect in diff.grouped_effects(plan)
     ]
-    unchanged = "### Placement\n\nNo flavor gains or loses a host.\n\n"
+    as_far_as_known = ", as far as the catalogs tell" if isinstance(plan, CatalogDiff) else ""
+    unchanged = f"### Placement\n\nNo flavor gains or loses a host{as_far_as_known}.\n\n"
     return _section("Placement", rows, 15_000, markdown.table(("Flavors", "Effect"), ())) or unchanged
 
 
@@ -73,9 +75,15 @@ def _finding(found: Finding) -> str:
     return markdown.fence(map(_truncated, (head, f"  {found.message}", f"  fix: {found.suggestion}")), "text")
 
 
-def _change(plan: Plan, change: Change) -> str:
+def _change(plan: Plan, group: Sequence[Change]) -> str:
+    change = group[0]
+    title = (
+        f"providers {diff.host_ranges([each.name for each in group], len(group))}"
+        if group[1:]
+        else diff.title(plan, change)
+    )
     sizes = f": {sizes}" if (sizes := diff.sizes(change)) else " (replace)" * (change.action == "replace")
-    lines = [f"{'!' if change.action == 'update' else diff.SIGNS[change.action]} {diff.title(plan, change)}{sizes}"]
+    lines = [f"{'!' if change.action == 'update' else diff.SIGNS[change.action]} {title}{sizes}"]
     lines += [f"{sign.replace('~', '!')}     {text}" for sign, text in diff.lines(plan, change)]
     lines += [f"#     {remark}" for remark in diff.remarks(change)]
     return "".join(_truncated(visible(line)) + "\n" for line in lines)
@@ -84,6 +92,10 @@ def _change(plan: Plan, change: Change) -> str:
 def _changes(plan: Plan, room: int) -> str:
     """Deletes and replaces come first, because a reviewer must see them even if not all changes fit."""
     ordered = sorted(plan.changes, key=lambda change: ("delete", "replace", "update", "create").index(change.action))
-    kept, more = _fitting([_change(plan, change) for change in ordered], room - 2 * _MAX_LINE_LENGTH)
+    groups: dict[object, list[Change]] = {}
+    for change in ordered:  # The providers of a large class all change alike, and would crowd out the flavors.
+        key = tuple(diff.lines(plan, change)) if change.kind == "provider" else (change.kind, change.name)
+        groups.setdefault(key, []).append(change)
+    kept, more = _fitting([_change(plan, group) for group in groups.values()], room - 2 * _MAX_LINE_LENGTH)
     block = markdown.fence("".join(kept).splitlines(), "diff")
     return f"### {count(len(plan.changes), 'change')}\n\n{block}{more}" if plan.changes else ""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from flavorctl.hostlist import compress_hosts
 from flavorctl.phrases import count, listing
+from flavorctl.plan.between_catalogs import CatalogDiff
 from flavorctl.plan.changes import Change, Difference, FlavorState, differences
 from flavorctl.plan.values import EVERY_PROJECT, Effect, Plan
 from flavorctl.units import format_size
@@ -27,11 +28,16 @@ def title(plan: Plan, change: Change) -> str:
 
 def subject(plan: Plan, quoted: Callable[[str], str] = str) -> str:
     """Which cloud and catalog a plan is for. Staging and production may well have the same region."""
+    if isinstance(plan, CatalogDiff):
+        return f"From {quoted(plan.old)} to {quoted(plan.new)}"
     cloud = " at ".join(quoted(text) for text in (plan.region, plan.auth_url) if text) or "an unnamed cloud"
     return f"Plan for {cloud}" + (f" from {quoted(plan.catalog)}" if plan.catalog else "")
 
 
 def summary(plan: Plan) -> str:
+    if isinstance(plan, CatalogDiff) and plan.differs and not plan.changes:
+        affected = f", but a placement effect on {count(len(plan.placement), 'flavor')}" if plan.placement else ""
+        return ("no changes that show without the cloud" if plan.may_change_more else "no changes to apply") + affected
     numbers = Counter[str](change.action for change in plan.changes)
     return ", ".join(f"{numbers[action]:,} to {action}" for action in SIGNS if numbers[action]) or "no changes"
 

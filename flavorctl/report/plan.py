@@ -9,6 +9,7 @@ import msgspec
 
 from flavorctl.findings import Finding
 from flavorctl.phrases import count, listing
+from flavorctl.plan.between_catalogs import CatalogDiff
 from flavorctl.plan.changes import Change, change_json, differences
 from flavorctl.plan.guards import blocking
 from flavorctl.plan.values import Plan
@@ -38,7 +39,11 @@ def plan_json(plan: Plan | None, findings: Sequence[Finding]) -> dict[str, Any]:
         "unmanaged": {"flavors": (), "aggregates": (), **plan.unmanaged},
         "outside_flavors": plan.outside_flavors,
         "project_names": plan.project_names,
-    }
+    } | (_catalog_diff_json(plan) if isinstance(plan, CatalogDiff) else {})
+
+
+def _catalog_diff_json(plan: CatalogDiff) -> dict[str, Any]:
+    return {"old": plan.old, "new": plan.new, "may_change_more": plan.may_change_more}
 
 
 def write_plan(page: Page, plan: Plan, show_all: bool = False) -> None:

@@ -1,0 +1,132 @@
+"""Plan the new catalog on the cloud that the old one describes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple
+
+import msgspec
+
+from flavorctl.catalog.declared import Catalog
+from flavorctl.catalog.desired import desired_cloud
+from flavorctl.catalog.on_cloud import declared_release
+from flavorctl.findings import Finding
+from flavorctl.phrases import listing
+from flavorctl.plan.assumptions import clouds_before_and_after
+from flavorctl.plan.between_catalogs import notes
+from flavorctl.plan.between_catalogs.clouds import NamedNodes, cloud_of_old, named_nodes
+from flavorctl.plan.between_catalogs.members import PresumedMembers, presume_members, with_members
+from flavorctl.plan.build import build_plan
+from flavorctl.plan.changes import Change
+from flavorctl.plan.declarations import declarations_of
+from flavorctl.plan.effect import placement_effect
+from flavorctl.plan.guards import unchecked_server_notes
+from flavorctl.plan.values import Effect, Guard, Plan
+
+
+@dataclass(frozen=True, slots=True)
+class CatalogDiff(Plan):
+    """A plan that is only for showing. It was made on no real cloud, so it has no steps."""
+
+    old: str = ""
+    new: str = ""
+    """The two catalogs, as the user named them."""
+    may_change_more: bool = False
+    """The catalogs differ in something, such as a selector, whose changes only the cloud can tell."""
+
+    @property
+    def differs(self) -> bool:
+        return bool(self.changes or self.placement or self.may_change_more)
+
+
+class _Comparison(NamedTuple):
+    plan: Plan
+    findings: list[Finding]
+    nodes: NamedNodes
+
+
+def diff_catalogs(
+    old: Catalog | None, new: Catalog, errors_of_old: Sequence[Finding] = ()
+) -> tuple[CatalogDiff, list[Finding]]:
+    """Return the changes, and findings for whatever would make apply fail.
+
+    `old` is None if there was no catalog. It may have faults, and what could be read of it is then used.
+    """
+    faults = tuple(notes.on_faults_of_old(old, errors_of_old))
+    old = old or replace(new, flavors={}, aggregates={}, node_classes={}, host_traits={}, quotas=())
+    old, new = _with_release_of(new, old), _with_release_of(old, new)
+    members = presume_members(old, new)
+    plan, findings, nodes = _compare(old, new, members)
+    if members.possible and (plan.changes or nodes.hosts_with_changed_hardware or notes.changed_settings(old, new)):
+        # Such an aggregate may hold anything from none to all of these hosts. Only what holds for both is certain.
+        other = _compare(old, new, members.with_all_possible()).plan
+        guards = _either_guards(plan.guards, other.guards, f", depending on the members of {listing(members.possible)}")
+        plan = replace(plan, placement=tuple(_agreed_effects(plan.placement, other.placement)), guards=guards)
+    unknown_changes = tuple(notes.on_changes_that_need_the_cloud(old, new))
+    all_notes = (*faults, *unknown_changes, *notes.on_settings(old, new))
+    if plan.changes or plan.placement or nodes.hosts_with_changed_hardware or unknown_changes:
+        all_notes += (*notes.on_hosts(old, new, nodes, members), *notes.on_changes(plan.changes))
+    changes = tuple(map(_with_note_on_pruning, plan.changes))
+    plan = replace(plan, changes=changes, stages=(), notes=(*all_notes, notes.NO_CLOUD, *plan.notes))
+    values = {each.name: getattr(plan, each.name) for each in fields(Plan)}
+    return CatalogDiff(**values, may_change_more=bool(unknown_changes)), findings
+
+
+def _with_release_of(other: Catalog, catalog: Catalog) -> Catalog:
+    """A catalog that declares no release has the cloud's, which the other catalog may tell."""
+    if declared_release(catalog) or not declared_release(other):
+        return catalog
+    return replace(catalog, release=other.release, scheduler=replace(catalog.scheduler, nova=other.release.nova))
+
+
+def _compare(old: Catalog, new: Catalog, members: PresumedMembers) -> _Comparison:
+    """The changes and guards are those that apply would find, which knows only the new hardware and settings."""
+    old, new = with_members(old, members.old), with_members(new, members.new)
+    nodes = named_nodes(old, new)
+    existing = cloud_of_old(old, new, nodes.new)
+    plan, findings = build_plan(new, existing, prune=True)
+    on_snapshots = set(unchecked_server_notes(plan.changes, existing))
+    plan = replace(plan, notes=tuple(note for note in plan.notes if note not in on_snapshots))
+    config_before = old.scheduler if notes.changed_settings(old, new) else None
+    if config_before or nodes.hosts_with_changed_hardware:
+        declarations, desired = declarations_of(new), desired_cloud(new, existing, prune=True)
+        before, after = clouds_before_and_after(declarations, cloud_of_old(old, new, nodes.old), desired)
+        effect = placement_effect(declarations, {*before.flavors, *after.flavors}, before, after, config_before)
+        plan = replace(plan, placement=tuple(effect.effects))
+    return _Comparison(plan, findings, nodes)
+
+
+def _agreed_effects(first: Sequence[Effect], second: Sequence[Effect]) -> Iterator[Effect]:
+    """A host is gained or lost only if both lists say so, and is undecided if only one does."""
+    by_flavor = [{effect.flavor: effect for effect in effects} for effects in (first, second)]
+    for name, effect in sorted((by_flavor[1] | by_flavor[0]).items()):
+        # Where a flavor is in only one list, it may have all of those hosts both before and after.
+        most = max((effect.hosts_before or 0) + len(effect.gained), effect.hosts_after or 0)
+        one, other = (effects.get(name, Effect(name, hosts_before=most, hosts_after=most)) for effects in by_flavor)
+        gained, lost = set(one.gained).intersection(other.gained), set(one.lost).intersection(other.lost)
+        undecided = {*one.gained, *one.lost, *one.undecided, *other.gained, *other.lost, *other.undecided}
+        yield replace(
+            one if one.opened else other,
+            gained=tuple(sorted(gained)),
+            lost=tuple(sorted(lost)),
+            undecided=tuple(sorted(undecided - gained - lost)),
+            hosts_before=None if effect.hosts_before is None else max(one.hosts_before or 0, other.hosts_before or 0),
+            hosts_after=None if effect.hosts_after is None else max(one.hosts_after or 0, other.hosts_after or 0),
+        )
+
+
+def _either_guards(first: Sequence[Guard], second: Sequence[Guard], condition: str) -> tuple[Guard, ...]:
+    """A guard that only one of the lists has gets the condition. One that differs only in its hosts is shown once."""
+    in_first = {(guard.flag, guard.flavors) for guard in first}
+    guards = [*first, *(guard for guard in second if (guard.flag, guard.flavors) not in in_first)]
+    return tuple(
+        guard
+        if guard in first and guard in second
+        else msgspec.structs.replace(guard, message=guard.message + condition)
+        for guard in guards
+    )
+
+
+def _with_note_on_pruning(change: Change) -> Change:
+    if change.action != "delete":
+        return change
+    return msgspec.structs.replace(change, notes=(notes.NEEDS_PRUNE, *change.notes))
