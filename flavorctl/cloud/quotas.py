@@ -100,13 +100,20 @@ class UnifiedLimits:
         subject = {"project_id": project, "resource_name": resource}
         if self._write("POST", "/limits", {"limits": [self._scope | subject | {"resource_limit": limit}]}, 409) != 409:
             return
-        existing, _ = self._list(self._session, **subject)
-        if not existing and (system := self._session.with_system_scope()):
-            existing, _ = self._list(system, **subject)
-        if not existing:
+        if not (existing := self._find(project, resource)):
             message = f"the project has a limit for {resource}, but Keystone hides it from these credentials"
             raise CloudError(message, _SYSTEM_ROLE_FIX)
         self._write("PATCH", f"/limits/{segment(existing[0].id)}", {"limit": {"resource_limit": limit}})
+
+    def delete(self, project: str, resource: str) -> None:
+        for limit in self._find(project, resource):
+            self._write("DELETE", f"/limits/{segment(limit.id)}", None, 404)
+
+    def _find(self, project: str, resource: str) -> list[LimitBody]:
+        found, _ = self._list(self._session, project_id=project, resource_name=resource)
+        if not found and (system := self._session.with_system_scope()):
+            found, _ = self._list(system, project_id=project, resource_name=resource)
+        return found
 
     def _write(self, method: str, path: str, body: object, *accept: int) -> int:
         """Return the status. The policy of an older Keystone lets only an admin with the system scope write limits."""
