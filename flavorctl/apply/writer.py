@@ -185,7 +185,10 @@ class Writer:
                 quotas.set_nova_quota(session, name, step.limits)
             case SetLimits():
                 for resource, limit in step.limits.items():
-                    self._limits.set(name, resource, limit)
+                    if limit is None:
+                        self._limits.delete(name, resource)
+                    else:
+                        self._limits.set(name, resource, limit)
             case _:
                 assert_never(step)
 

@@ -99,11 +99,11 @@ class QuotaChange(_Change, frozen=True, kw_only=True, tag="quota"):
 
 
 class LimitChange(_Change, frozen=True, kw_only=True, tag="limit"):
-    """The states hold those of a project's limits in Keystone that change. None means that it had no limit there."""
+    """The states hold those of a project's limits in Keystone that change. None means that it has no limit there."""
 
     kind = "limit"
     before: Mapping[str, int | None]
-    after: Mapping[str, int]
+    after: Mapping[str, int | None]
 
 
 Change = (

@@ -98,19 +98,15 @@ def _flavor_changes(before: States, after: States) -> Iterator[FlavorChange]:
 def _limit_changes(existing: Quotas, desired: Quotas) -> Iterator[Change]:
     for name in sorted(desired.registered.keys() - existing.registered.keys()):
         yield RegisteredLimitChange(action="create", name=name, after=RegisteredLimitState(desired.registered[name]))
-    yield from _project_limit_changes(QuotaChange, existing.nova, desired.nova)
-    yield from _project_limit_changes(LimitChange, existing.limits, desired.limits)
-
-
-def _project_limit_changes(
-    change_class: type[QuotaChange | LimitChange],
-    existing: Mapping[str, Mapping[str, int]],
-    desired: Mapping[str, Mapping[str, int]],
-) -> Iterator[Change]:
-    for project, limits in sorted(desired.items()):
-        old = existing.get(project, {})
-        if new := {name: limit for name, limit in sorted(limits.items()) if old.get(name) != limit}:
-            yield change_class(action="update", name=project, before={name: old.get(name) for name in new}, after=new)
+    for project, quotas in sorted(desired.nova.items()):
+        old = existing.nova.get(project, {})
+        if new := {name: quota for name, quota in sorted(quotas.items()) if old.get(name) != quota}:
+            yield QuotaChange(action="update", name=project, before={name: old.get(name) for name in new}, after=new)
+    for project, limits in sorted(desired.limits.items()):
+        old = existing.limits.get(project, {})
+        if names := [name for name in sorted({*old, *limits}) if old.get(name) != limits.get(name)]:
+            before, after = ({name: end.get(name) for name in names} for end in (old, limits))
+            yield LimitChange(action="update", name=project, before=before, after=after)
 
 
 def steps_of(changes: Collection[Change], existing: Cloud, desired: Cloud) -> list[Step]:

@@ -147,7 +147,8 @@ class SetLimits(_Step, frozen=True, tag="set_limits"):
     """Sets limits in Keystone. `name` is the project's id."""
 
     kind = "limit"
-    limits: Mapping[str, int]
+    limits: Mapping[str, int | None]
+    """None deletes the project's limit, so that the registered one applies."""
 
 
 MembershipStep = AddHost | RemoveHost | JoinPlacementAggregate | LeavePlacementAggregate

@@ -120,7 +120,7 @@ def _write_other(cloud, step):
             field = "nova" if isinstance(step, SetQuota) else "limits"
             _require(field == "nova" or step.limits.keys() <= quotas.registered.keys(), "no registered limit")
             limits = getattr(quotas, field)
-            limits = {**limits, step.name: {**limits.get(step.name, {}), **step.limits}}
+            limits = {**limits, step.name: _merged(limits.get(step.name, {}), step.limits)}
             return replace(cloud, quotas=replace(quotas, **{field: limits}))
 
     def with_traits(node):

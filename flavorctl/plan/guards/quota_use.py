@@ -4,7 +4,7 @@ Nova's API refuses that unless it is forced, and Keystone does not check. Either
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.model import Cloud, Server
@@ -15,22 +15,25 @@ from flavorctl.plan.values import Guard
 from flavorctl.units import format_size
 
 
-def lowered_limits(change: Change) -> dict[str, int]:
+def lowered_limits(change: Change, registered: Mapping[str, int]) -> dict[str, int]:
     """Return the limits that a change lowers, with their new values. A negative limit means unlimited.
 
-    A project that has no limit of its own in Keystone may be unlimited, so its first limit counts as lowered.
+    A project that has no limit of its own in Keystone may be unlimited, so its first limit counts as lowered. One that
+    loses its limit gets the `registered` one, or zero if that is not given.
     """
     if not isinstance(change, QuotaChange | LimitChange):
         return {}
+    limits = {name: registered.get(name, 0) if new is None else new for name, new in change.after.items()}
     return {
         name: new
-        for name, new in change.after.items()
+        for name, new in limits.items()
         if new >= 0 and ((old := change.before.get(name)) is None or old < 0 or old > new)
     }
 
 
 def quota_guards(changes: Sequence[Change], existing: Cloud, config: SchedulerConfig) -> Iterator[Guard]:
-    if not (lowered := [(change, limits) for change in changes if (limits := lowered_limits(change))]):
+    registered = existing.quotas.registered
+    if not (lowered := [(change, limits) for change in changes if (limits := lowered_limits(change, registered))]):
         return
     servers_by_project: dict[str, list[Server]] = {}
     for server in existing.servers or ():

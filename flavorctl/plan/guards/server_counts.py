@@ -14,7 +14,10 @@ from flavorctl.plan.guards.quota_use import lowered_limits
 def needs_servers(changes: Sequence[Change]) -> bool:
     """Tell whether a change can affect running servers. Listing those is the slowest read on a large cloud."""
     return any(
-        _outdates_servers(change) or _retires_flavor(change) or lowered_limits(change) or _may_strand_servers(change)
+        _outdates_servers(change)
+        or _retires_flavor(change)
+        or lowered_limits(change, {})
+        or _may_strand_servers(change)
         for change in changes
     )
 
