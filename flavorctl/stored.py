@@ -58,11 +58,13 @@ def load(
     text: str | None = None,
     *,
     prepare: Callable[[dict[str, Any]], None] | None = None,
+    fix_if_damaged: str | None = None,
 ) -> T:
     """Read a file of any version up to `version`. Pass `text` if the file has been read already.
 
     `prepare` may change the parsed data before it is checked, and raises ValueError if that is damaged.
     """
+    fix_if_damaged = fix_if_damaged or f"make the {kind} file again"
     try:
         data = parse(text or read_text(path, MAX_FILE_BYTES))
     except ValueError as error:
@@ -71,7 +73,7 @@ def load(
     if found != f"flavorctl-{kind}":
         raise InputError(f"{path} is not a flavorctl {kind} file" + (f", but a {found} file" if found else ""))
     if not isinstance(data.get("version"), int | float):
-        raise InputError(f"{path} is damaged: its version is not a number", f"make the {kind} file again")
+        raise InputError(f"{path} is damaged: its version is not a number", fix_if_damaged)
     if data["version"] not in range(1, version + 1):
         message = f"{path} is a {kind} file of version {data['version']}, and this flavorctl reads up to {version}"
         raise InputError(message, "upgrade flavorctl")
@@ -80,7 +82,7 @@ def load(
             prepare(data)
         return convert(data, value_type)
     except ValueError as error:
-        raise InputError(f"{path} is damaged: {error}", f"make the {kind} file again") from error
+        raise InputError(f"{path} is damaged: {error}", fix_if_damaged) from error
 
 
 def parse(text: str) -> Any:
