@@ -5,7 +5,7 @@ from dataclasses import replace
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.selectors import with_selected_hosts
 from flavorctl.model import Cloud
-from flavorctl.nova.releases import Release, find_release, releases_offering
+from flavorctl.nova.releases import DEFAULT_RELEASE, Release, find_release, releases_offering
 
 
 def declared_release(catalog: Catalog) -> Release | None:
@@ -17,16 +17,22 @@ def on_cloud(cloud: Cloud | None, catalog: Catalog) -> Catalog:
     return with_selected_hosts(_with_release_of(cloud, catalog), cloud) if cloud else catalog
 
 
-def _with_release_of(cloud: Cloud, catalog: Catalog) -> Catalog:
-    """The catalog under the cloud's release. Lint reports a declared release that the cloud contradicts.
+def release_on(cloud: Cloud, declared: Release | None) -> Release:
+    """Where two releases share the cloud's microversion and neither is declared, the older one counts.
 
-    Where two releases share the cloud's microversion and the catalog names neither, the older one counts, since what
-    is written for it works on the newer one too.
+    What is written for that one works on the newer one too.
     """
     if not cloud.microversion:
+        return declared or DEFAULT_RELEASE
+    possible = releases_offering(cloud.microversion)
+    return declared if declared and declared in possible else possible[0]
+
+
+def _with_release_of(cloud: Cloud, catalog: Catalog) -> Catalog:
+    """The catalog under the cloud's release. Lint reports a declared release that the cloud contradicts."""
+    if not cloud.microversion:
         return catalog
-    possible, declared = releases_offering(cloud.microversion), declared_release(catalog)
-    release = declared if declared and declared in possible else possible[0]
+    release = release_on(cloud, declared_release(catalog))
     if release == catalog.release:
         return catalog
     return replace(catalog, release=release, scheduler=replace(catalog.scheduler, nova=release.nova))
