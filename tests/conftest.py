@@ -1,3 +1,4 @@
+import itertools
 import os
 import signal
 import sys
@@ -23,9 +24,20 @@ def default_signal_handlers():
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def state_homes(tmp_path_factory):
+    """A path for each test to use as XDG_STATE_HOME. Fixtures that outlive a test get the folder that holds them."""
+    root = tmp_path_factory.mktemp("state-homes")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(root))
+        patch.delenv("FLAVORCTL_STATE_DIR", raising=False)
+        yield (root / str(number) for number in itertools.count())
+
+
 @pytest.fixture(autouse=True)
-def plain_environment(monkeypatch):
-    """No test depends on the terminal that it is run from, or finds the developer's own cloud."""
+def plain_environment(monkeypatch, state_homes):
+    """No test depends on the terminal that it is run from, or finds the developer's own cloud or state folder."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(next(state_homes)))
     for name in list(os.environ):
         if name in ("COLUMNS", "FORCE_COLOR", "NO_COLOR") or name.startswith("OS_"):
             monkeypatch.delenv(name)

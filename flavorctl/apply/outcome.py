@@ -1,14 +1,14 @@
-"""What an apply did, and the record of it that `apply --record` saves."""
+"""What an apply did, and the record of it that apply saves."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from typing import Literal
 
 from flavorctl.errors import FlavorctlError
 from flavorctl.findings import Finding
-from flavorctl.model import Server
-from flavorctl.plan.steps import Step
+from flavorctl.model import Cloud, Server
+from flavorctl.plan.steps import DeleteFlavor, Step
 from flavorctl.plan.values import Plan
 
 
@@ -29,6 +29,12 @@ class ApplyOutcome:
     errors: tuple[FlavorctlError, ...] = ()
     """The failures that belong to no step."""
     servers_without_specs: tuple[Server, ...] = ()
+    new_flavor_ids: Mapping[str, str] = field(default_factory=dict)
+    """The ids that the apply chose, for the flavors that its plan gave none."""
+
+    @property
+    def may_have_written(self) -> bool:
+        return any(result.status != "skipped" for result in self.results)
 
     @property
     def finished(self) -> bool:
@@ -45,9 +51,16 @@ class ApplyRecord:
 
     plan: Plan
     findings: Sequence[Finding]
+    rxtx_factors: Mapping[str, float] = field(default_factory=dict)
+    """Those of the flavors that the plan deletes, where they are not the default."""
     started: datetime = field(default_factory=lambda: datetime.now(timezone.utc))
     finished: datetime | None = None
     outcome: ApplyOutcome | None = None
+
+    @classmethod
+    def before_writing(cls, plan: Plan, findings: Sequence[Finding], existing: Cloud) -> "ApplyRecord":
+        deleted = (existing.flavors[step.name] for step in plan.steps if isinstance(step, DeleteFlavor))
+        return cls(plan, findings, {flavor.name: flavor.rxtx_factor for flavor in deleted if flavor.rxtx_factor != 1})
 
     def ended_with(self, outcome: ApplyOutcome) -> "ApplyRecord":
         return replace(self, finished=datetime.now(timezone.utc), outcome=outcome)

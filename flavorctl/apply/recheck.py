@@ -1,6 +1,6 @@
 """Check that a plan still holds on the cloud as it is now, and that its guards are allowed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from flavorctl.catalog.expected_cloud import check_same_cloud
@@ -11,6 +11,7 @@ from flavorctl.cloud.session import Session
 from flavorctl.errors import RefusedError
 from flavorctl.model import Cloud
 from flavorctl.phrases import listing
+from flavorctl.plan.changes import Change
 from flavorctl.plan.effect import changes_hosts
 from flavorctl.plan.guards import blocking, needs_servers
 from flavorctl.plan.rejudging import judged_again
@@ -30,7 +31,7 @@ def refuse_unless_allowed(plan: Plan) -> None:
 def recheck(session: Session, plan: Plan, allowed: Collection[str]) -> tuple[Plan, Cloud]:
     """Read the cloud for a plan that was made earlier, refuse the plan if it no longer holds, and judge it again."""
     check_same_cloud("the plan", plan.auth_url, plan.region, session.auth_url, session.region)
-    cloud = with_quotas(session, plan, read_cloud(session, usage=True, project_hints=plan.project_names))
+    cloud = with_quotas(session, plan.changes, read_cloud(session, usage=True, project_hints=plan.project_names))
     refuse_changes_to_other_services(plan, cloud)
     hosts = cloud.idle_hosts | {node.host for node in cloud.nodes}
     stale = changed_since(plan, cloud)
@@ -46,7 +47,10 @@ def recheck(session: Session, plan: Plan, allowed: Collection[str]) -> tuple[Pla
     return replace(judged_again(plan, cloud), allowed=plan.allowed.union(allowed)), cloud
 
 
-def with_quotas(session: Session, plan: Plan, cloud: Cloud) -> Cloud:
-    """Return the cloud with the current quotas and limits of the projects that the plan changes."""
-    limits = plan.touched("limit") if plan.touched("limit") or plan.touched("registered_limit") else None
-    return replace(cloud, quotas=quotas.read_quotas(session, plan.touched("quota"), limits))
+def with_quotas(session: Session, changes: Sequence[Change], cloud: Cloud) -> Cloud:
+    """Return the cloud with the current quotas and limits of the projects that the changes name."""
+    in_nova, in_keystone, registered = (
+        {change.name for change in changes if change.kind == kind} for kind in ("quota", "limit", "registered_limit")
+    )
+    limits_of = in_keystone if in_keystone or registered else None
+    return replace(cloud, quotas=quotas.read_quotas(session, in_nova, limits_of))

@@ -32,6 +32,12 @@ def default_state_dir() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")) / "flavorctl"
 
 
+def cloud_label(auth_url: str, region: str) -> str:
+    """The part of a file's name in the state folder that tells which cloud and region the file is for."""
+    digest = hashlib.sha256(f"{normalized_url(auth_url)} {region}".encode(errors="replace")).hexdigest()[:12]
+    return f"{re.sub(r'[^A-Za-z0-9]+', '-', region)[:40]}-{digest}"
+
+
 def recorded_replaces(cloud: Cloud) -> Unfinished:
     """The unfinished replaces in the cloud's recovery records. If two have the same name, the later one counts."""
     records = [stored.record for stored in from_parts(cloud.recovery_records)]
@@ -44,9 +50,7 @@ class Recovery:
     """Combines the cloud's recovery records with the recovery file that releases up to 0.1.0 kept on this machine."""
 
     def __init__(self, state_dir: Path | None, auth_url: str, region: str) -> None:
-        digest = hashlib.sha256(f"{normalized_url(auth_url)} {region}".encode(errors="replace")).hexdigest()[:12]
-        label = re.sub(r"[^A-Za-z0-9]+", "-", region)[:40]
-        self.path = (state_dir or default_state_dir()) / f"recovery-{label}-{digest}.json"
+        self.path = (state_dir or default_state_dir()) / f"recovery-{cloud_label(auth_url, region)}.json"
 
     def unfinished(self, cloud: Cloud) -> Unfinished:
         file, recorded = self._read_file(), recorded_replaces(cloud)

@@ -86,7 +86,13 @@ def apply_plan(
         journal.compact()
     except Exception as exception:
         say(f"the next apply has to tidy the cloud's recovery records: {as_reportable(exception).message}")
-    return replace(outcome, errors=tuple(errors), servers_without_specs=tuple(servers.values()))
+    without_id = {step.name for step in plan.steps if isinstance(step, CreateFlavor) and not step.flavor.id}
+    return replace(
+        outcome,
+        errors=tuple(errors),
+        servers_without_specs=tuple(servers.values()),
+        new_flavor_ids={name: flavor_id for name, flavor_id in writer.flavor_ids.items() if name in without_id},
+    )
 
 
 def _watch_for(session: Session, plan: Plan, existing: Cloud) -> Watch | None:
@@ -116,4 +122,4 @@ def _read_back(session: Session, plan: Plan, cloud: Cloud, flavor_ids: Mapping[s
         traits = placement.read_provider_traits(session, uuid) if touched else node.root.traits
         return replace(node, root=replace(node.root, traits=traits, aggregates=memberships.get(uuid, frozenset())))
 
-    return with_quotas(session, plan, replace(cloud, nodes=tuple(session.map(read_again, cloud.nodes))))
+    return with_quotas(session, plan.changes, replace(cloud, nodes=tuple(session.map(read_again, cloud.nodes))))

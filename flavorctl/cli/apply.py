@@ -14,15 +14,16 @@ from flavorctl.apply.recheck import recheck, refuse_unless_allowed
 from flavorctl.apply.recovery import Recovery, refuse_unless_finishing
 from flavorctl.apply.run import apply_plan, check_before_writing
 from flavorctl.cli import inputs, interrupts, options, output, planning, state_folder
+from flavorctl.cli.records import RecordFiles
 from flavorctl.errors import RefusedError
-from flavorctl.files import write_durably
 from flavorctl.findings import Finding, has_errors
 from flavorctl.model import Cloud
 from flavorctl.plan.guards import blocking
 from flavorctl.plan.saved import load_plan
+from flavorctl.plan.undo import load_record
 from flavorctl.plan.unfinished import Unfinished
 from flavorctl.plan.values import Plan
-from flavorctl.report.outcome import record_json, write_outcome
+from flavorctl.report.outcome import record_json, write_how_to_undo, write_outcome
 
 
 class _Planned(NamedTuple):
@@ -37,10 +38,16 @@ class _Planned(NamedTuple):
 @click.option(
     "--plan", "plan_file", type=options.FILE, help="Run exactly the plan that `plan --out` saved, without asking."
 )
+@planning.undo
 @options.yes
 @planning.prune
 @planning.guard_flags
-@click.option("--record", "record_file", type=options.FILE, help="Write a JSON record of what was and was not done.")
+@click.option(
+    "--record",
+    "record_file",
+    type=options.FILE,
+    help="Write the JSON record of what was and was not done here, as well as in the state folder.",
+)
 @options.show_all
 @options.output_format()
 @state_folder.option
@@ -48,6 +55,7 @@ class _Planned(NamedTuple):
 def command(
     path: Path | None,
     plan_file: Path | None,
+    undo_file: Path | None,
     yes: bool,
     prune: bool,
     record_file: Path | None,
@@ -57,22 +65,35 @@ def command(
     cloud_options: options.CloudOptions,
     **flags: bool,
 ) -> None:
-    """Make the cloud match a catalog, or carry out a saved plan."""
-    if bool(path) == bool(plan_file) or (plan_file and prune):
-        raise click.UsageError("give either PATH, or --plan FILE without --prune: a saved plan is run as it is")
+    """Make the cloud match a catalog, run a saved plan, or undo."""
+    if sum(map(bool, (path, plan_file, undo_file))) != 1:
+        raise click.UsageError("give one of PATH, --plan FILE and --undo RECORD")
+    if prune and not path:
+        raise click.UsageError("--prune needs PATH: a saved plan or an undo is run as it is")
     allowed, findings = planning.allowed(flags), list[Finding]()
     if path:
         catalog, findings = planning.checked_catalog(path, output_format, show_all)
         session = inputs.session_for(catalog, cloud_options)
     elif plan_file:
         saved = load_plan(plan_file)
+        _refuse_overwriting(record_file, saved.undoes.record if saved.undoes else None)
         session = cloud_options.connect()
+    elif undo_file:
+        undone = load_record(undo_file)
+        _refuse_overwriting(record_file, undone.path)
+        session = planning.session_for_undo(undone, cloud_options)
+    record_files = RecordFiles(record_file, state_dir)
     recovery = Recovery(state_dir, session.auth_url, session.region)
     lock = CloudLock(session, output.say)
-    as_json, must_confirm = output_format == "json", bool(path and not yes)
+    as_json, must_confirm = output_format == "json", not (plan_file or yes)
 
     def read_and_plan() -> _Planned:
-        if not path:
+        if undo_file:
+            cloud = planning.cloud_for_undo(undone, session)
+            unfinished = recovery.unfinished(cloud)
+            plan = planning.make_undo_plan(undone, cloud, session, unfinished, allowed)
+            return _Planned(plan, findings, cloud, unfinished)
+        if plan_file:
             plan, cloud = recheck(session, saved, allowed)
             return _Planned(plan, findings, cloud, recovery.unfinished(cloud))
         cloud = inputs.cloud_for(catalog, session, usage=True)
@@ -97,23 +118,25 @@ def command(
                 refuse_unless_allowed(plan)
             refuse_unless_finishing(plan, cloud, unfinished)
             check_before_writing(session, plan)
-            record = ApplyRecord(plan, found)
+            record = ApplyRecord.before_writing(plan, found, cloud)
             # A file that cannot be written is noticed before the first write. A killed run leaves this version.
-            _save(record_file, record)
+            record_files.save_requested(record)
             writes = plan.changes or lock.is_abandoned or has_leftovers(plan, cloud, unfinished)
             if not writes or lock.acquire():
                 break
         with interrupts.deferred("finishing the objects that are being written") as stop:
             outcome = ApplyOutcome()
+            if plan.changes:
+                record_files.keep_before_writing(record)
             if writes:
                 with output.progress("Applying", len(plan.steps)) as done:
                     outcome = apply_plan(session, lock, plan, cloud, unfinished, stop, done, output.say)
             record = record.ended_with(outcome)
             try:
-                _save(record_file, record)  # before anything is shown, as the terminal may have gone
+                record_files.save_ended(record)  # before anything is shown, as the terminal may have gone
             finally:
                 lock.close()
-                _show(record, outcome, as_json)
+                _show(record, outcome, record_files.undo_command(cloud_options), as_json)
     if outcome.finished:
         recovery.remove_file_if_settled(plan, cloud)
     click.get_current_context().exit(0 if outcome.succeeded else 1)
@@ -149,15 +172,17 @@ def _needs_consent(plan: Plan, cloud: Cloud) -> bool:
     )
 
 
-def _save(record_file: Path | None, record: ApplyRecord) -> None:
-    if record_file:
-        write_durably(record_file, output.json_text(record_json(record)).encode(), private=True)
+def _refuse_overwriting(record_file: Path | None, undone_record: str | None) -> None:
+    if record_file and undone_record and record_file.resolve() == Path(undone_record).resolve():
+        raise click.UsageError(f"--record would overwrite {record_file}, which is the record being undone")
 
 
-def _show(record: ApplyRecord, outcome: ApplyOutcome, as_json: bool) -> None:
+def _show(record: ApplyRecord, outcome: ApplyOutcome, undo_command: str | None, as_json: bool) -> None:
+    page = output.new_page(err=as_json)
     if as_json:
         output.show_json(record_json(record))
     elif record.plan.changes or not outcome.succeeded:
-        page = output.new_page()
         write_outcome(page, record.plan, outcome)
-        output.show(page)
+    if outcome.may_have_written:
+        write_how_to_undo(page, record.plan, undo_command)
+    output.show(page, err=as_json)

@@ -6,15 +6,18 @@ import click
 
 from flavorctl.apply.recovery import Recovery
 from flavorctl.cli import inputs, options, planning, state_folder
+from flavorctl.cloud.snapshot import load_snapshot
 from flavorctl.files import write_durably
-from flavorctl.findings import has_errors
+from flavorctl.findings import Finding, has_errors
 from flavorctl.plan.saved import dump_plan
+from flavorctl.plan.undo import load_record
 
 CHANGES_FOUND = 3
 
 
 @click.command("plan")
-@options.catalog_path
+@options.optional_catalog_path
+@planning.undo
 @planning.prune
 @click.option(
     "--check",
@@ -29,7 +32,8 @@ CHANGES_FOUND = 3
 @state_folder.option
 @options.cloud
 def command(
-    path: Path,
+    path: Path | None,
+    undo_file: Path | None,
     prune: bool,
     check: bool,
     out: Path | None,
@@ -44,19 +48,37 @@ def command(
 
     Never writes to the cloud.
     """
-    catalog, findings = planning.checked_catalog(path, output_format, show_all)
-    if out and out.resolve() in (*catalog.files, snapshot and snapshot.resolve()):
-        raise click.UsageError(f"--out would overwrite {out}, which the plan is made from")
-    if snapshot:
-        session, cloud = None, inputs.snapshot_for(catalog, snapshot)
-    else:
-        session = inputs.session_for(catalog, cloud_options)
-        cloud = inputs.cloud_for(catalog, session, usage=True)
-    unfinished = Recovery(state_dir, cloud.auth_url, cloud.region).unfinished(cloud)
-    plan, findings = planning.make_plan(catalog, findings, cloud, session, unfinished, prune, planning.allowed(flags))
+    if bool(path) == bool(undo_file) or (undo_file and prune):
+        raise click.UsageError("give either PATH, or --undo RECORD without --prune")
+    allowed, findings = planning.allowed(flags), list[Finding]()
+    if path:
+        catalog, findings = planning.checked_catalog(path, output_format, show_all)
+        _refuse_overwriting(out, *catalog.files, snapshot)
+        if snapshot:
+            session, cloud = None, inputs.snapshot_for(catalog, snapshot)
+        else:
+            session = inputs.session_for(catalog, cloud_options)
+            cloud = inputs.cloud_for(catalog, session, usage=True)
+        unfinished = Recovery(state_dir, cloud.auth_url, cloud.region).unfinished(cloud)
+        plan, findings = planning.make_plan(catalog, findings, cloud, session, unfinished, prune, allowed)
+    elif undo_file:
+        record = load_record(undo_file)
+        _refuse_overwriting(out, undo_file, snapshot)
+        if snapshot:
+            session, cloud = None, load_snapshot(snapshot)
+        else:
+            session = planning.session_for_undo(record, cloud_options)
+            cloud = planning.cloud_for_undo(record, session)
+        unfinished = Recovery(state_dir, cloud.auth_url, cloud.region).unfinished(cloud)
+        plan = planning.make_undo_plan(record, cloud, session, unfinished, allowed)
     if has_errors(findings):
         planning.stop(plan, findings, output_format, show_all)
     if out:
         write_durably(out, dump_plan(plan).encode(), private=True)
     planning.show_plan(plan, findings, output_format, show_all)
     click.get_current_context().exit(CHANGES_FOUND if check and (plan.changes or plan.outside_flavors) else 0)
+
+
+def _refuse_overwriting(out: Path | None, *sources: Path | None) -> None:
+    if out and out.resolve() in (source.resolve() for source in sources if source):
+        raise click.UsageError(f"--out would overwrite {out}, which the plan is made from")

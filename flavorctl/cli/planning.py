@@ -7,16 +7,21 @@ from typing import NoReturn
 
 import click
 
+from flavorctl.apply.recheck import with_quotas
 from flavorctl.catalog.declared import Catalog
+from flavorctl.catalog.expected_cloud import check_same_cloud
 from flavorctl.catalog.on_cloud import on_cloud
 from flavorctl.cli import catalogs, options, output
+from flavorctl.cloud.read import read_cloud
 from flavorctl.cloud.running_servers import with_servers
 from flavorctl.cloud.session import Session
+from flavorctl.cloud.url_segments import notes_on_unreadable_grants
 from flavorctl.findings import Finding, has_errors, in_order, merged
 from flavorctl.lint.run import lint, lint_files, lint_hosts
 from flavorctl.model import Cloud
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.guards import FLAGS, with_waivers
+from flavorctl.plan.undo import RecordedApply, build_undo_plan
 from flavorctl.plan.unfinished import Unfinished
 from flavorctl.plan.values import Plan
 from flavorctl.report.comment import plan_comment
@@ -27,6 +32,15 @@ from flavorctl.report.plan import plan_json, write_guards, write_plan
 
 prune = click.option(
     "--prune", is_flag=True, help="Also delete the flavors and aggregates that the catalog does not name."
+)
+
+
+undo = click.option(
+    "--undo",
+    "undo_file",
+    type=options.FILE,
+    metavar="RECORD",
+    help="In place of PATH: bring back what the apply with this record changed.",
 )
 
 
@@ -72,6 +86,28 @@ def make_plan(
     )
     host_findings = with_waivers(lint_hosts(catalog, cloud, prune=prune), plan, catalog)
     return plan, merged(in_order([*findings, *host_findings, *plan_findings]))
+
+
+def session_for_undo(record: RecordedApply, cloud_options: options.CloudOptions) -> Session:
+    session = cloud_options.connect()
+    check_same_cloud("the record", record.auth_url, record.region, session.auth_url, session.region)
+    return session
+
+
+def cloud_for_undo(record: RecordedApply, session: Session) -> Cloud:
+    """The live cloud, with the quotas that the apply changed and without servers."""
+    with output.reading_progress() as report:
+        cloud = read_cloud(session.reporting_to(report), usage=True, project_hints=record.project_names)
+    output.remarks("note", notes_on_unreadable_grants(cloud))
+    changes = [change for change in record.begun if change.kind != "quota" or change.name in cloud.projects]
+    return with_quotas(session, changes, cloud)
+
+
+def make_undo_plan(
+    record: RecordedApply, cloud: Cloud, session: Session | None, unfinished: Unfinished, flags: frozenset[str]
+) -> Plan:
+    read_servers = partial(with_servers, session) if session else None
+    return build_undo_plan(record, cloud, allowed=flags, unfinished=unfinished, with_servers=read_servers)
 
 
 def plan_page(plan: Plan | None, findings: Sequence[Finding], show_all: bool, err: bool = False) -> Page:

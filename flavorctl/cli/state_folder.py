@@ -8,5 +8,6 @@ option = click.option(
     "--state-dir",
     type=options.FOLDER,
     envvar="FLAVORCTL_STATE_DIR",
-    help="Where to look for the recovery file of an earlier release. Default: ~/.local/state/flavorctl.",
+    help="Where apply keeps its records, and where an earlier release kept its recovery file. "
+    "Default: ~/.local/state/flavorctl.",
 )

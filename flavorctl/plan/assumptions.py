@@ -18,10 +18,15 @@ _SEPARATING_PURPOSES = (
 )
 
 
+def with_class_hardware(declarations: Declarations, cloud: Cloud) -> Cloud:
+    return with_hardware(cloud, declared_hardware(declarations.node_classes, cloud))
+
+
 def clouds_before_and_after(declarations: Declarations, existing: Cloud, desired: Cloud) -> tuple[Cloud, Cloud]:
     """Return the clouds before and after the plan, with the hardware that the node classes declare.
 
-    A host that is in no class in one of the clouds gets the hardware that it has in the other.
+    A host that is in no class in one of the clouds gets the hardware that it has in the other. `desired` must have
+    the hardware of its own classes already, from `desired_cloud` or `with_class_hardware`.
     """
     was, will_be = (
         declared_hardware(declarations.node_classes, existing),

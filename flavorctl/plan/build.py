@@ -15,11 +15,12 @@ from flavorctl.errors import RefusedError
 from flavorctl.findings import Finding, Problem
 from flavorctl.hostlist import compress_hosts
 from flavorctl.model import Cloud
+from flavorctl.nova.releases import Release
 from flavorctl.nova.resizing import resize_notes
 from flavorctl.plan.access_notes import outside_flavor_notes, revoked_grant_notes
 from flavorctl.plan.assumptions import likely_configs
 from flavorctl.plan.changes import AggregateChange, Change, FlavorChange
-from flavorctl.plan.declarations import declarations_of
+from flavorctl.plan.declarations import Declarations, declarations_of
 from flavorctl.plan.diff import diff, steps_of
 from flavorctl.plan.effect import changes_hosts
 from flavorctl.plan.guards import needs_servers, unchecked_server_notes, with_server_counts
@@ -27,9 +28,12 @@ from flavorctl.plan.judging import judge
 from flavorctl.plan.ordering import gap_guards, order_steps
 from flavorctl.plan.preflight import preflight
 from flavorctl.plan.steps import SetMetadata, Step
-from flavorctl.plan.unfinished import Unfinished, resume
+from flavorctl.plan.unfinished import Resumed, Unfinished, resume
 from flavorctl.plan.values import Effect, Plan
 from flavorctl.rules.changes import ZONE_CYCLE
+
+ServerReader = Callable[[Cloud, bool], Cloud]
+"""Returns the cloud with its servers, and if the second argument is true, with what is needed to judge their moves."""
 
 
 def build_plan(
@@ -39,7 +43,7 @@ def build_plan(
     prune: bool = False,
     allowed: Iterable[str] = (),
     unfinished: Unfinished | None = None,
-    with_servers: Callable[[Cloud, bool], Cloud] | None = None,
+    with_servers: ServerReader | None = None,
 ) -> tuple[Plan, list[Finding]]:
     """Return the plan, and findings for whatever would make it fail.
 
@@ -52,53 +56,77 @@ def build_plan(
     changes = diff(existing, desired, declarations.foreign_members)
     if not (catalog.flavors or catalog.aggregates) and any(change.action == "delete" for change in changes):
         raise RefusedError(f"{catalog.root} has no flavors and no aggregates, and an empty catalog prunes nothing")
-    if existing.servers is None and with_servers and needs_servers(changes):
-        # Server groups are needed only to tell whether a change of hosts strands a server.
-        existing = with_servers(existing, changes_hosts(changes))
+    existing = with_needed_servers(existing, changes, with_servers)
     access = ReservedClassAccess(catalog, desired, likely_configs(catalog.scheduler, desired)[0])
     directory = ProjectDirectory(desired.projects)
 
     def with_notes(change: Change) -> Change:
-        notes = (
-            *_notes(change, resumed.flavors),
-            *_selector_notes(change, catalog),
-            *revoked_grant_notes(change, existing, access, directory),
-        )
+        notes = (*_selector_notes(change, catalog), *revoked_grant_notes(change, existing, access, directory))
         return msgspec.structs.replace(change, notes=notes)
 
-    changes = [with_notes(change) for change in with_server_counts(changes, existing)]
-    stages, gaps, zone_cycles = order_steps(steps_of(changes, existing, desired), declarations, existing, desired)
-    judgement = judge(declarations, changes, existing, desired)
+    changes = list(map(with_notes, changes))
+    plan, zone_cycles = plan_changes(changes, declarations, catalog.release, existing, desired, resumed)
     outside_flavors = access.outside_flavors()
-    plan = Plan(
-        existing.auth_url,
-        existing.region,
-        catalog.release.number,
-        changes=tuple(changes),
-        stages=_with_trait_records_deleted_last(stages),
-        placement=judgement.placement,
-        guards=(*judgement.guards, *gap_guards(gaps)),
+    plan = replace(
+        plan,
         allowed=frozenset(allowed),
-        notes=(
-            *unchecked_server_notes(changes, existing),
-            *resumed.notes,
-            *resize_notes(existing, desired, {name for name, each in existing.flavors.items() if owning_service(each)}),
-            *outside_flavor_notes(outside_flavors, desired, directory),
-        ),
+        notes=(*plan.notes, *outside_flavor_notes(outside_flavors, desired, directory)),
         unmanaged={
             "flavors": tuple(sorted(desired.flavors.keys() - catalog.flavors.keys())),
             "aggregates": tuple(sorted(desired.aggregates.keys() - catalog.aggregates.keys())),
         },
         unmanaged_keys={"extra_specs": catalog.unmanaged.extra_specs, "metadata": catalog.unmanaged.metadata},
-        project_names=_project_names(changes, judgement.placement, existing),
-        settled_replaces=resumed.settled,
         catalog=str(catalog.root),
-        declarations=declarations,
         outside_flavors=outside_flavors,
     )
     # A flavor that a replace has deleted is judged by what it was to become.
     judged = diff(resumed.cloud, desired) if resumed.flavors else changes
     return plan, [*preflight(catalog, judged, existing, desired), *_zone_cycle_findings(catalog, zone_cycles)]
+
+
+def with_needed_servers(existing: Cloud, changes: Sequence[Change], with_servers: ServerReader | None) -> Cloud:
+    if existing.servers is None and with_servers and needs_servers(changes):
+        # Server groups are needed only to tell whether a change of hosts strands a server.
+        return with_servers(existing, changes_hosts(changes))
+    return existing
+
+
+def plan_changes(
+    changes: Sequence[Change],
+    declarations: Declarations,
+    release: Release,
+    existing: Cloud,
+    desired: Cloud,
+    resumed: Resumed,
+) -> tuple[Plan, Mapping[str, str]]:
+    """Order and judge the changes between two clouds. This needs no catalog.
+
+    Return the plan, and the aggregates whose change Nova refuses in any order, each with the reason.
+    """
+    changes = [
+        msgspec.structs.replace(change, notes=(*_notes(change, resumed.flavors), *change.notes))
+        for change in with_server_counts(changes, existing)
+    ]
+    stages, gaps, zone_cycles = order_steps(steps_of(changes, existing, desired), declarations, existing, desired)
+    judgement = judge(declarations, changes, existing, desired)
+    plan = Plan(
+        existing.auth_url,
+        existing.region,
+        release.number,
+        changes=tuple(changes),
+        stages=_with_trait_records_deleted_last(stages),
+        placement=judgement.placement,
+        guards=(*judgement.guards, *gap_guards(gaps)),
+        notes=(
+            *unchecked_server_notes(changes, existing),
+            *resumed.notes,
+            *resize_notes(existing, desired, {name for name, each in existing.flavors.items() if owning_service(each)}),
+        ),
+        project_names=_project_names(changes, judgement.placement, existing),
+        settled_replaces=resumed.settled,
+        declarations=declarations,
+    )
+    return plan, zone_cycles
 
 
 def _with_trait_records_deleted_last(stages: Sequence[Sequence[Step]]) -> tuple[tuple[Step, ...], ...]:

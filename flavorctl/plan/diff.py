@@ -1,6 +1,6 @@
 """The changes between an existing cloud and a desired one, and the steps that make each change."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from typing_extensions import assert_never

@@ -1,9 +1,9 @@
 """Save and load plans, and compare a cloud with the states before and after a plan."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
-from typing_extensions import assert_never
 
 from flavorctl import stored
 from flavorctl.catalog.declared import matches_any
@@ -16,17 +16,11 @@ from flavorctl.plan.changes import (
     AggregateChange,
     Change,
     FlavorChange,
-    LimitChange,
-    ProviderChange,
-    QuotaChange,
-    RegisteredLimitChange,
-    RegisteredLimitState,
     State,
-    TraitChange,
-    TraitState,
     change_json,
     differences,
 )
+from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.state import States
 from flavorctl.plan.steps import CreateFlavor, DeleteFlavor, Step, step_json
 from flavorctl.plan.values import Plan
@@ -50,15 +44,21 @@ def load_plan(path: Path) -> Plan:
     shown = {(change.kind, change.name) for change in plan.changes}
     if shown != {(step.kind, step.name) for step in plan.steps} or not find_release(plan.release):
         raise InputError(f"{path} is damaged: its steps or its release do not match its changes", "make the plan again")
-    broken = [f"{change.kind} {change.name}" for change in plan.changes if not _states_fit_action(change)]
+    broken = inconsistent_entries(plan.changes, plan.declarations)
     broken += [f"{step.kind} {step.name}" for step in plan.steps if _holds_another_flavor(step)]
-    if declarations := plan.declarations:
-        classes = declarations.node_classes
-        broken += [f"class {name}" for name, node_class in classes.items() if node_class.name != name]
-        broken += [f"flavor {name}" for name, own in declarations.flavor_classes.items() if set(own) - classes.keys()]
     if broken:
         raise InputError(f"{path} is damaged: the entry for {broken[0]} is inconsistent", "make the plan again")
     return plan
+
+
+def inconsistent_entries(changes: Iterable[Change], declarations: Declarations | None) -> list[str]:
+    """The changes, classes and flavors of a file whose fields disagree with each other."""
+    broken = [f"{change.kind} {change.name}" for change in changes if not _states_fit_action(change)]
+    if declarations:
+        classes = declarations.node_classes
+        broken += [f"class {name}" for name, node_class in classes.items() if node_class.name != name]
+        broken += [f"flavor {name}" for name, own in declarations.flavor_classes.items() if set(own) - classes.keys()]
+    return broken
 
 
 def _states_fit_action(change: Change) -> bool:
@@ -106,7 +106,7 @@ def still_differing(plan: Plan, cloud: Cloud) -> list[str]:
 def _mismatch(
     plan: Plan, change: Change, expected: State | None, states: States, with_unmanaged_keys: bool
 ) -> str | None:
-    found = _current_state(change, states)
+    found = states.of(change)
     subject = f"{change.kind} {plan.project_names.get(change.name, change.name)}"
     if found is None or expected is None:
         return None if found is expected else f"{subject} {'is gone' if found is None else 'exists'}"
@@ -117,25 +117,3 @@ def _mismatch(
         and (with_unmanaged_keys or not matches_any(d.key or "", plan.unmanaged_keys.get(d.field, ())))
     ]
     return f"{subject} differs in {', '.join(fields)}" if fields else None
-
-
-def _current_state(change: Change, states: States) -> State | None:
-    """The state of the change's object, limited to the fields that the change holds."""
-    name, quotas = change.name, states.cloud.quotas
-    match change:
-        case FlavorChange():
-            return states.flavor(name)
-        case AggregateChange():
-            with_hosts = any(state and state.hosts is not None for state in (change.before, change.after))
-            return states.aggregate(name, with_hosts)
-        case TraitChange():
-            return TraitState() if name in (states.cloud.traits or ()) else None
-        case ProviderChange():
-            return states.provider(name, {**change.before, **change.after})
-        case RegisteredLimitChange():
-            return RegisteredLimitState(quotas.registered[name]) if name in quotas.registered else None
-        case QuotaChange() | LimitChange():
-            limits = (quotas.nova if isinstance(change, QuotaChange) else quotas.limits).get(name, {})
-            return {resource: limits.get(resource) for resource in {**change.before, **change.after}}
-        case _:
-            assert_never(change)

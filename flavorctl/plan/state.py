@@ -4,15 +4,32 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
+from typing_extensions import assert_never
+
 from flavorctl.model import Cloud, Flavor
-from flavorctl.plan.changes import AggregateState, FlavorState, PlacementFaults
+from flavorctl.plan.changes import (
+    AggregateChange,
+    AggregateState,
+    Change,
+    FlavorChange,
+    FlavorState,
+    LimitChange,
+    PlacementFaults,
+    ProviderChange,
+    QuotaChange,
+    RegisteredLimitChange,
+    RegisteredLimitState,
+    State,
+    TraitChange,
+    TraitState,
+)
 
 # Nova cannot change these on a flavor.
-_FIXED_FIELDS = ("id", "vcpus", "ram", "disk", "ephemeral", "swap", "public")
+FIXED_FIELDS = ("id", "vcpus", "ram", "disk", "ephemeral", "swap", "public")
 
 
 def needs_replacing(existing: Flavor, desired: Flavor) -> bool:
-    return any(getattr(existing, name) != getattr(desired, name) for name in _FIXED_FIELDS)
+    return any(getattr(existing, name) != getattr(desired, name) for name in FIXED_FIELDS)
 
 
 def placement_faults(cloud: Cloud) -> dict[str, PlacementFaults]:
@@ -44,7 +61,7 @@ class States:
         if (flavor := self.cloud.flavors.get(name)) is None:
             return None
         return FlavorState(
-            **{field: getattr(flavor, field) for field in _FIXED_FIELDS},
+            **{field: getattr(flavor, field) for field in FIXED_FIELDS},
             description=flavor.description,
             extra_specs=dict(sorted(flavor.extra_specs.items())),
             projects=tuple(sorted(flavor.projects)),
@@ -64,3 +81,24 @@ class States:
         """Only the given traits are looked up, so that a plan does not depend on those of the virt driver."""
         root = self.roots.get(name)
         return None if root is None else {trait: trait in root.traits for trait in traits}
+
+    def of(self, change: Change) -> State | None:
+        """The state of the change's object, limited to the fields that the change holds."""
+        name, quotas = change.name, self.cloud.quotas
+        match change:
+            case FlavorChange():
+                return self.flavor(name)
+            case AggregateChange():
+                with_hosts = any(state and state.hosts is not None for state in (change.before, change.after))
+                return self.aggregate(name, with_hosts)
+            case TraitChange():
+                return TraitState() if name in (self.cloud.traits or ()) else None
+            case ProviderChange():
+                return self.provider(name, {**change.before, **change.after})
+            case RegisteredLimitChange():
+                return RegisteredLimitState(quotas.registered[name]) if name in quotas.registered else None
+            case QuotaChange() | LimitChange():
+                limits = (quotas.nova if isinstance(change, QuotaChange) else quotas.limits).get(name, {})
+                return {resource: limits.get(resource) for resource in {**change.before, **change.after}}
+            case _:
+                assert_never(change)

@@ -1,6 +1,6 @@
 """Replaces that an earlier apply began and did not end, and how a new plan finishes them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -34,6 +34,7 @@ class Resumed(NamedTuple):
     cloud: Cloud
     """The cloud as if the replaces had ended."""
     flavors: frozenset[str]
+    """The flavors whose replace the plan finishes."""
     notes: tuple[str, ...]
     settled: Mapping[str, tuple[str, ...]]
     """The "flavors" and "aggregates" whose replace the plan finishes or prunes, so that apply can drop their record."""
@@ -89,6 +90,21 @@ def resume(catalog: Catalog, existing: Cloud, unfinished: Unfinished | None, pru
         tuple(notes),
         {kind: tuple(sorted(names)) for kind, names in settled.items() if names},
     )
+
+
+def resume_named(
+    flavor_names: Collection[str], aggregate_names: Collection[str], existing: Cloud, unfinished: Unfinished | None
+) -> Resumed:
+    """Take up the replaces of these objects alone. Any others are kept for a later apply."""
+    unfinished = unfinished or Unfinished()
+    entries = {entry.new.name: entry for entry in (*unfinished.flavors_in_file, *unfinished.flavors)}
+    flavors = {
+        name: entry for name, entry in entries.items() if name in flavor_names and is_unfinished(entry, existing)
+    }
+    aggregates = {saved.name: saved for saved in unfinished.aggregates if saved.name in aggregate_names}
+    cloud = with_saved_aggregates(as_if_finished(existing, list(flavors.values())), list(aggregates.values()))
+    settled = {"flavors": tuple(sorted(flavors)), "aggregates": tuple(sorted(aggregates))}
+    return Resumed(cloud, frozenset(), (), {kind: names for kind, names in settled.items() if names})
 
 
 def is_unfinished(entry: Replacement, existing: Cloud) -> bool:

@@ -46,6 +46,18 @@ class Guard(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True, slots=True)
+class UndoneApply:
+    """The apply that a plan undoes."""
+
+    record: str
+    """The path of its record."""
+    is_redo: bool = False
+    """That apply had itself taken a catalog's change back, so this plan makes the change again."""
+    settings_presumed: bool = False
+    """The plan's declarations were inferred from a cloud, and do not go back to a catalog."""
+
+
+@dataclass(frozen=True, slots=True)
 class Plan:
     auth_url: str
     region: str
@@ -73,6 +85,7 @@ class Plan:
     """None in a saved plan of version 1."""
     outside_flavors: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For each reserved class, the flavors that reach it although neither the catalog nor `unmanaged` names them."""
+    undoes: UndoneApply | None = None
 
     @property
     def steps(self) -> list[Step]:

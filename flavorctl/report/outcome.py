@@ -7,6 +7,7 @@ from flavorctl.apply.outcome import ApplyOutcome, ApplyRecord
 from flavorctl.model import Server
 from flavorctl.phrases import count, listing
 from flavorctl.plan.steps import step_json
+from flavorctl.plan.undo import RECORD_VERSION
 from flavorctl.plan.values import Plan
 from flavorctl.report import diff
 from flavorctl.report.page import Page
@@ -14,11 +15,16 @@ from flavorctl.report.plan import plan_json
 
 
 def record_json(record: ApplyRecord) -> dict[str, Any]:
-    """The content of `--record FILE`, and the output of `apply --format json`."""
+    """The content of `--record FILE`, and the output of `apply --format json`. plan/undo/record.py reads it."""
     return {
         "format": "flavorctl-record",
-        "version": 1,
+        "version": RECORD_VERSION,
         **plan_json(record.plan, record.findings),
+        "release": record.plan.release,
+        "declarations": record.plan.declarations,
+        "unmanaged_keys": record.plan.unmanaged_keys,
+        "rxtx_factors": record.rxtx_factors,
+        "undoes": record.plan.undoes,
         "started": record.started.isoformat(timespec="seconds"),
         "finished": record.finished.isoformat(timespec="seconds") if record.finished else None,
         **(_outcome_json(record.outcome) if record.outcome else {"succeeded": False}),
@@ -30,6 +36,7 @@ def _outcome_json(outcome: ApplyOutcome) -> dict[str, Any]:
         "succeeded": outcome.succeeded,
         "interrupted": outcome.interrupted,
         "steps": [step_json(r.step) | {"status": r.status, "reason": r.reason} for r in outcome.results],
+        "new_flavor_ids": outcome.new_flavor_ids,
         "differing": outcome.differing,
         "errors": [error.message for error in outcome.errors],
         "servers_without_specs": [
@@ -47,6 +54,23 @@ def write_outcome(page: Page, plan: Plan, outcome: ApplyOutcome) -> None:
         page.line((f"Applied {count(len(plan.changes), 'change')}, and read back what was written.", "bold green"))
     if outcome.servers_without_specs:
         _write_servers_without_specs(page, outcome.servers_without_specs)
+
+
+def write_how_to_undo(page: Page, plan: Plan, command: str | None) -> None:
+    """`command` is None if there is no record to undo the apply with."""
+    page.gap()
+    catalog = f"The catalog {plan.catalog}" if plan.catalog else "The catalog"
+    if plan.undoes and plan.undoes.is_redo:
+        page.paragraph(
+            f"{catalog} has not been changed. If you have reverted it, the next apply would undo this again."
+        )
+    elif plan.undoes:
+        page.paragraph(f"{catalog} still holds the change, so the next apply would redo it. Revert it there too.")
+    if command:
+        page.line("To undo this, run:")
+        page.line(command, indent=2)
+    else:
+        page.paragraph("No record was kept to undo this with. Next time, add --state-dir or --record.")
 
 
 def _write_servers_without_specs(page: Page, servers: Sequence[Server]) -> None:

@@ -14,19 +14,24 @@ ZONES = ("az1", "az2", "az3")
 
 def random_pair(rng, folder):
     """A cloud as the first catalog left it, and the second catalog."""
+    return random_history(rng, folder)[1:]
+
+
+def random_history(rng, folder):
+    """The first catalog, a cloud as it left it, and the second catalog."""
     hosts = [f"h{number}" for number in range(rng.randint(2, 6))]
     first = _catalog(rng, hosts)
     second = copy.deepcopy(first)
     for _ in range(rng.choice((1, 1, 2, 2, 3, 5))):
         rng.choice(EDITS)(rng, second)
     nodes = tuple(node(host, rng.choice((65536, 65536, 4096))) for host in hosts)
-    cloud = after_apply(_loaded(first, folder), replace(bare_cloud(), nodes=nodes))
+    cloud = after_apply(applied := _loaded(first, folder), replace(bare_cloud(), nodes=nodes))
     if rng.random() < 0.3:
         cloud = with_server(cloud, rng.choice(sorted(cloud.flavors)), rng.choice(hosts))
     if rng.random() < 0.1:  # Placement's copy has lost a host
         lost = replace(cloud.nodes[0], root=replace(cloud.nodes[0].root, aggregates=frozenset()))
         cloud = replace(cloud, nodes=(lost, *cloud.nodes[1:]))
-    return cloud, _loaded(second, folder)
+    return applied, cloud, _loaded(second, folder)
 
 
 def _loaded(tree, folder):

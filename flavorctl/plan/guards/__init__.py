@@ -14,7 +14,7 @@ plan/ordering/stage_check.py for a plan that has no safe order.
 """
 
 from flavorctl.plan.guards.deletions import deletion_guards
-from flavorctl.plan.guards.flags import FLAGS, blocking
+from flavorctl.plan.guards.flags import FLAGS, blocking, with_fixes_for_an_undo
 from flavorctl.plan.guards.openings import opening_guards
 from flavorctl.plan.guards.quota_use import quota_guards
 from flavorctl.plan.guards.reservations import find_reservations
@@ -33,6 +33,7 @@ __all__ = [
     "stranded_servers",
     "stranding_guards",
     "unchecked_server_notes",
+    "with_fixes_for_an_undo",
     "with_server_counts",
     "with_waivers",
 ]

@@ -1,6 +1,8 @@
 """The flags that let apply go ahead in spite of a guard."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+
+from msgspec.structs import replace
 
 from flavorctl.plan.values import Guard
 
@@ -14,6 +16,14 @@ FLAGS = {
     "--allow-in-use": "Prune a flavor or aggregate that servers use, or set a quota below what is in use.",
     "--allow-mass-prune": "Prune more than a third of the flavors or of the aggregates.",
 }
+
+
+# The ways round these guards are edits of the catalog, which an undo does not read.
+_FIXED_IN_THE_CATALOG = ("--allow-no-host", "--allow-exclusive", "--allow-gap", "--allow-mass-prune")
+
+
+def with_fixes_for_an_undo(guards: Iterable[Guard]) -> tuple[Guard, ...]:
+    return tuple(replace(guard, fix=None) if guard.flag in _FIXED_IN_THE_CATALOG else guard for guard in guards)
 
 
 def blocking(guards: Collection[Guard], allowed: Collection[str]) -> list[Guard]:

@@ -87,7 +87,9 @@ Start with stages.py. Each file uses only files that are listed below it.
     prerequisites.py      finds the steps that must come before others, whatever the scheduler does
 """
 
+from flavorctl.plan.ordering.flavor_versions import is_interim_spec
+from flavorctl.plan.ordering.host_writes import is_interim_metadata
 from flavorctl.plan.ordering.stage_check import gap_guards
 from flavorctl.plan.ordering.stages import gaps_in, order_steps
 
-__all__ = ["gap_guards", "gaps_in", "order_steps"]
+__all__ = ["gap_guards", "gaps_in", "is_interim_metadata", "is_interim_spec", "order_steps"]

@@ -7,7 +7,7 @@ from itertools import groupby, pairwise, product, takewhile
 from flavorctl.model import Flavor
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, split_values
 from flavorctl.nova.names import fold
-from flavorctl.nova.operators import any_of, anything_but, excluded_value
+from flavorctl.nova.operators import alternatives, any_of, anything_but, excluded_value
 from flavorctl.nova.request import PLACEMENT_KEY
 from flavorctl.plan.diff import flavor_steps
 from flavorctl.plan.ordering.scheduler_inputs import MAX_VALUE_LENGTH, SchedulerInputs
@@ -137,16 +137,28 @@ def _interim_values(old: Flavor, new: Flavor) -> SpecValues:
     """
     interim, kept = {}, set(map(fold, new.extra_specs))
     for key, value in old.extra_specs.items():
-        if fold(key) in kept:
-            continue
-        if key.startswith(AGGREGATE_SPEC_PREFIX):
-            interim[key] = _MATCH_ANY_VALUE
-        elif match := PLACEMENT_KEY.match(key):
-            if match[1] == "trait" and value == "required":
-                interim[key] = "forbidden"
-            elif match[1] == "resources" and match[3] not in _SIZE_RESOURCES:
-                interim[key] = "0"
+        if fold(key) not in kept and (last_value := _value_before_unsetting(key, value)):
+            interim[key] = last_value
     return interim
+
+
+def _value_before_unsetting(key: str, value: str) -> str | None:
+    if key.startswith(AGGREGATE_SPEC_PREFIX):
+        return _MATCH_ANY_VALUE
+    if match := PLACEMENT_KEY.match(key):
+        if match[1] == "trait" and value == "required":
+            return "forbidden"
+        if match[1] == "resources" and match[3] not in _SIZE_RESOURCES:
+            return "0"
+    return None
+
+
+def is_interim_spec(key: str, value: str, one_end: str | None, other_end: str | None) -> bool:
+    """Tell whether an apply may give a spec this value on its way between the two ends, in either direction."""
+    if one_end is None or other_end is None:
+        return (set_end := one_end or other_end) is not None and value == _value_before_unsetting(key, set_end)
+    excluded, listed = {excluded_value(one_end), excluded_value(other_end)}, alternatives(value)
+    return one_end != other_end and None not in excluded and listed is not None and excluded.isdisjoint(listed)
 
 
 def versions_in_any_order(

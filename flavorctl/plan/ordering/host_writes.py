@@ -13,7 +13,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from flavorctl.access import is_isolated, is_reserved_for_projects
-from flavorctl.nova.metadata import TENANT_KEY, ZONE_KEY, is_tenant_key
+from flavorctl.nova.metadata import TENANT_KEY, ZONE_KEY, is_tenant_key, split_values
 from flavorctl.nova.names import fold
 from flavorctl.nova.scheduler.node_index import union
 from flavorctl.plan.ordering.scheduler_inputs import MAX_VALUE_LENGTH, SchedulerInputs
@@ -39,6 +39,13 @@ Metadata = frozenset[tuple[str, str]]
 _JOINING_STEPS = (AddHost, JoinPlacementAggregate)
 # While a write has more parts left than this, they are tried only all together and one by one.
 _MAX_PARTS_TO_COMBINE = 3
+
+
+def is_interim_metadata(value: str, one_end: str | None, other_end: str | None) -> bool:
+    """Tell whether an apply may give a key this value between the two ends: a list of the values of both."""
+    if one_end is None or other_end is None or one_end == other_end:
+        return False
+    return set(split_values(value)) == {*split_values(one_end), *split_values(other_end)}
 
 
 class WritePart(NamedTuple):

@@ -27,10 +27,10 @@ NO_HOST, WRONG_HOST, RESERVED_HOST = "no_host", "wrong_host", "reserved_host"
 class Guarantees:
     """What the two ends of a plan allow in between."""
 
-    def __init__(self, catalog, existing, config=None, projects=PROJECTS):
+    def __init__(self, catalog, existing, config=None, projects=PROJECTS, desired=None):
         self.catalog, self.existing, self.config = catalog, existing, config or catalog.scheduler
         self.projects = (*projects, "a project that nothing names")
-        self.desired = desired_cloud(catalog, existing, prune=True)
+        self.desired = desired or desired_cloud(catalog, existing, prune=True)
         self._known_hosts = {}
         self.ends = [self.reach(cloud) for cloud in (existing, self.desired)]
 
