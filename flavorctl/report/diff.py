@@ -28,6 +28,8 @@ def title(plan: Plan, change: Change) -> str:
 def subject(plan: Plan, quoted: Callable[[str], str] = str) -> str:
     """Which cloud and catalog a plan is for. Staging and production may well have the same region."""
     cloud = " at ".join(quoted(text) for text in (plan.region, plan.auth_url) if text) or "an unnamed cloud"
+    if plan.undoes:
+        return f"Plan for {cloud} to undo {quoted(plan.undoes.record)}"
     return f"Plan for {cloud}" + (f" from {quoted(plan.catalog)}" if plan.catalog else "")
 
 
