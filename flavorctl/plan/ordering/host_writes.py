@@ -43,7 +43,7 @@ _MAX_PARTS_TO_COMBINE = 3
 
 def is_interim_metadata(value: str, one_end: str | None, other_end: str | None) -> bool:
     """Tell whether an apply may give a key this value between the two ends: a list of the values of both."""
-    if one_end is None or other_end is None or one_end == other_end:
+    if one_end is None or other_end is None:
         return False
     return set(split_values(value)) == {*split_values(one_end), *split_values(other_end)}
 

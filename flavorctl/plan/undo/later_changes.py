@@ -27,12 +27,8 @@ class LaterChanges:
         self._record, self._cloud, self._states = record, cloud, States(cloud)
         self._aggregates_in_recovery = aggregates_in_recovery
         self._hosts = cloud.idle_hosts | {node.host for node in cloud.nodes}
-        self._zone_changes_by_host = Counter(
-            host
-            for change in record.begun
-            if _changes_zone(change)
-            for host in getattr(change.before, "hosts", ()) or ()
-        )
+        rezoned = (each.before for each in record.changes if isinstance(each, AggregateChange) and _changes_zone(each))
+        self._zone_changes_by_host = Counter(host for state in rezoned if state for host in state.hosts or ())
 
     def is_being_rebuilt(self, change: Change) -> bool:
         """Whether a replace may have stopped half way, so that the object or any part of it may be missing."""

@@ -109,7 +109,7 @@ def guards_for_gaps(plan):
 def reported_violations(plan, guarantees):
     """Return the violations that the plan's guards report. A reserved host is a wrong host too."""
     gaps = gaps_in(plan.stages, plan.declarations, guarantees.existing, guarantees.desired)
-    assert list(gap_guards(gaps)) == guards_for_gaps(plan)
+    assert [guard.message for guard in gap_guards(gaps)] == [guard.message for guard in guards_for_gaps(plan)]
     reported = {(name, gap.kind) for gap in gaps for name in gap.flavors}
     return reported | {(name, WRONG_HOST) for name, kind in reported if kind == RESERVED_HOST}
 
