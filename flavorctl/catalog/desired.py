@@ -7,7 +7,7 @@ service owns is always carried over.
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate, DeclaredFlavor, ProjectRef, matches_any
 from flavorctl.catalog.nodes import class_hosts, declared_cloud, declared_hardware, with_hardware
@@ -31,8 +31,22 @@ LIMIT_NAMES = {"cores": "class:VCPU", "ram": "class:MEMORY_MB", "instances": "se
 _TRAIT_KEY = re.compile(r"trait[\w-]*:(CUSTOM_[A-Z0-9_]+)")
 
 
+@dataclass(frozen=True, slots=True)
+class Removed:
+    """The names of what an earlier catalog had and this one lacks."""
+
+    flavors: frozenset[str] = frozenset()
+    aggregates: frozenset[str] = frozenset()
+    traits: frozenset[str] = frozenset()
+    """The traits of its node classes."""
+
+
+Prune = bool | Removed
+"""True prunes all that the catalog does not name, and a `Removed` only what it lists."""
+
+
 def desired_cloud(
-    catalog: Catalog, existing: Cloud | None = None, *, prune: bool = False, assume_members: bool = False
+    catalog: Catalog, existing: Cloud | None = None, *, prune: Prune = False, assume_members: bool = False
 ) -> Cloud:
     """Apply the catalog to the `existing` cloud, or else to a cloud of the declared hosts.
 
@@ -42,8 +56,8 @@ def desired_cloud(
     """
     cloud = existing or declared_cloud(catalog)
     directory = ProjectDirectory(cloud.projects)
-    flavors = {n: f for n, f in cloud.flavors.items() if not (prune and may_prune_flavor(catalog, f))}
-    aggregates = {n: a for n, a in cloud.aggregates.items() if not (prune and may_prune_aggregate(catalog, a))}
+    flavors = {n: f for n, f in cloud.flavors.items() if not is_flavor_pruned(catalog, f, prune)}
+    aggregates = {n: a for n, a in cloud.aggregates.items() if not is_aggregate_pruned(catalog, a, prune)}
     for name, declared in catalog.flavors.items():
         if not declared.damaged and not _is_left_alone(declared, catalog.unmanaged.flavors, existing):
             wanted = replace(declared.flavor, projects=directory.ids(declared.projects))
@@ -72,17 +86,19 @@ def _is_left_alone(
     return bool(existing and (matches_any(declared.name, unmanaged) or service_owning_declared(declared, existing)))
 
 
-def may_prune_flavor(catalog: Catalog, flavor: Flavor) -> bool:
-    return not (
+def is_flavor_pruned(catalog: Catalog, flavor: Flavor, prune: Prune) -> bool:
+    is_asked_for = flavor.name in prune.flavors if isinstance(prune, Removed) else prune
+    return is_asked_for and not (
         may_belong_to_a_service(flavor)
         or flavor.name in catalog.flavors
         or matches_any(flavor.name, catalog.unmanaged.flavors)
     )
 
 
-def may_prune_aggregate(catalog: Catalog, aggregate: Aggregate) -> bool:
+def is_aggregate_pruned(catalog: Catalog, aggregate: Aggregate, prune: Prune) -> bool:
     name = aggregate.name
-    return not (
+    is_asked_for = name in prune.aggregates if isinstance(prune, Removed) else prune
+    return is_asked_for and not (
         may_belong_to_a_service(aggregate)
         or name in catalog.aggregates
         or matches_any(name, catalog.unmanaged.aggregates)
@@ -171,11 +187,14 @@ def custom_traits_named(keys: Mapping[str, str]) -> set[str]:
     return {match[1] for key in keys if key.startswith("trait") and (match := _TRAIT_KEY.fullmatch(key))}
 
 
-def _leftover_traits(catalog: Catalog, desired: Cloud, prune: bool) -> set[str]:
+def _leftover_traits(catalog: Catalog, desired: Cloud, prune: Prune) -> set[str]:
     """The traits on hosts that the catalog once generated and that nothing names any more."""
     carried = {trait for node in desired.nodes for trait in node.root.traits if trait.startswith(TRAIT_PREFIX)}
     of_classes = {class_trait(name).removeprefix(TRAIT_PREFIX) for name in catalog.node_classes}
-    leftover = {t for t in carried if prune or of_classes.issuperset(t.removeprefix(TRAIT_PREFIX).split("_OR_"))}
+    leftover = {
+        t for t in carried if prune is True or of_classes.issuperset(t.removeprefix(TRAIT_PREFIX).split("_OR_"))
+    }
+    leftover |= prune.traits if isinstance(prune, Removed) else set()
     leftover -= catalog.host_traits.keys()
     if leftover:
         keys = [*(f.extra_specs for f in desired.flavors.values()), *(a.metadata for a in desired.aggregates.values())]
@@ -215,7 +234,7 @@ def _pending_traits(catalog: Catalog) -> dict[str, set[str]]:
     return pending
 
 
-def _with_placement(catalog: Catalog, desired: Cloud, existing: Cloud, written: set[str], prune: bool) -> Cloud:
+def _with_placement(catalog: Catalog, desired: Cloud, existing: Cloud, written: set[str], prune: Prune) -> Cloud:
     """Give each root provider its traits, and make the Placement aggregates match the `written` aggregates."""
     listed = {trait for aggregate in catalog.aggregates.values() for trait in aggregate.traits}
     generated = catalog.host_traits.keys() | listed | _leftover_traits(catalog, desired, prune)

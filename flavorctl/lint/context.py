@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.desired import desired_cloud
+from flavorctl.catalog.desired import Prune, desired_cloud
 from flavorctl.model import Cloud
 from flavorctl.nova.scheduler.engine import Scheduler
 
@@ -14,7 +14,7 @@ class Context:
     catalog: Catalog
     existing: Cloud | None = None
     """This is None when lint reads only files."""
-    prune: bool = False
+    prune: Prune = False
 
     @cached_property
     def desired(self) -> Cloud:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from flavorctl.catalog.declared import Catalog
+from flavorctl.catalog.desired import Prune
 from flavorctl.catalog.family_findings import at_their_cause
 from flavorctl.catalog.on_cloud import declared_release
 from flavorctl.findings import Finding, finding, has_errors, in_order
@@ -69,7 +70,7 @@ PLACEMENT_CHECKS: tuple[Callable[[PlacementAnalysis], Iterable[Finding]], ...] =
 )
 
 
-def lint(catalog: Catalog, existing: Cloud | None = None, *, prune: bool = False) -> list[Finding]:
+def lint(catalog: Catalog, existing: Cloud | None = None, *, prune: Prune = False) -> list[Finding]:
     """Return every finding. With `existing`, the hosts and projects are the cloud's; without it, the declared ones."""
     of_files = lint_files(catalog)
     of_hosts = lint_hosts(catalog, existing, prune=prune)
@@ -89,7 +90,7 @@ def lint_files(catalog: Catalog) -> list[Finding]:
     return in_order([*catalog.findings, *findings])
 
 
-def lint_hosts(catalog: Catalog, existing: Cloud | None = None, *, prune: bool = False) -> list[Finding]:
+def lint_hosts(catalog: Catalog, existing: Cloud | None = None, *, prune: Prune = False) -> list[Finding]:
     if catalog.damaged:
         has_placement = bool(catalog.flavors and catalog.aggregates)
         message = "placement was not checked, as part of the catalog could not be read"
