@@ -41,6 +41,7 @@ class _Planned(NamedTuple):
 @planning.undo
 @options.yes
 @planning.prune
+@planning.prune_removed
 @planning.guard_flags
 @click.option(
     "--record",
@@ -58,6 +59,7 @@ def command(
     undo_file: Path | None,
     yes: bool,
     prune: bool,
+    prune_removed: str | None,
     record_file: Path | None,
     show_all: bool,
     output_format: str,
@@ -68,11 +70,11 @@ def command(
     """Make the cloud match a catalog, run a saved plan, or undo."""
     if sum(map(bool, (path, plan_file, undo_file))) != 1:
         raise click.UsageError("give one of PATH, --plan FILE and --undo RECORD")
-    if prune and not path:
-        raise click.UsageError("--prune needs PATH: a saved plan or an undo is run as it is")
+    planning.check_prune_options(path, prune, prune_removed)
     allowed, findings = planning.allowed(flags), list[Finding]()
     if path:
         catalog, findings = planning.checked_catalog(path, output_format, show_all)
+        pruning = planning.earlier_catalog(path, prune_removed) if prune_removed else prune
         session = inputs.session_for(catalog, cloud_options)
     elif plan_file:
         saved = load_plan(plan_file)
@@ -98,7 +100,7 @@ def command(
             return _Planned(plan, findings, cloud, recovery.unfinished(cloud))
         cloud = inputs.cloud_for(catalog, session, usage=True)
         unfinished = recovery.unfinished(cloud)
-        plan, found = planning.make_plan(catalog, findings, cloud, session, unfinished, prune, allowed)
+        plan, found = planning.make_plan(catalog, findings, cloud, session, unfinished, pruning, allowed)
         return _Planned(plan, found, cloud, unfinished)
 
     confirmed: Plan | None = None

@@ -19,6 +19,7 @@ CHANGES_FOUND = 3
 @options.optional_catalog_path
 @planning.undo
 @planning.prune
+@planning.prune_removed
 @click.option(
     "--check",
     is_flag=True,
@@ -35,6 +36,7 @@ def command(
     path: Path | None,
     undo_file: Path | None,
     prune: bool,
+    prune_removed: str | None,
     check: bool,
     out: Path | None,
     snapshot: Path | None,
@@ -48,11 +50,13 @@ def command(
 
     Never writes to the cloud.
     """
-    if bool(path) == bool(undo_file) or (undo_file and prune):
-        raise click.UsageError("give either PATH, or --undo RECORD without --prune")
+    if bool(path) == bool(undo_file):
+        raise click.UsageError("give either PATH or --undo RECORD")
+    planning.check_prune_options(path, prune, prune_removed)
     allowed, findings = planning.allowed(flags), list[Finding]()
     if path:
         catalog, findings = planning.checked_catalog(path, output_format, show_all)
+        pruning = planning.earlier_catalog(path, prune_removed) if prune_removed else prune
         _refuse_overwriting(out, *catalog.files, snapshot)
         if snapshot:
             session, cloud = None, inputs.snapshot_for(catalog, snapshot)
@@ -60,7 +64,7 @@ def command(
             session = inputs.session_for(catalog, cloud_options)
             cloud = inputs.cloud_for(catalog, session, usage=True)
         unfinished = Recovery(state_dir, cloud.auth_url, cloud.region).unfinished(cloud)
-        plan, findings = planning.make_plan(catalog, findings, cloud, session, unfinished, prune, allowed)
+        plan, findings = planning.make_plan(catalog, findings, cloud, session, unfinished, pruning, allowed)
     elif undo_file:
         record = load_record(undo_file)
         _refuse_overwriting(out, undo_file, snapshot)

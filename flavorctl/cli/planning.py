@@ -1,6 +1,7 @@
 """What plan and apply share: their options, making the plan, and showing it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
@@ -21,6 +22,7 @@ from flavorctl.lint.run import lint, lint_files, lint_hosts
 from flavorctl.model import Cloud
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.guards import FLAGS, with_waivers
+from flavorctl.plan.removals import EarlierCatalog, removed_since
 from flavorctl.plan.undo import RecordedApply, build_undo_plan
 from flavorctl.plan.unfinished import Unfinished
 from flavorctl.plan.values import Plan
@@ -35,6 +37,12 @@ prune = click.option(
 )
 
 
+prune_removed = click.option(
+    "--prune-removed",
+    metavar="REVISION",
+    callback=options.not_empty,
+    help="Also delete what the catalog named at this git revision and no longer names, and nothing else.",
+)
 undo = click.option(
     "--undo",
     "undo_file",
@@ -64,18 +72,32 @@ def checked_catalog(path: Path, output_format: str, show_all: bool) -> tuple[Cat
     return catalog, findings
 
 
+def check_prune_options(path: Path | None, prune: bool, revision: str | None) -> None:
+    if prune and revision:
+        raise click.UsageError("give either --prune, which deletes all that PATH does not name, or --prune-removed")
+    if (prune or revision) and not path:
+        raise click.UsageError("--prune and --prune-removed need PATH: a saved plan or an undo is run as it is")
+
+
+def earlier_catalog(path: Path, revision: str) -> EarlierCatalog:
+    """Its errors stop nothing, because reverting a broken commit must work."""
+    catalog = catalogs.load_at_revision(path, revision)
+    return EarlierCatalog(revision, catalog, catalog is not None and has_errors(lint_files(catalog)))
+
+
 def make_plan(
     catalog: Catalog,
     findings: Sequence[Finding],
     cloud: Cloud,
     session: Session | None,
     unfinished: Unfinished,
-    prune: bool,
+    pruning: bool | EarlierCatalog,
     flags: frozenset[str],
 ) -> tuple[Plan, list[Finding]]:
     as_written, catalog = catalog, on_cloud(cloud, catalog)
     if catalog.release != as_written.release:
         findings = lint_files(catalog)
+    prune, notes = removed_since(pruning, catalog, cloud) if isinstance(pruning, EarlierCatalog) else (pruning, [])
     plan, plan_findings = build_plan(
         catalog,
         cloud,
@@ -84,6 +106,7 @@ def make_plan(
         unfinished=unfinished,
         with_servers=partial(with_servers, session) if session else None,
     )
+    plan = replace(plan, notes=(*plan.notes, *notes))
     host_findings = with_waivers(lint_hosts(catalog, cloud, prune=prune), plan, catalog)
     return plan, merged(in_order([*findings, *host_findings, *plan_findings]))
 

@@ -7,7 +7,7 @@ import msgspec
 
 from flavorctl.access import ReservedClassAccess
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.desired import desired_cloud
+from flavorctl.catalog.desired import Prune, desired_cloud
 from flavorctl.catalog.other_services import owning_service
 from flavorctl.catalog.pinning import GIVEN_TRAIT_KEY
 from flavorctl.catalog.projects import ProjectDirectory
@@ -40,7 +40,7 @@ def build_plan(
     catalog: Catalog,
     existing: Cloud,
     *,
-    prune: bool = False,
+    prune: Prune = False,
     allowed: Iterable[str] = (),
     unfinished: Unfinished | None = None,
     with_servers: ServerReader | None = None,

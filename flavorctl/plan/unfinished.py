@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.desired import may_prune_aggregate, may_prune_flavor
+from flavorctl.catalog.desired import Prune, is_aggregate_pruned, is_flavor_pruned
 from flavorctl.model import Aggregate, Cloud, Flavor
 from flavorctl.phrases import listing
 from flavorctl.plan.state import needs_replacing
@@ -40,7 +40,7 @@ class Resumed(NamedTuple):
     """The "flavors" and "aggregates" whose replace the plan finishes or prunes, so that apply can drop their record."""
 
 
-def resume(catalog: Catalog, existing: Cloud, unfinished: Unfinished | None, prune: bool = False) -> Resumed:
+def resume(catalog: Catalog, existing: Cloud, unfinished: Unfinished | None, prune: Prune = False) -> Resumed:
     """A flavor that the catalog no longer names ends as it would have without the fault: it stays, unless pruned."""
     unfinished = unfinished or Unfinished()
     entries = {entry.new.name: entry for entry in unfinished.flavors_in_file if entry.new.name in catalog.flavors}
@@ -60,7 +60,7 @@ def resume(catalog: Catalog, existing: Cloud, unfinished: Unfinished | None, pru
             continue
         if name in existing.flavors or name in catalog.flavors:
             flavors.append(entry)
-        elif prune and may_prune_flavor(catalog, entry.new):
+        elif is_flavor_pruned(catalog, entry.new, prune):
             pruned_flavors.append(name)
             notes.append(f"a replace of flavor {name} was cut short; it is pruned, and so is not rebuilt")
         elif entry.new.id in owners:
@@ -74,7 +74,7 @@ def resume(catalog: Catalog, existing: Cloud, unfinished: Unfinished | None, pru
     for saved in unfinished.aggregates:
         if saved.name in catalog.aggregates:
             aggregates.append(saved)
-        elif prune and may_prune_aggregate(catalog, saved):
+        elif is_aggregate_pruned(catalog, saved, prune):
             pruned_aggregates.append(saved.name)
         else:
             notes.append(
