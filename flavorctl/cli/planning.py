@@ -1,22 +1,29 @@
 """What plan and apply share: their options, making the plan, and showing it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
 import click
 
+from flavorctl.apply.recheck import with_quotas
 from flavorctl.catalog.declared import Catalog
+from flavorctl.catalog.expected_cloud import check_same_cloud
 from flavorctl.catalog.on_cloud import on_cloud
 from flavorctl.cli import catalogs, options, output
+from flavorctl.cloud.read import read_cloud
 from flavorctl.cloud.running_servers import with_servers
 from flavorctl.cloud.session import Session
+from flavorctl.cloud.url_segments import notes_on_unreadable_grants
 from flavorctl.findings import Finding, has_errors, in_order, merged
 from flavorctl.lint.run import lint, lint_files, lint_hosts
 from flavorctl.model import Cloud
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.guards import FLAGS, with_waivers
+from flavorctl.plan.removals import EarlierCatalog, removed_since
+from flavorctl.plan.undo import RecordedApply, build_undo_plan
 from flavorctl.plan.unfinished import Unfinished
 from flavorctl.plan.values import Plan
 from flavorctl.report.comment import plan_comment
@@ -27,6 +34,21 @@ from flavorctl.report.plan import plan_json, write_guards, write_plan
 
 prune = click.option(
     "--prune", is_flag=True, help="Also delete the flavors and aggregates that the catalog does not name."
+)
+
+
+prune_removed = click.option(
+    "--prune-removed",
+    metavar="REVISION",
+    callback=options.not_empty,
+    help="Also delete what the catalog named at this git revision and no longer names, and nothing else.",
+)
+undo = click.option(
+    "--undo",
+    "undo_file",
+    type=options.FILE,
+    metavar="RECORD",
+    help="In place of PATH: bring back what the apply with this record changed.",
 )
 
 
@@ -50,18 +72,32 @@ def checked_catalog(path: Path, output_format: str, show_all: bool) -> tuple[Cat
     return catalog, findings
 
 
+def check_prune_options(path: Path | None, prune: bool, revision: str | None) -> None:
+    if prune and revision:
+        raise click.UsageError("give either --prune, which deletes all that PATH does not name, or --prune-removed")
+    if (prune or revision) and not path:
+        raise click.UsageError("--prune and --prune-removed need PATH: a saved plan or an undo is run as it is")
+
+
+def earlier_catalog(path: Path, revision: str) -> EarlierCatalog:
+    """Its errors stop nothing, because reverting a broken commit must work."""
+    catalog = catalogs.load_at_revision(path, revision)
+    return EarlierCatalog(revision, catalog, catalog is not None and has_errors(lint_files(catalog)))
+
+
 def make_plan(
     catalog: Catalog,
     findings: Sequence[Finding],
     cloud: Cloud,
     session: Session | None,
     unfinished: Unfinished,
-    prune: bool,
+    pruning: bool | EarlierCatalog,
     flags: frozenset[str],
 ) -> tuple[Plan, list[Finding]]:
     as_written, catalog = catalog, on_cloud(cloud, catalog)
     if catalog.release != as_written.release:
         findings = lint_files(catalog)
+    prune, notes = removed_since(pruning, catalog, cloud) if isinstance(pruning, EarlierCatalog) else (pruning, [])
     plan, plan_findings = build_plan(
         catalog,
         cloud,
@@ -70,8 +106,31 @@ def make_plan(
         unfinished=unfinished,
         with_servers=partial(with_servers, session) if session else None,
     )
+    plan = replace(plan, notes=(*plan.notes, *notes))
     host_findings = with_waivers(lint_hosts(catalog, cloud, prune=prune), plan, catalog)
     return plan, merged(in_order([*findings, *host_findings, *plan_findings]))
+
+
+def session_for_undo(record: RecordedApply, cloud_options: options.CloudOptions) -> Session:
+    session = cloud_options.connect()
+    check_same_cloud("the record", record.auth_url, record.region, session.auth_url, session.region)
+    return session
+
+
+def cloud_for_undo(record: RecordedApply, session: Session) -> Cloud:
+    """The live cloud, with the quotas that the apply changed and without servers."""
+    with output.reading_progress() as report:
+        cloud = read_cloud(session.reporting_to(report), usage=True, project_hints=record.project_names)
+    output.remarks("note", notes_on_unreadable_grants(cloud))
+    changes = [change for change in record.begun if change.kind != "quota" or change.name in cloud.projects]
+    return with_quotas(session, changes, cloud)
+
+
+def make_undo_plan(
+    record: RecordedApply, cloud: Cloud, session: Session | None, unfinished: Unfinished, flags: frozenset[str]
+) -> Plan:
+    read_servers = partial(with_servers, session) if session else None
+    return build_undo_plan(record, cloud, allowed=flags, unfinished=unfinished, with_servers=read_servers)
 
 
 def plan_page(plan: Plan | None, findings: Sequence[Finding], show_all: bool, err: bool = False) -> Page:

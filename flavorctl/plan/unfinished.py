@@ -1,11 +1,11 @@
 """Replaces that an earlier apply began and did not end, and how a new plan finishes them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.desired import may_prune_aggregate, may_prune_flavor
+from flavorctl.catalog.desired import Prune, is_aggregate_pruned, is_flavor_pruned
 from flavorctl.model import Aggregate, Cloud, Flavor
 from flavorctl.phrases import listing
 from flavorctl.plan.state import needs_replacing
@@ -34,12 +34,13 @@ class Resumed(NamedTuple):
     cloud: Cloud
     """The cloud as if the replaces had ended."""
     flavors: frozenset[str]
+    """The flavors whose replace the plan finishes."""
     notes: tuple[str, ...]
     settled: Mapping[str, tuple[str, ...]]
     """The "flavors" and "aggregates" whose replace the plan finishes or prunes, so that apply can drop their record."""
 
 
-def resume(catalog: Catalog, existing: Cloud, unfinished: Unfinished | None, prune: bool = False) -> Resumed:
+def resume(catalog: Catalog, existing: Cloud, unfinished: Unfinished | None, prune: Prune = False) -> Resumed:
     """A flavor that the catalog no longer names ends as it would have without the fault: it stays, unless pruned."""
     unfinished = unfinished or Unfinished()
     entries = {entry.new.name: entry for entry in unfinished.flavors_in_file if entry.new.name in catalog.flavors}
@@ -59,7 +60,7 @@ def resume(catalog: Catalog, existing: Cloud, unfinished: Unfinished | None, pru
             continue
         if name in existing.flavors or name in catalog.flavors:
             flavors.append(entry)
-        elif prune and may_prune_flavor(catalog, entry.new):
+        elif is_flavor_pruned(catalog, entry.new, prune):
             pruned_flavors.append(name)
             notes.append(f"a replace of flavor {name} was cut short; it is pruned, and so is not rebuilt")
         elif entry.new.id in owners:
@@ -73,7 +74,7 @@ def resume(catalog: Catalog, existing: Cloud, unfinished: Unfinished | None, pru
     for saved in unfinished.aggregates:
         if saved.name in catalog.aggregates:
             aggregates.append(saved)
-        elif prune and may_prune_aggregate(catalog, saved):
+        elif is_aggregate_pruned(catalog, saved, prune):
             pruned_aggregates.append(saved.name)
         else:
             notes.append(
@@ -89,6 +90,21 @@ def resume(catalog: Catalog, existing: Cloud, unfinished: Unfinished | None, pru
         tuple(notes),
         {kind: tuple(sorted(names)) for kind, names in settled.items() if names},
     )
+
+
+def resume_named(
+    flavor_names: Collection[str], aggregate_names: Collection[str], existing: Cloud, unfinished: Unfinished | None
+) -> Resumed:
+    """Take up the replaces of these objects alone. Any others are kept for a later apply."""
+    unfinished = unfinished or Unfinished()
+    entries = {entry.new.name: entry for entry in (*unfinished.flavors_in_file, *unfinished.flavors)}
+    flavors = {
+        name: entry for name, entry in entries.items() if name in flavor_names and is_unfinished(entry, existing)
+    }
+    aggregates = {saved.name: saved for saved in unfinished.aggregates if saved.name in aggregate_names}
+    cloud = with_saved_aggregates(as_if_finished(existing, list(flavors.values())), list(aggregates.values()))
+    settled = {"flavors": tuple(sorted(flavors)), "aggregates": tuple(sorted(aggregates))}
+    return Resumed(cloud, frozenset(), (), {kind: names for kind, names in settled.items() if names})
 
 
 def is_unfinished(entry: Replacement, existing: Cloud) -> bool:

@@ -31,6 +31,8 @@ def subject(plan: Plan, quoted: Callable[[str], str] = str) -> str:
     if isinstance(plan, CatalogDiff):
         return f"From {quoted(plan.old)} to {quoted(plan.new)}"
     cloud = " at ".join(quoted(text) for text in (plan.region, plan.auth_url) if text) or "an unnamed cloud"
+    if plan.undoes:
+        return f"Plan for {cloud} to undo {quoted(plan.undoes.record)}"
     return f"Plan for {cloud}" + (f" from {quoted(plan.catalog)}" if plan.catalog else "")
 
 

@@ -12,6 +12,11 @@ FILTERS = ["ComputeFilter", "AggregateInstanceExtraSpecsFilter", "AggregateMulti
 ZONES = ("az1", "az2", "az3")
 
 
+def random_pair(rng, folder):
+    """A cloud as the first catalog left it, and the second catalog."""
+    return random_history(rng, folder)[1:]
+
+
 def random_trees(rng):
     """The hosts, and the two catalogs as data."""
     hosts = [f"h{number}" for number in range(rng.randint(2, 6))]
@@ -22,17 +27,17 @@ def random_trees(rng):
     return hosts, first, second
 
 
-def random_pair(rng, folder):
-    """A cloud as the first catalog left it, and the second catalog."""
+def random_history(rng, folder):
+    """The first catalog, a cloud as it left it, and the second catalog."""
     hosts, first, second = random_trees(rng)
     nodes = tuple(node(host, rng.choice((65536, 65536, 4096))) for host in hosts)
-    cloud = after_apply(loaded(first, folder), replace(bare_cloud(), nodes=nodes))
+    cloud = after_apply(applied := loaded(first, folder), replace(bare_cloud(), nodes=nodes))
     if rng.random() < 0.3:
         cloud = with_server(cloud, rng.choice(sorted(cloud.flavors)), rng.choice(hosts))
     if rng.random() < 0.1:  # Placement's copy has lost a host
         lost = replace(cloud.nodes[0], root=replace(cloud.nodes[0].root, aggregates=frozenset()))
         cloud = replace(cloud, nodes=(lost, *cloud.nodes[1:]))
-    return cloud, loaded(second, folder)
+    return applied, cloud, loaded(second, folder)
 
 
 def loaded(tree, folder):

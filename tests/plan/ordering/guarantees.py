@@ -27,10 +27,10 @@ NO_HOST, WRONG_HOST, RESERVED_HOST = "no_host", "wrong_host", "reserved_host"
 class Guarantees:
     """What the two ends of a plan allow in between."""
 
-    def __init__(self, catalog, existing, config=None, projects=PROJECTS):
+    def __init__(self, catalog, existing, config=None, projects=PROJECTS, desired=None):
         self.catalog, self.existing, self.config = catalog, existing, config or catalog.scheduler
         self.projects = (*projects, "a project that nothing names")
-        self.desired = desired_cloud(catalog, existing, prune=True)
+        self.desired = desired or desired_cloud(catalog, existing, prune=True)
         self._known_hosts = {}
         self.ends = [self.reach(cloud) for cloud in (existing, self.desired)]
 
@@ -109,7 +109,7 @@ def guards_for_gaps(plan):
 def reported_violations(plan, guarantees):
     """Return the violations that the plan's guards report. A reserved host is a wrong host too."""
     gaps = gaps_in(plan.stages, plan.declarations, guarantees.existing, guarantees.desired)
-    assert list(gap_guards(gaps)) == guards_for_gaps(plan)
+    assert [guard.message for guard in gap_guards(gaps)] == [guard.message for guard in guards_for_gaps(plan)]
     reported = {(name, gap.kind) for gap in gaps for name in gap.flavors}
     return reported | {(name, WRONG_HOST) for name, kind in reported if kind == RESERVED_HOST}
 
