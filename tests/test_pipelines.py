@@ -2,15 +2,15 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
 import yaml
 
+from tests.builders.repositories import commit, git
 from tests.builders.shipped_catalogs import copy_for_lab
 from tests.driver import REPOSITORY, flavorctl
 
@@ -32,13 +32,14 @@ def test_no_job_that_a_pull_request_starts_can_get_the_credentials():
     assert [name for name, job in GITHUB.items() if "secrets." in str(job) or "environment" in job] == ["cloud"]
     assert GITHUB["cloud"]["if"] == "github.event_name != 'pull_request'"
     trusted = {name for name, job in GITLAB.items() if "rules" in job and job.get("extends") == ".with-credentials"}
-    assert trusted == {"apply", "drift", "snapshot"}
+    assert trusted == {"apply", "drift"}
     assert all("$CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH" in GITLAB[name]["rules"][0]["if"] for name in trusted)
 
 
 def test_github_applies_the_head_of_the_branch_as_it_is_once_the_job_has_its_turn():
     [checkout] = [step for step in GITHUB["cloud"]["steps"] if step.get("uses", "").startswith("actions/checkout")]
     assert checkout["with"]["ref"] == "main" and GITHUB["cloud"]["concurrency"]["cancel-in-progress"] is False
+    assert checkout["with"]["fetch-depth"] == int(GITLAB["variables"]["GIT_DEPTH"]) == 0
 
 
 @pytest.fixture
@@ -66,88 +67,85 @@ def run_job(work, scripts, **variables):
 @pytest.mark.parametrize("status", [0, 75])
 def test_a_gitlab_job_removes_its_temporary_folder_however_it_ends(tmp_path, status):
     setup = [line for line in GITLAB["default"]["before_script"] if "venv" not in line and "pip" not in line]
-    job = [*setup, 'touch "$JOB_TEMP/snapshot.json"', 'test -f "$TMPDIR"/*/snapshot.json', f"exit {status}"]
+    job = [*setup, 'touch "$JOB_TEMP/file"', 'test -f "$TMPDIR"/*/file', f"exit {status}"]
     assert run_job(tmp_path, job, TMPDIR=tmp_path) == status and not list(tmp_path.iterdir())
 
 
-def enlarge_a_flavor(work):
-    flavors = work / "common/flavors.yaml"
-    flavors.write_text(flavors.read_text().replace("vcpus: 4", "vcpus: 6"))
+def with_flavor(work, name):
+    """The files of a commit that adds a flavor."""
+    text = (work / "common/flavors.yaml").read_text()
+    return {"common/flavors.yaml": text + f"  {name}: {{node_class: general, vcpus: 1, ram: 512, disk: 1}}\n"}
 
 
-def test_the_github_workflow(lab, work, tmp_path):
+def clone(origin, folder, *options):
+    git(origin, "clone", *options, origin.as_uri(), folder)
+    return folder
+
+
+def github_scripts(job):
+    """The steps with a name install flavorctl or talk to GitHub."""
+    return [step["run"] for step in GITHUB[job]["steps"] if "run" in step and "name" not in step]
+
+
+def test_a_pull_request_is_compared_with_its_base_without_a_cloud(tmp_path):
+    origin = shutil.copytree(REPOSITORY / "examples/two-regions", tmp_path / "origin")
+    base = commit(origin)
+    git(origin, "switch", "--create", "proposal")
+    commit(origin, with_flavor(origin, "first"))
+    commit(origin, with_flavor(origin, "second"))
+    git(origin, "switch", "main")
+    git(origin, "merge", "--no-ff", "--message=merge", "proposal")
+    work = clone(origin, tmp_path / "work", f"--depth={GITHUB['diff']['steps'][0]['with']['fetch-depth']}")
+    github = {"RUNNER_TEMP": tmp_path, "GITHUB_STEP_SUMMARY": tmp_path / "summary"}
+    assert run_job(work, github_scripts("lint") + github_scripts("diff"), **github) == 0
+    assert "2 to create\n" in (tmp_path / "diff.md").read_text() == (tmp_path / "summary").read_text()
+    gitlab = {"CI_MERGE_REQUEST_TARGET_BRANCH_SHA": "", "CI_MERGE_REQUEST_DIFF_BASE_SHA": base}
+    assert run_job(work, GITLAB["lint"]["script"] + GITLAB["diff"]["script"], **gitlab) == 0
+    assert "2 to create\n" in (work / "diff.md").read_text()
+
+
+def test_the_github_workflow_prunes_what_a_revert_removes_although_its_own_job_failed(lab, work, tmp_path):
     (temp := tmp_path / "temp").mkdir()
-    runner = {"RUNNER_TEMP": temp, "GITHUB_ENV": tmp_path / "env", "GITHUB_STEP_SUMMARY": tmp_path / "summary"}
-    # The steps with a name install flavorctl or talk to GitHub.
-    [lint], [plan], [log_in, apply, drift, snapshot] = (
-        [step["run"] for step in job["steps"] if "run" in step and "name" not in step] for job in GITHUB.values()
-    )
-    assert (
-        run_job(work, [lint, log_in], **runner, CLOUDS_YAML=Path(os.environ["OS_CLIENT_CONFIG_FILE"]).read_text()) == 0
-    )
+    runner = {"RUNNER_TEMP": temp, "GITHUB_ENV": tmp_path / "env"}
+    log_in, apply, drift = github_scripts("cloud")
+    assert run_job(work, [log_in], **runner, CLOUDS_YAML=Path(os.environ["OS_CLIENT_CONFIG_FILE"]).read_text()) == 0
     name, clouds = (tmp_path / "env").read_text().strip().split("=")
     assert Path(clouds).parent == temp and Path(clouds).stat().st_mode & 0o777 == 0o600
     trusted = runner | {name: clouds, "OS_CLOUD": "lab"}
-    assert run_job(work, [apply, snapshot], **trusted) == 0
-    assert json.loads((temp / "record.json").read_text())["succeeded"]
 
-    enlarge_a_flavor(work)
-    lab.forget_requests()
-    assert run_job(work, [plan], **runner) == 0 and not lab.requests()
-    assert "m1.large" in (temp / "plan.md").read_text() == (tmp_path / "summary").read_text()
-    assert run_job(work, [drift], **trusted) == 3
+    commit(work)
+    first_push = commit(work, with_flavor(work, "mistake"))
+    assert run_job(clone(work, tmp_path / "first"), [apply], **trusted) == 0
+    assert json.loads((temp / "record.json").read_text())["succeeded"] and "mistake" in lab.flavors()
 
-
-@pytest.fixture
-def package_registry():
-    """Keeps what is put, as GitLab's generic packages do."""
-    files = {}
-
-    class Registry(BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-
-        def answer(self, status, body=b""):
-            self.send_response(status)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-        def do_PUT(self):
-            files[self.path] = self.rfile.read(int(self.headers["Content-Length"]))
-            self.answer(201)
-
-        def do_GET(self):
-            self.answer(200 if self.path in files else 404, files.get(self.path, b""))
-
-    with HTTPServer(("127.0.0.1", 0), Registry) as server:
-        threading.Thread(target=server.serve_forever).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    git(work, "revert", "--no-edit", first_push)
+    assert run_job(clone(work, tmp_path / "failed"), [apply], **trusted | {"OS_CLOUD": "unknown"}) == 1
+    assert git(work, "rev-parse", "applied/one") == first_push
+    head = commit(work, with_flavor(work, "later"))
+    checkout = clone(work, tmp_path / "last")
+    assert run_job(checkout, [drift], **trusted) == 3
+    assert run_job(checkout, [apply], **trusted) == 0
+    assert git(work, "rev-parse", "applied/one") == head and {"mistake", "later"} & set(lab.flavors()) == {"later"}
 
 
-def clone_behind_its_origin(work, origin):
-    """Make `work` the checkout of a job that gets its turn after a later merge."""
-    commit = "git add . && git -c user.name=a -c user.email=a@example.org commit -qm change"
-    later = "echo '  merged-later: {node_class: general, vcpus: 1, ram: 512, disk: 1}' >> common/flavors.yaml"
-    clone = ["git init -qb main", commit, 'git clone -q . "$ORIGIN"', 'git remote add origin "$ORIGIN"']
-    assert run_job(work, [*clone, 'cd "$ORIGIN"', later, commit], ORIGIN=origin) == 0
+def test_the_gitlab_pipeline_applies_the_head_of_the_branch_and_prunes_since_the_last_apply(lab, work, tmp_path):
+    apply, drift = (GITLAB[name]["script"] for name in ("apply", "drift"))
+    trusted = {"OS_CLIENT_CONFIG_FILE": os.environ["OS_CLIENT_CONFIG_FILE"], "OS_CLOUD": "lab"}
+    commit(work)
+    checkout = clone(work, tmp_path / "checkout")
+    merged_later = commit(work, with_flavor(work, "merged-later"))
+    assert run_job(checkout, apply, **trusted, CI_DEFAULT_BRANCH="main") == 0
+    assert json.loads((checkout / "record.json").read_text())["succeeded"] and "merged-later" in lab.flavors()
+    git(work, "revert", "--no-edit", merged_later)
+    assert run_job(checkout, apply + drift, **trusted, CI_DEFAULT_BRANCH="main") == 0
+    assert "merged-later" not in lab.flavors()
 
 
-def test_the_gitlab_pipeline(lab, work, tmp_path, package_registry):
-    lint, plan, apply, drift, snapshot = (
-        GITLAB[name]["script"] for name in ("lint", "plan", "apply", "drift", "snapshot")
-    )
-    runner = {"JOB_TEMP": tmp_path, "CI_API_V4_URL": package_registry, "no_proxy": "127.0.0.1"}
-    runner |= {"CI_PROJECT_ID": 7, "CI_MERGE_REQUEST_PROJECT_ID": 7}
-    trusted = runner | {"OS_CLIENT_CONFIG_FILE": os.environ["OS_CLIENT_CONFIG_FILE"], "OS_CLOUD": "lab"}
-    assert run_job(work, lint + plan, **runner) == GITLAB["plan"]["allow_failure"]["exit_codes"]
-    clone_behind_its_origin(work, tmp_path / "origin")
-    assert run_job(work, apply + drift + snapshot, **trusted, CI_DEFAULT_BRANCH="main") == 0
-    assert json.loads((work / "record.json").read_text())["succeeded"]
-    assert "merged-later" in lab.flavors()
-
-    enlarge_a_flavor(work)
-    (tmp_path / "snapshot.json").unlink()
-    lab.forget_requests()
-    assert run_job(work, plan, **runner) == 0 and not lab.requests()
-    assert "m1.large" in (work / "plan.md").read_text()
+@pytest.mark.parametrize("scripts", [github_scripts("cloud")[1:2], GITLAB["apply"]["script"]], ids=["github", "gitlab"])
+def test_nothing_is_applied_while_the_mark_is_on_a_commit_that_was_never_merged(tmp_path, scripts, capfd):
+    commit(origin := tmp_path / "origin")
+    git(origin, "switch", "--create", "applied/one")
+    commit(origin, {"regions/one/catalog.yaml": "version: 1"})
+    git(origin, "switch", "main")
+    assert run_job(clone(origin, tmp_path / "work"), scripts, CI_DEFAULT_BRANCH="main") == 1
+    assert "applied/one is not in this history" in capfd.readouterr().out

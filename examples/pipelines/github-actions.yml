@@ -36,12 +36,11 @@ jobs:
           echo "$RUNNER_TEMP/venv/bin" >> "$GITHUB_PATH"
       - run: flavorctl lint regions/* --format github
 
-  # Has no credentials for the cloud. It plans on the snapshot that the job `cloud` saved last.
-  plan:
+  # Has no credentials for the cloud, and needs none.
+  diff:
     if: github.event_name == 'pull_request'
     runs-on: ubuntu-latest  # never a runner that also applies
     permissions:
-      actions: read
       contents: read
       pull-requests: write
     strategy:
@@ -51,38 +50,21 @@ jobs:
     env:
       REGION: ${{ matrix.region }}
     steps:
+      # The checkout is the pull request merged into its base, so its first parent is the base.
       - uses: actions/checkout@v4
-        with: {persist-credentials: false}
+        with: {fetch-depth: 2, persist-credentials: false}
       - name: Install flavorctl
         run: |
           python3 -m venv "$RUNNER_TEMP/venv"
           "$RUNNER_TEMP/venv/bin/pip" install "$FLAVORCTL_SOURCE"
           echo "$RUNNER_TEMP/venv/bin" >> "$GITHUB_PATH"
-      - name: Find the newest snapshot
-        id: snapshot
-        # A fork can have a branch named main too, and its artifacts do not count.
-        run: |
-          run=$(gh api "repos/$GITHUB_REPOSITORY/actions/artifacts?name=snapshot-$REGION" --jq '
-            [.artifacts[] | select(.expired | not) | .workflow_run
-              | select(.head_branch == "main" and .head_repository_id == .repository_id) | .id] | max // empty')
-          echo "run=$run" >> "$GITHUB_OUTPUT"
-          test -n "$run" || echo "::warning::There is no snapshot of the region $REGION, so no plan was made."
-        env: {GH_TOKEN: "${{ github.token }}"}
-      - if: steps.snapshot.outputs.run
-        uses: actions/download-artifact@v4
-        with:
-          name: snapshot-${{ matrix.region }}
-          path: ${{ runner.temp }}
-          run-id: ${{ steps.snapshot.outputs.run }}
-          github-token: ${{ github.token }}
-      - if: steps.snapshot.outputs.run
-        run: |
-          flavorctl plan "regions/$REGION" --snapshot "$RUNNER_TEMP/snapshot.json" --format markdown |
-            tee "$RUNNER_TEMP/plan.md" >> "$GITHUB_STEP_SUMMARY"
-      # A plan with errors is the one most worth reading. A fork's token cannot comment, so its plan is in the summary.
-      - name: Post the plan
+      - run: |
+          flavorctl diff "HEAD^1:regions/$REGION" "regions/$REGION" --format markdown |
+            tee "$RUNNER_TEMP/diff.md" >> "$GITHUB_STEP_SUMMARY"
+      # A result with errors is the one most worth reading. A fork's token cannot comment, so it gets only the summary.
+      - name: Post the changes
         if: ${{ !cancelled() && github.event.pull_request.head.repo.full_name == github.repository }}
-        run: test ! -s "$RUNNER_TEMP/plan.md" || gh pr comment "$NUMBER" --body-file "$RUNNER_TEMP/plan.md"
+        run: test ! -s "$RUNNER_TEMP/diff.md" || gh pr comment "$NUMBER" --body-file "$RUNNER_TEMP/diff.md"
         env: {GH_TOKEN: "${{ github.token }}", NUMBER: "${{ github.event.number }}"}
 
   cloud:
@@ -90,6 +72,8 @@ jobs:
     needs: lint
     runs-on: ubuntu-latest  # or a runner of your own that reaches the cloud
     environment: cloud
+    permissions:
+      contents: write  # to move the branch applied/REGION
     strategy:
       fail-fast: false
       matrix:
@@ -104,7 +88,7 @@ jobs:
       # Jobs take their turn in any order, and an old one can be run again. So each takes the head of main, and not the
       # commit that started it, which could undo a later merge.
       - uses: actions/checkout@v4
-        with: {ref: main, persist-credentials: false}
+        with: {ref: main, fetch-depth: 0}
       - name: Install flavorctl
         run: |
           python3 -m venv "$RUNNER_TEMP/venv"
@@ -116,22 +100,24 @@ jobs:
           echo "OS_CLIENT_CONFIG_FILE=$RUNNER_TEMP/clouds.yaml" >> "$GITHUB_ENV"
         env: {CLOUDS_YAML: "${{ secrets.CLOUDS_YAML }}"}
 
+      # The branch applied/REGION marks the last commit that was applied in full, and what has left the catalog since is
+      # deleted. The commit before the push would not do, as the job for that one may have failed or been skipped.
       - if: github.event_name == 'push'
-        run: flavorctl apply "regions/$REGION" --yes --record "$RUNNER_TEMP/record.json"
+        run: |
+          applied="refs/remotes/origin/applied/$REGION" prune=()
+          if git show-ref --quiet --verify "$applied"; then
+            if ! git merge-base --is-ancestor "$applied" HEAD; then
+              echo "The branch applied/$REGION is not in this history. Delete it to apply without pruning."
+              exit 1
+            fi
+            prune=(--prune-removed "$applied")
+          fi
+          flavorctl apply "regions/$REGION" --yes --record "$RUNNER_TEMP/record.json" "${prune[@]}"
+          git push origin "HEAD:refs/heads/applied/$REGION"
       - if: github.event_name == 'schedule'
         run: flavorctl plan "regions/$REGION" --check
 
-      # Whoever can read the repository can read its artifacts, so a public one keeps neither of these.
+      # For `apply --undo`. Whoever can read the repository can read its artifacts, so a public one keeps no record.
       - if: always() && github.event_name == 'push' && github.event.repository.private
         uses: actions/upload-artifact@v4
         with: {name: "record-${{ matrix.region }}", path: "${{ runner.temp }}/record.json"}
-      - if: ${{ !cancelled() && github.event.repository.private }}
-        id: snapshot
-        run: flavorctl snapshot --out "$RUNNER_TEMP/snapshot.json"
-      - if: ${{ !cancelled() && steps.snapshot.outcome == 'success' }}
-        uses: actions/upload-artifact@v4
-        with:
-          name: snapshot-${{ matrix.region }}
-          path: ${{ runner.temp }}/snapshot.json
-          retention-days: 7
-          overwrite: true

@@ -3,13 +3,15 @@
 #
 # Add the file variable OS_CLIENT_CONFIG_FILE: a clouds.yaml with an admin cloud for each region, named like its folder.
 # Mark it as protected and scope it to the environments `cloud/*`. Otherwise any merge request could read it.
-# GitLab withholds a protected variable from merge requests, so their plan is made on a snapshot. Turn off "Expand
-# variable reference" for it too, or GitLab takes a `$` in a password for the start of a variable.
-stages: [check, cloud, snapshot]
+# Turn off "Expand variable reference" for it too, or GitLab takes a `$` in a password for the start of a variable.
+#
+# Under "Job token permissions", turn on "Allow Git push requests to the repository", for the branches applied/REGION.
+stages: [check, cloud]
 
 variables:
   # What pip installs. It stands here because a fork gets none of the project's variables.
   FLAVORCTL_SOURCE: git+https://git.example.org/flavorctl.git@COMMIT
+  GIT_DEPTH: "0"  # diff and apply read earlier commits
 
 default:
   image: python:3.12
@@ -38,27 +40,19 @@ lint:
   script:
     - flavorctl lint regions/*
 
-# Has no credentials for the cloud. It plans on the snapshot that the job `snapshot` saved last.
-plan:
+# Has no credentials for the cloud, and needs none.
+diff:
   extends: .each-region
   stage: check
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   script:
-    - |
-      status=$(curl --silent --show-error --location --header "JOB-TOKEN: $CI_JOB_TOKEN" \
-        --write-out '%{http_code}' --output "$JOB_TEMP/snapshot.json" \
-        "$CI_API_V4_URL/projects/$CI_MERGE_REQUEST_PROJECT_ID/packages/generic/snapshot/latest/$REGION.json")
-      if [ "$status" != 200 ]; then
-        echo "No plan was made: the request for the snapshot of $REGION was answered with $status."
-        exit 75
-      fi
-    - flavorctl plan "regions/$REGION" --snapshot "$JOB_TEMP/snapshot.json" --format markdown > plan.md
-  allow_failure:
-    exit_codes: 75  # there is no snapshot yet, or this is a fork that may not read it
+    # The first variable is set only where the checkout is the merge request merged into its target.
+    - base="${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}"
+    - flavorctl diff "$base:regions/$REGION" "regions/$REGION" --format markdown > diff.md
   artifacts:
     when: always
-    paths: [plan.md]
+    paths: [diff.md]
 
 apply:
   extends: .with-credentials
@@ -69,13 +63,25 @@ apply:
   script:
     # Jobs take their turn in any order, and an old one can be run again. So each takes the head of the branch, and not
     # the commit that started it, which could undo a later merge.
-    - git fetch --quiet origin "refs/heads/$CI_DEFAULT_BRANCH"
-    - git checkout --detach FETCH_HEAD
-    - flavorctl apply "regions/$REGION" --yes --record record.json
+    - git fetch --quiet --prune origin "+refs/heads/*:refs/remotes/origin/*"
+    - git checkout --detach "refs/remotes/origin/$CI_DEFAULT_BRANCH"
+    # The branch applied/REGION marks the last commit that was applied in full, and what has left the catalog since is
+    # deleted. The commit before the push would not do, as the job for that one may have failed or been skipped.
+    - |
+      applied="refs/remotes/origin/applied/$REGION" prune=()
+      if git show-ref --quiet --verify "$applied"; then
+        if ! git merge-base --is-ancestor "$applied" HEAD; then
+          echo "The branch applied/$REGION is not in this history. Delete it to apply without pruning."
+          exit 1
+        fi
+        prune=(--prune-removed "$applied")
+      fi
+      flavorctl apply "regions/$REGION" --yes --record record.json "${prune[@]}"
+      git push origin "HEAD:refs/heads/applied/$REGION"
   artifacts:
     when: always
     access: developer
-    paths: [record.json]
+    paths: [record.json]  # for `apply --undo`
 
 drift:
   extends: .with-credentials
@@ -84,17 +90,3 @@ drift:
     - if: $CI_PIPELINE_SOURCE == "schedule" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   script:
     - flavorctl plan "regions/$REGION" --check
-
-# Whoever can read the project can read its packages, so only a private one keeps a snapshot.
-snapshot:
-  extends: .with-credentials
-  stage: snapshot
-  dependencies: []
-  rules:
-    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $CI_PROJECT_VISIBILITY == "private"
-      when: always
-  script:
-    - flavorctl snapshot --out "$JOB_TEMP/snapshot.json"
-    - |
-      curl --silent --show-error --fail --header "JOB-TOKEN: $CI_JOB_TOKEN" --upload-file "$JOB_TEMP/snapshot.json" \
-        "$CI_API_V4_URL/projects/$CI_PROJECT_ID/packages/generic/snapshot/latest/$REGION.json"

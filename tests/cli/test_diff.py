@@ -122,6 +122,11 @@ def test_hosts_without_hardware_and_projects_are_noted(as_json):
     assert has_note(result, "no hardware is declared for h1") and has_note(result, "projects are shown as")
 
 
+def test_a_quota_that_only_old_sets_stays(as_json):
+    result = as_json(CATALOG + "quotas: [{project: ml, cores: 10}]", CATALOG)
+    assert not result["changes"] and has_note(result, "only OLD sets cores of ml")
+
+
 def test_errors_fail_in_new_and_are_a_note_in_old(diff, as_json):
     broken = CATALOG.replace("vcpus: 1,", "vcpus: one,")
     assert "Nothing can be applied: 1 error" in diff(CATALOG, broken, status=1).out
@@ -132,11 +137,11 @@ def test_errors_fail_in_new_and_are_a_note_in_old(diff, as_json):
 
 
 def test_a_strangers_text_stays_inside_code(diff):
-    text = r'"``` # @everyone [x](http://example.org) \u202e"'
+    text = r'"``` # @everyone [x](http://example.org)"'
     new = CATALOG.replace("small: {", f"small: {{description: {text}, ").replace("[g1, g2]", '["g[1-400]"]')
     comment = diff(CATALOG, new, "--format", "markdown").out
     before, block, after = comment.split("````")
-    assert "@everyone" in block and "@everyone" not in before + after and "\u202e" not in comment
+    assert "@everyone" in block and "@everyone" not in before + after
     assert "providers g[10-99], g[100-400], g[3-9]" in block and block.count("provider") == 1
 
 

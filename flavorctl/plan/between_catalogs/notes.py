@@ -73,6 +73,8 @@ def on_changes_that_need_the_cloud(old: Catalog, new: Catalog) -> Iterator[str]:
 def on_settings(old: Catalog, new: Catalog) -> Iterator[str]:
     if old.expect != new.expect:
         yield "cloud.expect differs, so OLD and NEW may be for different clouds"
+    if dropped := _quotas(old) - _quotas(new):
+        yield f"only OLD sets {listing(dropped)}, and apply leaves such a quota as it is"
     if old.scheduler.declared != new.scheduler.declared:
         which = "NEW" if new.scheduler.declared else "OLD"
         yield f"only {which} declares cloud.scheduler, so the effect of those settings is not shown"
@@ -125,6 +127,10 @@ def on_changes(changes: Sequence[Change]) -> Iterator[str]:
             "projects are shown as the catalogs name them, where the cloud has their ids; "
             "one that OLD and NEW name differently counts as two"
         )
+
+
+def _quotas(catalog: Catalog) -> set[str]:
+    return {f"{name} of {each.project.label}" for each in catalog.quotas for name in (*each.limits, *each.resources)}
 
 
 def _hosts(catalog: Catalog, members: Members) -> frozenset[str]:
