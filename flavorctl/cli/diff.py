@@ -15,7 +15,7 @@ from flavorctl.errors import InputError
 from flavorctl.findings import has_errors, in_order, merged
 from flavorctl.lint.run import lint, lint_files, lint_hosts
 from flavorctl.phrases import listing
-from flavorctl.plan.between_catalogs import diff_catalogs
+from flavorctl.plan.between_catalogs.build import diff_catalogs
 
 # As in git, a colon between braces is part of the revision: main@{2026-01-31 12:00}:regions/one.
 _REVISION_AND_PATH = re.compile(r"(?!\.{0,2}/)((?:[^:{]|\{[^}]*\})*):(.*)", re.DOTALL)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from flavorctl.findings import Finding, has_errors
 from flavorctl.phrases import count, listing
-from flavorctl.plan.between_catalogs import CatalogDiff
+from flavorctl.plan.between_catalogs.values import CatalogDiff
 from flavorctl.plan.changes import Change
 from flavorctl.plan.guards import blocking
 from flavorctl.plan.values import Plan

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from flavorctl.hostlist import compress_hosts
 from flavorctl.phrases import count, listing
-from flavorctl.plan.between_catalogs import CatalogDiff
+from flavorctl.plan.between_catalogs.values import CatalogDiff
 from flavorctl.plan.changes import Change, Difference, FlavorState, differences
 from flavorctl.plan.values import EVERY_PROJECT, Effect, Plan
 from flavorctl.units import format_size

@@ -9,7 +9,7 @@ import msgspec
 
 from flavorctl.findings import Finding
 from flavorctl.phrases import count, listing
-from flavorctl.plan.between_catalogs import CatalogDiff
+from flavorctl.plan.between_catalogs.values import CatalogDiff
 from flavorctl.plan.changes import Change, change_json, differences
 from flavorctl.plan.guards import blocking
 from flavorctl.plan.values import Plan

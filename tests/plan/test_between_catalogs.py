@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from flavorctl.catalog.load import load_catalog
-from flavorctl.plan.between_catalogs import diff_catalogs
+from flavorctl.plan.between_catalogs.build import diff_catalogs
 from flavorctl.plan.build import build_plan
 from tests.builders.plans import after_apply, bare_cloud, node
 from tests.builders.random_catalogs import loaded, random_trees

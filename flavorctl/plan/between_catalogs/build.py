@@ -1,7 +1,7 @@
 """Plan the new catalog on the cloud that the old one describes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from typing import NamedTuple
 
 import msgspec
@@ -15,27 +15,13 @@ from flavorctl.plan.assumptions import clouds_before_and_after
 from flavorctl.plan.between_catalogs import notes
 from flavorctl.plan.between_catalogs.clouds import NamedNodes, cloud_of_old, named_nodes
 from flavorctl.plan.between_catalogs.members import PresumedMembers, presume_members, with_members
+from flavorctl.plan.between_catalogs.values import CatalogDiff
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.changes import Change
 from flavorctl.plan.declarations import declarations_of
 from flavorctl.plan.effect import placement_effect
 from flavorctl.plan.guards import unchecked_server_notes
 from flavorctl.plan.values import Effect, Guard, Plan
-
-
-@dataclass(frozen=True, slots=True)
-class CatalogDiff(Plan):
-    """A plan that is only for showing. It was made on no real cloud, so it has no steps."""
-
-    old: str = ""
-    new: str = ""
-    """The two catalogs, as the user named them."""
-    may_change_more: bool = False
-    """The catalogs differ in something, such as a selector, whose changes only the cloud can tell."""
-
-    @property
-    def differs(self) -> bool:
-        return bool(self.changes or self.placement or self.may_change_more)
 
 
 class _Comparison(NamedTuple):

@@ -1,0 +1,20 @@
+"""The result of comparing two catalogs."""
+
+from dataclasses import dataclass
+
+from flavorctl.plan.values import Plan
+
+
+@dataclass(frozen=True, slots=True)
+class CatalogDiff(Plan):
+    """A plan that is only for showing. It was made on no real cloud, so it has no steps."""
+
+    old: str = ""
+    new: str = ""
+    """The two catalogs, as the user named them."""
+    may_change_more: bool = False
+    """The catalogs differ in something, such as a selector, whose changes only the cloud can tell."""
+
+    @property
+    def differs(self) -> bool:
+        return bool(self.changes or self.placement or self.may_change_more)
