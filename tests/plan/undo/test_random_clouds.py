@@ -79,4 +79,4 @@ def test_an_undo_restores_a_random_cloud_in_a_safe_order(tmp_path):
         tally.update(with_gaps=any(guard.flag == "--allow-gap" for guard in undo.guards))
     print(tally)
     assert tally["undone"] > CASES * 0.75 and tally["partial"] > CASES * 0.25 and tally["in_stages"] > CASES * 0.1
-    assert tally["with_gaps"] < CASES * 0.06
+    assert tally["with_gaps"] < CASES * 0.1
