@@ -34,7 +34,7 @@ def test_bash_completes_commands_and_options(tmp_path):
         environ = {"PATH": f"{tmp_path}:/usr/bin:/bin", "PYTHONPATH": REPOSITORY}
         return subprocess.check_output(["bash", "-c", script, "-", "flavorctl", *words], env=environ, text=True).split()
 
-    assert (complete("ver"), complete("plan", "--pr")) == (["verify"], ["--prune"])
+    assert (complete("ver"), complete("plan", "--pr")) == (["verify"], ["--prune", "--prune-removed"])
 
 
 def test_the_references():
