@@ -66,6 +66,7 @@ def write_how_to_undo(page: Page, plan: Plan, command: str | None) -> None:
         )
     elif plan.undoes:
         page.paragraph(f"{catalog} still holds the change, so the next apply would redo it. Revert it there too.")
+    page.gap()
     if command:
         page.line("To undo this, run:")
         page.line(command, indent=2)

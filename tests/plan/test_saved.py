@@ -7,7 +7,7 @@ from flavorctl.cloud.snapshot import dump_snapshot, load_snapshot
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.rejudging import judged_again
 from flavorctl.plan.saved import dump_plan, load_plan
-from tests.builders.plans import bare_cloud, plan_of
+from tests.builders.plans import bare_cloud, cloud_of, plan_of
 from tests.driver import REFERENCE, REPOSITORY, flavorctl, write_catalog
 
 SNAPSHOT = REPOSITORY / "examples/snapshot.json"
@@ -56,3 +56,13 @@ def test_the_title_names_the_cloud_and_the_catalog(output_format):
     out = flavorctl("plan", REFERENCE, "--snapshot", SNAPSHOT, "--format", output_format).out.splitlines()
     title = "".join({"text": out[-1:], "markdown": out[:1], "json": out[:4]}[output_format])
     assert all(part in title for part in ("RegionOne", "https://keystone.example.org/v3", "reference/catalog.yaml"))
+
+
+def test_a_saved_plan_is_judged_with_the_declared_hardware_at_both_ends(tmp_path):
+    classes = "node_classes: {a: {hosts: [h1], hardware: {vcpus: 32, ram: 64GiB, disk: 1000, numa_cells: 2}}}"
+    classes += "\ncloud: {scheduler: {enabled_filters: [ComputeFilter, NUMATopologyFilter]}}"
+    flavor = 'flavors: {f: {node_class: a, vcpus: 4, ram: 4096, extra_specs: {"hw:numa_nodes": %d}}}'
+    cloud = cloud_of(tmp_path, classes, flavor % 2)
+    plan = plan_of(tmp_path, cloud, classes, flavor % 4)
+    assert [guard.flag for guard in plan.guards] == ["--allow-no-host"]
+    assert judged_again(plan, cloud).guards == plan.guards
