@@ -6,7 +6,7 @@ them. An edit becomes text `splices`, which are placed with the help of the file
 
 from flavorctl.catalog.editing.draft import Draft, Place, file_of, place_of
 from flavorctl.catalog.editing.edits import Add, AddBeside, Edit, Remove, Replace
-from flavorctl.catalog.editing.flavor_edits import add_specs
+from flavorctl.catalog.editing.flavor_edits import add_below, add_overrides, add_specs
 from flavorctl.catalog.editing.layout import YamlLayout, YamlNode
 from flavorctl.catalog.editing.value_paths import changed_paths, describe_path, items_by_path, values_by_path
 from flavorctl.catalog.editing.yaml_text import Block, commented, document
@@ -22,6 +22,8 @@ __all__ = [
     "Replace",
     "YamlLayout",
     "YamlNode",
+    "add_below",
+    "add_overrides",
     "add_specs",
     "changed_paths",
     "commented",

@@ -35,15 +35,19 @@ def add_specs(
             item = find_layer(catalog.flavors[name], key, value)
             (by_layer.setdefault(item, {}) if item else overrides.setdefault(name, {}))[key] = value
     for item, specs in by_layer.items():
-        yield from _add_below(item, "extra_specs", specs)
-    if entries := {name: {"extra_specs": specs} for name, specs in overrides.items()}:
-        if section := catalog.tree.entries().get("overrides"):
-            yield from _add_below(section, "flavors", entries)
-        else:
-            yield AddBeside(catalog.locate("version"), "overrides", {"flavors": entries})
+        yield from add_below(item, "extra_specs", specs)
+    yield from add_overrides(catalog, {name: {"extra_specs": specs} for name, specs in overrides.items()})
 
 
-def _add_below(owner: Item, field: str, entries: Mapping[str, Data]) -> Iterator[Edit]:
+def add_overrides(catalog: Catalog, entries: Mapping[str, Data]) -> Iterator[Edit]:
+    """Add overrides for flavors that have none of their own yet."""
+    if section := catalog.tree.entries().get("overrides"):
+        yield from add_below(section, "flavors", entries) if entries else ()
+    elif entries:
+        yield AddBeside(catalog.locate("version"), "overrides", {"flavors": entries})
+
+
+def add_below(owner: Item, field: str, entries: Mapping[str, Data]) -> Iterator[Edit]:
     if written := owner.entries().get(field):
         yield from (Add(written.location, key, value) for key, value in entries.items())
     else:
