@@ -15,9 +15,10 @@ from flavorctl.report.migration import migration_json, write_migration
 @click.option(
     "--to",
     "target",
-    type=click.Choice(("traits", "renamed-keys")),
+    type=click.Choice(("classes", "traits", "renamed-keys")),
     required=True,
-    help="traits: from pinning by aggregate metadata. renamed-keys: from keys such as hide_hypervisor_id.",
+    help="classes: from aggregates that flavors select by metadata. traits: from pinning by aggregate metadata. "
+    "renamed-keys: from keys such as hide_hypervisor_id.",
 )
 @click.option(
     "--stage",
@@ -34,7 +35,7 @@ from flavorctl.report.migration import migration_json, write_migration
 def command(
     path: Path, target: Target, stage: Stage, diff: bool, allow_new_hosts: bool, source: HostSource, output_format: str
 ) -> None:
-    """Move a catalog to traits or to renamed keys, in safe stages.
+    """Move a catalog to node classes, traits or renamed keys, in safe stages.
 
     Edits the catalog's files, never the cloud. Apply after each stage. A stage is refused unless every flavor keeps
     exactly its hosts.

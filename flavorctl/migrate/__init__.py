@@ -1,6 +1,6 @@
-"""Move a catalog from aggregate keys to traits, or to Nova's new key names, in two safe stages.
+"""Move a catalog from aggregate keys to node classes or traits, or to Nova's new key names, in two safe stages.
 
-The expand stage adds the new form beside the old, and the contract stage removes the old. `node_classes`,
+The expand stage adds the new form beside the old, and the contract stage removes the old. `to_classes`, `node_classes`,
 `aggregate_specs` and `renamed_keys` make the edits. `run.migrate` refuses them unless `proof` finds that every flavor
 keeps its hosts.
 """

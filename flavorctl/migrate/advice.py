@@ -10,6 +10,8 @@ from flavorctl.catalog.declared import Catalog, matches_any
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.migrate import proof
 from flavorctl.migrate.stage import Stage
+from flavorctl.migrate.to_classes.old_metadata import old_metadata_advice
+from flavorctl.migrate.to_classes.pins import read_pins
 from flavorctl.model import Cloud
 from flavorctl.nova.keys.known import RENAMED
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX
@@ -62,6 +64,30 @@ def next_steps(catalog: Catalog, target: str, stage: Stage, base: Cloud) -> Iter
         exclusive = (node_class for node_class in catalog.node_classes.values() if node_class.exclusive)
         if names := listing(node_class.name for node_class in exclusive if not node_class.item.get("isolate", True)):
             yield f"take `isolate: false` off {names} once the servers from before the expand stage are gone"
+
+
+def next_steps_to_classes(old: Catalog, new: Catalog, stage: Stage, base: Cloud) -> Iterator[str]:
+    path, cloud = shlex.quote(str(new.root)), desired_cloud(new, base)
+    if stage == "expand" and not any(new.flavors[name].node_classes for name in read_pins(new, cloud)[0]):
+        return
+    yield f"review the files, and run `flavorctl apply {path}`"
+    if stage == "expand":
+        yield f"once that is applied, run `flavorctl migrate {path} --to classes --stage contract --live`"
+        yield (
+            "that removes the old keys from the flavors, and from the aggregates where no server needs them; "
+            "list a key under `unmanaged` first if a tool other than Nova reads it"
+        )
+        return
+    if dropped := old.aggregates.keys() - new.aggregates.keys():
+        yield (
+            f"the cloud keeps the unused aggregate {listing(dropped)}: delete it after that apply with "
+            "`openstack aggregate`, or with `apply --prune`, which asks for --allow-in-use if its hosts have servers"
+        )
+    yield from old_metadata_advice(new, cloud)
+    if any(c.by_aggregate for c in new.node_classes.values()):
+        yield f"the classes still rely on {AGGREGATE_FILTER}; `--to traits` ends that"
+    else:
+        yield from _filter_advice(new, in_service(cloud))
 
 
 def _bare_key_advice(catalog: Catalog) -> Iterator[str]:

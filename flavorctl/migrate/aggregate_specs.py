@@ -9,15 +9,14 @@ from collections.abc import Iterator, Mapping
 
 from flavorctl.catalog.declared import Catalog, matches_any
 from flavorctl.catalog.editing import Add, Edit
-from flavorctl.catalog.other_services import owning_service
 from flavorctl.migrate import spec_edits
-from flavorctl.migrate.node_classes import bare_metal_hosts
+from flavorctl.migrate.metadata_matches import MetadataMatches, why_no_trait_selects_hosts
 from flavorctl.migrate.spec_edits import SpecMove
 from flavorctl.migrate.stage import Note, Stage, StageProgress, alias_refusal
 from flavorctl.model import Cloud
 from flavorctl.nova import operators
 from flavorctl.nova.keys.known import lookup
-from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, metadata_with_zone, required_traits, split_values, trait_key
+from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, required_traits, trait_key
 from flavorctl.nova.names import custom_name
 from flavorctl.phrases import listing
 
@@ -53,7 +52,7 @@ def move_aggregate_specs(progress: StageProgress, stage: Stage, cloud: Cloud) ->
             else:
                 trait = traits.existing(name, wanted, specs) or traits.new(name, wanted)
                 moves.append(SpecMove(flavor, key, trait_key(trait), "required"))
-        elif ":" not in key and key in traits.metadata and not lookup(key):
+        elif ":" not in key and key in traits.matches.metadata and not lookup(key):
             scoped = AGGREGATE_SPEC_PREFIX + key
             why = f"it has no namespace, so others may read it; if it only selects hosts, write {scoped}"
             left.append(spec_edits.unchanged_note(flavor, key, why))
@@ -67,26 +66,16 @@ class _TraitChooser:
     """It finds an existing trait for each key and value, or names a new one."""
 
     def __init__(self, progress: StageProgress, cloud: Cloud) -> None:
-        self._progress, self._cloud, self._bare_metal = progress, cloud, bare_metal_hosts(cloud)
+        self._progress, self._cloud = progress, cloud
+        self.matches = MetadataMatches(progress.catalog, cloud)
         self.aggregates_by_trait = _aggregates_by_trait(progress.catalog)
-        self.metadata: dict[str, dict[str, str]] = {}  # For each key, the value that each aggregate has.
-        for aggregate in cloud.aggregates.values():
-            for key, value in metadata_with_zone(aggregate).items():
-                self.metadata.setdefault(key, {})[aggregate.name] = value
-        self._matching: dict[tuple[str, str], frozenset[str]] = {}
         self._obstacles: dict[tuple[str, str], str | None] = {}
         self._names: dict[tuple[str, str], str] = {}
 
     def obstacle(self, key: str, wanted: str, flavor_specs: Mapping[str, str]) -> str | None:
         if (key, wanted) not in self._obstacles:
             self._obstacles[key, wanted] = self._obstacle(key, wanted)
-        # Placement looks for a trait only on the providers that supply the unnumbered group.
-        memory = [spec for spec in flavor_specs if spec.startswith("resources") and spec.endswith(":MEMORY_MB")]
-        if any(spec != "resources:MEMORY_MB" or flavor_specs[spec] == "0" for spec in memory):
-            return (
-                "the flavor is bare metal, or takes its memory in a numbered group, so a trait would not select hosts"
-            )
-        return self._obstacles[key, wanted]
+        return why_no_trait_selects_hosts(flavor_specs) or self._obstacles[key, wanted]
 
     def existing(self, key: str, wanted: str, flavor_specs: Mapping[str, str]) -> str | None:
         """A trait that the flavor requires already, and that the catalog puts on the same aggregates."""
@@ -95,51 +84,26 @@ class _TraitChooser:
             (
                 trait
                 for trait in required
-                if self.aggregates_by_trait.get(trait) == self._matching_aggregates(key, wanted)
+                if self.aggregates_by_trait.get(trait) == self.matches.aggregates(key, wanted)
             ),
             None,
         )
 
     def new(self, key: str, wanted: str) -> str:
         if (key, wanted) not in self._names:
-            aggregates, stem = self._matching_aggregates(key, wanted), _trait_name(key, wanted)
+            aggregates, stem = self.matches.aggregates(key, wanted), _trait_name(key, wanted)
             names = (f"{stem}_{number}" if number > 1 else stem for number in itertools.count(1))
             name = self._names[key, wanted] = next(name for name in names if self._is_free(name, aggregates))
             self.aggregates_by_trait[name] = aggregates
         return self._names[key, wanted]
 
-    def _matching_aggregates(self, key: str, wanted: str) -> frozenset[str]:
-        """The aggregates whose metadata AggregateInstanceExtraSpecsFilter would accept for this key and value."""
-        if (key, wanted) not in self._matching:
-            self._matching[key, wanted] = frozenset(
-                name for name, value in self.metadata.get(key, {}).items() if True in _match_results(value, wanted)
-            )
-        return self._matching[key, wanted]
-
     def _obstacle(self, key: str, wanted: str) -> str | None:
-        catalog, aggregates, trait = (
-            self._progress.catalog,
-            self._matching_aggregates(key, wanted),
-            _trait_name(key, wanted),
-        )
-        unmanaged = catalog.unmanaged
-        if matches_any(key, unmanaged.metadata):
-            return f"unmanaged.metadata matches {key}, so someone else decides which hosts have it"
-        if matches_any(trait, unmanaged.traits) or matches_any(trait_key(trait), unmanaged.extra_specs):
+        catalog, trait = self._progress.catalog, _trait_name(key, wanted)
+        if why := self.matches.obstacle(key, wanted):
+            return why
+        if matches_any(trait, catalog.unmanaged.traits) or matches_any(trait_key(trait), catalog.unmanaged.extra_specs):
             return f"unmanaged matches the trait {trait}, which it would become"
-        if any(None in _match_results(value, wanted) for value in self.metadata.get(key, {}).values()):
-            return f"comparing {wanted!r} with the metadata raises an error in Nova"
-        if not aggregates:
-            return f"no known aggregate matches {wanted!r}"
-        for name in sorted(aggregates):
-            if service := owning_service(self._cloud.aggregates[name]):
-                return f"it matches the aggregate {name}, which belongs to {service}"
-        if unmanaged_names := [
-            name for name in aggregates if name not in catalog.aggregates or matches_any(name, unmanaged.aggregates)
-        ]:
-            return f"it matches the aggregate {listing(unmanaged_names)}, which the catalog does not manage"
-        if any(self._cloud.aggregates[name].hosts & self._bare_metal for name in aggregates):
-            return "it matches bare-metal hosts, and Ironic would take a trait off their nodes"
+        aggregates = self.matches.aggregates(key, wanted)
         return next(
             filter(None, (self._progress.why_not_editable(catalog.aggregates[name].item) for name in aggregates)), None
         )
@@ -152,10 +116,6 @@ class _TraitChooser:
             return self.aggregates_by_trait[trait] <= aggregates
         hosts = frozenset().union(*(self._cloud.aggregates[name].hosts for name in aggregates))
         return all(node.host in hosts for node in self._cloud.nodes if trait in node.root.traits)
-
-
-def _match_results(value: str, wanted: str) -> list[bool | None]:
-    return [operators.matches(part, wanted) for part in split_values(value)]
 
 
 def _trait_name(key: str, wanted: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from flavorctl.catalog.declared import Catalog, NodeClass, matches_any
+from flavorctl.catalog.declared import Catalog, NodeClass, Unmanaged, matches_any
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.editing import Add, Edit, Replace
 from flavorctl.catalog.other_services import service_owning_declared
@@ -79,16 +79,21 @@ def _obstacle(progress: StageProgress, node_class: NodeClass, cloud: Cloud, bare
     classes = progress.catalog.node_classes.values()
     if others := [c.name for c in classes if c.trait == node_class.trait and c is not node_class]:
         return f"it would share the trait {node_class.trait} with {listing(others)}; give one of them another `trait`"
+    why = why_class_is_unmanaged(unmanaged, node_class.aggregate, node_class.trait, node_class.key)
+    return why or progress.why_not_editable(node_class.item)
+
+
+def why_class_is_unmanaged(unmanaged: Unmanaged, aggregate: str, trait: str, key: str) -> str | None:
     for section, name in (
-        ("aggregates", node_class.aggregate),
-        ("traits", node_class.trait),
-        ("extra_specs", trait_key(node_class.trait)),
-        ("extra_specs", AGGREGATE_SPEC_PREFIX + node_class.key),
-        ("metadata", node_class.key),
+        ("aggregates", aggregate),
+        ("traits", trait),
+        ("extra_specs", trait_key(trait)),
+        ("extra_specs", AGGREGATE_SPEC_PREFIX + key),
+        ("metadata", key),
     ):
         if matches_any(name, getattr(unmanaged, section)):
             return f"unmanaged.{section} matches {name}"
-    return progress.why_not_editable(node_class.item)
+    return None
 
 
 def _default_to_change(progress: StageProgress, old: str, obstacles: Mapping[str, str]) -> Item | None:

@@ -71,6 +71,27 @@ def expand_not_applied(old: Catalog, new: Catalog, existing: Cloud) -> RefusedEr
     hosts = {node.host for node in existing.nodes if (node.root.traits ^ wanted[node.root.name]) & owned}
     lines = [f"the new specs are missing from {listing(flavors)}"] if flavors else []
     lines += [f"the traits are not yet right on {listing(compress_hosts(hosts))}"] if hosts else []
+    return _not_applied(lines)
+
+
+def classes_not_applied(old: Catalog, new: Catalog, existing: Cloud) -> RefusedError | None:
+    """A flavor's pins may go only once the cloud has its classes' aggregates, and the flavor has their specs."""
+    expanded = desired_cloud(old, existing)
+    changed = [each for name, each in old.flavors.items() if each.flavor != new.flavors[name].flavor]
+    aggregates = {old.node_classes[name].aggregate for declared in changed for name in declared.node_classes}
+    behind = [name for name in aggregates if existing.aggregates.get(name) != expanded.aggregates.get(name)]
+    flavors = [
+        each.name
+        for each in changed
+        if each.name not in existing.flavors
+        or not expanded.flavors[each.name].extra_specs.items() <= existing.flavors[each.name].extra_specs.items()
+    ]
+    lines = [f"the new specs are missing from {listing(flavors)}"] if flavors else []
+    lines += [f"the cloud does not have the aggregate {listing(behind)} as the catalog does"] if behind else []
+    return _not_applied(lines) or expand_not_applied(old, new, existing)
+
+
+def _not_applied(lines: Sequence[str]) -> RefusedError | None:
     headline = "the expand stage has not been applied to the cloud"
     return _refusal(headline, lines, "run `flavorctl apply` first, and then contract") if lines else None
 

@@ -14,6 +14,7 @@ from flavorctl.migrate import advice, proof
 from flavorctl.migrate.aggregate_specs import move_aggregate_specs
 from flavorctl.migrate.node_classes import move_node_classes
 from flavorctl.migrate.refusals import (
+    classes_not_applied,
     expand_not_applied,
     forbidden_shifts,
     hosts_changed,
@@ -22,6 +23,8 @@ from flavorctl.migrate.refusals import (
 )
 from flavorctl.migrate.renamed_keys import move_renamed_keys
 from flavorctl.migrate.stage import MigrationRequest, Note, StageProgress
+from flavorctl.migrate.to_classes.contract import contract
+from flavorctl.migrate.to_classes.expand import expand
 from flavorctl.model import Cloud
 from flavorctl.phrases import listing
 
@@ -48,24 +51,31 @@ def migrate(
     old = draft.load(catalog.root, catalog.release)
     start = StageProgress(draft, old)
     base = proof.base_cloud(old, existing)
+    flavors = len(base.flavors.keys() | old.flavors.keys())
+    not_applied, compared = expand_not_applied, base
+    if request.target == "classes":  # It alone changes the metadata that running servers rely on.
+        start = replace(start, shared_files=_shared_files(old, include_roots))
+        not_applied, compared = classes_not_applied, proof.with_flavors_of_servers(base)
     if request.stage == "contract" and (unexpanded := _expand_not_done(start, request, base)):
         return Migration(draft, refusal=unexpanded)
     progress, other_catalogs = _edit_stage(start, request, base)
     new = progress.catalog
-    shifts = proof.shifts(old, new, base) if progress.changes else []
+    shifts = proof.shifts(old, new, compared) if progress.changes else []
     refusal = progress.changes and (
-        (existing and request.stage == "contract" and expand_not_applied(old, new, existing))
+        (existing and request.stage == "contract" and not_applied(old, new, existing))
         or hosts_changed(old, forbidden_shifts(shifts, request), request)
         or (existing and servers_stranded(old, new, existing))
         or new_lint_errors(old, new)
     )
     if refusal:
         return Migration(draft, left=progress.left, placement=tuple(shifts), refusal=refusal)
-    steps = list(advice.next_steps(new, request.target, request.stage, base))
+    if request.target == "classes":
+        steps = list(advice.next_steps_to_classes(old, new, request.stage, base))
+    else:
+        steps = list(advice.next_steps(new, request.target, request.stage, base))
     if other_catalogs:
         steps.insert(1, f"apply {listing(map(str, other_catalogs))} too, which the shared files change")
     caveats = tuple(advice.caveats(old, new, request.stage, existing, base)) if progress.changes else ()
-    flavors = len(base.flavors.keys() | new.flavors.keys())
     return Migration(progress.draft, progress.changes, progress.left, flavors, tuple(shifts), caveats, tuple(steps))
 
 
@@ -73,7 +83,9 @@ def _edit_stage(start: StageProgress, request: MigrationRequest, base: Cloud) ->
     """The stage's edits, and the other catalogs that they change. A shared file is edited only if all stay safe."""
     root, cloud = start.catalog.root.resolve(), desired_cloud(start.catalog, base)
     while True:
-        if request.target == "traits":
+        if request.target == "classes":
+            progress = expand(start, base) if request.stage == "expand" else contract(start, base)
+        elif request.target == "traits":
             progress = move_aggregate_specs(move_node_classes(start, request.stage, cloud), request.stage, cloud)
         else:
             progress = move_renamed_keys(start, request.stage)
@@ -93,11 +105,19 @@ def _edit_stage(start: StageProgress, request: MigrationRequest, base: Cloud) ->
         start = replace(start, uneditable_files={**start.uneditable_files, **uneditable})
 
 
+def _shared_files(catalog: Catalog, include_roots: Sequence[Path]) -> frozenset[Path]:
+    includers = including_roots(catalog.files[1:], include_roots)
+    root = catalog.root.resolve()
+    return frozenset(path for path, roots in includers.items() if any(other.resolve() != root for other in roots))
+
+
 def _why_unsafe(root: Path, before: Draft, after: Draft, request: MigrationRequest) -> str | None:
     """Why the edits are not safe for another catalog, or None if they are."""
     old, new = before.load(root), after.load(root)
-    if old.findings or new.findings:
+    if old.findings:
         return "it cannot be read"
+    if new.findings:
+        return f"the edit would break it: {new.findings[0].message}"
     if isolated := [name for name, c in new.node_classes.items() if c.isolated and not old.node_classes[name].isolated]:
         return f"its class {listing(isolated)} would become isolated"
     if shifts := forbidden_shifts(proof.shifts(old, new, proof.base_cloud(old, None)), request):

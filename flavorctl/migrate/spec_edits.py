@@ -4,13 +4,14 @@ A line may serve many flavors, through a profile, a family or an alias. So each 
 specs are compared with the expected ones.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from flavorctl.catalog.declared import Catalog, matches_any
 from flavorctl.catalog.document import Item
-from flavorctl.catalog.editing import AddBeside, Edit, Remove, add_specs, place_of
+from flavorctl.catalog.editing import AddBeside, Edit, Place, Remove, add_specs, place_of
 from flavorctl.catalog.other_services import owning_service
+from flavorctl.catalog.overrides import omitted_keys
 from flavorctl.catalog.schema import ItemPath
 from flavorctl.migrate.stage import Note, StageProgress, alias_refusal
 from flavorctl.phrases import listing
@@ -76,12 +77,14 @@ def add_new(progress: StageProgress, moves: Iterable[SpecMove]) -> StageProgress
 
 def remove_old(progress: StageProgress, moves: Iterable[SpecMove]) -> StageProgress:
     """Remove the old specs. A line stays if a flavor that is not ready uses it too, or if it hides another value."""
-    flavors = progress.catalog.flavors
-    progress, remaining = _drop_blocked(progress, {move: _not_removable(progress, move) for move in moves})
+    flavors, omitted = progress.catalog.flavors, _omitted_lines(progress.catalog)
+    progress, remaining = _drop_blocked(progress, {move: _not_removable(progress, move, omitted) for move in moves})
     while True:
         expected = {name: dict(declared.flavor.extra_specs) for name, declared in flavors.items()}
         for move in remaining:
             del expected[move.flavor][move.old]
+            if move.new == move.old:  # The flavor's node class generates the key that the line has hidden.
+                expected[move.flavor][move.new] = move.value
         edited = progress.edit((Remove(_old_item(progress, move).key_location) for move in remaining), _is_extra_spec)
         if not (wrong := _differences(expected, edited.catalog)):
             return edited.with_notes(Note("flavor", move.flavor, f"remove {move.old}") for move in remaining)
@@ -107,11 +110,25 @@ def _old_item(progress: StageProgress, move: SpecMove) -> Item:
     return progress.catalog.flavors[move.flavor].keys[move.old].item
 
 
-def _not_removable(progress: StageProgress, move: SpecMove) -> str | None:
-    expanded = move.new in progress.catalog.flavors[move.flavor].flavor.extra_specs
-    return (
-        progress.why_not_editable(_old_item(progress, move)) if expanded else f"the expand stage cannot add {move.new}"
-    )
+def _not_removable(progress: StageProgress, move: SpecMove, omitted: Container[Place]) -> str | None:
+    if move.new not in progress.catalog.flavors[move.flavor].flavor.extra_specs:
+        return f"the expand stage cannot add {move.new}"
+    line = _old_item(progress, move)
+    if place_of(line.key_location) in omitted:
+        return "an override omits this line, and would be an error without it; remove both by hand"
+    return progress.why_not_editable(line)
+
+
+def _omitted_lines(catalog: Catalog) -> set[Place]:
+    """The places of the specs that an override takes from some flavor."""
+    return {
+        place_of(item.key_location)
+        for declared in catalog.flavors.values()
+        for override in declared.layers
+        for key in (omitted_keys(override) if override.kind == "override" else ())
+        for layer in declared.layers
+        if (item := layer.item.entries("extra_specs").get(key.value))
+    }
 
 
 def _drop_blocked(

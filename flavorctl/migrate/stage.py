@@ -12,7 +12,7 @@ from flavorctl.catalog.schema import ItemPath
 from flavorctl.errors import RefusedError
 
 Stage = Literal["expand", "contract"]
-Target = Literal["traits", "renamed-keys"]
+Target = Literal["traits", "classes", "renamed-keys"]
 
 
 class MigrationRequest(NamedTuple):
@@ -37,6 +37,8 @@ class StageProgress:
     """The catalog with the draft's edits."""
     uneditable_files: Mapping[Path, str] = field(default_factory=dict)
     """Shared files that must not be edited, each with the reason."""
+    shared_files: frozenset[Path] = frozenset()
+    """The files that other catalogs include too. Only the migration to classes looks for them beforehand."""
     changes: tuple[Note, ...] = ()
     left: tuple[Note, ...] = ()
     """What the stage leaves unchanged, and why."""
@@ -44,11 +46,17 @@ class StageProgress:
     def why_not_editable(self, item: Item) -> str | None:
         return self.uneditable_files.get(file_of(item.location)) if self.uneditable_files else None
 
+    def is_own(self, item: Item) -> bool:
+        """Whether the item is in a file that serves no other cloud."""
+        is_shared = self.catalog.is_shared(item) or file_of(item.location) in self.shared_files
+        return not (is_shared or self.why_not_editable(item))
+
     def edit(self, edits: Iterable[Edit], may_change: Callable[[ItemPath], bool]) -> "StageProgress":
         """Apply edits that may change only the paths that `may_change` accepts. The caller checks the new values."""
-        if not (edits := list(edits)):
-            return self
-        draft = self.draft.edit(edits)
+        edits = list(edits)
+        return self.with_draft(self.draft.edit(edits), may_change) if edits else self
+
+    def with_draft(self, draft: Draft, may_change: Callable[[ItemPath], bool]) -> "StageProgress":
         catalog = draft.load(self.catalog.root, self.catalog.release)
         if broken := next(iter(catalog.findings), None):
             message = f"the edit would break {broken.location.file}: {broken.message}"

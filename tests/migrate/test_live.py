@@ -1,4 +1,4 @@
-from tests.driver import LAB_CLOUD, converge, flavorctl, write_catalog
+from tests.driver import LAB_CLOUD, REPOSITORY, converge, flavorctl, write_catalog
 
 CATALOG = """
 node_classes:
@@ -61,6 +61,50 @@ def test_the_real_scheduler_agrees_at_every_stage_and_old_servers_still_move(lab
 
     lab.configure(filter_scheduler={"enabled_filters": ["ComputeFilter"]})
     assert hosts(ours) == {name: HOSTS[name] for name in ours}
+
+
+def test_an_untidy_cloud_becomes_classes_with_the_same_hosts_and_old_servers_still_move(lab, tmp_path):
+    scoped, general, nvme = "aggregate_instance_extra_specs:", HOSTS["m1"], ["nvme-01", "nvme-02"]
+    lab.create_aggregate("ssd-a", hosts=general[:2], metadata={"ssd": "true", "disk": "ssd"}, zone="az1")
+    lab.create_aggregate("ssd-b", hosts=general[2:], metadata={"ssd": "true", "disk": "ssd"})
+    lab.create_aggregate("flash", hosts=nvme, metadata={"disk": "nvme", "NVME": "True"})
+    lab.create_aggregate("rack", hosts=["gen-01", "nvme-01"], metadata={"rack": "a"})
+    flavors = {
+        "bare": ({"ssd": "true"}, general),
+        "two": ({scoped + "ssd": "s== true", "disk": "ssd"}, general),
+        "either": ({scoped + "disk": "<or> ssd <or> nvme"}, general + nvme),
+        "upper": ({"NVME": "True"}, nvme),
+        "upper2": ({"NVME": "True"}, nvme),
+        "racked": ({"rack": "a"}, ["gen-01", "nvme-01"]),
+        "any": ({}, sorted(lab.hosts())),
+    }
+    for name, (specs, _) in flavors.items():
+        lab.create_flavor(name, extra_specs=specs)
+    old, folder = lab.boot("bare"), tmp_path / "catalog"
+    flavorctl("import", "--out", folder, "--nova-conf", REPOSITORY / "tests/lab/scheduler.conf")
+
+    for stage in ("expand", "contract"):
+        arguments = ("migrate", folder, "--to", "classes", "--live", "--format", "json", "--stage")
+        result = flavorctl(*arguments, stage).json
+        if stage == "expand":
+            assert "has not been applied" in flavorctl(*arguments, "contract", status=1).err
+        flavorctl("apply", folder, "--yes")
+        assert lab.accepted_hosts_batch([{"flavor": name} for name in flavors]) == [own for _, own in flavors.values()]
+        if stage == "contract":  # The server must not depend on the twin that has left the catalog.
+            converge(folder, "--prune", "--allow-in-use")
+        assert lab.destinations(old["id"], "migrate") == [host for host in general if host != old["host"]]
+        moved = lab.move(old["id"], "migrate")
+        assert moved["status"] == "ACTIVE" and moved["host"] != old["host"]
+        old = moved
+
+    assert {note["name"] for note in result["left"]} == {"racked", "ssd"}
+    metadata = {name: each["metadata"] for name, each in lab.aggregates().items()}
+    assert "NVME" not in metadata.pop("flash")
+    assert metadata == {
+        "ssd": {"node_class": "ssd", "ssd": "true"},
+        "ssd-a": {"availability_zone": "az1"},
+        "rack": {"rack": "a"},
+    }
 
 
 def test_a_renamed_key_gains_the_hosts_that_the_model_names(lab, tmp_path):
