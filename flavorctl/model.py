@@ -241,6 +241,8 @@ class Quotas:
     """The projects whose limits Keystone does not show to the credentials that read them."""
     service_id: str = ""
     """Keystone's id for the compute service, if the limits were read."""
+    defaults: Mapping[str, int] = field(default_factory=dict)
+    """Nova's cores, ram and instances for a project that has no quota of its own, if they were read."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -166,6 +166,12 @@ def _desired_quotas(catalog: Catalog, existing: Quotas, directory: ProjectDirect
     return Quotas(nova, limits, registered)
 
 
+def shown_under_unified_limits(quotas: Quotas, project: str) -> dict[str, int]:
+    """Under unified limits, Nova's quota API shows Keystone's limits, and 0 where there is none."""
+    limits = {**quotas.registered, **quotas.limits.get(project, {})}
+    return {field: limits.get(name, 0) for field, name in LIMIT_NAMES.items()}
+
+
 def custom_traits_named(keys: Mapping[str, str]) -> set[str]:
     """The custom traits in the `trait:` keys of any request group."""
     return {match[1] for key in keys if key.startswith("trait") and (match := _TRAIT_KEY.fullmatch(key))}

@@ -46,6 +46,10 @@ def read_projects(session: Session, hints: Iterable[str] = ()) -> dict[str, Proj
     }
 
 
+def lists_every_project(session: Session) -> bool:
+    return list_collection(session, "projects", list[ProjectBody])[1]
+
+
 def _look_up(session: Session, name_or_id: str) -> list[ProjectBody]:
     named, _ = list_collection(session, "projects", list[ProjectBody], f"name={segment(name_or_id)}")
     if named:

@@ -33,6 +33,25 @@ def read_nova_quotas(session: Session, projects: Collection[str]) -> dict[str, d
     return dict(zip(projects, session.map(read, projects), strict=True))
 
 
+def read_quotas_of_existing_projects(session: Session, projects: Collection[str]) -> dict[str, dict[str, int]]:
+    """Like `read_nova_quotas`, but without a project that has been deleted meanwhile, for which Nova answers 400."""
+
+    def read(project: str) -> dict[str, int] | None:
+        reply = session.request("compute", "GET", f"/os-quota-sets/{segment(project)}", accept=(400,))
+        return None if reply.status == 400 else asdict(reply.field("quota_set", QuotaSetBody))
+
+    found = zip(projects, session.map(read, projects, title="quotas"), strict=True)
+    return {project: quotas for project, quotas in found if quotas}
+
+
+def read_default_quotas(session: Session, projects: Collection[str]) -> dict[str, int]:
+    """They are the same for all projects, but the URL must name one. They are empty if Nova's policy hides them."""
+    if not (project := session.project_id or next(iter(projects), None)):
+        return {}
+    reply = session.request("compute", "GET", f"/os-quota-sets/{segment(project)}/defaults", accept=(403,))
+    return {} if reply.status == 403 else asdict(reply.field("quota_set", QuotaSetBody))
+
+
 def set_nova_quota(session: Session, project: str, limits: Mapping[str, int]) -> None:
     # Without `force` Nova refuses a limit below current use, although that only stops further boots.
     body = {"quota_set": {**limits, "force": True}}

@@ -13,7 +13,7 @@ from flavorctl.cloud.failures import unexpected_reply
 from flavorctl.cloud.flavors import list_flavors, show_flavor
 from flavorctl.cloud.identity import read_projects
 from flavorctl.cloud.placement import ProviderTree, is_reserved_unit, read_providers, read_trait_names
-from flavorctl.cloud.quotas import read_quotas_with_use
+from flavorctl.cloud.quotas import read_default_quotas, read_quotas_with_use
 from flavorctl.cloud.running_servers import with_servers
 from flavorctl.cloud.session import Session, segment
 from flavorctl.cloud.url_segments import fits_in_a_url
@@ -93,7 +93,8 @@ def read_everything(session: Session) -> Cloud:
     """Read the cloud with usage, servers, server groups and quotas, which is all that a snapshot holds."""
     cloud = read_cloud(session, usage=True)
     cloud = with_servers(session, cloud, for_moves=True)
-    return replace(cloud, quotas=read_quotas_with_use(session, cloud.projects, unified_limits=True))
+    quotas = read_quotas_with_use(session, cloud.projects, unified_limits=True)
+    return replace(cloud, quotas=replace(quotas, defaults=read_default_quotas(session, cloud.projects)))
 
 
 def read_aggregates(session: Session) -> dict[str, Aggregate]:

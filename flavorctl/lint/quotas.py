@@ -3,11 +3,11 @@
 import heapq
 import shlex
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from flavorctl.catalog.declared import Catalog, DeclaredQuota, FreeShare, NodeClass
-from flavorctl.catalog.desired import LIMIT_NAMES
+from flavorctl.catalog.desired import shown_under_unified_limits
 from flavorctl.catalog.nodes import PlaceholderNode, class_nodes
 from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.findings import Finding, Location, finding
@@ -147,12 +147,7 @@ def _check_unified_limits(analysis: _QuotaAnalysis) -> Iterator[Finding]:
 
 
 def _check_driver(analysis: _QuotaAnalysis, existing: Quotas) -> Iterator[Finding]:
-    """Under unified limits, Nova's quota API shows Keystone's limits, and 0 where there is none."""
-
-    def in_keystone(project: str) -> dict[str, int]:
-        limits = {**existing.registered, **existing.limits.get(project, {})}
-        return {field: limits.get(name, 0) for field, name in LIMIT_NAMES.items()}
-
+    in_keystone = partial(shown_under_unified_limits, existing)
     read = [
         project for project in reversed(analysis.quotas) if project in existing.nova and project not in existing.hidden
     ]
