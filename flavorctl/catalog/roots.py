@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from flavorctl.catalog.confinement import has_yaml_suffix, work_tree
+from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.file_detection import DISTINCTIVE_SECTIONS, is_blank, is_catalog_root, top_level_keys
 from flavorctl.catalog.file_source import DISK, FolderContents
 from flavorctl.catalog.includes import read_files, root_file, searched_folders
@@ -30,6 +31,17 @@ def including_roots(files: Iterable[Path], include_roots: Sequence[Path] = ()) -
             if DISK.real_path(file) in included:
                 roots.append(relative_to_cwd(root))
     return found
+
+
+def files_shared_with_others(catalog: Catalog, files: Iterable[str]) -> set[str]:
+    """Return the files that another catalog includes, or may include because they lie outside this one's folder."""
+    root = catalog.root.resolve()
+    included = {Path(file): file for file in files if Path(file).resolve() != root}
+    return {
+        included[path]
+        for path, roots in including_roots(included).items()
+        if not path.resolve().is_relative_to(root.parent) or any(other.resolve() != root for other in roots)
+    }
 
 
 def find_roots(

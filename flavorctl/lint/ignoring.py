@@ -5,11 +5,10 @@ how an entry is known to be in use.
 """
 
 from collections.abc import Container, Iterable
-from pathlib import Path
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.ignores import NO_IGNORES, IgnoreEntry, Ignores, read_ignores
-from flavorctl.catalog.roots import including_roots
+from flavorctl.catalog.roots import files_shared_with_others
 from flavorctl.findings import Finding, finding
 from flavorctl.rules.changes import OWNED_BY_SERVICE
 from flavorctl.rules.lint_run import UNUSED_IGNORE
@@ -64,7 +63,7 @@ class Ignoring:
         def remaining() -> dict[IgnoreEntry, _Subject]:
             return {entry: subject for entry, subject in self.unused().items() if entry.rule in rule_ids}
 
-        shared = _shared_files(self._catalog, {entry.location.file for entry in remaining()})
+        shared = files_shared_with_others(self._catalog, {entry.location.file for entry in remaining()})
         for findings in other_runs:
             if all(entry.location.file in shared for entry in remaining()):
                 break
@@ -79,14 +78,3 @@ class Ignoring:
 def _message(entry: IgnoreEntry) -> str:
     about = "" if entry.key is None else f" about {entry.key}"
     return f"this entry hides nothing: there is no {entry.rule} finding{about} that it applies to"
-
-
-def _shared_files(catalog: Catalog, files: set[str]) -> set[str]:
-    """Return the files that another catalog includes, or may include because they lie outside this one's folder."""
-    root = catalog.root.resolve()
-    included = {Path(file): file for file in files if Path(file).resolve() != root}
-    return {
-        included[path]
-        for path, roots in including_roots(included).items()
-        if not path.resolve().is_relative_to(root.parent) or any(other.resolve() != root for other in roots)
-    }
