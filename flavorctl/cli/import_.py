@@ -1,28 +1,26 @@
 """flavorctl import"""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from flavorctl.apply.recovery import recorded_replaces
-from flavorctl.cli import options, output
-from flavorctl.cloud.snapshot import load_snapshot
+from flavorctl.cli import inputs, options, output
+from flavorctl.cli.import_source import live_source, snapshot_source, with_granted_projects
 from flavorctl.files import create_files, refuse_existing
-from flavorctl.importers.adopt import adopt, with_replaces_finished
+from flavorctl.importers.adopt import adopt
 from flavorctl.importers.formats import ALIASES, READERS, read_other_tool
+from flavorctl.importers.into import import_into
 from flavorctl.importers.read_back import ROOT_FILE
-from flavorctl.model import Cloud
 from flavorctl.nova.releases import Release
 from flavorctl.nova.settings.nova_conf import read_nova_conf
+from flavorctl.report.acceptance import acceptance_json, write_acceptance
 from flavorctl.report.adoption import adoption_json, write_adoption
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
-
-    from flavorctl.cloud.session import Session
 
 _FORMAT = click.Choice([*READERS, *ALIASES], case_sensitive=False)
 
@@ -40,7 +38,19 @@ def _complete_from(context: click.Context, parameter: click.Parameter, start: st
 
 
 @click.command("import", cls=_ImportCommand)
-@click.option("--out", type=options.FOLDER, required=True, help="The folder to write the catalog to.")
+@click.option("--out", type=options.FOLDER, help="The folder to write a new catalog to.")
+@click.option("--into", type=click.Path(path_type=Path), metavar="PATH", help="An existing catalog to edit instead.")
+@click.option(
+    "--flavor",
+    "flavors",
+    metavar="GLOB",
+    multiple=True,
+    help="With --into, flavors to add, or to change to what the cloud has. Repeatable.",
+)
+@click.option("--aggregate", "aggregates", metavar="GLOB", multiple=True, help="The same for aggregates.")
+@click.option("--diff", is_flag=True, help="With --into, print the edits as a unified diff, and write nothing.")
+@options.include_root
+@click.option("--no-quotas", is_flag=True, help="Leave quotas out. Reading them may take a request for each project.")
 @options.nova_conf
 @options.snapshot
 @click.option(
@@ -64,7 +74,12 @@ def _complete_from(context: click.Context, parameter: click.Parameter, start: st
 @options.output_format()
 @options.cloud
 def command(
-    out: Path,
+    out: Path | None,
+    into: Path | None,
+    flavors: Sequence[str],
+    aggregates: Sequence[str],
+    diff: bool,
+    no_quotas: bool,
     nova_conf: Sequence[Path],
     snapshot: Path | None,
     other: tuple[str, Path] | None,
@@ -79,7 +94,21 @@ def command(
 
     The catalog describes what the cloud has now, so its first plan is empty. Errors that the cloud has already become
     `ignore` entries. Never writes to the cloud.
+
+    --into adopts what was made by hand into an existing catalog. With no --flavor or --aggregate, it only adds what the
+    catalog lacks, and changes no entry.
     """
+    if into:
+        for_new = {"--out": out, "--from": other, "--variable": variables, "--nova-conf": nova_conf}
+        for_new_only = for_new | {"--release": release, "--force": force, "--no-quotas": no_quotas}
+        if given := [flag for flag, value in for_new_only.items() if value]:
+            raise click.UsageError(f"{given[0]} is for a new catalog, and does not go with --into")
+        _import_into(into, flavors, aggregates, snapshot, cloud_options, diff, show_all, output_format)
+        return
+    if flavors or aggregates or diff or options.given_include_roots():
+        raise click.UsageError("--flavor, --aggregate, --diff and --include-root need --into")
+    if not out:
+        raise click.UsageError("give --out FOLDER for a new catalog, or --into PATH to edit one")
     if other and snapshot:
         raise click.UsageError("give --from or --snapshot, not both")
     if variables and not (other and ALIASES.get(other[0], other[0]) == "ansible"):
@@ -89,9 +118,10 @@ def command(
     conf = read_nova_conf(nova_conf) if nova_conf else None
     if other:
         source = read_other_tool(*other, cloud_options.region, variables)
+    elif snapshot:
+        source = snapshot_source(snapshot, not no_quotas)
     else:
-        cloud = load_snapshot(snapshot) if snapshot else _read_with_granted_projects(cloud_options.connect())
-        source = with_replaces_finished(cloud, recorded_replaces(cloud))
+        source = live_source(cloud_options.connect(), conf, not no_quotas)
     adoption = adopt(source, conf, release)
     paths = create_files(out, adoption.files, force)
     if output_format == "json":
@@ -102,13 +132,33 @@ def command(
     output.show(page)
 
 
-def _read_with_granted_projects(session: "Session") -> Cloud:
-    from flavorctl.cloud.identity import read_projects
-    from flavorctl.cloud.read import read_cloud
-
-    cloud = read_cloud(session)
-    flavors = (*cloud.flavors.values(), *(entry.new for entry in recorded_replaces(cloud).flavors))
-    granted = {project for flavor in flavors for project in flavor.projects}
-    if missing := granted - cloud.projects.keys():  # deleted, or left off a list that Keystone cut short
-        return replace(cloud, projects=read_projects(session, missing))
-    return cloud
+def _import_into(
+    path: Path,
+    flavors: Sequence[str],
+    aggregates: Sequence[str],
+    snapshot: Path | None,
+    cloud_options: options.CloudOptions,
+    diff: bool,
+    show_all: bool,
+    output_format: str,
+) -> None:
+    catalog = inputs.readable_catalog(path)
+    if snapshot:
+        cloud = inputs.snapshot_for(catalog, snapshot, servers=False)
+    else:
+        session = inputs.session_for(catalog, cloud_options)
+        cloud = with_granted_projects(inputs.cloud_without_quotas(catalog, session, usage=False), session)
+    unfinished = recorded_replaces(cloud)
+    acceptance = import_into(catalog, cloud, flavors, aggregates, unfinished, options.given_include_roots())
+    written = bool(acceptance.draft.changed) and not diff
+    if written:
+        acceptance.draft.save()
+    if output_format == "json":
+        output.show_json(acceptance_json(acceptance, written))
+    else:
+        if diff:
+            output.show_diff(acceptance.draft.diff())
+        page = output.new_page(err=diff)
+        write_acceptance(page, acceptance, cloud, written, show_all)
+        output.show(page, err=diff)
+    click.get_current_context().exit(int(bool(acceptance.refused)))

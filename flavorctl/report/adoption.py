@@ -17,10 +17,12 @@ def _contents(adoption: Adoption) -> dict[str, list[str]]:
     catalog = adoption.catalog
     return {
         "flavors": sorted(catalog.flavors),
+        "families": sorted(catalog.tree.entries("families")),
         "node_classes": sorted(catalog.node_classes),
         "aggregates": sorted(catalog.tree.entries("aggregates")),
         "profiles": sorted(catalog.tree.entries("profiles")),
         "access_lists": sorted(catalog.access_lists),
+        "quotas": sorted(quota.project.label for quota in catalog.quotas),
     }
 
 
@@ -38,13 +40,11 @@ def adoption_json(adoption: Adoption, paths: Sequence[Path]) -> dict[str, Any]:
 
 def write_adoption(page: Page, adoption: Adoption, paths: Sequence[Path], show_all: bool) -> None:
     """The root file is the last of `paths`."""
-    _write_faults(page, "Warnings", [fault for fault in adoption.faults if not fault.ignored], show_all)
-    errors = [fault for fault in adoption.faults if fault.ignored]
-    _write_faults(page, "Errors, now `ignore` entries: fix each, then remove its entry", errors, show_all)
+    write_faults(page, adoption.faults, show_all)
     write_list(page, "Not carried over", adoption.left_behind)
     write_list(page, "The first plan will", adoption.pending)
     write_list(page, "Notes", adoption.notes)
-    nouns = {"node_classes": "node class"}
+    nouns = {"node_classes": "node class", "families": "family"}
     contents = [
         count(len(names), nouns.get(kind, kind[:-1].replace("_", " ")), kind.replace("_", " "))
         for kind, names in _contents(adoption).items()
@@ -61,6 +61,12 @@ def write_list(page: Page, title: str, entries: Sequence[str]) -> None:
         page.heading(title)
     for entry in entries:
         page.paragraph(entry, "- ", indent=2)
+
+
+def write_faults(page: Page, faults: Sequence[ExistingFault], show_all: bool) -> None:
+    _write_faults(page, "Warnings", [fault for fault in faults if not fault.ignored], show_all)
+    errors = [fault for fault in faults if fault.ignored]
+    _write_faults(page, "Errors, now `ignore` entries: fix each, then remove its entry", errors, show_all)
 
 
 def _write_faults(page: Page, title: str, faults: Sequence[ExistingFault], show_all: bool) -> None:

@@ -1,16 +1,18 @@
 """Clouds for import's tests: made from a catalog, by hand, or at random."""
 
+import itertools
 import random
 from dataclasses import replace
 
-from flavorctl.catalog.desired import desired_cloud
+from flavorctl.catalog.desired import desired_cloud, shown_under_unified_limits
 from flavorctl.catalog.load import load_catalog
 from flavorctl.cloud.snapshot import dump_snapshot
-from flavorctl.model import Aggregate, Cloud, Flavor, Inventory, Node, Project, Provider
+from flavorctl.model import Aggregate, Cloud, Flavor, Inventory, Node, Project, Provider, Quotas
 from tests.driver import flavorctl, write_catalog
 
 PROJECTS = [Project(f"{n:032x}", name) for n, name in enumerate(["web", "ml", "finance", "ops"], 1)]
 WEB, ML, FINANCE, OPS = (project.id for project in PROJECTS)
+DEFAULT_QUOTAS = {"cores": 20, "instances": 10, "ram": 51200}
 
 AWKWARD = [
     *("true", "010", "null", "~", "<<", "a: b", "#", "x #y", "1.10", "1e3", "no", "0o7", "12:30", "2026-01-01", "="),
@@ -61,6 +63,7 @@ def cloud_of(*objects, nodes=NODES, projects=PROJECTS, **fields):
         return replace(one, root=replace(one.root, aggregates=names))
 
     given = {"auth_url": "https://keystone.example.org/v3", "region": "one", "microversion": "2.104"}
+    given["quotas"] = Quotas(nova={project.id: DEFAULT_QUOTAS for project in projects}, defaults=DEFAULT_QUOTAS)
     return Cloud(
         flavors={each.name: each for each in objects if isinstance(each, Flavor)},
         aggregates=aggregates,
@@ -155,6 +158,55 @@ def disturbed(rng: random.Random, cloud):
     ]
     aggregates = [replace(a, metadata=edited(a.metadata, metadata)) for a in (*cloud.aggregates.values(), *more)]
     return cloud_of(*flavors, *aggregates, nodes=[with_changed_traits(one) for one in cloud.nodes], projects=projects)
+
+
+def random_families(rng: random.Random):
+    """Flavors with the names and values of families, some of which were then edited or deleted by hand."""
+    forms = ["{f}.{s}{v}", "{f}_{s}{v}", "{f}{v}.{s}", "{f}{v} {s}", "x{v}-{f}-{s}", "{s}{v}", "{f}.v2.{s}{v}"]
+    options = {
+        "disk": [0, 20, 40],
+        "swap": [0, 512],
+        "id": [None, "{name}", "id-{name}"],
+        "description": [None, "Plain", "The {size} one", "{name}!", "a {{size}}"],
+        "access": [None, (), (WEB,), (WEB, ML)],
+        "hw_rng:allowed": [None, "true", "false"],
+        "quota:disk_read_iops_sec": [None, "500", "1000"],
+        "hw:cpu_polcy": [None, None, None, "shared"],
+    }
+
+    def some(share):
+        return {key: rng.choice(values) for key, values in options.items() if rng.random() < share}
+
+    flavors = {}
+    for family in rng.sample(["m1", "c2", "gp", "1.10", "no", "{family}", "<<"], rng.randint(1, 3)):
+        form, common = rng.choice(forms), some(0.4)
+        names = rng.sample(["tiny", "large", "2xl", "c4.r8", "010", "null", "{size}", "a: b", "é"], rng.randint(2, 6))
+        sizes = {name: some(0.1) | {"vcpus": n, "ram": 1024 * n} for n, name in enumerate(names, 1)}
+        variants = {name: some(0.2) for name in rng.sample(["", ".win", ".gold", "-hi-io", "d"], rng.randint(1, 4))}
+        for size, variant in itertools.product(sizes, variants):
+            name, values = form.format(f=family, s=size, v=variant), common | sizes[size] | variants[variant]
+            values = {key: value for key, value in (values | some(0.01)).items() if value is not None}
+            specs = {key: values.pop(key) for key in list(values) if ":" in key}
+            values |= {key: values[key].format(name=name, size=size) for key in ("id", "description") if key in values}
+            if (grants := values.pop("access", None)) is not None:
+                values |= {"public": False, "projects": frozenset(grants)}
+            if rng.random() < 0.95:
+                flavors[name] = flavor(name, specs, **values)
+    return flavors
+
+
+def random_quotas(rng: random.Random, projects):
+    """The quotas of a cloud with either driver."""
+
+    def some(names):
+        return {name: rng.choice([-1, 0, 10, 20, 4096, 2**31 - 1]) for name in names if rng.random() < 0.4}
+
+    if rng.random() < 0.5:
+        nova = {project: DEFAULT_QUOTAS | some(DEFAULT_QUOTAS) for project in projects}
+        return Quotas(nova, defaults=rng.choice([DEFAULT_QUOTAS, {}]))
+    registered = {"servers": 10, "class:VCPU": 20, "class:MEMORY_MB": 4096, "class:VGPU": 0, "server_groups": 10}
+    quotas = Quotas(limits={project: some(registered) for project in projects}, registered=registered)
+    return replace(quotas, nova={project: shown_under_unified_limits(quotas, project) for project in projects})
 
 
 def _names(rng):

@@ -8,15 +8,18 @@ from flavorctl.catalog.editing.draft import Draft, Place, file_of, place_of
 from flavorctl.catalog.editing.edits import Add, AddBeside, Edit, Remove, Replace
 from flavorctl.catalog.editing.flavor_edits import add_specs
 from flavorctl.catalog.editing.layout import YamlLayout, YamlNode
+from flavorctl.catalog.editing.splices import Data
 from flavorctl.catalog.editing.value_paths import changed_paths, describe_path, items_by_path, values_by_path
-from flavorctl.catalog.editing.yaml_text import Block, commented, document
+from flavorctl.catalog.editing.yaml_text import Block, OneLine, commented, document
 
 __all__ = [
     "Add",
     "AddBeside",
     "Block",
+    "Data",
     "Draft",
     "Edit",
+    "OneLine",
     "Place",
     "Remove",
     "Replace",

@@ -3,6 +3,7 @@
 An edit names its place by a Location from the catalog's tree. Aliases and merge keys share their anchor's place.
 """
 
+import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -133,8 +134,8 @@ def _content(node: YamlNode, changes: _Changes) -> Any:
 def _new_content(entry: NewEntry) -> tuple[Any, Any]:
     key, value = entry
     content: Any
-    if isinstance(value, str | bool):
-        content = "scalar", None, value if isinstance(value, str) else str(value).lower()
+    if value is None or isinstance(value, str | int):
+        content = "scalar", None, value if isinstance(value, str) else json.dumps(value)
     else:
         inner = value.items() if isinstance(value, Mapping) else [(None, element) for element in value]
         content = "collection", None, [_new_content(one) for one in inner]

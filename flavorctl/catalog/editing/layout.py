@@ -88,6 +88,10 @@ class YamlLayout:
             offset -= 1
         return offset == start
 
+    def follows_blank_line(self, offset: int) -> bool:
+        line = self._line(offset)
+        return line > 0 and self._starts[line - 1] == self._ends[line - 1]
+
     def whole_lines(self, start: int, end: int) -> tuple[int, int]:
         """The lines of a span with the break before them, so that the text ends as it did once they are gone."""
         first, last = self._line(start), self._line(end - 1)

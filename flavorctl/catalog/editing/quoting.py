@@ -5,8 +5,9 @@ import re
 from functools import lru_cache
 
 _NEEDS_NO_QUOTES = re.compile(r"(?!(?:null|Null|NULL)$)\w[\w.@/+=-]*(?:[: ][\w.@/+=-]+)*")
-# Some YAML readers may take these for a boolean, a null, a number or a date. A size such as 4GiB is always text.
-_MAY_BE_ANOTHER_TYPE = re.compile(r"(?i:true|false|yes|no|on|off|y|n|null)|(?![0-9]+[KMGT]iB$)\d.*")
+# Some YAML readers may take these for a boolean, a null, a number or a date. No number or date has the letters that
+# 4GiB and 2xlarge have.
+_MAY_BE_ANOTHER_TYPE = re.compile(r"(?i:true|false|yes|no|on|off|y|n|null|\d[^g-np-su-wy]*)")
 
 
 def scalar(text: str, quote: str = "") -> str:

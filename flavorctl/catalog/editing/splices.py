@@ -1,5 +1,6 @@
 """Work out the text to cut and to insert for one change to a YAML collection or scalar."""
 
+import itertools
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,8 +8,9 @@ from typing import NamedTuple, TypeAlias
 
 from flavorctl.catalog.editing.layout import Entry, YamlLayout, YamlNode
 from flavorctl.catalog.editing.quoting import scalar
+from flavorctl.catalog.editing.yaml_text import OneLine
 
-Data: TypeAlias = "str | bool | tuple[Data, ...] | Mapping[str, Data]"
+Data: TypeAlias = "str | int | tuple[Data, ...] | Mapping[str, Data] | None"
 NewEntry: TypeAlias = "tuple[str | None, Data]"
 """A key and its value. A sequence's element has no key."""
 
@@ -58,6 +60,8 @@ def add_entries(layout: YamlLayout, owner: YamlNode, after: Entry | None, new: S
     else:
         indent = layout.column(_entry_start(layout, owner, after))
         lines = _block_lines(new, indent, _indent_step(layout, owner), quotes)
+        if owner.parent is None and layout.follows_blank_line(after.start):  # as between this file's other sections
+            lines = itertools.chain([""], lines)
         yield _lines_after(layout, after.end, lines, owner.depth)
 
 
@@ -118,7 +122,7 @@ def _indent_step(layout: YamlLayout, owner: YamlNode) -> int:
 
 
 def _flow(data: Data, quotes: _Quotes) -> str:
-    if isinstance(data, bool):
+    if data is None or isinstance(data, int):
         return json.dumps(data)
     if isinstance(data, str):
         return scalar(data, quotes.value)
@@ -134,7 +138,7 @@ def _flow_entry(entry: NewEntry, quotes: _Quotes) -> str:
 
 def _block_lines(new: Sequence[NewEntry], indent: int, step: int, quotes: _Quotes) -> Iterator[str]:
     for key, value in new:
-        if key is not None and value and isinstance(value, Mapping):
+        if key is not None and value and isinstance(value, Mapping) and not isinstance(value, OneLine):
             yield f"{' ' * indent}{scalar(key, quotes.key)}:"
             yield from _block_lines(list(value.items()), indent + step, step, quotes)
         else:

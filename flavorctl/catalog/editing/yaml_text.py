@@ -24,6 +24,10 @@ class Block(dict[str, Any]):
     """A mapping that is written one key to a line even where it would fit on one."""
 
 
+class OneLine(dict[str, Any]):
+    """A mapping that is a row of a table, and so stays on one line up to twice the usual width."""
+
+
 def commented(value: Any, *lines: str) -> Any:
     return Commented(value, lines) if lines else value
 
@@ -71,7 +75,8 @@ def _inline(value: Any, in_flow: bool = False) -> str | None:
 def _inline_if_it_fits(value: Any, width: int) -> str | None:
     text = _inline(value)
     breakable = isinstance(value, Mapping | list | tuple) and value
-    return None if text and breakable and len(text) > width else text
+    room = width + WIDTH if isinstance(value, OneLine) else width
+    return None if text and breakable and len(text) > room else text
 
 
 def _entry(key: str, value: Any, indent: int) -> Iterator[str]:
@@ -82,7 +87,8 @@ def _entry(key: str, value: Any, indent: int) -> Iterator[str]:
     if len(name) > _LONGEST_SIMPLE_KEY:
         yield f"{margin}? {name}"
         name = ""
-    section = not indent and isinstance(value, Mapping)
+    is_table = isinstance(value, list) and any(isinstance(row, Mapping) for row in value)
+    section = not indent and (isinstance(value, Mapping) or is_table)
     if not section and (text := _inline_if_it_fits(value, WIDTH - indent - len(name) - 2)):
         yield f"{margin}{name}: {text}"
     else:

@@ -1,17 +1,21 @@
 """Find the faults that a cloud has already. Its errors become `ignore` entries, so that the first plan can run."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.findings import Finding, Severity, merged
-from flavorctl.importers.adopt.layout import CatalogLayout, IgnoreKey, IgnoreOwner
+from flavorctl.importers.adopt.ignore_entries import IgnoreKey, IgnoreOwner
+from flavorctl.importers.adopt.layout import CatalogLayout
 from flavorctl.importers.read_back import read_back
 from flavorctl.lint.placement.boundaries import CLASS_FIELD
 from flavorctl.lint.run import lint, lint_hosts
 from flavorctl.model import Cloud
 
 _MOST_COMMENTS = 3
+# An `ignore` entry can move a flavor out of its family, so its comment does not say what part of that is at fault.
+_FROM_A_FAMILY = re.compile(r" \(from (?:family|size|variant) .*\)$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,16 +37,16 @@ def ignore_existing_errors(
     ignores: dict[IgnoreOwner, dict[IgnoreKey, list[str]]] = {}
     ignored: list[Finding] = []
     while True:
-        findings = _findings(catalog, existing)
+        findings = findings_of(catalog, existing)
         new = [
             (found, owner, entry)
             for found in findings
             if found.severity == "error"
-            for owner, entry in _narrowest_entries(found, catalog)
+            for owner, entry in narrowest_entries(found, catalog)
             if entry not in ignores.get(owner, ())
         ]
         if not new:
-            return files, catalog, (*_faults(ignored, ignored=True), *_faults(findings, ignored=False))
+            return files, catalog, (*as_faults(ignored, ignored=True), *as_faults(findings, ignored=False))
         for found, owner, entry in new:
             comments = ignores.setdefault(owner, {}).setdefault(entry, [])
             if len(comments) < _MOST_COMMENTS:
@@ -52,7 +56,7 @@ def ignore_existing_errors(
         catalog = read_back(files)
 
 
-def _findings(catalog: Catalog, existing: Cloud | None) -> list[Finding]:
+def findings_of(catalog: Catalog, existing: Cloud | None) -> list[Finding]:
     """Return what plan would find, and any further error of a lint with no cloud, which would stop a commit hook."""
     findings = lint(catalog, existing)
     seen = {(found.rule, found.subject, found.key) for found in findings if found.severity == "error"}
@@ -60,7 +64,7 @@ def _findings(catalog: Catalog, existing: Cloud | None) -> list[Finding]:
     return findings + [f for f in offline if f.severity == "error" and (f.rule, f.subject, f.key) not in seen]
 
 
-def _narrowest_entries(found: Finding, catalog: Catalog) -> list[tuple[IgnoreOwner, IgnoreKey]]:
+def narrowest_entries(found: Finding, catalog: Catalog) -> list[tuple[IgnoreOwner, IgnoreKey]]:
     """Return the entries that hide the finding, or none if that would take ignoring its rule everywhere."""
     if found.flavors:  # an entry on their class would also hide the next flavor that does the same
         return [(("flavor", name), (found.rule, CLASS_FIELD)) for name in found.flavors]
@@ -76,10 +80,10 @@ def _owner(found: Finding, catalog: Catalog) -> IgnoreOwner:
 def _comment(found: Finding, catalog: Catalog) -> str:
     """A comment that stands under its flavor or aggregate need not name it again."""
     message = found.statement if found.statement and _owner(found, catalog) else found.message
-    return f"{message}. Fix: {found.suggestion}"
+    return f"{_FROM_A_FAMILY.sub('', message)}. Fix: {found.suggestion}"
 
 
-def _faults(findings: Iterable[Finding], *, ignored: bool) -> list[ExistingFault]:
+def as_faults(findings: Iterable[Finding], *, ignored: bool) -> list[ExistingFault]:
     return [
         ExistingFault(found.rule, found.severity, found.message, found.suggestion, ignored)
         for found in merged(findings)

@@ -1,21 +1,22 @@
 """Write an adopted cloud as the text of a catalog's files."""
 
-import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from flavorctl.catalog.declared import ProjectRef
 from flavorctl.catalog.editing import Block, commented, document
+from flavorctl.catalog.families import MAX_GENERATED_FLAVORS
 from flavorctl.catalog.nodes import nodes_by_host
-from flavorctl.catalog.pinning import GIVEN_TRAIT_KEY, given_traits
-from flavorctl.catalog.projects import ProjectDirectory
+from flavorctl.catalog.pinning import given_traits
 from flavorctl.hostlist import compress_hosts
 from flavorctl.importers.adopt.confirmation import ConfirmedClasses
-from flavorctl.importers.adopt.node_classes import CUSTOM_TRAIT, ClassGuess
-from flavorctl.importers.adopt.sharing import ProjectListUser, SharedSpecs, find_access_lists, find_profiles
+from flavorctl.importers.adopt.entries import ProjectSpelling, aggregate_fields, without
+from flavorctl.importers.adopt.flavor_sections import FlavorSections, chosen_id
+from flavorctl.importers.adopt.ignore_entries import Ignores, ignore_field
+from flavorctl.importers.adopt.node_classes import ClassGuess
+from flavorctl.importers.adopt.sharing import ProjectListUser, find_access_lists
 from flavorctl.importers.hardware import bare_metal_class, hardware_of
 from flavorctl.importers.naming import can_list_hosts, family, natural_order, slug
 from flavorctl.importers.read_back import ROOT_FILE, fits_in_a_file
@@ -25,25 +26,18 @@ from flavorctl.lint.keys.extra_specs import check_specs
 from flavorctl.model import Aggregate, Flavor, Node
 from flavorctl.nova.metadata import is_tenant_key, split_values, tenant_entries
 from flavorctl.rules.keys import UNDECLARED_KEY, VENDOR_KEY
-from flavorctl.units import format_size
 
 _MOST_IN_ONE_FILE = 40
 _FEWEST_FOR_A_FILE = 5
 _SITE_KEYS = (UNDECLARED_KEY, VENDOR_KEY)
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_PROJECT_ID = re.compile(r"[0-9a-f]{32}")
 _HEADER = "Written by `flavorctl import`, and yours to edit. `flavorctl plan` shows what an edit would change."
 _UNSTATED = (
     "`manage_projects`, `manage_description` and `manage_metadata` are false where the source did not say, so that "
     "apply leaves those parts alone. To take one over, write down what the cloud has, and remove that line."
 )
 
-IgnoreOwner = tuple[str, str] | None
-"""The kind and name of a flavor or aggregate, or None for the catalog's policy."""
-IgnoreKey = tuple[str, str | None]
-"""A rule's id, and the key that its finding is about if it has one."""
-Ignores = Mapping[IgnoreOwner, Mapping[IgnoreKey, Sequence[str]]]
-"""Each owner's `ignore` entries, with their comments."""
+_SectionEntry = tuple[str, str, Any]
+"""A section, a name in it, and what is written under that name."""
 
 
 @dataclass(frozen=True)
@@ -54,25 +48,36 @@ class CatalogLayout:
     classes: ConfirmedClasses
     new_classes: Mapping[str, Sequence[Node]] = field(default_factory=dict)
     unmanaged: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    quotas: Mapping[str, Mapping[str, object]] = field(default_factory=dict)
+    """The fields of each project's entry, by its id."""
 
     def files(self, ignores: Ignores) -> dict[str, str]:
         """Return each file's text by its path in the folder. The root file comes last."""
-        cloud = self.source.cloud
-        flavors = {
-            flavor.name: self._flavor(flavor, ignores) for flavor in sorted(cloud.flavors.values(), key=_flavor_order)
-        }
-        profiles = {name: {"extra_specs": Block(profile.specs)} for name, profile in self._profiles.items()}
-        root = self._root(ignores)
-        if len(flavors) <= _MOST_IN_ONE_FILE:
-            whole = document(root | {"profiles": profiles, "flavors": flavors}, *self._header)
+        files = self._files(ignores, with_families=len(self.source.cloud.flavors) <= MAX_GENERATED_FLAVORS)
+        # A family cannot be split over several files.
+        return files if all(map(fits_in_a_file, files.values())) else self._files(ignores, with_families=False)
+
+    def _files(self, ignores: Ignores, with_families: bool) -> dict[str, str]:
+        flavors = self.source.cloud.flavors
+        fields = {name: self._flavor_fields(flavor) for name, flavor in flavors.items()}
+        written = FlavorSections(flavors.values(), fields, self._specs, ignores, self._grants, with_families)
+        root, profiles = self._root(ignores), written.profiles()
+        sections = {"families": written.families(), "flavors": written.flavors()}
+        quotas = {"quotas": self._quota_entries()}
+        if max(len(flavors), len(self.quotas)) <= _MOST_IN_ONE_FILE:
+            whole = document(root | {"profiles": profiles} | sections | quotas, *self._header)
             if fits_in_a_file(whole):
                 return {ROOT_FILE: whole}
-        groups: dict[str, dict[str, Any]] = {}
-        for name, entry in flavors.items():
-            groups.setdefault(self._file_of[name], {})[name] = entry
-        parts = _in_files("profiles", "profiles", profiles)
-        for group, entries in groups.items():
-            parts |= _in_files(f"flavors/{group}", "flavors", entries)
+        groups: dict[str, list[_SectionEntry]] = {}
+        for section, entries in sections.items():
+            for name, entry in entries.items():
+                first = written.found_families[name].members[0].flavor if section == "families" else name
+                groups.setdefault(self._file_of[first], []).append((section, name, entry))
+        parts = _in_files("profiles", [("profiles", *each) for each in profiles.items()])
+        for group, own in groups.items():
+            parts |= _in_files(f"flavors/{group}", own)
+        if self.quotas:
+            parts["quotas.yaml"] = document(quotas)
         return parts | {ROOT_FILE: document(root | {"include": sorted(parts)}, *self._header)}
 
     def allowed_projects(self, hosts: frozenset[str]) -> frozenset[str]:
@@ -97,10 +102,10 @@ class CatalogLayout:
         for name, nodes in self.new_classes.items():
             hosts = frozenset(node.host for node in nodes)
             fields = self._hosts(hosts) | self._grants(self.allowed_projects(hosts)) | self._hardware(nodes)
-            classes[name] = Block(fields | _ignore_field(ignores, "aggregate", name))
+            classes[name] = Block(fields | ignore_field(ignores.get(("aggregate", name), {})))
         of_classes = {guess.aggregate.name for guess in guesses.values()}
         aggregates = {
-            name: self._aggregate(aggregate, {}) | _ignore_field(ignores, "aggregate", name)
+            name: self._aggregate(aggregate, {}) | ignore_field(ignores.get(("aggregate", name), {}))
             for name, aggregate in sorted(
                 self.source.cloud.aggregates.items(), key=lambda entry: natural_order(entry[0])
             )
@@ -111,10 +116,10 @@ class CatalogLayout:
             "version": 1,
             "include": [],
             "cloud": cloud_section(self.settings, pinning),
-            "policy": _ignore_field(ignores),
+            "policy": ignore_field(ignores.get(None, {})),
             "unmanaged": {kind: patterns for kind, patterns in self.unmanaged.items() if patterns},
             "custom_keys": commented({key: {} for key in self._custom_keys}, keys),
-            "access_lists": {name: self._projects(projects) for projects, name in self._access_lists.items()},
+            "access_lists": {name: self._spelling.of_all(projects) for projects, name in self._access_lists.items()},
             "node_classes": classes,
             "aggregates": aggregates,
         }
@@ -126,26 +131,21 @@ class CatalogLayout:
         fields |= guess.catalog_fields(pinning) | self._grants(guess.projects or self.allowed_projects(aggregate.hosts))
         nodes = [node for host in sorted(aggregate.hosts) for node in self._nodes.get(host, ())]
         fields |= self._hardware([node for node in nodes if bare_metal_class(node) == guess.resource_class])
-        return Block(fields | _ignore_field(ignores, "aggregate", aggregate.name))
+        return Block(fields | ignore_field(ignores.get(("aggregate", aggregate.name), {})))
 
     def _aggregate(self, aggregate: Aggregate, generated: Mapping[str, str]) -> dict[str, Any]:
-        fields = self._hosts(aggregate.hosts)
-        if aggregate.availability_zone:
-            fields["availability_zone"] = aggregate.availability_zone
-        traits = sorted(filter(CUSTOM_TRAIT.fullmatch, given_traits(aggregate.metadata)))
-        if traits:
-            fields["traits"] = traits
+        fields = self._hosts(aggregate.hosts) | aggregate_fields(aggregate, generated)
+        metadata = fields.pop("metadata", {})
         if aggregate.name in self.source.unstated_metadata:
             fields["manage_metadata"] = False
-        implied = {GIVEN_TRAIT_KEY + trait: "given" for trait in traits} | dict(generated)
-        if metadata := _without(aggregate.metadata, implied):
-            fields["metadata"] = Block({key: self._with_project_names(key, value) for key, value in metadata.items()})
+        if metadata := {key: self._with_project_names(key, value) for key, value in metadata.items()}:
+            fields["metadata"] = Block(metadata) if len(metadata) > 1 else metadata
         return fields
 
     def _with_project_names(self, key: str, value: str) -> Any:
         """Put the projects' names in a comment above a tenant key, which holds only their ids."""
         ids = split_values(value) if is_tenant_key(key) else []
-        names = [self._directory.label(project) for project in ids]
+        names = [self._spelling.directory.label(project) for project in ids]
         return commented(value, ", ".join(names)) if names != ids else value
 
     def _hosts(self, hosts: frozenset[str]) -> dict[str, Any]:
@@ -159,53 +159,31 @@ class CatalogLayout:
         hardware = hardware_of(known, self.settings.release, self._managed_traits, self._needs_capabilities)
         return {"hardware": hardware} if hardware else {}
 
-    def _flavor(self, flavor: Flavor, ignores: Ignores) -> dict[str, Any]:
-        classes, profiles = self.classes.of_flavor.get(flavor.name, ()), self._profiles_of.get(flavor.name, [])
-        shared = {key: value for name in profiles for key, value in self._profiles[name].specs.items()}
-        fields = {
-            "id": None if _UUID.fullmatch(flavor.id or "") and not self.source.keep_ids else flavor.id,
-            "description": flavor.description,
-            "node_class": classes[0] if len(classes) == 1 else classes,
-            "vcpus": flavor.vcpus,
-            "ram": format_size(flavor.ram, "MiB"),
-            "disk": flavor.disk and format_size(flavor.disk, "GiB"),
-            "ephemeral": flavor.ephemeral and format_size(flavor.ephemeral, "GiB"),
-            "swap": flavor.swap and format_size(flavor.swap, "MiB"),
-            "profiles": profiles,
+    def _flavor_fields(self, flavor: Flavor) -> dict[str, Hashable]:
+        """None stands for a field that is not written."""
+        source, classes = self.source, self.classes.of_flavor.get(flavor.name, ())
+        return {
+            "id": (flavor.id if source.keep_ids else chosen_id(flavor)) or None,
+            "description": flavor.description or None,
+            "node_class": classes[0] if len(classes) == 1 else classes or None,
+            **{name: getattr(flavor, name) for name in ("vcpus", "ram", "disk", "ephemeral", "swap", "public")},
+            "grants": flavor.projects or None,
+            "manage_projects": False if flavor.name in source.unstated_projects and not flavor.public else None,
+            "manage_description": False if flavor.name in source.unstated_descriptions else None,
         }
-        entry: dict[str, Any] = {name: value for name, value in fields.items() if value}
-        if not flavor.public:
-            entry |= self._grants(flavor.projects) or {"public": False}
-            if flavor.name in self.source.unstated_projects:
-                entry["manage_projects"] = False
-        if flavor.name in self.source.unstated_descriptions:
-            entry["manage_description"] = False
-        if specs := _without(self._specs[flavor.name], shared):
-            entry["extra_specs"] = Block(specs)
-        return entry | _ignore_field(ignores, "flavor", flavor.name)
+
+    def _quota_entries(self) -> list[dict[str, object]]:
+        spelling = self._spelling
+        return [{"project": spelling.of(project), **self.quotas[project]} for project in spelling.in_order(self.quotas)]
 
     def _grants(self, projects: frozenset[str]) -> dict[str, Any]:
         if projects in self._access_lists:
             return {"access_lists": [self._access_lists[projects]]}
-        return {"projects": self._projects(projects)} if projects else {}
-
-    def _projects(self, ids: frozenset[str]) -> list[Any]:
-        return [self._project(each) for each in sorted(ids, key=lambda each: (self._directory.label(each), each))]
-
-    def _project(self, project_id: str) -> Any:
-        """Return the shortest spelling that identifies the project."""
-        project = self.source.cloud.projects.get(project_id)
-        if project is None:
-            return {"id": project_id} if _PROJECT_ID.fullmatch(project_id) else project_id
-        if self._directory.id_of(ProjectRef(project.name)) == project_id:
-            return project.name
-        if self._directory.id_of(ProjectRef(project.name, project.domain)) == project_id:
-            return {"name": project.name, "domain": project.domain}
-        return {"id": project_id}
+        return {"projects": self._spelling.of_all(projects)} if projects else {}
 
     @cached_property
-    def _directory(self) -> ProjectDirectory:
-        return ProjectDirectory(self.source.cloud.projects)
+    def _spelling(self) -> ProjectSpelling:
+        return ProjectSpelling(self.source.cloud.projects)
 
     @cached_property
     def _managed_traits(self) -> frozenset[str]:
@@ -222,24 +200,12 @@ class CatalogLayout:
     def _specs(self) -> dict[str, dict[str, str]]:
         """Each flavor's specs, without those that node classes generate."""
         flavors = self.source.cloud.flavors
-        return {name: _without(flavors[name].extra_specs, self.classes.specs[name]) for name in sorted(flavors)}
+        return {name: without(flavors[name].extra_specs, self.classes.specs[name]) for name in sorted(flavors)}
 
     @cached_property
     def _needs_capabilities(self) -> bool:
         keys = (key for specs in self._specs.values() for key in specs)
         return any(key.startswith(("capabilities:", "hw:maxphysaddr")) for key in keys) or self.source.group_by_hardware
-
-    @cached_property
-    def _profiles(self) -> dict[str, SharedSpecs]:
-        return find_profiles(self._specs)
-
-    @cached_property
-    def _profiles_of(self) -> dict[str, list[str]]:
-        used: dict[str, list[str]] = {}
-        for name, profile in self._profiles.items():
-            for flavor in profile.flavors:
-                used.setdefault(flavor, []).append(name)
-        return used
 
     @cached_property
     def _access_lists(self) -> dict[frozenset[str], str]:
@@ -251,7 +217,7 @@ class CatalogLayout:
             ),
             *(ProjectListUser(guess.projects, (name, "")) for name, guess in self.classes.guesses.items()),
         ]
-        return find_access_lists(users, {p: self._directory.label(p) for user in users for p in user.projects})
+        return find_access_lists(users, {p: self._spelling.directory.label(p) for user in users for p in user.projects})
 
     @cached_property
     def _custom_keys(self) -> list[str]:
@@ -271,29 +237,15 @@ class CatalogLayout:
         }
 
 
-def _in_files(stem: str, section: str, entries: Mapping[str, Any]) -> dict[str, str]:
-    """Write one section's entries to a file, or to numbered files if one would be too large to read back."""
+def _in_files(stem: str, entries: Sequence[_SectionEntry]) -> dict[str, str]:
+    """Write the entries to a file, or to numbered files if one would be too large to read back."""
 
-    def texts(items: list[tuple[str, Any]]) -> list[str]:
-        text, half = document({section: dict(items)}), len(items) // 2
-        return [text] if fits_in_a_file(text) or not half else [*texts(items[:half]), *texts(items[half:])]
+    def texts(own: Sequence[_SectionEntry]) -> list[str]:
+        sections: dict[str, dict[str, Any]] = {}
+        for section, name, entry in own:
+            sections.setdefault(section, {})[name] = entry
+        text, half = document(sections), len(own) // 2
+        return [text] if fits_in_a_file(text) or not half else [*texts(own[:half]), *texts(own[half:])]
 
-    parts = texts(list(entries.items())) if entries else []
+    parts = texts(entries) if entries else []
     return {f"{stem}{f'.{number}' if number > 1 else ''}.yaml": text for number, text in enumerate(parts, 1)}
-
-
-def _flavor_order(flavor: Flavor) -> tuple[Any, ...]:
-    return natural_order(family(flavor.name)), flavor.vcpus, flavor.ram, flavor.disk, natural_order(flavor.name)
-
-
-def _without(keys: Mapping[str, str], given: Mapping[str, str]) -> dict[str, str]:
-    return {key: value for key, value in sorted(keys.items()) if given.get(key) != value}
-
-
-def _ignore_field(ignores: Ignores, kind: str | None = None, name: str = "") -> dict[str, Any]:
-    comments = ignores.get((kind, name) if kind else None, {})
-    entries = [
-        commented(rule if key is None else {"rule": rule, "key": key}, *comments[rule, key])
-        for rule, key in sorted(comments, key=lambda entry: (entry[0], entry[1] or ""))
-    ]
-    return {"ignore": entries} if entries else {}

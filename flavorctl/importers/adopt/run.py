@@ -11,13 +11,14 @@ from enum import Enum, auto
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud
-from flavorctl.catalog.editing import commented, document
+from flavorctl.catalog.editing import Block, commented, document
 from flavorctl.catalog.other_services import owning_service
 from flavorctl.cloud.url_segments import flavors_with_unreadable_grants
 from flavorctl.importers.adopt.confirmation import ConfirmedClasses, confirm_classes
 from flavorctl.importers.adopt.existing_faults import ExistingFault, ignore_existing_errors
 from flavorctl.importers.adopt.layout import CatalogLayout
 from flavorctl.importers.adopt.node_classes import guess_classes
+from flavorctl.importers.adopt.quotas import adopt_quotas
 from flavorctl.importers.hardware import group_alike, name_groups
 from flavorctl.importers.naming import can_list_hosts, take_unused_name
 from flavorctl.importers.read_back import ROOT_FILE, read_back
@@ -82,13 +83,16 @@ class _Fallbacks:
 
 
 def adopt(source: ImportSource, conf: NovaConf | None = None, release: Release | None = None) -> Adoption:
-    expected, revocations = _without_void_grants(source.cloud)
+    expected, revocations = without_void_grants(source.cloud)
     settings = cloud_settings(expected, conf, release)
+    quotas = adopt_quotas(expected, conf, settings.release)
+    if quotas.unified:
+        settings = replace(settings, section=Block(settings.section | {"quota_driver": "unified_limits"}))
     fallbacks = _Fallbacks(plain_aggregates=set(source.unstated_metadata))  # a class would manage its metadata
     for name in flavors_with_unreadable_grants(expected):
         fallbacks.unmanaged["flavors"][name] = _UnmanagedReason.GRANTS_UNREADABLE
     while True:
-        layout = _layout(replace(source, cloud=expected), settings, fallbacks)
+        layout = replace(_layout(replace(source, cloud=expected), settings, fallbacks), quotas=quotas.entries)
         files: Mapping[str, str] = layout.files({})
         catalog = read_back(files)
         if not _fall_back(fallbacks, _avoidable_changes(catalog, expected, layout), catalog):
@@ -100,12 +104,12 @@ def adopt(source: ImportSource, conf: NovaConf | None = None, release: Release |
         catalog,
         faults,
         pending=(*source.pending, *revocations, *_pending_changes(layout)),
-        left_behind=(*source.left_behind, *_left_behind(source.cloud, layout, fallbacks)),
-        notes=(*source.notes, *settings.notes, *([] if conf else [_note_on_unknown_filters(layout)])),
+        left_behind=(*source.left_behind, *_left_behind(source.cloud, layout, fallbacks), *quotas.left_behind),
+        notes=(*source.notes, *settings.notes, *quotas.notes, *([] if conf else [_note_on_unknown_filters(layout)])),
     )
 
 
-def _without_void_grants(cloud: Cloud) -> tuple[Cloud, list[str]]:
+def without_void_grants(cloud: Cloud) -> tuple[Cloud, list[str]]:
     """Drop the grants of public flavors and of deleted projects, and describe the revocations of the latter.
 
     Only a real cloud has a complete list of projects, so only there is a missing project known to be deleted.
@@ -167,13 +171,13 @@ def _avoidable_changes(catalog: Catalog, expected: Cloud, layout: CatalogLayout)
     changed_on_purpose = {*layout.new_classes, *_newly_reserved(layout)}
     for change in diff(expected, desired_cloud(catalog, expected, prune=True)):
         if isinstance(change, AggregateChange):
-            if change.name not in changed_on_purpose and _changes_nova(change):
+            if change.name not in changed_on_purpose and changes_nova(change):
                 yield change
         elif not isinstance(change, TraitChange | ProviderChange) or not new_traits.issuperset(_traits_of(change)):
             yield change
 
 
-def _changes_nova(change: AggregateChange) -> bool:
+def changes_nova(change: AggregateChange) -> bool:
     """Return False for a change that only repairs the Placement aggregate."""
     old, new = change.before, change.after
     if old is None or new is None:
@@ -228,10 +232,14 @@ def _fall_back(fallbacks: _Fallbacks, changes: Iterable[Change], catalog: Catalo
     return bool(new)
 
 
-def _pending_changes(layout: CatalogLayout) -> Iterator[str]:
-    for name, faults in placement_faults(layout.source.cloud).items():
+def placement_repairs(cloud: Cloud) -> Iterator[str]:
+    for name, faults in placement_faults(cloud).items():
         if faults:
             yield f"repair the Placement aggregate of {name}, which is wrong about {listing(faults)}"
+
+
+def _pending_changes(layout: CatalogLayout) -> Iterator[str]:
+    yield from placement_repairs(layout.source.cloud)
     if layout.new_classes:
         yield f"create the node classes that hosts were grouped into: {listing(layout.new_classes, 10)}"
     if reserved := _newly_reserved(layout):

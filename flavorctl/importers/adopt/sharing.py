@@ -1,13 +1,14 @@
 """Find what flavors have in common: shared extra specs become profiles, and shared grants become access lists."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from flavorctl.importers.naming import common_family, family, slug, take_unused_name
+from flavorctl.importers.naming import common_family, family, natural_order, slug, take_unused_name
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX
 
 _LONGEST_NAME = 24
+_SHARE_FOR_BASE = 0.9
 # The topic of a spec whose `key=value` starts like this. The first match counts.
 _TOPICS = {
     "hw:cpu_policy=dedicated": "pinned",
@@ -37,53 +38,73 @@ _TOPICS = {
 }
 
 
+class SpecUser(NamedTuple):
+    """A family, a size, a variant or a flavor of its own, with the extra specs that would be written on it."""
+
+    specs: Mapping[str, str]
+    flavors: Sequence[str]
+    variant: str = ""
+
+
 class SharedSpecs(NamedTuple):
     specs: Mapping[str, str]
-    flavors: tuple[str, ...]
+    users: tuple[int, ...]
+    """The positions of its users."""
 
 
-def find_profiles(specs: Mapping[str, Mapping[str, str]]) -> dict[str, SharedSpecs]:
-    """`specs` holds each flavor's specs. Specs that always come together make one profile, so no two overlap."""
-    flavors_with: dict[tuple[str, str], list[str]] = {}
-    for flavor, flavor_specs in specs.items():
-        for pair in flavor_specs.items():
-            flavors_with.setdefault(pair, []).append(flavor)
-    together: dict[tuple[str, ...], dict[str, str]] = {}
-    for (key, value), flavors in sorted(flavors_with.items()):
-        together.setdefault(tuple(flavors), {})[key] = value
-    uses = Counter(key for flavor_specs in specs.values() for key in flavor_specs)
+def find_profiles(users: Sequence[SpecUser]) -> dict[str, SharedSpecs]:
+    """Specs that always come together make one profile, so no two overlap."""
+    users_with: dict[tuple[str, str], list[int]] = {}
+    for position, user in enumerate(users):
+        for pair in user.specs.items():
+            users_with.setdefault(pair, []).append(position)
+    together: dict[tuple[int, ...], dict[str, str]] = {}
+    for (key, value), positions in sorted(users_with.items()):
+        together.setdefault(tuple(positions), {})[key] = value
+    uses = Counter(key for user in users for key in user.specs)
     profiles = []
     for members, shared in sorted(together.items(), key=lambda entry: -len(entry[0])):
-        # If most flavors give a key another value, these agree on it by chance, perhaps because they have one size.
-        usual = any(2 * len(members) > uses[key] for key in shared)
-        if len(members) > 1 and (len(shared) > 2 or (usual and len(shared) * len(members) > 3)):
+        # If most users give a key another value, these agree on it by chance, perhaps because they have one size.
+        usual = any(2 * len(members) > uses[key] for key in shared) or _common_variant(users, members)
+        if len(members) > 1 and (len(shared) > 1 or (usual and len(members) > 2)):
             profiles.append(SharedSpecs(shared, members))
-    return _named(profiles, specs.keys())
+    return _named(profiles, users)
 
 
-def _named(profiles: Sequence[SharedSpecs], flavors: Collection[str]) -> dict[str, SharedSpecs]:
-    """Name each profile after its flavors or its topic. Profiles that share a topic also get a value in their name."""
+def _common_variant(users: Sequence[SpecUser], positions: Iterable[int]) -> str:
+    variants = {slug(users[position].variant) for position in positions}
+    return variants.pop() if len(variants) == 1 else ""
+
+
+def _named(profiles: Sequence[SharedSpecs], users: Sequence[SpecUser]) -> dict[str, SharedSpecs]:
+    """Name each profile after its flavors, its variant or its topic. If that is not enough, add one of its values."""
+    flavors = {flavor for user in users for flavor in user.flavors}
     families, topics = Counter(map(family, flavors)), Counter(_topic(profile.specs) for profile in profiles)
     used: set[str] = set()
     named = {}
     for profile in profiles:
-        shared_family, topic = common_family(profile.flavors), _topic(profile.specs)
+        own = {flavor for position in profile.users for flavor in users[position].flavors}
+        shared_family, topic = common_family(own), _topic(profile.specs)
         value = slug(next(iter(profile.specs.values())))
         candidates = [
-            (len(profile.flavors) == len(flavors), "base"),
-            (len(profile.flavors) == families[shared_family] and len(profile.specs) > 2, shared_family),
+            (len(own) >= _SHARE_FOR_BASE * len(flavors), "base"),
+            (True, _common_variant(users, profile.users)),
+            (len(own) == families[shared_family] and len(profile.specs) > 2, shared_family),
             (topics[topic] == 1, topic),
             (len(value) <= _LONGEST_NAME // 2, f"{topic}-{value}".rstrip("-")),
             (True, topic),
         ]
         named[take_unused_name(used, *(name for fits, name in candidates if fits))] = profile
-    return named
+    return {name: named[name] for name in sorted(named, key=lambda name: (name != "base", natural_order(name)))}
 
 
 def _topic(specs: Mapping[str, str]) -> str:
     topics = [topic for topic, _ in Counter(_topic_of(*pair) for pair in specs.items()).most_common() if topic]
     if "bare-metal" in topics:
         return "bare-metal"
+    namespace, _, name = next(iter(specs)).partition(":")
+    if len(specs) == 1 and topics == [slug(namespace)] and slug(name):  # The key's name says more than its owner's.
+        return slug(name)
     both = "-".join(topics[:2])
     return (both if len(both) <= _LONGEST_NAME else topics[0]) or "shared"
 

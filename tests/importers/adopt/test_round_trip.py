@@ -1,10 +1,17 @@
+"""Import, then plan: nothing changes. FLAVORCTL_CASES sets the number of clouds with families."""
+
 import json
+import os
 import random
+from dataclasses import replace
 
 import pytest
 
-from tests.builders.clouds_to_adopt import applied, disturbed, imported, random_classes
+from flavorctl.importers.adopt import adopt
+from flavorctl.importers.source import ImportSource
+from tests.builders.clouds_to_adopt import applied, disturbed, imported, random_classes, random_families, random_quotas
 
+CASES = int(os.environ.get("FLAVORCTL_CASES", "6"))
 FILTERS = ["ComputeFilter", "AggregateInstanceExtraSpecsFilter", "AggregateMultiTenancyIsolation"]
 
 
@@ -41,3 +48,20 @@ def test_any_cloud_is_adopted_whole_with_an_empty_plan(tmp_path, seed):
     catalog, _ = imported(tmp_path, cloud, rng.choice([conf, None]))
     assert catalog.flavors.keys() == cloud.flavors.keys()
     assert catalog.aggregates.keys() == cloud.aggregates.keys()
+
+
+@pytest.mark.parametrize("seed", range(CASES))
+def test_families_and_quotas_are_adopted_with_an_empty_plan(tmp_path, seed):
+    rng = random.Random(seed)
+    cloud = disturbed(rng, random_cloud(rng, tmp_path)[1])
+    flavors = cloud.flavors | random_families(rng)
+    cloud = replace(cloud, flavors=flavors, quotas=random_quotas(rng, cloud.projects))
+    catalog, _ = imported(tmp_path, cloud)
+    assert {name: declared.flavor.id for name, declared in catalog.flavors.items()} == {
+        name: each.id for name, each in flavors.items()
+    }
+    if cloud.quotas.defaults:
+        assert len(catalog.quotas) == sum(own != cloud.quotas.defaults for own in cloud.quotas.nova.values())
+    shuffled = replace(cloud, flavors=dict(rng.sample(sorted(flavors.items()), len(flavors))))
+    again = adopt(ImportSource(shuffled)).files
+    assert again == {name: (tmp_path / "out" / name).read_text() for name in again}

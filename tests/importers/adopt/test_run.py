@@ -238,10 +238,10 @@ def edit(path, old, new):
 
 def test_an_imported_entry_hides_no_second_typo_and_is_reported_once_the_first_is_fixed(tmp_path):
     catalog, _ = imported(tmp_path, cloud_of(flavor("typo", {"hw:cpu_polcy": "shared"})))
-    edit(catalog.root, "hw:cpu_polcy: shared", "hw:cpu_polcy: shared\n      hw:cpu_sockts: 1")
+    edit(catalog.root, '"hw:cpu_polcy": shared', "hw:cpu_polcy: shared, hw:cpu_sockts: 1")
     [found] = errors(lint(catalog.root))
     assert "hw:cpu_sockts" in found["message"]
-    edit(catalog.root, "hw:cpu_polcy: shared\n      hw:cpu_sockts", "hw:cpu_policy: shared\n      hw:cpu_sockets")
+    edit(catalog.root, "hw:cpu_polcy: shared, hw:cpu_sockts", "hw:cpu_policy: shared, hw:cpu_sockets")
     assert [found["rule"] for found in lint(catalog.root) if found["severity"] != "note"] == ["unused-ignore"]
 
 
@@ -328,7 +328,9 @@ def test_a_file_that_cannot_be_split_is_refused(tmp_path, monkeypatch):
 
 
 def large_cloud():
-    return cloud_of(*(flavor(f"{kind}.{n}", {"a:b": "c"}) for kind in ("m1", "../r") for n in range(25)), flavor("x"))
+    return cloud_of(
+        *(flavor(f"{kind}.{n}", {"a:b": "c", "a:d": "e"}) for kind in ("m1", "../r") for n in range(25)), flavor("x")
+    )
 
 
 def test_a_large_catalog_is_split_into_files(tmp_path):
@@ -343,7 +345,7 @@ def test_no_file_is_overwritten_without_force(tmp_path):
     (tmp_path / "out/profiles.yaml").write_text("mine")
     assert "profiles.yaml exists already" in flavorctl(*command, status=1).err
     assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["mine"]
-    assert "and 3 more files: 51 flavors, 1 profile." in flavorctl(*command, "--force").out
+    assert "and 3 more files: 51 flavors, 2 families, 1 profile." in flavorctl(*command, "--force").out
 
 
 def test_a_failed_write_leaves_the_folder_as_it_was(tmp_path):
