@@ -155,7 +155,7 @@ def test_every_command_that_takes_a_catalog_takes_an_include_root():
     context = click.Context(main)
     parameters = {name: main.get_command(context, name).params for name in main.list_commands(context)}
     taking = {name for name, own in parameters.items() if any(p.name == "include_root" for p in own)}
-    assert taking == set(parameters) - {"init", "import", "snapshot", "keys", "rules", "completion"}
+    assert taking == set(parameters) - {"init", "snapshot", "keys", "rules", "completion"}
 
 
 def test_all_catalogs_of_a_work_tree_are_linted(tmp_path, monkeypatch):
