@@ -1,6 +1,5 @@
 """Work out the text to cut and to insert for one change to a YAML collection or scalar."""
 
-import itertools
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -59,9 +58,10 @@ def add_entries(layout: YamlLayout, owner: YamlNode, after: Entry | None, new: S
         yield from _add_to_flow(layout, owner, after, [_flow_entry(entry, quotes) for entry in new])
     else:
         indent = layout.column(_entry_start(layout, owner, after))
-        lines = _block_lines(new, indent, _indent_step(layout, owner), quotes)
-        if owner.parent is None and layout.follows_blank_line(after.start):  # as between this file's other sections
-            lines = itertools.chain([""], lines)
+        # New sections are set apart if the file's other sections are.
+        gap = [""] if owner.parent is None and layout.follows_blank_line(after.start) else []
+        step = _indent_step(layout, owner)
+        lines = (line for entry in new for line in (*gap, *_block_lines([entry], indent, step, quotes)))
         yield _lines_after(layout, after.end, lines, owner.depth)
 
 

@@ -124,7 +124,7 @@ def _patch(entry: Item | None, others: Sequence[Layer], wanted: WantedValues, ke
         for name, value in wanted.fields.items()
     }
     if "public" in patch and "public" not in inherited:
-        has_grants = any(patch[name] is not Absent.KEY for name in _GRANT_FIELDS)
+        has_grants = any(patch.get(name) is not Absent.KEY for name in _GRANT_FIELDS)
         if patch["public"] is not has_grants:  # That is what a flavor is without this field.
             patch["public"] = Absent.KEY
     if wanted.keys:

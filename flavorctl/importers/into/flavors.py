@@ -106,7 +106,8 @@ class FlavorWriter:
         options = [word for spec in lacking for word in ("--property", spec)]
         command = shlex.join(["openstack", "flavor", "set", *options, "--", existing.id or existing.name])
         message = f"it lacks {listing(lacking)}, by which the catalog keeps flavors off an exclusive class"
-        raise RefusedError(message, f"if that is right for this flavor too, run `{command}` and import again")
+        fix = f"list it under unmanaged.flavors, or run `{command}` and import again"
+        raise RefusedError(message, fix)
 
     def _fitting_profiles(self, existing: Flavor, classes: _Classes) -> dict[str, Item]:
         """The profiles that say only what is true of the flavor, the fullest first, as long as each adds something."""
@@ -156,7 +157,7 @@ class FlavorWriter:
         return families
 
     def _add_as_flavor(self, existing: Flavor, classes: _Classes, entry: Mapping[str, Any]) -> None:
-        """Put it with the flavors whose names start like its own, or else with those of its class, or with any."""
+        """Put it with the flavors whose names start like its own, or else with those of its class or of no family."""
         path = ("flavors", existing.name)
         usable = {file for file in self._editor.own_files if self._editor.can_write(file, path, entry)}
         for likeness in (first_part(existing.name), classes, None):
@@ -171,11 +172,12 @@ class FlavorWriter:
 
     @cached_property
     def _alike(self) -> dict[str | _Classes | None, dict[Path, list[DeclaredFlavor]]]:
-        """The flavors of each file: by the first part of their name, by their classes, and all of them under None."""
+        """Each file's flavors: by the first part of their name, by their classes, and under None if in no family."""
         alike: dict[str | _Classes | None, dict[Path, list[DeclaredFlavor]]] = {}
         for declared in self._catalog.flavors.values():
             file = file_of(declared.item.key_location)
-            for likeness in (first_part(declared.name), declared.node_classes, None):
+            classes = [declared.node_classes] if declared.node_classes else []
+            for likeness in (first_part(declared.name), *classes, *([None] if declared.layer("flavor") else [])):
                 alike.setdefault(likeness, {}).setdefault(file, []).append(declared)
         return alike
 

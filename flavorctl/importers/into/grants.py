@@ -12,9 +12,10 @@ from flavorctl.importers.adopt.entries import ProjectSpelling
 def grant_fields(
     ids: frozenset[str], written: Mapping[str, Origin], catalog: Catalog, spelling: ProjectSpelling
 ) -> dict[str, tuple[Any, ...]]:
-    """Return `access_lists` and `projects`. `written` has the object's fields so far, of which all that fit stay.
+    """Return `access_lists` and `projects`, without one that has entries and stays as it is.
 
-    A further list is used only if it has exactly the projects that remain, as the object will follow its changes.
+    `written` has the object's fields so far. A further list is used only if it has exactly the projects that remain,
+    as the object will follow its changes.
     """
     directory, reader = spelling.directory, ValueReader()
     members = {name: directory.ids(projects) for name, projects in catalog.access_lists.items()}
@@ -25,4 +26,5 @@ def grant_fields(
     rest = ids.difference(kept, *(members[name] for name in lists))
     if rest and (exact := next((name for name in members if members[name] == rest), None)):
         lists, rest = [*lists, exact], frozenset()
-    return {"access_lists": tuple(lists), "projects": (*kept.values(), *spelling.of_all(rest))}
+    fields = {"access_lists": tuple(lists), "projects": (*kept.values(), *spelling.of_all(rest))}
+    return {name: value for name, value in fields.items() if not value or list(value) != entry.get(name)}
