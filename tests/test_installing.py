@@ -78,10 +78,10 @@ def test_the_pre_commit_hook(source, tmp_path):
         return output
 
     assert "Passed" in hook(status=0)
-    root = work / "regions/one/catalog.yaml"
-    root.write_text(root.read_text().replace("resources:VGPU", "resource:VGPU"))
+    shared = work / "common/flavors.yaml"
+    shared.write_text(shared.read_text().replace("resources:VGPU", "resource:VGPU"))
     run("git", "add", "-A", cwd=work)
-    assert hook(status=1).count("regions/one/catalog.yaml:") == 1
+    assert hook(status=1).count("[misspelt-key]") == 1
     for change in (("rm", "common/flavors.yaml"), ("mv", "common", "shared")):
         run("git", *change, cwd=work)
         assert hook(status=1).count("[bad-include]") == 2
