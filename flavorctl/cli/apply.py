@@ -75,14 +75,15 @@ def command(
     if path:
         catalog, findings = planning.checked_catalog(path, output_format, show_all)
         pruning = planning.earlier_catalog(path, prune_removed) if prune_removed else prune
+        planning.refuse_overwriting("--record", record_file, *catalog.files)
         session = inputs.session_for(catalog, cloud_options)
     elif plan_file:
         saved = load_plan(plan_file)
-        _refuse_overwriting(record_file, saved.undoes.record if saved.undoes else None)
+        planning.refuse_overwriting("--record", record_file, Path(saved.undoes.record) if saved.undoes else None)
         session = cloud_options.connect()
     elif undo_file:
         undone = load_record(undo_file)
-        _refuse_overwriting(record_file, undone.path)
+        planning.refuse_overwriting("--record", record_file, undo_file)
         session = planning.session_for_undo(undone, cloud_options)
     record_files = RecordFiles(record_file, state_dir)
     recovery = Recovery(state_dir, session.auth_url, session.region)
@@ -172,11 +173,6 @@ def _needs_consent(plan: Plan, cloud: Cloud) -> bool:
         or settled.get("flavors", ()) - cloud.flavors.keys()
         or settled.get("aggregates", ()) - cloud.aggregates.keys()
     )
-
-
-def _refuse_overwriting(record_file: Path | None, undone_record: str | None) -> None:
-    if record_file and undone_record and record_file.resolve() == Path(undone_record).resolve():
-        raise click.UsageError(f"--record would overwrite {record_file}, which is the record being undone")
 
 
 def _show(record: ApplyRecord, outcome: ApplyOutcome, undo_command: str | None, as_json: bool) -> None:

@@ -57,7 +57,7 @@ def command(
     if path:
         catalog, findings = planning.checked_catalog(path, output_format, show_all)
         pruning = planning.earlier_catalog(path, prune_removed) if prune_removed else prune
-        _refuse_overwriting(out, *catalog.files, snapshot)
+        planning.refuse_overwriting("--out", out, *catalog.files, snapshot)
         if snapshot:
             session, cloud = None, inputs.snapshot_for(catalog, snapshot)
         else:
@@ -67,7 +67,7 @@ def command(
         plan, findings = planning.make_plan(catalog, findings, cloud, session, unfinished, pruning, allowed)
     elif undo_file:
         record = load_record(undo_file)
-        _refuse_overwriting(out, undo_file, snapshot)
+        planning.refuse_overwriting("--out", out, undo_file, snapshot)
         if snapshot:
             session, cloud = None, load_snapshot(snapshot)
         else:
@@ -81,8 +81,3 @@ def command(
         write_durably(out, dump_plan(plan).encode(), private=True)
     planning.show_plan(plan, findings, output_format, show_all)
     click.get_current_context().exit(CHANGES_FOUND if check and (plan.changes or plan.outside_flavors) else 0)
-
-
-def _refuse_overwriting(out: Path | None, *sources: Path | None) -> None:
-    if out and out.resolve() in (source.resolve() for source in sources if source):
-        raise click.UsageError(f"--out would overwrite {out}, which the plan is made from")

@@ -79,6 +79,11 @@ def check_prune_options(path: Path | None, prune: bool, revision: str | None) ->
         raise click.UsageError("--prune and --prune-removed need PATH: a saved plan or an undo is run as it is")
 
 
+def refuse_overwriting(option: str, target: Path | None, *sources: Path | None) -> None:
+    if target and target.resolve() in (source.resolve() for source in sources if source):
+        raise click.UsageError(f"{option} would overwrite {target}, which the plan is made from")
+
+
 def earlier_catalog(path: Path, revision: str) -> EarlierCatalog:
     """Its errors stop nothing, because reverting a broken commit must work."""
     catalog = catalogs.load_at_revision(path, revision)

@@ -45,7 +45,8 @@ def test_the_references():
     assert "did you mean zero-disk?" in flavorctl("rules", "zero-dsk", status=1).err
 
 
-def test_a_plan_is_not_saved_over_its_own_catalog(tmp_path):
+def test_no_plan_or_record_is_saved_over_its_own_catalog(tmp_path):
     path = write_catalog(tmp_path)
     assert "would overwrite" in flavorctl("plan", tmp_path, "--out", path, status=2).err
+    assert "would overwrite" in flavorctl("apply", tmp_path, "--record", path, status=2).err
     assert path.read_text() == "version: 1\n"
