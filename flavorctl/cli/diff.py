@@ -59,6 +59,9 @@ def command(old: str, new: str, check: bool, show_all: bool, output_format: str)
 def _load(argument: str) -> Catalog | None:
     """The text alone decides what is meant, or a pull request could add a folder named `main:regions` to be read."""
     if not (match := _REVISION_AND_PATH.fullmatch(argument)):
+        if not os.path.exists(argument):
+            fix = f"name a catalog's root file or folder; if this is a git revision, write {argument}:PATH"
+            raise InputError(f"{argument} does not exist", fix)
         return catalogs.load(Path(argument))
     revision, path = match.groups()
     if not revision:

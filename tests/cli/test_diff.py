@@ -72,6 +72,12 @@ def test_changed_hardware_has_a_placement_effect_and_no_change(diff, as_json):
     assert diff(CATALOG, CATALOG, "--check").out.endswith("From old to new: no changes.\n")
 
 
+def test_a_host_that_joins_its_first_class_has_that_hardware_on_both_sides(as_json):
+    old = CATALOG + "aggregates: {rack: {hosts: [h1, h2]}}"
+    result = as_json(old, old.replace("hosts: [h1],", "hosts: [h1, h2],"))
+    assert effects(result)["small"] == (["h2"], [], []) and not has_note(result, "hardware")
+
+
 def test_changed_settings_have_a_placement_effect_unless_the_old_ones_are_unknown(as_json):
     old = CATALOG + "aggregates: {few: {hosts: [g1], metadata: {instance_type: small}}}"
     new = old.replace("[ComputeFilter,", "[ComputeFilter, AggregateTypeAffinityFilter,")
@@ -172,6 +178,7 @@ def test_no_file_of_the_work_tree_can_stand_in_for_a_revision(repository):
     [
         ("one", "HEAD:one", "there is no catalog at HEAD:one"),
         ("two", "one", "two does not exist"),
+        ("HEAD", "one", "write HEAD:PATH"),
         ("mian:regions/one", "one", "has no commit mian"),
         ("--help:regions/one", "one", "has no commit --help"),
         (":regions/one", "one", "has no revision"),

@@ -8,7 +8,7 @@ from flavorctl.catalog.declared import Catalog, matches_any
 from flavorctl.catalog.desired import custom_traits_named, desired_cloud
 from flavorctl.catalog.hardware import with_declared_hardware
 from flavorctl.catalog.nodes import declared_cloud
-from flavorctl.model import UNKNOWN_HARDWARE, Cloud, Node
+from flavorctl.model import UNKNOWN_HARDWARE, UNKNOWN_TRAITS, Cloud, Node
 from flavorctl.nova.standard_names import standard_traits
 
 
@@ -38,7 +38,9 @@ def named_nodes(old: Catalog, new: Catalog) -> NamedNodes:
     def completed(own: Mapping[str, Node], other: Mapping[str, Node]) -> Iterable[Node]:
         for name in names:
             node = own.get(name) or other[name]
-            node = with_declared_hardware(node, other[name]) if other.get(name, node) != node else node
+            # Only a node whose catalog declares no hardware has unknown traits, and such a node has nothing to add.
+            if other.get(name, node) != node and UNKNOWN_TRAITS not in other[name].unknown:
+                node = with_declared_hardware(node, other[name])
             yield replace(node, root=replace(node.root, uuid=name))  # Only a provider with a uuid is given traits.
 
     return NamedNodes(tuple(completed(of_old, of_new)), tuple(completed(of_new, of_old)))
