@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from flavorctl.access import is_isolated
 from flavorctl.catalog.declared import ClassDefinition
-from flavorctl.catalog.pinning import DEFAULT_CLASS_KEY, class_trait
+from flavorctl.catalog.pinning import DEFAULT_CLASS_KEY, TRAIT_PREFIX, class_trait
 from flavorctl.model import Aggregate, Cloud, Flavor
-from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, trait_key
+from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, trait_key, trait_of
 from flavorctl.nova.operators import anything_but
 from flavorctl.nova.releases import Release
 from flavorctl.nova.settings.scheduler import SchedulerConfig
@@ -48,9 +48,13 @@ def looks_exclusive(node_class: ClassDefinition, aggregate: Aggregate, specs: se
 
 def targeted_classes(flavor: Flavor, classes: Iterable[ClassDefinition]) -> tuple[str, ...]:
     specs = flavor.extra_specs
+    required = (trait for key, value in specs.items() if value == "required" and (trait := trait_of(key)))
+    lists = (trait.removeprefix(TRAIT_PREFIX) for trait in required if trait.startswith(TRAIT_PREFIX))
+    traits_of_listed = {TRAIT_PREFIX + name for names in lists if "_OR_" in names for name in names.split("_OR_")}
     return tuple(
         node_class.name
         for node_class in classes
         if specs.get(trait_key(node_class.trait)) == "required"
+        or class_trait(node_class.name) in traits_of_listed
         or specs.get(AGGREGATE_SPEC_PREFIX + node_class.key) == node_class.value
     )

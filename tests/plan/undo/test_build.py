@@ -110,6 +110,13 @@ def test_bringing_back_an_exclusive_class_or_its_flavor_needs_no_flag(tmp_path, 
     assert guards(build_undo_plan(record, cloud)) == []
 
 
+def test_giving_a_flavor_its_list_of_classes_back_needs_no_flag(tmp_path):
+    new = [LAB_CLOUD, classes(more="projects: [ml]"), FLAVORS]
+    _, cloud, record = applied(tmp_path, [*new[:2], FLAVORS.replace("general", "[general, gpu]")], new)
+    undo = build_undo_plan(record, cloud)
+    assert guards(undo) == [] and [effect.gained for effect in undo.placement] == [("h3", "h4")]
+
+
 def test_a_limit_that_falls_back_below_what_is_in_use_is_guarded(tmp_path):
     cloud = replace(cloud_of(tmp_path, OLD), quotas=Quotas(registered={"servers": 0}))
     plan = plan_of(
