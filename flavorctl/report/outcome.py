@@ -59,13 +59,11 @@ def write_outcome(page: Page, plan: Plan, outcome: ApplyOutcome) -> None:
 def write_how_to_undo(page: Page, plan: Plan, command: str | None) -> None:
     """`command` is None if there is no record to undo the apply with."""
     page.gap()
-    catalog = f"The catalog {plan.catalog}" if plan.catalog else "The catalog"
+    catalog = f"the catalog {plan.catalog}" if plan.catalog else "the catalog"
     if plan.undoes and plan.undoes.is_redo:
-        page.paragraph(
-            f"{catalog} has not been changed. If you have reverted it, the next apply would undo this again."
-        )
+        page.paragraph(f"If you have reverted {catalog}, put the change back, or the next apply will undo it again.")
     elif plan.undoes:
-        page.paragraph(f"{catalog} still holds the change, so the next apply would redo it. Revert it there too.")
+        page.paragraph(f"If {catalog} still holds the change, revert it there too, or the next apply will redo it.")
     page.gap()
     if command:
         page.line("To undo this, run:")
