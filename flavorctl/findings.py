@@ -75,6 +75,12 @@ class Finding:
     in_family: bool = field(default=False, compare=False)
     """The subject is one of the flavors of a family."""
 
+    @property
+    def topic(self) -> str:
+        """What it is about, whichever subject has it: its key, or else its statement without the subject's name."""
+        name = self.subject[1] if self.subject else ""
+        return self.key or (self.statement or self.message).replace(repr(name), "").removeprefix(f"{name} ")
+
 
 def finding(
     rule: Rule,
@@ -123,8 +129,8 @@ def _with_families_together(groups: Iterable[list[Finding]]) -> list[list[Findin
     by_cause: dict[object, tuple[list[Finding], set[tuple[str, str] | None]]] = {}
     for group in groups:
         first, subjects = group[0], {found.subject for found in group}
-        if first.key and all(found.in_family for found in group):
-            cause = (first.rule, first.severity, first.location, first.replacement)
+        if all(found.in_family for found in group):
+            cause = (first.rule, first.severity, first.location, first.replacement, None if first.key else first.topic)
             earlier, earlier_subjects = by_cause.setdefault(cause, (group, subjects))
             if earlier_subjects.isdisjoint(subjects):
                 earlier += group

@@ -27,7 +27,7 @@ def at_their_cause(catalog: Catalog, findings: Iterable[Finding], earlier: Itera
     for found in findings:
         declared = catalog.flavors.get(found.subject[1]) if found.subject and found.subject[0] == "flavor" else None
         if declared and found.statement and (family := declared.layer("family")):
-            alike.setdefault((family.name, found.rule, found.key or found.statement), []).append((declared, found))
+            alike.setdefault((family.name, found.rule, found.topic), []).append((declared, found))
         else:
             result.append(found)
     if not alike:

@@ -63,11 +63,16 @@ def _all_collisions(catalog: Catalog) -> Iterator[Finding]:
 
 
 def _collisions(what: str, named: Iterable[_Named]) -> Iterator[Finding]:
+    """Two places that collide are reported once, however many flavors of a family they give rise to."""
     seen: dict[str, _Named] = {}
+    reported: set[tuple[Location, Location]] = set()
     for entry in named:
         text, where, subject = entry
         first = seen.setdefault(fold(text), entry)
-        if first is not entry:
-            clash = "is used twice" if text == first[0] else f"is the same as {first[0]} to MySQL"
-            related = (("the other is here", first[1]),)
-            yield finding(NAME_COLLISION, where, f"the {what} {text} {clash}", subject=subject, related=related)
+        if first is entry or (where, first[1]) in reported:
+            continue
+        reported.add((where, first[1]))
+        clash = "is used twice" if text == first[0] else f"is the same as {first[0]} to MySQL"
+        related = () if where == first[1] else (("the other is here", first[1]),)
+        fix = None if related else f"give each its own {what}; in a family, {{size}} and {{variant}} tell them apart"
+        yield finding(NAME_COLLISION, where, f"the {what} {text} {clash}", fix, subject=subject, related=related)
