@@ -124,10 +124,16 @@ def read_aggregates(
 
 
 def _check_described_hosts(node_class: NodeClass, declared: DeclaredAggregate, reader: ValueReader) -> None:
+    def may_be_member(host: str) -> bool:
+        if declared.selector:
+            return declared.selector.allows_name(host)
+        return declared.hosts is None or host in declared.hosts
+
     for described in (kind.hosts for kind in node_class.hardware_kinds if kind.hosts):
-        if strangers := [host for host in described if declared.hosts is not None and host not in declared.hosts]:
+        if strangers := [host for host in described if not may_be_member(host)]:
             message = f"hardware describes {listing(strangers)}, which the hosts of {node_class.name} do not include"
-            reader.invalid(described[strangers[0]], message, "correct the name here, or add it to the class's hosts")
+            fix = f"correct the name here, or add it to the class's {declared.hosts_field}"
+            reader.invalid(described[strangers[0]], message, fix)
 
 
 def _read_class_aggregate(

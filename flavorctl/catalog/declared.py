@@ -134,6 +134,10 @@ class Selector:
     resources: Condition
     count: int | None
 
+    def allows_name(self, host: str) -> bool:
+        wanted, unwanted = self.names
+        return (not wanted or matches_any(host, wanted)) and not matches_any(host, unwanted)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class DeclaredAggregate(Declared):

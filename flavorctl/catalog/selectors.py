@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from flavorctl.catalog.declared import Catalog, Condition, DeclaredAggregate, Selector, matches_any
+from flavorctl.catalog.declared import Catalog, Condition, DeclaredAggregate, Selector
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.nodes import nodes_by_host
 from flavorctl.catalog.value_reader import ValueReader
@@ -82,7 +82,7 @@ def _select(
     node_class = catalog.node_classes.get(declared.node_class or "")
     hosts, undecided = set(), set()
     for host, nodes in by_host.items():
-        if not _name_matches(selector.names, host):
+        if not selector.allows_name(host):
             continue
         suitable = [node for node in nodes if not node_class or _suits(node, node_class.resource_class)]
         verdicts = [_node_matches(selector, node) for node in suitable]
@@ -93,10 +93,6 @@ def _select(
         elif None in verdicts:
             undecided.add(host)
     return Selection(frozenset(hosts | (undecided & members)), frozenset(undecided))
-
-
-def _name_matches(names: Condition, host: str) -> bool:
-    return (not names.wanted or matches_any(host, names.wanted)) and not matches_any(host, names.unwanted)
 
 
 def _suits(node: Node, resource_class: str | None) -> bool:

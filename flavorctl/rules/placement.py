@@ -88,7 +88,7 @@ HARDWARE_DIFFERS = Rule(
     "warning",
     "The cloud contradicts a node class's hardware. Commands that read the cloud go by the cloud, so only what is "
     "judged without it is wrong. It is a note where the class leaves the value to Nova's default.",
-    "correct the hardware, or move hosts that differ to a class of their own",
+    "correct the hardware, or make it a list with an entry for each kind of host",
     judges_hosts=True,
 )
 

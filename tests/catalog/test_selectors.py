@@ -116,6 +116,7 @@ def test_a_host_that_reports_nothing_keeps_its_class(tmp_path, cloud):
         ("a: {select: {resources: [!VGPU ]}}", "yaml-syntax", "quote"),
         ("a: {hosts: [gen-01], hardware: [{hosts: [gen-1], vcpus: 1}]}", "invalid-field", "gen-1"),
         ("a: {hardware: [{hosts: [gen-01]}, {hosts: ['gen-[01-02]']}]}", "invalid-field", "gen-01 too"),
+        ("a: {select: {name: 'gpu-*'}, hardware: [{hosts: [gen-01], vcpus: 1}]}", "invalid-field", "class's select"),
         ("a: {hardware: [{vcpus: 1}, {vcpus: 2}]}", "invalid-field", "no hosts either"),
     ],
 )
@@ -144,6 +145,13 @@ def test_each_kind_of_hardware_is_judged_on_its_own(tmp_path, cloud):
     path.write_text(path.read_text().replace("vcpus: 128", "vcpus: 112"))
     (found,) = [each for each in lint(path, *saved(tmp_path, cloud)) if each["rule"] == "hardware-differs"]
     assert ("vcpus: 112" in found["source"], found["message"].endswith("128 for gen-03")) == (True, True)
+
+
+def test_hardware_of_a_selecting_class_may_name_hosts_that_it_lacks_only_with_a_warning(tmp_path, cloud):
+    path = write_catalog(tmp_path, 'node_classes: {a: {select: {name: "gen-*"}, hardware: [{hosts: [gen-1]}, {}]}}')
+    messages = [each["message"] for each in lint(path, *saved(tmp_path, cloud)) if each["rule"] == "hardware-differs"]
+    assert "node class a: hardware describes gen-1, which it does not have" in messages
+    assert "for one and the 1 that hardware names" in flavorctl("capacity", path).out
 
 
 def test_servers_land_on_selected_hosts_and_a_saved_plan_keeps_the_kinds(lab, tmp_path):

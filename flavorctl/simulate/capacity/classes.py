@@ -71,7 +71,7 @@ class ClassCapacity:
     @property
     def has_placeholder_host(self) -> bool:
         """Whether the class lists no hosts and no cloud was read, so that one imaginary host stands in for them."""
-        return bool(self.node_class and self.nodes) and all(isinstance(node, PlaceholderNode) for node in self.nodes)
+        return bool(self.node_class) and any(isinstance(node, PlaceholderNode) for node in self.nodes)
 
 
 def needs_servers(catalog: Catalog) -> bool:
