@@ -338,6 +338,10 @@ class Catalog:
         of_class = [trait for trait, classes in self.host_traits.items() if aggregate.node_class in classes]
         return list(dict.fromkeys([*of_class, *aggregate.traits]))
 
+    def aggregates_without_hosts(self) -> list[DeclaredAggregate]:
+        """Those whose members only a cloud can tell. A class is not among them, as a placeholder stands for its own."""
+        return [each for each in self.aggregates.values() if each.hosts is None and not each.node_class]
+
     def profiles_in_use(self) -> set[str]:
         return {layer.name for each in self.flavors.values() for layer in each.layers if layer.kind == "profile"}
 

@@ -105,7 +105,8 @@ def read_hosts(
     if source.snapshot or source.hypervisors:
         return _from_files(catalog, source, usage)
     if not source.live:
-        return CatalogOnHosts(catalog, desired_cloud(catalog, assume_members=True), None, "declared hardware")
+        cloud = desired_cloud(catalog, assume_members=True)
+        return CatalogOnHosts(catalog, cloud, None, "declared hardware", notes=tuple(_notes_on_members(catalog)))
     existing = read_live(source.live)
     catalog = on_cloud(existing, catalog)
     cloud = desired_cloud(catalog, existing, assume_members=True)
@@ -135,6 +136,11 @@ def _from_files(catalog: Catalog, source: HostSource, usage: bool) -> CatalogOnH
         notes.append(f"{listing(without_allocation)}: no allocation is reported, so the free room is unknown")
         existing, cloud = without_sizes(existing, without_allocation), without_sizes(cloud, without_allocation)
     return CatalogOnHosts(catalog, cloud, existing, description, hosts_only, tuple(notes))
+
+
+def _notes_on_members(catalog: Catalog) -> Iterator[str]:
+    if names := [each.name for each in catalog.aggregates_without_hosts()]:
+        yield f"only a cloud tells which hosts are in {listing(names)}, so none is counted: use --live or --snapshot"
 
 
 def _notes_on_missing_hosts(cloud: Cloud) -> Iterator[str]:

@@ -27,15 +27,21 @@ class ProjectFlavor(NamedTuple):
 def project_flavors(catalog: Catalog, cloud: Cloud, existing: Cloud | None, project: str) -> dict[str, ProjectFlavor]:
     """`cloud` is `existing` with the catalog applied. A flavor whose hosts are all kept for others is left out."""
     scheduler = Scheduler(all_available(cloud), without_default_zone(catalog.scheduler))
-    zones = dict(sorted(hosts_by_zone(cloud, catalog.scheduler).items()))
-    unlisted = {node.host for node in cloud.nodes if isinstance(node, PlaceholderNode)}
+    zones = hosts_by_zone(cloud, catalog.scheduler)
+    uncertain = {node.host for node in cloud.nodes if isinstance(node, PlaceholderNode)}
+    # A zone that lists no hosts may have any of those that seem to be in the default zone.
+    without_zone = zones.get(catalog.scheduler.default_availability_zone, set())
+    for aggregate in () if existing else catalog.aggregates_without_hosts():
+        if aggregate.availability_zone:
+            zones[aggregate.availability_zone] |= without_zone
+            uncertain |= without_zone
     # Without a cloud, Keystone's default limits are not known, whatever apply would register in their absence.
     quotas = cloud.quotas if existing else replace(cloud.quotas, registered={})
 
     @cache
     def zones_of(outcome: Outcome) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        possible = tuple(zone for zone, hosts in zones.items() if not hosts.isdisjoint(outcome.possible_hosts))
-        return possible, tuple(zone for zone in possible if zones[zone].isdisjoint(outcome.hosts - unlisted))
+        possible = tuple(zone for zone in sorted(zones) if not zones[zone].isdisjoint(outcome.possible_hosts))
+        return possible, tuple(zone for zone in possible if zones[zone].isdisjoint(outcome.hosts - uncertain))
 
     usable = {}
     for name, declared in catalog.flavors.items():

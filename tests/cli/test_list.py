@@ -75,6 +75,13 @@ def test_a_zone_of_unknown_hardware_is_marked(tmp_path):
     assert "nova?" in flavorctl("list", path, "--project", "web").out
 
 
+def test_with_no_cloud_a_zone_that_selects_its_hosts_is_not_taken_for_empty(path):
+    path.write_text(path.read_text().replace("hosts: [gen-02]", "select: {name: gen-02}"))
+    small = listed(path, "--project", "web")["m1.small"]
+    assert (small["zones"], small["undecided_zones"]) == (["az1", "az2", "nova"], ["az2", "nova"])
+    assert "only a cloud tells which hosts are in az2" in flavorctl("matrix", path).err
+
+
 def test_origins_are_shown_for_the_chosen_flavors(path):
     out = flavorctl("list", path, "--origins", "--flavor", "*.large").out
     assert ("disk: 20  (override m1.large, " in out, "m1.small" in out) == (True, False)
