@@ -28,7 +28,7 @@ from flavorctl.spelling import did_you_mean, nearest
     callback=options.not_empty,
     help="List what this project can boot, in which zones, and how many its quota allows.",
 )
-@click.option("--origins", is_flag=True, help="Show each value with the line that it comes from. JSON always does.")
+@click.option("--origins", is_flag=True, help="Show each value with the line that it comes from.")
 @options.output_format("csv", "markdown")
 @sources.source_options
 def command(
@@ -41,6 +41,8 @@ def command(
     """
     if origins and output_format not in ("text", "json"):
         raise click.UsageError("--origins goes with --format text or json")
+    if origins and project:
+        raise click.UsageError("--origins does not go with --project, as the catalog's lines may name other projects")
     catalog, flavors = _read(path, source, project)
     if globs:
         chosen = {name for glob in globs for name in _matching(catalog, glob)}
@@ -79,7 +81,8 @@ def _read(path: Path, source: sources.HostSource, project: str | None) -> tuple[
     usable = project_flavors(catalog, cloud, existing, project_id)
     notes = [*read.notes, *notes_on_project(cloud, project_id)]
     if any(each.quota_allows is None for each in usable.values()):
-        notes.append(f"the quota of {project} is not known from {read.source_description}")
+        where = read.source_description if existing else "the catalog: use --live or --snapshot"
+        notes.append(f"the quota of {project} is not known from {where}")
     elif usable and not existing:
         notes.append("only the limits that the catalog sets are counted: --live or --snapshot adds the cloud's")
     output.remarks("note", notes)

@@ -25,7 +25,10 @@ class ListedFlavor(NamedTuple):
 
 
 def list_json(flavors: Sequence[ListedFlavor]) -> dict[str, Any]:
-    return {"flavors": [_record(each) | {"origins": origins_json(each.declared)} for each in flavors]}
+    def origins(listed: ListedFlavor) -> dict[str, Any]:
+        return {} if listed.for_project else {"origins": origins_json(listed.declared)}
+
+    return {"flavors": [_record(each) | origins(each) for each in flavors]}
 
 
 def list_csv(flavors: Sequence[ListedFlavor], for_project: bool) -> str:

@@ -64,6 +64,11 @@ def test_the_page_of_a_project_names_no_other(path, output_format):
     assert ("m1.large" in out, "ml-research" in out) == (True, False)
 
 
+def test_the_page_of_a_project_has_no_origins_since_those_may_name_others(path):
+    assert "origins" not in listed(path, "--project", "analytics")["m1.large"]
+    assert flavorctl("list", path, "--project", "analytics", "--origins", status=2).out == ""
+
+
 def test_users_text_stays_text(path):
     rows = list(csv.DictReader(io.StringIO(flavorctl("list", path, "--format", "csv").out)))
     assert rows[1]["description"] == "'=HYPERLINK(1) | <b>"
