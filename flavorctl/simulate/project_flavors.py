@@ -33,7 +33,7 @@ def project_flavors(catalog: Catalog, cloud: Cloud, existing: Cloud | None, proj
     without_zone = zones.get(catalog.scheduler.default_availability_zone, set())
     for aggregate in () if existing else catalog.aggregates_without_hosts():
         if aggregate.availability_zone:
-            zones[aggregate.availability_zone] |= without_zone
+            zones.setdefault(aggregate.availability_zone, set()).update(without_zone)
             uncertain |= without_zone
     # Without a cloud, Keystone's default limits are not known, whatever apply would register in their absence.
     quotas = cloud.quotas if existing else replace(cloud.quotas, registered={})
