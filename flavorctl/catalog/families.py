@@ -78,7 +78,7 @@ def _members(family: Layer, reader: ValueReader) -> Iterator[_Layers]:
     for name, item in family.item.entries("variants").items():
         if name and item.key and item.key.is_null:
             fix = f'write "" for the variant that adds nothing, or "{name}" if that is to be part of the names'
-            reader.invalid(item.key, f"{name} is null in YAML, but here it would be added to each name", fix)
+            reader.invalid(item.key, f"a variant cannot be null: {name} would be added to each name", fix)
         chosen = reader.defined(item.elements("sizes"), sizes, "size") if "sizes" in item.entries() else sizes
         variant = Layer("variant", name, item)
         yield from ((family, sizes[size], variant) for size in dict.fromkeys(chosen))

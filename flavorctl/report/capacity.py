@@ -103,9 +103,7 @@ def _write_heading(page: Page, capacity: ClassCapacity) -> None:
     size = count(capacity.nodes_in_service, "node" if capacity.is_bare_metal else "host")
     if capacity.has_placeholder_host:
         named = len(capacity.node_class.hardware_by_host) if capacity.node_class else 0
-        size = "lists no hosts, so the figures are for one" + (
-            f" and the {named:,} that hardware names" if named else ""
-        )
+        size = "lists no hosts, so the figures are for one" + (f" plus {named:,} named in hardware" if named else "")
     page.heading(f"{capacity.node_class.name if capacity.node_class else 'In no class'}: {size}")
     for state, hosts in (
         ("disabled or down", capacity.hosts_out_of_service),

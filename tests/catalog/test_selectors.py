@@ -151,7 +151,7 @@ def test_hardware_of_a_selecting_class_may_name_hosts_that_it_lacks_only_with_a_
     path = write_catalog(tmp_path, 'node_classes: {a: {select: {name: "gen-*"}, hardware: [{hosts: [gen-1]}, {}]}}')
     messages = [each["message"] for each in lint(path, *saved(tmp_path, cloud)) if each["rule"] == "hardware-differs"]
     assert "node class a: hardware describes gen-1, which it does not have" in messages
-    assert "for one and the 1 that hardware names" in flavorctl("capacity", path).out
+    assert "for one plus 1 named in hardware" in flavorctl("capacity", path).out
 
 
 def test_servers_land_on_selected_hosts_and_a_saved_plan_keeps_the_kinds(lab, tmp_path):
