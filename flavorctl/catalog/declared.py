@@ -134,6 +134,10 @@ class Selector:
     resources: Condition
     count: int | None
 
+    def allows_name(self, host: str) -> bool:
+        wanted, unwanted = self.names
+        return (not wanted or matches_any(host, wanted)) and not matches_any(host, unwanted)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class DeclaredAggregate(Declared):
@@ -333,6 +337,10 @@ class Catalog:
         """The traits that an aggregate's hosts are given: those of its node class, and those that it lists."""
         of_class = [trait for trait, classes in self.host_traits.items() if aggregate.node_class in classes]
         return list(dict.fromkeys([*of_class, *aggregate.traits]))
+
+    def aggregates_without_hosts(self) -> list[DeclaredAggregate]:
+        """Those whose members only a cloud can tell. A class is not among them, as a placeholder stands for its own."""
+        return [each for each in self.aggregates.values() if each.hosts is None and not each.node_class]
 
     def profiles_in_use(self) -> set[str]:
         return {layer.name for each in self.flavors.values() for layer in each.layers if layer.kind == "profile"}

@@ -64,6 +64,11 @@ def test_the_page_of_a_project_names_no_other(path, output_format):
     assert ("m1.large" in out, "ml-research" in out) == (True, False)
 
 
+def test_the_page_of_a_project_has_no_origins_since_those_may_name_others(path):
+    assert "origins" not in listed(path, "--project", "analytics")["m1.large"]
+    assert flavorctl("list", path, "--project", "analytics", "--origins", status=2).out == ""
+
+
 def test_users_text_stays_text(path):
     rows = list(csv.DictReader(io.StringIO(flavorctl("list", path, "--format", "csv").out)))
     assert rows[1]["description"] == "'=HYPERLINK(1) | <b>"
@@ -73,6 +78,13 @@ def test_users_text_stays_text(path):
 def test_a_zone_of_unknown_hardware_is_marked(tmp_path):
     path = write_catalog(tmp_path, "node_classes: {a: {hosts: [h]}}", "flavors: {f: {node_class: a, vcpus: 1, ram: 1}}")
     assert "nova?" in flavorctl("list", path, "--project", "web").out
+
+
+def test_with_no_cloud_a_zone_that_selects_its_hosts_is_not_taken_for_empty(path):
+    path.write_text(path.read_text().replace("hosts: [gen-02]", "select: {name: gen-02}"))
+    small = listed(path, "--project", "web")["m1.small"]
+    assert (small["zones"], small["undecided_zones"]) == (["az1", "az2", "nova"], ["az2", "nova"])
+    assert "only a cloud tells which hosts are in az2" in flavorctl("matrix", path).err
 
 
 def test_origins_are_shown_for_the_chosen_flavors(path):
