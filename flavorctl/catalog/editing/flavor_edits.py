@@ -6,6 +6,7 @@ from flavorctl.catalog.declared import Catalog, DeclaredFlavor
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.editing.edits import Add, AddBeside, Edit
 from flavorctl.catalog.editing.splices import Data
+from flavorctl.catalog.editing.yaml_text import OneLine
 
 
 def add_specs(
@@ -39,8 +40,9 @@ def add_specs(
     yield from add_overrides(catalog, {name: {"extra_specs": specs} for name, specs in overrides.items()})
 
 
-def add_overrides(catalog: Catalog, entries: Mapping[str, Data]) -> Iterator[Edit]:
+def add_overrides(catalog: Catalog, entries: Mapping[str, Mapping[str, Data]]) -> Iterator[Edit]:
     """Add overrides for flavors that have none of their own yet."""
+    entries = {name: OneLine(entry) for name, entry in entries.items()}
     if section := catalog.tree.entries().get("overrides"):
         yield from add_below(section, "flavors", entries) if entries else ()
     elif entries:

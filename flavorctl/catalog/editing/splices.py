@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from flavorctl.catalog.editing.layout import Entry, YamlLayout, YamlNode
-from flavorctl.catalog.editing.quoting import scalar
+from flavorctl.catalog.editing.quoting import portable_scalar, scalar
 from flavorctl.catalog.editing.yaml_text import OneLine
 
 Data: TypeAlias = "str | int | tuple[Data, ...] | Mapping[str, Data] | None"
@@ -108,8 +108,15 @@ def _is_json(node: YamlNode | None) -> bool:
 def _quotes(owner: YamlNode, neighbour: Entry | None) -> _Quotes:
     if _is_json(owner):
         return _Quotes('"', '"')
-    nodes = (neighbour.key, neighbour.value) if neighbour else ()
-    return _Quotes(*(node.style if node and node.style in ("'", '"') else "" for node in nodes))
+    key, value = (neighbour.key, neighbour.value) if neighbour else (None, None)
+    if key and _key(key.text, _Quotes()) != key.text:  # Quotes that a key needs say nothing about the file's style.
+        key = None
+    return _Quotes(*(node.style if node and node.style in ("'", '"') else "" for node in (key, value)))
+
+
+def _key(text: str, quotes: _Quotes) -> str:
+    """A name such as 010 or no gets quotes, or else an editor or a formatter would read it as another type."""
+    return scalar(text, quotes.key) if quotes.key else portable_scalar(text, in_flow=False)
 
 
 def _indent_step(layout: YamlLayout, owner: YamlNode) -> int:
@@ -133,13 +140,13 @@ def _flow(data: Data, quotes: _Quotes) -> str:
 
 def _flow_entry(entry: NewEntry, quotes: _Quotes) -> str:
     key, value = entry
-    return ("" if key is None else f"{scalar(key, quotes.key)}: ") + _flow(value, quotes)
+    return ("" if key is None else f"{_key(key, quotes)}: ") + _flow(value, quotes)
 
 
 def _block_lines(new: Sequence[NewEntry], indent: int, step: int, quotes: _Quotes) -> Iterator[str]:
     for key, value in new:
         if key is not None and value and isinstance(value, Mapping) and not isinstance(value, OneLine):
-            yield f"{' ' * indent}{scalar(key, quotes.key)}:"
+            yield f"{' ' * indent}{_key(key, quotes)}:"
             yield from _block_lines(list(value.items()), indent + step, step, quotes)
         else:
             yield " " * indent + ("- " if key is None else "") + _flow_entry((key, value), quotes)
