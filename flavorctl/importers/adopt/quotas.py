@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from flavorctl.catalog.desired import LIMIT_NAMES, shown_under_unified_limits
 from flavorctl.model import Cloud, Quotas
@@ -13,6 +13,10 @@ from flavorctl.units import format_size
 
 _NOVAS_OWN_DEFAULTS = {"cores": 20, "ram": 51200, "instances": 10}
 _FIELDS = {name: field for field, name in LIMIT_NAMES.items()}
+_MAY_BE_UNIFIED = (
+    "quotas are written for Nova's own driver, as nova.conf does not name unified limits, yet they equal Keystone's "
+    "limits. If nova-api has its own file with [quota] driver, import again with a second --nova-conf for it"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +45,8 @@ def adopt_quotas(cloud: Cloud, conf: NovaConf | None, release: Release) -> Adopt
     if not (quotas.nova or quotas.registered):
         return AdoptedQuotas()
     if not (conf.quota_driver if conf else follows_keystone(quotas)):
-        return _of_nova(cloud)
+        adopted = _of_nova(cloud)
+        return replace(adopted, notes=(*adopted.notes, _MAY_BE_UNIFIED)) if follows_keystone(quotas) else adopted
     if not follows_keystone(quotas):
         why = "quotas: nova.conf names unified limits, but the quotas that Nova shows are not Keystone's limits"
         return AdoptedQuotas(left_behind=(why,))

@@ -39,6 +39,11 @@ def test_a_driver_that_the_cloud_contradicts_carries_no_quota_over(tmp_path):
     assert not catalog.quotas and "are not Keystone's limits" in report["left_behind"][0]
 
 
+def test_a_nova_conf_that_may_not_be_the_apis_is_questioned(tmp_path):
+    catalog, report = imported(tmp_path, cloud_of(quotas=unified({ML: {"class:VGPU": 4}})), "[DEFAULT]\n")
+    assert catalog.quota_driver == "nova" and "If nova-api has its own file" in report["notes"][-1]
+
+
 def test_a_snapshot_without_quotas_is_named(tmp_path):
     _, report = imported(tmp_path, cloud_of(quotas=Quotas()))
     assert report["left_behind"] == [f"quotas, as {tmp_path / 'cloud.json'} has none"]
