@@ -51,7 +51,7 @@ def write_acceptance(page: Page, acceptance: Acceptance, cloud: Cloud, written: 
         for sign, text in lines(plan, _as_edit(change)):
             page.paragraph(text, f"{sign} ", indent=4)
     write_faults(page, acceptance.faults, show_all)
-    write_list(page, "The next plan will still", acceptance.pending)
+    write_list(page, "The next plan will", acceptance.pending)
     write_list(page, "Left as it is", list(_reasons(acceptance.left, show_all)))
     write_list(page, "Cannot be adopted", list(_reasons(acceptance.refused, show_all)))
     page.gap()

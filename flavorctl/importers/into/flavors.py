@@ -4,42 +4,32 @@ A new entry gets only its sizes, node class and profiles. The next round treats 
 """
 
 import re
-import shlex
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from flavorctl.catalog.declared import DeclaredFlavor, Layer, Origin, matches_any
+from flavorctl.catalog.declared import DeclaredFlavor, Layer
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.editing import OneLine, file_of
 from flavorctl.catalog.families import DEFAULT_NAME, filled_in
-from flavorctl.catalog.pinning import with_generated_specs
-from flavorctl.errors import RefusedError
 from flavorctl.importers.adopt.entries import ProjectSpelling
 from flavorctl.importers.adopt.flavor_sections import SIZE_UNITS, chosen_id, written_size
+from flavorctl.importers.into.class_specs import Classes, ClassSpecs
 from flavorctl.importers.into.editor import CatalogEditor, WantedValues, changed_keys
 from flavorctl.importers.into.grants import grant_fields
 from flavorctl.importers.into.patches import After
 from flavorctl.importers.naming import family as first_part
 from flavorctl.model import Flavor
-from flavorctl.phrases import listing
-
-_Classes = tuple[str, ...]
-
-
-class _GeneratedSpecs(NamedTuple):
-    targeting: dict[str, str]
-    excluding: dict[str, str]
-    """They keep a flavor off exclusive classes. A catalog can give such a key another value, but cannot omit it."""
 
 
 class FlavorWriter:
-    def __init__(self, editor: CatalogEditor, spelling: ProjectSpelling) -> None:
+    def __init__(self, editor: CatalogEditor, spelling: ProjectSpelling, class_specs: ClassSpecs) -> None:
         self._editor, self._catalog, self._spelling = editor, editor.catalog, spelling
+        self._class_specs = class_specs
 
     def add(self, existing: Flavor) -> None:
-        classes = self._fitting_classes(existing)
+        classes = self._class_specs.classes_of(existing)
         entry: dict[str, Any] = {"id": own_id} if (own_id := chosen_id(existing)) else {}
         if self._add_as_size(existing, classes, entry | _sizes(existing, "vcpus", "ram")):
             return
@@ -63,53 +53,12 @@ class FlavorWriter:
             fields |= grant_fields(grants, declared.fields, self._catalog, self._spelling) | {"public": existing.public}
             fields |= {"retired": False} if declared.retired else {}
         keys = changed_keys(desired.extra_specs, existing.extra_specs)
-        generated = self._generated[declared.node_classes]
-        in_doubt = any(key in generated.targeting or (keys[key] is None and key in generated.excluding) for key in keys)
-        if in_doubt and (classes := self._fitting_classes(existing)) != declared.node_classes:
+        if (classes := self._class_specs.classes_of(existing)) != declared.node_classes:
             # The specs that remain to be written are known only once it has its new classes.
             fields["node_class"], keys = _class_field(classes), {}
         self._editor.change(declared, WantedValues(fields, keys))
 
-    @cached_property
-    def _generated(self) -> dict[_Classes, _GeneratedSpecs]:
-        """The specs of a flavor with no class, with each class, and with each list of classes that is in use."""
-        catalog, field = self._catalog, Origin(self._catalog.tree)
-        choices = {(), *((name,) for name in catalog.node_classes), *(f.node_classes for f in catalog.flavors.values())}
-        generated = {}
-        for classes in sorted(choices):
-            blank = DeclaredFlavor(
-                kind="flavor", name="", item=field.item, fields={"node_class": field}, keys={},
-                flavor=Flavor("", 0, 0), node_classes=classes,
-            )  # fmt: skip
-            sample = with_generated_specs({"": blank}, catalog.node_classes)[""]
-            specs = generated[classes] = _GeneratedSpecs({}, {})
-            for key, value in sample.flavor.extra_specs.items():
-                if not matches_any(key, catalog.unmanaged.extra_specs):
-                    (specs.targeting if sample.keys[key].item is field.item else specs.excluding)[key] = value
-        return generated
-
-    def _fitting_classes(self, existing: Flavor) -> _Classes:
-        """The classes that explain most of its specs, and that generate none which it lacks."""
-        specs = existing.extra_specs
-        targeted = [
-            classes
-            for classes, generated in self._generated.items()
-            if generated.targeting.items() <= specs.items() and (generated.targeting or not classes)
-        ]
-        targeted.sort(key=lambda classes: -len(self._generated[classes].targeting))
-        for classes in targeted:
-            if self._generated[classes].excluding.keys() <= specs.keys():
-                return classes
-        lacking = [
-            f"{key}={value}" for key, value in self._generated[targeted[0]].excluding.items() if key not in specs
-        ]
-        options = [word for spec in lacking for word in ("--property", spec)]
-        command = shlex.join(["openstack", "flavor", "set", *options, "--", existing.id or existing.name])
-        message = f"it lacks {listing(lacking)}, by which the catalog keeps flavors off an exclusive class"
-        fix = f"list it under unmanaged.flavors, or run `{command}` and import again"
-        raise RefusedError(message, fix)
-
-    def _fitting_profiles(self, existing: Flavor, classes: _Classes) -> dict[str, Item]:
+    def _fitting_profiles(self, existing: Flavor, classes: Classes) -> dict[str, Item]:
         """The profiles that say only what is true of the flavor, the fullest first, as long as each adds something."""
         grants = grant_fields(existing.projects, {}, self._catalog, self._spelling)
         true: set[tuple[str, ...]] = {("extra_specs", *pair) for pair in existing.extra_specs.items()}
@@ -122,7 +71,7 @@ class FlavorWriter:
                 covered |= said[name]
         return chosen
 
-    def _add_as_size(self, existing: Flavor, classes: _Classes, entry: Mapping[str, Any]) -> bool:
+    def _add_as_size(self, existing: Flavor, classes: Classes, entry: Mapping[str, Any]) -> bool:
         """Add it to a family that it fits by name, class and specs. A new size of one with variants would add more."""
         for family, sizes in self._families.values():
             before, _, after = family.item.get("name", DEFAULT_NAME).partition("{size}")
@@ -156,7 +105,7 @@ class FlavorWriter:
                 families.setdefault(family.name, (family, []))[1].append(declared)
         return families
 
-    def _add_as_flavor(self, existing: Flavor, classes: _Classes, entry: Mapping[str, Any]) -> None:
+    def _add_as_flavor(self, existing: Flavor, classes: Classes, entry: Mapping[str, Any]) -> None:
         """Put it with the flavors whose names start like its own, or else with those of its class or of no family."""
         path = ("flavors", existing.name)
         usable = {file for file in self._editor.own_files if self._editor.can_write(file, path, entry)}
@@ -171,9 +120,9 @@ class FlavorWriter:
         self._write_after(self._editor.root, path, entry, None)
 
     @cached_property
-    def _alike(self) -> dict[str | _Classes | None, dict[Path, list[DeclaredFlavor]]]:
+    def _alike(self) -> dict[str | Classes | None, dict[Path, list[DeclaredFlavor]]]:
         """Each file's flavors: by the first part of their name, by their classes, and under None if in no family."""
-        alike: dict[str | _Classes | None, dict[Path, list[DeclaredFlavor]]] = {}
+        alike: dict[str | Classes | None, dict[Path, list[DeclaredFlavor]]] = {}
         for declared in self._catalog.flavors.values():
             file = file_of(declared.item.key_location)
             classes = [declared.node_classes] if declared.node_classes else []
@@ -196,7 +145,7 @@ def _sizes(flavor: Flavor, *names: str) -> dict[str, Any]:
     return {name: written_size(getattr(flavor, name), name) for name in names}
 
 
-def _class_field(classes: _Classes) -> str | _Classes:
+def _class_field(classes: Classes) -> str | Classes:
     return classes[0] if len(classes) == 1 else classes
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate, DeclaredFlavor
 from flavorctl.catalog.desired import desired_cloud
@@ -17,11 +18,13 @@ from flavorctl.importers.adopt.existing_faults import ExistingFault, as_faults, 
 from flavorctl.importers.adopt.ignore_entries import IgnoreKey, IgnoreOwner, ignore_field
 from flavorctl.importers.adopt.run import changes_nova, placement_repairs, without_void_grants
 from flavorctl.importers.into.aggregates import add_aggregate, change_aggregate
+from flavorctl.importers.into.class_specs import ClassSpecs, Exclusion
 from flavorctl.importers.into.editor import CatalogEditor, WantedValues
 from flavorctl.importers.into.flavors import FlavorWriter
 from flavorctl.importers.into.selection import CloudObject, LeftOut, is_named, select
+from flavorctl.lint.run import lint
 from flavorctl.model import Cloud
-from flavorctl.phrases import listing
+from flavorctl.phrases import count, listing
 from flavorctl.plan.changes import AggregateChange, FlavorChange, ProviderChange, TraitChange, differences
 from flavorctl.plan.diff import diff
 from flavorctl.plan.unfinished import Unfinished
@@ -44,7 +47,13 @@ class Acceptance:
     """They were chosen, but cannot be written safely."""
     faults: Sequence[ExistingFault]
     pending: Sequence[str]
-    """What the next plan still changes, because no catalog can say it."""
+    """What the next plan still does, because no catalog can say it or because a node class demands it."""
+
+
+class _TraitChange(NamedTuple):
+    phrase: str
+    host: str | None = None
+    """It is None where a trait is created."""
 
 
 @dataclass(frozen=True)
@@ -69,20 +78,21 @@ class _Version:
         return desired_cloud(self.catalog, self.cloud)
 
     @cached_property
-    def plan(self) -> tuple[dict[CloudObject, FlavorChange | AggregateChange], set[str]]:
-        """The changes to flavors and aggregates, and a phrase for each change to a trait."""
+    def plan(self) -> tuple[dict[CloudObject, FlavorChange | AggregateChange], set[_TraitChange]]:
+        """The changes to flavors and aggregates, and those to traits."""
         changes: dict[CloudObject, FlavorChange | AggregateChange] = {}
-        traits = set()
+        traits, hosts = set(), {node.root.name: node.host for node in self.cloud.nodes}
         for change in diff(self.cloud, self.desired):
             if isinstance(change, FlavorChange):
                 changes[CloudObject("flavor", change.name)] = change
             elif isinstance(change, AggregateChange) and changes_nova(change):
                 changes[CloudObject("aggregate", change.name)] = change
             elif isinstance(change, TraitChange):
-                traits.add(f"create the trait {change.name}")
+                traits.add(_TraitChange(f"create the trait {change.name}"))
             elif isinstance(change, ProviderChange):
                 for trait, has_it in change.after.items():
-                    traits.add(f"put {trait} on {change.name}" if has_it else f"take {trait} off {change.name}")
+                    phrase = f"put {trait} on {change.name}" if has_it else f"take {trait} off {change.name}"
+                    traits.add(_TraitChange(phrase, hosts[change.name]))
         return changes, traits
 
     @property
@@ -122,19 +132,43 @@ def import_into(
     globs = {"flavor": flavor_globs, "aggregate": aggregate_globs}
     chosen, left = select(first.catalog, cloud, globs, first.changes, unfinished)
     reasons: dict[CloudObject, RefusedError] = {}
-    last = _with_objects(first, chosen, reasons)
+    exclusions = _lacking_exclusions(first, chosen, reasons)
+    start = _with_exclusions(first, exclusions)
+    last = _with_objects(start, [each for each in chosen if each not in reasons], reasons)
     adopted = [each for each in chosen if each not in reasons]
-    known = {(found.rule, found.subject, found.key) for found in first.findings} if adopted else set()
+    known = {(found.rule, found.subject, found.key) for found in start.findings} if adopted else set()
     new = [found for found in last.findings if (found.rule, found.subject, found.key) not in known] if adopted else []
+    added = [each for each in adopted if not is_named(start.catalog, each)]
     return Acceptance(
         last.draft,
-        added={each: file_of(last.declared(each).item.key_location) for each in adopted if each not in first.changes},
-        changed={each: first.changes[each] for each in adopted if each in first.changes},
+        added={each: file_of(last.declared(each).item.key_location) for each in added},
+        changed={each: start.changes[each] for each in adopted if each in start.changes},
         left=left,
         refused=[LeftOut(*each, reasons[each].message, reasons[each].fix) for each in chosen if each in reasons],
         faults=(*as_faults(last.ignored, ignored=True), *as_faults(new, ignored=False)),
-        pending=_pending(cloud, adopted),
+        pending=[*_pending(cloud, adopted, exclusions), *_pending_for_others(start, last)] if adopted else [],
     )
+
+
+def _lacking_exclusions(
+    version: _Version, objects: Sequence[CloudObject], reasons: dict[CloudObject, RefusedError]
+) -> dict[str, Exclusion]:
+    class_specs, exclusions = ClassSpecs(version.catalog, version.desired), {}
+    for each in (each for each in objects if each.kind == "flavor"):
+        try:
+            if exclusion := class_specs.lacking_exclusion(version.cloud.flavors[each.name]):
+                exclusions[each.name] = exclusion
+        except RefusedError as error:
+            reasons[each] = error
+    return exclusions
+
+
+def _with_exclusions(version: _Version, exclusions: Mapping[str, Exclusion]) -> _Version:
+    """No entry can do without these specs, so the flavors are adopted as they will be after the next apply."""
+    flavors = dict(version.cloud.flavors)
+    for name, exclusion in exclusions.items():
+        flavors[name] = replace(flavors[name], extra_specs={**flavors[name].extra_specs, **exclusion.specs})
+    return replace(version, cloud=replace(version.cloud, flavors=flavors)) if exclusions else version
 
 
 def _with_objects(
@@ -164,7 +198,8 @@ def _with_entries(version: _Version, objects: Sequence[CloudObject]) -> _Version
         if not waiting:
             return version
         editor, reasons = version.editor(), {}
-        flavors, desired = FlavorWriter(editor, spelling), version.desired
+        desired = version.desired
+        flavors = FlavorWriter(editor, spelling, ClassSpecs(version.catalog, desired))
         for each in waiting:
             try:
                 match each.kind, is_named(version.catalog, each):
@@ -199,7 +234,14 @@ def _refuse_side_effects(before: _Version, after: _Version, objects: Sequence[Cl
     others = {*before.changes, *after.changes}.difference(objects)
     if changed := [str(each) for each in others if before.changes.get(each) != after.changes.get(each)]:
         raise RefusedError(f"the edit would also change {listing(changed, 3)}", _BY_HAND)
-    if traits := after.plan[1] - before.plan[1]:
+    # A host that was moved by hand takes its class's traits only at the next apply. No other host may gain or lose one.
+    moved = {
+        host
+        for kind, name in objects
+        if kind == "aggregate" and name in before.catalog.aggregates
+        for host in before.cloud.aggregates[name].hosts ^ before.desired.aggregates[name].hosts
+    }
+    if traits := [each.phrase for each in after.plan[1] - before.plan[1] if each.host and each.host not in moved]:
         raise RefusedError(f"after the edit, apply would {listing(traits, 3)}", _BY_HAND)
 
 
@@ -230,8 +272,20 @@ def _errors(version: _Version) -> Iterator[tuple[Finding, tuple[IgnoreOwner, Ign
                 yield found, entry
 
 
-def _pending(cloud: Cloud, adopted: Sequence[CloudObject]) -> list[str]:
+def _pending(cloud: Cloud, adopted: Sequence[CloudObject], exclusions: Mapping[str, Exclusion]) -> list[str]:
     flavors = {each.name: cloud.flavors[each.name] for each in adopted if each.kind == "flavor"}
     aggregates = {each.name: cloud.aggregates[each.name] for each in adopted if each.kind == "aggregate"}
     part = replace(cloud, flavors=flavors, aggregates=aggregates)
-    return [*without_void_grants(part)[1], *placement_repairs(part)]
+    alike: dict[tuple[object, ...], list[str]] = {}
+    for name in (name for name in flavors if name in exclusions):
+        alike.setdefault((exclusions[name].lost, *exclusions[name].specs.items()), []).append(name)
+    specs = (exclusions[names[0]].phrase(names) for names in alike.values())
+    return [*specs, *without_void_grants(part)[1], *placement_repairs(part)]
+
+
+def _pending_for_others(before: _Version, after: _Version) -> Iterator[str]:
+    yield from sorted(each.phrase for each in after.plan[1] - before.plan[1])
+    # Quotas were not read, so only the findings on flavors and aggregates are certain.
+    if errors := [found for found in lint(after.catalog, after.cloud) if found.severity == "error" and found.subject]:
+        example = f"[{errors[0].rule}] {errors[0].message}"
+        yield f"stop at {count(len(errors), 'error')} that it had before{', such as' if errors[1:] else ':'} {example}"

@@ -8,7 +8,7 @@ import pytest
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.load import load_catalog
 from tests.builders.clouds_to_adopt import FINANCE, ML, OPS, WEB, aggregate, cloud_of, flavor, save
-from tests.driver import flavorctl
+from tests.driver import LAB_CLOUD, flavorctl
 
 GENERAL = {"trait:CUSTOM_NODE_CLASS_GENERAL": "required"}
 RNG = {"hw_rng:allowed": "true"}
@@ -162,26 +162,57 @@ def test_a_file_that_another_region_includes_is_never_edited(tmp_path):
     assert (tmp_path / "common.yaml").read_text() == common and "a.two" in site.root.read_text()
 
 
+WITH_GPU = """
+version: 1
+node_classes:
+  general: {hosts: [gen-01]}
+  gpu: {hosts: [gpu-01], exclusive: true}
+flavors:
+  renamed: {vcpus: 1, ram: 512, id: "7"}
+"""
+
+
+def test_what_a_class_demands_of_a_flavor_or_host_is_left_to_the_next_apply(tmp_path):
+    site = Site(tmp_path, WITH_GPU)
+    site.add(flavor("pinned", GENERAL), flavor("plain"))
+    site.change("renamed", vcpus=2, extra_specs={"trait:CUSTOM_NODE_CLASS_GPU": "required"})
+    site.change("general", hosts=frozenset({"gen-02"}))
+    assert site.run("--flavor", "*", "--aggregate", "general", "--format", "json").json["pending"] == [
+        "add trait:CUSTOM_NODE_CLASS_GPU=forbidden to pinned",
+        "add trait:CUSTOM_NODE_CLASS_GPU=forbidden to plain, which can then no longer land on gpu-01",
+        "put CUSTOM_NODE_CLASS_GENERAL on gen-02",
+        "take CUSTOM_NODE_CLASS_GENERAL off gen-01",
+    ]
+    classes = {name: each.node_classes for name, each in load_catalog(site.root).flavors.items()}
+    assert classes == {"renamed": ("gpu",), "plain": (), "pinned": ("general",)}
+    assert "extra_specs" not in site.root.read_text()
+    changes = flavorctl("plan", site.root, "--snapshot", site.snapshot, "--format", "json").json["changes"]
+    assert {each["name"] for each in changes} == {"plain", "pinned", "gen-01", "gen-02"}
+
+
 def test_what_cannot_be_written_safely_is_named_and_the_rest_is_written(tmp_path):
-    site = Site(
-        tmp_path,
-        """
-        version: 1
-        node_classes:
-          gpu: {hosts: [gpu-01], exclusive: true}
-        flavors:
-          renamed: {vcpus: 1, ram: 512, id: "7"}
-        """,
-    )
-    careful = {"trait:CUSTOM_NODE_CLASS_GPU": "forbidden"}
+    site = Site(tmp_path, WITH_GPU)
     del site.objects["renamed"]
-    site.add(flavor("careless", id="-x y"), flavor("careful", careful), flavor("old name", careful, id="7"))
-    site.change("gpu", hosts=frozenset({"gpu-01", "big-01"}))
-    refused = site.refusals("--flavor", "*", "--aggregate", "gpu")
-    assert "--property trait:CUSTOM_NODE_CLASS_GPU=forbidden -- '-x y'`" in refused.pop("careless")
-    assert "apply would put CUSTOM_NODE_CLASS_GPU on big-01" in refused.pop("gpu")
+    site.add(flavor("vgpu", {"resources:VGPU": "1"}), flavor("plain"), flavor("old name", id="7"))
+    site.add(aggregate("copy", ["gen-03"], {"flavorctl:trait:CUSTOM_FAST": "given"}))
+    refused = site.refusals()
+    assert "it lands only on gpu-01" in refused.pop("vgpu")
+    assert "apply would put CUSTOM_FAST on gen-03" in refused.pop("copy")
     assert "the id 7 is used twice" in refused.pop("old name") and not refused
-    assert set(load_catalog(site.root).flavors) == {"renamed", "careful"}
+    assert set(load_catalog(site.root).flavors) == {"renamed", "plain"}
+
+
+def test_an_error_that_an_adopted_aggregate_causes_in_a_flavor_is_named(tmp_path):
+    site = Site(tmp_path, LAB_CLOUD + CATALOG)
+    site.add(aggregate("closed", ["gen-01", "gen-02"], {"trait:CUSTOM_X": "required"}))
+    assert "stop at 2 errors that it had before, such as [no-host]" in site.run("--format", "json").json["pending"][-1]
+
+
+def test_a_name_that_other_readers_take_for_a_number_gets_quotes_and_its_neighbour_none(site):
+    site.add(flavor("m1.010", GENERAL | RNG, vcpus=2))
+    assert site.adopt() == ['+      "010": {vcpus: 2, ram: 1GiB}']
+    site.add(flavor("m1.next", GENERAL | RNG, vcpus=3))
+    assert site.adopt() == ["+      next: {vcpus: 3, ram: 1GiB}"]
 
 
 def test_an_error_of_an_adopted_flavor_becomes_an_ignore_entry(site):
