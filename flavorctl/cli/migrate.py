@@ -35,7 +35,7 @@ from flavorctl.report.migration import migration_json, write_migration
 def command(
     path: Path, target: Target, stage: Stage, diff: bool, allow_new_hosts: bool, source: HostSource, output_format: str
 ) -> None:
-    """Move a catalog to node classes, traits or renamed keys, in safe stages.
+    """Move a catalog to classes, traits or renamed keys, in safe stages.
 
     Edits the catalog's files, never the cloud. Apply after each stage. A stage is refused unless every flavor keeps
     exactly its hosts.

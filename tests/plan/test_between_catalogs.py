@@ -55,7 +55,7 @@ def with_unknowns(rng, tree):
             owner |= {"select": copy.deepcopy(rng.choice(SELECTORS))} if form == "selected" else {"manage_hosts": False}
     for node_class in tree["node_classes"].values():
         if rng.random() < 0.7:
-            by_host = [{"hosts": node_class.get("hosts", ["h9"])[:1], "ram": 4096}, {"ram": 65536}]
+            by_host = [{"hosts": node_class.get("hosts", ["h0"])[:1], "ram": 4096}, {"ram": 65536}]
             node_class["hardware"] = copy.deepcopy(rng.choice((*HARDWARE, *[by_host] * bool(by_host[0]["hosts"]))))
     for flavor in tree["flavors"].values():
         if "projects" in flavor and rng.random() < 0.5:
