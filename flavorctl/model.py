@@ -277,5 +277,10 @@ class Cloud:
     """The ids of those cells' servers, which `servers` lacks. Nova lists only those that fit on its first page."""
 
     @property
+    def hosts(self) -> frozenset[str]:
+        """Every compute service that an aggregate can be given, with or without nodes."""
+        return self.idle_hosts | {node.host for node in self.nodes}
+
+    @property
     def has_down_cell(self) -> bool:
         return bool(self.down_cell_hosts or self.servers_in_down_cells)

@@ -8,6 +8,9 @@ from flavorctl.errors import InputError
 
 MAX_SIZE = 2**31 - 1  # Nova's and Placement's limit
 
+SIZE_UNITS = {"ram": "MiB", "disk": "GiB", "ephemeral": "GiB", "swap": "MiB"}
+"""The unit in which Nova counts each of a flavor's sizes."""
+
 _POWERS = {"K": 1, "M": 2, "G": 3, "T": 4}
 
 

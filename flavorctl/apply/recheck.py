@@ -33,7 +33,7 @@ def recheck(session: Session, plan: Plan, allowed: Collection[str]) -> tuple[Pla
     check_same_cloud("the plan", plan.auth_url, plan.region, session.auth_url, session.region)
     cloud = with_quotas(session, plan.changes, read_cloud(session, usage=True, project_hints=plan.project_names))
     refuse_changes_to_other_services(plan, cloud)
-    hosts = cloud.idle_hosts | {node.host for node in cloud.nodes}
+    hosts = cloud.hosts
     stale = changed_since(plan, cloud)
     for step in plan.steps:
         if isinstance(step, AddHost) and step.host not in hosts:

@@ -130,10 +130,10 @@ def _check_described_hosts(node_class: NodeClass, declared: DeclaredAggregate, r
         return declared.hosts is None or host in declared.hosts
 
     for described in (kind.hosts for kind in node_class.hardware_kinds if kind.hosts):
-        if strangers := [host for host in described if not may_be_member(host)]:
-            message = f"hardware describes {listing(strangers)}, which the hosts of {node_class.name} do not include"
+        if non_members := [host for host in described if not may_be_member(host)]:
+            message = f"hardware describes {listing(non_members)}, which the hosts of {node_class.name} do not include"
             fix = f"correct the name here, or add it to the class's {declared.hosts_field}"
-            reader.invalid(described[strangers[0]], message, fix)
+            reader.invalid(described[non_members[0]], message, fix)
 
 
 def _read_class_aggregate(

@@ -13,8 +13,8 @@ from flavorctl.catalog.value_reader import ValueReader
 from flavorctl.findings import Problem
 from flavorctl.model import Flavor
 from flavorctl.rules.catalog_files import CLASS_LIST, INVALID_FIELD, MISSING_FIELD, PUBLIC_WITH_GRANTS
+from flavorctl.units import SIZE_UNITS
 
-_UNITS = {"ram": "MiB", "disk": "GiB", "ephemeral": "GiB", "swap": "MiB"}
 _NOT_FLAVOR_FIELDS = ("name", "sizes", "variants", "omit")
 _SECTIONS = {"profile": "profiles", "flavor": "flavors", "family": "families"}
 
@@ -100,7 +100,7 @@ def _read_flavor(
     item = next(layer.item for layer in layers if layer.kind in ("flavor", "size"))
     fields, keys = _origins(layers)
     merged = replace(item, value={key: origin.item for key, origin in fields.items()})
-    sizes = {field: reader.size(merged.value.get(field), unit) for field, unit in _UNITS.items()}
+    sizes = {field: reader.size(merged.value.get(field), unit) for field, unit in SIZE_UNITS.items()}
     retired = merged.get("retired", False)
     flavor = Flavor(
         name,

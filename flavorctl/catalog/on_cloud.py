@@ -33,6 +33,8 @@ def _with_release_of(cloud: Cloud, catalog: Catalog) -> Catalog:
     if not cloud.microversion:
         return catalog
     release = release_on(cloud, declared_release(catalog))
-    if release == catalog.release:
-        return catalog
+    return catalog if release == catalog.release else with_release(catalog, release)
+
+
+def with_release(catalog: Catalog, release: Release) -> Catalog:
     return replace(catalog, release=release, scheduler=replace(catalog.scheduler, nova=release.nova))

@@ -33,13 +33,13 @@ def including_roots(files: Iterable[Path], include_roots: Sequence[Path] = ()) -
     return found
 
 
-def files_shared_with_others(catalog: Catalog, files: Iterable[str]) -> set[str]:
+def files_shared_with_others(catalog: Catalog, files: Iterable[str], include_roots: Sequence[Path] = ()) -> set[str]:
     """Return the files that another catalog includes, or may include because they lie outside this one's folder."""
     root = catalog.root.resolve()
     included = {Path(file): file for file in files if Path(file).resolve() != root}
     return {
         included[path]
-        for path, roots in including_roots(included).items()
+        for path, roots in including_roots(included, include_roots).items()
         if not path.resolve().is_relative_to(root.parent) or any(other.resolve() != root for other in roots)
     }
 

@@ -53,14 +53,23 @@ def without_sign(text: str) -> str:
 
 def with_selected_hosts(catalog: Catalog, cloud: Cloud) -> Catalog:
     """The catalog as if each selector's hosts were listed."""
-    if not (found := selections(catalog, cloud)):
-        return catalog
+    members = {name: selection.hosts for name, selection in selections(catalog, cloud).items()}
+    return with_members(catalog, members) if members else catalog
+
+
+def with_members(catalog: Catalog, members: Mapping[str, frozenset[str]]) -> Catalog:
+    """The catalog as if it listed these hosts, which are given by the name of their aggregate."""
     aggregates = dict(catalog.aggregates)
-    for name, selection in found.items():
+    for name, hosts in members.items():
         declared = aggregates[name]
-        hosts = dict.fromkeys(sorted(selection.hosts), declared.item.entries()["select"])
-        aggregates[name] = replace(declared, hosts=hosts, manage_hosts=declared.item.get("manage_hosts", True))
+        listed = dict.fromkeys(sorted(hosts), declared.selector.item if declared.selector else declared.item)
+        aggregates[name] = replace(declared, hosts=listed, manage_hosts=sets_members(declared))
     return replace(catalog, aggregates=aggregates)
+
+
+def sets_members(declared: DeclaredAggregate) -> bool:
+    """Whether apply decides the members. `manage_hosts` is false for a selector until that is resolved."""
+    return bool(declared.item.get("manage_hosts", True)) if declared.selector else declared.manage_hosts
 
 
 def selections(catalog: Catalog, cloud: Cloud) -> dict[str, Selection]:

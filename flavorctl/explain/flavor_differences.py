@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from flavorctl.model import Flavor
-from flavorctl.units import format_size
+from flavorctl.units import SIZE_UNITS, format_size
 
-SIZES = {"vcpus": None, "ram": "MiB", "disk": "GiB", "ephemeral": "GiB", "swap": "MiB"}
+SIZES = {"vcpus": None, **SIZE_UNITS}
 
 
 def flavor_differences(one: Flavor, other: Flavor) -> Iterator[tuple[str, str, str]]:

@@ -111,7 +111,7 @@ def _providers(catalog: Catalog, cloud: Cloud, desired: Cloud) -> Iterator[Findi
 
 
 def _hosts(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
-    known = cloud.idle_hosts | {node.host for node in cloud.nodes}
+    known = cloud.hosts
     aliases = {name.casefold(): n.host for n in cloud.nodes for name in (n.host.partition(".")[0], n.root.name, n.host)}
 
     @cache

@@ -7,7 +7,7 @@ from pathlib import Path
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.editing import Draft
-from flavorctl.catalog.roots import including_roots
+from flavorctl.catalog.roots import files_shared_with_others, including_roots
 from flavorctl.errors import RefusedError
 from flavorctl.files import relative_to_cwd
 from flavorctl.migrate import advice, proof
@@ -54,7 +54,8 @@ def migrate(
     flavors = len(base.flavors.keys() | old.flavors.keys())
     not_applied, compared = expand_not_applied, base
     if request.target == "classes":  # It alone changes the metadata that running servers rely on.
-        start = replace(start, shared_files=_shared_files(old, include_roots))
+        shared = files_shared_with_others(old, map(str, old.files), include_roots)
+        start = replace(start, shared_files=frozenset(map(Path, shared)))
         not_applied, compared = classes_not_applied, proof.with_flavors_of_servers(base)
     if request.stage == "contract" and (unexpanded := _expand_not_done(start, request, base)):
         return Migration(draft, refusal=unexpanded)
@@ -103,12 +104,6 @@ def _edit_stage(start: StageProgress, request: MigrationRequest, base: Cloud) ->
         if uneditable.keys() <= start.uneditable_files.keys():
             return progress, sorted(others)
         start = replace(start, uneditable_files={**start.uneditable_files, **uneditable})
-
-
-def _shared_files(catalog: Catalog, include_roots: Sequence[Path]) -> frozenset[Path]:
-    includers = including_roots(catalog.files[1:], include_roots)
-    root = catalog.root.resolve()
-    return frozenset(path for path, roots in includers.items() if any(other.resolve() != root for other in roots))
 
 
 def _why_unsafe(root: Path, before: Draft, after: Draft, request: MigrationRequest) -> str | None:

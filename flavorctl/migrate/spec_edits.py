@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from flavorctl.catalog.declared import Catalog, matches_any
 from flavorctl.catalog.document import Item
-from flavorctl.catalog.editing import AddBeside, Edit, Place, Remove, add_specs, place_of
+from flavorctl.catalog.editing import AddBeside, Edit, Place, Remove, add_specs, is_override_of_flavors, place_of
 from flavorctl.catalog.other_services import owning_service
 from flavorctl.catalog.overrides import omitted_keys
 from flavorctl.catalog.schema import ItemPath
@@ -102,8 +102,7 @@ def remove_old(progress: StageProgress, moves: Iterable[SpecMove]) -> StageProgr
 
 
 def _is_extra_spec(path: ItemPath) -> bool:
-    is_new_override = path[:2] == ("overrides", "flavors") and len(path) == 3
-    return is_new_override or (path[0] in ("flavors", "profiles") and path[2:3] == ("extra_specs",))
+    return is_override_of_flavors(path) or (path[0] in ("flavors", "profiles") and path[2:3] == ("extra_specs",))
 
 
 def _old_item(progress: StageProgress, move: SpecMove) -> Item:

@@ -38,7 +38,7 @@ class StageProgress:
     uneditable_files: Mapping[Path, str] = field(default_factory=dict)
     """Shared files that must not be edited, each with the reason."""
     shared_files: frozenset[Path] = frozenset()
-    """The files that other catalogs include too. Only the migration to classes looks for them beforehand."""
+    """The files that other catalogs may include too. Only the migration to classes looks for them beforehand."""
     changes: tuple[Note, ...] = ()
     left: tuple[Note, ...] = ()
     """What the stage leaves unchanged, and why."""

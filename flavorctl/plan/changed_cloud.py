@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from flavorctl.model import Aggregate, Cloud, Flavor, Node
-from flavorctl.plan.changes import AggregateChange, Change, FlavorChange, ProviderChange, TraitChange
+from flavorctl.plan.changes import AggregateChange, Change, FlavorChange, ProviderChange, TraitChange, changed_keys
 
 
 def with_changes(cloud: Cloud, changes: Sequence[Change]) -> Cloud:
@@ -71,5 +71,4 @@ def _change_aggregate(aggregates: dict[str, Aggregate], change: AggregateChange)
 
 def _with_changed_keys(live: Mapping[str, str], before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str]:
     """A key that the plan does not change keeps its live value, which another tool may have written meanwhile."""
-    written = {key: after.get(key) for key in sorted({*before, *after}) if before.get(key) != after.get(key)}
-    return {key: value for key, value in {**live, **written}.items() if value is not None}
+    return {key: value for key, value in {**live, **changed_keys(before, after)}.items() if value is not None}

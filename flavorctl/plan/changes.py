@@ -125,6 +125,11 @@ class Difference(NamedTuple):
     new: str | int | None
 
 
+def changed_keys(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str | None]:
+    """The keys whose values differ, each with its new value. That is None for a key that is removed."""
+    return {key: after.get(key) for key in sorted({*before, *after}) if before.get(key) != after.get(key)}
+
+
 def differences(before: State | None, after: State | None) -> Iterator[Difference]:
     """A list's member shows as True on the side that has it."""
     old_fields, new_fields = to_builtins(before) or {}, to_builtins(after) or {}

@@ -8,11 +8,11 @@ from flavorctl.phrases import count, listing
 from flavorctl.plan.between_catalogs.values import CatalogDiff
 from flavorctl.plan.changes import Change, Difference, FlavorState, differences
 from flavorctl.plan.values import EVERY_PROJECT, Effect, Plan
-from flavorctl.units import format_size
+from flavorctl.units import SIZE_UNITS, format_size
 
 SIGNS = {"create": "+", "update": "~", "replace": "!", "delete": "-"}
 
-_UNITS = {"ram": "MiB", "swap": "MiB", "disk": "GiB", "ephemeral": "GiB", "class:MEMORY_MB": "MiB"}
+_UNITS = {**SIZE_UNITS, "class:MEMORY_MB": "MiB"}
 _SIZE_FIELDS = ("vcpus", "ram", "disk", "ephemeral", "swap", "public")
 
 

@@ -7,7 +7,13 @@ moves whole entries.
 
 from flavorctl.catalog.editing.draft import Draft, Place, file_of, place_of
 from flavorctl.catalog.editing.edits import Add, AddBeside, Edit, Remove, Replace
-from flavorctl.catalog.editing.flavor_edits import add_below, add_overrides, add_specs
+from flavorctl.catalog.editing.flavor_edits import (
+    add_below,
+    add_overrides,
+    add_specs,
+    is_override_of_flavors,
+    node_class_value,
+)
 from flavorctl.catalog.editing.layout import YamlLayout, YamlNode
 from flavorctl.catalog.editing.splices import Data
 from flavorctl.catalog.editing.value_paths import changed_paths, describe_path, items_by_path, values_by_path
@@ -34,7 +40,9 @@ __all__ = [
     "describe_path",
     "document",
     "file_of",
+    "is_override_of_flavors",
     "items_by_path",
+    "node_class_value",
     "place_of",
     "values_by_path",
 ]

@@ -7,6 +7,7 @@ from flavorctl.catalog.document import Item
 from flavorctl.catalog.editing.edits import Add, AddBeside, Edit
 from flavorctl.catalog.editing.splices import Data
 from flavorctl.catalog.editing.yaml_text import OneLine
+from flavorctl.catalog.schema import ItemPath
 
 
 def add_specs(
@@ -47,6 +48,16 @@ def add_overrides(catalog: Catalog, entries: Mapping[str, Mapping[str, Data]]) -
         yield from add_below(section, "flavors", entries) if entries else ()
     elif entries:
         yield AddBeside(catalog.locate("version"), "overrides", {"flavors": entries})
+
+
+def is_override_of_flavors(path: ItemPath) -> bool:
+    """Whether the path is that of a whole entry, such as `add_overrides` makes."""
+    return path[:2] == ("overrides", "flavors") and len(path) == 3
+
+
+def node_class_value(classes: tuple[str, ...]) -> str | tuple[str, ...]:
+    """One class is written without brackets."""
+    return classes[0] if len(classes) == 1 else classes
 
 
 def add_below(owner: Item, field: str, entries: Mapping[str, Data]) -> Iterator[Edit]:

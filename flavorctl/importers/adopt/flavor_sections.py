@@ -13,9 +13,7 @@ from flavorctl.importers.adopt.name_parts import SEPARATORS
 from flavorctl.importers.adopt.sharing import SpecUser, find_profiles
 from flavorctl.importers.naming import family, natural_order, take_unused_name
 from flavorctl.model import Flavor
-from flavorctl.units import format_size
-
-SIZE_UNITS = {"ram": "MiB", "disk": "GiB", "ephemeral": "GiB", "swap": "MiB"}
+from flavorctl.units import SIZE_UNITS, format_size
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _BEFORE_PROFILES = ("id", "description", "node_class", "vcpus", *SIZE_UNITS)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from flavorctl.catalog.editing import Block, commented, document
+from flavorctl.catalog.editing import Block, commented, document, node_class_value
 from flavorctl.catalog.families import MAX_GENERATED_FLAVORS
 from flavorctl.catalog.nodes import nodes_by_host
 from flavorctl.catalog.pinning import given_traits
@@ -165,7 +165,7 @@ class CatalogLayout:
         return {
             "id": (flavor.id if source.keep_ids else chosen_id(flavor)) or None,
             "description": flavor.description or None,
-            "node_class": classes[0] if len(classes) == 1 else classes or None,
+            "node_class": node_class_value(classes) or None,
             **{name: getattr(flavor, name) for name in ("vcpus", "ram", "disk", "ephemeral", "swap", "public")},
             "grants": flavor.projects or None,
             "manage_projects": False if flavor.name in source.unstated_projects and not flavor.public else None,

@@ -8,11 +8,12 @@ from flavorctl.catalog.pinning import tenant_metadata
 from flavorctl.errors import RefusedError
 from flavorctl.hostlist import compress_hosts, expand_hosts, host_list
 from flavorctl.importers.adopt.entries import ProjectSpelling, aggregate_fields
-from flavorctl.importers.into.editor import CatalogEditor, WantedValues, changed_keys
+from flavorctl.importers.into.editor import CatalogEditor, WantedValues
 from flavorctl.importers.into.grants import grant_fields
 from flavorctl.importers.naming import can_list_hosts
 from flavorctl.model import Aggregate
 from flavorctl.nova.metadata import split_values, tenant_entries
+from flavorctl.plan.changes import changed_keys
 
 
 def add_aggregate(editor: CatalogEditor, existing: Aggregate) -> None:

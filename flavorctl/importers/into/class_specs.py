@@ -10,10 +10,10 @@ from flavorctl.catalog.declared import Catalog, DeclaredFlavor, Origin, matches_
 from flavorctl.catalog.pinning import with_generated_specs
 from flavorctl.errors import RefusedError
 from flavorctl.hostlist import host_list
-from flavorctl.importers.into.editor import changed_keys
 from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.phrases import listing
+from flavorctl.plan.changes import changed_keys
 
 Classes = tuple[str, ...]
 

@@ -37,10 +37,6 @@ class WantedValues:
     """Further entries for `ignore`."""
 
 
-def changed_keys(declared: Mapping[str, str], existing: Mapping[str, str]) -> dict[str, str | None]:
-    return {key: existing.get(key) for key in sorted({*declared, *existing}) if declared.get(key) != existing.get(key)}
-
-
 class CatalogEditor:
     """Collects the changes to one loaded catalog. It never edits the `shared` files, which other catalogs include."""
 

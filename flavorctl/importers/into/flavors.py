@@ -11,16 +11,18 @@ from typing import Any
 
 from flavorctl.catalog.declared import DeclaredFlavor, Layer
 from flavorctl.catalog.document import Item
-from flavorctl.catalog.editing import OneLine, file_of
+from flavorctl.catalog.editing import OneLine, file_of, node_class_value
 from flavorctl.catalog.families import DEFAULT_NAME, filled_in
 from flavorctl.importers.adopt.entries import ProjectSpelling
-from flavorctl.importers.adopt.flavor_sections import SIZE_UNITS, chosen_id, written_size
+from flavorctl.importers.adopt.flavor_sections import chosen_id, written_size
 from flavorctl.importers.into.class_specs import Classes, ClassSpecs
-from flavorctl.importers.into.editor import CatalogEditor, WantedValues, changed_keys
+from flavorctl.importers.into.editor import CatalogEditor, WantedValues
 from flavorctl.importers.into.grants import grant_fields
 from flavorctl.importers.into.patches import After
 from flavorctl.importers.naming import family as first_part
 from flavorctl.model import Flavor
+from flavorctl.plan.changes import changed_keys
+from flavorctl.units import SIZE_UNITS
 
 
 class FlavorWriter:
@@ -33,7 +35,7 @@ class FlavorWriter:
         entry: dict[str, Any] = {"id": own_id} if (own_id := chosen_id(existing)) else {}
         if self._add_as_size(existing, classes, entry | _sizes(existing, "vcpus", "ram")):
             return
-        entry |= {"node_class": _class_field(classes)} if classes else {}
+        entry |= {"node_class": node_class_value(classes)} if classes else {}
         entry |= _sizes(existing, "vcpus", *(name for name in SIZE_UNITS if getattr(existing, name)))
         if profiles := self._fitting_profiles(existing, classes):
             entry = {
@@ -55,7 +57,7 @@ class FlavorWriter:
         keys = changed_keys(desired.extra_specs, existing.extra_specs)
         if (classes := self._class_specs.classes_of(existing)) != declared.node_classes:
             # The specs that remain to be written are known only once it has its new classes.
-            fields["node_class"], keys = _class_field(classes), {}
+            fields["node_class"], keys = node_class_value(classes), {}
         self._editor.change(declared, WantedValues(fields, keys))
 
     def _fitting_profiles(self, existing: Flavor, classes: Classes) -> dict[str, Item]:
@@ -143,10 +145,6 @@ class FlavorWriter:
 
 def _sizes(flavor: Flavor, *names: str) -> dict[str, Any]:
     return {name: written_size(getattr(flavor, name), name) for name in names}
-
-
-def _class_field(classes: Classes) -> str | Classes:
-    return classes[0] if len(classes) == 1 else classes
 
 
 def _statements(profile: Item) -> set[tuple[str, ...]]:

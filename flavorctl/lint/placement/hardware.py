@@ -47,19 +47,21 @@ def check(analysis: PlacementAnalysis) -> Iterator[Finding]:
         for kind in (kind for kind in node_class.hardware_kinds if kind.item.entries()):
             differing = _differing(kind, nodes_by_kind[kind.item], named, analysis.catalog.release.nova)
             yield from (_finding(node_class, kind.item, *key, found) for key, found in differing.items())
-        yield from _described_in_vain(analysis, node_class)
+        yield from _described_but_not_members(analysis, node_class)
 
 
-def _described_in_vain(analysis: PlacementAnalysis, node_class: NodeClass) -> Iterator[Finding]:
+def _described_but_not_members(analysis: PlacementAnalysis, node_class: NodeClass) -> Iterator[Finding]:
     """Where the members are listed, a misspelt name in `hardware` is found when the catalog is read."""
     declared = analysis.aggregate(node_class)
     if "hosts" in declared.item.entries() or not (members := analysis.hosts(node_class.name)):
         return
     for described in (kind.hosts for kind in node_class.hardware_kinds if kind.hosts):
-        if strangers := frozenset(described) - members:
-            message = f"node class {node_class.name}: hardware describes {host_list(strangers)}, which it does not have"
+        if non_members := frozenset(described) - members:
+            message = (
+                f"node class {node_class.name}: hardware describes {host_list(non_members)}, which it does not have"
+            )
             fix = "correct the name or remove it, unless the host is still to come"
-            where = described[min(strangers)].location
+            where = described[min(non_members)].location
             yield finding(HARDWARE_DIFFERS, where, message, fix, subject=("aggregate", declared.name))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from flavorctl.catalog.declared import DeclaredFlavor, Layer
 from flavorctl.catalog.document import Item
-from flavorctl.catalog.editing import Add, AddBeside, Edit, add_overrides
+from flavorctl.catalog.editing import Add, AddBeside, Edit, add_overrides, is_override_of_flavors, node_class_value
 from flavorctl.catalog.editing.splices import Data
 from flavorctl.catalog.schema import ItemPath
 from flavorctl.migrate.stage import Note, StageProgress, alias_refusal
@@ -30,8 +30,7 @@ def set_node_classes(progress: StageProgress, wanted: Mapping[str, _Classes], pi
 
 
 def _is_class_field(path: ItemPath) -> bool:
-    is_new_override = path[:2] == ("overrides", "flavors") and len(path) == 3
-    return is_new_override or "node_class" in path[2:]
+    return is_override_of_flavors(path) or "node_class" in path[2:]
 
 
 def _edits(progress: StageProgress, wanted: Mapping[str, _Classes], pins: PinsByFlavor) -> Iterator[Edit]:
@@ -57,8 +56,10 @@ def _edits(progress: StageProgress, wanted: Mapping[str, _Classes], pins: PinsBy
         value = values.pop() if len(values) == 1 else None
         if value and any(planned_for(name) != value for name in decided) and not progress.why_not_editable(layer.item):
             planned[layer.item] = value
-    yield from (_add_field(item, _value(names)) for item, names in planned.items())
-    rest = {name: {"node_class": _value(names)} for name, names in wanted.items() if planned_for(name) != names}
+    yield from (_add_field(item, node_class_value(names)) for item, names in planned.items())
+    rest = {
+        name: {"node_class": node_class_value(names)} for name, names in wanted.items() if planned_for(name) != names
+    }
     yield from add_overrides(progress.catalog, rest)
 
 
@@ -70,10 +71,6 @@ def _home(declared: DeclaredFlavor, specs: set[str]) -> int:
     if layers[last].kind != "profile" or len(item.entries()) > 1 or item.entries("extra_specs").keys() - specs:
         return last
     return next(position for position in range(last, len(layers)) if layers[position].kind != "profile")
-
-
-def _value(names: _Classes) -> Data:
-    return names[0] if len(names) == 1 else names
 
 
 def _add_field(owner: Item, value: Data) -> Edit:

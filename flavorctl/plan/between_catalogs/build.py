@@ -8,13 +8,14 @@ import msgspec
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud
-from flavorctl.catalog.on_cloud import declared_release
+from flavorctl.catalog.on_cloud import declared_release, with_release
+from flavorctl.catalog.selectors import with_members
 from flavorctl.findings import Finding
 from flavorctl.phrases import listing
 from flavorctl.plan.assumptions import clouds_before_and_after
 from flavorctl.plan.between_catalogs import notes
 from flavorctl.plan.between_catalogs.clouds import NamedNodes, cloud_of_old, named_nodes
-from flavorctl.plan.between_catalogs.members import PresumedMembers, presume_members, with_members
+from flavorctl.plan.between_catalogs.members import PresumedMembers, presume_members
 from flavorctl.plan.between_catalogs.values import CatalogDiff
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.changes import Change
@@ -61,7 +62,7 @@ def _with_release_of(other: Catalog, catalog: Catalog) -> Catalog:
     """A catalog that declares no release has the cloud's, which the other catalog may tell."""
     if declared_release(catalog) or not declared_release(other):
         return catalog
-    return replace(catalog, release=other.release, scheduler=replace(catalog.scheduler, nova=other.release.nova))
+    return with_release(catalog, other.release)
 
 
 def _compare(old: Catalog, new: Catalog, members: PresumedMembers) -> _Comparison:

@@ -39,11 +39,6 @@ def conditions(declared: DeclaredAggregate) -> tuple[Condition, ...] | None:
     return tuple(Condition(tuple(sorted(wanted)), tuple(sorted(unwanted))) for wanted, unwanted in parts)
 
 
-def sets_members(declared: DeclaredAggregate) -> bool:
-    """Whether apply decides the members. `manage_hosts` is false for a selector until that is resolved."""
-    return bool(declared.item.get("manage_hosts", True)) if declared.selector else declared.manage_hosts
-
-
 def presume_members(old: Catalog, new: Catalog) -> PresumedMembers:
     """Only the aggregates that list no hosts are in the result."""
     clouds = (declared_cloud(old), declared_cloud(new))
@@ -72,16 +67,6 @@ def presume_members(old: Catalog, new: Catalog) -> PresumedMembers:
                 others = (selection.undecided - hosts).union(placeholders)
                 possible[declared.name] = others if hosts else others | {placeholder_host(declared.name)}
     return PresumedMembers(members[0], members[1], {name: hosts for name, hosts in possible.items() if hosts})
-
-
-def with_members(catalog: Catalog, members: Members) -> Catalog:
-    """The catalog as if it listed these hosts."""
-    aggregates = dict(catalog.aggregates)
-    for name, hosts in members.items():
-        declared = aggregates[name]
-        listed = dict.fromkeys(sorted(hosts), declared.item)
-        aggregates[name] = replace(declared, hosts=listed, manage_hosts=sets_members(declared))
-    return replace(catalog, aggregates=aggregates)
 
 
 def _counterparts(old: Catalog, new: Catalog) -> Iterator[tuple[DeclaredAggregate | None, DeclaredAggregate | None]]:

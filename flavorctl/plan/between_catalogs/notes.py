@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import fields
 
 from flavorctl.catalog.declared import Catalog, Unmanaged
+from flavorctl.catalog.selectors import sets_members
 from flavorctl.findings import Finding
 from flavorctl.hostlist import host_list
 from flavorctl.nova.metadata import is_tenant_key
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.phrases import count, listing
 from flavorctl.plan.between_catalogs.clouds import NamedNodes, newly_declared_ids
-from flavorctl.plan.between_catalogs.members import Members, PresumedMembers, conditions, sets_members
+from flavorctl.plan.between_catalogs.members import Members, PresumedMembers, conditions
 from flavorctl.plan.changes import Change, differences
 
 NEEDS_PRUNE = "only OLD names it, so apply needs --prune or --prune-removed to delete it"

@@ -26,7 +26,7 @@ class LaterChanges:
         """`cloud` is as if the unfinished replaces had ended, which restores a flavor but not an aggregate's hosts."""
         self._record, self._cloud, self._states = record, cloud, States(cloud)
         self._aggregates_in_recovery = aggregates_in_recovery
-        self._hosts = cloud.idle_hosts | {node.host for node in cloud.nodes}
+        self._hosts = cloud.hosts
         rezoned = (each.before for each in record.changes if isinstance(each, AggregateChange) and _changes_zone(each))
         self._zone_changes_by_host = Counter(host for state in rezoned if state for host in state.hosts or ())
 

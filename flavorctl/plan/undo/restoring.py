@@ -37,7 +37,7 @@ class _Reverser:
 
     def __init__(self, record: RecordedApply, cloud: Cloud, later: LaterChanges) -> None:
         self._record, self._later, self._states = record, later, States(cloud)
-        self._known = {"projects": cloud.projects.keys(), "hosts": cloud.idle_hosts | {n.host for n in cloud.nodes}}
+        self._known = {"projects": cloud.projects.keys(), "hosts": cloud.hosts}
         self._gone: dict[str, set[str]] = {"projects": set(), "hosts": set(), "nodes": set()}
 
     def reversed(self, change: Change) -> Change | None:
