@@ -170,4 +170,5 @@ def _read_aggregate(name: str, item: Item, reader: ValueReader) -> DeclaredAggre
         availability_zone=item.get("availability_zone") or None,
         traits=item.texts("traits"),
         selector=read_selector(item, reader),
+        absent=reader.hosts(item.elements("absent")),
     )

@@ -101,6 +101,8 @@ class DeclaredFlavor(Declared):
     """`item` is that of its own entry, or of its size."""
     node_classes: tuple[str, ...] = ()
     retired: bool = False
+    successor: str | None = None
+    renamed_from: tuple[str, ...] = ()
     manage_projects: bool = True
     """False where its grants are someone else's job."""
     manage_description: bool = True
@@ -154,6 +156,8 @@ class DeclaredAggregate(Declared):
     """The traits that its `traits` field gives to its hosts. A class's own trait is in Catalog.host_traits."""
     selector: Selector | None = None
     """`hosts` is None until catalog/selectors.py has resolved it on a cloud."""
+    absent: Mapping[str, Item] = field(default_factory=dict)
+    """The hosts that the cloud may lack for now, each with the entry that names it."""
 
     @property
     def hosts_field(self) -> str:
@@ -255,6 +259,36 @@ class DeclaredQuota:
 
 
 @dataclass(frozen=True, slots=True)
+class ClassAssertion:
+    """No project but these can land on the hosts of a node class."""
+
+    item: Item
+    node_class: str
+    only: tuple[ProjectRef, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class BootAssertion:
+    """A project can boot each of some flavors, or none of them."""
+
+    item: Item
+    project: ProjectRef
+    flavors: str
+    """A name or a glob."""
+    can_boot: bool
+    zone: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class DeclaredApproval:
+    item: Item
+    allow: str
+    object: str
+    change: str
+    reason: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Unmanaged:
     """Glob patterns for the objects and keys that someone else manages."""
 
@@ -316,6 +350,8 @@ class Catalog:
     host_traits: Mapping[str, tuple[str, ...]]
     """Each trait that the catalog puts on hosts, with the classes whose hosts get it."""
     quotas: tuple[DeclaredQuota, ...]
+    assertions: tuple[ClassAssertion | BootAssertion, ...]
+    approvals: tuple[DeclaredApproval, ...]
     custom_keys: tuple[CustomKey, ...]
     unmanaged: Unmanaged
     policy: Policy

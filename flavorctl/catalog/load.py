@@ -6,6 +6,8 @@ from pathlib import Path
 
 from flavorctl.catalog import overrides, pinning, settings
 from flavorctl.catalog.aggregates import read_aggregates, read_node_classes
+from flavorctl.catalog.approvals import read_approvals
+from flavorctl.catalog.assertions import read_assertions
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.document import Item, SourceText
 from flavorctl.catalog.family_findings import at_their_cause
@@ -124,6 +126,8 @@ def _read_catalog(
         flavors=flavors,
         host_traits=pinning.host_traits(classes, flavors.values()),
         quotas=settings.read_quotas(tree, reader),
+        assertions=read_assertions(tree, classes, access_lists, reader),
+        approvals=read_approvals(tree),
         custom_keys=settings.read_custom_keys(tree, reader),
         unmanaged=settings.read_unmanaged(tree),
         policy=policy,
