@@ -3,6 +3,7 @@
 assumptions.py        the cloud and the settings under which to ask the scheduler model
 reserved_hosts.py     the records in a cloud that keep hosts for some flavors or projects
 reserved_classes.py   the flavors that take a project onto a reserved node class
+ways_in.py            every way in which a member of a project can get a server onto a host
 comparison.py         how a flavor's hosts, and the projects that reach them, differ between two clouds
 """
 
@@ -24,12 +25,15 @@ from flavorctl.access.reserved_hosts import (
     is_reserved_for_projects,
     isolating_traits_by_host,
 )
+from flavorctl.access.ways_in import CloudAccess, WayIn
 
 __all__ = [
+    "CloudAccess",
     "HostChange",
     "NewAccess",
     "ProjectComparison",
     "ReservedClassAccess",
+    "WayIn",
     "all_available",
     "as_admins_boot_it",
     "compare_hosts",

@@ -13,7 +13,9 @@ from flavorctl.spelling import nearest
 DISTINCTIVE_SECTIONS = frozenset(
     {"node_classes", "aggregates", "access_lists", "flavors", "families", "custom_keys", "unmanaged"}
 )
-_GENERIC_SECTIONS = frozenset({"version", "include", "cloud", "profiles", "policy", "quotas", "overrides"})
+_GENERIC_SECTIONS = frozenset(
+    {"version", "include", "cloud", "profiles", "policy", "quotas", "overrides", "assertions", "approvals"}
+)
 _SECTIONS = DISTINCTIVE_SECTIONS | _GENERIC_SECTIONS
 _DOCUMENT_SUFFIXES = (".md", ".markdown", ".rst", ".adoc", ".txt")
 # The sections of clouds.yaml, secure.yaml and clouds-public.yaml.
