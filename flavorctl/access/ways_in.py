@@ -1,22 +1,28 @@
-"""Find every way in which an ordinary member of a project can get a server onto a host."""
+"""Find every way in which an ordinary member of a project can get a server onto a host.
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+The scheduler's answer has two independent halves: the nodes that a flavor reaches (boot_choices.py), and the nodes
+that tenant keys leave to a project (tenant_keys.py). Each is judged once, and a way in is where the two meet.
+"""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from flavorctl.access.assumptions import all_available, without_default_zone
-from flavorctl.access.reserved_hosts import isolating_traits_by_host
-from flavorctl.model import Cloud, Flavor
-from flavorctl.nova.metadata import trait_key
-from flavorctl.nova.request import BootRequest
+from flavorctl.access.boot_choices import BootChoices
+from flavorctl.access.tenant_keys import admissions
+from flavorctl.model import Cloud, Flavor, Node
+from flavorctl.nova.request import BootRequest, ResourceRequest
+from flavorctl.nova.resizing import may_use
 from flavorctl.nova.scheduler.engine import Scheduler
-from flavorctl.nova.settings.scheduler import SchedulerConfig
+from flavorctl.nova.scheduler.node_index import NodeIndex, NodeSet, union
+from flavorctl.nova.scheduler.tenants import ProjectSet
+from flavorctl.nova.settings.scheduler import ESSENTIAL_FILTERS, SchedulerConfig
 
 
 @dataclass(frozen=True, slots=True)
 class WayIn:
-    """Some projects can land on some hosts with one flavor."""
+    """Each of some projects can land on each of some hosts with one flavor. A project may have several ways."""
 
     flavor: Flavor
     projects: frozenset[str | None]
@@ -27,49 +33,80 @@ class WayIn:
     """Those of the hosts that the model cannot rule out."""
     image_properties: Mapping[str, str] = field(default_factory=dict)
     """What the project's own image must ask for. It is empty if any image will do."""
+    volume_backed: bool = False
+    """The server must boot from a volume, as the hosts have too little disk or the flavor has no root disk."""
 
 
 class CloudAccess:
     """Says who can land where in one cloud, with every host empty and in service.
 
     Admins are left out, because they can boot any flavor. Projects that the scheduler treats alike are judged once.
+    A grant counts even if Keystone does not list its project, since Keystone may cut its list short.
     """
 
     def __init__(self, cloud: Cloud, config: SchedulerConfig) -> None:
         self.cloud = cloud
+        if not config.declared:
+            # The model then takes the other default filters to be optional, so that they close no host for certain.
+            config = replace(config, enabled_filters=ESSENTIAL_FILTERS)
         self._scheduler = Scheduler(all_available(cloud), without_default_zone(config))
+        self._index = NodeIndex(self._scheduler.cloud, self._scheduler.config)
+        self._choices = BootChoices(self._scheduler)
         self._ways_by_flavor: dict[str, tuple[WayIn, ...]] = {}
+
+    @cached_property
+    def every_project(self) -> ProjectSet:
+        """The projects that some aggregate names, and None for all others."""
+        return frozenset({None, *self._scheduler.named_projects})
 
     def with_flavor(self, name: str) -> tuple[WayIn, ...]:
         if name not in self._ways_by_flavor:
-            self._ways_by_flavor[name] = tuple(self._find(self.cloud.flavors[name]))
+            self._ways_by_flavor[name] = tuple(self._find(self.cloud.flavors[name], self._index.all))
         return self._ways_by_flavor[name]
 
     def onto(self, hosts: frozenset[str]) -> Iterator[WayIn]:
-        """Yield the ways onto any of these hosts. Each still lists all of its hosts."""
-        for name in sorted(self.cloud.flavors):
-            yield from (way for way in self.with_flavor(name) if not way.hosts.isdisjoint(hosts))
+        """Yield the ways onto any of these hosts, by the flavors' names. Each lists only hosts among these."""
+        return self._onto(self._index.on_hosts(hosts), None)
+
+    def onto_nodes(self, nodes: Collection[Node], project: str | None = None) -> Iterator[WayIn]:
+        """Like `onto`, but it tells an Ironic service's machines apart, and can keep to one project."""
+        by_name = self._index.group_by(_node_name)
+        return self._onto(union(by_name.get(node.root.name, 0) for node in nodes), project)
 
     def of_project(self, project: str, flavor: str) -> Iterator[WayIn]:
-        is_named = project in self._scheduler.named_projects
-        for way in self.with_flavor(flavor):
-            if project in way.projects or (None in way.projects and not is_named):
-                yield way
+        if may_use(self.cloud.flavors[flavor], project):
+            yield from self._find(self.cloud.flavors[flavor], self._index.all, frozenset({project}))
 
-    def _find(self, flavor: Flavor) -> Iterator[WayIn]:
-        alike = defaultdict[frozenset[str], list[str | None]](list)
-        for project in (None, *self._scheduler.named_projects) if flavor.public else flavor.projects:
-            alike[self._scheduler.hosts_open_to(project)].append(project)
-        for projects in alike.values():
-            reached = frozenset[str]()
-            for image in ({}, *self._images):
-                outcome = self._scheduler.place(BootRequest(flavor, projects[0], image_properties=image))
-                if hosts := outcome.possible_hosts - reached:
-                    yield WayIn(flavor, frozenset(projects), hosts, hosts - outcome.hosts, image)
-                    reached |= hosts
+    def resources_of(self, way: WayIn) -> ResourceRequest:
+        """Return what a server that comes in this way asks of Placement."""
+        boot = BootRequest(way.flavor, image_properties=way.image_properties, volume_backed=way.volume_backed)
+        return self._scheduler.resources_of(boot)
 
-    @cached_property
-    def _images(self) -> list[dict[str, str]]:
-        """One image for each set of traits that opens isolated hosts."""
-        demanded = {tuple(sorted(traits)) for traits in isolating_traits_by_host(self.cloud).values()}
-        return [{trait_key(trait): "required" for trait in traits} for traits in sorted(demanded)]
+    def _onto(self, nodes: NodeSet, project: str | None) -> Iterator[WayIn]:
+        for _, flavor in sorted(self.cloud.flavors.items()):
+            if project is None:
+                yield from self._find(flavor, nodes)
+            elif may_use(flavor, project):
+                yield from self._find(flavor, nodes, frozenset({project}))
+
+    def _find(self, flavor: Flavor, nodes: NodeSet, projects: ProjectSet | None = None) -> Iterator[WayIn]:
+        index = self._index
+        projects = projects or (self.every_project if flavor.public else flavor.projects)
+        for boot, resources, possible, accepted in self._choices.reach(flavor, nodes) if projects else ():
+            for let_in, part, is_certain in index.once(admissions, projects, nodes, resources.has_unnumbered_group):
+                if reached := possible & part:
+                    hosts = index.host_names(reached)
+                    sure = accepted & part if is_certain else 0
+                    undecided = _NO_HOSTS if sure == reached else index.once(_hosts_apart_from, reached, sure)
+                    yield WayIn(flavor, let_in, hosts, undecided, boot.image_properties, boot.volume_backed)
+
+
+_NO_HOSTS = frozenset[str]()
+
+
+def _node_name(node: Node) -> str:
+    return node.root.name
+
+
+def _hosts_apart_from(index: NodeIndex, nodes: NodeSet, others: NodeSet) -> frozenset[str]:
+    return index.host_names(nodes) - index.host_names(others)
