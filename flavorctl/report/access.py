@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from flavorctl.hostlist import compress_hosts
@@ -11,9 +12,12 @@ from flavorctl.report import markdown
 from flavorctl.report.page import SEVERITY_STYLES, Page
 from flavorctl.simulate.access_answer import AccessAnswer, How, RequestOptions, how_of, options_of
 
-_MOST_GROUPS = 10
-_MOST_ENTRIES = 6
-_MOST_NAMES = 6
+_MOST_GROUPS = 8
+_MOST_ENTRIES = 24
+"""The groups that are shown share this many entries. A group with more than its share is folded."""
+_MOST_NAMES = 4
+_MOST_NAMES_IN_SUMMARY = 20
+_MOST_CLASSES = 3
 _LONGEST_HOST_LIST = 60
 _ORDER: tuple[How, ...] = ("public", "grant", "image")
 
@@ -40,8 +44,8 @@ class _FlavorsOnHosts(NamedTuple):
 
 
 def write_access(page: Page, answer: AccessAnswer, headings: AccessHeadings, show_all: bool) -> None:
-    def names(texts: Collection[str]) -> str:
-        return listing(texts, len(texts) if show_all or len(texts) == _MOST_NAMES + 1 else _MOST_NAMES)
+    def names(texts: Collection[str], most: int = _MOST_NAMES) -> str:
+        return listing(texts, len(texts) if show_all or len(texts) == most + 1 else most)
 
     page.paragraph((headings.title, "bold"))
     groups = _entries_by_projects(answer)
@@ -50,10 +54,8 @@ def write_access(page: Page, answer: AccessAnswer, headings: AccessHeadings, sho
         page.gap()
         if not headings.about_one_project:
             page.paragraph((_who(answer, projects, names), "bold"), hang=4)
-        entries = groups[projects]
-        for entry in (
-            entries if show_all or len(entries) <= _MOST_ENTRIES * (3 if len(groups) == 1 else 1) else _folded(entries)
-        ):
+        is_short = len(groups[projects]) * len(shown) <= _MOST_ENTRIES
+        for entry in groups[projects] if show_all or is_short else _folded(groups[projects]):
             outside = " (not in the catalog)" * entry.outside_catalog
             where = _where(answer, entry, show_all, with_classes=not headings.about_some_hosts)
             text = ", ".join([f"{names(entry.flavors)}{outside} {where}", *_conditions(entry.options, str)])
@@ -67,7 +69,7 @@ def write_access(page: Page, answer: AccessAnswer, headings: AccessHeadings, sho
     page.gap()
     for note in headings.notes:
         page.paragraph(note, ("note: ", SEVERITY_STYLES["note"]), hang=2)
-    page.paragraph((_summary(answer, headings, names), "bold"))
+    page.paragraph((_summary(answer, headings, partial(names, most=_MOST_NAMES_IN_SUMMARY)), "bold"))
 
 
 def _write_what_is_cut(page: Page, groups: int) -> None:
@@ -153,7 +155,9 @@ def _where(answer: AccessAnswer, entry: _FlavorsOnHosts, show_all: bool, with_cl
         ranges = ", ".join(compress_hosts(hosts))
         text = ranges if show_all or len(hosts) == 1 or len(ranges) <= _LONGEST_HOST_LIST else count(len(hosts), "host")
         classes = [each for each, members in answer.hosts_by_class.items() if not members.isdisjoint(hosts)]
-        text += f" ({listing(classes, len(classes) if show_all else 3)})" if classes and with_classes else ""
+        if classes and with_classes:
+            is_short = show_all or len(classes) <= _MOST_CLASSES
+            text += f" ({listing(classes, len(classes)) if is_short else count(len(classes), 'class', 'classes')})"
         return f"on some of {text}" if entry.hosts_differ and len(hosts) > 1 else f"on {text}"
 
     certain = entry.hosts - entry.undecided
