@@ -66,12 +66,15 @@ class CloudAccess:
 
     def onto(self, hosts: frozenset[str]) -> Iterator[WayIn]:
         """Yield the ways onto any of these hosts, by the flavors' names. Each lists only hosts among these."""
-        return self._onto(self._index.on_hosts(hosts), None)
+        return self._onto(self._index.on_hosts(hosts), None, self.cloud.flavors)
 
-    def onto_nodes(self, nodes: Collection[Node], project: str | None = None) -> Iterator[WayIn]:
-        """Like `onto`, but it tells an Ironic service's machines apart, and can keep to one project."""
+    def onto_nodes(
+        self, nodes: Collection[Node], project: str | None = None, flavors: Collection[str] | None = None
+    ) -> Iterator[WayIn]:
+        """Like `onto`, but it tells an Ironic service's machines apart, and can keep to a project or some flavors."""
         by_name = self._index.group_by(_node_name)
-        return self._onto(union(by_name.get(node.root.name, 0) for node in nodes), project)
+        wanted = union(by_name.get(node.root.name, 0) for node in nodes)
+        return self._onto(wanted, project, self.cloud.flavors if flavors is None else flavors)
 
     def of_project(self, project: str, flavor: str) -> Iterator[WayIn]:
         if may_use(self.cloud.flavors[flavor], project):
@@ -82,8 +85,8 @@ class CloudAccess:
         boot = BootRequest(way.flavor, image_properties=way.image_properties, volume_backed=way.volume_backed)
         return self._scheduler.resources_of(boot)
 
-    def _onto(self, nodes: NodeSet, project: str | None) -> Iterator[WayIn]:
-        for _, flavor in sorted(self.cloud.flavors.items()):
+    def _onto(self, nodes: NodeSet, project: str | None, flavors: Collection[str]) -> Iterator[WayIn]:
+        for flavor in map(self.cloud.flavors.__getitem__, sorted(flavors)):
             if project is None:
                 yield from self._find(flavor, nodes)
             elif may_use(flavor, project):

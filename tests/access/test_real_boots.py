@@ -1,7 +1,7 @@
 """`flavorctl access` beside real boots by each project's member, on random clouds.
 
-FLAVORCTL_ACCESS_CLOUDS is the number of clouds, and FLAVORCTL_SEED the seed of the first. Each host has a zone of its
-own, so that a member can aim at it. The lab has no Cinder, so only the scheduler is asked about boots from a volume.
+FLAVORCTL_ACCESS_CLOUDS is the number of clouds for a longer run. Each host has a zone of its own, so that a member can
+aim at it. The lab has no Cinder, so only the scheduler is asked about boots from a volume.
 """
 
 import itertools
@@ -16,8 +16,8 @@ from tests.builders.random_clouds import some
 from tests.driver import flavorctl, write_catalog
 from tests.lab.client import LabError
 
-FIRST_SEED = int(os.environ.get("FLAVORCTL_SEED", "0"))
-SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("FLAVORCTL_ACCESS_CLOUDS", "2")))
+# Between them, these two clouds have every kind of way in, and a quota that allows nothing.
+SEEDS = range(int(os.environ.get("FLAVORCTL_ACCESS_CLOUDS", "0"))) or [2, 8]
 PROJECTS = ["web", "finance", "analytics"]
 TRAITS = ["CUSTOM_A", "CUSTOM_B"]
 PROPERTIES = [("hw_cpu_policy", "dedicated"), *((f"trait:{trait}", "required") for trait in TRAITS)]
@@ -74,6 +74,22 @@ def rows_of(rows, project, flavor):
     return [row for row in own or [row for row in of_flavor if row["project"] == "*"] if row["hosts"]]
 
 
+def accepted_hosts(lab, project, flavor):
+    """The real scheduler's hosts for each image's position in IMAGES, with and without a volume."""
+    record = lab.flavors()[flavor]
+    if not record["os-flavor-access:is_public"] and lab.project_id(project) not in lab.flavor_access(flavor):
+        return {}
+    # Nova's scheduler raises a TypeError if a pinned request both requires and forbids a trait.
+    raising = {"hw_cpu_policy", *(key for key, value in record["extra_specs"].items() if value == "forbidden")}
+    images = [number for number, image in enumerate(IMAGES) if len(raising & image.keys()) < 2]
+    cases = list(itertools.product(images, [False, True]))
+    requests = [
+        {"flavor": flavor, "project": project, "image_properties": IMAGES[image], "volume_backed": volume}
+        for image, volume in cases
+    ]
+    return dict(zip(cases, lab.accepted_hosts_batch(requests), strict=True))
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_access_agrees_with_boots_by_members(lab, tmp_path, seed):
     rng = random.Random(seed)
@@ -83,19 +99,11 @@ def test_access_agrees_with_boots_by_members(lab, tmp_path, seed):
     pairs = list(itertools.product(PROJECTS, sorted(lab.flavors())))
 
     for project, flavor in pairs:
-        requests = [
-            {"flavor": flavor, "project": project, "image_properties": image, "volume_backed": volume}
-            for image, volume in itertools.product(IMAGES, [False, True])
-        ]
-        is_public = lab.flavors()[flavor]["os-flavor-access:is_public"]
-        may_use = is_public or lab.project_id(project) in lab.flavor_access(flavor)
-        answers = lab.accepted_hosts_batch(requests) if may_use else []
-        own_rows = rows_of(rows, project, flavor)
-        assert {host for row in own_rows for host in row["hosts"]} == set().union(*answers), (project, flavor)
+        answers, own_rows = accepted_hosts(lab, project, flavor), rows_of(rows, project, flavor)
+        assert {host for row in own_rows for host in row["hosts"]} == set().union(*answers.values()), (project, flavor)
         for row in own_rows:
-            position = 2 * IMAGES.index(row["image_properties"]) + row["volume_backed"]
-            assert set(row["hosts"]) <= set(answers[position]), row
-            assert row["how"] == "image" or row["volume_backed"] or row["hosts"] == answers[0], row
+            assert set(row["hosts"]) <= set(answers[IMAGES.index(row["image_properties"]), row["volume_backed"]]), row
+            assert row["how"] == "image" or row["volume_backed"] or row["hosts"] == answers[0, False], row
 
     for number, properties in enumerate(IMAGES):
         lab.create_image(f"image-{number}", **properties)

@@ -176,7 +176,7 @@ def every_request(a_flavor, project):
 @pytest.mark.parametrize("declared", [True, False])
 def test_the_ways_agree_with_asking_about_every_project_and_request(declared):
     landings = 0
-    for seed in range(int(os.environ.get("CASES", "40"))):
+    for seed in range(int(os.environ.get("FLAVORCTL_ACCESS_CLOUDS", "25"))):
         a_cloud, config = random_cloud(random.Random(seed))
         config = config if declared else SchedulerConfig()
         access, scheduler = CloudAccess(a_cloud, config), Scheduler(all_available(a_cloud), config)

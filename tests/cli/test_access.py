@@ -9,7 +9,7 @@ import pytest
 from flavorctl.cloud.snapshot import dump_snapshot
 from flavorctl.model import Project, Quotas
 from tests.builders.nodes import aggregate, cloud, flavor, node
-from tests.driver import LAB_CLOUD, flavorctl, write_catalog
+from tests.driver import LAB_CLOUD, flavorctl, lint, write_catalog
 from tests.lab.client import LabError
 
 TRAIT = "CUSTOM_NODE_CLASS_GPU"
@@ -224,3 +224,11 @@ def test_the_live_cloud_is_asked_only_for_the_quotas_that_matter(lab, tmp_path):
     assert lab.boot("large", project="web")["status"] == "ACTIVE"
     with pytest.raises(LabError, match="403"):
         lab.boot("large", project="finance")
+
+
+def test_lint_finds_the_same_way_in_where_another_isolated_aggregate_overlaps(tmp_path, rows):
+    keeps_off = flavor({"trait:CUSTOM_OTHER": "forbidden"}, name="old")
+    overlapping = gpu_cloud(aggregate("other", "gpu-02", {"trait:CUSTOM_OTHER": "required"}), flavors=[keeps_off])
+    assert ("*", "old", "gpu-01", "image") in rows(overlapping, "--node-class", "gpu")
+    findings = lint(tmp_path / "catalog.yaml", "--snapshot", tmp_path / "cloud.json")
+    assert any(found["rule"] == "exclusive-reached-by-image" for found in findings)

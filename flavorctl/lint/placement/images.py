@@ -6,19 +6,20 @@ to the request, and any member of a project may upload an image.
 
 from collections.abc import Iterator
 
+from flavorctl.access import CloudAccess
 from flavorctl.catalog.declared import NodeClass
 from flavorctl.findings import Finding, Problem
 from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.model import Flavor
-from flavorctl.nova.metadata import required_traits, trait_key
-from flavorctl.nova.request import BootRequest
+from flavorctl.nova.metadata import trait_key
 from flavorctl.phrases import listing
 from flavorctl.rules.placement import REACHED_BY_IMAGE
 
 
 def check(analysis: PlacementAnalysis) -> Iterator[Finding]:
+    access = CloudAccess(analysis.cloud, analysis.intended.scheduler.config)
     for node_class in analysis.catalog.node_classes.values():
-        if node_class.isolated and (names := list(_let_in_by_an_image(analysis, node_class))):
+        if node_class.isolated and (names := _let_in_by_an_image(analysis, access, node_class)):
             message = (
                 f"it is exclusive, but an image with trait:{node_class.trait}=required takes "
                 f"{listing(names, len(names))} onto its hosts"
@@ -31,11 +32,8 @@ def check(analysis: PlacementAnalysis) -> Iterator[Finding]:
             )
 
 
-def _let_in_by_an_image(analysis: PlacementAnalysis, node_class: NodeClass) -> Iterator[str]:
-    scheduler, hosts = analysis.intended.scheduler, analysis.hosts(node_class.name)
-    holders = (aggregate for aggregate in analysis.cloud.aggregates.values() if not hosts.isdisjoint(aggregate.hosts))
-    traits = required_traits(entry for aggregate in holders for entry in aggregate.metadata.items())
-    image = {trait_key(trait): "required" for trait in traits}
+def _let_in_by_an_image(analysis: PlacementAnalysis, access: CloudAccess, node_class: NodeClass) -> set[str]:
+    hosts = analysis.hosts(node_class.name)
     disjoint_classes = {name for name in analysis.catalog.node_classes if hosts.isdisjoint(analysis.hosts(name))}
 
     def is_kept_off(flavor: Flavor) -> bool:
@@ -48,9 +46,16 @@ def _let_in_by_an_image(analysis: PlacementAnalysis, node_class: NodeClass) -> I
             or (bool(classes) and (node_class.name in classes or disjoint_classes.issuperset(classes)))
         )
 
-    for name, flavor in analysis.cloud.flavors.items():
-        # A flavor that gets there with any image is already reported as exclusive-reached.
-        if is_kept_off(flavor) or analysis.reached(analysis.reach(flavor), node_class)[0]:
-            continue
-        if analysis.reached(scheduler.place(BootRequest(flavor, image_properties=image)), node_class)[0]:
-            yield name
+    # A flavor that gets there with any image is already reported as exclusive-reached.
+    names = [
+        name
+        for name, flavor in analysis.cloud.flavors.items()
+        if not (is_kept_off(flavor) or analysis.reached(analysis.reach(flavor), node_class)[0])
+    ]
+    return {
+        way.flavor.name
+        for way in access.onto_nodes(analysis.members[node_class.name], flavors=names)
+        # As for exclusive-reached, a bare-metal machine counts only if it certainly takes the flavor.
+        if trait_key(node_class.trait) in way.image_properties
+        and not (node_class.resource_class and way.undecided == way.hosts)
+    }
