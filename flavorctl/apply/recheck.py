@@ -11,6 +11,7 @@ from flavorctl.cloud.session import Session
 from flavorctl.errors import RefusedError
 from flavorctl.model import Cloud
 from flavorctl.phrases import listing
+from flavorctl.plan.assertions import asserted_projects, refuse_broken_assertions
 from flavorctl.plan.changes import Change
 from flavorctl.plan.effect import changes_hosts
 from flavorctl.plan.guards import blocking, needs_servers
@@ -31,7 +32,8 @@ def refuse_unless_allowed(plan: Plan) -> None:
 def recheck(session: Session, plan: Plan, allowed: Collection[str]) -> tuple[Plan, Cloud]:
     """Read the cloud for a plan that was made earlier, refuse the plan if it no longer holds, and judge it again."""
     check_same_cloud("the plan", plan.auth_url, plan.region, session.auth_url, session.region)
-    cloud = with_quotas(session, plan.changes, read_cloud(session, usage=True, project_hints=plan.project_names))
+    hints = [*plan.project_names, *asserted_projects(plan.declarations)]
+    cloud = with_quotas(session, plan.changes, read_cloud(session, usage=True, project_hints=hints))
     refuse_changes_to_other_services(plan, cloud)
     hosts = cloud.hosts
     stale = changed_since(plan, cloud)
@@ -42,6 +44,7 @@ def recheck(session: Session, plan: Plan, allowed: Collection[str]) -> tuple[Pla
             stale.append(f"project {step.project_id} is gone")
     if stale:
         raise RefusedError(f"the cloud has changed since the plan was made: {listing(set(stale))}", "make a new plan")
+    refuse_broken_assertions(plan, cloud)
     if needs_servers(plan.changes):
         cloud = with_servers(session, cloud, for_moves=changes_hosts(plan.changes))
     return replace(judged_again(plan, cloud), allowed=plan.allowed.union(allowed)), cloud

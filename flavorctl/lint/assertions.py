@@ -1,24 +1,149 @@
-"""Judge the catalog's assertions on who can use what."""
+"""Judge the catalog's assertions on who can use what, and report each failure where its assertion is written."""
 
 from collections.abc import Iterator
 
-from flavorctl.access import CloudAccess
-from flavorctl.catalog.declared import Catalog, ClassAssertion
-from flavorctl.catalog.nodes import class_hosts
-from flavorctl.catalog.projects import ProjectDirectory
+from flavorctl.access.assertions import AssertionFailure, AssertionJudge, assertion_of, flavors_matching
+from flavorctl.catalog.assertions import names_in_only
+from flavorctl.catalog.declared import BootAssertion, Catalog, ClassAssertion, ProjectRef
+from flavorctl.catalog.nodes import declared_hardware, with_hardware
+from flavorctl.errors import InputError
 from flavorctl.findings import Finding, finding
+from flavorctl.lint.assertions_without_cloud import NotChecked, OfflineJudge
+from flavorctl.lint.context import Context
 from flavorctl.model import Cloud
-from flavorctl.rules.assertions import ASSERTION_BROKEN
+from flavorctl.rules.assertions import (
+    ASSERTION_BROKEN,
+    ASSERTION_MATCHES_NOTHING,
+    ASSERTION_MISSES_SUCCESSOR,
+    ASSERTION_NOT_CHECKED,
+    ASSERTION_UNDECIDED,
+)
+from flavorctl.rules.references import UNKNOWN_PROJECT
+from flavorctl.spelling import typo_for
+
+_RULES = {"broken": ASSERTION_BROKEN, "undecided": ASSERTION_UNDECIDED, "matches_nothing": ASSERTION_MATCHES_NOTHING}
+
+
+def check(context: Context) -> Iterator[Finding]:
+    catalog = context.catalog
+    if not catalog.assertions:
+        return
+    if any(declared.damaged for declared in catalog.flavors.values()):
+        message = "the assertions were not checked, as a flavor could not be read"
+        yield finding(ASSERTION_NOT_CHECKED, catalog.locate("assertions"), message, "fix the errors, and lint again")
+    elif context.existing:
+        yield from findings_on(catalog, context.after_apply)
+    else:
+        yield from _findings_without_cloud(catalog, context.desired)
 
 
 def findings_on(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
-    """Judge the assertions on one cloud. So far this judges only those on a node class."""
-    access, directory = CloudAccess(cloud, catalog.scheduler), ProjectDirectory(cloud.projects)
-    for assertion in catalog.assertions:
-        if isinstance(assertion, ClassAssertion):
-            hosts = class_hosts(catalog.node_classes, cloud)[assertion.node_class]
-            for way in access.onto(hosts):
-                if way.projects - directory.ids(assertion.only):
-                    message = f"flavor {way.flavor.name} takes another project to {min(way.hosts & hosts)}"
-                    yield finding(ASSERTION_BROKEN, assertion.item.location, message)
-                    break
+    """Judge the assertions on a cloud that was read: as it is, or as an apply would leave it."""
+    if not catalog.assertions:
+        return
+    judge = _judge(catalog, cloud)
+    yield from _ambiguous_names(catalog, judge)
+    for declared in catalog.assertions:
+        assertion = assertion_of(declared)
+        if isinstance(declared, ClassAssertion):
+            yield from _unknown_projects(catalog, declared, judge)
+        elif missing := judge.missing_project(assertion):
+            yield _list_in_place_of_project(catalog, declared) or _as_finding(declared, missing)
+            continue
+        else:
+            yield from _missed_successors(catalog, declared)
+        yield from (_as_finding(declared, failure) for failure in judge.failures(assertion))
+
+
+def _findings_without_cloud(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
+    judge = _judge(catalog, cloud)
+    offline = OfflineJudge(catalog, judge)
+    yield from _ambiguous_names(catalog, judge)
+    for declared in catalog.assertions:
+        if isinstance(declared, BootAssertion):
+            if not offline.is_named_elsewhere(declared.project) and (
+                mistake := _list_in_place_of_project(catalog, declared)
+            ):
+                yield mistake
+                continue
+            yield from _missed_successors(catalog, declared)
+        for result in offline.results(declared):
+            if isinstance(result, NotChecked):
+                message = f"this assertion was not checked in full: {result.reason}"
+                yield finding(ASSERTION_NOT_CHECKED, declared.item.location, message, result.fix)
+            else:
+                yield _as_finding(declared, result)
+    message = (
+        "with no cloud, the assertions were judged on the catalog's own flavors, grants and hosts alone, and it was "
+        "not checked that their projects exist"
+    )
+    yield finding(ASSERTION_NOT_CHECKED, catalog.locate("assertions"), message, severity="note")
+
+
+def _judge(catalog: Catalog, cloud: Cloud) -> AssertionJudge:
+    cloud = with_hardware(cloud, declared_hardware(catalog.node_classes, cloud))
+    retired = {name for name, declared in catalog.flavors.items() if declared.retired}
+    return AssertionJudge(cloud, catalog.scheduler, catalog.node_classes, retired)
+
+
+def _as_finding(declared: ClassAssertion | BootAssertion, failure: AssertionFailure) -> Finding:
+    item = declared.item.entries()[failure.field]
+    where = item.key_location if isinstance(item.value, dict | list) else item.location
+    return finding(_RULES[failure.kind], where, failure.message, failure.fix)
+
+
+def _unknown_projects(catalog: Catalog, declared: ClassAssertion, judge: AssertionJudge) -> Iterator[Finding]:
+    """The findings are those of references.py, so that a project which a flavor names too is reported once."""
+    bare_names = {entry.location for entry in declared.item.elements("only") if isinstance(entry.value, str)}
+    for ref in declared.only:
+        try:
+            if not judge.directory.ids([ref]) <= judge.cloud.projects.keys():
+                judge.directory.find(ref)
+        except InputError as error:
+            where = ref.location or declared.item.location
+            if where in bare_names and (near := typo_for(str(ref.name), catalog.access_lists, shortest=2)):
+                message = f"there is no access list or project {ref.name}"
+                yield finding(ASSERTION_MATCHES_NOTHING, where, message, f"did you mean {near}?")
+            else:
+                yield finding(UNKNOWN_PROJECT, where, error.message, error.fix)
+
+
+def _ambiguous_names(catalog: Catalog, judge: AssertionJudge) -> Iterator[Finding]:
+    """A list that holds more than the project of its name could let others in where only that project is meant."""
+    for entry in (entry for entry in names_in_only(catalog.tree) if entry.value in catalog.access_lists):
+        name = entry.value
+        namesakes = {project.id for project in judge.cloud.projects.values() if project.name == name}
+        if namesakes and namesakes != judge.directory.ids(catalog.access_lists[name]):
+            message = f"{name} is both an access list and a project, so it is not clear which is meant"
+            fix = f"write {{name: {name}}} for the project; for the list, give it a name that no project has"
+            yield finding(ASSERTION_UNDECIDED, entry.location, message, fix)
+
+
+def _list_in_place_of_project(catalog: Catalog, declared: BootAssertion) -> Finding | None:
+    item = declared.item.entries()["project"]
+    if not (isinstance(item.value, str) and item.value in catalog.access_lists):
+        return None
+    message = f"{item.value} is an access list, and this assertion takes one project"
+    fix = f"write an assertion for each of its projects, or {{name: {item.value}}} if a project has this name too"
+    return finding(ASSERTION_MATCHES_NOTHING, item.location, message, fix)
+
+
+def _missed_successors(catalog: Catalog, declared: BootAssertion) -> Iterator[Finding]:
+    if declared.can_boot:
+        return
+    successors = {old: name for name, each in catalog.flavors.items() for old in each.renamed_from}
+    successors |= {name: each.successor for name, each in catalog.flavors.items() if each.retired and each.successor}
+    for old in flavors_matching(declared.flavors, successors):
+        new = successors[old]
+        if not any(_forbids(other, declared.project, new) for other in catalog.assertions):
+            message = f"{old} is retired, and no assertion keeps {declared.project.label} from its successor {new}"
+            yield finding(ASSERTION_MISSES_SUCCESSOR, declared.item.entries()["cannot_boot"].location, message)
+
+
+def _forbids(assertion: ClassAssertion | BootAssertion, project: ProjectRef, flavor: str) -> bool:
+    return (
+        isinstance(assertion, BootAssertion)
+        and not assertion.can_boot
+        and assertion.project == project
+        and bool(flavors_matching(assertion.flavors, [flavor]))
+    )

@@ -10,12 +10,13 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.ignores import NO_IGNORES, IgnoreEntry, Ignores, read_ignores
 from flavorctl.catalog.roots import files_shared_with_others
 from flavorctl.findings import Finding, finding
+from flavorctl.rules.assertions import ASSERTION_ERRORS
 from flavorctl.rules.changes import OWNED_BY_SERVICE
 from flavorctl.rules.lint_run import UNUSED_IGNORE
 from flavorctl.rules.references import UNKNOWN_HOST, UNKNOWN_PROJECT
 
 # A catalog with one of these cannot be applied, so `ignore` does not hide them.
-_NEVER_HIDDEN = frozenset({UNKNOWN_HOST.id, UNKNOWN_PROJECT.id, OWNED_BY_SERVICE.id})
+_NEVER_HIDDEN = frozenset({UNKNOWN_HOST.id, UNKNOWN_PROJECT.id, OWNED_BY_SERVICE.id, *ASSERTION_ERRORS})
 
 _Subject = tuple[str, str] | None
 

@@ -9,6 +9,7 @@ from flavorctl.catalog.family_findings import at_their_cause
 from flavorctl.catalog.on_cloud import declared_release
 from flavorctl.findings import Finding, finding, has_errors, in_order
 from flavorctl.lint import (
+    assertions,
     cortex,
     image_metadata,
     names,
@@ -55,6 +56,7 @@ HOST_CHECKS: tuple[Callable[[Context], Iterable[Finding]], ...] = (
     quotas.check,
     scs.check,
     image_metadata.check,
+    assertions.check,
 )
 PLACEMENT_CHECKS: tuple[Callable[[PlacementAnalysis], Iterable[Finding]], ...] = (
     no_host.check,

@@ -4,8 +4,11 @@ from collections.abc import Iterable, Sequence
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import custom_traits_named, desired_cloud
+from flavorctl.catalog.on_cloud import on_cloud
 from flavorctl.errors import RefusedError
 from flavorctl.hostlist import compress_hosts
+from flavorctl.lint import assertions
+from flavorctl.lint.context import Context
 from flavorctl.lint.run import lint_files
 from flavorctl.migrate import proof
 from flavorctl.migrate.stage import MigrationRequest
@@ -110,3 +113,17 @@ def new_lint_errors(old: Catalog, new: Catalog) -> RefusedError | None:
     added = [found for found in errors if (found.rule, found.subject) not in known]
     lines = [f"{found.message} [{found.rule}]" for found in added]
     return _refusal("this stage would bring lint errors", lines, "fix their cause first") if added else None
+
+
+def assertions_broken(old: Catalog, new: Catalog, existing: Cloud | None) -> RefusedError | None:
+    """A flavor may keep its hosts and still break one, as where an image's traits can now open an isolated class."""
+
+    def errors(catalog: Catalog) -> list[str]:
+        findings = assertions.check(Context(on_cloud(existing, catalog), existing))
+        return [found.message for found in findings if found.severity == "error"]
+
+    after = errors(new)
+    if len(after) <= len(before := errors(old) if after else []):
+        return None
+    fix = "no flag gets past an assertion: reserve the class for its projects first, or change the assertion"
+    return _refusal("this stage would break an assertion", [each for each in after if each not in before], fix)

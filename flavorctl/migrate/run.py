@@ -14,6 +14,7 @@ from flavorctl.migrate import advice, proof
 from flavorctl.migrate.aggregate_specs import move_aggregate_specs
 from flavorctl.migrate.node_classes import move_node_classes
 from flavorctl.migrate.refusals import (
+    assertions_broken,
     classes_not_applied,
     expand_not_applied,
     forbidden_shifts,
@@ -67,6 +68,7 @@ def migrate(
         or hosts_changed(old, forbidden_shifts(shifts, request), request)
         or (existing and servers_stranded(old, new, existing))
         or new_lint_errors(old, new)
+        or assertions_broken(old, new, existing)
     )
     if refusal:
         return Migration(draft, left=progress.left, placement=tuple(shifts), refusal=refusal)
@@ -117,6 +119,8 @@ def _why_unsafe(root: Path, before: Draft, after: Draft, request: MigrationReque
         return f"its class {listing(isolated)} would become isolated"
     if shifts := forbidden_shifts(proof.shifts(old, new, proof.base_cloud(old, None)), request):
         return f"the hosts of {listing((shift.flavor for shift in shifts), 3)} would change there"
+    if assertions_broken(old, new, None):
+        return "one of its assertions would break"
     return "it would have new lint errors" if new_lint_errors(old, new) else None
 
 

@@ -6,6 +6,7 @@ The names of the fields here are keys in saved plans.
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 
+from flavorctl.access.assertions import Assertion, assertion_of
 from flavorctl.catalog.declared import Catalog, ClassDefinition, Declared, DeclaredFlavor
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 
@@ -27,6 +28,7 @@ class Declarations:
     """The flavors with `node_class: []` of their own. One from a profile or family may be due to a lost line."""
     said_without_metadata: frozenset[str] = frozenset()
     """The aggregates of no class that have `metadata: {}`."""
+    assertions: tuple[Assertion, ...] = ()
 
 
 def declarations_of(catalog: Catalog) -> Declarations:
@@ -45,6 +47,7 @@ def declarations_of(catalog: Catalog) -> Declarations:
         said_without_metadata=_names_with_value(
             (a for a in catalog.aggregates.values() if not a.node_class), "metadata", {}
         ),
+        assertions=tuple(map(assertion_of, catalog.assertions)),
     )
 
 

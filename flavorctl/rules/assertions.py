@@ -12,8 +12,8 @@ ASSERTION_BROKEN = Rule(
 ASSERTION_UNDECIDED = Rule(
     "assertion-undecided",
     "error",
-    "Whether an assertion holds depends on hardware or scheduler settings that the catalog does not declare. No flag "
-    "and no `ignore` entry gets past this.",
+    "Whether an assertion holds depends on hardware or scheduler settings that the catalog does not declare, or on a "
+    "name that can be read in two ways. No flag and no `ignore` entry gets past this.",
     "declare cloud.scheduler, and the hardware of the hosts' node class",
     judges_hosts=True,
 )
@@ -32,3 +32,14 @@ ASSERTION_NOT_CHECKED = Rule(
     "lint with --snapshot, or run plan",
     judges_hosts=True,
 )
+ASSERTION_MISSES_SUCCESSOR = Rule(
+    "assertion-misses-successor",
+    "warning",
+    "A `cannot_boot` is about a retired flavor, which no project can boot, and says nothing of the flavor that takes "
+    "its place.",
+    "name the new flavor, or use a glob that matches both",
+    judges_hosts=True,
+)
+
+ASSERTION_ERRORS = (ASSERTION_BROKEN.id, ASSERTION_UNDECIDED.id, ASSERTION_MATCHES_NOTHING.id)
+"""The ids of the rules that nothing gets past."""

@@ -11,6 +11,7 @@ from flavorctl.model import Cloud
 from flavorctl.nova.names import fold
 from flavorctl.nova.releases import find_release
 from flavorctl.phrases import count, listing
+from flavorctl.plan.assertions import refuse_undo_that_breaks_assertions
 from flavorctl.plan.assumptions import with_class_hardware
 from flavorctl.plan.build import ServerReader, plan_changes, with_needed_servers
 from flavorctl.plan.changes import AggregateChange, Change
@@ -61,6 +62,7 @@ def build_undo_plan(
     plan, zone_cycles = plan_changes(changes, declarations, release, existing, desired, resumed)
     _refuse_if_any([f"aggregate {name} cannot change in any order, as {why}" for name, why in zone_cycles.items()])
     refuse_changes_to_other_services(plan, existing)
+    notes += refuse_undo_that_breaks_assertions(applied, existing, declarations, desired)
 
     undoes = UndoneApply(
         record.path,
