@@ -75,7 +75,7 @@ class AssertionJudge:
     def __init__(
         self, cloud: Cloud, config: SchedulerConfig, classes: Mapping[str, ClassDefinition], retired: Collection[str]
     ) -> None:
-        # Where the settings are not declared, even a filter that is on by default may be off.
+        # As in CloudAccess: where the settings are not declared, even a filter that is on by default may be off.
         self._config = config if config.declared else replace(config, enabled_filters=ESSENTIAL_FILTERS)
         self.cloud, self._classes, self._retired = cloud, classes, retired
         self.directory = ProjectDirectory(cloud.projects)
@@ -86,7 +86,8 @@ class AssertionJudge:
             return list(self._judge_class(str(assertion.node_class), self.directory.ids(assertion.only)))
         project = self.directory.id_of(assertion.project)
         field = "can_boot" if assertion.can_boot else "cannot_boot"
-        names = flavors_matching(assertion.flavors, self.cloud.flavors)
+        known = {*self.cloud.flavors, *self._retired} if assertion.can_boot else self.cloud.flavors
+        names = flavors_matching(assertion.flavors, known)
         if missing := list(self._missing(assertion, field, names)):
             return missing
         if assertion.can_boot:
@@ -124,16 +125,13 @@ class AssertionJudge:
             yield AssertionFailure("matches_nothing", "node_class", message, fix)
         if not node_class:
             return
-        nodes = self._nodes_by_class[name]
-        hosts, judge = frozenset(node.host for node in nodes), self
-        if node_class.resource_class:
-            # One Ironic service is the host of several classes, so the machines of the others are set aside.
-            judge = AssertionJudge(replace(self.cloud, nodes=tuple(nodes)), self._config, {}, ())
         ways = [
-            _narrowed(way, others, hosts) for way in judge._access.onto(hosts) if (others := way.projects - allowed)
+            replace(way, projects=others)
+            for way in self._access.onto_nodes(self._nodes_by_class[name])
+            if (others := way.projects - allowed)
         ]
         if ways:
-            yield judge._intrusion(name, ways, allowed)
+            yield self._intrusion(name, ways, allowed)
 
     def _intrusion(self, node_class: str, ways: Sequence[WayIn], allowed: frozenset[str]) -> AssertionFailure:
         way = min(ways, key=self._plainest_first)
@@ -152,7 +150,7 @@ class AssertionJudge:
     ) -> Iterator[AssertionFailure]:
         hosts = self._hosts_in(assertion.zone)
         ways = [
-            _narrowed(way, frozenset({project}), hosts)
+            replace(way, hosts=way.hosts & hosts, undecided=way.undecided & hosts)
             for name in names
             for way in self._access.of_project(project, name)
             if not way.hosts.isdisjoint(hosts)
@@ -174,8 +172,12 @@ class AssertionJudge:
         if way.image_properties:
             properties = listing(f"{key}={value}" for key, value in way.image_properties.items())
             message += f", from an image of its own with {properties}"
+        if way.volume_backed:
+            message += ", with its root disk on a volume"
         if not certain:
-            request = BootRequest(way.flavor, project, image_properties=way.image_properties)
+            request = BootRequest(
+                way.flavor, project, image_properties=way.image_properties, volume_backed=way.volume_backed
+            )
             reason = self._scheduler.place(request).undecided.get(host, "the scheduler model cannot rule it out")
             message = f"{message}: {reason}"
             if not self._is_about_unknown_filter(reason):  # To declare that it passes every host would not help.
@@ -188,7 +190,12 @@ class AssertionJudge:
 
     def _plainest_first(self, way: WayIn) -> tuple[bool, bool, bool, str]:
         has_example = None in way.projects or not way.projects.isdisjoint(self.cloud.projects)
-        return way.hosts <= way.undecided, bool(way.image_properties), not has_example, way.flavor.name
+        return (
+            way.hosts <= way.undecided,
+            bool(way.image_properties or way.volume_backed),
+            not has_example,
+            way.flavor.name,
+        )
 
     def _example_project(self, way: WayIn, allowed: frozenset[str]) -> str | None:
         """Return None if the way is open only to projects that the cloud does not have yet."""
@@ -269,7 +276,3 @@ class AssertionJudge:
     def _scheduler(self) -> Scheduler:
         """It gives the reasons, and judges a boot from an ordinary image."""
         return Scheduler(all_available(self.cloud), without_default_zone(self._config))
-
-
-def _narrowed(way: WayIn, projects: frozenset[str | None], hosts: frozenset[str]) -> WayIn:
-    return replace(way, projects=projects, hosts=way.hosts & hosts, undecided=way.undecided & hosts)

@@ -47,6 +47,7 @@ def findings_on(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
         assertion = assertion_of(declared)
         if isinstance(declared, ClassAssertion):
             yield from _unknown_projects(catalog, declared, judge)
+            yield from _entries_without_projects(catalog, declared, judge)
         elif missing := judge.missing_project(assertion):
             yield _list_in_place_of_project(catalog, declared) or _as_finding(declared, missing)
             continue
@@ -83,6 +84,7 @@ def _findings_without_cloud(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]
 def _judge(catalog: Catalog, cloud: Cloud) -> AssertionJudge:
     cloud = with_hardware(cloud, declared_hardware(catalog.node_classes, cloud))
     retired = {name for name, declared in catalog.flavors.items() if declared.retired}
+    retired.update(old for declared in catalog.flavors.values() for old in declared.renamed_from)
     return AssertionJudge(cloud, catalog.scheduler, catalog.node_classes, retired)
 
 
@@ -106,6 +108,22 @@ def _unknown_projects(catalog: Catalog, declared: ClassAssertion, judge: Asserti
                 yield finding(ASSERTION_MATCHES_NOTHING, where, message, f"did you mean {near}?")
             else:
                 yield finding(UNKNOWN_PROJECT, where, error.message, error.fix)
+
+
+def _entries_without_projects(catalog: Catalog, declared: ClassAssertion, judge: AssertionJudge) -> Iterator[Finding]:
+    """Report a glob, domain or tag that takes no project, and a list of such, unless they may end or be missing."""
+    lists = catalog.tree.entries("access_lists")
+    refs = {ref.location: ref for ref in declared.only}
+    for entry in declared.item.elements("only"):
+        if isinstance(entry.value, str) and entry.value in lists:
+            written, taken, what = lists[entry.value].value or (), catalog.access_lists[entry.value], "access list"
+        elif ref := refs.get(entry.location):
+            written, taken, what = [entry], (ref,), "entry"
+        else:
+            continue  # An earlier entry says the same.
+        if not judge.directory.ids(taken) and any(not (each.get("optional") or each.get("until")) for each in written):
+            fix = "correct it, or give it `optional: true` if the cloud may have no such project"
+            yield finding(ASSERTION_MATCHES_NOTHING, entry.location, f"this {what} matches no project", fix)
 
 
 def _ambiguous_names(catalog: Catalog, judge: AssertionJudge) -> Iterator[Finding]:

@@ -42,8 +42,8 @@ class OfflineJudge:
         return ref.name in self._project_names
 
     def _on_class(self, declared: ClassAssertion) -> Iterator[_Result]:
-        for entry in (entry for entry in declared.item.elements("only") if isinstance(entry.value, str)):
-            name, known = entry.value, self._project_names | self._catalog.access_lists.keys()
+        known = self._project_names | self._catalog.access_lists.keys()
+        for name in (entry.value for entry in declared.item.elements("only") if isinstance(entry.value, str)):
             if typo := self._project_typo("only", name, known, "access list or project"):
                 yield typo
                 return
@@ -51,14 +51,15 @@ class OfflineJudge:
                 fix = f"if it is a project that nothing else names, write {{name: {name}}}"
                 yield NotChecked(f"{name} is no access list, and only a cloud tells whether it is a project", fix)
         assertion = assertion_of(declared)
-        # Some grants, such as one by tag or by id, may be to projects that the assertion allows under another name.
-        perhaps = [ref for ref in self._granted if any(_may_overlap(ref, allowed) for allowed in declared.only)]
-        if certain := self._judge.failures(replace(assertion, only=(*assertion.only, *perhaps))):
+        if not self._judge.failures(assertion):
+            if declared.node_class in self._classes_without_known_hosts:
+                yield _unknown_members(declared.node_class)
+            return
+        widened = replace(assertion, only=(*assertion.only, *self._perhaps_the_same(declared.only)))
+        if certain := self._judge.failures(widened):
             yield from map(self._unless_hosts_may_be_closed, certain)
-        elif self._judge.failures(assertion):
+        else:
             yield NotChecked("only a cloud tells whether each project that can land on the class is one of these")
-        elif declared.node_class in self._classes_without_known_hosts:
-            yield _unknown_members(declared.node_class)
 
     def _on_boot(self, declared: BootAssertion) -> Iterator[_Result]:
         written = declared.item.entries()["project"].value
@@ -127,11 +128,25 @@ class OfflineJudge:
             each.name for each in flavors if not (each.manage_projects or each.flavor.public or each.retired)
         ]:
             return NotChecked(f"someone else manages the grants of {theirs[0]}")
-        for owner in (*flavors, *self._catalog.aggregates.values()):
-            is_listed = directory.id_of(project) in directory.ids(owner.projects)
-            if not is_listed and any(_may_overlap(ref, project) for ref in owner.projects):
-                return NotChecked(f"only a cloud tells whether {project.label} is among the projects of {owner.name}")
+        if perhaps := set(self._perhaps_the_same([project])):
+            for owner in (*flavors, *self._catalog.aggregates.values()):
+                is_listed = directory.id_of(project) in directory.ids(owner.projects)
+                if not is_listed and not perhaps.isdisjoint(owner.projects):
+                    return NotChecked(f"only a cloud tells whether {owner.name} is open to {project.label}")
         return None
+
+    def _perhaps_the_same(self, refs: Iterable[ProjectRef]) -> list[ProjectRef]:
+        """Return the grants, such as one by tag or by id, that may be to these projects under another name."""
+        refs = self._in_force(refs)
+        labels, names = {ref.label for ref in refs}, {ref.name for ref in refs}
+        without_plain_name = [ref for ref in refs if not _has_plain_name(ref)]
+
+        def may_be_one(grant: ProjectRef) -> bool:
+            # Two plain names that differ are two projects, which spares comparing every pair of long lists.
+            others = without_plain_name if _has_plain_name(grant) and grant.name not in names else refs
+            return any(_may_overlap(grant, other) for other in others)
+
+        return [grant for grant in self._granted if grant.label not in labels and may_be_one(grant)]
 
     def _doubt_about_zone(self, zone: str | None) -> NotChecked | None:
         """A host that the catalog gives no zone may have one in the cloud, and unlisted hosts may be in any."""
@@ -151,10 +166,14 @@ class OfflineJudge:
                 return NotChecked(f"unless the aggregate {declared.name} has the host, {failure.message}")
         return failure
 
+    def _in_force(self, refs: Iterable[ProjectRef]) -> list[ProjectRef]:
+        """Leave out the entries whose last day has passed."""
+        return [ref for ref in refs if self._judge.directory.ids([ref])]
+
     @cached_property
     def _granted(self) -> list[ProjectRef]:
         owners: tuple[Declared, ...] = (*self._catalog.flavors.values(), *self._catalog.aggregates.values())
-        return list(dict.fromkeys(ref for owner in owners for ref in owner.projects))
+        return self._in_force(dict.fromkeys(ref for owner in owners for ref in owner.projects))
 
     @cached_property
     def _project_names(self) -> set[str]:
@@ -177,6 +196,10 @@ def _typo(name: str, known: Iterable[str], shortest: int = 5) -> str | None:
     """Names that differ in a number, such as m1.large and m2.large, are more likely two names than a typo."""
     digits = re.findall(r"\d+", name)
     return typo_for(name, (each for each in known if re.findall(r"\d+", each) == digits), shortest)
+
+
+def _has_plain_name(ref: ProjectRef) -> bool:
+    return ref.name is not None and not (_GLOB.search(ref.name) or _PROJECT_ID.fullmatch(ref.name))
 
 
 def _may_overlap(one: ProjectRef, other: ProjectRef) -> bool:
