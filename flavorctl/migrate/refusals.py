@@ -116,7 +116,7 @@ def new_lint_errors(old: Catalog, new: Catalog) -> RefusedError | None:
 
 
 def assertions_broken(old: Catalog, new: Catalog, existing: Cloud | None) -> RefusedError | None:
-    """A flavor may keep its hosts and still break one, as where an image's traits can now open an isolated class."""
+    """--allow-new-hosts lets a flavor gain hosts, but not those that an assertion keeps its projects from."""
 
     def errors(catalog: Catalog) -> list[str]:
         findings = assertions.check(Context(on_cloud(existing, catalog), existing))
@@ -125,5 +125,5 @@ def assertions_broken(old: Catalog, new: Catalog, existing: Cloud | None) -> Ref
     after = errors(new)
     if len(after) <= len(before := errors(old) if after else []):
         return None
-    fix = "no flag gets past an assertion: reserve the class for its projects first, or change the assertion"
+    fix = "keep the flavor off those hosts in another way first, or change the assertion"
     return _refusal("this stage would break an assertion", [each for each in after if each not in before], fix)
