@@ -175,6 +175,8 @@ class Project:
     name: str
     domain: str = "Default"
     domain_id: str = "default"
+    tags: frozenset[str] | None = None
+    """None means unknown, as in a snapshot from before tags were read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -275,6 +277,10 @@ class Cloud:
     """The compute services of the cells whose databases do not answer. They have no `nodes`."""
     servers_in_down_cells: frozenset[str] = frozenset()
     """The ids of those cells' servers, which `servers` lacks. Nova lists only those that fit on its first page."""
+    domains: Mapping[str, str] | None = None
+    """The name of each of Keystone's domains, by its id. None if they are not all known."""
+    projects_cut_short: bool = False
+    """Keystone did not list all projects. Those that have a grant or a reservation are in `projects` all the same."""
 
     @property
     def hosts(self) -> frozenset[str]:

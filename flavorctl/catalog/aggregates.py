@@ -110,6 +110,9 @@ def read_aggregates(
     for declared in (*of_classes, *plain):
         if aggregates.setdefault(declared.name, declared) is not declared:
             reader.duplicate(f"aggregate {declared.name}", aggregates[declared.name].item, declared.item)
+    overriding = _overriding_items(tree)
+    for declared in (*of_classes, *plain):
+        _check_absent_hosts(declared, overriding, reader)
     providers = 0
     for node_class, declared in zip(classes.values(), of_classes, strict=True):
         _check_described_hosts(node_class, declared, reader)
@@ -121,6 +124,29 @@ def read_aggregates(
             reader.findings.append(finding(LIMIT_EXCEEDED, node_class.item.key_location, message))
             break
     return aggregates
+
+
+def _overriding_items(tree: Item) -> set[Item]:
+    """The fields that `overrides` gives to node classes and aggregates, and the conditions of its selectors."""
+    overrides = [*tree.entries("overrides", "node_classes").values(), *tree.entries("overrides", "aggregates").values()]
+    return {item for each in overrides for item in (*each.entries().values(), *each.entries("select").values())}
+
+
+def _check_absent_hosts(declared: DeclaredAggregate, overriding: set[Item], reader: ValueReader) -> None:
+    """Where an override gives other hosts, the shared file's `absent` is about hosts that this catalog may not have."""
+    fields = declared.item.entries()
+    chooser = fields.get("hosts") or declared.item.entries("select").get("name")
+    if not declared.absent or (chooser in overriding and fields["absent"] not in overriding):
+        return
+    selector, strangers = declared.selector, dict[Item, list[str]]()
+    for host, entry in declared.absent.items():
+        if not (selector.allows_name(host) if selector else host in (declared.hosts or ())):
+            strangers.setdefault(entry, []).append(host)
+    for entry, hosts in strangers.items():
+        owner = declared.node_class or declared.name
+        message = f"absent names {listing(hosts)}, which the hosts of {owner} do not include"
+        fix = f"correct the name, or put it back in {declared.hosts_field}: an absent host stays there too"
+        reader.invalid(entry, message, fix)
 
 
 def _check_described_hosts(node_class: NodeClass, declared: DeclaredAggregate, reader: ValueReader) -> None:

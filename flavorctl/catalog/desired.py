@@ -6,9 +6,10 @@ service owns is always carried over.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
+from flavorctl.catalog.absent_hosts import missing_hosts, possible_members
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate, DeclaredFlavor, ProjectRef, matches_any
 from flavorctl.catalog.nodes import class_hosts, declared_cloud, declared_hardware, with_hardware
 from flavorctl.catalog.other_services import may_belong_to_a_service, service_owning_declared
@@ -21,7 +22,7 @@ from flavorctl.catalog.pinning import (
 )
 from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.model import Aggregate, Cloud, Flavor, Node, Quotas
-from flavorctl.nova.metadata import ZONE_KEY
+from flavorctl.nova.metadata import TENANT_KEY, ZONE_KEY, listed_projects
 from flavorctl.nova.releases import UNLIMITED_UNIFIED_LIMITS
 from flavorctl.units import MAX_SIZE
 
@@ -60,14 +61,16 @@ def desired_cloud(
     aggregates = {n: a for n, a in cloud.aggregates.items() if not is_aggregate_pruned(catalog, a, prune)}
     for name, declared in catalog.flavors.items():
         if not declared.damaged and not _is_left_alone(declared, catalog.unmanaged.flavors, existing):
-            wanted = replace(declared.flavor, projects=directory.ids(declared.projects))
+            granted = cloud.flavors[name].projects if name in cloud.flavors else frozenset()
+            wanted = replace(declared.flavor, projects=_with_access(declared.projects, granted, directory))
             if existing:
                 wanted = _with_unmanaged_fields(declared, wanted, existing.flavors.get(name))
             if assume_members and not (declared.manage_projects or wanted.public or wanted.projects):
                 wanted = replace(wanted, projects=directory.ids(_likely_projects(catalog, declared)))
             flavors[name] = _desired_flavor(wanted, cloud.flavors.get(name), catalog.unmanaged.extra_specs)
+    missing = missing_hosts(catalog, cloud)
     written = {
-        name: _desired_aggregate(catalog, aggregate, cloud.aggregates.get(name), directory, assume_members)
+        name: _desired_aggregate(catalog, aggregate, cloud.aggregates.get(name), directory, missing, assume_members)
         for name, aggregate in catalog.aggregates.items()
         if not _is_left_alone(aggregate, catalog.unmanaged.aggregates, existing)
     }
@@ -118,6 +121,12 @@ def _merged_keys(
     return own | {key: value for key, value in existing.items() if is_unmanaged(key)}
 
 
+def _with_access(refs: tuple[ProjectRef, ...], now: frozenset[str], directory: ProjectDirectory) -> frozenset[str]:
+    """The projects that the entries take. One that has access `now` keeps it if a rule cannot judge it."""
+    ids, undecided = directory.ids(refs), directory.undecided(refs, now)
+    return ids | undecided if undecided else ids
+
+
 def _likely_projects(catalog: Catalog, declared: DeclaredFlavor) -> list[ProjectRef]:
     """The projects that someone else will probably grant the flavor to: its own, or else those of its classes."""
     aggregates = (catalog.aggregates[catalog.node_classes[name].aggregate] for name in declared.node_classes)
@@ -144,6 +153,7 @@ def _desired_aggregate(
     declared: DeclaredAggregate,
     existing: Aggregate | None,
     directory: ProjectDirectory,
+    missing: frozenset[str],
     assume_members: bool,
 ) -> Aggregate:
     if existing and not declared.manage_metadata:
@@ -152,14 +162,25 @@ def _desired_aggregate(
         declared = replace(declared, metadata=kept | trait_records, availability_zone=existing.availability_zone)
     existing = existing or Aggregate(declared.name)
     listed = declared.hosts is not None and (declared.manage_hosts or assume_members)
-    metadata = tenant_metadata(directory.ids(declared.projects), catalog.scheduler) | dict(declared.metadata)
+    projects = _with_access(declared.projects, listed_projects(existing.metadata.items()), directory)
+    metadata = reservation_metadata(catalog, declared, projects) | dict(declared.metadata)
     keep_zone = matches_any(ZONE_KEY, catalog.unmanaged.metadata)
     return replace(
         existing,
-        hosts=frozenset(declared.hosts or ()) if listed else existing.hosts,
+        hosts=possible_members(declared, existing.hosts, missing) if listed else existing.hosts,
         metadata=_merged_keys(metadata, existing.metadata, catalog.unmanaged.metadata),
         availability_zone=existing.availability_zone if keep_zone else declared.availability_zone,
     )
+
+
+def reservation_metadata(catalog: Catalog, declared: DeclaredAggregate, ids: Collection[str]) -> dict[str, str]:
+    """The tenant keys of a class whose entries take these projects.
+
+    With no key the hosts would be open to every project. An empty value closes them to all, admins too.
+    """
+    if ids or not declared.projects:
+        return tenant_metadata(ids, catalog.scheduler)
+    return {f"{TENANT_KEY}_none" if matches_any(TENANT_KEY, catalog.unmanaged.metadata) else TENANT_KEY: ""}
 
 
 def _desired_quotas(catalog: Catalog, existing: Quotas, directory: ProjectDirectory) -> Quotas:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import fields, replace
 
-from flavorctl.catalog.declared import Catalog, ClassDefinition, NodeClass
+from flavorctl.catalog.declared import Catalog, ClassDefinition, NodeClass, ProjectRef
 from flavorctl.catalog.hardware import UNKNOWN_NODE, node_from_template, with_declared_hardware
-from flavorctl.catalog.projects import project_refs
+from flavorctl.catalog.projects import asserted_refs, project_refs
 from flavorctl.model import Aggregate, Cloud, Node, Project
 
 
@@ -33,7 +33,7 @@ def declared_cloud(catalog: Catalog) -> Cloud:
     """The cloud to use where none is read. It has the hosts and projects that the catalog names, and no others.
 
     A class that lists no hosts gets those that its hardware names, and a placeholder for the rest. A project's id is
-    its label.
+    its label, and each rule stands for one project.
     """
     aggregates = {}
     for name, declared in catalog.aggregates.items():
@@ -53,10 +53,14 @@ def declared_cloud(catalog: Catalog) -> Cloud:
     hosts_in_classes = {node.host for node in nodes.values()}
     for host in {host for aggregate in aggregates.values() for host in aggregate.hosts} - hosts_in_classes:
         nodes[host] = node_from_template(UNKNOWN_NODE, host, host)
-    projects = {
-        ref.label: Project(ref.label, ref.name or ref.label, ref.domain or "Default") for ref in project_refs(catalog)
-    }
+    refs = [*project_refs(catalog), *(ref for ref in asserted_refs(catalog) if ref.looks_like_rule)]
+    projects = {ref.label: _presumed_project(ref) for ref in refs}
     return Cloud(aggregates=aggregates, nodes=tuple(nodes[name] for name in sorted(nodes)), projects=projects)
+
+
+def _presumed_project(ref: ProjectRef) -> Project:
+    name = ref.name if ref.name and ref.tag is None and not ref.looks_like_rule else ref.label
+    return Project(ref.label, name, ref.domain or "Default", tags=frozenset())
 
 
 def _presumed_hosts(node_class: NodeClass) -> list[str]:

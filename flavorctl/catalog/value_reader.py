@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import date
 
+from flavorctl.catalog.dates import parse_day
 from flavorctl.catalog.declared import ProjectRef
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.patterns import compile_pattern
@@ -85,12 +87,46 @@ class ValueReader:
     def project(self, item: Item) -> ProjectRef:
         if isinstance(item.value, str):
             return ProjectRef(item.value, location=item.location)
-        if item.get("id") and item.get("name"):
-            self.invalid(item, "a project is given by name or by id, not both", "keep one; put the other in a comment")
-        return ProjectRef(item.get("name"), item.get("domain"), item.get("id"), item.location)
+        ref = ProjectRef(
+            item.get("name"),
+            item.get("domain"),
+            item.get("id"),
+            item.location,
+            tag=item.get("tag"),
+            until=self.day(item.entries().get("until")),
+            optional=item.get("optional", False),
+        )
+        if fault := _fault_of_project(ref, item):
+            self.invalid(item, *fault)
+        return ref
+
+    def day(self, item: Item | None) -> date | None:
+        if item is None:
+            return None
+        try:
+            return parse_day(item.value)
+        except InputError as error:
+            self.invalid(item, error.message, error.fix)
+            return None
 
     def projects(self, owner: Item, access_lists: Mapping[str, tuple[ProjectRef, ...]]) -> tuple[ProjectRef, ...]:
         """The projects of an object's `access_lists` and `projects`, each once."""
         lists = self.defined(owner.elements("access_lists"), access_lists, "access list")
         listed = [project for name in lists for project in access_lists[name]]
         return tuple(dict.fromkeys([*listed, *map(self.project, owner.elements("projects"))]))
+
+
+def _fault_of_project(ref: ProjectRef, item: Item) -> tuple[str, str] | None:
+    """A message and a fix for fields that do not go together."""
+    if ref.id and ref.name:
+        return "a project is given by name or by id, not both", "keep one; put the other in a comment"
+    if ref.id is not None and (ref.domain or ref.tag) and not ref.name:
+        return "an id names one project, so it takes no domain or tag", "keep either the id or the others"
+    if not (ref.id or ref.name or ref.domain or ref.tag):
+        return "this entry names no project", "give it a name, id, domain or tag"
+    if ref.tag and {",", "/"}.intersection(ref.tag):
+        return f"no project can have the tag {ref.tag}: Keystone allows no , or / in one", "give each tag its own entry"
+    # A name alone is always one project's, whatever signs it has.
+    if ref.has_glob and not ref.domain and item.entries().keys() & {"tag", "until", "optional"}:
+        return f"{ref.name} is a glob, which needs its domain", "add the domain, as in domain: Default"
+    return None

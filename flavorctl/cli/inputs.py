@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.expected_cloud import check_expected
-from flavorctl.catalog.projects import ProjectDirectory, project_refs
+from flavorctl.catalog.projects import ProjectDirectory, asserted_refs, project_refs
 from flavorctl.cli import catalogs, output
 from flavorctl.cli.options import CloudOptions
 from flavorctl.cloud.snapshot import load_snapshot
@@ -48,7 +48,7 @@ def cloud_without_quotas(catalog: Catalog, session: "Session", usage: bool, *, a
     """Read the live cloud, and say which flavors' grants could not be read."""
     from flavorctl.cloud.read import read_cloud
 
-    hints = [str(ref.id or ref.name) for ref in project_refs(catalog)]
+    hints = [hint for ref in (*project_refs(catalog), *asserted_refs(catalog)) if (hint := ref.id or ref.name)]
     with output.reading_progress() as report:
         session = session.reporting_to(report)
         cloud = read_cloud(session, usage=usage, project_hints=hints, allow_down_cells=allow_down_cells)
@@ -61,9 +61,8 @@ def cloud_for(catalog: Catalog, session: "Session", *, usage: bool = False) -> C
     from flavorctl.cloud.quotas import read_quotas
 
     cloud = cloud_without_quotas(catalog, session, usage)
-    projects = ProjectDirectory(cloud.projects).ids(quota.project for quota in catalog.quotas) & frozenset(
-        cloud.projects
-    )
+    directory = ProjectDirectory(cloud.projects)
+    projects = frozenset(directory.id_of(quota.project) for quota in catalog.quotas).intersection(cloud.projects)
     # Both kinds are read, as comparing them shows which driver Nova runs. One project is enough for that.
     nova_quota_projects = sorted(projects)[: None if catalog.quota_driver == "nova" else 1]
     return replace(cloud, quotas=read_quotas(session, nova_quota_projects, projects or None))

@@ -13,6 +13,7 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.nodes import declared_cloud
 from flavorctl.catalog.on_cloud import on_cloud
+from flavorctl.catalog.projects import project_refs
 from flavorctl.cli import inputs, options, output
 from flavorctl.model import Cloud
 from flavorctl.phrases import count, listing
@@ -106,7 +107,8 @@ def read_hosts(
         return _from_files(catalog, source, usage)
     if not source.live:
         cloud = desired_cloud(catalog, assume_members=True)
-        return CatalogOnHosts(catalog, cloud, None, "declared hardware", notes=tuple(_notes_on_members(catalog)))
+        notes = (*_notes_on_members(catalog), *_notes_on_rules(catalog))
+        return CatalogOnHosts(catalog, cloud, None, "declared hardware", notes=notes)
     existing = read_live(source.live)
     catalog = on_cloud(existing, catalog)
     cloud = desired_cloud(catalog, existing, assume_members=True)
@@ -124,6 +126,7 @@ def _from_files(catalog: Catalog, source: HostSource, usage: bool) -> CatalogOnH
     notes = list(_notes_on_missing_hosts(existing))
     if hosts_only:
         existing = replace(existing, projects=declared_cloud(catalog).projects)
+        notes += _notes_on_rules(catalog)
     if restricted := [
         each.node.host
         for each in hypervisors
@@ -141,6 +144,14 @@ def _from_files(catalog: Catalog, source: HostSource, usage: bool) -> CatalogOnH
 def _notes_on_members(catalog: Catalog) -> Iterator[str]:
     if names := [each.name for each in catalog.aggregates_without_hosts()]:
         yield f"only a cloud tells which hosts are in {listing(names)}, so none is counted: use --live or --snapshot"
+
+
+def _notes_on_rules(catalog: Catalog) -> Iterator[str]:
+    if rules := {ref.label for ref in project_refs(catalog) if ref.looks_like_rule}:
+        yield (
+            f"only a cloud tells which projects match {listing(rules)}, so each rule counts as one project that no "
+            "other entry names: use --live or --snapshot"
+        )
 
 
 def _notes_on_missing_hosts(cloud: Cloud) -> Iterator[str]:

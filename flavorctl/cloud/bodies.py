@@ -279,6 +279,7 @@ class ProjectBody(Struct):
     name: str
     domain_id: str | None
     """None for a domain, which Keystone also stores as a project."""
+    tags: frozenset[str] | None = None
 
 
 class CatalogServiceBody(Struct):

@@ -1,7 +1,7 @@
 """Read projects and other listings from Keystone."""
 
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from flavorctl.cloud.bodies import DomainBody, KeystoneLinksBody, ProjectBody
 from flavorctl.cloud.failures import unexpected_reply
@@ -9,6 +9,13 @@ from flavorctl.cloud.session import Session, segment
 from flavorctl.model import Project
 
 T = TypeVar("T")
+
+
+class ProjectListing(NamedTuple):
+    projects: dict[str, Project]
+    domains: dict[str, str] | None
+    """The name of each domain by its id, or None if Keystone cut that list short."""
+    is_cut_short: bool
 
 
 def list_collection(
@@ -32,22 +39,56 @@ def list_collection(
 
 def read_projects(session: Session, hints: Iterable[str] = ()) -> dict[str, Project]:
     """Every project by id. If Keystone cuts the list short, the names and ids in `hints` are looked up one by one."""
-    (projects, is_complete), (domains, _) = session.in_parallel(
+    return with_projects_looked_up(session, list_projects(session), hints).projects
+
+
+def list_projects(session: Session) -> ProjectListing:
+    """If Keystone cuts the list short, each domain is listed too, because its own list may be within the limit."""
+    (projects, is_complete), (domains, has_all_domains) = session.in_parallel(
         lambda: list_collection(session, "projects", list[ProjectBody]),
         lambda: list_collection(session, "domains", list[DomainBody]),
     )
+    names = {domain.id: domain.name for domain in domains}
     if not is_complete:
-        projects += [body for found in session.map(lambda hint: _look_up(session, hint), set(hints)) for body in found]
-    domain_names = {domain.id: domain.name for domain in domains}
+        queries = [f"domain_id={segment(domain)}" for domain in names]
+        lists = list(session.map(lambda query: list_collection(session, "projects", list[ProjectBody], query), queries))
+        projects += [body for bodies, _ in lists for body in bodies]
+        is_complete = has_all_domains and all(is_whole for _, is_whole in lists)
+    known = names if has_all_domains else None
+    return ProjectListing(_projects(session, projects, names, has_all_domains), known, not is_complete)
+
+
+def with_projects_looked_up(session: Session, listed: ProjectListing, hints: Iterable[str]) -> ProjectListing:
+    """Add the projects of these names and ids to a list that was cut short."""
+    if not listed.is_cut_short:
+        return listed
+    wanted = set(hints) - listed.projects.keys()
+    bodies = [body for found in session.map(lambda hint: _look_up(session, hint), wanted) for body in found]
+    names = listed.domains or {project.domain_id: project.domain for project in listed.projects.values()}
+    projects = listed.projects | _projects(session, bodies, names, listed.domains is not None)
+    return listed._replace(projects=dict(sorted(projects.items(), key=lambda pair: (pair[1].name, pair[0]))))
+
+
+def _projects(
+    session: Session, bodies: list[ProjectBody], domains: dict[str, str], has_all_domains: bool
+) -> dict[str, Project]:
+    """A domain that was left off the list is looked up, or a rule that names it would lose its projects."""
+
+    def show_domain(domain: str) -> DomainBody | None:
+        return session.get_if_exists("identity", f"/domains/{segment(domain)}", "domain", DomainBody)
+
+    if not has_all_domains:
+        unlisted = {body.domain_id for body in bodies if body.domain_id} - domains.keys()
+        domains = domains | {found.id: found.name for found in session.map(show_domain, unlisted) if found}
     return {
-        body.id: Project(body.id, body.name, domain_names.get(body.domain_id, body.domain_id), body.domain_id)
-        for body in sorted(projects, key=lambda body: (body.name, body.id))
+        body.id: Project(body.id, body.name, domains.get(body.domain_id, body.domain_id), body.domain_id, body.tags)
+        for body in sorted(bodies, key=lambda body: (body.name, body.id))
         if body.domain_id
     }
 
 
 def lists_every_project(session: Session) -> bool:
-    return list_collection(session, "projects", list[ProjectBody])[1]
+    return not list_projects(session).is_cut_short
 
 
 def _look_up(session: Session, name_or_id: str) -> list[ProjectBody]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from itertools import chain
 
 from msgspec import UNSET
 
@@ -11,7 +12,7 @@ from flavorctl.cloud.bookkeeping import is_bookkeeping, record_parts
 from flavorctl.cloud.down_cells import down_cell_error, hosts_in_down_cells, nodes_without_hypervisors
 from flavorctl.cloud.failures import unexpected_reply
 from flavorctl.cloud.flavors import list_flavors, show_flavor
-from flavorctl.cloud.identity import read_projects
+from flavorctl.cloud.identity import list_projects, with_projects_looked_up
 from flavorctl.cloud.placement import ProviderTree, is_reserved_unit, read_providers, read_trait_names
 from flavorctl.cloud.quotas import read_default_quotas, read_quotas_with_use
 from flavorctl.cloud.running_servers import with_servers
@@ -19,7 +20,7 @@ from flavorctl.cloud.session import Session, segment
 from flavorctl.cloud.url_segments import fits_in_a_url
 from flavorctl.errors import CloudError, RefusedError
 from flavorctl.model import Aggregate, Cloud, Flavor, HostUsage, Node, Provider
-from flavorctl.nova.metadata import ZONE_KEY
+from flavorctl.nova.metadata import ZONE_KEY, listed_projects
 
 _HYPERVISORS = "/os-hypervisors/detail"
 # The host-state attributes that capabilities: keys can match, and the hypervisor fields that show them.
@@ -45,12 +46,16 @@ def read_cloud(
     """
     # One request to each service first, so that each asks Keystone about our token once, and not once per request.
     aggregates, traits = session.in_parallel(lambda: read_aggregates(session), lambda: read_trait_names(session))
-    (flavors, records), projects, (services, hypervisors), (trees, classes) = session.in_parallel(
+    (flavors, records), project_list, (services, hypervisors), (trees, classes) = session.in_parallel(
         lambda: _read_flavors_and_records(session),
-        lambda: read_projects(session, project_hints),
+        lambda: list_projects(session),
         lambda: _read_services_and_hypervisors(session, allow_down_cells),
         lambda: read_providers(session, aggregates.values(), usage),
     )
+    # A rule would take away the access of a project that it cannot see, so each one that has some is looked up too.
+    granted = (project for flavor in flavors.values() for project in flavor.projects)
+    reserved = (project for each in aggregates.values() for project in listed_projects(each.metadata.items()))
+    project_list = with_projects_looked_up(session, project_list, chain(project_hints, granted, reserved))
     down_cell_hosts = hosts_in_down_cells(services)
     if down_cell_hosts:
         listed = dict(nodes_without_hypervisors(services, trees))
@@ -65,7 +70,7 @@ def read_cloud(
         aggregates=aggregates,
         nodes=tuple(nodes),
         idle_hosts=frozenset(service.host for service in services) - {node.host for node in nodes} - down_cell_hosts,
-        projects=projects,
+        projects=project_list.projects,
         traits=traits,
         resource_classes=classes,
         recovery_records=records,
@@ -73,6 +78,8 @@ def read_cloud(
             tree.root.name for uuid, tree in trees.items() if uuid not in listed and tree.is_compute_node
         ),
         down_cell_hosts=down_cell_hosts,
+        domains=project_list.domains,
+        projects_cut_short=project_list.is_cut_short,
     )
 
 

@@ -205,6 +205,8 @@ def _check_overbooked(analysis: _QuotaAnalysis, node_class: NodeClass, nodes: li
     uses = [use for use in analysis.uses if use.nodes in reaching]
     aggregate = analysis.catalog.aggregates[node_class.aggregate]
     reserved_for = analysis.directory.ids(aggregate.projects)
+    if aggregate.projects and not reserved_for:  # It is closed to every project.
+        return
     for name, totals in _as_quotas_count(analysis, resource_totals(nodes)).items():
         taking = [use for use in uses if name in use.takes or (name == "VCPU" and _pools_cpus(analysis, use))]
         users = _users(taking)

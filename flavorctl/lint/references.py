@@ -1,14 +1,13 @@
-"""Check the hosts, zones, projects and release that a catalog names against the cloud."""
+"""Check the hosts, zones and release that a catalog names against the cloud."""
 
 from collections.abc import Iterator
 from functools import cache
 
+from flavorctl.catalog.absent_hosts import missing_hosts, possible_members
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate
 from flavorctl.catalog.needed_settings import projects_field
 from flavorctl.catalog.on_cloud import declared_release
 from flavorctl.catalog.other_services import ownership_findings
-from flavorctl.catalog.projects import ProjectDirectory, project_refs
-from flavorctl.errors import InputError
 from flavorctl.findings import Finding, Location, Problem, finding
 from flavorctl.hostlist import host_list
 from flavorctl.lint.context import Context
@@ -19,16 +18,16 @@ from flavorctl.nova.releases import releases_offering
 from flavorctl.phrases import listing
 from flavorctl.rules.names import VALUE_SYNTAX
 from flavorctl.rules.references import (
+    ABSENT_HOST,
     MEMBERS_DIFFER,
     NO_PROVIDER,
     RELEASE_MISMATCH,
     TWO_ZONES,
     UNKNOWN_HOST,
-    UNKNOWN_PROJECT,
     UNLISTED_PROVIDER,
     ZONE_COLLISION,
 )
-from flavorctl.spelling import MAX_SUGGESTIONS, nearest
+from flavorctl.spelling import MAX_SUGGESTIONS, did_you_mean, nearest
 
 
 def check(context: Context) -> Iterator[Finding]:
@@ -39,7 +38,7 @@ def check(context: Context) -> Iterator[Finding]:
     if cloud := context.existing:
         yield from _hosts(context.catalog, cloud)
         yield from _providers(context.catalog, cloud, context.desired)
-        yield from _projects(context.catalog, cloud)
+        yield from _absent_hosts(context.catalog, cloud)
         yield from _release(context.catalog, cloud)
 
 
@@ -111,7 +110,7 @@ def _providers(catalog: Catalog, cloud: Cloud, desired: Cloud) -> Iterator[Findi
 
 
 def _hosts(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
-    known = cloud.hosts
+    known, absent = cloud.hosts, missing_hosts(catalog, cloud)
     aliases = {name.casefold(): n.host for n in cloud.nodes for name in (n.host.partition(".")[0], n.root.name, n.host)}
 
     @cache
@@ -121,20 +120,31 @@ def _hosts(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
 
     for declared in catalog.aggregates.values():
         members = cloud.aggregates[declared.name].hosts if declared.name in cloud.aggregates else frozenset()
-        if declared.hosts is not None and not declared.manage_hosts and declared.hosts.keys() != members:
-            yield _members_differ(declared, members)
+        listed = possible_members(declared, members, absent)
+        if declared.hosts is not None and not declared.manage_hosts and listed != members:
+            yield _members_differ(declared, listed, members)
         missing: dict[Location, list[str]] = {}
         for host, entry in (declared.hosts or {}).items():
-            if host not in known and host not in members and declared.manage_hosts:
+            if host not in known and host not in members and host not in absent and declared.manage_hosts:
                 missing.setdefault(entry.location, []).append(host)
         for where, hosts in missing.items():
             near = meant(hosts[0])
-            suggestion = f"did you mean {near}? Aggregates take the compute service's name" if near else None
+            correction = did_you_mean(near, f"{UNKNOWN_HOST.fix}.")
+            suggestion = f"{correction} Aggregates take the compute service's name." if near else correction
+            suggestion += " If the host is out for repair, list it under `absent` too"
             yield finding(UNKNOWN_HOST, where, f"the cloud has no compute service {listing(hosts)}", suggestion)
 
 
-def _members_differ(declared: DeclaredAggregate, members: frozenset[str]) -> Finding:
-    listed = frozenset(declared.hosts or ())
+def _absent_hosts(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
+    unreported = set(missing_hosts(catalog, cloud))
+    for declared in catalog.aggregates.values():
+        if hosts := frozenset(unreported.intersection(declared.absent)):
+            unreported -= hosts
+            message = f"the cloud lacks {host_list(hosts)}, which `absent` allows"
+            yield declared.finding(Problem(ABSENT_HOST, message, key="absent", part="field"))
+
+
+def _members_differ(declared: DeclaredAggregate, listed: frozenset[str], members: frozenset[str]) -> Finding:
     parts = [
         f"{verb} {listing(hosts)}"
         for verb, hosts in (("lacks", listed - members), ("also has", members - listed))
@@ -143,15 +153,6 @@ def _members_differ(declared: DeclaredAggregate, members: frozenset[str]) -> Fin
     where, subject = declared.fields[declared.hosts_field].item.key_location, ("aggregate", declared.name)
     message = f"in the cloud it {' and '.join(parts)}"
     return finding(MEMBERS_DIFFER, where, message, subject=subject, name_subject=True)
-
-
-def _projects(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
-    directory = ProjectDirectory(cloud.projects)
-    for ref in project_refs(catalog):
-        try:
-            directory.find(ref)
-        except InputError as error:
-            yield finding(UNKNOWN_PROJECT, ref.location or catalog.locate(), error.message, error.fix)
 
 
 def _project_lists(context: Context) -> Iterator[Finding]:

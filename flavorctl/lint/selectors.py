@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from flavorctl.catalog.absent_hosts import missing_hosts, missing_members
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate, NodeClass, Selector
 from flavorctl.catalog.selectors import Selection, selections
 from flavorctl.findings import Finding, Problem
@@ -17,9 +18,10 @@ def check(context: Context) -> Iterator[Finding]:
     catalog, cloud = context.catalog, context.existing
     if cloud is None:
         return
-    found = selections(catalog, cloud)
+    found, missing = selections(catalog, cloud), missing_hosts(catalog, cloud)
     for declared, selector in _selectors(catalog):
-        problems = (*_unknown_names(selector, cloud), *_unexpected(selector, found[declared.name], declared, cloud))
+        unexpected = _unexpected(selector, found[declared.name], declared, cloud, missing_members(declared, missing))
+        problems = (*_unknown_names(selector, cloud), *unexpected)
         yield from (declared.finding(problem._replace(key="select", part="field")) for problem in problems)
     yield from _claimed_twice(catalog, context.desired)
 
@@ -37,18 +39,23 @@ def _unknown_names(selector: Selector, cloud: Cloud) -> Iterator[Problem]:
                 yield Problem(SELECTOR_UNCERTAIN, f"Placement does not know {name}, so no host has it", fix)
 
 
-def _unexpected(selector: Selector, found: Selection, declared: DeclaredAggregate, cloud: Cloud) -> Iterator[Problem]:
+def _unexpected(
+    selector: Selector, found: Selection, declared: DeclaredAggregate, cloud: Cloud, missing: frozenset[str]
+) -> Iterator[Problem]:
+    """An absent host counts. If only another aggregate names it and its hardware decides, it may count or not."""
+    counted = missing.intersection(declared.absent) if selector.traits.names or selector.resources.names else missing
     if found.undecided:
         message = f"select cannot judge {host_list(found.undecided)}, so a member stays and no other host joins"
         yield Problem(SELECTOR_UNCERTAIN, message)
-    if selector.count is None and not found.hosts:
+    if selector.count is None and not (found.hosts or counted):
         fix = "correct it, or write `count: 0` in it if no host is expected yet"
         yield Problem(SELECTOR_COUNT, "select finds no host", fix, severity="warning")
-    elif selector.count not in (None, len(found.hosts)):
+    elif selector.count is not None and not len(counted) <= selector.count - len(found.hosts) <= len(missing):
         members = cloud.aggregates[declared.name].hosts if declared.name in cloud.aggregates else frozenset()
-        changes = (("newly takes", found.hosts - members), ("drops", members - found.hosts))
+        changes = (("newly takes", found.hosts - members), ("drops", members - found.hosts - missing))
         details = "".join(f"; it {verb} {host_list(hosts)}" for verb, hosts in changes if hosts)
-        message = f"select finds {count(len(found.hosts), 'host')}, and its count is {selector.count}{details}"
+        absent = f" beside the absent {host_list(counted)}" if counted else ""
+        message = f"select finds {count(len(found.hosts), 'host')}{absent}, and its count is {selector.count}{details}"
         yield Problem(SELECTOR_COUNT, message)
 
 

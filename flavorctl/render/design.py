@@ -8,7 +8,7 @@ from flavorctl.access import as_admins_boot_it
 from flavorctl.catalog.declared import Catalog, ProjectRef
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.pinning import GIVEN_TRAIT_KEY
-from flavorctl.catalog.projects import project_refs
+from flavorctl.catalog.projects import current, project_refs
 from flavorctl.explain.zones import other_zones_with_hosts
 from flavorctl.lint.keys.extra_specs import silent_misspelling
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, TENANT_KEY
@@ -132,7 +132,7 @@ def _project(catalog: Catalog, scheduler: Scheduler, boot: BootRequest, hosts: f
     """Find a project that may use the flavor and reaches some of its hosts. None is the admin's own project."""
     flavor, declared = boot.flavor, catalog.flavors[boot.flavor.name]
     aggregates = (catalog.aggregates[catalog.node_classes[name].aggregate] for name in declared.node_classes)
-    reserving = [project for aggregate in aggregates for project in aggregate.projects]
+    reserving = [project for aggregate in aggregates for project in current(aggregate.projects)]
     for project in reserving:
         if flavor.public or project.label in flavor.projects:
             return project

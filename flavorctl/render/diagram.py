@@ -51,4 +51,4 @@ def _users(declared: DeclaredFlavor) -> ProjectBox:
 
 
 def _labels(projects: Iterable[ProjectRef]) -> tuple[str, ...]:
-    return tuple(sorted({project.label for project in projects}))
+    return tuple(sorted({project.label_with_end for project in projects}))

@@ -13,11 +13,12 @@ from typing import NamedTuple
 import yaml
 
 from flavorctl.access import is_isolated
+from flavorctl.catalog.absent_hosts import missing_hosts
 from flavorctl.catalog.declared import Catalog, NodeClass
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.nodes import declared_cloud, nodes_by_host
 from flavorctl.catalog.other_services import ownership_findings, owning_service
-from flavorctl.catalog.projects import ProjectDirectory
+from flavorctl.catalog.projects import ProjectDirectory, current
 from flavorctl.errors import RefusedError
 from flavorctl.hypervisor_crd import API_VERSION, Hypervisor, reserved_projects
 from flavorctl.model import Aggregate, Cloud
@@ -26,6 +27,8 @@ from flavorctl.phrases import listing
 _ANNOTATION = "nova.openstack.cloud.sap"
 _OBJECT_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
 _PROJECT_ID = re.compile(r"[0-9a-f]{32}")
+_NO_PROJECT = "0" * 32
+"""An empty allowedProjects admits every project, so a host that is closed to all gets an id that none has."""
 _HEADER = """\
 # Written by flavorctl. Each list is the whole list: the operator takes a host
 # out of every aggregate, and takes off every CUSTOM_ trait, that is not here.
@@ -58,7 +61,7 @@ def hypervisor_patches(
     objects = {each.node.host: each for each in hypervisors}
     if found := next(ownership_findings(catalog, existing), None):
         raise RefusedError(f"{found.location}: {found.message}", found.suggestion)
-    _check_objects(catalog, objects)
+    _check_objects(catalog, objects, missing_hosts(catalog, existing))
     _check_projects(catalog, existing)
     # The objects list no projects. Without a snapshot, only those that the catalog gives by id are known.
     with_projects = replace(existing, projects=existing.projects or declared_cloud(catalog).projects)
@@ -89,7 +92,7 @@ def hypervisor_patches(
     return RenderedPatches(_HEADER + "".join(_document(patch, objects[patch.host]) for patch in patches), warnings)
 
 
-def _check_objects(catalog: Catalog, objects: Mapping[str, Hypervisor]) -> None:
+def _check_objects(catalog: Catalog, objects: Mapping[str, Hypervisor], absent: frozenset[str]) -> None:
     """Refuse if a host needs a patch to join its aggregates but has no object. It would stay open to everyone."""
     left_to_the_operator = {
         host
@@ -97,7 +100,7 @@ def _check_objects(catalog: Catalog, objects: Mapping[str, Hypervisor]) -> None:
         if not each.manage_hosts and not _is_bare_metal(catalog, name)
         for host in each.hosts or ()
     }
-    if lacking := left_to_the_operator - objects.keys():
+    if lacking := left_to_the_operator - objects.keys() - absent:
         raise RefusedError(
             f"there is no Hypervisor object for {listing(lacking)}, listed under `manage_hosts: false`",
             "correct the name, take the host out of the catalog, or save all of `kubectl get hypervisors -o yaml`",
@@ -105,13 +108,16 @@ def _check_objects(catalog: Catalog, objects: Mapping[str, Hypervisor]) -> None:
 
 
 def _check_projects(catalog: Catalog, existing: Cloud) -> None:
-    refs = [
+    refs = current(
         ref for name, each in catalog.aggregates.items() if not _is_bare_metal(catalog, name) for ref in each.projects
-    ]
+    )
     if existing.projects:
         directory = ProjectDirectory(existing.projects)
         for ref in refs:
-            directory.find(ref)
+            if ref.tag is not None and directory.lacks_tags:
+                raise RefusedError(f"the snapshot has no tags, which {ref.label} needs", "make the snapshot again")
+            if not directory.is_rule(ref) and (directory.named(ref) or not ref.optional):
+                directory.find(ref)
     elif names := {ref.label for ref in refs if ref.label != ref.id and not _PROJECT_ID.fullmatch(ref.label)}:
         message = f"allowedProjects takes ids, and the catalog has only the name of {listing(names)}"
         raise RefusedError(message, "add --snapshot FILE, from `flavorctl snapshot`, or write {id: ...}")
@@ -159,10 +165,20 @@ def _patches(
         said_open = bool(classes) and all(each.said_open_to_projects for each in classes)
         # An empty list opens the host to all, so a line that is merely missing must not empty it.
         projects = reserved_projects(aggregates) if catalog_projects or said_open else before.allowed_projects
+        if not catalog_projects and _is_closed(catalog, aggregates):
+            projects = reserved_projects(aggregates) or frozenset({_NO_PROJECT})
         # The traits are sorted, because the operator compares them with Placement's list in order.
         yield _HostPatch(
             host, aggregates, sorted(trait for trait in traits if trait.startswith("CUSTOM_")), sorted(projects)
         )
+
+
+def _is_closed(catalog: Catalog, aggregates: Sequence[Aggregate]) -> bool:
+    """Whether one of the aggregates is a class whose entries take no project now."""
+    reserved = (
+        each for each in aggregates if each.name in catalog.aggregates and catalog.aggregates[each.name].projects
+    )
+    return any(not reserved_projects([each]) for each in reserved)
 
 
 def _classes_listing(catalog: Catalog, host: str) -> list[NodeClass]:
@@ -234,7 +250,9 @@ def _change_warnings(patches: Sequence[_HostPatch], objects: Mapping[str, Hyperv
             *(f"the spec no longer asks for the aggregate {name}" for name in sorted(before.wanted_aggregates - names)),
             *(f"the trait {trait} is taken off" for trait in sorted(before.wanted_traits.difference(patch.traits))),
         ]
-        if patch.projects and not reserved_projects(patch.aggregates):
+        if patch.projects == [_NO_PROJECT]:
+            messages.append("no entry of its class takes a project, so allowedProjects has an id that no project has")
+        elif patch.projects and not reserved_projects(patch.aggregates):
             messages.append(
                 "allowedProjects is kept, though the catalog names no project. `projects: []` on its class empties it"
             )

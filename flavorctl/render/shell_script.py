@@ -3,13 +3,13 @@
 import shlex
 from collections.abc import Iterable, Iterator
 
+from flavorctl.catalog.absent_hosts import absent_hosts
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate, ProjectRef
-from flavorctl.catalog.desired import custom_traits_named, desired_cloud
+from flavorctl.catalog.desired import custom_traits_named, desired_cloud, reservation_metadata
 from flavorctl.catalog.expected_cloud import normalized_url
 from flavorctl.catalog.on_cloud import declared_release
 from flavorctl.catalog.other_services import owning_service, service_owning_declared
-from flavorctl.catalog.pinning import tenant_metadata
-from flavorctl.catalog.projects import project_refs
+from flavorctl.catalog.projects import current, granting_refs, project_refs
 from flavorctl.errors import InputError
 from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.keys.validation import nova_accepts
@@ -95,6 +95,9 @@ def script(catalog: Catalog) -> str:
     if selecting := [name for name, each in catalog.aggregates.items() if each.selector]:
         message = f"a script cannot find the hosts of {listing(selecting)}, which `select` chooses in the cloud"
         raise InputError(message, "use `flavorctl apply`, or list the hosts")
+    if rules := entries_that_need_the_cloud(catalog):
+        message = f"a script cannot find the projects of {listing(rules)}, which only the cloud tells"
+        raise InputError(message, "use `flavorctl apply`, or list the projects by name or id, without `optional`")
     desired = desired_cloud(catalog)
     variables = {label: f"project_{n}" for n, label in enumerate(desired.projects, 1)}
     keys = [*(f.extra_specs for f in desired.flavors.values()), *(a.metadata for a in catalog.aggregates.values())]
@@ -104,6 +107,7 @@ def script(catalog: Catalog) -> str:
     release_check, limits = list(_expected_release(catalog, desired)), list(_unified_limits(desired, variables))
     blocks = [
         [_HEAD],
+        _expected_day(current(granting_refs(catalog))),
         _expected_cloud(catalog),
         [READ_REGION] if (release_check or limits) and not catalog.expect.get("region") else [],
         release_check,
@@ -118,6 +122,21 @@ def script(catalog: Catalog) -> str:
         _quotas(desired, variables),
     ]
     return "\n\n".join(filter(None, map("\n".join, blocks))) + "\n"
+
+
+def entries_that_need_the_cloud(catalog: Catalog) -> set[str]:
+    """A name with only ? or [ is looked up as it is. If it is a glob, the script stops before its first write."""
+    return {
+        ref.label
+        for ref in current(granting_refs(catalog))
+        if ref.optional or ref.tag is not None or (ref.looks_like_rule and "*" in (ref.name or "*"))
+    }
+
+
+def _expected_day(grants: Iterable[ProjectRef]) -> Iterator[str]:
+    if last_day := min((ref.until for ref in grants if ref.until), default=None):
+        refusal = f'echo "a grant in this script ended on {last_day}: render it again" >&2; exit 1'
+        yield f"(( $(date -u +%Y%m%d) <= {last_day:%Y%m%d} )) ||\n  {{ {refusal}; }}"
 
 
 def _expected_cloud(catalog: Catalog) -> Iterator[str]:
@@ -184,8 +203,8 @@ def _aggregate(
     """The metadata comes before the hosts, so that each host is reserved by the request that adds it."""
     zone = [option("zone", declared.availability_zone)] if declared.availability_zone else []
     yield f"{variable}=$({_command('openstack aggregate create -f value -c id', zone, operand(declared.name))})"
-    ids = [f"${{{variables[ref.label]}}}" for ref in declared.projects]
-    tenants = tenant_metadata(ids, catalog.scheduler)
+    ids = list(dict.fromkeys(f"${{{variables[ref.label]}}}" for ref in current(declared.projects)))
+    tenants = reservation_metadata(catalog, declared, ids)
     if len(ids) > 1 and TENANT_KEY in tenants:  # in the order that apply would write
         listed = " ".join(f'"{project}"' for project in ids)
         tenants[TENANT_KEY] = f"$(printf '%s\\n' {listed} | LC_ALL=C sort | paste -sd, -)"
@@ -195,8 +214,12 @@ def _aggregate(
     ]
     if words:
         yield _command("openstack aggregate set", words, f'"${variable}"')
+    absent = absent_hosts(catalog)
     for host in sorted(declared.hosts or ()) if declared.manage_hosts else ():
-        yield f'openstack aggregate add host "${variable}" {operand(host)} >/dev/null'
+        add = f'openstack aggregate add host "${variable}" {operand(host)} >/dev/null'
+        if host in absent:
+            yield f"present=$(openstack compute service list --service=nova-compute {option('host', host)} -f value)"
+        yield f"[[ -z $present ]] || {add}" if host in absent else add
 
 
 def _flavor(catalog: Catalog, flavor: Flavor, variables: dict[str, str]) -> Iterator[str]:

@@ -6,16 +6,46 @@ UNKNOWN_HOST = Rule(
     "unknown-host",
     "error",
     "A host is not a compute service of the cloud. Aggregates take the service's host name, spelt exactly, which may "
-    "differ from the hypervisor's.",
+    "differ from the hypervisor's. A host that is out for repair may be missing if `absent` lists it.",
     "use the name that `openstack compute service list --service nova-compute` shows",
+    judges_hosts=True,
+)
+ABSENT_HOST = Rule(
+    "absent-host",
+    "note",
+    "The cloud lacks a host that is listed under `absent`, so plans leave it out. When it returns it is in no "
+    "aggregate, and so open to any flavor, until the next apply.",
+    "when it returns, keep its compute service disabled until you have run apply",
     judges_hosts=True,
 )
 UNKNOWN_PROJECT = Rule(
     "unknown-project",
     "error",
-    "A project does not exist, or its name exists in several domains.",
+    "A project or a domain does not exist, or a project's name exists in several domains.",
     "correct the name, or add its domain",
     judges_hosts=True,
+)
+PROJECT_RULE_EMPTY = Rule(
+    "project-rule-empty",
+    "warning",
+    "A glob, domain or tag in a list of projects matches no project, or an optional project exists only in "
+    "another letter case.",
+    "correct it, or add `optional: true` if it may match none",
+    judges_hosts=True,
+)
+PROJECT_RULE_UNCERTAIN = Rule(
+    "project-rule-uncertain",
+    "warning",
+    "A glob, domain or tag may take fewer projects than is meant: the snapshot has no tags, Keystone cut its list "
+    "short, or what looks like a glob is one project's name.",
+    "make the snapshot again, raise Keystone's list_limit, or give the glob its domain",
+    judges_hosts=True,
+)
+GRANT_ENDING = Rule(
+    "grant-ending",
+    "warning",
+    "A grant's `until` day is at most two weeks away. Only `flavorctl check` reports it.",
+    "move `until` if the access is still needed; otherwise the first apply after that day takes it away",
 )
 TWO_ZONES = Rule(
     "two-zones", "error", "A host would be in two availability zones.", "take it out of one of them", judges_hosts=True

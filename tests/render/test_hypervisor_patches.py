@@ -67,6 +67,13 @@ def test_each_hypervisor_gets_its_three_lists_and_nothing_else(tmp_path):
     }
 
 
+def test_a_class_whose_grants_have_ended_admits_no_project_and_an_absent_host_needs_no_object(tmp_path):
+    gpu = "hosts: [gpu-1, gpu-2], absent: [gpu-2], manage_hosts: false, projects: [{name: web, until: 2020-01-01}]"
+    path = write_catalog(tmp_path, LAB_CLOUD, f"node_classes: {{gpu: {{{gpu}}}}}")
+    run = render(path, *objects(tmp_path, "gpu-1"))
+    assert {host: spec["allowedProjects"] for host, spec in specs(run).items()} == {"gpu-1": ["0" * 32]}
+
+
 def test_no_patch_is_written_without_the_objects(tmp_path):
     path = write_catalog(tmp_path, "node_classes: {general: {hosts: [gen-01], manage_hosts: false}}")
     for options in ((), ("--snapshot", REPOSITORY / "examples/snapshot.json")):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from flavorctl.catalog.absent_hosts import absent_hosts
 from flavorctl.catalog.declared import DeclaredAggregate
 from flavorctl.catalog.editing import OneLine
 from flavorctl.catalog.pinning import tenant_metadata
@@ -9,7 +10,7 @@ from flavorctl.errors import RefusedError
 from flavorctl.hostlist import compress_hosts, expand_hosts, host_list
 from flavorctl.importers.adopt.entries import ProjectSpelling, aggregate_fields
 from flavorctl.importers.into.editor import CatalogEditor, WantedValues
-from flavorctl.importers.into.grants import grant_fields
+from flavorctl.importers.into.grants import grant_fields, refuse_losing_rules
 from flavorctl.importers.naming import can_list_hosts
 from flavorctl.model import Aggregate
 from flavorctl.nova.metadata import split_values, tenant_entries
@@ -34,7 +35,13 @@ def change_aggregate(editor: CatalogEditor, existing: Aggregate, desired: Aggreg
         if declared.selector:
             message = f"its hosts come from `select`, which is wrong about {host_list(existing.hosts ^ desired.hosts)}"
             raise RefusedError(message, "change the selector by hand")
-        fields["hosts"] = _host_entries(existing.hosts, list(declared.item.texts("hosts")))
+        # A host that is out for repair keeps its place, although the cloud cannot have it in the aggregate.
+        away = absent_hosts(editor.catalog).intersection(declared.hosts or ()) - desired.hosts
+        hosts = existing.hosts | away
+        fields["hosts"] = _host_entries(hosts, list(declared.item.texts("hosts")))
+        if left := declared.absent.keys() & desired.hosts - hosts:
+            message = f"the cloud has {host_list(frozenset(left))} again, and not yet in the aggregate"
+            raise RefusedError(message, "let apply add it, or take it out of `absent` first")
     if existing.availability_zone != desired.availability_zone:
         fields["availability_zone"] = existing.availability_zone
     keys = changed_keys(desired.metadata, existing.metadata)
@@ -42,6 +49,7 @@ def change_aggregate(editor: CatalogEditor, existing: Aggregate, desired: Aggreg
         projects = _reserved_for(editor, existing)
         if projects != spelling.directory.ids(declared.projects):
             # The keys that remain to be written are known only once the class has its new projects.
+            refuse_losing_rules(projects, declared, spelling)
             fields, keys = fields | grant_fields(projects, declared.fields, editor.catalog, spelling), {}
     _refuse_lost_generated_keys(declared, keys)
     editor.change(declared, WantedValues(fields, keys))

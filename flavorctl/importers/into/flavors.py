@@ -17,7 +17,7 @@ from flavorctl.importers.adopt.entries import ProjectSpelling
 from flavorctl.importers.adopt.flavor_sections import chosen_id, written_size
 from flavorctl.importers.into.class_specs import Classes, ClassSpecs
 from flavorctl.importers.into.editor import CatalogEditor, WantedValues
-from flavorctl.importers.into.grants import grant_fields
+from flavorctl.importers.into.grants import grant_fields, refuse_losing_rules
 from flavorctl.importers.into.patches import After
 from flavorctl.importers.naming import family as first_part
 from flavorctl.model import Flavor
@@ -52,6 +52,8 @@ class FlavorWriter:
         }
         if (existing.public, existing.projects) != (desired.public, desired.projects):
             grants = existing.projects if declared.manage_projects else frozenset()
+            if declared.manage_projects and not existing.public:
+                refuse_losing_rules(grants, declared, self._spelling)
             fields |= grant_fields(grants, declared.fields, self._catalog, self._spelling) | {"public": existing.public}
             fields |= {"retired": False} if declared.retired else {}
         keys = changed_keys(desired.extra_specs, existing.extra_specs)

@@ -4,9 +4,27 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from flavorctl.catalog.declared import Catalog, Origin
+from flavorctl.catalog import dates
+from flavorctl.catalog.declared import Catalog, Declared, Origin
 from flavorctl.catalog.value_reader import ValueReader
+from flavorctl.errors import RefusedError
 from flavorctl.importers.adopt.entries import ProjectSpelling
+from flavorctl.phrases import listing
+
+
+def refuse_losing_rules(ids: frozenset[str], declared: Declared, spelling: ProjectSpelling) -> None:
+    """Refuse to follow the cloud where names would replace a rule, or where a grant that has ended would last."""
+    directory = spelling.directory
+    for rule in filter(directory.is_rule, declared.projects):
+        if lacking := directory.ids([rule]) - ids:
+            message = (
+                f"its rule {rule.label} takes {listing(map(directory.label, lacking))}, which the cloud leaves out"
+            )
+            raise RefusedError(message, "let apply grant it, or change the rule by hand")
+    last_days = directory.last_days(declared.projects)
+    if ended := [project for project in ids if dates.has_passed(last_days.get(project))]:
+        message = f"the grant to {listing(map(directory.label, ended))} has ended, and the cloud still has it"
+        raise RefusedError(message, "let apply revoke it, or move `until` by hand")
 
 
 def grant_fields(
@@ -22,8 +40,8 @@ def grant_fields(
     entry = replace(catalog.tree, value={name: origin.item for name, origin in written.items()})
     named, listed = entry.elements("access_lists"), entry.elements("projects")
     lists = [each.value for each in named if ids and members[each.value] <= ids]
-    kept = {project: each.data() for each in listed if (project := directory.id_of(reader.project(each))) in ids}
-    rest = ids.difference(kept, *(members[name] for name in lists))
+    kept = {ref: each.data() for each in listed if ids and directory.ids([ref := reader.project(each)]) <= ids}
+    rest = ids.difference(directory.ids(kept), *(members[name] for name in lists))
     if rest and (exact := next((name for name in members if members[name] == rest), None)):
         lists, rest = [*lists, exact], frozenset()
     fields = {"access_lists": tuple(lists), "projects": (*kept.values(), *spelling.of_all(rest))}

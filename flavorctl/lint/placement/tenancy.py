@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cache
 
-from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor
+from flavorctl.catalog.declared import Declared, DeclaredAggregate, DeclaredFlavor
 from flavorctl.catalog.needed_settings import projects_field
-from flavorctl.catalog.projects import ProjectDirectory
+from flavorctl.catalog.projects import ProjectDirectory, current
 from flavorctl.explain.fixes import describe_rejection
 from flavorctl.findings import Finding, Problem
 from flavorctl.hostlist import host_list
@@ -21,7 +22,7 @@ def check(analysis: PlacementAnalysis) -> Iterator[Finding]:
     reserved = {
         name: ids
         for name, aggregate in analysis.cloud.aggregates.items()
-        if (ids := listed_projects(aggregate.metadata.items()))
+        if (ids := listed_projects(aggregate.metadata.items())) or _is_reserved_class(analysis, name)
     }
     if not reserved:
         return
@@ -38,6 +39,10 @@ def check(analysis: PlacementAnalysis) -> Iterator[Finding]:
             yield from _check_not_confined(analysis, declared, reserved[name], open_hosts, directory)
 
 
+def _is_reserved_class(analysis: PlacementAnalysis, aggregate: str) -> bool:
+    return aggregate in analysis.catalog.aggregates and bool(analysis.catalog.aggregates[aggregate].projects)
+
+
 def _check_grants(analysis: PlacementAnalysis, directory: ProjectDirectory) -> Iterator[Finding]:
     """Check one project of each kind. Projects that the same aggregates name in the same way reach the same hosts."""
     mentions = defaultdict(set)
@@ -46,14 +51,33 @@ def _check_grants(analysis: PlacementAnalysis, directory: ProjectDirectory) -> I
             for project in split_values(value):
                 mentions[project].add((name, key == TENANT_KEY, project == value))
     kinds = {project: frozenset(where) for project, where in mentions.items()}
+
+    @cache
+    def by_kind(granted: frozenset[str]) -> list[list[str]]:
+        alike = defaultdict(list)
+        # A project that the cloud lacks has its own finding.
+        for project in sorted(granted & analysis.cloud.projects.keys()):
+            alike[kinds.get(project)].append(project)
+        return list(alike.values())
+
     for outcome, _, flavors in analysis.flavor_groups:
         for declared in flavors if outcome.possible_hosts else ():
-            alike = defaultdict(list)
-            # A project that the cloud lacks has its own finding.
-            for project in analysis.flavor(declared).projects & analysis.cloud.projects.keys():
-                alike[kinds.get(project)].append(project)
-            for projects in alike.values() if len(alike) > 1 else ():
-                yield from _check_grant(analysis, declared, sorted(projects), directory)
+            groups = by_kind(analysis.flavor(declared).projects)
+            for projects in groups if len(groups) > 1 and not depends_on_rules(analysis, declared) else ():
+                yield from _check_grant(analysis, declared, projects, directory)
+
+
+def depends_on_rules(analysis: PlacementAnalysis, declared: DeclaredFlavor) -> bool:
+    """Tell whether only a cloud can say if the flavor's projects are among those that its hosts are reserved for."""
+    if not analysis.offline:
+        return False
+    classes = declared.node_classes or analysis.catalog.node_classes
+    aggregates = (analysis.aggregate(analysis.catalog.node_classes[name]) for name in classes)
+    return any(map(_has_rules, (declared, *aggregates)))
+
+
+def _has_rules(owner: Declared) -> bool:
+    return any(ref.looks_like_rule for ref in current(owner.projects))
 
 
 def _check_grant(
@@ -75,7 +99,7 @@ def _check_grant(
         message += "; the catalog does not say whether that is on"
     severity = "warning" if unlisted or not config.declared else PROJECT_NO_HOST.severity
     suggestion = f"withdraw the grant, or {cause.fix.text}"
-    where = next((ref.location for ref in declared.projects if directory.id_of(ref) == projects[0]), None)
+    where = next((ref.location for ref in declared.projects if projects[0] in directory.ids([ref])), None)
     own = declared.fields["projects"].item.value if "projects" in declared.fields else None
     field = "projects" if any(entry.location == where for entry in own or ()) else projects_field(declared)
     yield declared.finding(Problem(PROJECT_NO_HOST, message, suggestion, field, "field", None, severity))
@@ -88,7 +112,11 @@ def _check_widened(
     directory: ProjectDirectory,
 ) -> Iterator[Finding]:
     aggregates, own = analysis.cloud.aggregates, directory.ids(declared.projects)
+    own |= directory.undecided(declared.projects, frozenset[str]().union(*reserved.values()))
     for name, ids in reserved.items():
+        other = analysis.catalog.aggregates.get(name, declared)
+        if analysis.offline and (_has_rules(declared) or _has_rules(other)):
+            continue  # Only a cloud tells whether the two take the same projects.
         if (shared := aggregates[name].hosts & aggregates[declared.name].hosts) and (others := ids - own):
             who = listing(map(directory.label, others))
             message = f"{who} can land on {host_list(shared)} too, through {TENANT_KEY} in the aggregate {name}"
@@ -105,7 +133,7 @@ def _check_confined(
     others: frozenset[str],
     directory: ProjectDirectory,
 ) -> Iterator[Finding]:
-    if analysis.catalog.scheduler.limit_tenants_to_placement_aggregate and others:
+    if analysis.catalog.scheduler.limit_tenants_to_placement_aggregate and others and projects:
         who = listing(map(directory.label, projects))
         message = f"under limit_tenants_to_placement_aggregate, the reservation shuts {who} out of {host_list(others)}"
         yield declared.finding(Problem(PROJECT_CONFINED, message, None, projects_field(declared), "field"))
