@@ -42,6 +42,19 @@ def filled_in(text: str, layers: Sequence[Layer]) -> str:
     return _PLACEHOLDER.sub(lambda match: names.get(match[1], ""), text) if "family" in names else text
 
 
+def other_name(item: Item, layers: Sequence[Layer], reader: ValueReader) -> str:
+    """The name by which a flavor refers to another, filled in, or an empty text if it is faulty.
+
+    An old name that the cloud lacks is no error, so a placeholder that stayed in one would go unnoticed.
+    """
+    if any(layer.kind == "family" for layer in layers):
+        return filled_in(_checked_template(item, reader), layers)
+    if placeholder := _PLACEHOLDER.search(item.value):
+        reader.invalid(item, f"{placeholder[0]} is filled in only for the flavors of a family", "write the name out")
+        return ""
+    return str(item.value)
+
+
 def written_parts(family: Item) -> list[Item]:
     """The mappings of a family that hold flavor fields."""
     return [family, *family.entries("sizes").values(), *family.entries("variants").values()]
@@ -61,11 +74,15 @@ def _is_within_limit(families: Mapping[str, Item], reader: ValueReader) -> bool:
 
 
 def _name_template(family: Item, reader: ValueReader) -> str:
+    return _checked_template(family.entries()["name"], reader) if "name" in family.entries() else DEFAULT_NAME
+
+
+def _checked_template(item: Item, reader: ValueReader) -> str:
     """The template, or an empty text if it is faulty."""
-    template: str = family.get("name", DEFAULT_NAME)
+    template: str = item.value
     if unknown := re.search(r"\{[^{}]*\}|[{}]", _PLACEHOLDER.sub("", template)):
         fix = did_you_mean(nearest(unknown[0].lower(), _PLACEHOLDERS, 0.7), "use {family}, {size} and {variant}")
-        reader.invalid(family.entries()["name"], f"a name cannot hold {unknown[0]}", fix)
+        reader.invalid(item, f"a name cannot hold {unknown[0]}", fix)
         return ""
     return template
 

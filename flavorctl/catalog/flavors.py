@@ -102,6 +102,7 @@ def _read_flavor(
     merged = replace(item, value={key: origin.item for key, origin in fields.items()})
     sizes = {field: reader.size(merged.value.get(field), unit) for field, unit in SIZE_UNITS.items()}
     retired = merged.get("retired", False)
+    public = merged.get("public", not fields.keys() & {"access_lists", "projects"})
     flavor = Flavor(
         name,
         merged.get("vcpus", 0),
@@ -112,7 +113,7 @@ def _read_flavor(
         id=merged.get("id") and families.filled_in(merged.get("id"), layers),
         # A folded scalar ends in a newline.
         description=families.filled_in(merged.get("description", ""), layers).rstrip("\n") or None,
-        public=not retired and merged.get("public", not fields.keys() & {"access_lists", "projects"}),
+        public=public and not retired,
         extra_specs={key: origin.item.value for key, origin in keys.items()},
     )
     projects = reader.projects(merged, access_lists)
@@ -128,9 +129,19 @@ def _read_flavor(
         flavor=flavor,
         node_classes=tuple(sorted(set(reader.defined(merged.elements("node_class"), classes, "node class")))),
         retired=retired,
+        successor=next(iter(_other_flavors(merged, "successor", layers, reader)), None),
+        renamed_from=_other_flavors(merged, "renamed_from", layers, reader),
+        public_unless_retired=public,
+        projects_unless_retired=projects,
         manage_projects=retired or merged.get("manage_projects", True),
         manage_description=merged.get("manage_description", True),
     )
+
+
+def _other_flavors(merged: Item, field: str, layers: Sequence[Layer], reader: ValueReader) -> tuple[str, ...]:
+    """The names that a field gives, each once."""
+    names = (families.other_name(item, layers, reader) for item in merged.elements(field) if item.value is not None)
+    return tuple(dict.fromkeys(filter(None, names)))
 
 
 def _with_scs_name(declared: DeclaredFlavor) -> DeclaredFlavor:

@@ -14,6 +14,7 @@ from flavorctl.catalog.family_findings import at_their_cause
 from flavorctl.catalog.file_source import DISK, FileSource
 from flavorctl.catalog.flavors import read_flavors
 from flavorctl.catalog.includes import CatalogFiles, read_files, root_file
+from flavorctl.catalog.renames import read_old_names
 from flavorctl.catalog.schema import ItemPath, check_and_convert
 from flavorctl.catalog.value_reader import ValueReader
 from flavorctl.nova.releases import Release
@@ -110,6 +111,7 @@ def _read_catalog(
     policy = settings.read_policy(tree, reader)
     written_flavors = read_flavors(tree, classes, access_lists, damaged_entries, reader, policy.scs)
     flavors = pinning.with_generated_specs(written_flavors, classes)
+    unmanaged = settings.read_unmanaged(tree)
     return Catalog(
         root=root,
         files=tuple(files.documents),
@@ -124,12 +126,13 @@ def _read_catalog(
         aggregates=pinning.with_generated_metadata(aggregates, classes, flavors.values(), scheduler),
         access_lists=access_lists,
         flavors=flavors,
+        new_names=read_old_names(flavors, unmanaged, reader),
         host_traits=pinning.host_traits(classes, flavors.values()),
         quotas=settings.read_quotas(tree, reader),
         assertions=read_assertions(tree, classes, access_lists, reader),
         approvals=read_approvals(tree),
         custom_keys=settings.read_custom_keys(tree, reader),
-        unmanaged=settings.read_unmanaged(tree),
+        unmanaged=unmanaged,
         policy=policy,
         findings=(),
         damaged=hosts_damaged,

@@ -33,7 +33,9 @@ def removed_since(earlier: EarlierCatalog, catalog: Catalog, existing: Cloud) ->
             f"by its cloud.expect, the catalog at {revision} was for another cloud, so nothing is pruned"
         ]
     flavors = {
-        name for name in old.flavors.keys() - catalog.flavors.keys() if not matches_any(name, old.unmanaged.flavors)
+        name
+        for name in (*old.flavors, *old.new_names)
+        if not (catalog.names_flavor(name) or matches_any(name, old.unmanaged.flavors))
     }
     aggregates = old.aggregates.keys() - catalog.aggregates.keys()
     traits = (name for name in old.host_traits.keys() - catalog.host_traits.keys() if name.startswith("CUSTOM_"))
@@ -59,7 +61,10 @@ def removed_since(earlier: EarlierCatalog, catalog: Catalog, existing: Cloud) ->
 
 def _made_by(old: Catalog, name: str, existing: Cloud) -> bool:
     """Nova cannot change these fields of a flavor, so one that differs in them was not made from that catalog."""
-    declared, live = old.flavors[name].flavor, existing.flavors[name]
+    live = existing.flavors[name]
+    if name in old.new_names:  # Of an old name, a catalog says only that it is retired.
+        return not (live.public or live.projects)
+    declared = old.flavors[name].flavor
     return not needs_replacing(live, replace(declared, id=declared.id or live.id))
 
 
