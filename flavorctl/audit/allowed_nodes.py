@@ -91,6 +91,11 @@ class AllowedNodes:
             self._all_allowed[outcome, allowed] = frozenset() < self._nodes_of(outcome) <= allowed
         return self._all_allowed[outcome, allowed]
 
+    def choices(self, server: Server, flavor: Flavor) -> tuple[str | None, frozenset[str]]:
+        """Return why Nova would refuse the server this flavor, and the nodes that may take it if they were empty."""
+        outcome = self._on_empty_hosts(server, flavor)
+        return outcome.refused, self._nodes_of(outcome)
+
     def request_key(self, server: Server) -> Hashable:
         """Servers with one flavor and one such key get the same answers."""
         image = tuple(self._image_of(server).items())

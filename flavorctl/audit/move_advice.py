@@ -79,7 +79,8 @@ class _Advisor:
         if move.undecided:
             warnings.append(f"it is not certain that the host accepts it: {move.undecided}")
         commands = move_commands(server, move.how, move.to_host, move.flavor)
-        return Remediation(with_cautions(_describe(move), warnings), commands)
+        successor = self._targets.successors.of(server)
+        return Remediation(with_cautions(_describe(move, successor.name if successor else None), warnings), commands)
 
     def of_stuck(self, server: Server, reason: str) -> Remediation:
         """Shelving stops a tenant's server, so it is advised only where more room would not help."""
@@ -130,11 +131,13 @@ class _Advisor:
         return any(change.kind in ("flavor", "aggregate", "provider") for change in changes)
 
 
-def _describe(move: Move) -> str:
+def _describe(move: Move, successor: str | None) -> str:
     if move.flavor is None:
         action = f"{'live-migrate' if move.how == 'live' else 'migrate'} it to an allowed host that has room"
     elif move.flavor.name == move.server.flavor.name:
         action = "no migration helps, so resize it to the flavor as it is now"
+    elif move.flavor.name == successor:
+        action = f"no migration helps, so resize it to its successor {successor}"
     else:
         action = f"no migration helps, so resize it to {move.flavor.name}, which is no smaller and has an allowed host"
     return f"{action}. This restarts it" if restarts(move.server, move.how) else action

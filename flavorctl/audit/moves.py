@@ -1,15 +1,18 @@
 """Answer the questions of the moves command. No answer sends a server to a host where the catalog forbids it."""
 
 import shlex
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
 
 from flavorctl.audit.allowed_nodes import AllowedNodes
 from flavorctl.audit.misplaced import goal_within_promises, misplaced_goal
+from flavorctl.audit.resize_targets import ResizeTargets
 from flavorctl.catalog.declared import Catalog
 from flavorctl.explain.promises import Promises
 from flavorctl.hostlist import host_list
-from flavorctl.model import Cloud
+from flavorctl.model import Cloud, Flavor, Server
 from flavorctl.nova.request import BootRequest
 from flavorctl.phrases import count
 from flavorctl.plan.diff import diff
@@ -19,6 +22,7 @@ from flavorctl.simulate.checks import other_host_of
 from flavorctl.simulate.moves import Goal, carry_out, plan_moves
 from flavorctl.simulate.moves.answer import MovesAnswer
 from flavorctl.simulate.moves.around_apply import plan_around_apply
+from flavorctl.simulate.moves.plan import MovePlan
 from flavorctl.simulate.moves.stale_hosts import moves_that_must_wait
 from flavorctl.simulate.requests import Request
 from flavorctl.simulate.server_states import assumptions_about
@@ -40,8 +44,37 @@ class MoveQuestions:
 
     def drain(self, hosts: frozenset[str]) -> MovesAnswer:
         goal = replace(goal_within_promises(self._promises), leaving=self._servers_on(hosts), closed_hosts=hosts)
-        answer = self._answer(f"drain {host_list(hosts)}", goal)
+        answer = self._answer(f"drain {host_list(hosts)}", replace(goal, resize_flavors=self._successor_if_retired))
         return replace(answer, drained=hosts, notes=(*self._advice_to_disable(hosts), *answer.notes))
+
+    def _successor_if_retired(self, server: Server) -> Iterable[Flavor]:
+        """A drain changes no server's flavor, unless the catalog has retired it and no migration helps."""
+        return self._targets.as_successor(server) if self._promises.catalog.is_retired(server.flavor.name) else ()
+
+    @cached_property
+    def _targets(self) -> ResizeTargets:
+        return ResizeTargets(self._promises, AllowedNodes(self._promises))
+
+    def _notes_on_successors(self, plan: MovePlan) -> Iterator[str]:
+        """Say what becomes of the plan's servers that have a retired flavor, and that it gives no successor."""
+        resized = {move.server.id: move.flavor.name for move in plan.moves if move.flavor}
+        stuck = {server.id: server for server, _ in plan.stuck}
+        servers = {move.server.id: move.server for move in plan.moves} | stuck
+        alike: Counter[tuple[str, str]] = Counter()
+        for server in servers.values():
+            is_retired = self._promises.catalog.is_retired(server.flavor.name)
+            successor = self._targets.successors.of(server) if is_retired else None
+            if successor is None or resized.get(server.id) == successor.name:
+                continue
+            needs_resize = server.id in stuck or server.id in resized
+            obstacle = self._targets.why_not_in_a_plan(server, successor) if needs_resize else successor.obstacle
+            if obstacle:
+                alike[server.flavor.name, f"no resize to its successor {successor.name} is planned: {obstacle}"] += 1
+            elif not needs_resize:
+                advice = f"`flavorctl audit` gives the commands for a resize to its successor {successor.name}"
+                alike[server.flavor.name, f"a migration keeps that flavor: {advice}"] += 1
+        for (flavor, text), number in sorted(alike.items()):
+            yield f"{count(number, 'server has', 'servers have')} the retired flavor {flavor}, and {text}"
 
     def clear_misplaced(self) -> MovesAnswer:
         goal = misplaced_goal(self._promises)
@@ -108,7 +141,7 @@ class MoveQuestions:
         else:
             plan, before_apply = plan_moves(simulator, goal), None
         waiting = moves_that_must_wait(simulator, plan.moves)
-        states_before, notes = dict(simulator.hosts), list(plan.notes)
+        states_before, notes = dict(simulator.hosts), [*plan.notes, *self._notes_on_successors(plan)]
         for move in plan.moves:
             notes += simulator.place(simulator.request_to_move(move.server, move.how, move.flavor)).notes()
             carry_out(simulator, [move])

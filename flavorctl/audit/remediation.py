@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from flavorctl.audit.resize_targets import ResizeTargets, is_replaced
+from flavorctl.audit.resize_targets import ResizeTargets, is_replaced, shrinking
 from flavorctl.explain.flavor_differences import SIZES
 from flavorctl.explain.promises import Promises
 from flavorctl.model import Flavor, Server
@@ -60,6 +60,12 @@ def _create_flavor(flavor: Flavor) -> tuple[Command, ...]:
     return (create, set_specs) if specs else (create,)
 
 
+def _alternative_to_a_resize(server: Server) -> str:
+    if migration_obstacle(server):
+        return "Leave it running, or ask its owner to move to a new server"
+    return "Leave it running, or offer its project a flavor that suits it"
+
+
 class FlavorRemedies:
     """It has a method for each kind of problem with a server's flavor."""
 
@@ -92,13 +98,31 @@ class FlavorRemedies:
 
     def leave_flavor(self, server: Server) -> Remediation:
         """Resize a server to another flavor. Shelving is no fix here, as the server would keep its flavor."""
+        successor = self._targets.successors.of(server)
+        if successor is None:
+            return self._resize_to_closest(server)
+        if successor.waits_for_apply:
+            advice = f"apply the catalog, which its successor {successor.name} waits for, and then audit again"
+            return Remediation(advice, self.apply().commands)
+        if successor.obstacle is None:
+            flavor = self._promises.cloud.flavors[successor.name]
+            advice = f"resize it to its successor {flavor.name}"
+            if loss := shrinking(server, flavor):
+                advice += f". Ask its owner first, as {loss}"
+            return self._resizing(server, advice, _resize(server, flavor))
+        why_not = f"it cannot be resized to its successor {successor.name}: {successor.obstacle}"
+        closest = self._targets.closest(server)
+        if closest is None or closest.name == successor.name:
+            return Remediation(f"{why_not}. {_alternative_to_a_resize(server)}")
+        advice, commands = self._resize_to_closest(server)
+        return Remediation(f"{why_not}. Instead, {advice}", commands)
+
+    def _resize_to_closest(self, server: Server) -> Remediation:
         if other := self._targets.closest(server):
             advice = f"resize it to {other.name}, the closest flavor that its project may use"
             return self._resizing(server, advice, _resize(server, other))
         no_flavor = f"there is no flavor to resize it to: {self._targets.why_no_other(server)}"
-        alternative = "Leave it running, or ask its owner to move to a new server"
-        if not migration_obstacle(server):
-            alternative = "Leave it running, or offer its project a flavor that suits it"
+        alternative = _alternative_to_a_resize(server)
         return Remediation(f"{'; '.join(filter(None, (no_flavor, shelving_obstacle(server))))}. {alternative}")
 
     def after_lost_access(self, server: Server) -> Remediation:

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator
 from functools import cached_property
 
 from flavorctl.audit.allowed_nodes import AllowedNodes, devices_of
+from flavorctl.audit.successors import Successors, SuccessorVerdict
 from flavorctl.catalog.other_services import owning_service
 from flavorctl.explain.flavor_differences import SIZES
 from flavorctl.explain.promises import Promises
@@ -27,6 +28,7 @@ class ResizeTargets:
 
     def __init__(self, promises: Promises, allowed: AllowedNodes) -> None:
         self._promises, self._allowed = promises, allowed
+        self.successors = Successors(promises, allowed)
         self._orders: dict[tuple[str, ...], list[Flavor]] = {}
         self._obstacles: dict[Hashable, str | None] = {}
         self._reasons: dict[Hashable, str] = {}
@@ -34,7 +36,7 @@ class ResizeTargets:
 
     def obstacle(self, server: Server, flavor: Flavor) -> str | None:
         """Say why a server must not take a flavor of the cloud, whatever the hosts."""
-        obstacles = (resize_obstacle(server, one) or _shrinking(server, one) for one in self._both_versions(flavor))
+        obstacles = (resize_obstacle(server, one) or shrinking(server, one) for one in self._both_versions(flavor))
         return next(filter(None, obstacles), None)
 
     def suits(self, server: Server, flavor: Flavor) -> bool:
@@ -49,12 +51,22 @@ class ResizeTargets:
         return self._closest[key]
 
     def in_one_resize(self, server: Server) -> Iterator[Flavor]:
-        """Yield the flavors that suit a server: its own, if Nova would resize it to that, and then the closest."""
+        """Yield the flavors that suit a server: its successor, its own if Nova would resize it to that, the closest."""
+        yield from self.as_successor(server)
         own = self._offered.get(server.flavor.name)
         if own and is_replaced(server.flavor, own) and self.suits(server, own):
             yield own
         if self.closest(server):
             yield from self._others(server)
+
+    def as_successor(self, server: Server) -> Iterator[Flavor]:
+        """Yield the successor of a server's flavor, if a plan of moves may resize the server to that."""
+        if (successor := self.successors.of(server)) and not self.why_not_in_a_plan(server, successor):
+            yield self._promises.cloud.flavors[successor.name]
+
+    def why_not_in_a_plan(self, server: Server, successor: SuccessorVerdict) -> str | None:
+        """A plan's moves are run as a whole, so none of them may make a server smaller, even for its successor."""
+        return successor.obstacle or self.obstacle(server, self._promises.cloud.flavors[successor.name])
 
     def why_no_other(self, server: Server) -> str:
         key = (definition(server.flavor), server.volume_backed, server.project)
@@ -120,13 +132,13 @@ class ResizeTargets:
 
     @cached_property
     def _offered(self) -> dict[str, Flavor]:
-        retired = {name for name, declared in self._promises.catalog.flavors.items() if declared.retired}
+        is_retired = self._promises.catalog.is_retired
         flavors = sorted(self._promises.cloud.flavors.items())
         # Blazar deletes the servers of a reservation's flavor when the lease ends.
-        return {name: flavor for name, flavor in flavors if name not in retired and not owning_service(flavor)}
+        return {name: flavor for name, flavor in flavors if not is_retired(name) and not owning_service(flavor)}
 
 
-def _shrinking(server: Server, new: Flavor) -> str | None:
+def shrinking(server: Server, new: Flavor) -> str | None:
     """Nova would carry these resizes out. It refuses to shrink a disk, which `resize_obstacle` says."""
     old = server.flavor
     for size, less in (("vcpus", "fewer vCPUs"), ("ram", "less RAM"), ("swap", "less swap")):

@@ -105,8 +105,9 @@ def _host_problems(promises: Promises, moves: MoveAdvice, server: Server) -> Ite
 def _flavor_problems(promises: Promises, remedies: FlavorRemedies, server: Server) -> Iterator[_Found]:
     name = server.flavor.name
     live, declared = promises.cloud.flavors.get(name), promises.catalog.flavors.get(name)
-    if declared and declared.retired:
-        yield "retired-flavor", "the flavor is retired", remedies.leave_flavor(server)
+    if promises.catalog.is_retired(name):
+        renamed = f"renamed to {promises.catalog.new_names[name]}, and " if declared is None else ""
+        yield "retired-flavor", f"the flavor is {renamed}retired", remedies.leave_flavor(server)
     elif live is None:
         yield "flavor-gone", "the cloud no longer has the flavor", remedies.after_deleted_flavor(server)
     elif not may_use(promises.desired.flavors.get(name, live), server.project):
@@ -122,8 +123,8 @@ def _flavor_problems(promises: Promises, remedies: FlavorRemedies, server: Serve
 def _differences_from_its_flavor(promises: Promises, server: Server) -> list[tuple[str, str, str]]:
     """There are none to report if the server is to leave its flavor anyway."""
     name = server.flavor.name
-    live, declared = promises.cloud.flavors.get(name), promises.catalog.flavors.get(name)
-    if live is None or (declared and declared.retired):
+    live = promises.cloud.flavors.get(name)
+    if live is None or promises.catalog.is_retired(name):
         return []
     keeps_access = may_use(promises.desired.flavors.get(name, live), server.project)
     return list(flavor_differences(server.flavor, live)) if keeps_access else []

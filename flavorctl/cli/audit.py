@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from flavorctl.catalog.admin_projects import default_admin_projects
 from flavorctl.cli import options, output
 from flavorctl.cli.running_cloud import Inputs, read_running_cloud
 from flavorctl.cli.sources import HostSource
@@ -46,9 +47,7 @@ def command(
     read = read_running_cloud(Inputs(path, (), source))
     cloud = read.existing or read.cloud
     promises = Promises(read.catalog, cloud)
-    default_admins = {
-        each.id for each in cloud.projects.values() if (each.name, each.domain_id) == ("admin", "default")
-    }
+    default_admins = default_admin_projects(cloud.projects)
     result = audit(promises, {promises.directory.parse(name).id for name in admin_projects} or default_admins)
     result = replace(result, notes=(*result.notes, *read.notes))
     if output_format == "json":

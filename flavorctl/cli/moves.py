@@ -72,9 +72,13 @@ def command(
 
     def projects_that_may_resize(cloud: Cloud) -> set[str]:
         catalog, _ = running_cloud.read_catalog(given)
-        return {server.project for server in AllowedNodes(Promises(catalog, cloud)).misplaced}
+        if misplaced:
+            return {server.project for server in AllowedNodes(Promises(catalog, cloud)).misplaced}
+        hosts = {find_host(cloud, name) for name in host_names}
+        leaving = (server for server in cloud.servers or () if server.host in hosts)
+        return {server.project for server in leaving if catalog.is_retired(server.flavor.name)}
 
-    quotas_of = projects_that_may_resize if misplaced else None
+    quotas_of = projects_that_may_resize if misplaced or (drain and given.path) else None
     read = running_cloud.read_running_cloud(given, as_planned=as_planned, quotas_of=quotas_of)
     cloud = read.cloud
     questions = MoveQuestions(read.catalog, read.existing or cloud, cloud if as_planned else None)

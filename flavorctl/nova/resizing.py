@@ -106,22 +106,34 @@ def needs_its_owner(server: Server) -> bool:
 
 def resize_obstacle(server: Server, flavor: Flavor) -> str | None:
     """Say why the server must not be resized to this flavor."""
+    return resize_refusal(server, flavor) or _change_obstacle(server, flavor)
+
+
+def resize_refusal(server: Server, flavor: Flavor) -> str | None:
+    """Say why the server cannot be resized to this flavor at all. `resize_obstacle` adds the resizes that do harm."""
     if obstacle := migration_obstacle(server):
         return obstacle
     if is_bare_metal_flavor(flavor):
         return "Nova resizes no server to a bare-metal flavor"
     if flavor.extra_specs.get(_ACCELERATORS):
         return f"Nova resizes no server to a flavor with accelerators ({_ACCELERATORS})"
-    return _change_obstacle(server, flavor)
+    return _disk_obstacle(server, flavor)
 
 
-def _change_obstacle(server: Server, new: Flavor) -> str | None:
+def _disk_obstacle(server: Server, new: Flavor) -> str | None:
+    """LibvirtDriver.migrate_disk_and_power_off refuses both. API.resize refuses a root disk that shrinks to 0."""
     old = server.flavor
-    # LibvirtDriver.migrate_disk_and_power_off refuses the first two.
     if new.ephemeral < old.ephemeral:
         return f"Nova cannot shrink its ephemeral disk of {format_size(old.ephemeral, 'GiB')}"
     if new.disk < old.disk and not server.volume_backed:
         return f"Nova cannot shrink its root disk of {format_size(old.disk, 'GiB')}"
+    return None
+
+
+def _change_obstacle(server: Server, new: Flavor) -> str | None:
+    old = server.flavor
+    if obstacle := _disk_obstacle(server, new):
+        return obstacle
     if old.swap and not new.swap:  # ComputeManager._update_bdm_for_swap_to_finish_resize
         return "a resize would delete its swap disk"
     if old.extra_specs == new.extra_specs:
