@@ -31,6 +31,9 @@ def _fields(declared: DeclaredFlavor) -> Iterator[tuple[str, Origin]]:
 
 
 def _field_value(declared: DeclaredFlavor, name: str, origin: Origin) -> str:
+    if name in ("successor", "renamed_from"):
+        value = getattr(declared, name)
+        return _as_typed(list(value) if isinstance(value, tuple) else value)
     is_derived = origin.generated or name in ("id", "description")
     return _as_typed(getattr(declared.flavor, name) if is_derived else origin.item.data())
 
