@@ -27,10 +27,14 @@ from flavorctl.plan.unfinished import Unfinished
 from flavorctl.plan.values import Plan
 
 
-def check_before_writing(session: Session, plan: Plan) -> None:
-    """Find out what would stop a replace halfway, while that still costs nothing."""
+def require_token_for_deletes(session: Session, plan: Plan) -> None:
     if any(isinstance(step, DeleteFlavor | DeleteAggregate) for step in plan.steps):
         session.login.require_lasting_token()
+
+
+def check_before_writing(session: Session, plan: Plan) -> None:
+    """Find out what would stop a replace halfway, while that still costs nothing."""
+    require_token_for_deletes(session, plan)
     replaced = {change.name for change in plan.changes if (change.action, change.kind) == ("replace", "flavor")}
     rebuilt = [step.flavor for step in plan.steps if isinstance(step, CreateFlavor) and step.name in replaced]
     session.map(lambda flavor: validate_specs(session, flavor, release_of(plan)), rebuilt)

@@ -33,7 +33,7 @@ class _Planned(NamedTuple):
     unfinished: Unfinished
 
 
-@click.command("apply")
+@click.command("apply", context_settings=planning.TAKES_FURTHER_NAMES)
 @options.optional_catalog_path
 @click.option(
     "--plan", "plan_file", type=options.FILE, help="Run exactly the plan that `plan --out` saved, without asking."
@@ -42,6 +42,7 @@ class _Planned(NamedTuple):
 @options.yes
 @planning.prune
 @planning.prune_removed
+@planning.only
 @planning.guard_flags
 @click.option(
     "--record",
@@ -60,6 +61,7 @@ def command(
     yes: bool,
     prune: bool,
     prune_removed: str | None,
+    only_names: tuple[str, ...],
     record_file: Path | None,
     show_all: bool,
     output_format: str,
@@ -68,12 +70,13 @@ def command(
     **flags: bool,
 ) -> None:
     """Make the cloud match a catalog, run a saved plan, or undo."""
+    only_names = planning.names_for_only(only_names, path)
     if sum(map(bool, (path, plan_file, undo_file))) != 1:
         raise click.UsageError("give one of PATH, --plan FILE and --undo RECORD")
     planning.check_prune_options(path, prune, prune_removed)
     allowed, findings = planning.allowed(flags), list[Finding]()
     if path:
-        catalog, findings = planning.checked_catalog(path, output_format, show_all)
+        catalog, findings = planning.checked_catalog(path, output_format, show_all, bool(only_names))
         pruning = planning.earlier_catalog(path, prune_removed) if prune_removed else prune
         planning.refuse_overwriting("--record", record_file, *catalog.files)
         session = inputs.session_for(catalog, cloud_options)
@@ -101,7 +104,7 @@ def command(
             return _Planned(plan, findings, cloud, recovery.unfinished(cloud))
         cloud = inputs.cloud_for(catalog, session, usage=True)
         unfinished = recovery.unfinished(cloud)
-        plan, found = planning.make_plan(catalog, findings, cloud, session, unfinished, pruning, allowed)
+        plan, found = planning.make_plan(catalog, findings, cloud, session, unfinished, pruning, allowed, only_names)
         return _Planned(plan, found, cloud, unfinished)
 
     confirmed: Plan | None = None
@@ -118,7 +121,10 @@ def command(
                 if lock.another_apply_has_written():
                     continue
                 plan, cloud = recheck(session, plan, allowed)  # the prompt may have waited for hours
+                if blocking(plan.guards, plan.allowed):
+                    output.show(planning.plan_page(plan, found, show_all, err=as_json), err=as_json)
                 refuse_unless_allowed(plan)
+            # apply/foreseeing.py makes the same checks for `plan --strict`.
             refuse_unless_finishing(plan, cloud, unfinished)
             check_before_writing(session, plan)
             record = ApplyRecord.before_writing(plan, found, cloud)

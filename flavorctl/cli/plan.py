@@ -1,9 +1,11 @@
 """flavorctl plan"""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
+from flavorctl.apply.foreseeing import foreseen_refusal, notes_on_what_is_not_foreseen
 from flavorctl.apply.recovery import Recovery
 from flavorctl.cli import inputs, options, planning, state_folder
 from flavorctl.cloud.snapshot import load_snapshot
@@ -15,17 +17,19 @@ from flavorctl.plan.undo import load_record
 CHANGES_FOUND = 3
 
 
-@click.command("plan")
+@click.command("plan", context_settings=planning.TAKES_FURTHER_NAMES)
 @options.optional_catalog_path
 @planning.undo
 @planning.prune
 @planning.prune_removed
+@planning.only
+@click.option("--strict", is_flag=True, help="Exit with 1 if apply would refuse the plan.")
 @click.option(
     "--check",
     is_flag=True,
     help="Exit with 3 if there are changes, or if a flavor outside the catalog reaches a reserved class.",
 )
-@click.option("--out", type=options.FILE, help="Save the plan, with any --allow flags, for `apply --plan`.")
+@click.option("--out", type=options.FILE, help="Save the plan, with its flags and approvals, for `apply --plan`.")
 @options.snapshot
 @options.show_all
 @options.output_format("markdown")
@@ -37,6 +41,8 @@ def command(
     undo_file: Path | None,
     prune: bool,
     prune_removed: str | None,
+    only_names: tuple[str, ...],
+    strict: bool,
     check: bool,
     out: Path | None,
     snapshot: Path | None,
@@ -50,12 +56,13 @@ def command(
 
     Never writes to the cloud.
     """
+    only_names = planning.names_for_only(only_names, path)
     if bool(path) == bool(undo_file):
         raise click.UsageError("give either PATH or --undo RECORD")
     planning.check_prune_options(path, prune, prune_removed)
     allowed, findings = planning.allowed(flags), list[Finding]()
     if path:
-        catalog, findings = planning.checked_catalog(path, output_format, show_all)
+        catalog, findings = planning.checked_catalog(path, output_format, show_all, bool(only_names))
         pruning = planning.earlier_catalog(path, prune_removed) if prune_removed else prune
         planning.refuse_overwriting("--out", out, *catalog.files, snapshot)
         if snapshot:
@@ -64,7 +71,7 @@ def command(
             session = inputs.session_for(catalog, cloud_options)
             cloud = inputs.cloud_for(catalog, session, usage=True)
         unfinished = Recovery(state_dir, cloud.auth_url, cloud.region).unfinished(cloud)
-        plan, findings = planning.make_plan(catalog, findings, cloud, session, unfinished, pruning, allowed)
+        plan, findings = planning.make_plan(catalog, findings, cloud, session, unfinished, pruning, allowed, only_names)
     elif undo_file:
         record = load_record(undo_file)
         planning.refuse_overwriting("--out", out, undo_file, snapshot)
@@ -77,7 +84,13 @@ def command(
         plan = planning.make_undo_plan(record, cloud, session, unfinished, allowed)
     if has_errors(findings):
         planning.stop(plan, findings, output_format, show_all)
-    if out:
+    refusal = foreseen_refusal(plan, cloud, unfinished, session) if strict else None
+    if out and not refusal:
         write_durably(out, dump_plan(plan).encode(), private=True)
+    if strict:  # These notes are not for the saved plan. A comment on a pull request has only standard output.
+        notes = [refusal.message] if refusal and output_format == "markdown" else []
+        plan = replace(plan, notes=(*plan.notes, *notes, *notes_on_what_is_not_foreseen(plan, bool(snapshot))))
     planning.show_plan(plan, findings, output_format, show_all)
+    if refusal:
+        raise refusal
     click.get_current_context().exit(CHANGES_FOUND if check and (plan.changes or plan.outside_flavors) else 0)

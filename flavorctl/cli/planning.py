@@ -18,10 +18,15 @@ from flavorctl.cloud.running_servers import with_servers
 from flavorctl.cloud.session import Session
 from flavorctl.cloud.url_segments import notes_on_unreadable_grants
 from flavorctl.findings import Finding, has_errors, in_order, merged
+from flavorctl.lint.approvals import ApprovedErrors
+from flavorctl.lint.context import Context
 from flavorctl.lint.run import lint, lint_files, lint_hosts
+from flavorctl.lint.selection import file_findings_for, lint_selected_hosts, may_be_left_out
 from flavorctl.model import Cloud
+from flavorctl.plan.approvals.matching import notes_on_approvals, with_approvals
 from flavorctl.plan.build import build_plan
-from flavorctl.plan.guards import FLAGS, with_waivers
+from flavorctl.plan.guards import FLAGS, flag_that_waives, with_waivers
+from flavorctl.plan.only.build import select
 from flavorctl.plan.removals import EarlierCatalog, removed_since
 from flavorctl.plan.undo import RecordedApply, build_undo_plan
 from flavorctl.plan.unfinished import Unfinished
@@ -29,8 +34,9 @@ from flavorctl.plan.values import Plan
 from flavorctl.report.comment import plan_comment
 from flavorctl.report.diff import subject, summary
 from flavorctl.report.findings import severity_counts, write_findings
+from flavorctl.report.guards import write_guards
 from flavorctl.report.page import Page
-from flavorctl.report.plan import plan_json, write_guards, write_plan
+from flavorctl.report.plan import plan_json, write_plan
 
 prune = click.option(
     "--prune", is_flag=True, help="Also delete the flavors and aggregates that the catalog does not name."
@@ -50,6 +56,28 @@ undo = click.option(
     metavar="RECORD",
     help="In place of PATH: bring back what the apply with this record changed.",
 )
+only = click.option(
+    "--only",
+    "only_names",
+    metavar="NAME_OR_GLOB...",
+    multiple=True,
+    help="Take only these flavors, node classes and aggregates, and what they need.",
+)
+# click gives an option a fixed number of values, so the further names of `--only a b` arrive as extra arguments.
+TAKES_FURTHER_NAMES = {"allow_extra_args": True}
+
+
+def names_for_only(given: Sequence[str], path: Path | None) -> tuple[str, ...]:
+    further = click.get_current_context().args
+    if further and not given:
+        raise click.UsageError(f"got an unexpected extra argument ({' '.join(further)})")
+    if given and not path:
+        raise click.UsageError("--only needs PATH: a saved plan or an undo is run as it is")
+    if further and path and not path.exists():
+        raise click.UsageError(f"{path} does not exist: the catalog's PATH goes before --only and its names")
+    if not all(name.strip() for name in (*given, *further)):
+        raise click.UsageError("a name for --only is empty")
+    return (*given, *further)
 
 
 def guard_flags(command: options.Command) -> options.Command:
@@ -63,11 +91,17 @@ def allowed(flags: dict[str, bool]) -> frozenset[str]:
     return frozenset("--" + name.replace("_", "-") for name, given in flags.items() if given)
 
 
-def checked_catalog(path: Path, output_format: str, show_all: bool) -> tuple[Catalog, list[Finding]]:
-    """Load the catalog and lint its files. If they have an error, the command ends without reading the cloud."""
+def checked_catalog(
+    path: Path, output_format: str, show_all: bool, in_part: bool = False
+) -> tuple[Catalog, list[Finding]]:
+    """Load the catalog and lint its files. If they have an error, the command ends without reading the cloud.
+
+    If it is to be applied `in_part`, an error in one object waits until it is known whether that object is taken.
+    """
     catalog = catalogs.load(path)
     findings = lint_files(catalog)
-    if has_errors(findings):
+    may_wait = in_part and not has_errors(catalog.findings)
+    if has_errors(found for found in findings if not (may_wait and may_be_left_out(found))):
         stop(None, merged(lint(catalog)), output_format, show_all)
     return catalog, findings
 
@@ -98,11 +132,19 @@ def make_plan(
     unfinished: Unfinished,
     pruning: bool | EarlierCatalog,
     flags: frozenset[str],
+    only_names: Sequence[str] = (),
 ) -> tuple[Plan, list[Finding]]:
     as_written, catalog = catalog, on_cloud(cloud, catalog)
     if catalog.release != as_written.release:
         findings = lint_files(catalog)
     prune, notes = removed_since(pruning, catalog, cloud) if isinstance(pruning, EarlierCatalog) else (pruning, [])
+    if only_names:
+        selection = select(catalog, cloud, only_names, prune, unfinished)
+        catalog, prune, unfinished = selection.catalog, selection.prune, selection.unfinished
+        findings, host_findings = list(file_findings_for(selection, findings)), list(lint_selected_hosts(selection))
+        notes += selection.notes
+    else:
+        host_findings = lint_hosts(catalog, cloud, prune=prune)
     plan, plan_findings = build_plan(
         catalog,
         cloud,
@@ -111,8 +153,13 @@ def make_plan(
         unfinished=unfinished,
         with_servers=partial(with_servers, session) if session else None,
     )
+    if catalog.approvals:
+        plan = with_approvals(plan, catalog, pruning.catalog if isinstance(pruning, EarlierCatalog) else None)
+        waiving = ApprovedErrors(Context(catalog, cloud, prune)).approvals_in_use(host_findings)
+        knows_servers = session is not None or cloud.servers is not None
+        notes += notes_on_approvals(plan, catalog, waiving, knows_servers=knows_servers, is_whole=not only_names)
     plan = replace(plan, notes=(*plan.notes, *notes))
-    host_findings = with_waivers(lint_hosts(catalog, cloud, prune=prune), plan, catalog)
+    host_findings = list(with_waivers(host_findings, plan, catalog))
     return plan, merged(in_order([*findings, *host_findings, *plan_findings]))
 
 
@@ -144,7 +191,7 @@ def plan_page(plan: Plan | None, findings: Sequence[Finding], show_all: bool, er
         write_plan(page, plan, show_all)
     write_findings(page, findings, show_all)
     page.gap()
-    if plan and not has_errors(findings):  # no flag gets past an error
+    if plan and all(flag_that_waives(found) for found in findings if found.severity == "error"):
         write_guards(page, plan)
     if plan:
         page.paragraph((f"{subject(plan)}: {summary(plan)}.", "bold"))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from flavorctl.access import HostChange, NewAccess, ProjectComparison, as_admins_boot_it, compare_hosts
 from flavorctl.catalog.desired import custom_traits_named
-from flavorctl.catalog.nodes import nodes_by_host
+from flavorctl.catalog.nodes import class_hosts, nodes_by_host
 from flavorctl.explain.zones import other_zones_with_hosts
 from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.request import BootRequest
@@ -15,6 +15,7 @@ from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.phrases import count, listing
+from flavorctl.plan.approvals.digests import PlacementApprovals, to_lose_every_host
 from flavorctl.plan.assumptions import exclusive_nodes, if_presumed_clause, likely_configs
 from flavorctl.plan.changes import AggregateChange, Change, FlavorChange, ProviderChange, TraitChange
 from flavorctl.plan.declarations import Declarations
@@ -97,7 +98,8 @@ def placement_effect(
         for node_class, when in entered_classes.items():
             if node_class not in declarations.flavor_classes.get(name, ()):
                 intruders.setdefault((node_class, when), []).append(name)
-    return PlacementEffect(effects, list(_no_host_guards(without_host)), list(_exclusive_class_guards(intruders)))
+    exclusive_class_guards = list(_exclusive_class_guards(intruders, declarations, after))
+    return PlacementEffect(effects, list(_no_host_guards(without_host, after)), exclusive_class_guards)
 
 
 def flavors_named(names: Sequence[str]) -> str:
@@ -105,17 +107,24 @@ def flavors_named(names: Sequence[str]) -> str:
     return f"flavor {names[0]}" if len(names) == 1 else f"{count(len(names), 'flavor')} ({listing(names)})"
 
 
-def _no_host_guards(flavors_by_condition: Mapping[str, list[str]]) -> Iterator[Guard]:
+def _no_host_guards(flavors_by_condition: Mapping[str, list[str]], after: Cloud) -> Iterator[Guard]:
     for when, names in sorted(flavors_by_condition.items()):
         message = f"{flavors_named(names)} would be left with no host{when}"
-        yield Guard("--allow-no-host", message, "keep a host for it, or withdraw it with `retired: true`", tuple(names))
+        fix = "keep a host for it, or withdraw it with `retired: true`"
+        needed = tuple(to_lose_every_host(after.flavors[name]) for name in names)
+        yield Guard("--allow-no-host", message, fix, tuple(names), needed)
 
 
-def _exclusive_class_guards(intruders: Mapping[tuple[str, str], list[str]]) -> Iterator[Guard]:
+def _exclusive_class_guards(
+    intruders: Mapping[tuple[str, str], list[str]], declarations: Declarations, after: Cloud
+) -> Iterator[Guard]:
+    approvals = PlacementApprovals(declarations, after)
+    members = class_hosts(declarations.node_classes, after) if intruders else {}
     for (node_class, when), names in sorted(intruders.items()):
         message = f"{flavors_named(names)} would newly reach the exclusive class {node_class}{when}"
         fix = "declare the flavor with another node_class, or isolate the class; after renaming a class, add --prune"
-        yield Guard("--allow-exclusive", message, fix, tuple(names))
+        needed = tuple(approvals.to_reach(name, members[node_class]) for name in names)
+        yield Guard("--allow-exclusive", message, fix, tuple(names), needed)
 
 
 class _EffectCalculator:

@@ -1,18 +1,22 @@
 """Judge a set of changes on a cloud: work out their effect on placement, and collect the guards that they trip."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
+
+import msgspec
 
 from flavorctl.access import in_service, without_default_zone
 from flavorctl.model import Cloud
 from flavorctl.nova.metadata import TENANT_KEY
 from flavorctl.nova.settings.scheduler import SchedulerConfig
+from flavorctl.plan.approvals.digests import PlacementApprovals
 from flavorctl.plan.assumptions import clouds_before_and_after
 from flavorctl.plan.changes import Change
 from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.effect import affected_flavors, changes_hosts, placement_effect
 from flavorctl.plan.guards import deletion_guards, find_reservations, opening_guards, quota_guards, stranding_guards
+from flavorctl.plan.ordering import Gap, gap_guards
 from flavorctl.plan.values import Effect, Guard
 
 
@@ -32,7 +36,7 @@ def judge(declarations: Declarations, changes: Sequence[Change], existing: Cloud
     shown_effects = tuple(placement.effects)
     guards += placement.no_host_guards
     if changes_hosts(changes) and existing.servers:
-        guards += stranding_guards(before, after, declarations.scheduler)
+        guards += stranding_guards(declarations, changes, before, after)
 
     reservations = find_reservations(declarations, before, after)
     if reservations or any(node_class.exclusive for node_class in declarations.node_classes.values()):
@@ -45,6 +49,15 @@ def judge(declarations: Declarations, changes: Sequence[Change], existing: Cloud
     if reservations:
         guards += opening_guards(declarations, reservations, placement.effects, before, after)
     return Judgement(shown_effects, tuple(guards))
+
+
+def judge_gaps(
+    gaps: Sequence[Gap], declarations: Declarations, changes: Sequence[Change], desired: Cloud
+) -> Iterator[Guard]:
+    """Yield the guard for each gap that ordering/ has found, with its approvals."""
+    approvals = PlacementApprovals(declarations, desired)
+    for gap, guard in zip(gaps, gap_guards(gaps), strict=True):
+        yield msgspec.structs.replace(guard, approvals=approvals.to_have_a_gap(gap.kind, gap.flavors, changes))
 
 
 def _config_for_openings(config: SchedulerConfig, before: Cloud, after: Cloud) -> SchedulerConfig:

@@ -6,12 +6,13 @@ from flavorctl.errors import RefusedError
 from flavorctl.model import Cloud
 from flavorctl.nova.releases import DEFAULT_RELEASE, find_release
 from flavorctl.phrases import listing
+from flavorctl.plan.approvals.matching import approved
 from flavorctl.plan.assumptions import with_class_hardware
 from flavorctl.plan.changed_cloud import with_changes
 from flavorctl.plan.guards import with_fixes_for_an_undo, with_server_counts
 from flavorctl.plan.inferring import inferred_declarations
-from flavorctl.plan.judging import judge
-from flavorctl.plan.ordering import gap_guards, gaps_in
+from flavorctl.plan.judging import judge, judge_gaps
+from flavorctl.plan.ordering import gaps_in
 from flavorctl.plan.preflight import zones_in_use
 from flavorctl.plan.values import Guard, Plan
 from flavorctl.rules.changes import ZONE_IN_USE
@@ -34,7 +35,8 @@ def judged_again(plan: Plan, cloud: Cloud) -> Plan:
     declarations = plan.declarations or inferred_declarations(desired, release, plan.unmanaged.get("flavors", ()))
     desired = with_class_hardware(declarations, desired)
     judgement = judge(declarations, changes, cloud, desired)
-    guards = (*judgement.guards, *gap_guards(gaps_in(plan.stages, declarations, cloud, desired)))
+    gaps = gaps_in(plan.stages, declarations, cloud, desired)
+    guards = approved([*judgement.guards, *judge_gaps(gaps, declarations, changes, desired)], plan.approvals)
     if plan.undoes:
         guards = with_fixes_for_an_undo(guards)
     if plan.declarations is not None:

@@ -22,7 +22,7 @@ from flavorctl.plan.changes import (
 )
 from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.state import States
-from flavorctl.plan.steps import CreateFlavor, DeleteFlavor, Step, step_json
+from flavorctl.plan.steps import AddHost, CreateFlavor, DeleteFlavor, Grant, Step, step_json
 from flavorctl.plan.values import Plan
 
 VERSION = 2
@@ -34,6 +34,7 @@ def dump_plan(plan: Plan) -> str:
     fields["changes"] = [change_json(change) for change in plan.changes]
     fields["stages"] = [[step_json(step) for step in stage] for stage in plan.stages]
     fields["guards"] = msgspec.to_builtins(plan.guards)
+    fields["approvals"] = msgspec.to_builtins(plan.approvals)
     del fields["placement"]  # it grows with flavors times hosts, and apply works it out again
     return stored.dump("plan", VERSION, fields, indent=1)
 
@@ -88,13 +89,22 @@ def refuse_changes_to_other_services(plan: Plan, cloud: Cloud) -> None:
 
 
 def changed_since(plan: Plan, cloud: Cloud) -> list[str]:
-    """A message for each object that has changed. Unmanaged keys count only for a replace, which copies them."""
-    states = States(cloud)
-    return [
+    """A message for each object that has changed, and for each host or project that a step needs and that is gone.
+
+    Unmanaged keys count only for a replace, which copies them.
+    """
+    states, hosts = States(cloud), cloud.hosts
+    messages = [
         message
         for change in plan.changes
         if (message := _mismatch(plan, change, change.before, states, change.action == "replace"))
     ]
+    for step in plan.steps:
+        if isinstance(step, AddHost) and step.host not in hosts:
+            messages.append(f"host {step.host} is gone")
+        elif isinstance(step, Grant) and step.project_id not in cloud.projects:
+            messages.append(f"project {step.project_id} is gone")
+    return messages
 
 
 def still_differing(plan: Plan, cloud: Cloud) -> list[str]:

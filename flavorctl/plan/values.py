@@ -34,8 +34,19 @@ class Effect:
     """The ids of those other projects, or only EVERY_PROJECT."""
 
 
+class Approval(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Leave to make one guarded change to one object. The fields are those of an entry of a catalog's `approvals`."""
+
+    allow: str
+    """The guard's flag, without --allow-."""
+    object: str
+    change: str
+    """A digest of what is approved."""
+    reason: str | None = None
+
+
 class Guard(msgspec.Struct, frozen=True):
-    """A reason for apply to refuse, unless `flag` is given."""
+    """A reason for apply to refuse, unless `flag` is given or the catalog has all of its approvals."""
 
     flag: str
     message: str
@@ -43,6 +54,14 @@ class Guard(msgspec.Struct, frozen=True):
     """A way to avoid the refusal without the flag."""
     flavors: tuple[str, ...] = ()
     """The flavors that would lose their last host or reach reserved ones. The flag waives lint's error for these."""
+    approvals: tuple[Approval, ...] = ()
+    """Those that it needs, and that the catalog lacks. An undo's guards have none, as it reads no catalog."""
+    approved: tuple[Approval, ...] = ()
+    """Those that it needs, and that the catalog has."""
+
+    @property
+    def is_approved(self) -> bool:
+        return bool(self.approved) and not self.approvals
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +88,8 @@ class Plan:
     guards: tuple[Guard, ...] = ()
     allowed: frozenset[str] = frozenset()
     """The guards' flags that were given when the plan was made."""
+    approvals: tuple[Approval, ...] = ()
+    """The catalog's approvals, for when the plan is judged again."""
     notes: tuple[str, ...] = ()
     """Remarks on the whole plan, such as a check that could not run."""
     unmanaged: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Guards: the changes that apply refuses unless a flag allows them. docs/safety.md describes each one for users.
+"""Guards: the changes that apply refuses unless a flag or approvals allow them. docs/safety.md describes each one.
 
 flags.py           the flags, and which guards they leave in force
 waivers.py         the lint errors that a flag turns into warnings
@@ -20,13 +20,14 @@ from flavorctl.plan.guards.quota_use import quota_guards
 from flavorctl.plan.guards.reservations import find_reservations
 from flavorctl.plan.guards.server_counts import needs_servers, unchecked_server_notes, with_server_counts
 from flavorctl.plan.guards.stranding import stranded_servers, stranding_guards
-from flavorctl.plan.guards.waivers import with_waivers
+from flavorctl.plan.guards.waivers import flag_that_waives, with_waivers
 
 __all__ = [
     "FLAGS",
     "blocking",
     "deletion_guards",
     "find_reservations",
+    "flag_that_waives",
     "needs_servers",
     "opening_guards",
     "quota_guards",

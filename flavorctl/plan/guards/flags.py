@@ -23,9 +23,11 @@ _FIXED_IN_THE_CATALOG = ("--allow-no-host", "--allow-exclusive", "--allow-gap", 
 
 
 def with_fixes_for_an_undo(guards: Iterable[Guard]) -> tuple[Guard, ...]:
-    return tuple(replace(guard, fix=None) if guard.flag in _FIXED_IN_THE_CATALOG else guard for guard in guards)
+    return tuple(
+        replace(guard, fix=None if guard.flag in _FIXED_IN_THE_CATALOG else guard.fix, approvals=()) for guard in guards
+    )
 
 
 def blocking(guards: Collection[Guard], allowed: Collection[str]) -> list[Guard]:
-    """Return the guards whose flags were not given."""
-    return [guard for guard in guards if guard.flag not in allowed]
+    """Return the guards that have neither their flag nor all of their approvals."""
+    return [guard for guard in guards if guard.flag not in allowed and not guard.is_approved]

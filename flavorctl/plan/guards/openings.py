@@ -18,6 +18,7 @@ from flavorctl.hostlist import host_list
 from flavorctl.model import Cloud, Flavor
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, is_tenant_key, trait_key
 from flavorctl.nova.scheduler.engine import Scheduler
+from flavorctl.plan.approvals.digests import PlacementApprovals, approval, to_open_hosts
 from flavorctl.plan.assumptions import likely_configs
 from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.effect import flavors_named
@@ -71,6 +72,7 @@ class _OpeningFinder:
         self._scheduler_before, self._scheduler_after = Scheduler(before, config), Scheduler(after, config)
         self._members_before = class_hosts(declarations.node_classes, before)
         self._members_after = class_hosts(declarations.node_classes, after)
+        self._approvals = PlacementApprovals(declarations, after)
         self._had_only_dedicated_flavors = cache(self._check_only_dedicated_flavors)
 
     def ended_reservations(self) -> Iterator[Guard]:
@@ -80,15 +82,19 @@ class _OpeningFinder:
             names = [name for name, flavor in self._after.flavors.items() if hosts & self._gained_hosts(flavor)]
             who = flavors_named(names) if names else "any flavor that names no node class"
             message = f"{host_list(hosts)} would no longer be {verb} by {reservation.source}, which lets in {who}"
-            yield Guard(_FLAG, message, self._fix(reservation, hosts), tuple(sorted(names)))
+            yield Guard(
+                _FLAG, message, self._fix(reservation, hosts), tuple(sorted(names)), to_open_hosts(hosts, "flavors")
+            )
         for reservation in self._reservations:
             owner = reservation.node_class
             if not reservation.hosts and owner and not _class_ends_explicitly(owner, reservation):
                 message = f"the class {owner.name} has no host at present, and those that join it would not be reserved"
-                yield Guard(_FLAG, message, self._fix(reservation, frozenset()))
+                needed = approval("exclusive", "class", owner.name, reservation.kind)
+                yield Guard(_FLAG, message, self._fix(reservation, frozenset()), approvals=(needed,))
             elif reservation.kind == "projects" and (hosts := self._silently_released_hosts(reservation)):
                 message = f"{host_list(hosts)} would be open to every project, and no longer kept for those of "
-                yield Guard(_FLAG, message + reservation.source, self._fix(reservation, hosts))
+                fix = self._fix(reservation, hosts)
+                yield Guard(_FLAG, message + reservation.source, fix, approvals=to_open_hosts(hosts, "projects"))
 
     @cached_property
     def _hosts_opened_to_flavors(self) -> dict[Reservation, frozenset[str]]:
@@ -127,7 +133,8 @@ class _OpeningFinder:
                 fix = self._fix(reservation, hosts)
             else:
                 fix = "put back the spec or node_class that is missing, or write `node_class: []` on the flavor"
-            yield Guard(_FLAG, message, fix, tuple(names))
+            needed = tuple(self._approvals.to_reach(name, reservation.still_reserved) for name in names)
+            yield Guard(_FLAG, message, fix, tuple(names), needed)
 
     def _reached_despite_an_exclusion(
         self, flavor: Flavor, exclusion: Reservation, hosts: frozenset[str]
@@ -168,7 +175,9 @@ class _OpeningFinder:
             others = [flavor for flavor in self._flavors_of_class(node_class) if flavor.name not in names]
             if others and not any(flavor.public for flavor in others):
                 message = f"{flavors_named(names)} would be public, and the class {node_class} has only private flavors"
-                yield Guard(_FLAG, message, "name its `projects` or `access_lists`, or write `public: true`")
+                fix = "name its `projects` or `access_lists`, or write `public: true`"
+                needed = tuple(self._approvals.to_reach(name, self._members_after[node_class]) for name in names)
+                yield Guard(_FLAG, message, fix, approvals=needed)
 
     def _stays_reserved(self, node_class: ClassDefinition) -> bool:
         old, new = (end.aggregates.get(node_class.aggregate) for end in (self._before, self._after))
@@ -196,17 +205,20 @@ class _OpeningFinder:
         kept = (reservation.kept_hosts for reservation in self._reservations if reservation.kind != "exclusion")
         with_tenant_keys = (hosts_where(end, is_reserved_for_projects) for end in (self._before, self._after))
         reserved = frozenset[str]().union(*kept).difference(*with_tenant_keys)
-        names, opened = [], set[str]()
+        names, opened, needed = [], set[str](), []
         for effect in effects:
             if (hosts := reserved.intersection(effect.opened)) and self._before.flavors[effect.flavor].public:
                 names.append(effect.flavor)
                 opened |= hosts
+                needed.append(self._approvals.to_reach(effect.flavor, hosts, effect.opened_to))
         if names:
             message = (
                 f"a project that is no longer confined to its aggregates would reach the reserved "
                 f"{host_list(frozenset(opened))} with {flavors_named(names)}"
             )
-            yield Guard(_FLAG, message, "put the project back, or make those flavors private", tuple(names))
+            yield Guard(
+                _FLAG, message, "put the project back, or make those flavors private", tuple(names), tuple(needed)
+            )
 
     def _hosts_before(self, name: str) -> frozenset[str]:
         flavor = self._before.flavors.get(name)

@@ -10,6 +10,7 @@ from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.model import Cloud, Server
 from flavorctl.nova.request import BootRequest, resource_request
 from flavorctl.nova.settings.scheduler import SchedulerConfig
+from flavorctl.plan.approvals.digests import approval
 from flavorctl.plan.changes import Change, LimitChange, QuotaChange
 from flavorctl.plan.values import Guard
 from flavorctl.units import format_size
@@ -47,8 +48,10 @@ def quota_guards(changes: Sequence[Change], existing: Cloud, config: SchedulerCo
                     format_size(amount, "MiB") if name in ("ram", "class:MEMORY_MB") else f"{amount:,}"
                     for amount in (limit, used[name])
                 )
-                message = f"{directory.label(change.name)} has {in_use} of {name} in use, and its limit would be {new}"
-                yield Guard("--allow-in-use", message, "leave the limit at or above what is in use")
+                project = directory.label(change.name)
+                message = f"{project} has {in_use} of {name} in use, and its limit would be {new}"
+                needed = approval("in-use", change.kind, project, name, limit, existing.region)
+                yield Guard("--allow-in-use", message, "leave the limit at or above what is in use", (), (needed,))
 
 
 def _in_use(servers: Iterable[Server], config: SchedulerConfig) -> Counter[str]:

@@ -4,7 +4,7 @@ Nova schedules a move with the specs that the server booted with, its image, its
 its hints and its server group. Each server is judged alone, as if no other moved.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,7 +12,10 @@ from flavorctl.model import Cloud, Server
 from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.phrases import count, listing
+from flavorctl.plan.approvals.digests import PlacementApprovals
 from flavorctl.plan.assumptions import if_presumed_clause, likely_configs
+from flavorctl.plan.changes import Change
+from flavorctl.plan.declarations import Declarations
 from flavorctl.plan.values import Guard
 from flavorctl.simulate.requests import Request
 
@@ -21,6 +24,7 @@ class StrandedServers(NamedTuple):
     servers: tuple[Server, ...]
     cause: str
     """Says why the hosts that they could have moved to now reject them."""
+    lost_hosts: frozenset[str] = frozenset()
 
     def __str__(self) -> str:
         flavors = listing({server.flavor.name for server in self.servers})
@@ -28,9 +32,13 @@ class StrandedServers(NamedTuple):
         return f"{servers} of {flavors} would have no host to migrate or evacuate to: {self.cause}"
 
 
-def stranding_guards(before: Cloud, after: Cloud, config: SchedulerConfig) -> Iterator[Guard]:
-    for stranded in stranded_servers(before, after, config):
-        yield Guard("--allow-stranding", str(stranded), "resize or move those servers first")
+def stranding_guards(
+    declarations: Declarations, changes: Sequence[Change], before: Cloud, after: Cloud
+) -> Iterator[Guard]:
+    approvals = PlacementApprovals(declarations, after)
+    for stranded in stranded_servers(before, after, declarations.scheduler):
+        needed = approvals.to_strand_servers(stranded.lost_hosts, changes, before)
+        yield Guard("--allow-stranding", str(stranded), "resize or move those servers first", approvals=needed)
 
 
 def stranded_servers(before: Cloud, after: Cloud, config: SchedulerConfig) -> list[StrandedServers]:
@@ -49,7 +57,10 @@ def stranded_servers(before: Cloud, after: Cloud, config: SchedulerConfig) -> li
         if cause := checkers[0].cause(server):
             when = "" if checkers[-1].cause(server) else if_presumed_clause(*configs)
             by_cause.setdefault(cause + when, []).append(server)
-    groups = (StrandedServers(tuple(group), cause) for cause, group in by_cause.items())
+    groups = (
+        StrandedServers(tuple(group), cause, frozenset[str]().union(*{checkers[0].hosts_lost_by[s.id] for s in group}))
+        for cause, group in by_cause.items()
+    )
     return sorted(groups, key=lambda stranded: (-len(stranded.servers), stranded.cause))
 
 
@@ -60,6 +71,8 @@ class _StrandingChecker:
         self._before, self._after = Simulator(before, config), Simulator(after, config)
         self._lost_hosts: dict[tuple[Outcome, Outcome], frozenset[str]] = {}
         self._causes: dict[Hashable, str] = {}
+        self.hosts_lost_by: dict[str, frozenset[str]] = {}
+        """The keys are the ids of the servers that `cause` has found stranded."""
 
     def cause(self, server: Server) -> str | None:
         """Say why the server is stranded, or return None."""
@@ -76,6 +89,7 @@ class _StrandingChecker:
         # A cloud that is full today does not excuse taking away the last hosts that the server could ever move to.
         if not (old.may_find_a_host if lacks_only_room else len(old.positions_if_emptied)):
             return None
+        self.hosts_lost_by[server.id] = lost
         key = (outcomes, server.zone, frozenset(server.flavor.extra_specs.items()))
         if key not in self._causes:
             self._causes[key] = self._main_rejection(request, lost)

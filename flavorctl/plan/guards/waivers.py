@@ -15,17 +15,21 @@ _GUARDED_RULES = {
 
 
 def with_waivers(findings: Iterable[Finding], plan: Plan, catalog: Catalog) -> Iterator[Finding]:
-    """An error becomes a warning if each of its flavors is named by a guard whose flag was given."""
+    """An error becomes a warning if each of its flavors is named by a guard that has its flag or its approvals."""
     waived: dict[str, set[str]] = {}
     for guard in plan.guards:
-        for rule in _GUARDED_RULES.get(guard.flag, ()) if guard.flag in plan.allowed else ():
+        for rule in _GUARDED_RULES.get(guard.flag, ()) if guard.flag in plan.allowed or guard.is_approved else ():
             waived.setdefault(rule, set()).update(guard.flavors)
     for found in findings:
-        flavors = _flavors_of(found, catalog) if found.severity == "error" and found.rule in waived else ()
+        flavors = flavors_at_fault(found, catalog) if found.severity == "error" and found.rule in waived else ()
         yield replace(found, severity="warning") if flavors and waived[found.rule].issuperset(flavors) else found
 
 
-def _flavors_of(found: Finding, catalog: Catalog) -> Collection[str]:
+def flag_that_waives(found: Finding) -> str | None:
+    return next((flag for flag, rules in _GUARDED_RULES.items() if found.rule in rules), None)
+
+
+def flavors_at_fault(found: Finding, catalog: Catalog) -> Collection[str]:
     kind, name = found.subject or ("", "")
     if found.rule != EMPTY_CLASS.id:
         return [name] if kind == "flavor" else found.flavors

@@ -89,7 +89,7 @@ Start with stages.py. Each file uses only files that are listed below it.
 
 from flavorctl.plan.ordering.flavor_versions import is_interim_spec
 from flavorctl.plan.ordering.host_writes import is_interim_metadata
-from flavorctl.plan.ordering.stage_check import gap_guards
+from flavorctl.plan.ordering.stage_check import Gap, gap_guards
 from flavorctl.plan.ordering.stages import gaps_in, order_steps
 
-__all__ = ["gap_guards", "gaps_in", "is_interim_metadata", "is_interim_spec", "order_steps"]
+__all__ = ["Gap", "gap_guards", "gaps_in", "is_interim_metadata", "is_interim_spec", "order_steps"]
