@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.builders.pipeline_runs import pasted
 from tests.builders.repositories import commit, git
 from tests.builders.shipped_catalogs import copy_for_lab
 from tests.driver import REPOSITORY, flavorctl
@@ -32,8 +33,13 @@ def test_no_job_that_a_pull_request_starts_can_get_the_credentials():
     assert [name for name, job in GITHUB.items() if "secrets." in str(job) or "environment" in job] == ["cloud"]
     assert GITHUB["cloud"]["if"] == "github.event_name != 'pull_request'"
     trusted = {name for name, job in GITLAB.items() if "rules" in job and job.get("extends") == ".with-credentials"}
-    assert trusted == {"apply", "drift"}
+    assert trusted == {"apply", "apply-only", "check", "snapshot"}
     assert all("$CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH" in GITLAB[name]["rules"][0]["if"] for name in trusted)
+
+
+@pytest.mark.parametrize("name", ["github-actions.yml", "gitlab-ci.yml"])
+def test_no_job_lifts_a_guard_with_a_flag(name):
+    assert "--allow-" not in (PIPELINES / name).read_text()
 
 
 def test_github_applies_the_head_of_the_branch_as_it_is_once_the_job_has_its_turn():
@@ -107,7 +113,7 @@ def test_a_pull_request_is_compared_with_its_base_without_a_cloud(tmp_path):
 def test_the_github_workflow_prunes_what_a_revert_removes_although_its_own_job_failed(lab, work, tmp_path):
     (temp := tmp_path / "temp").mkdir()
     runner = {"RUNNER_TEMP": temp, "GITHUB_ENV": tmp_path / "env"}
-    log_in, apply, drift = github_scripts("cloud")
+    log_in, apply, check, _, _ = github_scripts("cloud")
     assert run_job(work, [log_in], **runner, CLOUDS_YAML=Path(os.environ["OS_CLIENT_CONFIG_FILE"]).read_text()) == 0
     name, clouds = (tmp_path / "env").read_text().strip().split("=")
     assert Path(clouds).parent == temp and Path(clouds).stat().st_mode & 0o777 == 0o600
@@ -123,13 +129,13 @@ def test_the_github_workflow_prunes_what_a_revert_removes_although_its_own_job_f
     assert git(work, "rev-parse", "applied/one") == first_push
     head = commit(work, with_flavor(work, "later"))
     checkout = clone(work, tmp_path / "last")
-    assert run_job(checkout, [drift], **trusted) == 3
+    assert run_job(checkout, [check], **trusted) == 3
     assert run_job(checkout, [apply], **trusted) == 0
     assert git(work, "rev-parse", "applied/one") == head and {"mistake", "later"} & set(lab.flavors()) == {"later"}
 
 
 def test_the_gitlab_pipeline_applies_the_head_of_the_branch_and_prunes_since_the_last_apply(lab, work, tmp_path):
-    apply, drift = (GITLAB[name]["script"] for name in ("apply", "drift"))
+    apply, check = (GITLAB[name]["script"] for name in ("apply", "check"))
     trusted = {"OS_CLIENT_CONFIG_FILE": os.environ["OS_CLIENT_CONFIG_FILE"], "OS_CLOUD": "lab"}
     commit(work)
     checkout = clone(work, tmp_path / "checkout")
@@ -137,8 +143,35 @@ def test_the_gitlab_pipeline_applies_the_head_of_the_branch_and_prunes_since_the
     assert run_job(checkout, apply, **trusted, CI_DEFAULT_BRANCH="main") == 0
     assert json.loads((checkout / "record.json").read_text())["succeeded"] and "merged-later" in lab.flavors()
     git(work, "revert", "--no-edit", merged_later)
-    assert run_job(checkout, apply + drift, **trusted, CI_DEFAULT_BRANCH="main") == 0
+    assert run_job(checkout, apply + check, **trusted, CI_DEFAULT_BRANCH="main") == 0
     assert "merged-later" not in lab.flavors()
+
+
+@pytest.mark.parametrize("service", ["github", "gitlab"])
+def test_a_guarded_change_fails_its_pull_request_until_it_is_approved(lab, work, tmp_path, capfd, service):
+    _, apply, _, apply_only, snapshot = ([script] for script in github_scripts("cloud"))
+    plan = github_scripts("plan")
+    if service == "gitlab":
+        apply, apply_only, snapshot, plan = (
+            GITLAB[job]["script"] for job in ("apply", "apply-only", "snapshot", "plan")
+        )
+    runner = dict.fromkeys(("RUNNER_TEMP", "JOB_TEMP"), tmp_path)
+    runner |= {"GITHUB_STEP_SUMMARY": tmp_path / "summary", "CI_DEFAULT_BRANCH": "main"}
+    trusted = runner | {"OS_CLIENT_CONFIG_FILE": os.environ["OS_CLIENT_CONFIG_FILE"], "OS_CLOUD": "lab"}
+    applied = commit(work)
+    assert run_job(clone(work, tmp_path / "first"), apply + snapshot, **trusted) == 0
+
+    changed = with_flavor(work, "later")["common/flavors.yaml"].replace("ram: 2GiB", "ram: 3GiB")
+    commit(work, {"common/flavors.yaml": changed})
+    capfd.readouterr()
+    assert run_job(clone(work, tmp_path / "refused"), plan, **runner) == 1
+    commit(work, {"common/flavors.yaml": changed + pasted(capfd.readouterr().out)})
+    checkout = clone(work, tmp_path / "approved")
+    assert run_job(checkout, plan, **runner) == 0
+
+    assert run_job(checkout, apply_only, **trusted, ONLY="general m1.*") == 0
+    assert lab.flavors()["m1.small"]["ram"] == 3072 and "later" not in lab.flavors()
+    assert git(work, "rev-parse", "applied/one") == applied
 
 
 @pytest.mark.parametrize("scripts", [github_scripts("cloud")[1:2], GITLAB["apply"]["script"]], ids=["github", "gitlab"])

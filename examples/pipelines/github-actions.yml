@@ -3,6 +3,8 @@
 # Create an environment named `cloud` that only the branch main may deploy to, and give it the secret CLOUDS_YAML: a
 # clouds.yaml with an admin cloud for each region, named like the region's folder. Do not make that a secret of the
 # whole repository: a pull request could edit this file and read it.
+#
+# No job passes a flag that lifts a guard. A guarded change needs its `approvals` in the catalog, which the plan prints.
 name: flavors
 
 on:
@@ -11,6 +13,10 @@ on:
     branches: [main]
   schedule:
     - cron: "17 3 * * *"
+  workflow_dispatch:
+    inputs:
+      region: {description: The region to apply to, type: choice, options: [one, two], required: true}
+      only: {description: "The flavors, classes and aggregates to apply: names or globs, with blanks between", required: true}
 
 permissions:
   contents: read
@@ -67,18 +73,47 @@ jobs:
         run: test ! -s "$RUNNER_TEMP/diff.md" || gh pr comment "$NUMBER" --body-file "$RUNNER_TEMP/diff.md"
         env: {GH_TOKEN: "${{ github.token }}", NUMBER: "${{ github.event.number }}"}
 
+  # Fails if the merge would be refused. It has no credentials either, and reads the snapshot that `cloud` last saved.
+  plan:
+    if: github.event_name == 'pull_request'
+    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        region: [one, two]
+    env:
+      REGION: ${{ matrix.region }}
+    steps:
+      - uses: actions/checkout@v4
+        with: {fetch-depth: 0, persist-credentials: false}
+      - name: Install flavorctl
+        run: |
+          python3 -m venv "$RUNNER_TEMP/venv"
+          "$RUNNER_TEMP/venv/bin/pip" install "$FLAVORCTL_SOURCE"
+          echo "$RUNNER_TEMP/venv/bin" >> "$GITHUB_PATH"
+      - run: |
+          snapshot="refs/remotes/origin/snapshot/$REGION" applied="refs/remotes/origin/applied/$REGION" prune=()
+          if ! git show-ref --quiet --verify "$snapshot"; then
+            echo "::warning::There is no snapshot of the region $REGION, so its plan was not checked."
+            exit 0
+          fi
+          git show "$snapshot:snapshot.json" > "$RUNNER_TEMP/snapshot.json"
+          if git show-ref --quiet --verify "$applied"; then prune=(--prune-removed "$applied"); fi
+          flavorctl plan "regions/$REGION" --strict --snapshot "$RUNNER_TEMP/snapshot.json" "${prune[@]}" \
+            --format markdown | tee -a "$GITHUB_STEP_SUMMARY"
+
   cloud:
     if: github.event_name != 'pull_request'
     needs: lint
     runs-on: ubuntu-latest  # or a runner of your own that reaches the cloud
     environment: cloud
     permissions:
-      contents: write  # to move the branch applied/REGION
+      contents: write  # to move the branches applied/REGION and snapshot/REGION
     strategy:
       fail-fast: false
       matrix:
-        region: [one, two]
-    concurrency:  # one apply at a time, and none is cancelled half way
+        region: ${{ fromJSON(inputs.region && format('["{0}"]', inputs.region) || '["one", "two"]') }}
+    concurrency:  # none is cancelled half way; flavorctl's lock keeps a manual apply and a merge's apart
       group: ${{ matrix.region }}-${{ github.event_name }}
       cancel-in-progress: false
     env:
@@ -115,9 +150,26 @@ jobs:
           flavorctl apply "regions/$REGION" --yes --record "$RUNNER_TEMP/record.json" "${prune[@]}"
           git push origin "HEAD:refs/heads/applied/$REGION"
       - if: github.event_name == 'schedule'
-        run: flavorctl plan "regions/$REGION" --check
+        run: flavorctl check "regions/$REGION"
+      # A part of the catalog is not all of it, so applied/REGION stays where it is.
+      - if: github.event_name == 'workflow_dispatch'
+        run: |
+          read -ra names <<< "$ONLY"
+          applied="refs/remotes/origin/applied/$REGION" prune=()
+          if git merge-base --is-ancestor "$applied" HEAD 2> /dev/null; then prune=(--prune-removed "$applied"); fi
+          flavorctl apply "regions/$REGION" --yes --record "$RUNNER_TEMP/record.json" "${prune[@]}" \
+            --only="${names[0]}" -- "${names[@]:1}"
+        env: {ONLY: "${{ inputs.only }}"}
+
+      # For the pull requests' plans. A snapshot names the cloud's hosts and projects, so a public repository keeps none.
+      - if: ${{ !cancelled() && github.event.repository.private }}
+        run: |
+          flavorctl snapshot --out "$RUNNER_TEMP/snapshot.json"
+          tree=$(printf '100644 blob %s\tsnapshot.json\n' "$(git hash-object -w "$RUNNER_TEMP/snapshot.json")" | git mktree)
+          commit=$(git -c user.name=flavorctl -c user.email=flavorctl@localhost commit-tree -m "Snapshot" "$tree")
+          git push --force origin "$commit:refs/heads/snapshot/$REGION"
 
       # For `apply --undo`. Whoever can read the repository can read its artifacts, so a public one keeps no record.
-      - if: always() && github.event_name == 'push' && github.event.repository.private
+      - if: always() && github.event_name != 'schedule' && github.event.repository.private
         uses: actions/upload-artifact@v4
         with: {name: "record-${{ matrix.region }}", path: "${{ runner.temp }}/record.json"}
