@@ -59,7 +59,7 @@ def select(
 def _matching(pattern: str, needs: Dependencies) -> list[Named]:
     """A name that exists as it is typed is no glob, whatever characters it has."""
     catalog, existing, full = needs.catalog, needs.existing, needs.desired
-    flavors = catalog.flavors.keys() | (existing.flavors.keys() - full.flavors.keys())
+    flavors = catalog.flavors.keys() | needs.new_names.keys() | (existing.flavors.keys() - full.flavors.keys())
     aggregates = catalog.aggregates.keys() | (existing.aggregates.keys() - full.aggregates.keys())
     choices = [
         *((name, Named("flavor", name)) for name in flavors),

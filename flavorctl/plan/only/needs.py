@@ -25,10 +25,12 @@ class Dependencies:
 
     def __init__(self, catalog: Catalog, existing: Cloud, desired: Cloud, changes: Sequence[Change]) -> None:
         self.catalog, self.existing, self.desired = catalog, existing, desired
-        owned = {"flavor": catalog.flavors, "aggregate": catalog.aggregates}
+        self.new_names = {old: name for name, each in catalog.flavors.items() for old in each.renamed_from}
+        owned = {"flavor": {*catalog.flavors, *self.new_names}, "aggregate": set(catalog.aggregates)}
         self.pending = {Named(each.kind, each.name) for each in changes if each.name in owned.get(each.kind, ())}
-        """The catalog's objects that differ from the cloud's."""
-        self._pending_flavors = sorted(name for kind, name in self.pending if kind == "flavor")
+        """The catalog's objects that differ from the cloud's. A rename counts for both of its names."""
+        self.pending |= {Named("flavor", new) for old, new in self.new_names.items() if ("flavor", old) in self.pending}
+        self._pending_flavors = [name for name in catalog.flavors if ("flavor", name) in self.pending]
         self._pending_aggregates = sorted(name for kind, name in self.pending if kind == "aggregate")
         self._id_owners = {fold(flavor.id): name for name, flavor in existing.flavors.items() if flavor.id}
 
@@ -89,9 +91,12 @@ class Dependencies:
 
     def _of_flavor(self, name: str) -> Iterator[Named]:
         catalog = self.catalog
+        if name in self.new_names:
+            yield Named("flavor", self.new_names[name])
         if (declared := catalog.flavors.get(name)) is None:
             return
-        for other in (*declared.renamed_from, declared.successor, self._id_owners.get(fold(declared.flavor.id or ""))):
+        yield from (Named("flavor", old) for old in declared.renamed_from)
+        for other in (declared.successor, self._id_owners.get(fold(declared.flavor.id or ""))):
             if other and other in catalog.flavors:
                 yield Named("flavor", other)
         yield from (Named("aggregate", catalog.node_classes[each].aggregate) for each in declared.node_classes)
