@@ -8,6 +8,8 @@ from typing import Literal
 from flavorctl.errors import FlavorctlError
 from flavorctl.findings import Finding
 from flavorctl.model import Cloud, Server
+from flavorctl.plan.changes import Kind, State
+from flavorctl.plan.drift import untouched_states
 from flavorctl.plan.steps import DeleteFlavor, Step
 from flavorctl.plan.values import Plan
 
@@ -56,11 +58,20 @@ class ApplyRecord:
     started: datetime = field(default_factory=lambda: datetime.now(timezone.utc))
     finished: datetime | None = None
     outcome: ApplyOutcome | None = None
+    untouched: Mapping[Kind, Mapping[str, State]] = field(default_factory=dict)
+    """The states of the catalog's other objects, from which a later plan tells drift."""
+    markers_before: frozenset[str] | None = None
+    marker: str | None = None
+    """The markers that the cloud had, and the one that this apply added. They show whether a record is missing."""
 
     @classmethod
     def before_writing(cls, plan: Plan, findings: Sequence[Finding], existing: Cloud) -> "ApplyRecord":
         deleted = (existing.flavors[step.name] for step in plan.steps if isinstance(step, DeleteFlavor))
-        return cls(plan, findings, {flavor.name: flavor.rxtx_factor for flavor in deleted if flavor.rxtx_factor != 1})
+        factors = {flavor.name: flavor.rxtx_factor for flavor in deleted if flavor.rxtx_factor != 1}
+        return cls(plan, findings, factors, untouched=untouched_states(plan, existing))
+
+    def with_markers(self, before: frozenset[str], own: str | None) -> "ApplyRecord":
+        return replace(self, markers_before=before, marker=own)
 
     def ended_with(self, outcome: ApplyOutcome) -> "ApplyRecord":
         return replace(self, finished=datetime.now(timezone.utc), outcome=outcome)

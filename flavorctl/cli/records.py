@@ -1,9 +1,13 @@
 """Save the record of an apply, in the state folder and as `--record` asks, and word the command that undoes it."""
 
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
+import msgspec
+
 from flavorctl import stored
+from flavorctl.apply.history import adds_to_history
 from flavorctl.apply.kept_records import keep_new_record, remove_old_records
 from flavorctl.apply.outcome import ApplyRecord
 from flavorctl.cli import output
@@ -40,6 +44,9 @@ class RecordFiles:
             except InputError as error:
                 output.remarks("warning", [f"{error.message}; it lacks the steps' results, but serves for an undo"])
             remove_old_records(self._kept, record)
+        elif not record.plan.changes and adds_to_history(record, self._state_dir):
+            with suppress(InputError):  # There is nothing to undo. The record only serves to tell later drift.
+                remove_old_records(keep_new_record(self._state_dir, record, _content_to_keep(record)), record)
         self.save_requested(record)
 
     def undo_command(self, cloud: CloudOptions) -> str | None:
@@ -60,5 +67,8 @@ class RecordFiles:
 
 def _content_to_keep(record: ApplyRecord) -> bytes:
     fields = record_json(record)
-    del fields["placement"]  # It grows with flavors times hosts, and an undo works out its own.
+    for key in ("placement", "access", "flavor_access", "undecided_access"):
+        del fields[key]  # These grow with flavors times hosts or projects, and an undo works out its own.
+    fields["untouched"] = msgspec.to_builtins(record.untouched)
+    fields |= {"markers_before": record.markers_before, "marker": record.marker}
     return stored.dump("record", RECORD_VERSION, fields).encode()

@@ -26,6 +26,7 @@ from flavorctl.plan.effect import changes_hosts
 from flavorctl.plan.guards import needs_servers, unchecked_server_notes, with_server_counts
 from flavorctl.plan.judging import judge
 from flavorctl.plan.ordering import gap_guards, order_steps
+from flavorctl.plan.people.build import people_concerned
 from flavorctl.plan.preflight import preflight
 from flavorctl.plan.steps import SetMetadata, Step
 from flavorctl.plan.unfinished import Resumed, Unfinished, resume
@@ -125,6 +126,7 @@ def plan_changes(
         project_names=_project_names(changes, judgement.placement, existing),
         settled_replaces=resumed.settled,
         declarations=declarations,
+        people=people_concerned(declarations, changes, existing, desired),
     )
     return plan, zone_cycles
 

@@ -43,6 +43,23 @@ class RegisteredLimitState(Struct, frozen=True):
 State = FlavorState | AggregateState | TraitState | RegisteredLimitState | Mapping[str, bool] | Mapping[str, int | None]
 
 
+class DriftedField(Struct, frozen=True):
+    """Names one of a change's differences."""
+
+    field: str
+    key: str | None
+
+
+class Drift(Struct, frozen=True):
+    """The part of a change that puts back what an earlier apply left, and what has been changed in the cloud since."""
+
+    since: str
+    """When that apply started, in ISO 8601."""
+    partial: bool
+    """The change has other differences too, which are not known to be drift."""
+    differences: tuple[DriftedField, ...]
+
+
 class _Change(Struct, frozen=True, kw_only=True, tag_field="kind"):
     """Each subclass adds `before` and `after`. The state of an object that does not exist is None."""
 
@@ -52,6 +69,8 @@ class _Change(Struct, frozen=True, kw_only=True, tag_field="kind"):
     servers: int | None = None
     """How many servers keep the flavor's old definition, or run on the aggregate's hosts, where that matters."""
     notes: tuple[str, ...] = ()
+    drift: Drift | None = None
+    """None if the change comes from the catalog, or if no record tells."""
 
 
 class FlavorChange(_Change, frozen=True, kw_only=True, tag="flavor"):
@@ -113,7 +132,7 @@ Change = (
 
 def change_json(change: Change) -> dict[str, Any]:
     fields = to_builtins(change)
-    return {key: fields[key] for key in ("action", "kind", "name", "before", "after", "servers", "notes")}
+    return {key: fields[key] for key in ("action", "kind", "name", "before", "after", "servers", "notes", "drift")}
 
 
 class Difference(NamedTuple):

@@ -12,6 +12,7 @@ from flavorctl.report import diff, markdown
 from flavorctl.report.findings import severity_counts
 from flavorctl.report.markdown import code
 from flavorctl.report.page import visible
+from flavorctl.report.people import PeopleRow, access_rows, server_rows
 
 # GitHub takes 65,536 characters. Bytes are counted here, and some room is left for a pipeline's own words.
 MAX_BYTES = 60_000
@@ -26,10 +27,13 @@ def plan_comment(plan: Plan | None, findings: Sequence[Finding]) -> str:
     comment = f"## {title}\n\n{verdict}"
     if plan and (plan.changes or plan.placement):
         comment += _placement(plan) + _section("Apply will refuse", list(_guards(plan)), 6_000)
+    if plan:
+        comment += _people("Access", ("Projects", "Change"), access_rows(plan.people))
+        comment += _people("Running servers", ("Change", "Servers"), server_rows(plan.people))
     ordered = sorted(findings, key=lambda found: _SEVERITIES.index(found.severity))
     comment += _section(f"Findings: {severity_counts(findings)}", list(map(_finding, ordered)), 15_000)
     if plan:
-        comment += _section("Notes", [f"- {code(_truncated(note))}\n" for note in plan.notes], 3_000)
+        comment += _section("Notes", [f"- {code(_truncated(note))}\n" for note in diff.notes(plan)], 3_000)
         comment += _changes(plan, MAX_BYTES - len(comment.encode()) - 1_000)
     return comment
 
@@ -65,6 +69,12 @@ def _placement(plan: Plan) -> str:
     return _section("Placement", rows, 15_000, markdown.table(("Flavors", "Effect"), ())) or unchanged
 
 
+def _people(title: str, header: Sequence[str], rows: Sequence[PeopleRow]) -> str:
+    cells = ((subject, text) for subject, lines in rows for text, _ in lines)
+    blocks = [markdown.row(code(_truncated(cell)) for cell in row) for row in cells]
+    return _section(title, blocks, 4_000, markdown.table(header, ()))
+
+
 def _guards(plan: Plan) -> Iterator[str]:
     for guard in blocking(plan.guards, plan.allowed):
         yield f"- without {code(guard.flag)}: {code(_truncated(guard.message))}\n"
@@ -94,7 +104,8 @@ def _changes(plan: Plan, room: int) -> str:
     ordered = sorted(plan.changes, key=lambda change: ("delete", "replace", "update", "create").index(change.action))
     groups: dict[object, list[Change]] = {}
     for change in ordered:  # The providers of a large class all change alike, and would crowd out the flavors.
-        key = tuple(diff.lines(plan, change)) if change.kind == "provider" else (change.kind, change.name)
+        is_provider = change.kind == "provider"
+        key = (*diff.lines(plan, change), *diff.remarks(change)) if is_provider else (change.kind, change.name)
         groups.setdefault(key, []).append(change)
     kept, more = _fitting([_change(plan, group) for group in groups.values()], room - 2 * _MAX_LINE_LENGTH)
     block = markdown.fence("".join(kept).splitlines(), "diff")

@@ -39,6 +39,7 @@ def subject(plan: Plan, quoted: Callable[[str], str] = str) -> str:
 def summary(plan: Plan) -> str:
     if isinstance(plan, CatalogDiff) and plan.differs and not plan.changes:
         affected = f", but a placement effect on {count(len(plan.placement), 'flavor')}" if plan.placement else ""
+        affected = affected or (", but a change in access" if plan.people.access else "")
         return ("no changes that show without the cloud" if plan.may_change_more else "no changes to apply") + affected
     numbers = Counter[str](change.action for change in plan.changes)
     return ", ".join(f"{numbers[action]:,} to {action}" for action in SIGNS if numbers[action]) or "no changes"
@@ -70,10 +71,19 @@ def lines(plan: Plan, change: Change) -> Iterator[tuple[str, str]]:
     if change.action == "delete" and change.kind == "flavor":
         return
     found = [d for d in differences(change.before, change.after) if not (sizes(change) and d.field in _SIZE_FIELDS)]
-    yield from (_line(plan, change, d) for d in found if d.field != "hosts")
-    for sign, hosts in (("+", [d for d in found if d.new]), ("-", [d for d in found if not d.new])):
-        if names := [str(d.key) for d in hosts if d.field == "hosts"]:
-            yield sign, f"{'hosts' if names[1:] else 'host'} {', '.join(compress_hosts(names))}"
+    # Where the whole change is drift, its remark says so once.
+    is_mixed = change.action in ("update", "replace") and change.drift and change.drift.partial
+    drifted = {(each.field, each.key) for each in change.drift.differences} if change.drift and is_mixed else set()
+    hosts: dict[tuple[str, str], list[str]] = {}
+    for each in found:
+        mark = " (drift)" if (each.field, each.key) in drifted else ""
+        if each.field == "hosts":
+            hosts.setdefault(("+" if each.new else "-", mark), []).append(str(each.key))
+        else:
+            sign, text = _line(plan, change, each)
+            yield sign, text + mark
+    for (sign, mark), names in sorted(hosts.items()):
+        yield sign, f"{'hosts' if names[1:] else 'host'} {', '.join(compress_hosts(names))}{mark}"
 
 
 def _line(plan: Plan, change: Change, difference: Difference) -> tuple[str, str]:
@@ -92,13 +102,32 @@ def _line(plan: Plan, change: Change, difference: Difference) -> tuple[str, str]
 
 
 def remarks(change: Change) -> list[str]:
-    """The change's notes, and what it means for running servers."""
+    """Whether the change undoes drift, its notes, and what it means for running servers."""
+    said = [*_drift_remark(change), *change.notes]
     if not change.servers:
-        return list(change.notes)
+        return said
     servers, s = count(change.servers, "server"), "s" if change.servers == 1 else ""
     if change.kind == "aggregate":
-        return [*change.notes, f"its hosts have {servers}"]
-    return [*change.notes, f"{servers} keep{s} the old {'specs' if change.action == 'update' else 'definition'}"]
+        return [*said, f"its hosts have {servers}"]
+    return [*said, f"{servers} keep{s} the old {'specs' if change.action == 'update' else 'definition'}"]
+
+
+def _drift_remark(change: Change) -> Iterator[str]:
+    if change.drift:
+        what = {"create": "deleted", "delete": "created again"}.get(change.action, "changed")
+        since = change.drift.since.replace("T", " ").replace("+00:00", " UTC")
+        yield f"{'partly drift' if change.drift.partial else 'drift'}: {what} since the apply of {since}"
+
+
+def notes(plan: Plan) -> list[str]:
+    """The remarks on the whole plan."""
+    if not (number := sum(change.drift is not None for change in plan.changes)):
+        return list(plan.notes)
+    on_drift = (
+        f"{count(number, 'change undoes', 'changes undo')} drift, which was made in the cloud and not in the catalog; "
+        "to keep it, edit the catalog, or see `flavorctl import --into`"
+    )
+    return [on_drift, *plan.notes]
 
 
 def effect_text(plan: Plan, effect: Effect) -> str:

@@ -16,6 +16,7 @@ from flavorctl.plan.values import Plan
 from flavorctl.report import diff
 from flavorctl.report.findings import findings_json
 from flavorctl.report.page import Page
+from flavorctl.report.people import people_json, write_people
 
 _STYLES = {"+": "green", "~": "yellow", "!": "magenta", "-": "red"}
 _MAX_NEW_FLAVORS_IN_FULL = 30
@@ -34,6 +35,7 @@ def plan_json(plan: Plan | None, findings: Sequence[Finding]) -> dict[str, Any]:
         ],
         "findings": findings_json(findings),
         "placement": plan.placement,
+        **people_json(plan.people),
         "guards": msgspec.to_builtins(plan.guards),
         "notes": plan.notes,
         "unmanaged": {"flavors": (), "aggregates": (), **plan.unmanaged},
@@ -63,8 +65,9 @@ def write_plan(page: Page, plan: Plan, show_all: bool = False) -> None:
     if brief:
         page.line(("--all shows the new flavors' specs and grants", "dim"))
     _write_placement(page, plan, show_all)
+    write_people(page, plan.people, show_all)
     page.gap()
-    for note in (*(f"{count(number, 'flavor')}: {note}" for note, number in common.items()), *plan.notes):
+    for note in (*(f"{count(number, 'flavor')}: {note}" for note, number in common.items()), *diff.notes(plan)):
         page.paragraph(note, ("note: ", "cyan"))
     for kind, names in plan.unmanaged.items():
         if names:

@@ -1,6 +1,6 @@
 """Plan the new catalog on the cloud that the old one describes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields, replace
 from typing import NamedTuple
 
@@ -22,6 +22,9 @@ from flavorctl.plan.changes import Change
 from flavorctl.plan.declarations import declarations_of
 from flavorctl.plan.effect import placement_effect
 from flavorctl.plan.guards import unchecked_server_notes
+from flavorctl.plan.people.access import access_changes
+from flavorctl.plan.people.classes import match_classes
+from flavorctl.plan.people.values import AccessChange, ProjectGroup
 from flavorctl.plan.values import Effect, Guard, Plan
 
 
@@ -48,12 +51,14 @@ def diff_catalogs(
         other = _compare(old, new, members.with_all_possible()).plan
         guards = _either_guards(plan.guards, other.guards, f", depending on the members of {listing(members.possible)}")
         plan = replace(plan, placement=tuple(_agreed_effects(plan.placement, other.placement)), guards=guards)
+        plan = _with_access(plan, _agreed_access(plan.people.access, other.people.access))
     unknown_changes = tuple(notes.on_changes_that_need_the_cloud(old, new))
     all_notes = (*faults, *unknown_changes, *notes.on_settings(old, new))
     if plan.changes or plan.placement or nodes.hosts_with_changed_hardware or unknown_changes:
         all_notes += (*notes.on_hosts(old, new, nodes, members), *notes.on_changes(plan.changes))
     changes = tuple(map(_with_note_on_pruning, plan.changes))
-    plan = replace(plan, changes=changes, stages=(), notes=(*all_notes, notes.NO_CLOUD, *plan.notes))
+    people = replace(plan.people, all_projects=None)
+    plan = replace(plan, changes=changes, stages=(), people=people, notes=(*all_notes, notes.NO_CLOUD, *plan.notes))
     values = {each.name: getattr(plan, each.name) for each in fields(Plan)}
     return CatalogDiff(**values, may_change_more=bool(unknown_changes)), findings
 
@@ -77,9 +82,33 @@ def _compare(old: Catalog, new: Catalog, members: PresumedMembers) -> _Compariso
     if config_before or nodes.hosts_with_changed_hardware:
         declarations, desired = declarations_of(new), desired_cloud(new, existing, prune=True)
         before, after = clouds_before_and_after(declarations, cloud_of_old(old, new, nodes.old), desired)
-        effect = placement_effect(declarations, {*before.flavors, *after.flavors}, before, after, config_before)
+        flavors, classes = {*before.flavors, *after.flavors}, match_classes(declarations.node_classes, before, after)
+        effect = placement_effect(declarations, flavors, before, after, config_before)
+        plan = _with_access(plan, access_changes(flavors, classes, before, after, new.scheduler, config_before))
         plan = replace(plan, placement=tuple(effect.effects))
     return _Comparison(plan, findings, nodes)
+
+
+def _with_access(plan: Plan, changes: Iterable[AccessChange]) -> Plan:
+    return replace(plan, people=replace(plan.people, access=tuple(changes)))
+
+
+def _agreed_access(first: Sequence[AccessChange], second: Sequence[AccessChange]) -> Iterator[AccessChange]:
+    """A project's gain or loss stands if both lists have it, and otherwise depends on the members."""
+    nobody = ProjectGroup()
+    one, other = ({replace(each, projects=nobody): each.projects for each in changes} for changes in (first, second))
+    by_subject: dict[AccessChange, list[AccessChange]] = {}
+    for each in one | other:
+        by_subject.setdefault(replace(each, undecided="members"), []).append(each)
+    for subject in sorted(by_subject, key=lambda each: (each.kind, each.name, each.change)):
+        disputed = nobody
+        for each in by_subject[subject]:
+            in_one, in_other = one.get(each, nobody), other.get(each, nobody)
+            if agreed := in_one & in_other:
+                yield replace(each, projects=agreed)
+            disputed |= (in_one | in_other) & ~agreed
+        if disputed:
+            yield replace(subject, projects=disputed)
 
 
 def _agreed_effects(first: Sequence[Effect], second: Sequence[Effect]) -> Iterator[Effect]:

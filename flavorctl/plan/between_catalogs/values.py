@@ -17,4 +17,4 @@ class CatalogDiff(Plan):
 
     @property
     def differs(self) -> bool:
-        return bool(self.changes or self.placement or self.may_change_more)
+        return bool(self.changes or self.placement or self.people.access or self.may_change_more)

@@ -1,0 +1,31 @@
+"""Work out whom a set of changes concerns."""
+
+from collections.abc import Sequence
+
+from flavorctl.catalog.projects import ProjectDirectory
+from flavorctl.model import Cloud
+from flavorctl.plan.assumptions import clouds_before_and_after
+from flavorctl.plan.changes import Change
+from flavorctl.plan.declarations import Declarations
+from flavorctl.plan.effect import affected_flavors, changes_hosts
+from flavorctl.plan.people.access import access_changes
+from flavorctl.plan.people.classes import match_classes
+from flavorctl.plan.people.servers import servers_on_flavors, servers_on_hosts
+from flavorctl.plan.people.values import People
+
+
+def people_concerned(declarations: Declarations, changes: Sequence[Change], existing: Cloud, desired: Cloud) -> People:
+    """`existing` has its servers if the changes need them and they could be read."""
+    flavors = affected_flavors(changes, existing, desired)
+    if not (flavors or changes_hosts(changes)):
+        return People()
+    before, after = clouds_before_and_after(declarations, existing, desired)
+    classes = match_classes(declarations.node_classes, before, after)
+    return People(
+        access=tuple(access_changes(flavors, classes, before, after, declarations.scheduler)),
+        servers_on_hosts=tuple(servers_on_hosts(classes, existing)),
+        servers_on_flavors=tuple(servers_on_flavors(changes, declarations.retired, existing)),
+        class_remarks={name: each.remark for name, each in classes.items() if each.remark},
+        all_projects=frozenset(map(ProjectDirectory(existing.projects).label, existing.projects)),
+        is_first_apply=not existing.flavors,
+    )
