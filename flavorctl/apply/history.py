@@ -153,12 +153,28 @@ def with_drift(
     return plan
 
 
+def without_known_objects(record: ApplyRecord, state_dir: Path | None) -> ApplyRecord:
+    """Leave out of the record's untouched objects those that an earlier record has.
+
+    This is for an apply that did not compare the whole catalog with the cloud as it is, such as that of a saved plan.
+    An object that it leaves alone may have drifted, and the earlier record must go on showing that.
+    """
+    history = ApplyHistory(state_dir, record.plan)
+    if not history.is_current(record.markers_before):
+        return record
+    untouched = {
+        kind: {name: state for name, state in states.items() if not next(history.states(kind, name), None)}
+        for kind, states in record.untouched.items()
+    }
+    return replace(record, untouched=untouched)
+
+
 def adds_to_history(record: ApplyRecord, state_dir: Path | None) -> bool:
     """Whether an apply without changes knows more than the kept records, as it does after an import."""
     history = ApplyHistory(state_dir, record.plan)
     objects = [(kind, name, state) for kind, states in record.untouched.items() for name, state in states.items()]
     if record.marker or not history.is_current(record.markers_before):  # Without it, the history has a gap.
-        return bool(objects)
+        return bool(objects or record.marker)
     return not all(_is_known(state, history.states(kind, name)) for kind, name, state in objects)
 
 

@@ -33,9 +33,9 @@ def untouched_states(plan: Plan, cloud: Cloud) -> dict[Kind, dict[str, State]]:
     Providers, quotas and limits are all there, as a change to one holds only the fields that change. Of a provider's
     traits only the custom ones are kept, since the virt driver reports a hundred others.
     """
-    states = States(cloud)
     if plan.undoes:  # An undo knows no catalog. The records before it tell the rest.
         return {}
+    states = States(cloud)
     flavors = cloud.flavors.keys() - plan.touched("flavor") - set(plan.unmanaged.get("flavors", ()))
     aggregates = cloud.aggregates.keys() - plan.touched("aggregate") - set(plan.unmanaged.get("aggregates", ()))
     foreign_members = plan.declarations.foreign_members if plan.declarations else aggregates
@@ -66,10 +66,9 @@ def drift_of(change: Change, history: Iterable[AppliedState]) -> Drift | None:
     edited = {(each.field, each.key) for each in differences(applied.state, change.after)}
     drifted = [each for each in found if (each.field, each.key) not in edited and _was_managed(each, applied)]
     if change.action in ("create", "delete"):
-        # That the object is missing, or back, is drift even if the catalog has changed as well. Its id is left out
-        # because a catalog need not give one.
-        is_partial = bool(edited - {("id", None)}) and len(drifted) < len(found)
-        return Drift(applied.started, is_partial, _fields(drifted))
+        # That the object is missing, or back, is drift even if the catalog has changed as well. The ids differ
+        # wherever the catalog gives none.
+        return Drift(applied.started, bool(edited - {("id", None)}), _fields(drifted))
     return Drift(applied.started, len(drifted) < len(found), _fields(drifted)) if drifted else None
 
 

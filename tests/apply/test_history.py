@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from flavorctl.apply import history
-from flavorctl.apply.history import with_drift
+from flavorctl.apply.history import with_drift, without_known_objects
 from flavorctl.apply.outcome import ApplyOutcome, ApplyRecord, StepResult
 from flavorctl.cli.records import RecordFiles
 from flavorctl.model import Quotas
@@ -134,6 +134,16 @@ def test_the_newest_record_knows_the_objects_that_it_did_not_change(site):
     site.apply(catalog(more=OTHER))
     site.records[0].unlink()
     site.set_shares(7)
+    assert site.drift() == DRIFTED
+
+
+def test_a_saved_plan_does_not_hide_the_drift_that_it_leaves(site):
+    saved = plan_of(site.folder, site.cloud, *catalog(more=OTHER))
+    site.set_shares(7)
+    record = ApplyRecord.before_writing(saved, [], site.cloud).with_markers(site.markers, "M2")
+    assert "small" in without_known_objects(record, site.folder / "empty").untouched["flavor"]
+    site.applies += 1
+    RecordFiles(None, site.state).keep_before_writing(without_known_objects(record, site.state))
     assert site.drift() == DRIFTED
 
 
