@@ -112,12 +112,8 @@ def _fix(roots: list[Path], snapshot: Path | None, write: bool) -> tuple[list[Fi
 def _show(findings: list[Finding], checked: str, output_format: str, show_all: bool, offer_fix: bool) -> None:
     if output_format == "json":
         output.show_json({"findings": findings_json(findings)})
-    elif output_format == "sarif":
-        output.show_json(sarif(findings, all_rules()))
-    elif output_format == "github":
-        for found in findings:
-            click.echo(github_command(found))
-        output.say(f"{checked}: {severity_counts(findings)}")
+    elif output_format in ("sarif", "github"):
+        show_for_code_review(findings, output_format, f"{checked}: {severity_counts(findings)}")
     else:
         page = output.new_page()
         write_findings(page, findings, show_all)
@@ -125,3 +121,13 @@ def _show(findings: list[Finding], checked: str, output_format: str, show_all: b
             page.line(f"{count(fixable, 'finding')} can be fixed with --fix; --diff shows how")
         page.line((f"{checked}: {severity_counts(findings)}", "bold"))
         output.show(page)
+
+
+def show_for_code_review(findings: list[Finding], output_format: str, summary: str) -> None:
+    """Print SARIF, or GitHub's annotations with the summary for the job's log."""
+    if output_format == "sarif":
+        output.show_json(sarif(findings, all_rules()))
+        return
+    for found in findings:
+        click.echo(github_command(found))
+    output.say(summary)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import get_args
 
 from flavorctl.report.csv_text import csv_text
-from flavorctl.report.page import visible
+from flavorctl.report.prometheus import Sample, gauges
 from flavorctl.simulate.capacity.classes import ClassCapacity
 from flavorctl.simulate.capacity.headroom import Headroom, Status
 
@@ -46,21 +46,13 @@ def capacity_metrics(
     common_labels: Mapping[str, str],
     has_down_cell: bool,
 ) -> str:
-    """Write Prometheus's text format, in which the samples of a metric stand together. An unknown value has none."""
-    samples: dict[str, list[str]] = {name: [] for name in _METRICS}
-    samples["cell_down"].append(f"flavorctl_cell_down{{{_labels(common_labels)}}} {int(has_down_cell)}\n")
+    """An unknown value has no sample."""
+    samples = [Sample("cell_down", {}, int(has_down_cell))]
     for capacity in classes:
         node_class = _class_name(capacity)
-        class_labels = _labels({**common_labels, "node_class": node_class})
         for labels, values in _class_samples(capacity, headrooms.get(node_class)):
-            all_labels = f"{class_labels},{_labels(labels)}"
-            for name, value in values.items():
-                samples[name].append(f"flavorctl_{name}{{{all_labels}}} {value}\n")
-    return "".join(
-        f"# HELP flavorctl_{name} {_METRICS[name]}\n# TYPE flavorctl_{name} gauge\n{''.join(lines)}"
-        for name, lines in samples.items()
-        if lines
-    )
+            samples += (Sample(name, {"node_class": node_class, **labels}, value) for name, value in values.items())
+    return gauges(_METRICS, samples, common_labels)
 
 
 def _class_samples(
@@ -83,11 +75,6 @@ def _class_samples(
                 "resource_stranded": each.stranded,
             }
             yield {"resource_class": name}, values
-
-
-def _labels(labels: Mapping[str, str]) -> str:
-    escaped = {name: visible(value).replace("\\", "\\\\").replace('"', '\\"') for name, value in labels.items()}
-    return ",".join(f'{name}="{value}"' for name, value in escaped.items())
 
 
 def _class_name(capacity: ClassCapacity) -> str:
