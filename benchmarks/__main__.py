@@ -12,14 +12,19 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import live, offline, running_cloud
+from benchmarks import access, live, offline, running_cloud
 from benchmarks.measure import LABEL_WIDTH, BenchmarkError
 from benchmarks.peers import PEERS
 from tests.lab.client import LabError
 from tests.lab.sharing import open_lab
 
 LIVE = {"peers": live.peers, "ansible": live.ansible, "hosts": live.hosts, "scale": live.scale}
-OFFLINE = {"offline": offline.run, "running": running_cloud.questions, "hspace": running_cloud.against_hspace}
+OFFLINE = {
+    "offline": offline.run,
+    "running": running_cloud.questions,
+    "access": access.run,
+    "hspace": running_cloud.against_hspace,
+}
 PARTS = (*OFFLINE, *LIVE)
 
 
@@ -32,11 +37,12 @@ def parse_arguments() -> argparse.Namespace:
         ("--scale-flavors", 5000, "flavors in `scale`"),
         ("--offline-flavors", 5000, "flavors and projects in `offline`, with two hosts to five flavors"),
         ("--running-scale", 10, "the scale of the large cloud in `running`, with 200 hosts to each"),
+        ("--access-projects", 5000, "projects in `access`, with a flavor and two hosts to every five"),
         ("--hspace-hosts", 200, "hosts in `hspace`"),
         ("--latency", 20, "milliseconds added to each request"),
         ("--scale-latency", 50, "the same in `scale`"),
         ("--concurrency", 2, "the lowered concurrency in `scale`"),
-        ("--repeat", 3, "runs of each command in `offline` and `running`, of which the median counts"),
+        ("--repeat", 3, "runs of each command in `offline`, `running` and `access`, of which the median counts"),
     ):
         parser.add_argument(flag, type=int, default=default, metavar="N", help=f"{text} (default: {default})")
     parser.add_argument("--hosts", type=int, nargs="+", default=[20, 200], metavar="N", help="(default: 20 200)")

@@ -55,7 +55,7 @@ class Target:
 def timed(command: Sequence[str], folder: Path, environ: Mapping[str, str], may_find_faults: bool = False) -> Run:
     """A command that fails has no time worth reporting, so that ends the benchmark.
 
-    With `may_find_faults`, it may exit with 1 for an answer such as a broken headroom, but not for an error.
+    With `may_find_faults`, it may exit with 1 or 3 for an answer such as a broken headroom, but not for an error.
     """
     with tempfile.NamedTemporaryFile("r") as report, tempfile.TemporaryFile("w+") as output:
         status = subprocess.call(
@@ -68,7 +68,9 @@ def timed(command: Sequence[str], folder: Path, environ: Mapping[str, str], may_
         )
         output.seek(0)
         text = output.read()
-        is_an_answer = may_find_faults and status == 1 and not re.search("^(error: |Traceback)", text, re.MULTILINE)
+        is_an_answer = (
+            may_find_faults and status in (1, 3) and not re.search("^(error: |Traceback)", text, re.MULTILINE)
+        )
         if status and not is_an_answer:
             raise BenchmarkError(f"`{shlex.join(command)}` exited with {status}:\n{text[-3000:]}")
         seconds, kibibytes, cpu_seconds = report.read().split()
