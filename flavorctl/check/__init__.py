@@ -2,6 +2,7 @@
 
 run.py                   runs the checks and lint's, and keeps one finding for each cause
 current_cloud.py         where the cloud's flavors can land now, which the checks share
+assertions.py            the catalog's assertions, on the cloud as it is
 drift.py                 the place in the catalog that each of a plan's changes comes from
 flavors.py               flavors that reach reserved hosts, and flavors that drift has left without a host
 hosts.py                 hosts in no node class, or in no zone

@@ -57,10 +57,11 @@ class CurrentCloud:
     """A cloud as it is, beside what apply would make of it. The second only tells whether drift causes a fault."""
 
     def __init__(self, catalog: Catalog, existing: Cloud, ignoring: Ignoring) -> None:
-        self.catalog, self._ignoring = catalog, ignoring
+        self.catalog, self.existing, self._ignoring = catalog, existing, ignoring
         self.cloud, self.desired = clouds_before_and_after(
             declarations_of(catalog), existing, desired_cloud(catalog, existing)
         )
+        """These two have the hardware that the classes declare, which `existing` lacks."""
         self.now = CloudReach(catalog, self.cloud)
 
     @cached_property

@@ -56,6 +56,11 @@ def unreachable_nodes(current: CurrentCloud) -> dict[str, list[Node]]:
     return {name: nodes for name, nodes in by_class.items() if nodes}
 
 
+def is_usable_after_apply(current: CurrentCloud, node_class: str) -> bool:
+    nodes = current.members[node_class]
+    return len(_unreachable(current, current.after_apply, nodes)) < len(nodes)
+
+
 def _unreachable(current: CurrentCloud, reach: CloudReach, nodes: list[Node]) -> list[Node]:
     """A site may isolate hosts for the images that require a trait, as for a licence. Those images count as a way in.
 

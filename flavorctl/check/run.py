@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.check import flavors, hosts, interruptions, members
+from flavorctl.check.assertions import with_assertions_as_they_are
 from flavorctl.check.current_cloud import CurrentCloud
 from flavorctl.check.drift import locate_changes
 from flavorctl.check.leftover_aggregates import find_leftovers
 from flavorctl.findings import Finding, Location, finding, has_errors, in_order, merged
-from flavorctl.lint import assertions
 from flavorctl.lint.ignoring import Ignoring
 from flavorctl.lint.run import lint, lint_hosts
 from flavorctl.model import Cloud
@@ -18,7 +18,7 @@ from flavorctl.plan.unfinished import Unfinished
 from flavorctl.plan.values import Plan
 from flavorctl.rules.check import FOREIGN_FLAVOR, LASTING_FAULTS
 from flavorctl.rules.lint_run import NOT_CHECKED
-from flavorctl.rules.placement import EMPTY_CLASS, NO_HOST, REACHED_BY_UNMANAGED, UNUSED_CLASS
+from flavorctl.rules.placement import NO_HOST, REACHED_BY_UNMANAGED, UNUSED_CLASS
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,56 +52,51 @@ def check_cloud(
         down = interruptions.down_cell(catalog, cloud)
         findings += ignoring.shown([down]) or [finding(NOT_CHECKED, down.location, down.message, down.suggestion)]
     else:
-        findings += _host_findings(CurrentCloud(catalog, cloud, ignoring), ignoring, lint_hosts(catalog, cloud))
+        findings += _host_findings(CurrentCloud(catalog, cloud, ignoring), ignoring, bool(plan.changes))
         if not (plan.changes or has_errors(findings)):
             findings += ignoring.report_unused({rule.id for rule in LASTING_FAULTS}, ())
     drift = tuple(locate_changes(catalog, cloud, plan.changes))
     return CheckResult(merged(in_order(findings)), plan, drift, is_complete=not cloud.down_cell_hosts)
 
 
-def _host_findings(current: CurrentCloud, ignoring: Ignoring, of_lint: list[Finding]) -> list[Finding]:
+def _host_findings(current: CurrentCloud, ignoring: Ignoring, has_drift: bool) -> list[Finding]:
     catalog = current.catalog
-    leftovers = list(find_leftovers(current))
-    own = ignoring.shown(leftover.finding for leftover in leftovers)
-    closed = frozenset[str]().union(*(leftover.hosts for leftover in leftovers))
+    own, closed_hosts, hosts_with_error = list[Finding](), frozenset[str](), frozenset[str]()
+    for leftover in find_leftovers(current):
+        shown = ignoring.shown([leftover.finding])
+        own += shown
+        closed_hosts |= leftover.hosts
+        hosts_with_error |= leftover.hosts if has_errors(shown) else frozenset()
 
     # Where leftovers close all hosts of a class, they are the cause of what lint finds wrong with that class.
-    failing = frozenset[str]().union(
-        *(each.hosts for each in leftovers if each.finding in own and has_errors([each.finding]))
-    )
     unreachable = members.unreachable_nodes(current)
     unusable = {name for name, nodes in unreachable.items() if len(nodes) == len(current.members[name])}
-    closed_classes = {name for name in unusable if current.hosts_of(name) <= failing}
-    of_lint = [found for found in of_lint if not _unusable_classes(catalog, found) & closed_classes]
+    closed_classes = {name for name in current.members if frozenset() < current.hosts_of(name) <= hosts_with_error}
+    of_lint = [
+        found for found in lint_hosts(catalog, current.existing) if not _is_about(catalog, found, closed_classes)
+    ]
 
-    known_to_lint = {name for found in of_lint for name in _unusable_classes(catalog, found)}
+    # A class that is of no use as a whole is lint's to report, unless drift is the cause.
+    drifted = {name for name in unusable if has_drift and members.is_usable_after_apply(current, name)}
     for name, nodes in unreachable.items():
-        # Lint does not call a class unused that is in a shared file, or where its rule is ignored.
-        has_flavors = any(name in each.node_classes and not each.retired for each in catalog.flavors.values())
-        if name not in unusable or (has_flavors and name not in known_to_lint):
-            own += members.unreachable_findings(current, name, [node for node in nodes if node.host not in closed])
+        if name not in unusable or name in drifted:
+            own += members.unreachable_findings(current, name, [n for n in nodes if n.host not in closed_hosts])
     own += members.out_of_service(current)
-    own += hosts.check(current, closed)
+    own += hosts.check(current, closed_hosts)
     own += flavors.foreign_flavors(current)
-    own += ignoring.shown(flavors.opened_by_drift(current))
-    own += ignoring.shown(flavors.without_host_by_drift(current, frozenset(unusable)))
+    if has_drift:
+        own += ignoring.shown(flavors.opened_by_drift(current))
+        own += ignoring.shown(flavors.without_host_by_drift(current, frozenset(drifted)))
+        of_lint = list(with_assertions_as_they_are(current, of_lint))
 
-    broken = ignoring.shown(assertions.findings_on(catalog, current.cloud))
-    said = {(found.rule, found.location) for found in broken}
-    with_foreign_flavors = {found.subject for found in own if found.rule == FOREIGN_FLAVOR.id}
-
-    def is_repeated(found: Finding) -> bool:
-        is_foreign = found.rule == REACHED_BY_UNMANAGED.id and found.subject in with_foreign_flavors
-        return is_foreign or (found.rule, found.location) in said
-
-    return [*own, *broken, *(found for found in of_lint if not is_repeated(found))]
+    with_foreign = {found.subject for found in own if found.rule == FOREIGN_FLAVOR.id}
+    return [*own, *(f for f in of_lint if not (f.rule == REACHED_BY_UNMANAGED.id and f.subject in with_foreign))]
 
 
-def _unusable_classes(catalog: Catalog, found: Finding) -> set[str]:
-    """Return the node classes that a finding of lint's says are of no use to their flavors."""
-    if found.rule not in (NO_HOST.id, UNUSED_CLASS.id, EMPTY_CLASS.id) or not found.subject:
-        return set()
+def _is_about(catalog: Catalog, found: Finding, node_classes: set[str]) -> bool:
+    """Tell whether a finding of lint's says only that these classes are of no use to their flavors."""
+    if found.rule not in (NO_HOST.id, UNUSED_CLASS.id) or not found.subject:
+        return False
     kind, name = found.subject
-    if kind == "flavor":
-        return set(catalog.flavors[name].node_classes)
-    return {each.name for each in catalog.node_classes.values() if each.aggregate == name}
+    own = catalog.flavors[name].node_classes if kind == "flavor" else (catalog.aggregates[name].node_class,)
+    return bool(own) and node_classes.issuperset(own)
