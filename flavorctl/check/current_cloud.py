@@ -16,7 +16,7 @@ from flavorctl.nova.scheduler.engine import Outcome, Scheduler
 from flavorctl.plan.assumptions import clouds_before_and_after, likely_configs
 from flavorctl.plan.declarations import declarations_of
 
-APPLY_REPAIRS_IT = "apply the catalog: the cloud has drifted from it, and that is the cause"
+APPLY_REPAIRS_IT = "apply the catalog: this comes from a difference between it and the cloud"
 
 
 class CloudReach:

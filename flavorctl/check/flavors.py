@@ -61,7 +61,7 @@ def opened_by_drift(current: CurrentCloud) -> Iterator[Finding]:
             message = f"it is exclusive, but {listing(flavors)} can land on it now"
             yield declared.finding(Problem(EXCLUSIVE_REACHED, message, APPLY_REPAIRS_IT, "exclusive", "field"))
         if declared.projects and (hosts := (current.hosts_of(name) - reserved) & reserved_after_apply):
-            message = f"it is reserved for projects, but every project can land on {host_list(hosts)} now"
+            message = f"it is reserved for projects, but no aggregate reserves {host_list(hosts)} now"
             yield declared.finding(
                 Problem(RESERVATION_WIDENED, message, APPLY_REPAIRS_IT, projects_field(declared), "field")
             )

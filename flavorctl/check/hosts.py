@@ -105,4 +105,4 @@ def _in_no_zone(current: CurrentCloud, nodes: list[Node], zones: list[Aggregate]
 
 def _fix(rule: Rule, hosts: frozenset[str]) -> str:
     entry = f"{{rule: {rule.id}, key: {portable_scalar(min(hosts), in_flow=True)}}}"
-    return f"{rule.fix}; for a host that is meant to be so, add an entry like {entry} to policy.ignore"
+    return f"{rule.fix}; if one is meant to be so, add an entry like {entry} to policy.ignore"

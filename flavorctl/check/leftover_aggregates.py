@@ -1,13 +1,14 @@
 """Find the aggregates outside the catalog that close their hosts, as one does that a reverted commit left behind."""
 
+import glob
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from flavorctl.access import hosts_where, is_reserved_for_projects
-from flavorctl.catalog.declared import matches_any
+from flavorctl.catalog.desired import is_aggregate_pruned, is_flavor_pruned
 from flavorctl.catalog.editing.quoting import portable_scalar
-from flavorctl.catalog.other_services import may_belong_to_a_service
 from flavorctl.catalog.pinning import DEFAULT_CLASS_KEY, TRAIT_PREFIX
 from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.check.current_cloud import CurrentCloud
@@ -18,22 +19,21 @@ from flavorctl.nova.metadata import admitted_projects, required_traits
 from flavorctl.nova.scheduler.filters.aggregate_type_affinity_filter import FILTER as FLAVOR_NAMES_FILTER
 from flavorctl.nova.scheduler.filters.aggregate_type_affinity_filter import FLAVOR_NAMES_KEY
 from flavorctl.nova.scheduler.filters.known import TENANT_FILTER
-from flavorctl.phrases import listing
+from flavorctl.phrases import count, listing
 from flavorctl.rules.check import LEFTOVER_AGGREGATE
 
 
-class Leftover(NamedTuple):
+class LeftoverAggregate(NamedTuple):
     hosts: frozenset[str]
     """The hosts that the aggregate closes."""
     finding: Finding
 
 
-def find_leftovers(current: CurrentCloud) -> Iterator[Leftover]:
+def find_leftovers(current: CurrentCloud) -> Iterator[LeftoverAggregate]:
     catalog, cloud = current.catalog, current.cloud
 
     def is_accounted_for(aggregate: Aggregate) -> bool:
-        is_named = aggregate.name in catalog.aggregates or matches_any(aggregate.name, catalog.unmanaged.aggregates)
-        return is_named or may_belong_to_a_service(aggregate)
+        return not is_aggregate_pruned(catalog, aggregate, True)
 
     outside = [each for _, each in sorted(cloud.aggregates.items()) if each.hosts and not is_accounted_for(each)]
     if not outside:
@@ -50,7 +50,9 @@ def find_leftovers(current: CurrentCloud) -> Iterator[Leftover]:
         if closings := list(_closings(current, aggregate, unreached, reserved, directory)):
             hosts = frozenset[str]().union(*(hosts for hosts, _ in closings))
             is_certain = catalog.scheduler.declared and (is_of_a_class or not hosts.isdisjoint(in_classes))
-            yield Leftover(hosts, _finding(current, aggregate, hosts, [text for _, text in closings], is_certain))
+            yield LeftoverAggregate(
+                hosts, _finding(current, aggregate, hosts, [text for _, text in closings], is_certain)
+            )
 
 
 def _was_a_class(aggregate: Aggregate) -> bool:
@@ -86,11 +88,13 @@ def _finding(
     message = f"the aggregate {name} is not in the catalog, and closes {host_list(hosts, 10)}: {', and '.join(ways)}"
     if not catalog.scheduler.declared:
         message += ", if the scheduler enforces that (cloud.scheduler does not say)"
-    only_it = "".join(f"[{character}]" if character in "*?[" else character for character in name)
-    command = shlex.join(["flavorctl", "plan", str(catalog.root), "--prune", f"--only={only_it}"])
+    flavors = _flavors_only_for(current, aggregate)
+    only = [f"--only={glob.escape(each)}" for each in (name, *flavors)]
+    command = shlex.join(["flavorctl", "plan", str(catalog.root), "--prune", *only])
+    with_flavors = f" and the {count(len(flavors), 'flavor')} that can land nowhere else" if flavors else ""
     suggestion = (
-        f"`{command}` shows what deleting it would do, and apply takes the same options. If it is meant to stay, add "
-        f"{portable_scalar(only_it, in_flow=True)} to unmanaged.aggregates"
+        f"`{command}` shows what deleting it{with_flavors} would do, and apply takes the same options. If it is meant "
+        f"to stay, add {portable_scalar(glob.escape(name), in_flow=True)} to unmanaged.aggregates"
     )
     concerned = (each for each in catalog.node_classes.values() if not hosts.isdisjoint(current.hosts_of(each.name)))
     node_class = next(concerned, None)
@@ -103,3 +107,14 @@ def _finding(
         severity=None if is_certain else "warning",
         key=name,
     )
+
+
+def _flavors_only_for(current: CurrentCloud, aggregate: Aggregate) -> list[str]:
+    """Return the flavors that were left behind with the aggregate. Deleting it alone would open its hosts to them."""
+    catalog = current.catalog
+    return [
+        name
+        for name, flavor in sorted(current.now.flavors.items())
+        if is_flavor_pruned(catalog, flavor, True)
+        if frozenset() < current.now.scheduler.reach(replace(flavor, public=True)).possible_hosts <= aggregate.hosts
+    ]

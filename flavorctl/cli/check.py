@@ -17,6 +17,7 @@ from flavorctl.cloud.running_servers import with_servers
 from flavorctl.errors import FlavorctlError
 from flavorctl.findings import Finding, has_errors, in_order
 from flavorctl.lint.run import lint_files
+from flavorctl.model import Cloud
 from flavorctl.plan.build import build_plan
 from flavorctl.report.check import check_json, drift_findings, verdict, write_check
 from flavorctl.report.check_metrics import check_metrics
@@ -81,13 +82,16 @@ def _check(
     cloud_options: options.CloudOptions,
 ) -> CheckResult:
     if snapshot:
-        cloud, is_locked, read_servers = inputs.snapshot_for(as_written, snapshot), False, None
+        session, cloud = None, inputs.snapshot_for(as_written, snapshot)
     else:
         session = inputs.session_for(as_written, cloud_options)
         cloud = inputs.cloud_for(as_written, session, allow_down_cells=True)
-        is_locked = read_lock(session) is not None
-        # The servers are only counted, so their groups and allocations are never needed.
-        read_servers = None if cloud.has_down_cell else lambda existing, _: with_servers(session, existing, False)
+    is_locked = session is not None and read_lock(session) is not None
+
+    def read_servers(existing: Cloud, _for_moves: bool) -> Cloud:
+        """The servers are only counted, so their groups and allocations are never needed."""
+        return with_servers(session, existing, for_moves=False) if session and not cloud.has_down_cell else existing
+
     catalog = on_cloud(cloud, as_written)
     if catalog.release != as_written.release:
         findings = lint_files(catalog)

@@ -34,7 +34,7 @@ def verdict(result: CheckResult) -> str:
 def write_check(page: Page, result: CheckResult, show_all: bool) -> None:
     """Write the drift first, so that errors are nearest the prompt."""
     if result.plan and result.drift:
-        page.heading("Drift, as the changes that apply would make")
+        page.heading("The cloud differs from the catalog, and apply would make these changes:")
         shown = result.drift if show_all else result.drift[:_MAX_CHANGES_SHOWN]
         for change, location in shown:
             sign, title = diff.SIGNS[change.action], diff.title(result.plan, change)

@@ -7,21 +7,21 @@ FOREIGN_FLAVOR = Rule(
     "error",
     "`check` finds that a flavor which neither the catalog nor `unmanaged` names can land on a node class that is "
     "exclusive or reserved for projects.",
-    "bring each into the catalog, prune it, or accept it by naming it under unmanaged.flavors",
+    "bring such a flavor into the catalog, prune it, or accept it by naming it under unmanaged.flavors",
 )
 HOST_IN_NO_CLASS = Rule(
     "host-in-no-class",
     "warning",
     "`check` finds an enabled host that is in no node class, although the catalog has classes for hosts of its kind. "
     "No flavor that has a class can land there.",
-    "add each to a node class",
+    "add such a host to a node class",
 )
 HOST_IN_NO_ZONE = Rule(
     "host-in-no-zone",
     "warning",
     "`check` finds an enabled host that no aggregate gives an availability zone, although other hosts of its kind "
     "have one. Nova counts it in default_availability_zone, which users then see as one more zone.",
-    "add each to the aggregate of its zone while it has no servers",
+    "add such a host to the aggregate of its zone while it has no servers",
 )
 UNREACHABLE_MEMBER = Rule(
     "unreachable-member",
@@ -34,7 +34,7 @@ MEMBER_OUT_OF_SERVICE = Rule(
     "warning",
     "`check` finds a host of a node class that is down and is not listed under `absent`. It is a note for a host that "
     "is disabled, as long as the class has another in service.",
-    "bring each back into service, or list it under the class's `absent` while it is out for repair",
+    "bring such a host back into service, or list it under the class's `absent` while it is out for repair",
 )
 LEFTOVER_AGGREGATE = Rule(
     "leftover-aggregate",

@@ -50,7 +50,7 @@ def test_an_edit_by_hand_that_breaks_a_promise_is_an_error_that_lint_does_not_se
 def test_a_class_that_has_lost_its_projects_is_an_error(tmp_path):
     site = CheckedCloud(tmp_path, sections(gpu="projects: [ml]"))
     site.edit_aggregate("gpu", metadata=ON_GPU)
-    assert "every project can land on gpu-[01-02]" in site.only("error", "pin-widened", 1)["message"]
+    assert "no aggregate reserves gpu-[01-02]" in site.only("error", "pin-widened", 1)["message"]
 
 
 def test_a_catalog_that_was_never_applied_is_only_drift(tmp_path):

@@ -1,5 +1,8 @@
 """The command's formats and exit statuses."""
 
+import json
+import os
+import random
 import re
 import time
 from dataclasses import replace
@@ -7,8 +10,8 @@ from dataclasses import replace
 import pytest
 
 from tests.builders.checked_clouds import CheckedCloud, sections
-from tests.builders.clouds_to_adopt import node
-from tests.driver import REFERENCE, REPOSITORY, flavorctl
+from tests.builders.clouds_to_adopt import applied, disturbed, node, random_classes
+from tests.driver import LAB_CLOUD, REFERENCE, REPOSITORY, flavorctl
 
 
 @pytest.fixture
@@ -39,6 +42,26 @@ def test_the_changes_are_those_of_plan(tmp_path):
     )
     changes = flavorctl("plan", *given).json["changes"]
     assert changes and flavorctl("check", *given, status=3).json == {"findings": [], "changes": changes}
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FLAVORCTL_CASES", 5))))
+def test_the_changes_are_those_of_plan_on_random_clouds(tmp_path, seed):
+    rng = random.Random(seed)
+    parts = {name: part for name, part in random_classes(rng).items() if name != "cloud"}
+    site = CheckedCloud(tmp_path, "")
+    _, cloud = applied(tmp_path, LAB_CLOUD, *(f"{name}: {json.dumps(part)}" for name, part in parts.items()))
+    site.cloud = disturbed(rng, cloud)
+    planned, checked = (site.run("--format", "json", command=name, status=None).json for name in ("plan", "check"))
+    assert checked["changes"] == planned["changes"]
+    results = site.run("--format", "sarif", status=None).json["runs"][0]["results"]
+    assert sum(result["ruleId"] == "drift" for result in results) == len(planned["changes"])
+
+
+def test_a_down_cell_that_is_ignored_is_still_no_pass(drifted):
+    drifted.cloud = replace(drifted.cloud, down_cell_hosts=frozenset({"far-01"}))
+    drifted.only("error", "cell-down", 1)
+    drifted.write(sections(), "policy: {ignore: [cell-down]}")
+    drifted.only("note", "not-checked", 3)
 
 
 def test_drift_is_located_in_the_catalog(drifted):

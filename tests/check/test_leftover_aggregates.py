@@ -18,6 +18,7 @@ def test_a_reverted_class_is_one_error(tmp_path, host, promise, words):
     site.apply(sections())
     found = site.only("error", "leftover-aggregate", 1)
     assert found["message"] == f"the aggregate big is not in the catalog, and closes {host}: it admits only {words}"
+    assert "--prune --only=big --only=b1`" in found["suggestion"]
 
 
 def test_a_leftover_that_closes_a_whole_class_stands_for_its_flavors_without_hosts(tmp_path):

@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from flavorctl.cloud.bookkeeping import LOCK_NAME
 from tests.builders.shipped_catalogs import copy_for_lab
 from tests.cloud.test_down_cells import failing
 from tests.driver import LAB_CLOUD, flavorctl, write_catalog
@@ -71,6 +72,10 @@ def test_an_apply_that_was_cut_short_is_an_error_until_it_is_finished(lab, proxy
     assert (found["rule"], found["severity"]) == ("unfinished-apply", "error") and "flavor m1" in found["message"]
     flavorctl("apply", path, "--yes")
     assert check(path) == {"findings": [], "changes": []}
+
+    lab.create_flavor(LOCK_NAME, ram=2**31 - 1, public=False)
+    (found,) = check(path)["findings"]
+    assert found["severity"] == "warning" and "holds its lock" in found["message"]
 
 
 def test_a_down_cell_is_one_error_and_no_pass(lab, tmp_path):
