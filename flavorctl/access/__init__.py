@@ -4,6 +4,8 @@ assumptions.py        the cloud and the settings under which to ask the schedule
 reserved_hosts.py     the records in a cloud that keep hosts for some flavors or projects
 reserved_classes.py   the flavors that take a project onto a reserved node class
 ways_in.py            every way in which a member of a project can get a server onto a host
+boot_choices.py       the nodes that a flavor reaches, whatever image or root disk its user chooses
+tenant_keys.py        the projects that tenant keys let onto each node
 comparison.py         how a flavor's hosts, and the projects that reach them, differ between two clouds
 """
 

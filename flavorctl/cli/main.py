@@ -17,7 +17,7 @@ SECTIONS = {
     "Start a catalog": ("init", "import"),
     "Check and apply it": ("lint", "diff", "plan", "apply", "snapshot"),
     "See where flavors land": ("list", "matrix", "explain", "verify"),
-    "Answer questions about a running cloud": ("capacity", "simulate", "moves", "audit"),
+    "Answer questions about a running cloud": ("access", "capacity", "simulate", "moves", "audit"),
     "Document and evolve it": ("render", "migrate"),
     "Look things up": ("keys", "rules", "completion"),
 }
