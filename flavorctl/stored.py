@@ -10,6 +10,7 @@ refuses strings that are not valid Unicode, such as the name of a file in anothe
 import dataclasses
 import json
 from collections.abc import Callable, Mapping
+from datetime import date
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -34,7 +35,9 @@ def _field_names(dataclass: Any) -> tuple[str, ...]:
 
 
 def json_default(value: Any) -> Any:
-    """For the `default` argument of `json.dumps`: a dataclass becomes an object, and a set becomes a sorted list."""
+    """For `default` of `json.dumps`: a dataclass becomes an object, a date its text, and a set a sorted list."""
+    if isinstance(value, date):
+        return value.isoformat()
     return fields_of(value) if dataclasses.is_dataclass(value) else sorted(value)
 
 

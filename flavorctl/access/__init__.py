@@ -6,6 +6,7 @@ reserved_classes.py   the flavors that take a project onto a reserved node class
 ways_in.py            every way in which a member of a project can get a server onto a host
 boot_choices.py       the nodes that a flavor reaches, whatever image or root disk its user chooses
 tenant_keys.py        the projects that tenant keys let onto each node
+assertions.py         whether the catalog's assertions on those ways hold
 comparison.py         how a flavor's hosts, and the projects that reach them, differ between two clouds
 """
 

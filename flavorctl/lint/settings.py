@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from flavorctl.catalog.assertions import names_in_only
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.families import written_parts
@@ -99,6 +100,7 @@ def _check_ignore_lists(owners: Iterable[Item]) -> Iterator[Finding]:
 def _check_unused_definitions(catalog: Catalog, owners: list[Item]) -> Iterator[Finding]:
     for section, kind in (("profiles", "profile"), ("access_lists", "access list")):
         used = {name for owner in owners for name in owner.texts(section)}
+        used |= {entry.value for entry in names_in_only(catalog.tree) if section == "access_lists"}
         for name, item in catalog.tree.entries(section).items():
             # A file outside the catalog's folder is shared, and other catalogs may use what this one does not.
             if name not in used and not catalog.is_shared(item):
