@@ -12,6 +12,7 @@ from flavorctl.errors import RefusedError
 from flavorctl.model import Cloud
 from flavorctl.phrases import listing
 from flavorctl.plan.assertions import asserted_projects, refuse_broken_assertions
+from flavorctl.plan.access_notes import refuse_ended_grants
 from flavorctl.plan.changes import Change
 from flavorctl.plan.effect import changes_hosts
 from flavorctl.plan.guards import blocking, needs_servers
@@ -32,6 +33,7 @@ def refuse_unless_allowed(plan: Plan) -> None:
 def recheck(session: Session, plan: Plan, allowed: Collection[str]) -> tuple[Plan, Cloud]:
     """Read the cloud for a plan that was made earlier, refuse the plan if it no longer holds, and judge it again."""
     check_same_cloud("the plan", plan.auth_url, plan.region, session.auth_url, session.region)
+    refuse_ended_grants(plan)
     hints = [*plan.project_names, *asserted_projects(plan.declarations)]
     cloud = with_quotas(session, plan.changes, read_cloud(session, usage=True, project_hints=hints))
     refuse_changes_to_other_services(plan, cloud)

@@ -4,6 +4,7 @@ import fnmatch
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -45,17 +46,41 @@ class Layer(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class ProjectRef:
+    """One project, or in a list of projects a rule that takes several. catalog/projects.py resolves it."""
+
     name: str | None = None
     domain: str | None = None
     id: str | None = None
     location: Location | None = field(default=None, compare=False)
+    tag: str | None = None
+    until: date | None = None
+    """The last day of the grant, in UTC."""
+    optional: bool = False
+
+    @property
+    def has_glob(self) -> bool:
+        return any(sign in (self.name or "") for sign in "*?[")
+
+    @property
+    def looks_like_rule(self) -> bool:
+        """A glob is no rule after all if the cloud has a project of that very name."""
+        return self.tag is not None or (self.domain is not None and (self.name is None or self.has_glob))
 
     @property
     def label(self) -> str:
         """The name that output shows. Where no cloud is read, it also serves as the id."""
         if self.name is None:
-            return str(self.id)
-        return self.name if (self.domain or "default").lower() == "default" else f"{self.name}@{self.domain}"
+            name = self.id or (self.domain and f"*@{self.domain}")
+        else:
+            omits_domain = self.domain is None or (self.domain.lower() == "default" and "*" not in self.name)
+            name = self.name if omits_domain else f"{self.name}@{self.domain}"
+        if self.tag is None:
+            return str(name)
+        return f"{name} tagged {self.tag}" if name else f"tag:{self.tag}"
+
+    @property
+    def label_with_end(self) -> str:
+        return f"{self.label} (until {self.until})" if self.until else self.label
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

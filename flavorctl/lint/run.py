@@ -15,6 +15,7 @@ from flavorctl.lint import (
     names,
     needed_settings,
     policy,
+    project_entries,
     quotas,
     references,
     scs,
@@ -51,6 +52,7 @@ FILE_CHECKS: tuple[Callable[[Catalog], Iterable[Finding]], ...] = (
 )
 HOST_CHECKS: tuple[Callable[[Context], Iterable[Finding]], ...] = (
     references.check,
+    project_entries.check,
     selectors.check,
     needed_settings.check,
     quotas.check,

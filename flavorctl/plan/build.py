@@ -10,14 +10,14 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import Prune, desired_cloud
 from flavorctl.catalog.other_services import owning_service
 from flavorctl.catalog.pinning import GIVEN_TRAIT_KEY
-from flavorctl.catalog.projects import ProjectDirectory
+from flavorctl.catalog.projects import ProjectDirectory, flavors_for_nobody
 from flavorctl.errors import RefusedError
 from flavorctl.findings import Finding, Problem
 from flavorctl.hostlist import compress_hosts
 from flavorctl.model import Cloud
 from flavorctl.nova.releases import Release
 from flavorctl.nova.resizing import resize_notes
-from flavorctl.plan.access_notes import outside_flavor_notes, revoked_grant_notes
+from flavorctl.plan.access_notes import ProjectEntryChanges, outside_flavor_notes, revoked_grant_notes
 from flavorctl.plan.assumptions import likely_configs
 from flavorctl.plan.changes import AggregateChange, Change, FlavorChange
 from flavorctl.plan.declarations import Declarations, declarations_of
@@ -54,16 +54,18 @@ def build_plan(
     # The apply that began a replace has judged whether that flavor may be public.
     declarations = replace(declarations, said_public=declarations.said_public | resumed.flavors)
     desired = desired_cloud(catalog, resumed.cloud, prune=prune)
+    declarations = replace(declarations, for_nobody=flavors_for_nobody(catalog, desired))
     changes = diff(existing, desired, declarations.foreign_members)
     if not (catalog.flavors or catalog.aggregates) and any(change.action == "delete" for change in changes):
         raise RefusedError(f"{catalog.root} has no flavors and no aggregates, and an empty catalog prunes nothing")
     existing = with_needed_servers(existing, changes, with_servers)
     access = ReservedClassAccess(catalog, desired, likely_configs(catalog.scheduler, desired)[0])
     directory = ProjectDirectory(desired.projects)
+    entries = ProjectEntryChanges(catalog, directory)
 
     def with_notes(change: Change) -> Change:
         notes = (*_selector_notes(change, catalog), *revoked_grant_notes(change, existing, access, directory))
-        return msgspec.structs.replace(change, notes=notes)
+        return msgspec.structs.replace(change, notes=(*entries.notes(change), *notes))
 
     changes = list(map(with_notes, changes))
     plan, zone_cycles = plan_changes(changes, declarations, catalog.release, existing, desired, resumed)
@@ -79,6 +81,7 @@ def build_plan(
         unmanaged_keys={"extra_specs": catalog.unmanaged.extra_specs, "metadata": catalog.unmanaged.metadata},
         catalog=str(catalog.root),
         outside_flavors=outside_flavors,
+        valid_until=entries.valid_until(changes),
     )
     # A flavor that a replace has deleted is judged by what it was to become.
     judged = diff(resumed.cloud, desired) if resumed.flavors else changes

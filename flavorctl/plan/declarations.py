@@ -29,6 +29,8 @@ class Declarations:
     said_without_metadata: frozenset[str] = frozenset()
     """The aggregates of no class that have `metadata: {}`."""
     assertions: tuple[Assertion, ...] = ()
+    for_nobody: frozenset[str] = frozenset()
+    """The flavors that need no host, as their own entries or those of their classes take no project now."""
 
 
 def declarations_of(catalog: Catalog) -> Declarations:

@@ -93,7 +93,7 @@ def placement_effect(
         effect, no_host_condition, entered_classes = calculator.effect_on(old, new)
         if effect.gained or effect.lost or effect.undecided or effect.opened or not (old and new):
             effects.append(replace(effect, flavor=name))
-        if new and no_host_condition is not None:
+        if new and no_host_condition is not None and name not in declarations.for_nobody:
             without_host.setdefault(no_host_condition + calculator.zone_clause(new), []).append(name)
         for node_class, when in entered_classes.items():
             if node_class not in declarations.flavor_classes.get(name, ()):

@@ -107,6 +107,8 @@ class Plan:
     outside_flavors: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For each reserved class, the flavors that reach it although neither the catalog nor `unmanaged` names them."""
     undoes: UndoneApply | None = None
+    valid_until: str | None = None
+    """The first `until` day among the grants that the plan makes, as YYYY-MM-DD. After it, apply refuses the plan."""
 
     @property
     def steps(self) -> list[Step]:

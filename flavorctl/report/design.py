@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate, DeclaredFlavor
-from flavorctl.catalog.pinning import tenant_metadata
+from flavorctl.catalog.desired import reservation_metadata
+from flavorctl.catalog.projects import current
 from flavorctl.hostlist import compress_hosts
 from flavorctl.nova.scheduler.filters.known import AGGREGATE_FILTER
 from flavorctl.nova.settings.weighers import WEIGHERS_BY_NAME
@@ -50,7 +51,8 @@ def _hosts(declared: DeclaredAggregate) -> str:
 
 
 def _metadata(catalog: Catalog, declared: DeclaredAggregate) -> str:
-    tenants = tenant_metadata((f"<id of {project.label}>" for project in declared.projects), catalog.scheduler)
+    ids = {f"<id of {project.label}>" for project in current(declared.projects)}
+    tenants = reservation_metadata(catalog, declared, ids)
     return _code_list((f"{key}={value}" for key, value in {**declared.metadata, **tenants}.items()), "<br>", 100)
 
 
@@ -90,7 +92,9 @@ def _scheduling_row(catalog: Catalog, declared: DeclaredAggregate) -> tuple[str,
 
 def _flavor_row(declared: DeclaredFlavor) -> tuple[str, ...]:
     flavor = declared.flavor
-    users = "none: retired" if declared.retired else _code_list(project.label for project in declared.projects)
+    users = (
+        "none: retired" if declared.retired else _code_list(ref.label_with_end for ref in current(declared.projects))
+    )
     if not declared.manage_projects:
         users = "managed elsewhere"
     return (
@@ -108,6 +112,9 @@ def _commands(catalog: Catalog) -> Iterator[str]:
     yield "## Commands that build it"
     if any(declared.selector for declared in catalog.aggregates.values()):
         yield "No script can stand in for `flavorctl apply`, because `select` chooses hosts in the cloud."
+        return
+    if entries := shell_script.entries_that_need_the_cloud(catalog):
+        yield f"No script can stand in for `flavorctl apply`, which finds {_code_list(sorted(entries))} in the cloud."
         return
     yield "`flavorctl render --format shell` prints this script alone."
     yield fence(shell_script.script(catalog).rstrip("\n").split("\n"), "bash")
@@ -203,7 +210,10 @@ def _placement_tests(tests: Sequence[design.PlacementTest]) -> Iterator[str]:
         why = f". `default_schedule_zone` has none of its hosts, so the boot must name {code(zone)}" if zone else ""
         yield f"{code(flavor)} must land on {expected}{why}:"
         client = "openstack"
-        if project:
+        if project and project.looks_like_rule:
+            client += ' --os-project-id="$PROJECT"'
+            yield f"Set `PROJECT` to the id of a project that matches {code(project.label)}."
+        elif project:
             client += " " + option("os-project-name" if project.name else "os-project-id", project.name or project.id)
         server = "placement-test-" + re.sub(r"[^\w.-]", "-", visible(flavor), flags=re.ASCII)
         # Before 7.0, the client's `server create` does not find another project's private flavor by its name.

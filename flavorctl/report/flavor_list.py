@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from flavorctl.catalog.declared import DeclaredFlavor
 from flavorctl.model import Flavor
+from flavorctl.catalog.projects import current
 from flavorctl.report import markdown
 from flavorctl.report.csv_text import csv_text
 from flavorctl.report.origins import origins_json, write_origins
@@ -117,7 +118,7 @@ def _record(listed: ListedFlavor) -> dict[str, Any]:
     if listed.for_project:
         return record | listed.for_project._asdict()
     family = declared.layer("family")
-    projects = [project.label for project in declared.projects]
+    projects = [project.label for project in current(declared.projects)]
     values = (declared.flavor.public, declared.retired, projects, family and family.name)
     record |= dict(zip(_COLUMNS_OF_CATALOG, (*values, declared.successor, declared.renamed_from), strict=True))
     return record | _record_of_use(listed.use) if listed.use else record
@@ -214,9 +215,10 @@ def _access(declared: DeclaredFlavor) -> str:
         return "retired" if declared.retired else "public"
     if not declared.manage_projects:
         return "private"
-    if len(declared.projects) > 2:
-        return f"{len(declared.projects):,} projects"
-    return ", ".join(project.label for project in declared.projects) or "admins"
+    projects = current(declared.projects)
+    if len(projects) > 2:
+        return f"{len(projects):,} {'entries' if any(each.looks_like_rule for each in projects) else 'projects'}"
+    return ", ".join(project.label_with_end for project in projects) or "admins"
 
 
 def _sources(declared: DeclaredFlavor) -> str:

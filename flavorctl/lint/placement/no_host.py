@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from flavorctl.catalog.absent_hosts import missing_hosts, missing_members
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor, matches_any
+from flavorctl.catalog.projects import flavors_for_nobody
 from flavorctl.explain.fixes import Cause, describe_rejection, exclusive_class_fix
 from flavorctl.findings import Finding, Problem, Severity, finding
 from flavorctl.hostlist import host_list
-from flavorctl.lint.placement import baremetal, boundaries
+from flavorctl.lint.placement import baremetal, boundaries, tenancy
 from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.nova import operators
 from flavorctl.nova.driver_traits import ARCHITECTURE_PREFIX
@@ -42,10 +44,11 @@ _UndecidedFlavors = defaultdict[_UnknownPlacement, list[DeclaredFlavor]]
 
 def check(analysis: PlacementAnalysis) -> Iterator[Finding]:
     undecided: _UndecidedFlavors = defaultdict(list)
+    for_nobody = flavors_for_nobody(analysis.catalog, analysis.cloud)
     for outcome, classes, flavors in analysis.flavor_groups:
         if outcome.hosts:
             continue
-        for declared in flavors:
+        for declared in (each for each in flavors if each.name not in for_nobody):
             if not outcome.undecided:
                 yield from _no_host(analysis, declared, undecided)
             elif analysis.knows_hosts:
@@ -126,6 +129,14 @@ def _has_own_finding(analysis: PlacementAnalysis, declared: DeclaredFlavor, why:
 def _why_members_are_unknown(analysis: PlacementAnalysis, declared: DeclaredFlavor, why: Rejection) -> str | None:
     """Return a reason why the flavor's hosts may have the metadata or trait that it asks for after all."""
     catalog, by_metadata = analysis.catalog, why.kind in _METADATA_KINDS
+    if why.kind == "tenant" and tenancy.depends_on_rules(analysis, declared):
+        return "only a cloud tells which projects a glob, domain or tag takes"
+    if analysis.existing and why.kind not in (*_KINDS_FOR_ALL_HOSTS, "tenant"):
+        homes = [analysis.aggregate(catalog.node_classes[name]) for name in declared.node_classes]
+        homes = homes or [aggregate for aggregate in catalog.aggregates.values() if _supplies(aggregate, why)]
+        missing = missing_hosts(catalog, analysis.existing)
+        if absent := frozenset(host for aggregate in homes for host in missing_members(aggregate, missing)):
+            return f"only the absent {host_list(absent)} may suit"
     if analysis.offline and by_metadata and matches_any(why.subject or "", catalog.unmanaged.metadata):
         return f"the metadata {why.subject} is unmanaged"
     if not analysis.knows_hosts and by_metadata and ":" in (why.key or "") and not catalog.aggregates:
@@ -234,6 +245,8 @@ def _empty_classes(analysis: PlacementAnalysis) -> Iterator[Finding]:
         elif not aggregate.manage_hosts:
             suggestion = "have its hosts added once the aggregate exists"
             yield aggregate.finding(problem._replace(severity="warning", suggestion=suggestion))
+        elif analysis.existing and missing_members(aggregate, missing_hosts(analysis.catalog, analysis.existing)):
+            yield aggregate.finding(problem._replace(severity="warning", suggestion="bring an absent host back"))
         elif not aggregate.hosts:
             suggestion = "correct its select, or check that its hosts report to Placement"
             yield aggregate.finding(problem._replace(suggestion=suggestion) if aggregate.selector else problem)

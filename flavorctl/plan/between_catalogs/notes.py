@@ -40,6 +40,11 @@ def on_changes_that_need_the_cloud(old: Catalog, new: Catalog) -> Iterator[str]:
             f"the select of {listing(names)} is not the same in OLD and NEW, "
             "and only `flavorctl plan` can show all the hosts that join or leave"
         )
+    entries = [({*before.projects}, {*after.projects}) for before, after in (*aggregates, *flavors)]
+    if rules := {ref.label for was, now in entries if was != now for ref in was | now if ref.looks_like_rule}:
+        yield f"only `flavorctl plan` can show which projects match {listing(rules)}; here each rule counts as one"
+    if ends := {ref.label_with_end for was, now in entries for ref in was ^ now if ref.until}:
+        yield f"OLD and NEW differ in when a grant ends, and are compared as of today: {listing(ends)}"
     if ids := newly_declared_ids(old, new):
         yield f"only NEW gives the id of {listing(ids)}; a flavor that has another id in the cloud will be replaced"
     newly_managed = [

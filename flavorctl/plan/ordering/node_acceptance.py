@@ -12,7 +12,6 @@ tests/plan/ordering/test_node_acceptance.py fails until it lists the filter, and
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -92,6 +91,7 @@ class NodeAcceptance:
     def __init__(self, index: VersionIndex, inputs: SchedulerInputs, config: SchedulerConfig) -> None:
         self._index, self._config, self._managed_traits = index, config, inputs.traits
         self._project_bits: dict[str, ProjectBits] = {}
+        self._bits_of = cache(self._find_bits)  # Many flavors share one long list of projects.
         self._metadata_key_by_spec = inputs.metadata_key_by_spec if AGGREGATE_FILTER in config.enabled_filters else {}
         self._requiring: defaultdict[str, VersionSet] = defaultdict(int)
         self._forbidding: defaultdict[str, VersionSet] = defaultdict(int)
@@ -117,7 +117,7 @@ class NodeAcceptance:
             return 0
         return ALL_PROJECTS if flavor.public else self._bits_of(flavor.projects)
 
-    def _bits_of(self, projects: Iterable[str]) -> ProjectBits:
+    def _find_bits(self, projects: frozenset[str]) -> ProjectBits:
         """A project gets its bit when it is first seen. Text that is empty or padded is no project's id."""
         ids = (project for project in projects if project and project == project.strip())
         return union(self._project_bits.setdefault(project, 2 << len(self._project_bits)) for project in ids)
