@@ -42,7 +42,7 @@ class ReservedClassAccess:
         """Return each class with the flavors that reach it although neither the catalog nor `unmanaged` names them."""
         found: dict[str, list[str]] = {}
         for name, flavor in sorted(self._cloud.flavors.items()):
-            is_named = name in self._catalog.flavors or matches_any(name, self._catalog.unmanaged.flavors)
+            is_named = self._catalog.names_flavor(name) or matches_any(name, self._catalog.unmanaged.flavors)
             if not is_named and not owning_service(flavor):
                 for node_class in self.classes_reached(flavor):
                     found.setdefault(node_class, []).append(name)

@@ -128,6 +128,9 @@ class DeclaredFlavor(Declared):
     retired: bool = False
     successor: str | None = None
     renamed_from: tuple[str, ...] = ()
+    public_unless_retired: bool = False
+    projects_unless_retired: tuple[ProjectRef, ...] = ()
+    """These two say whom its entry is written for, which a successor must suit."""
     manage_projects: bool = True
     """False where its grants are someone else's job."""
     manage_description: bool = True
@@ -372,6 +375,8 @@ class Catalog:
     """It includes the aggregates of the node classes."""
     access_lists: Mapping[str, tuple[ProjectRef, ...]]
     flavors: Mapping[str, DeclaredFlavor]
+    new_names: Mapping[str, str]
+    """Each name in a `renamed_from`, with the flavor that has it there. `flavors` lacks these old names."""
     host_traits: Mapping[str, tuple[str, ...]]
     """Each trait that the catalog puts on hosts, with the classes whose hosts get it."""
     quotas: tuple[DeclaredQuota, ...]
@@ -393,6 +398,13 @@ class Catalog:
                 break
             item = item.entries()[key]
         return item.key_location
+
+    def names_flavor(self, name: str) -> bool:
+        """Whether the catalog declares the flavor, or has it as an old name."""
+        return name in self.flavors or name in self.new_names
+
+    def is_retired(self, flavor: str) -> bool:
+        return self.flavors[flavor].retired if flavor in self.flavors else flavor in self.new_names
 
     def traits_of(self, aggregate: DeclaredAggregate) -> list[str]:
         """The traits that an aggregate's hosts are given: those of its node class, and those that it lists."""

@@ -21,6 +21,7 @@ from flavorctl.catalog.pinning import (
     tenant_metadata,
 )
 from flavorctl.catalog.projects import ProjectDirectory
+from flavorctl.catalog.renames import retired_old_flavors
 from flavorctl.model import Aggregate, Cloud, Flavor, Node, Quotas
 from flavorctl.nova.metadata import TENANT_KEY, ZONE_KEY, listed_projects
 from flavorctl.nova.releases import UNLIMITED_UNIFIED_LIMITS
@@ -58,6 +59,7 @@ def desired_cloud(
     cloud = existing or declared_cloud(catalog)
     directory = ProjectDirectory(cloud.projects)
     flavors = {n: f for n, f in cloud.flavors.items() if not is_flavor_pruned(catalog, f, prune)}
+    flavors |= retired_old_flavors(catalog, cloud)
     aggregates = {n: a for n, a in cloud.aggregates.items() if not is_aggregate_pruned(catalog, a, prune)}
     for name, declared in catalog.flavors.items():
         if not declared.damaged and not _is_left_alone(declared, catalog.unmanaged.flavors, existing):
@@ -93,7 +95,7 @@ def is_flavor_pruned(catalog: Catalog, flavor: Flavor, prune: Prune) -> bool:
     is_asked_for = flavor.name in prune.flavors if isinstance(prune, Removed) else prune
     return is_asked_for and not (
         may_belong_to_a_service(flavor)
-        or flavor.name in catalog.flavors
+        or catalog.names_flavor(flavor.name)
         or matches_any(flavor.name, catalog.unmanaged.flavors)
     )
 

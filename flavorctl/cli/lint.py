@@ -12,6 +12,7 @@ from flavorctl.catalog.roots import all_roots, find_roots
 from flavorctl.catalog.selectors import with_selected_hosts
 from flavorctl.cli import catalogs, inputs, options, output
 from flavorctl.findings import Finding, in_order, merged
+from flavorctl.lint import successors
 from flavorctl.lint.run import lint
 from flavorctl.nova.releases import Release
 from flavorctl.phrases import count, listing
@@ -89,7 +90,7 @@ def _roots(paths: tuple[Path, ...], all_catalogs: bool, skip_unrelated: bool) ->
 
 
 def _lint(catalog: Catalog, snapshot: Path | None, release: Release | None = None) -> list[Finding]:
-    cloud = inputs.snapshot_for(catalog, snapshot, servers=False) if snapshot else None
+    cloud = inputs.snapshot_for(catalog, snapshot, servers=successors.needs_servers(catalog)) if snapshot else None
     if release and cloud:
         return lint(with_selected_hosts(catalog, cloud), cloud)
     return lint(on_cloud(cloud, catalog), cloud)

@@ -21,7 +21,9 @@ HINTS_THAT_NEED_SERVERS = frozenset({"group", *SERVER_LIST_HINTS})
 
 def notes_on_catalog(catalog: Catalog, cloud: Cloud, boot: BootRequest) -> Iterator[str]:
     declared = catalog.flavors.get(boot.flavor.name)
-    if declared is None:
+    if new_name := catalog.new_names.get(boot.flavor.name):
+        yield f"the flavor is renamed to {new_name} and retired, so no project can boot it"
+    elif declared is None:
         yield f"the catalog does not name {boot.flavor.name}, so it is judged as the cloud has it"
     elif declared.retired:
         yield "the flavor is retired, so no project can boot it"

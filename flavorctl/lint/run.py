@@ -21,6 +21,7 @@ from flavorctl.lint import (
     scs,
     selectors,
     settings,
+    successors,
 )
 from flavorctl.lint.context import Context
 from flavorctl.lint.ignoring import Ignoring
@@ -54,6 +55,7 @@ HOST_CHECKS: tuple[Callable[[Context], Iterable[Finding]], ...] = (
     references.check,
     project_entries.check,
     selectors.check,
+    successors.check,
     needed_settings.check,
     quotas.check,
     scs.check,

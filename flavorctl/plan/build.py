@@ -28,6 +28,7 @@ from flavorctl.plan.judging import judge
 from flavorctl.plan.ordering import gap_guards, order_steps
 from flavorctl.plan.people.build import people_concerned
 from flavorctl.plan.preflight import preflight
+from flavorctl.plan.renames import rename_notes
 from flavorctl.plan.steps import SetMetadata, Step
 from flavorctl.plan.unfinished import Resumed, Unfinished, resume
 from flavorctl.plan.values import Effect, Plan
@@ -65,7 +66,7 @@ def build_plan(
 
     def with_notes(change: Change) -> Change:
         notes = (*_selector_notes(change, catalog), *revoked_grant_notes(change, existing, access, directory))
-        return msgspec.structs.replace(change, notes=(*entries.notes(change), *notes))
+        return msgspec.structs.replace(change, notes=(*rename_notes(change, catalog, existing), *entries.notes(change), *notes))
 
     changes = list(map(with_notes, changes))
     plan, zone_cycles = plan_changes(changes, declarations, catalog.release, existing, desired, resumed)
@@ -75,7 +76,7 @@ def build_plan(
         allowed=frozenset(allowed),
         notes=(*plan.notes, *outside_flavor_notes(outside_flavors, desired, directory)),
         unmanaged={
-            "flavors": tuple(sorted(desired.flavors.keys() - catalog.flavors.keys())),
+            "flavors": tuple(sorted(desired.flavors.keys() - catalog.flavors.keys() - catalog.new_names.keys())),
             "aggregates": tuple(sorted(desired.aggregates.keys() - catalog.aggregates.keys())),
         },
         unmanaged_keys={"extra_specs": catalog.unmanaged.extra_specs, "metadata": catalog.unmanaged.metadata},

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.other_services import ownership_findings
+from flavorctl.catalog.renames import ids_kept_by_old_flavors
 from flavorctl.findings import Finding, Problem
 from flavorctl.model import Aggregate, Cloud
 from flavorctl.nova.names import fold
 from flavorctl.phrases import count, listing
 from flavorctl.plan.changes import AggregateChange, Change, FlavorChange
+from flavorctl.plan.renames import renames_turning_public
 from flavorctl.rules.changes import NAME_TAKEN, TURNS_PUBLIC, ZONE_IN_USE, ZONE_NOT_REMOVABLE
 
 
@@ -17,6 +19,8 @@ def preflight(catalog: Catalog, changes: Sequence[Change], existing: Cloud, desi
     return [
         *ownership_findings(catalog, existing),
         *_flavors_turning_public(catalog, changes),
+        *renames_turning_public(catalog, changes, existing),
+        *ids_kept_by_old_flavors(catalog, existing),
         *_taken_names_and_ids(catalog, changes, desired),
         *_refused_zone_changes(catalog, changes, existing, desired),
     ]
@@ -51,7 +55,8 @@ def _taken_names_and_ids(catalog: Catalog, changes: Sequence[Change], desired: C
             message = f"the cloud has the {change.kind} {other}, which is the same name to MySQL"
             yield owned[change.name].finding(Problem(NAME_TAKEN, message))
         wanted_id = change.after.id if isinstance(change, FlavorChange) and change.after else None
-        if wanted_id and (other := undeclared_ids.get(fold(wanted_id), change.name)) != change.name:
+        other = undeclared_ids.get(fold(wanted_id or ""), change.name)
+        if change.name not in (other, catalog.new_names.get(other)):  # The id of its own old name has another finding.
             message, fix = f"the id {wanted_id} belongs to {other}", f"choose another id, or prune {other}"
             yield owned[change.name].finding(Problem(NAME_TAKEN, message, fix, "id", "field"))
 

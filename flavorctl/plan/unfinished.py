@@ -43,7 +43,7 @@ class Resumed(NamedTuple):
 def resume(catalog: Catalog, existing: Cloud, unfinished: Unfinished | None, prune: Prune = False) -> Resumed:
     """A flavor that the catalog no longer names ends as it would have without the fault: it stays, unless pruned."""
     unfinished = unfinished or Unfinished()
-    entries = {entry.new.name: entry for entry in unfinished.flavors_in_file if entry.new.name in catalog.flavors}
+    entries = {entry.new.name: entry for entry in unfinished.flavors_in_file if catalog.names_flavor(entry.new.name)}
     entries |= {entry.new.name: entry for entry in unfinished.flavors}
     notes = [
         f"{unfinished.file} holds a replace of {entry.new.name} (id {entry.new.id}), which is not acted on as the "

@@ -94,8 +94,7 @@ def _cell(cell: MatrixCell, wide: bool) -> Span:
 
 
 def _section_title(catalog: Catalog, flavor: str) -> str:
-    declared = catalog.flavors.get(flavor)
-    return "not in the catalog:" if declared is None else "retired:" if declared.retired else ""
+    return "retired:" if catalog.is_retired(flavor) else "" if flavor in catalog.flavors else "not in the catalog:"
 
 
 def _write_grid(

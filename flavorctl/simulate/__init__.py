@@ -4,5 +4,5 @@
 and `hardware` keep one node, `host_table` keeps all nodes as NumPy columns, and `checks`, `weighing`, `quotas` and
 `room` judge them. `capacity`, `what_if`, `moves` and `evacuation` are built on it. `lookup` and `server_states` find
 and describe what a question names. Only `matrix` and `project_flavors` take the hosts for empty, and ask the
-scheduler model directly.
+scheduler model directly. `flavor_use` only counts the servers of each flavor.
 """

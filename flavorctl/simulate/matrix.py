@@ -71,17 +71,15 @@ class FlavorMatrix:
                 cells.append(MatrixCell(nodes, accepting, undecided, accepting > 0 and not belongs))
             return tuple(cells)
 
-        declared = self.catalog.flavors
-        return {
-            name: row(outcome, declared[name].node_classes if name in declared else ())
-            for name, outcome in self.outcomes.items()
-        }
+        classes = {name: declared.node_classes for name, declared in self.catalog.flavors.items()}
+        classes |= {old: classes[new] for old, new in self.catalog.new_names.items()}
+        return {name: row(outcome, classes.get(name, ())) for name, outcome in self.outcomes.items()}
 
     def flavors_without_host(self) -> dict[str | None, list[str]]:
         """Group the flavors that have no host by the reason, if it is a refusal or the zone. It omits retired ones."""
         groups: dict[str | None, list[str]] = {}
         for name, outcome in self.outcomes.items():
-            if not (outcome.hosts or outcome.undecided or _is_retired(self.catalog, name)):
+            if not (outcome.hosts or outcome.undecided or self.catalog.is_retired(name)):
                 groups.setdefault(outcome.refused or self.zone_reasons.get(name), []).append(name)
         return groups
 
@@ -116,12 +114,10 @@ def flavor_matrix(catalog: Catalog, cloud: Cloud, project: str | None = None, zo
 
 def flavors_in_order(catalog: Catalog, cloud: Cloud, *, retired: bool = True) -> list[Flavor]:
     """List the cloud's flavors: first those of the catalog, in its order, and then the others."""
-    names = (name for name in dict.fromkeys([*catalog.flavors, *cloud.flavors]) if name in cloud.flavors)
-    return [cloud.flavors[name] for name in names if retired or not _is_retired(catalog, name)]
-
-
-def _is_retired(catalog: Catalog, flavor: str) -> bool:
-    return flavor in catalog.flavors and catalog.flavors[flavor].retired
+    names = (
+        name for name in dict.fromkeys([*catalog.flavors, *catalog.new_names, *cloud.flavors]) if name in cloud.flavors
+    )
+    return [cloud.flavors[name] for name in names if retired or not catalog.is_retired(name)]
 
 
 def _config_for_zone(catalog: Catalog, cloud: Cloud, zone: str) -> SchedulerConfig:

@@ -35,7 +35,7 @@ def chosen_flavors(catalog: Catalog, patterns: Sequence[str]) -> list[str]:
     for pattern in patterns:
         found = [pattern] if pattern in catalog.flavors else fnmatch.filter(catalog.flavors, pattern)
         if not found:
-            suggestion = nearest(pattern, catalog.flavors)
+            suggestion = catalog.new_names.get(pattern) or nearest(pattern, catalog.flavors)
             fix = did_you_mean(suggestion, f"it has {listing(catalog.flavors) or 'none'}")
             raise InputError(f"the catalog has no flavor {pattern}", fix)
         chosen.update(found)

@@ -43,7 +43,7 @@ def isolation_checks(
     that only isolation keeps out is aimed at each such class.
     """
     planner, found = CheckPlanner(promises, settings, quota), list[Check]()
-    others = (flavor for name, flavor in promises.cloud.flavors.items() if name not in promises.catalog.flavors)
+    others = (flavor for name, flavor in promises.cloud.flavors.items() if not promises.catalog.names_flavor(name))
     unproven = _classes_with_unproven_isolation(promises, checks)
     for flavor in sorted(others, key=lambda flavor: (flavor.ram, flavor.vcpus, flavor.name)):
         if not unproven:

@@ -101,6 +101,8 @@ def _not_the_catalogs(
             yield each, f"it belongs to {service}"
         elif matches_any(each.name, catalog.unmanaged.flavors if is_flavor else catalog.unmanaged.aggregates):
             yield each, "a pattern under `unmanaged` matches it"
+        elif is_flavor and each.name in catalog.new_names:
+            yield each, f"it is the old name of {catalog.new_names[each.name]}"
         elif each in omitted:
             yield each, "an override omits it"
 

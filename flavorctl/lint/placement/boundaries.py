@@ -140,7 +140,7 @@ def _check_exclusive(analysis: PlacementAnalysis, exclusive: Sequence[NodeClass]
 def _check_unmanaged(analysis: PlacementAnalysis, exclusive: Sequence[NodeClass]) -> Iterator[Finding]:
     names_by_outcome: defaultdict[Outcome, list[str]] = defaultdict(list)
     for name, flavor in analysis.cloud.flavors.items() if exclusive else ():
-        if name not in analysis.catalog.flavors and not owning_service(flavor):
+        if not analysis.catalog.names_flavor(name) and not owning_service(flavor):
             names_by_outcome[analysis.reach(flavor)].append(name)
     for node_class in exclusive:
         reached = [(analysis.reached(outcome, node_class), names) for outcome, names in names_by_outcome.items()]

@@ -42,7 +42,7 @@ def diff_catalogs(
     `old` is None if there was no catalog. It may have faults, and what could be read of it is then used.
     """
     faults = tuple(notes.on_faults_of_old(old, errors_of_old))
-    old = old or replace(new, flavors={}, aggregates={}, node_classes={}, host_traits={}, quotas=())
+    old = old or replace(new, flavors={}, new_names={}, aggregates={}, node_classes={}, host_traits={}, quotas=())
     old, new = _with_release_of(new, old), _with_release_of(old, new)
     members = presume_members(old, new)
     plan, findings, nodes = _compare(old, new, members)

@@ -13,6 +13,7 @@ from flavorctl.phrases import count, listing
 from flavorctl.plan.between_catalogs.clouds import NamedNodes, newly_declared_ids
 from flavorctl.plan.between_catalogs.members import Members, PresumedMembers, conditions
 from flavorctl.plan.changes import Change, differences
+from flavorctl.plan.renames import notes_on_unseen_renames
 
 NEEDS_PRUNE = "only OLD names it, so apply needs --prune or --prune-removed to delete it"
 NO_CLOUD = (
@@ -45,6 +46,7 @@ def on_changes_that_need_the_cloud(old: Catalog, new: Catalog) -> Iterator[str]:
         yield f"only `flavorctl plan` can show which projects match {listing(rules)}; here each rule counts as one"
     if ends := {ref.label_with_end for was, now in entries for ref in was ^ now if ref.until}:
         yield f"OLD and NEW differ in when a grant ends, and are compared as of today: {listing(ends)}"
+    yield from notes_on_unseen_renames(old, new)
     if ids := newly_declared_ids(old, new):
         yield f"only NEW gives the id of {listing(ids)}; a flavor that has another id in the cloud will be replaced"
     newly_managed = [

@@ -4,7 +4,7 @@ Two things decide the order. The prerequisites say what Nova and the other servi
 keeps the guarantees. This module merges them. A job is a list of steps on one object, which stay together in a stage.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from graphlib import TopologicalSorter
 from typing import NamedTuple
 
@@ -38,7 +38,7 @@ def order_steps(steps: Sequence[Step], declarations: Declarations, existing: Clo
     timetable = Timetable()
     if inputs:
         timetable = make_timetable(prerequisites, inputs, _updated_in_steps(flavor_jobs), awaited)
-    stages = tuple(map(tuple, _merge(prerequisites, timetable, flavor_jobs, awaited)))
+    stages = tuple(map(tuple, _merge(prerequisites, timetable, flavor_jobs, awaited, declarations.retired)))
     gaps = find_gaps(stages, inputs) if inputs and not timetable.is_safe else ()
     return Ordering(stages, gaps, prerequisites.zone_cycles)
 
@@ -121,7 +121,11 @@ class _StageBuilder:
 
 
 def _merge(
-    prerequisites: Prerequisites, timetable: Timetable, flavor_jobs: Mapping[str, Job], awaited: Mapping[str, set[str]]
+    prerequisites: Prerequisites,
+    timetable: Timetable,
+    flavor_jobs: Mapping[str, Job],
+    awaited: Mapping[str, set[str]],
+    retired: Collection[str],
 ) -> list[list[Step]]:
     builder, numbered_steps = _StageBuilder(prerequisites), list(enumerate(prerequisites.steps))
     # New traits come first, because Placement refuses a request that names a trait which it does not know.
@@ -149,15 +153,23 @@ def _merge(
             builder.add_in_turn(number, step)
     in_timetable = {name for jobs in timetable.flavor_steps for name in jobs}
     last_jobs = {name: job for name, job in flavor_jobs.items() if name not in in_timetable}
-    _add_last_flavor_jobs(builder, {**last_jobs, **timetable.flavor_steps[-1]}, awaited)
+    _add_last_flavor_jobs(builder, {**last_jobs, **timetable.flavor_steps[-1]}, awaited, retired)
     return builder.stages
 
 
-def _add_last_flavor_jobs(builder: _StageBuilder, jobs: Mapping[str, Job], awaited: Mapping[str, set[str]]) -> None:
-    """Prunes go at the very end, so that a failure spares them, unless another flavor waits for their name or id."""
+def _add_last_flavor_jobs(
+    builder: _StageBuilder, jobs: Mapping[str, Job], awaited: Mapping[str, set[str]], retired: Collection[str]
+) -> None:
+    """Prunes go at the very end, so that a failure spares them, unless another flavor waits for their name or id.
+
+    Retirements go just before them, so that a successor is complete by then.
+    """
     deleted_here = {name for name, job in jobs.items() if isinstance(job[0], DeleteFlavor)}
     waits_for = {name: awaited.get(name, set()) & deleted_here for name in sorted(jobs)}
     prunes = {name for name, job in jobs.items() if isinstance(job[-1], DeleteFlavor)}.difference(*waits_for.values())
+    retirements = {name for name in jobs if name in retired and not waits_for[name]}.difference(
+        prunes, *waits_for.values()
+    )
     placed: dict[str, _PlacedJob] = {}
     deleted_first = _one_from_each_cycle(waits_for)
     for name in sorted(deleted_first):
@@ -167,12 +179,13 @@ def _add_last_flavor_jobs(builder: _StageBuilder, jobs: Mapping[str, Job], await
         placed[name] = builder.add([DeleteFlavor(name, create.flavor)])
     without_cycles = {name: sorted(others - deleted_first) for name, others in waits_for.items()}
     for name in TopologicalSorter(without_cycles).static_order():
-        if name not in prunes:
+        if name not in prunes and name not in retirements:
             job = jobs[name][1:] if name in deleted_first else jobs[name]
             placed.setdefault(name, builder.add(job, [placed[other] for other in waits_for[name]]))
-    builder.close_stages()
-    for name in sorted(prunes):
-        builder.add(jobs[name])
+    for names in (retirements, prunes):
+        builder.close_stages()
+        for name in sorted(names):
+            builder.add(jobs[name])
 
 
 def _one_from_each_cycle(waits_for: Mapping[str, set[str]]) -> set[str]:
