@@ -18,7 +18,6 @@ from flavorctl.plan.effect import changes_hosts
 from flavorctl.plan.guards import blocking, needs_servers
 from flavorctl.plan.rejudging import judged_again
 from flavorctl.plan.saved import changed_since, refuse_changes_to_other_services
-from flavorctl.plan.steps import AddHost, Grant
 from flavorctl.plan.values import Plan
 
 
@@ -37,13 +36,7 @@ def recheck(session: Session, plan: Plan, allowed: Collection[str]) -> tuple[Pla
     hints = [*plan.project_names, *asserted_projects(plan.declarations)]
     cloud = with_quotas(session, plan.changes, read_cloud(session, usage=True, project_hints=hints))
     refuse_changes_to_other_services(plan, cloud)
-    hosts = cloud.hosts
     stale = changed_since(plan, cloud)
-    for step in plan.steps:
-        if isinstance(step, AddHost) and step.host not in hosts:
-            stale.append(f"host {step.host} is gone")
-        elif isinstance(step, Grant) and step.project_id not in cloud.projects:
-            stale.append(f"project {step.project_id} is gone")
     if stale:
         raise RefusedError(f"the cloud has changed since the plan was made: {listing(set(stale))}", "make a new plan")
     refuse_broken_assertions(plan, cloud)

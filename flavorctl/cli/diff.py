@@ -15,6 +15,7 @@ from flavorctl.errors import InputError
 from flavorctl.findings import has_errors, in_order, merged
 from flavorctl.lint.run import lint, lint_files, lint_hosts
 from flavorctl.phrases import listing
+from flavorctl.plan.approvals.matching import notes_on_approvals, with_approvals
 from flavorctl.plan.between_catalogs.build import diff_catalogs
 
 # As in git, a colon between braces is part of the revision: main@{2026-01-31 12:00}:regions/one.
@@ -48,6 +49,8 @@ def command(old: str, new: str, check: bool, show_all: bool, output_format: str)
     errors_of_old = [found for found in lint_files(old_catalog) if found.severity == "error"] if old_catalog else []
     plan, plan_findings = diff_catalogs(old_catalog, new_catalog, errors_of_old)
     notes = (*_on_files_without_revision(old, old_catalog), *_on_files_without_revision(new, new_catalog))
+    plan = with_approvals(plan, new_catalog, old_catalog)
+    notes += tuple(notes_on_approvals(plan, new_catalog, knows_servers=False, is_whole=False))
     plan = replace(plan, old=old, new=new, notes=(*notes, *plan.notes))
     findings = merged(in_order([*findings, *lint_hosts(new_catalog), *plan_findings]))
     if has_errors(findings):

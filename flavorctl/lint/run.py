@@ -105,6 +105,10 @@ def lint_hosts(catalog: Catalog, existing: Cloud | None = None, *, prune: Prune 
     findings = ignoring.shown(
         at_their_cause(catalog, _check_hosts(Context(catalog, existing, prune)), _check_files(catalog))
     )
+    if catalog.approvals:
+        from flavorctl.lint.approvals import ApprovedErrors  # It loads the guards, which most runs do not need.
+
+        findings = ApprovedErrors(Context(catalog, existing, prune)).waived(findings)
     # Without a cloud nothing can be said, since the cloud's hosts may have the fault that the declared ones lack.
     if existing and not catalog.findings and not has_errors(findings) and ignoring.unused():
         contexts = (Context(catalog), Context(catalog, existing, not prune))

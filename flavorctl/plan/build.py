@@ -24,9 +24,9 @@ from flavorctl.plan.declarations import Declarations, declarations_of
 from flavorctl.plan.diff import diff, steps_of
 from flavorctl.plan.effect import changes_hosts
 from flavorctl.plan.guards import needs_servers, unchecked_server_notes, with_server_counts
-from flavorctl.plan.judging import judge
-from flavorctl.plan.ordering import gap_guards, order_steps
 from flavorctl.plan.people.build import people_concerned
+from flavorctl.plan.judging import judge, judge_gaps
+from flavorctl.plan.ordering import order_steps
 from flavorctl.plan.preflight import preflight
 from flavorctl.plan.renames import rename_notes
 from flavorctl.plan.steps import SetMetadata, Step
@@ -121,7 +121,7 @@ def plan_changes(
         changes=tuple(changes),
         stages=_with_trait_records_deleted_last(stages),
         placement=judgement.placement,
-        guards=(*judgement.guards, *gap_guards(gaps)),
+        guards=(*judgement.guards, *judge_gaps(gaps, declarations, changes, desired)),
         notes=(
             *unchecked_server_notes(changes, existing),
             *resumed.notes,

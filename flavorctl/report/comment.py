@@ -1,15 +1,15 @@
 """A plan as a pull-request comment: the placement effect first, and within GitHub's size limit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from flavorctl.findings import Finding, has_errors
 from flavorctl.phrases import count, listing
 from flavorctl.plan.between_catalogs.values import CatalogDiff
 from flavorctl.plan.changes import Change
-from flavorctl.plan.guards import blocking
 from flavorctl.plan.values import Plan
 from flavorctl.report import diff, markdown
 from flavorctl.report.findings import severity_counts
+from flavorctl.report.guards import approved_in_markdown, refusals_in_markdown
 from flavorctl.report.markdown import code
 from flavorctl.report.page import visible
 from flavorctl.report.people import PeopleRow, access_rows, server_rows
@@ -26,7 +26,8 @@ def plan_comment(plan: Plan | None, findings: Sequence[Finding]) -> str:
     verdict = f"**Nothing can be applied: {severity_counts(findings)}.**\n\n" if has_errors(findings) else ""
     comment = f"## {title}\n\n{verdict}"
     if plan and (plan.changes or plan.placement):
-        comment += _placement(plan) + _section("Apply will refuse", list(_guards(plan)), 6_000)
+        comment += _placement(plan) + _section("Apply will refuse", list(refusals_in_markdown(plan)), 9_000)
+        comment += _section("Approved", list(approved_in_markdown(plan)), 3_000)
     if plan:
         comment += _people("Access", ("Projects", "Change"), access_rows(plan.people))
         comment += _people("Running servers", ("Change", "Servers"), server_rows(plan.people))
@@ -73,11 +74,6 @@ def _people(title: str, header: Sequence[str], rows: Sequence[PeopleRow]) -> str
     cells = ((subject, text) for subject, lines in rows for text, _ in lines)
     blocks = [markdown.row(code(_truncated(cell)) for cell in row) for row in cells]
     return _section(title, blocks, 4_000, markdown.table(header, ()))
-
-
-def _guards(plan: Plan) -> Iterator[str]:
-    for guard in blocking(plan.guards, plan.allowed):
-        yield f"- without {code(guard.flag)}: {code(_truncated(guard.message))}\n"
 
 
 def _finding(found: Finding) -> str:

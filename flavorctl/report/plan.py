@@ -11,7 +11,6 @@ from flavorctl.findings import Finding
 from flavorctl.phrases import count, listing
 from flavorctl.plan.between_catalogs.values import CatalogDiff
 from flavorctl.plan.changes import Change, change_json, differences
-from flavorctl.plan.guards import blocking
 from flavorctl.plan.values import Plan
 from flavorctl.report import diff
 from flavorctl.report.findings import findings_json
@@ -74,14 +73,6 @@ def write_plan(page: Page, plan: Plan, show_all: bool = False) -> None:
             page.paragraph(
                 (listing(names, len(names) if show_all else 8), "dim"), (f"unmanaged {kind}: ", "dim"), hang=2
             )
-
-
-def write_guards(page: Page, plan: Plan) -> None:
-    for guard in blocking(plan.guards, plan.allowed):
-        page.paragraph(guard.message, (f"apply needs {guard.flag}: ", "bold red"), hang=2)
-        if guard.fix:
-            page.paragraph(guard.fix, ("or: ", "green"), indent=2)
-    page.gap()
 
 
 def _common_notes(plan: Plan) -> dict[str, int]:
