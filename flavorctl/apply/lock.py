@@ -109,7 +109,8 @@ class CloudLock:
 
     def __init__(self, session: Session, say: Callable[[str], None]) -> None:
         self._session, self._say = session, say
-        self._known_markers = frozenset[str]()
+        self.known_markers = frozenset[str]()
+        self.marker: str | None = None
         self._dead: HeldLock | None = None
         self._unexplained_conflicts = 0
         self._on_release = ExitStack()
@@ -128,7 +129,7 @@ class CloudLock:
         session = self._session
         while True:
             # The aggregates are read as the proof of admin rights, without which Nova would hide the lock.
-            _, self._known_markers = session.in_parallel(
+            _, self.known_markers = session.in_parallel(
                 partial(read_aggregates, session), partial(bookkeeping.read_markers, session)
             )
             lock = bookkeeping.read_lock(session)
@@ -161,7 +162,7 @@ class CloudLock:
         """Whether another apply has written, or is about to, since `wait_until_free` returned."""
         # A holder that was taken for dead may have woken, and writes under a marker that is known already.
         has_woken = self._dead is not None and bookkeeping.read_lock(self._session) != self._dead
-        if not has_woken and bookkeeping.read_markers(self._session) <= self._known_markers:
+        if not has_woken and bookkeeping.read_markers(self._session) <= self.known_markers:
             return False
         self._say("another apply has written to the cloud meanwhile, so the cloud is read again")
         return True
@@ -191,6 +192,7 @@ class CloudLock:
                 return False
             marker = MARKER_PREFIX + uuid.uuid4().hex.upper()
             create_trait(session.checking_writes(self.check_lease), marker)
+            self.marker = marker
             tidying = threading.Thread(target=self._delete_older_markers, daemon=True)  # beside the apply's own work
             tidying.start()
             on_release.callback(tidying.join)
@@ -271,7 +273,7 @@ class CloudLock:
 
     def _delete_older_markers(self) -> None:
         with suppress(CloudError):  # the next apply deletes what is left
-            for marker in self._known_markers:
+            for marker in self.known_markers:
                 bookkeeping.delete_marker(self._session, marker)
 
     def _release(self) -> None:

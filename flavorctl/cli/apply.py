@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import click
 
+from flavorctl.apply.history import with_drift, without_known_objects
 from flavorctl.apply.journal import has_leftovers
 from flavorctl.apply.lock import CloudLock
 from flavorctl.apply.outcome import ApplyOutcome, ApplyRecord
@@ -105,7 +106,7 @@ def command(
         cloud = inputs.cloud_for(catalog, session, usage=True)
         unfinished = recovery.unfinished(cloud)
         plan, found = planning.make_plan(catalog, findings, cloud, session, unfinished, pruning, allowed, only_names)
-        return _Planned(plan, found, cloud, unfinished)
+        return _Planned(with_drift(plan, state_dir, lambda: lock.known_markers), found, cloud, unfinished)
 
     confirmed: Plan | None = None
     with closing(lock):
@@ -133,6 +134,9 @@ def command(
             writes = plan.changes or lock.is_abandoned or has_leftovers(plan, cloud, unfinished)
             if not writes or lock.acquire():
                 break
+        record = record.with_markers(lock.known_markers, lock.marker)
+        if not path:
+            record = without_known_objects(record, state_dir)
         with interrupts.deferred("finishing the objects that are being written") as stop:
             outcome = ApplyOutcome()
             if plan.changes:

@@ -72,6 +72,7 @@ def command(
             cloud = inputs.cloud_for(catalog, session, usage=True)
         unfinished = Recovery(state_dir, cloud.auth_url, cloud.region).unfinished(cloud)
         plan, findings = planning.make_plan(catalog, findings, cloud, session, unfinished, pruning, allowed, only_names)
+        plan = planning.with_recorded_drift(plan, state_dir, session, snapshot)
     elif undo_file:
         record = load_record(undo_file)
         planning.refuse_overwriting("--out", out, undo_file, snapshot)

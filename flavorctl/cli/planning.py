@@ -8,11 +8,13 @@ from typing import NoReturn
 
 import click
 
+from flavorctl.apply.history import with_drift
 from flavorctl.apply.recheck import with_quotas
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.expected_cloud import check_same_cloud
 from flavorctl.catalog.on_cloud import on_cloud
 from flavorctl.cli import catalogs, options, output
+from flavorctl.cloud.bookkeeping import read_markers
 from flavorctl.cloud.read import read_cloud
 from flavorctl.cloud.running_servers import with_servers
 from flavorctl.cloud.session import Session
@@ -161,6 +163,11 @@ def make_plan(
     plan = replace(plan, notes=(*plan.notes, *notes))
     host_findings = list(with_waivers(host_findings, plan, catalog))
     return plan, merged(in_order([*findings, *host_findings, *plan_findings]))
+
+
+def with_recorded_drift(plan: Plan, state_dir: Path | None, session: Session | None, snapshot: Path | None) -> Plan:
+    markers = partial(read_markers, session) if session else None
+    return with_drift(plan, state_dir, markers, until=snapshot.stat().st_mtime if snapshot else None)
 
 
 def session_for_undo(record: RecordedApply, cloud_options: options.CloudOptions) -> Session:

@@ -13,6 +13,7 @@ from flavorctl.plan.guards import with_fixes_for_an_undo, with_server_counts
 from flavorctl.plan.inferring import inferred_declarations
 from flavorctl.plan.judging import judge, judge_gaps
 from flavorctl.plan.ordering import gaps_in
+from flavorctl.plan.people.build import people_concerned
 from flavorctl.plan.preflight import zones_in_use
 from flavorctl.plan.values import Guard, Plan
 from flavorctl.rules.changes import ZONE_IN_USE
@@ -34,6 +35,7 @@ def judged_again(plan: Plan, cloud: Cloud) -> Plan:
     release = find_release(plan.release) or DEFAULT_RELEASE
     declarations = plan.declarations or inferred_declarations(desired, release, plan.unmanaged.get("flavors", ()))
     desired = with_class_hardware(declarations, desired)
+    plan = replace(plan, people=people_concerned(declarations, changes, cloud, desired))
     judgement = judge(declarations, changes, cloud, desired)
     gaps = gaps_in(plan.stages, declarations, cloud, desired)
     guards = approved([*judgement.guards, *judge_gaps(gaps, declarations, changes, desired)], plan.approvals)

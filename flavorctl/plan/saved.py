@@ -36,6 +36,7 @@ def dump_plan(plan: Plan) -> str:
     fields["guards"] = msgspec.to_builtins(plan.guards)
     fields["approvals"] = msgspec.to_builtins(plan.approvals)
     del fields["placement"]  # it grows with flavors times hosts, and apply works it out again
+    del fields["people"]
     return stored.dump("plan", VERSION, fields, indent=1)
 
 

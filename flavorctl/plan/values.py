@@ -10,6 +10,7 @@ import msgspec
 
 from flavorctl.plan.changes import Change, Kind
 from flavorctl.plan.declarations import Declarations
+from flavorctl.plan.people.values import People
 from flavorctl.plan.steps import Step
 
 EVERY_PROJECT = "*"
@@ -85,6 +86,8 @@ class Plan:
     stages: tuple[tuple[Step, ...], ...] = ()
     """A stage starts when the one before has ended. Within it, steps that share a lock keep their order."""
     placement: tuple[Effect, ...] = ()
+    people: People = field(default_factory=People, compare=False)
+    """It follows from the changes and the cloud, so a saved plan leaves it out."""
     guards: tuple[Guard, ...] = ()
     allowed: frozenset[str] = frozenset()
     """The guards' flags that were given when the plan was made."""
