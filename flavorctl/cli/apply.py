@@ -135,7 +135,7 @@ def command(
             if not writes or lock.acquire():
                 break
         record = record.with_markers(lock.known_markers, lock.marker)
-        if not path:
+        if not path or only_names:
             record = without_known_objects(record, state_dir)
         with interrupts.deferred("finishing the objects that are being written") as stop:
             outcome = ApplyOutcome()

@@ -56,11 +56,11 @@ def cloud_without_quotas(catalog: Catalog, session: "Session", usage: bool, *, a
     return cloud
 
 
-def cloud_for(catalog: Catalog, session: "Session", *, usage: bool = False) -> Cloud:
+def cloud_for(catalog: Catalog, session: "Session", *, usage: bool = False, allow_down_cells: bool = False) -> Cloud:
     """The live cloud, with the quotas that the catalog sets and without servers."""
     from flavorctl.cloud.quotas import read_quotas
 
-    cloud = cloud_without_quotas(catalog, session, usage)
+    cloud = cloud_without_quotas(catalog, session, usage, allow_down_cells=allow_down_cells)
     directory = ProjectDirectory(cloud.projects)
     projects = frozenset(directory.id_of(quota.project) for quota in catalog.quotas).intersection(cloud.projects)
     # Both kinds are read, as comparing them shows which driver Nova runs. One project is enough for that.

@@ -15,7 +15,7 @@ from flavorctl.errors import FlavorctlError
 # Each command is the `command` of the module of its name, imported only when it is needed.
 SECTIONS = {
     "Start a catalog": ("init", "import"),
-    "Check and apply it": ("lint", "diff", "plan", "apply", "snapshot"),
+    "Check and apply it": ("lint", "diff", "plan", "apply", "check", "snapshot"),
     "See where flavors land": ("list", "matrix", "explain", "verify"),
     "Answer questions about a running cloud": ("access", "capacity", "simulate", "moves", "audit"),
     "Document and evolve it": ("render", "migrate"),
@@ -72,7 +72,7 @@ def main(os_cloud: str | None, debug: bool) -> None:
     """OpenStack flavors and host aggregates as code, checked against what Nova's scheduler will do.
 
     Exit status: 0 success; 1 an error finding, a failed check, a refusal or a failed call; 2 wrong usage;
-    3 plan --check found drift, or diff --check a difference.
+    3 check or plan --check found drift, or diff --check a difference.
     """
     if debug:
         output.log_requests()

@@ -42,6 +42,7 @@ from flavorctl.lint.placement.analysis import PlacementAnalysis
 from flavorctl.model import Cloud
 from flavorctl.nova.releases import RELEASES, Release
 from flavorctl.rules import all_rules
+from flavorctl.rules.check import CHECK_RULE_IDS
 from flavorctl.rules.lint_run import NOT_CHECKED, UNUSED_IGNORE
 
 FILE_CHECKS: tuple[Callable[[Catalog], Iterable[Finding]], ...] = (
@@ -92,7 +93,7 @@ def lint_files(catalog: Catalog) -> list[Finding]:
     findings = ignoring.shown(at_their_cause(catalog, _check_files(catalog)))
     if not catalog.findings and ignoring.unused():
         other_runs = (_check_files(replace(catalog, release=release)) for release in _other_releases(catalog))
-        findings += ignoring.report_unused(all_rules().keys() - _host_rules(), other_runs)
+        findings += ignoring.report_unused(all_rules().keys() - _host_rules() - CHECK_RULE_IDS, other_runs)
     return in_order([*catalog.findings, *findings])
 
 

@@ -46,10 +46,12 @@ def build_plan(
     allowed: Iterable[str] = (),
     unfinished: Unfinished | None = None,
     with_servers: ServerReader | None = None,
+    changes_only: bool = False,
 ) -> tuple[Plan, list[Finding]]:
     """Return the plan, and findings for whatever would make it fail.
 
     `with_servers` reads the cloud's servers. It is called only if a change needs them.
+    With `changes_only`, the plan has no steps, effects or guards, which saves most of the work. It cannot be applied.
     """
     declarations, resumed = declarations_of(catalog), resume(catalog, existing, unfinished, prune)
     # The apply that began a replace has judged whether that flavor may be public.
@@ -69,7 +71,7 @@ def build_plan(
         return msgspec.structs.replace(change, notes=(*rename_notes(change, catalog, existing), *entries.notes(change), *notes))
 
     changes = list(map(with_notes, changes))
-    plan, zone_cycles = plan_changes(changes, declarations, catalog.release, existing, desired, resumed)
+    plan, zone_cycles = plan_changes(changes, declarations, catalog.release, existing, desired, resumed, changes_only)
     outside_flavors = access.outside_flavors()
     plan = replace(
         plan,
@@ -103,6 +105,7 @@ def plan_changes(
     existing: Cloud,
     desired: Cloud,
     resumed: Resumed,
+    changes_only: bool = False,
 ) -> tuple[Plan, Mapping[str, str]]:
     """Order and judge the changes between two clouds. This needs no catalog.
 
@@ -112,6 +115,9 @@ def plan_changes(
         msgspec.structs.replace(change, notes=(*_notes(change, resumed.flavors), *change.notes))
         for change in with_server_counts(changes, existing)
     ]
+    if changes_only:
+        names = _project_names(changes, (), existing)
+        return Plan(existing.auth_url, existing.region, release.number, tuple(changes), project_names=names), {}
     stages, gaps, zone_cycles = order_steps(steps_of(changes, existing, desired), declarations, existing, desired)
     judgement = judge(declarations, changes, existing, desired)
     plan = Plan(

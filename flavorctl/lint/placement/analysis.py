@@ -41,13 +41,13 @@ class PlacementAnalysis:
         self.offline = context.existing is None
         self.knows_hosts = bool(context.desired.nodes)
         self.cloud = _with_all_hosts_free(context.desired)
-        self.actual = FixFinder(Scheduler(self.cloud, _for_any_request(catalog.scheduler), any_project=True))
+        self.actual = FixFinder(Scheduler(self.cloud, for_any_request(catalog.scheduler), any_project=True))
         """This runs the scheduler as the catalog declares it."""
         config = intended_config(catalog)
         self.intended = self.actual
         """This also turns on the filters that the catalog relies on. Other findings report those that are off."""
         if config != catalog.scheduler:
-            self.intended = FixFinder(Scheduler(self.cloud, _for_any_request(config), any_project=True))
+            self.intended = FixFinder(Scheduler(self.cloud, for_any_request(config), any_project=True))
         self.members = class_nodes(catalog.node_classes, self.cloud)
         self.nodes = {name: frozenset(node.root.name for node in nodes) for name, nodes in self.members.items()}
         self._hosts: dict[tuple[str, ...], frozenset[str]] = {}
@@ -140,6 +140,6 @@ def _with_all_hosts_free(cloud: Cloud) -> Cloud:
     return replace(cloud, nodes=nodes or (placeholder_node(_UNLISTED),))
 
 
-def _for_any_request(config: SchedulerConfig) -> SchedulerConfig:
+def for_any_request(config: SchedulerConfig) -> SchedulerConfig:
     """Drop the options that a user can get round by naming a zone or choosing an image."""
     return replace(without_default_zone(config), image_properties_default_architecture=None, isolated_hosts=())
