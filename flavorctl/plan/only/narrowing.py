@@ -38,7 +38,9 @@ def narrowed(needs: Dependencies, taken: Collection[Named]) -> tuple[Catalog, Re
         frozenset(name for kind, name in taken if kind == "aggregate" and name not in desired.aggregates),
         frozenset(traits & desired.owned_traits - catalog.host_traits.keys()),
     )
-    return replace(catalog, flavors=flavors, aggregates=aggregates, unmanaged=unmanaged, quotas=()), pruned
+    new_names = {old: new for old, new in catalog.new_names.items() if Named("flavor", new) not in left_out}
+    part = replace(catalog, flavors=flavors, new_names=new_names, aggregates=aggregates, unmanaged=unmanaged, quotas=())
+    return part, pruned
 
 
 def _as_in_the_cloud(

@@ -73,6 +73,13 @@ def test_a_host_does_not_join_a_reserved_class_ahead_of_a_revoked_grant(tmp_path
     assert changes["big"]["after"]["projects"] == ["web"]
 
 
+def test_a_rename_is_taken_or_left_out_with_both_of_its_names(tmp_path, cloud):
+    after = [classes(), flavors(small=None, little="node_class: general, renamed_from: small", new="")]
+    assert changed(tmp_path, cloud, after, "--only", "new").keys() == {"new"}
+    for name in ("small", "little"):
+        assert changed(tmp_path, cloud, after, "--only", name).keys() == {"small", "little"}
+
+
 def test_only_matching_names_are_pruned(tmp_path, cloud):
     after = [classes(), flavors(plain=None, small=None)]
     assert changed(tmp_path, cloud, after, "--prune", "--only", "p*").keys() == {"plain"}
