@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from flavorctl.access import all_available, as_admins_boot_it
+from flavorctl.catalog.absent_hosts import absent_hosts
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.nodes import class_nodes
@@ -83,7 +84,7 @@ class CurrentCloud:
 
     @cached_property
     def absent_hosts(self) -> frozenset[str]:
-        return frozenset(host for declared in self.catalog.aggregates.values() for host in declared.absent)
+        return absent_hosts(self.catalog)
 
     @cached_property
     def own_flavors(self) -> list[Flavor]:

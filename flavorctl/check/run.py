@@ -10,6 +10,7 @@ from flavorctl.check.current_cloud import CurrentCloud
 from flavorctl.check.drift import locate_changes
 from flavorctl.check.leftover_aggregates import find_leftovers
 from flavorctl.findings import Finding, Location, finding, has_errors, in_order, merged
+from flavorctl.lint import ending_grants
 from flavorctl.lint.ignoring import Ignoring
 from flavorctl.lint.run import lint, lint_hosts
 from flavorctl.model import Cloud
@@ -47,6 +48,7 @@ def check_cloud(
     """`catalog` has been through `on_cloud`. `known` are the findings on its files and on the plan."""
     ignoring = Ignoring(catalog)
     findings = [*known, *ignoring.shown(interruptions.unfinished_apply(catalog, cloud, unfinished, is_locked))]
+    findings += ending_grants.check(catalog, cloud)
     if cloud.down_cell_hosts:
         # Its hosts are missing, so every check of hosts would find faults that are none.
         down = interruptions.down_cell(catalog, cloud)

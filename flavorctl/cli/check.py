@@ -9,7 +9,7 @@ from flavorctl.apply.recovery import Recovery
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.on_cloud import on_cloud
 from flavorctl.check.run import CheckResult, broken_catalog, check_cloud
-from flavorctl.cli import catalogs, inputs, options, output, state_folder
+from flavorctl.cli import catalogs, inputs, options, output, planning, state_folder
 from flavorctl.cli.lint import show_for_code_review
 from flavorctl.cli.plan import CHANGES_FOUND
 from flavorctl.cloud.bookkeeping import read_lock
@@ -97,6 +97,7 @@ def _check(
         findings = lint_files(catalog)
     unfinished = Recovery(state_dir, cloud.auth_url, cloud.region).unfinished(cloud)
     plan, of_plan = build_plan(catalog, cloud, unfinished=unfinished, with_servers=read_servers, changes_only=True)
+    plan = planning.with_recorded_drift(plan, state_dir, session, snapshot)
     return check_cloud(catalog, cloud, plan, [*findings, *of_plan], unfinished, is_locked)
 
 

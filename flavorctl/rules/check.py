@@ -1,6 +1,7 @@
 """Rules about the cloud as it is, which only `flavorctl check` raises."""
 
 from flavorctl.findings import Rule
+from flavorctl.rules import references
 
 FOREIGN_FLAVOR = Rule(
     "foreign-flavor",
@@ -67,6 +68,6 @@ DRIFT = Rule(
 )
 
 LASTING_FAULTS = (FOREIGN_FLAVOR, HOST_IN_NO_CLASS, HOST_IN_NO_ZONE, UNREACHABLE_MEMBER, LEFTOVER_AGGREGATE)
-PASSING_FAULTS = (MEMBER_OUT_OF_SERVICE, UNFINISHED_APPLY, CELL_DOWN)
+PASSING_FAULTS = (MEMBER_OUT_OF_SERVICE, UNFINISHED_APPLY, CELL_DOWN, references.GRANT_ENDING)
 """These come and go, so an `ignore` entry for one is never called unused."""
 CHECK_RULE_IDS = frozenset(rule.id for rule in (*LASTING_FAULTS, *PASSING_FAULTS))

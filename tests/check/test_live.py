@@ -57,7 +57,7 @@ def test_a_reverted_class_keeps_its_host_unusable_until_it_is_pruned(lab, tmp_pa
 
     _, command, *arguments = shlex.split(re.search("`(.*?)`", found["suggestion"])[1])
     assert command == "plan"
-    flavorctl("apply", *arguments[:2], "--yes", "--allow-exclusive")
+    flavorctl("apply", *arguments, "--yes", "--allow-exclusive")
     assert "gen-03" in lab.accepted_hosts("m1", project="web")
     assert check(path) == {"findings": [], "changes": []}
 
