@@ -11,8 +11,8 @@ from flavorctl.cloud.session import Session
 from flavorctl.errors import RefusedError
 from flavorctl.model import Cloud
 from flavorctl.phrases import listing
-from flavorctl.plan.assertions import asserted_projects, refuse_broken_assertions
 from flavorctl.plan.access_notes import refuse_ended_grants
+from flavorctl.plan.assertions import asserted_projects, refuse_broken_assertions
 from flavorctl.plan.changes import Change
 from flavorctl.plan.effect import changes_hosts
 from flavorctl.plan.guards import blocking, needs_servers

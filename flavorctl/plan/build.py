@@ -24,9 +24,9 @@ from flavorctl.plan.declarations import Declarations, declarations_of
 from flavorctl.plan.diff import diff, steps_of
 from flavorctl.plan.effect import changes_hosts
 from flavorctl.plan.guards import needs_servers, unchecked_server_notes, with_server_counts
-from flavorctl.plan.people.build import people_concerned
 from flavorctl.plan.judging import judge, judge_gaps
 from flavorctl.plan.ordering import order_steps
+from flavorctl.plan.people.build import people_concerned
 from flavorctl.plan.preflight import preflight
 from flavorctl.plan.renames import rename_notes
 from flavorctl.plan.steps import SetMetadata, Step
@@ -67,8 +67,13 @@ def build_plan(
     entries = ProjectEntryChanges(catalog, directory)
 
     def with_notes(change: Change) -> Change:
-        notes = (*_selector_notes(change, catalog), *revoked_grant_notes(change, existing, access, directory))
-        return msgspec.structs.replace(change, notes=(*rename_notes(change, catalog, existing), *entries.notes(change), *notes))
+        notes = (
+            *rename_notes(change, catalog, existing),
+            *entries.notes(change),
+            *_selector_notes(change, catalog),
+            *revoked_grant_notes(change, existing, access, directory),
+        )
+        return msgspec.structs.replace(change, notes=notes)
 
     changes = list(map(with_notes, changes))
     plan, zone_cycles = plan_changes(changes, declarations, catalog.release, existing, desired, resumed, changes_only)

@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from flavorctl.catalog.declared import DeclaredFlavor
-from flavorctl.model import Flavor
 from flavorctl.catalog.projects import current
+from flavorctl.model import Flavor
 from flavorctl.report import markdown
 from flavorctl.report.csv_text import csv_text
 from flavorctl.report.origins import origins_json, write_origins
