@@ -18,8 +18,8 @@ from flavorctl.simulate.project_flavors import ProjectFlavor
 from flavorctl.units import format_size
 
 _COLUMNS = ("name", "id", "vcpus", "ram", "disk", "ephemeral", "swap", "node_class", "description", "extra_specs")
-_COLUMNS_OF_CATALOG = ("public", "retired", "projects", "family", "successor", "renamed_from")
-_COLUMNS_OF_USE = ("servers", "projects_in_use", "servers_seen")
+_COLUMNS_OF_CATALOG = ("public", "retired", "granted_to", "family", "successor", "renamed_from")
+_COLUMNS_OF_USE = ("servers", "projects", "servers_seen")
 _NUMBERS = ("vCPUs", "RAM", "Disk", "Ephemeral", "Swap", "Quota allows", "Servers")
 _NAMES = ("Flavor", "Access", "Used by")
 _MAX_PROJECTS = 3
@@ -125,7 +125,6 @@ def _record(listed: ListedFlavor) -> dict[str, Any]:
 
 
 def _record_of_use(use: FlavorUse) -> dict[str, Any]:
-    """`projects` already holds a flavor's grants, so the projects that have servers need another key."""
     known = (use.servers_seen, sorted(use.servers_by_project)) if use.is_complete else (None, None)
     return dict(zip(_COLUMNS_OF_USE, (*known, use.servers_seen), strict=True))
 

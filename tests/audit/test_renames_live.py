@@ -18,7 +18,7 @@ RENAMED = """
 
 def use(path):
     found = flavorctl("list", path, "--live", "--format", "json").json
-    return {each["name"]: (each["servers"], each["projects_in_use"]) for key in found for each in found[key]}
+    return {each["name"]: (each["servers"], each["projects"]) for key in found for each in found[key]}
 
 
 def test_a_rename_retires_the_old_name_and_the_advised_resize_works(lab, tmp_path):

@@ -32,7 +32,7 @@ def listed(tmp_path):
 
 
 def use(records):
-    return [(each["name"], each["servers"], each["projects_in_use"]) for each in records]
+    return [(each["name"], each["servers"], each["projects"]) for each in records]
 
 
 def rows(run):
@@ -42,7 +42,7 @@ def rows(run):
 def test_json_keeps_the_catalogs_flavors_and_their_grants_apart_from_the_rest(listed):
     found = listed("--format", "json").json
     assert use(found["flavors"]) == [("small", 3, ["ml", "web"]), ("new", 0, [])]
-    assert found["flavors"][0]["projects"] == ["web", "hr"]
+    assert found["flavors"][0]["granted_to"] == ["web", "hr"]
     assert use(found["other_flavors"]) == [("old", 1, ["hr"]), ("=theirs", 1, ["hr"]), ("gone", 1, ["hr"])]
     assert [(each["id"], each["successor"]) for each in found["other_flavors"]] == [
         ("id-old", "new"),
@@ -56,7 +56,7 @@ def test_the_other_formats_show_the_same(listed):
     assert expected <= set(rows(listed()))
     assert "| `=theirs` | not in the catalog | 1 | `hr` |" in listed("--format", "markdown").out
     table = csv.DictReader(listed("--format", "csv").out.splitlines())
-    assert [(row["name"], row["servers"], row["projects_in_use"], row["declared"]) for row in table][::3] == [
+    assert [(row["name"], row["servers"], row["projects"], row["declared"]) for row in table][::3] == [
         ("small", "3", "ml;web", "true"),
         ("'=theirs", "1", "hr", "false"),
     ]
