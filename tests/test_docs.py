@@ -27,7 +27,19 @@ def commands(page):
 
 
 def needs_no_cloud(words):
-    online = {"plan", "apply", "snapshot", "verify", "audit", "import", "moves", "--live", "--os-cloud"}
+    online = {
+        "plan",
+        "apply",
+        "snapshot",
+        "verify",
+        "audit",
+        "import",
+        "moves",
+        "access",
+        "check",
+        "--live",
+        "--os-cloud",
+    }
     return "--snapshot" in words or not online.intersection(words)
 
 
