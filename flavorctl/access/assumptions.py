@@ -29,6 +29,11 @@ def without_default_zone(config: SchedulerConfig) -> SchedulerConfig:
     return replace(config, default_schedule_zone=None)
 
 
+def lists_every_project(cloud: Cloud) -> bool:
+    """If so, a project that it lacks was deleted. An older snapshot has no domains, and does not tell."""
+    return cloud.domains is not None and not cloud.projects_cut_short
+
+
 def as_admins_boot_it(flavor: Flavor) -> Flavor:
     """Treat a private flavor without grants as public, since an admin or a service user can boot it in any project."""
     return flavor if flavor.public or flavor.projects else replace(flavor, public=True)

@@ -15,7 +15,11 @@ from flavorctl.nova.settings.scheduler import SchedulerConfig
 
 
 class ReservedClassAccess:
-    """Says who can land on a catalog's reserved classes in one cloud. A host that is undecided counts as reached."""
+    """Says which flavors reach a catalog's reserved classes in one cloud. A host that is undecided counts as reached.
+
+    This is about flavors that are aimed wrongly, so unlike CloudAccess it counts one that only admins may boot, and
+    tries no images. With an image, every flavor that forbids no trait would reach every exclusive class.
+    """
 
     def __init__(self, catalog: Catalog, cloud: Cloud, config: SchedulerConfig) -> None:
         self._catalog, self._cloud, self._config = catalog, cloud, config

@@ -28,9 +28,7 @@ class CloudReach:
         self.config = likely_configs(catalog.scheduler, cloud)[0]
         self.scheduler = Scheduler(all_available(cloud), for_any_request(self.config), any_project=True)
         self.flavors = {
-            name: as_admins_boot_it(flavor)
-            for name, flavor in cloud.flavors.items()
-            if name not in catalog.flavors or not catalog.flavors[name].retired
+            name: as_admins_boot_it(flavor) for name, flavor in cloud.flavors.items() if not catalog.is_retired(name)
         }
         """Every flavor that is not retired, in the catalog or not."""
         self._outcomes: dict[str, Outcome] = {}

@@ -78,7 +78,7 @@ def command(
         access,
         ways,
         QuotaJudge(quotas, driver, config.nova, named),
-        catalog.flavors if given.path else None,
+        frozenset(filter(catalog.names_flavor, cloud.flavors)) if given.path else None,
         {name: frozenset(node.host for node in nodes) for name, nodes in members.items()},
     )
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from flavorctl.access import WayIn
+from flavorctl.access.assumptions import lists_every_project
 from flavorctl.catalog.declared import ClassDefinition
 from flavorctl.catalog.nodes import class_nodes
 from flavorctl.errors import InputError
@@ -77,9 +78,10 @@ def notes_on_access(cloud: Cloud, config: SchedulerConfig, scope: AccessScope, w
     if away := scope.hosts_out_of_service:
         yield f"{host_list(away)}: disabled or down now, and judged as if back in service"
     if unlisted := projects_singled_out(ways).difference(cloud.projects):
+        cause = "was deleted" if lists_every_project(cloud) else "was deleted, unless Keystone's list_limit hides it"
         yield (
             f"{listing(unlisted, 3)}: named by a grant or a tenant key, but not listed by Keystone. Such a project "
-            "was deleted, unless Keystone's list_limit hides it"
+            + cause
         )
     if not config.declared:
         yield (

@@ -130,6 +130,19 @@ def test_a_host_that_left_its_aggregate_still_counts_for_the_class(access, rows)
     assert "gpu-02: counted, although only the catalog" in access(drifted, "--node-class", "gpu").out
 
 
+def test_a_flavors_old_name_is_in_the_catalog(tmp_path):
+    path = write_catalog(tmp_path, LAB_CLOUD, CATALOG.replace("[ml]", "[ml], renamed_from: old"))
+    (tmp_path / "cloud.json").write_text(dump_snapshot(gpu_cloud()))
+    found = flavorctl("access", path, "--snapshot", tmp_path / "cloud.json", "--format", "json").json["access"]
+    assert {(row["flavor"], row["in_catalog"]) for row in found} == {("g1", True), ("old", True)}
+
+
+@pytest.mark.parametrize("cut_short", [False, True])
+def test_a_project_was_deleted_for_certain_if_keystone_lists_all(access, cut_short):
+    stale = gpu_cloud(flavors=[private("g2", "gone")], domains={"default": "Default"}, projects_cut_short=cut_short)
+    assert access(stale, "--format", "json").json["notes"][-2].endswith("hides it" if cut_short else "was deleted")
+
+
 def test_namesakes_a_project_named_star_and_a_deleted_one_are_told_apart(rows, access):
     twins = gpu_cloud(names=["*"], flavors=[private("g2", "ml", "twin", "*", "gone")])
     twins = replace(twins, projects={**twins.projects, "id-twin": Project("id-twin", "ml", "lab", "lab-id")})
