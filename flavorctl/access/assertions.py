@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from flavorctl.access.assumptions import all_available, without_default_zone
+from flavorctl.access.assumptions import lists_every_project
 from flavorctl.access.ways_in import CloudAccess, WayIn
 from flavorctl.catalog.declared import BootAssertion, ClassAssertion, ClassDefinition, ProjectRef
 from flavorctl.catalog.nodes import class_nodes
@@ -20,7 +20,7 @@ from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.filters.known import enabled_filters
 from flavorctl.nova.scheduler.node_index import NodeIndex
 from flavorctl.nova.scheduler.prefilters import nodes_by_zone
-from flavorctl.nova.settings.scheduler import ESSENTIAL_FILTERS, SchedulerConfig
+from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.phrases import count, listing
 from flavorctl.spelling import did_you_mean, nearest
 
@@ -61,6 +61,8 @@ class AssertionFailure(NamedTuple):
     """The flavor that the project of a `can_boot` has no host for."""
     ways: tuple[WayIn, ...] = ()
     """Every way in that the assertion forbids, each with only the projects and hosts that it forbids."""
+    empty_classes: tuple[str, ...] = ()
+    """If the cause is that the classes it is about have no host, or none in its zone, these are the classes."""
 
 
 def flavors_matching(name_or_glob: str, names: Collection[str]) -> list[str]:
@@ -73,17 +75,26 @@ class AssertionJudge:
     """Judges assertions with every host empty and in service. Quotas do not count, and nor do admins."""
 
     def __init__(
-        self, cloud: Cloud, config: SchedulerConfig, classes: Mapping[str, ClassDefinition], retired: Collection[str]
+        self,
+        cloud: Cloud,
+        config: SchedulerConfig,
+        classes: Mapping[str, ClassDefinition],
+        retired: Collection[str],
+        flavor_classes: Mapping[str, tuple[str, ...]] | None = None,
+        joining: Mapping[str, Sequence[Node]] | None = None,
     ) -> None:
-        # As in CloudAccess: where the settings are not declared, even a filter that is on by default may be off.
-        self._config = config if config.declared else replace(config, enabled_filters=ESSENTIAL_FILTERS)
-        self.cloud, self._classes, self._retired = cloud, classes, retired
+        """`flavor_classes` serves only to find the `empty_classes` of a failure.
+
+        `joining` has the nodes that belong in each class and are not in its aggregate. `only` counts them too.
+        """
+        self.cloud, self._config, self._classes = cloud, config, classes
+        self._flavor_classes, self._retired, self._joining = flavor_classes or {}, retired, joining or {}
         self.directory = ProjectDirectory(cloud.projects)
 
     def failures(self, assertion: Assertion) -> list[AssertionFailure]:
         """Return why the assertion is not proved. The list is empty if it holds."""
         if assertion.project is None:
-            return list(self._judge_class(str(assertion.node_class), self.directory.ids(assertion.only)))
+            return list(self._judge_class(str(assertion.node_class), assertion.only))
         project = self.directory.id_of(assertion.project)
         field = "can_boot" if assertion.can_boot else "cannot_boot"
         known = {*self.cloud.flavors, *self._retired} if assertion.can_boot else self.cloud.flavors
@@ -113,24 +124,24 @@ class AssertionJudge:
             fix = did_you_mean(nearest(assertion.zone, self._hosts_by_zone), choices)
             yield AssertionFailure("matches_nothing", "zone", f"no host is in the zone {assertion.zone}", fix)
 
-    def _judge_class(self, name: str, allowed: frozenset[str]) -> Iterator[AssertionFailure]:
+    def _judge_class(self, name: str, only: Sequence[ProjectRef]) -> Iterator[AssertionFailure]:
         node_class = self._classes.get(name)
+        nodes = (*self._nodes_by_class.get(name, ()), *self._joining.get(name, ()))
         aggregate = self.cloud.aggregates.get(node_class.aggregate) if node_class else None
         if aggregate and (unread := aggregate.hosts & self.cloud.down_cell_hosts):
             message = f"who can land on {host_list(unread)} of the class {name} is not known, as its cell is down"
             yield AssertionFailure("undecided", "node_class", message, "try again when the cell answers")
-        elif not (node_class and self._nodes_by_class[name]):
+        elif not nodes:
             message = f"the class {name} has no hosts"
             fix = "an assertion proves nothing of an empty class: give it hosts, or leave the assertion out until then"
-            yield AssertionFailure("matches_nothing", "node_class", message, fix)
-        if not node_class:
-            return
-        ways = [
-            replace(way, projects=others)
-            for way in self._access.onto_nodes(self._nodes_by_class[name])
-            if (others := way.projects - allowed)
-        ]
-        if ways:
+            yield AssertionFailure("matches_nothing", "node_class", message, fix, empty_classes=(name,))
+        every_way = list(self._access.onto_nodes(nodes)) if nodes else []
+        named = frozenset(each for projects in {way.projects for way in every_way} for each in projects if each)
+        by_tag = [ref for ref in only if ref.tag is not None]  # Lint reports a snapshot that has no tags.
+        allowed = self.directory.ids(only) | self.directory.undecided(by_tag, named)
+        if lists_every_project(self.cloud):  # Nova keeps the grants of a deleted project, which nobody can use.
+            allowed |= named.difference(self.cloud.projects)
+        if ways := [replace(way, projects=others) for way in every_way if (others := way.projects - allowed)]:
             yield self._intrusion(name, ways, allowed)
 
     def _intrusion(self, node_class: str, ways: Sequence[WayIn], allowed: frozenset[str]) -> AssertionFailure:
@@ -174,11 +185,11 @@ class AssertionJudge:
             message += f", from an image of its own with {properties}"
         if way.volume_backed:
             message += ", with its root disk on a volume"
-        if not certain:
-            request = BootRequest(
-                way.flavor, project, image_properties=way.image_properties, volume_backed=way.volume_backed
-            )
-            reason = self._scheduler.place(request).undecided.get(host, "the scheduler model cannot rule it out")
+        if not certain and (way_round := self._access.way_round_filter(way, host)):
+            message = f"{message}: {way_round}"
+        elif not certain:
+            undecided = self._scheduler.place(way.request(project)).undecided
+            reason = undecided.get(host, "the scheduler model cannot rule it out")
             message = f"{message}: {reason}"
             if not self._is_about_unknown_filter(reason):  # To declare that it passes every host would not help.
                 fix = f"{self._what_to_declare(reason)}, if that closes this way in. Otherwise {fix}"
@@ -223,7 +234,10 @@ class AssertionJudge:
                 yield AssertionFailure("undecided", "can_boot", message, self._what_to_declare(reason), name)
             else:
                 reason, fix = self._why_no_host(request, project, hosts)
-                yield AssertionFailure("broken", "can_boot", f"{who} cannot boot {name}{where}. {reason}", fix, name)
+                message = f"{who} cannot boot {name}{where}. {reason}"
+                classes = self._flavor_classes.get(name, ()) if may_use(request.flavor, project) else ()
+                has_host = any(node.host in hosts for each in classes for node in self._nodes_by_class.get(each, ()))
+                yield AssertionFailure("broken", "can_boot", message, fix, name, (), () if has_host else classes)
 
     def _why_no_host(self, request: BootRequest, project: str, hosts: frozenset[str]) -> tuple[str, str]:
         if not may_use(request.flavor, project):
@@ -249,16 +263,18 @@ class AssertionJudge:
         return "declare the hardware of the host's node class"
 
     def _is_about_unknown_filter(self, reason: str) -> bool:
-        return any(one.name in reason for one in enabled_filters(self._config) if not one.modelled)
+        return any(one.name in reason for one in enabled_filters(self._scheduler.config) if not one.modelled)
 
     def _hosts_in(self, zone: str | None) -> frozenset[str]:
         return self._hosts if zone is None else self._hosts_by_zone[zone]
 
     @cached_property
     def _hosts_by_zone(self) -> dict[str, frozenset[str]]:
-        """The zones that have a host. Nova counts a host that is in no zone in the default one."""
+        """Nova counts a host that is in no zone in the default one. A zone outlasts the repair of its last host."""
         index = NodeIndex(self.cloud, self._config)
-        return {zone: index.host_names(nodes) for zone, nodes in nodes_by_zone(index).items() if nodes}
+        zones = filter(None, (aggregate.availability_zone for aggregate in self.cloud.aggregates.values()))
+        with_hosts = {zone: index.host_names(nodes) for zone, nodes in nodes_by_zone(index).items() if nodes}
+        return dict.fromkeys(zones, frozenset[str]()) | with_hosts
 
     @cached_property
     def _hosts(self) -> frozenset[str]:
@@ -272,7 +288,6 @@ class AssertionJudge:
     def _access(self) -> CloudAccess:
         return CloudAccess(self.cloud, self._config)
 
-    @cached_property
+    @property
     def _scheduler(self) -> Scheduler:
-        """It gives the reasons, and judges a boot from an ordinary image."""
-        return Scheduler(all_available(self.cloud), without_default_zone(self._config))
+        return self._access.scheduler

@@ -24,6 +24,12 @@ from flavorctl.nova.scheduler.verdicts import Crash, Reject, Verdict
 _TENANT_STAGES = ("require_tenant_aggregate", TENANT_FILTER)
 _ISOLATION_STAGE = "isolate_aggregates"
 _NUMA_STAGE = "NUMATopologyFilter"
+# These filters give way to things that are not read, so they close no host for certain.
+_WAYS_ROUND_FILTERS = {
+    "ImagePropertiesFilter": "an image for another architecture or hypervisor",
+    "BlazarFilter": "a lease from Blazar",
+    "IsolatedHostsFilter": "an image of isolated_images",
+}
 _STAGES_THAT_CHOICES_AFFECT = (API_STAGE, _ISOLATION_STAGE, PLACEMENT_STAGE, _NUMA_STAGE)
 
 
@@ -71,11 +77,9 @@ class BootChoices:
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
         self._judged: dict[tuple[str, tuple[tuple[str, str], ...], bool], _JudgedRequest] = {}
-        # These filters give way to things that are not read: an image for another architecture, a lease from Blazar,
-        # and an image of `isolated_images` that the project can see.
-        self._inconclusive_stages = {"ImagePropertiesFilter", "BlazarFilter"}
-        if scheduler.config.isolated_images:
-            self._inconclusive_stages.add("IsolatedHostsFilter")
+        self._inconclusive_stages = set(_WAYS_ROUND_FILTERS)
+        if not scheduler.config.isolated_images:
+            self._inconclusive_stages.remove("IsolatedHostsFilter")
 
     def reach(self, flavor: Flavor, nodes: NodeSet) -> Iterator[RequestReach]:
         """Yield the requests that take the flavor onto some of the nodes, those with the fewest choices first."""
@@ -97,6 +101,13 @@ class BootChoices:
                 for addition in choice(judged):
                     if addition.nodes & left:
                         waiting.append((addition.applied_to(boot), addition.nodes & left, choices[position + 1 :]))
+
+    def way_round_filter(self, boot: BootRequest, nodes: NodeSet) -> str | None:
+        """Say so if a filter keeps the request off some of the nodes, and something that is not read could lift it."""
+        for name, verdicts, _ in self._scheduler.verdicts(boot)[1]:
+            if name in self._inconclusive_stages and any(isinstance(v, Reject) and v.nodes & nodes for v in verdicts):
+                return f"{_WAYS_ROUND_FILTERS[name]} may get it past {name}"
+        return None
 
     def _judge(self, boot: BootRequest) -> _JudgedRequest:
         key = (boot.flavor.name, tuple(boot.image_properties.items()), boot.volume_backed)

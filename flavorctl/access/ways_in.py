@@ -36,6 +36,10 @@ class WayIn:
     volume_backed: bool = False
     """The server must boot from a volume, as the hosts have too little disk or the flavor has no root disk."""
 
+    def request(self, project: str | None = None) -> BootRequest:
+        image, on_volume = self.image_properties, self.volume_backed
+        return BootRequest(self.flavor, project, image_properties=image, volume_backed=on_volume)
+
 
 class CloudAccess:
     """Says who can land where in one cloud, with every host empty and in service.
@@ -49,15 +53,15 @@ class CloudAccess:
         if not config.declared:
             # The model then takes the other default filters to be optional, so that they close no host for certain.
             config = replace(config, enabled_filters=ESSENTIAL_FILTERS)
-        self._scheduler = Scheduler(all_available(cloud), without_default_zone(config))
-        self._index = NodeIndex(self._scheduler.cloud, self._scheduler.config)
-        self._choices = BootChoices(self._scheduler)
+        self.scheduler = Scheduler(all_available(cloud), without_default_zone(config))
+        self._index = NodeIndex(self.scheduler.cloud, self.scheduler.config)
+        self._choices = BootChoices(self.scheduler)
         self._ways_by_flavor: dict[str, tuple[WayIn, ...]] = {}
 
     @cached_property
     def every_project(self) -> ProjectSet:
         """The projects that some aggregate names, and None for all others."""
-        return frozenset({None, *self._scheduler.named_projects})
+        return frozenset({None, *self.scheduler.named_projects})
 
     def with_flavor(self, name: str) -> tuple[WayIn, ...]:
         if name not in self._ways_by_flavor:
@@ -82,8 +86,11 @@ class CloudAccess:
 
     def resources_of(self, way: WayIn) -> ResourceRequest:
         """Return what a server that comes in this way asks of Placement."""
-        boot = BootRequest(way.flavor, image_properties=way.image_properties, volume_backed=way.volume_backed)
-        return self._scheduler.resources_of(boot)
+        return self.scheduler.resources_of(way.request())
+
+    def way_round_filter(self, way: WayIn, host: str) -> str | None:
+        """Say so if one of the way's hosts is undecided because it depends on a lease or an image that is not read."""
+        return self._choices.way_round_filter(way.request(), self._index.on_hosts([host]))
 
     def _onto(self, nodes: NodeSet, project: str | None, flavors: Collection[str]) -> Iterator[WayIn]:
         for flavor in map(self.cloud.flavors.__getitem__, sorted(flavors)):

@@ -7,13 +7,14 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.check.current_cloud import APPLY_REPAIRS_IT, CurrentCloud
 from flavorctl.findings import Finding, Location
 from flavorctl.lint.assertions import findings_on
+from flavorctl.model import Node
 from flavorctl.rules.assertions import ASSERTION_ERRORS
 
 
 def with_assertions_as_they_are(current: CurrentCloud, of_lint: Sequence[Finding]) -> Iterator[Finding]:
     """Yield lint's findings. Where an assertion fails now, that failure replaces the one after apply."""
     catalog = current.catalog
-    now = [found for found in findings_on(catalog, current.cloud) if found.rule in ASSERTION_ERRORS]
+    now = [found for found in findings_on(catalog, current.cloud, _joining(current)) if found.rule in ASSERTION_ERRORS]
     failing_now = {_assertion_at(catalog, found.location) for found in now}
     failing_later = {_assertion_at(catalog, found.location) for found in of_lint if found.rule in ASSERTION_ERRORS}
     for found in now:
@@ -24,6 +25,16 @@ def with_assertions_as_they_are(current: CurrentCloud, of_lint: Sequence[Finding
             yield found
         elif _assertion_at(catalog, found.location) not in failing_now:
             yield replace(found, message=f"this holds now, and would fail after apply: {found.message}")
+
+
+def _joining(current: CurrentCloud) -> dict[str, list[Node]]:
+    """A host that has dropped out of its aggregate is open to others, unless it is kept disabled until the apply."""
+    enabled = {node.root.name: node for node in current.cloud.nodes if node.takes_requests}
+    joining = {}
+    for name, nodes in current.members_after_apply.items():
+        missing = {node.root.name for node in nodes} - {node.root.name for node in current.members[name]}
+        joining[name] = [enabled[each] for each in sorted(missing & enabled.keys())]
+    return joining
 
 
 def _assertion_at(catalog: Catalog, where: Location) -> Location:

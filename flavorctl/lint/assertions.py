@@ -1,20 +1,25 @@
 """Judge the catalog's assertions on who can use what, and report each failure where its assertion is written."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping, Sequence
 
 from flavorctl.access.assertions import AssertionFailure, AssertionJudge, assertion_of, flavors_matching
+from flavorctl.catalog.absent_hosts import missing_hosts, missing_members
 from flavorctl.catalog.assertions import names_in_only
 from flavorctl.catalog.declared import BootAssertion, Catalog, ClassAssertion, ProjectRef
 from flavorctl.catalog.nodes import declared_hardware, with_hardware
+from flavorctl.catalog.projects import asserted_refs, current, granting_refs
 from flavorctl.errors import InputError
 from flavorctl.findings import Finding, finding
 from flavorctl.lint.assertions_without_cloud import NotChecked, OfflineJudge
 from flavorctl.lint.context import Context
-from flavorctl.model import Cloud
+from flavorctl.model import Cloud, Node
+from flavorctl.phrases import listing
 from flavorctl.rules.assertions import (
     ASSERTION_BROKEN,
     ASSERTION_MATCHES_NOTHING,
     ASSERTION_MISSES_SUCCESSOR,
+    ASSERTION_NAME_AMBIGUOUS,
     ASSERTION_NOT_CHECKED,
     ASSERTION_UNDECIDED,
 )
@@ -37,12 +42,15 @@ def check(context: Context) -> Iterator[Finding]:
         yield from _findings_without_cloud(catalog, context.desired)
 
 
-def findings_on(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
+def findings_on(
+    catalog: Catalog, cloud: Cloud, joining: Mapping[str, Sequence[Node]] | None = None
+) -> Iterator[Finding]:
     """Judge the assertions on a cloud that was read: as it is, or as an apply would leave it."""
     if not catalog.assertions:
         return
-    judge = _judge(catalog, cloud)
+    judge = _judge(catalog, cloud, joining)
     yield from _ambiguous_names(catalog, judge)
+    yield from _unknown_tags(catalog, judge)
     for declared in catalog.assertions:
         assertion = assertion_of(declared)
         if isinstance(declared, ClassAssertion):
@@ -53,7 +61,10 @@ def findings_on(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
             continue
         else:
             yield from _missed_successors(catalog, declared)
-        yield from (_as_finding(declared, failure) for failure in judge.failures(assertion))
+        for failure in judge.failures(assertion):
+            yield _waiting_for_hosts(catalog, cloud, declared, assertion.zone, failure) or _as_finding(
+                declared, failure
+            )
 
 
 def _findings_without_cloud(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
@@ -81,11 +92,46 @@ def _findings_without_cloud(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]
     yield finding(ASSERTION_NOT_CHECKED, catalog.locate("assertions"), message, severity="note")
 
 
-def _judge(catalog: Catalog, cloud: Cloud) -> AssertionJudge:
+def _judge(catalog: Catalog, cloud: Cloud, joining: Mapping[str, Sequence[Node]] | None = None) -> AssertionJudge:
     cloud = with_hardware(cloud, declared_hardware(catalog.node_classes, cloud))
-    retired = {name for name, declared in catalog.flavors.items() if declared.retired}
-    retired.update(old for declared in catalog.flavors.values() for old in declared.renamed_from)
-    return AssertionJudge(cloud, catalog.scheduler, catalog.node_classes, retired)
+    retired = set(filter(catalog.is_retired, (*catalog.flavors, *catalog.new_names)))
+    flavor_classes = {name: declared.node_classes for name, declared in catalog.flavors.items()}
+    return AssertionJudge(cloud, catalog.scheduler, catalog.node_classes, retired, flavor_classes, joining)
+
+
+def _waiting_for_hosts(
+    catalog: Catalog,
+    cloud: Cloud,
+    declared: ClassAssertion | BootAssertion,
+    zone: str | None,
+    failure: AssertionFailure,
+) -> Finding | None:
+    """Hosts that are out for repair, or that someone else adds once apply has made the aggregate, block no apply."""
+    missing = missing_hosts(catalog, cloud) if failure.empty_classes else frozenset()
+    of_zone = [each for each in catalog.aggregates.values() if zone and each.availability_zone == zone]
+    if of_zone:
+        missing = frozenset[str]().union(*(missing_members(each, missing) for each in of_zone))
+
+    def waits(name: str) -> bool:
+        aggregate = catalog.aggregates[catalog.node_classes[name].aggregate]
+        has_members = aggregate.name in cloud.aggregates and cloud.aggregates[aggregate.name].hosts
+        return bool(missing_members(aggregate, missing)) or not (aggregate.manage_hosts or has_members)
+
+    if not (waiting := list(filter(waits, failure.empty_classes))):
+        return None
+    where = f" in the zone {zone}" if zone else ""
+    message = f"this assertion waits for hosts, as the class {listing(waiting)} has none{where} now"
+    if failure.flavor:
+        message += f", and so no project can boot {failure.flavor}{' there' if zone else ''}"
+    fix = "bring an absent host back, or add the members that `manage_hosts: false` leaves to someone else"
+    return finding(ASSERTION_NOT_CHECKED, declared.item.location, message, fix)
+
+
+def _unknown_tags(catalog: Catalog, judge: AssertionJudge) -> Iterator[Finding]:
+    refs = current([*asserted_refs(catalog), *granting_refs(catalog)]) if judge.directory.lacks_tags else []
+    if tags := {ref.tag for ref in refs if ref.tag is not None}:
+        message = f"the snapshot has no tags, so the assertions cannot be judged for projects tagged {listing(tags)}"
+        yield finding(ASSERTION_UNDECIDED, catalog.locate("assertions"), message, "make the snapshot again")
 
 
 def _as_finding(declared: ClassAssertion | BootAssertion, failure: AssertionFailure) -> Finding:
@@ -103,7 +149,10 @@ def _unknown_projects(catalog: Catalog, declared: ClassAssertion, judge: Asserti
                 judge.directory.find(ref)
         except InputError as error:
             where = ref.location or declared.item.location
-            if where in bare_names and (near := typo_for(str(ref.name), catalog.access_lists, shortest=2)):
+            if ref.has_glob and ref.domain is None:
+                fix = f"a glob needs its domain, as in {{name: {json.dumps(ref.name)}, domain: Default}}"
+                yield finding(UNKNOWN_PROJECT, where, error.message, fix)
+            elif where in bare_names and (near := typo_for(str(ref.name), catalog.access_lists, shortest=2)):
                 message = f"there is no access list or project {ref.name}"
                 yield finding(ASSERTION_MATCHES_NOTHING, where, message, f"did you mean {near}?")
             else:
@@ -121,20 +170,22 @@ def _entries_without_projects(catalog: Catalog, declared: ClassAssertion, judge:
             written, taken, what = [entry], (ref,), "entry"
         else:
             continue  # An earlier entry says the same.
+        if judge.directory.lacks_tags and any(each.tag is not None for each in taken):
+            continue  # _unknown_tags reports it.
         if not judge.directory.ids(taken) and any(not (each.get("optional") or each.get("until")) for each in written):
             fix = "correct it, or give it `optional: true` if the cloud may have no such project"
             yield finding(ASSERTION_MATCHES_NOTHING, entry.location, f"this {what} matches no project", fix)
 
 
 def _ambiguous_names(catalog: Catalog, judge: AssertionJudge) -> Iterator[Finding]:
-    """A list that holds more than the project of its name could let others in where only that project is meant."""
+    """The list could let others in where the project is meant. An error would let a new project block every apply."""
     for entry in (entry for entry in names_in_only(catalog.tree) if entry.value in catalog.access_lists):
         name = entry.value
         namesakes = {project.id for project in judge.cloud.projects.values() if project.name == name}
         if namesakes and namesakes != judge.directory.ids(catalog.access_lists[name]):
-            message = f"{name} is both an access list and a project, so it is not clear which is meant"
+            message = f"{name} is both an access list and a project, and is taken for the list"
             fix = f"write {{name: {name}}} for the project; for the list, give it a name that no project has"
-            yield finding(ASSERTION_UNDECIDED, entry.location, message, fix)
+            yield finding(ASSERTION_NAME_AMBIGUOUS, entry.location, message, fix)
 
 
 def _list_in_place_of_project(catalog: Catalog, declared: BootAssertion) -> Finding | None:

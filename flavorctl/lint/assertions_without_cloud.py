@@ -13,7 +13,16 @@ from typing import NamedTuple
 
 from flavorctl.access import is_isolated, is_reserved_for_projects
 from flavorctl.access.assertions import AssertionFailure, AssertionJudge, assertion_of, flavors_matching
-from flavorctl.catalog.declared import BootAssertion, Catalog, ClassAssertion, Declared, ProjectRef, matches_any
+from flavorctl.catalog.declared import (
+    BootAssertion,
+    Catalog,
+    ClassAssertion,
+    Declared,
+    DeclaredAggregate,
+    DeclaredFlavor,
+    ProjectRef,
+    matches_any,
+)
 from flavorctl.catalog.nodes import PlaceholderNode, class_nodes
 from flavorctl.nova.resizing import may_use
 from flavorctl.spelling import typo_for
@@ -129,11 +138,21 @@ class OfflineJudge:
         ]:
             return NotChecked(f"someone else manages the grants of {theirs[0]}")
         if perhaps := set(self._perhaps_the_same([project])):
-            for owner in (*flavors, *self._catalog.aggregates.values()):
+            for owner in (*flavors, *self._aggregates_that_concern(flavors)):
                 is_listed = directory.id_of(project) in directory.ids(owner.projects)
                 if not is_listed and not perhaps.isdisjoint(owner.projects):
                     return NotChecked(f"only a cloud tells whether {owner.name} is open to {project.label}")
         return None
+
+    def _aggregates_that_concern(self, flavors: Collection[DeclaredFlavor]) -> list[DeclaredAggregate]:
+        """Leave out those that share no host with the flavors' classes, unless they may confine their projects."""
+        catalog, every = self._catalog, list(self._catalog.aggregates.values())
+        own = [catalog.aggregates[catalog.node_classes[name].aggregate] for f in flavors for name in f.node_classes]
+        may_confine = catalog.scheduler.limit_tenants_to_placement_aggregate or not catalog.scheduler.declared
+        if may_confine or not all(each.node_classes for each in flavors) or any(each.hosts is None for each in own):
+            return every
+        hosts = {host for each in own for host in each.hosts or ()}
+        return [each for each in every if each.hosts is None or not hosts.isdisjoint(each.hosts)]
 
     def _perhaps_the_same(self, refs: Iterable[ProjectRef]) -> list[ProjectRef]:
         """Return the grants, such as one by tag or by id, that may be to these projects under another name."""
@@ -180,7 +199,7 @@ class OfflineJudge:
         """The names that the catalog has outside its assertions."""
         listed = (ref for refs in self._catalog.access_lists.values() for ref in refs)
         with_quotas = (quota.project for quota in self._catalog.quotas)
-        return {ref.name for ref in (*self._granted, *listed, *with_quotas) if ref.name}
+        return {ref.name for ref in (*self._granted, *listed, *with_quotas) if ref.name and not ref.looks_like_rule}
 
     @cached_property
     def _classes_without_known_hosts(self) -> set[str]:

@@ -31,6 +31,14 @@ def refuse_broken_assertions(plan: Plan, cloud: Cloud) -> None:
         return
     judge = _judge(declarations, after)
     failures = [(each, failure) for each in declarations.assertions for failure in _failures(judge, each)]
+    if any(failure.empty_classes for _, failure in failures):
+        # Lint lets a class wait for its hosts. That stops the plan only if it takes a flavor's last hosts away itself.
+        now = _judge(declarations, cloud)
+        failures = [
+            (each, failure)
+            for each, failure in failures
+            if not (failure.empty_classes and (each.node_class or _is_among(failure, _failures(now, each))))
+        ]
     _refuse_if_any("nothing was applied, because an assertion would not hold", failures, "make a new plan")
 
 
@@ -62,7 +70,8 @@ def refuse_undo_that_breaks_assertions(
 
 def _judge(declarations: Declarations, cloud: Cloud) -> AssertionJudge:
     cloud = with_class_hardware(declarations, cloud)
-    return AssertionJudge(cloud, declarations.scheduler, declarations.node_classes, declarations.retired)
+    classes, of_flavors = declarations.node_classes, declarations.flavor_classes
+    return AssertionJudge(cloud, declarations.scheduler, classes, declarations.retired, of_flavors)
 
 
 def _failures(judge: AssertionJudge, assertion: Assertion) -> list[AssertionFailure]:

@@ -12,24 +12,32 @@ ASSERTION_BROKEN = Rule(
 ASSERTION_UNDECIDED = Rule(
     "assertion-undecided",
     "error",
-    "Whether an assertion holds depends on hardware or scheduler settings that the catalog does not declare, or on a "
-    "name that can be read in two ways. No flag and no `ignore` entry gets past this.",
+    "Whether an assertion holds depends on hardware or scheduler settings that the catalog does not declare, or on "
+    "tags that an older snapshot lacks. No flag and no `ignore` entry gets past this.",
     "declare cloud.scheduler, and the hardware of the hosts' node class",
     judges_hosts=True,
 )
 ASSERTION_MATCHES_NOTHING = Rule(
     "assertion-matches-nothing",
     "error",
-    "An assertion is about a flavor, project or zone that does not exist, or about a class without hosts, so it would "
-    "prove nothing. No flag and no `ignore` entry gets past this.",
+    "An assertion is about a flavor, project or zone that does not exist, or about a class that has no hosts and "
+    "waits for none, so it would prove nothing. No flag and no `ignore` entry gets past this.",
     "correct the name, or remove the assertion",
     judges_hosts=True,
 )
 ASSERTION_NOT_CHECKED = Rule(
     "assertion-not-checked",
     "warning",
-    "An assertion depends on something that only a cloud can tell. `plan` and `lint --snapshot` judge it in full.",
+    "An assertion depends on something that only a cloud can tell, and `plan` and `lint --snapshot` judge it in full. "
+    "Or it is about a class whose hosts are all `absent`, or have yet to be added under `manage_hosts: false`.",
     "lint with --snapshot, or run plan",
+    judges_hosts=True,
+)
+ASSERTION_NAME_AMBIGUOUS = Rule(
+    "assertion-name-ambiguous",
+    "warning",
+    "A name in `only` is both a project and an access list that holds other projects. The list counts.",
+    "write {name: NAME} if the project is meant; otherwise give the list a name that no project has",
     judges_hosts=True,
 )
 ASSERTION_MISSES_SUCCESSOR = Rule(

@@ -31,7 +31,8 @@ def test_the_reference_catalog_is_quiet_after_apply_and_check_writes_nothing(lab
     assert lab.writes() == []
 
     lab.nova("POST", f"/flavors/{lab.flavors()['m1.small']['id']}/os-extra_specs", {"extra_specs": {"a:b": "c"}})
-    assert check(path, 3)["changes"] == flavorctl("plan", path, "--format", "json").json["changes"]
+    (change,) = check(path, 3)["changes"]
+    assert change["drift"] and [change] == flavorctl("plan", path, "--format", "json").json["changes"]
     lab.create_flavor("rogue", extra_specs={"trait:CUSTOM_NODE_CLASS_GPU": "required"})
     lab.update_service("gen-01", status="disabled")
     assert sorted(found["rule"] for found in check(path, 1)["findings"]) == ["foreign-flavor", "member-out-of-service"]

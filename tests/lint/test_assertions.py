@@ -16,7 +16,7 @@ from tests.driver import catalog_of, flavorctl, write_catalog
 ONLY = "{node_class: gpu, only: [team]}"
 STRAY = nodes.flavor(name="stray")
 BROKEN, UNDECIDED, NOTHING = "assertion-broken", "assertion-undecided", "assertion-matches-nothing"
-NOT_CHECKED = "assertion-not-checked"
+NOT_CHECKED, AMBIGUOUS = "assertion-not-checked", "assertion-name-ambiguous"
 
 
 def about_assertions(findings):
@@ -31,7 +31,7 @@ def judged(folder, *parts, cloud=None):
 def assert_result(findings, rule, words=""):
     assert [one.rule for one in findings] == ([rule] if rule else []), findings
     assert all(words in f"{one.message} {one.suggestion}" for one in findings), findings
-    assert all((one.severity == "error") == (rule != NOT_CHECKED) for one in findings)
+    assert all((one.severity == "error") == (rule not in (NOT_CHECKED, AMBIGUOUS)) for one in findings)
 
 
 @pytest.mark.parametrize("cloud", [None, bare_cloud()], ids=["catalog", "cloud"])
@@ -139,9 +139,8 @@ def test_an_undecided_host_does_not_prove_can_boot(tmp_path, filter_name, words)
     assert_result(judged(tmp_path, *parts), NOT_CHECKED, words)
 
 
-@pytest.mark.parametrize("members", ["select: {name: ['x*']}", "hosts: [h3], manage_hosts: false"])
-def test_a_class_without_members_proves_nothing(tmp_path, members):
-    parts = (SCHEDULER, f"node_classes: {{gpu: {{{members}}}}}", "assertions: [{node_class: gpu, only: []}]")
+def test_a_class_without_members_proves_nothing(tmp_path):
+    parts = (SCHEDULER, "node_classes: {gpu: {select: {name: ['x*']}}}", "assertions: [{node_class: gpu, only: []}]")
     (tmp_path / "cloud.json").write_text(dump_snapshot(bare_cloud()))
     run = flavorctl("lint", write_catalog(tmp_path, *parts), "--snapshot", tmp_path / "cloud.json", status=1)
     assert "the class gpu has no hosts" in run.out
@@ -184,10 +183,10 @@ def test_the_machines_of_one_ironic_service_are_told_apart(tmp_path):
     assert_result(findings, BROKEN, "the class tin is open")
 
 
-def test_a_name_of_both_a_list_and_a_project_is_refused_unless_they_are_the_same(tmp_path):
+def test_a_name_of_both_a_list_and_a_project_gets_a_warning_unless_they_are_the_same(tmp_path):
     cloud = bare_cloud()
     cloud = replace(cloud, projects={**cloud.projects, "t": Project("t", "team")})
-    assert_result(judged(tmp_path, *asserting(ONLY), cloud=cloud), UNDECIDED, "both an access list and a project")
+    assert_result(judged(tmp_path, *asserting(ONLY), cloud=cloud), AMBIGUOUS, "is taken for the list")
     assert_result(judged(tmp_path, *asserting("{node_class: gpu, only: [{name: team}]}"), cloud=cloud), BROKEN)
     same = [part.replace("team", "ml") for part in asserting(ONLY)]
     assert judged(tmp_path, *same, cloud=cloud) == []
