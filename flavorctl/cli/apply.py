@@ -1,9 +1,8 @@
 """flavorctl apply"""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
 
 import click
 
@@ -14,24 +13,16 @@ from flavorctl.apply.outcome import ApplyOutcome, ApplyRecord
 from flavorctl.apply.recheck import recheck, refuse_unless_allowed
 from flavorctl.apply.recovery import Recovery, refuse_unless_finishing
 from flavorctl.apply.run import apply_plan, check_before_writing
-from flavorctl.cli import inputs, interrupts, options, output, planning, state_folder
+from flavorctl.cli import interrupts, options, output, planning, state_folder
+from flavorctl.cli.plan_sources import CatalogSource, Planned, PlanSource, UndoSource
 from flavorctl.cli.records import RecordFiles
 from flavorctl.errors import RefusedError
-from flavorctl.findings import Finding, has_errors
+from flavorctl.findings import has_errors
 from flavorctl.model import Cloud
 from flavorctl.plan.guards import blocking
 from flavorctl.plan.saved import load_plan
-from flavorctl.plan.undo import load_record
-from flavorctl.plan.unfinished import Unfinished
 from flavorctl.plan.values import Plan
 from flavorctl.report.outcome import record_json, write_how_to_undo, write_outcome
-
-
-class _Planned(NamedTuple):
-    plan: Plan
-    findings: Sequence[Finding]
-    cloud: Cloud
-    unfinished: Unfinished
 
 
 @click.command("apply", context_settings=planning.TAKES_FURTHER_NAMES)
@@ -75,38 +66,32 @@ def command(
     if sum(map(bool, (path, plan_file, undo_file))) != 1:
         raise click.UsageError("give one of PATH, --plan FILE and --undo RECORD")
     planning.check_prune_options(path, prune, prune_removed)
-    allowed, findings = planning.allowed(flags), list[Finding]()
+    allowed = planning.allowed(flags)
+    source: PlanSource
     if path:
-        catalog, findings = planning.checked_catalog(path, output_format, show_all, bool(only_names))
-        pruning = planning.earlier_catalog(path, prune_removed) if prune_removed else prune
-        planning.refuse_overwriting("--record", record_file, *catalog.files)
-        session = inputs.session_for(catalog, cloud_options)
-    elif plan_file:
+        source = CatalogSource(path, prune, prune_removed, only_names, output_format, show_all)
+    elif undo_file:
+        source = UndoSource(undo_file)
+    if plan_file:
         saved = load_plan(plan_file)
         planning.refuse_overwriting("--record", record_file, Path(saved.undoes.record) if saved.undoes else None)
         session = cloud_options.connect()
-    elif undo_file:
-        undone = load_record(undo_file)
-        planning.refuse_overwriting("--record", record_file, undo_file)
-        session = planning.session_for_undo(undone, cloud_options)
+    else:
+        planning.refuse_overwriting("--record", record_file, *source.files)
+        session = source.connect(cloud_options)
     record_files = RecordFiles(record_file, state_dir)
     recovery = Recovery(state_dir, session.auth_url, session.region)
     lock = CloudLock(session, output.say)
     as_json, must_confirm = output_format == "json", not (plan_file or yes)
 
-    def read_and_plan() -> _Planned:
-        if undo_file:
-            cloud = planning.cloud_for_undo(undone, session)
-            unfinished = recovery.unfinished(cloud)
-            plan = planning.make_undo_plan(undone, cloud, session, unfinished, allowed)
-            return _Planned(plan, findings, cloud, unfinished)
+    def read_and_plan() -> Planned:
         if plan_file:
             plan, cloud = recheck(session, saved, allowed)
-            return _Planned(plan, findings, cloud, recovery.unfinished(cloud))
-        cloud = inputs.cloud_for(catalog, session, usage=True)
-        unfinished = recovery.unfinished(cloud)
-        plan, found = planning.make_plan(catalog, findings, cloud, session, unfinished, pruning, allowed, only_names)
-        return _Planned(with_drift(plan, state_dir, lambda: lock.known_markers), found, cloud, unfinished)
+            return Planned(plan, [], cloud, recovery.unfinished(cloud))
+        planned = source.plan_on(source.read_cloud(session), session, state_dir, allowed)
+        if path:
+            return planned._replace(plan=with_drift(planned.plan, state_dir, lambda: lock.known_markers))
+        return planned
 
     confirmed: Plan | None = None
     with closing(lock):
@@ -155,7 +140,7 @@ def command(
     click.get_current_context().exit(0 if outcome.succeeded else 1)
 
 
-def _while_no_apply_runs(lock: CloudLock, read_and_plan: Callable[[], _Planned], must_confirm: bool) -> _Planned:
+def _while_no_apply_runs(lock: CloudLock, read_and_plan: Callable[[], Planned], must_confirm: bool) -> Planned:
     """Return a plan from a reading of the cloud during which no other apply wrote.
 
     The check is skipped if the caller goes straight on to take the lock, because `acquire` makes the same check.

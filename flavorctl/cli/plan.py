@@ -6,13 +6,11 @@ from pathlib import Path
 import click
 
 from flavorctl.apply.foreseeing import foreseen_refusal, notes_on_what_is_not_foreseen
-from flavorctl.apply.recovery import Recovery
-from flavorctl.cli import inputs, options, planning, state_folder
-from flavorctl.cloud.snapshot import load_snapshot
+from flavorctl.cli import options, planning, state_folder
+from flavorctl.cli.plan_sources import CatalogSource, PlanSource, UndoSource
 from flavorctl.files import write_durably
-from flavorctl.findings import Finding, has_errors
+from flavorctl.findings import has_errors
 from flavorctl.plan.saved import dump_plan
-from flavorctl.plan.undo import load_record
 
 CHANGES_FOUND = 3
 
@@ -60,29 +58,20 @@ def command(
     if bool(path) == bool(undo_file):
         raise click.UsageError("give either PATH or --undo RECORD")
     planning.check_prune_options(path, prune, prune_removed)
-    allowed, findings = planning.allowed(flags), list[Finding]()
+    source: PlanSource
     if path:
-        catalog, findings = planning.checked_catalog(path, output_format, show_all, bool(only_names))
-        pruning = planning.earlier_catalog(path, prune_removed) if prune_removed else prune
-        planning.refuse_overwriting("--out", out, *catalog.files, snapshot)
-        if snapshot:
-            session, cloud = None, inputs.snapshot_for(catalog, snapshot)
-        else:
-            session = inputs.session_for(catalog, cloud_options)
-            cloud = inputs.cloud_for(catalog, session, usage=True)
-        unfinished = Recovery(state_dir, cloud.auth_url, cloud.region).unfinished(cloud)
-        plan, findings = planning.make_plan(catalog, findings, cloud, session, unfinished, pruning, allowed, only_names)
-        plan = planning.with_recorded_drift(plan, state_dir, session, snapshot)
+        source = CatalogSource(path, prune, prune_removed, only_names, output_format, show_all)
     elif undo_file:
-        record = load_record(undo_file)
-        planning.refuse_overwriting("--out", out, undo_file, snapshot)
-        if snapshot:
-            session, cloud = None, load_snapshot(snapshot)
-        else:
-            session = planning.session_for_undo(record, cloud_options)
-            cloud = planning.cloud_for_undo(record, session)
-        unfinished = Recovery(state_dir, cloud.auth_url, cloud.region).unfinished(cloud)
-        plan = planning.make_undo_plan(record, cloud, session, unfinished, allowed)
+        source = UndoSource(undo_file)
+    planning.refuse_overwriting("--out", out, *source.files, snapshot)
+    if snapshot:
+        session, cloud = None, source.read_snapshot(snapshot)
+    else:
+        session = source.connect(cloud_options)
+        cloud = source.read_cloud(session)
+    plan, findings, _, unfinished = source.plan_on(cloud, session, state_dir, planning.allowed(flags))
+    if path:
+        plan = planning.with_recorded_drift(plan, state_dir, session, snapshot)
     if has_errors(findings):
         planning.stop(plan, findings, output_format, show_all)
     refusal = foreseen_refusal(plan, cloud, unfinished, session) if strict else None

@@ -9,28 +9,23 @@ from typing import NoReturn
 import click
 
 from flavorctl.apply.history import with_drift
-from flavorctl.apply.recheck import with_quotas
 from flavorctl.catalog.declared import Catalog
-from flavorctl.catalog.expected_cloud import check_same_cloud
 from flavorctl.catalog.on_cloud import on_cloud
-from flavorctl.cli import catalogs, options, output
+from flavorctl.cli import options, output
 from flavorctl.cloud.bookkeeping import read_markers
-from flavorctl.cloud.read import read_cloud
 from flavorctl.cloud.running_servers import with_servers
 from flavorctl.cloud.session import Session
-from flavorctl.cloud.url_segments import notes_on_unreadable_grants
 from flavorctl.findings import Finding, has_errors, in_order, merged
 from flavorctl.lint.approvals import ApprovedErrors
 from flavorctl.lint.context import Context
-from flavorctl.lint.run import lint, lint_files, lint_hosts
-from flavorctl.lint.selection import file_findings_for, lint_selected_hosts, may_be_left_out
+from flavorctl.lint.run import lint_files, lint_hosts
+from flavorctl.lint.selection import file_findings_for, lint_selected_hosts
 from flavorctl.model import Cloud
 from flavorctl.plan.approvals.matching import notes_on_approvals, with_approvals
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.guards import FLAGS, flag_that_waives, with_waivers
 from flavorctl.plan.only.build import select
 from flavorctl.plan.removals import EarlierCatalog, removed_since
-from flavorctl.plan.undo import RecordedApply, build_undo_plan
 from flavorctl.plan.unfinished import Unfinished
 from flavorctl.plan.values import Plan
 from flavorctl.report.comment import plan_comment
@@ -93,21 +88,6 @@ def allowed(flags: dict[str, bool]) -> frozenset[str]:
     return frozenset("--" + name.replace("_", "-") for name, given in flags.items() if given)
 
 
-def checked_catalog(
-    path: Path, output_format: str, show_all: bool, in_part: bool = False
-) -> tuple[Catalog, list[Finding]]:
-    """Load the catalog and lint its files. If they have an error, the command ends without reading the cloud.
-
-    If it is to be applied `in_part`, an error in one object waits until it is known whether that object is taken.
-    """
-    catalog = catalogs.load(path)
-    findings = lint_files(catalog)
-    may_wait = in_part and not has_errors(catalog.findings)
-    if has_errors(found for found in findings if not (may_wait and may_be_left_out(found))):
-        stop(None, merged(lint(catalog)), output_format, show_all)
-    return catalog, findings
-
-
 def check_prune_options(path: Path | None, prune: bool, revision: str | None) -> None:
     if prune and revision:
         raise click.UsageError("give either --prune, which deletes all that PATH does not name, or --prune-removed")
@@ -118,12 +98,6 @@ def check_prune_options(path: Path | None, prune: bool, revision: str | None) ->
 def refuse_overwriting(option: str, target: Path | None, *sources: Path | None) -> None:
     if target and target.resolve() in (source.resolve() for source in sources if source):
         raise click.UsageError(f"{option} would overwrite {target}, which the plan is made from")
-
-
-def earlier_catalog(path: Path, revision: str) -> EarlierCatalog:
-    """Its errors stop nothing, because reverting a broken commit must work."""
-    catalog = catalogs.load_at_revision(path, revision)
-    return EarlierCatalog(revision, catalog, catalog is not None and has_errors(lint_files(catalog)))
 
 
 def make_plan(
@@ -168,28 +142,6 @@ def make_plan(
 def with_recorded_drift(plan: Plan, state_dir: Path | None, session: Session | None, snapshot: Path | None) -> Plan:
     markers = partial(read_markers, session) if session else None
     return with_drift(plan, state_dir, markers, until=snapshot.stat().st_mtime if snapshot else None)
-
-
-def session_for_undo(record: RecordedApply, cloud_options: options.CloudOptions) -> Session:
-    session = cloud_options.connect()
-    check_same_cloud("the record", record.auth_url, record.region, session.auth_url, session.region)
-    return session
-
-
-def cloud_for_undo(record: RecordedApply, session: Session) -> Cloud:
-    """The live cloud, with the quotas that the apply changed and without servers."""
-    with output.reading_progress() as report:
-        cloud = read_cloud(session.reporting_to(report), usage=True, project_hints=record.project_names)
-    output.remarks("note", notes_on_unreadable_grants(cloud))
-    changes = [change for change in record.begun if change.kind != "quota" or change.name in cloud.projects]
-    return with_quotas(session, changes, cloud)
-
-
-def make_undo_plan(
-    record: RecordedApply, cloud: Cloud, session: Session | None, unfinished: Unfinished, flags: frozenset[str]
-) -> Plan:
-    read_servers = partial(with_servers, session) if session else None
-    return build_undo_plan(record, cloud, allowed=flags, unfinished=unfinished, with_servers=read_servers)
 
 
 def plan_page(plan: Plan | None, findings: Sequence[Finding], show_all: bool, err: bool = False) -> Page:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import msgspec
 
@@ -38,6 +39,18 @@ ServerReader = Callable[[Cloud, bool], Cloud]
 """Returns the cloud with its servers, and if the second argument is true, with what is needed to judge their moves."""
 
 
+class _Comparison(NamedTuple):
+    """The changes between a catalog and a cloud, and what they are judged with."""
+
+    changes: list[Change]
+    declarations: Declarations
+    existing: Cloud
+    desired: Cloud
+    resumed: Resumed
+    access: ReservedClassAccess
+    valid_until: str | None
+
+
 def build_plan(
     catalog: Catalog,
     existing: Cloud,
@@ -46,18 +59,47 @@ def build_plan(
     allowed: Iterable[str] = (),
     unfinished: Unfinished | None = None,
     with_servers: ServerReader | None = None,
-    changes_only: bool = False,
 ) -> tuple[Plan, list[Finding]]:
     """Return the plan, and findings for whatever would make it fail.
 
     `with_servers` reads the cloud's servers. It is called only if a change needs them.
-    With `changes_only`, the plan has no steps, effects or guards, which saves most of the work. It cannot be applied.
     """
+    compared = _compare(catalog, existing, prune, unfinished, with_servers)
+    plan, zone_cycles = plan_changes(
+        compared.changes, compared.declarations, catalog.release, compared.existing, compared.desired, compared.resumed
+    )
+    plan = replace(_with_catalog_facts(plan, catalog, compared), allowed=frozenset(allowed))
+    return plan, [*_preflight(catalog, compared), *_zone_cycle_findings(catalog, zone_cycles)]
+
+
+def list_changes(
+    catalog: Catalog, existing: Cloud, unfinished: Unfinished, with_servers: ServerReader
+) -> tuple[Plan, list[Finding]]:
+    """Return a plan that cannot be applied: it has no steps, effects or guards, which are most of the work."""
+    compared = _compare(catalog, existing, False, unfinished, with_servers)
+    changes = _described(compared.changes, compared.existing, compared.resumed)
+    plan = Plan(
+        existing.auth_url,
+        existing.region,
+        catalog.release.number,
+        changes,
+        project_names=_project_names(changes, (), existing),
+        settled_replaces=compared.resumed.settled,
+    )
+    return _with_catalog_facts(plan, catalog, compared), _preflight(catalog, compared)
+
+
+def _compare(
+    catalog: Catalog, existing: Cloud, prune: Prune, unfinished: Unfinished | None, with_servers: ServerReader | None
+) -> _Comparison:
     declarations, resumed = declarations_of(catalog), resume(catalog, existing, unfinished, prune)
-    # The apply that began a replace has judged whether that flavor may be public.
-    declarations = replace(declarations, said_public=declarations.said_public | resumed.flavors)
     desired = desired_cloud(catalog, resumed.cloud, prune=prune)
-    declarations = replace(declarations, for_nobody=flavors_for_nobody(catalog, desired))
+    declarations = replace(
+        declarations,
+        # The apply that began a replace has judged whether that flavor may be public.
+        said_public=declarations.said_public | resumed.flavors,
+        for_nobody=flavors_for_nobody(catalog, desired),
+    )
     changes = diff(existing, desired, declarations.foreign_members)
     if not (catalog.flavors or catalog.aggregates) and any(change.action == "delete" for change in changes):
         raise RefusedError(f"{catalog.root} has no flavors and no aggregates, and an empty catalog prunes nothing")
@@ -76,12 +118,14 @@ def build_plan(
         return msgspec.structs.replace(change, notes=notes)
 
     changes = list(map(with_notes, changes))
-    plan, zone_cycles = plan_changes(changes, declarations, catalog.release, existing, desired, resumed, changes_only)
-    outside_flavors = access.outside_flavors()
-    plan = replace(
+    return _Comparison(changes, declarations, existing, desired, resumed, access, entries.valid_until(changes))
+
+
+def _with_catalog_facts(plan: Plan, catalog: Catalog, compared: _Comparison) -> Plan:
+    desired, outside_flavors = compared.desired, compared.access.outside_flavors()
+    return replace(
         plan,
-        allowed=frozenset(allowed),
-        notes=(*plan.notes, *outside_flavor_notes(outside_flavors, desired, directory)),
+        notes=(*plan.notes, *outside_flavor_notes(outside_flavors, desired, ProjectDirectory(desired.projects))),
         unmanaged={
             "flavors": tuple(sorted(desired.flavors.keys() - catalog.flavors.keys() - catalog.new_names.keys())),
             "aggregates": tuple(sorted(desired.aggregates.keys() - catalog.aggregates.keys())),
@@ -89,11 +133,14 @@ def build_plan(
         unmanaged_keys={"extra_specs": catalog.unmanaged.extra_specs, "metadata": catalog.unmanaged.metadata},
         catalog=str(catalog.root),
         outside_flavors=outside_flavors,
-        valid_until=entries.valid_until(changes),
+        valid_until=compared.valid_until,
     )
-    # A flavor that a replace has deleted is judged by what it was to become.
-    judged = diff(resumed.cloud, desired) if resumed.flavors else changes
-    return plan, [*preflight(catalog, judged, existing, desired), *_zone_cycle_findings(catalog, zone_cycles)]
+
+
+def _preflight(catalog: Catalog, compared: _Comparison) -> list[Finding]:
+    """A flavor that a replace has deleted is judged by what it was to become."""
+    changes = diff(compared.resumed.cloud, compared.desired) if compared.resumed.flavors else compared.changes
+    return preflight(catalog, changes, compared.existing, compared.desired)
 
 
 def with_needed_servers(existing: Cloud, changes: Sequence[Change], with_servers: ServerReader | None) -> Cloud:
@@ -110,26 +157,19 @@ def plan_changes(
     existing: Cloud,
     desired: Cloud,
     resumed: Resumed,
-    changes_only: bool = False,
 ) -> tuple[Plan, Mapping[str, str]]:
     """Order and judge the changes between two clouds. This needs no catalog.
 
     Return the plan, and the aggregates whose change Nova refuses in any order, each with the reason.
     """
-    changes = [
-        msgspec.structs.replace(change, notes=(*_notes(change, resumed.flavors), *change.notes))
-        for change in with_server_counts(changes, existing)
-    ]
-    if changes_only:
-        names = _project_names(changes, (), existing)
-        return Plan(existing.auth_url, existing.region, release.number, tuple(changes), project_names=names), {}
+    changes = _described(changes, existing, resumed)
     stages, gaps, zone_cycles = order_steps(steps_of(changes, existing, desired), declarations, existing, desired)
     judgement = judge(declarations, changes, existing, desired)
     plan = Plan(
         existing.auth_url,
         existing.region,
         release.number,
-        changes=tuple(changes),
+        changes=changes,
         stages=_with_trait_records_deleted_last(stages),
         placement=judgement.placement,
         guards=(*judgement.guards, *judge_gaps(gaps, declarations, changes, desired)),
@@ -144,6 +184,14 @@ def plan_changes(
         people=people_concerned(declarations, changes, existing, desired),
     )
     return plan, zone_cycles
+
+
+def _described(changes: Sequence[Change], existing: Cloud, resumed: Resumed) -> tuple[Change, ...]:
+    """Return the changes with their counts of servers, and with the notes that need no catalog."""
+    return tuple(
+        msgspec.structs.replace(change, notes=(*_notes(change, resumed.flavors), *change.notes))
+        for change in with_server_counts(changes, existing)
+    )
 
 
 def _with_trait_records_deleted_last(stages: Sequence[Sequence[Step]]) -> tuple[tuple[Step, ...], ...]:
