@@ -2,6 +2,7 @@
 
 import fnmatch
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from flavorctl.catalog.declared import Catalog
@@ -12,6 +13,7 @@ from flavorctl.model import Cloud
 from flavorctl.phrases import count, listing
 from flavorctl.plan.declarations import declarations_of
 from flavorctl.plan.diff import diff
+from flavorctl.plan.only.assertions import assertions_that_wait, notes_on_waiting
 from flavorctl.plan.only.narrowing import narrowed
 from flavorctl.plan.only.needs import Dependencies, Named
 from flavorctl.plan.only.openings import interim_openings
@@ -52,14 +54,16 @@ def select(
             break
         taken = needs.with_needed(taken | more)
     left = len(diff(partial, full, foreign_members))
-    notes = tuple(_notes(changed - named, taken, left))
+    waiting = assertions_that_wait(part, existing, partial, catalog, full)
+    part = replace(part, assertions=tuple(each for each in part.assertions if each not in waiting))
+    notes = (*_notes(changed - named, taken, left), *notes_on_waiting(waiting))
     return SelectedPart(part, pruned, own_replaces, taken, needs, notes)
 
 
 def _matching(pattern: str, needs: Dependencies) -> list[Named]:
     """A name that exists as it is typed is no glob, whatever characters it has."""
     catalog, existing, full = needs.catalog, needs.existing, needs.desired
-    flavors = catalog.flavors.keys() | needs.new_names.keys() | (existing.flavors.keys() - full.flavors.keys())
+    flavors = catalog.flavors.keys() | catalog.new_names.keys() | (existing.flavors.keys() - full.flavors.keys())
     aggregates = catalog.aggregates.keys() | (existing.aggregates.keys() - full.aggregates.keys())
     choices = [
         *((name, Named("flavor", name)) for name in flavors),

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate, DeclaredFlavor, NodeClass, Origin
 from flavorctl.catalog.desired import Removed, custom_traits_named
-from flavorctl.model import Cloud, Flavor
+from flavorctl.model import Flavor
+from flavorctl.nova.metadata import listed_projects
 from flavorctl.plan.only.needs import Dependencies, Named
 
 
@@ -23,7 +24,7 @@ def narrowed(needs: Dependencies, taken: Collection[Named]) -> tuple[Catalog, Re
     left_aggregates = [name for kind, name in left_out if kind == "aggregate"]
     aggregates = {
         **catalog.aggregates,
-        **{name: _with_members_in_the_cloud(catalog.aggregates[name], existing) for name in left_aggregates},
+        **{name: _with_members_in_the_cloud(needs, catalog.aggregates[name]) for name in left_aggregates},
     }
     traits = needs.traits_of(taken)
     keys = [*(each.flavor.extra_specs for each in flavors.values()), *(each.metadata for each in aggregates.values())]
@@ -50,13 +51,15 @@ def _as_in_the_cloud(
     live = needs.existing.flavors[declared.name]
     written = {**live.extra_specs, **needs.exclusions(live, taken_classes)}
     specs = {key: value for key, value in written.items() if value is not None}
+    # Entries that take just the projects which it has stay, as approvals and the need for a host go by them.
+    keeps_entries = not live.public and needs.desired.flavors[declared.name].projects == live.projects
     return replace(
         declared,
         flavor=replace(live, extra_specs=specs, projects=frozenset()),
         keys=dict.fromkeys(specs, Origin(declared.item, "the cloud", generated=True)),
         node_classes=_present_classes(needs, declared, live),
-        projects=(),
-        manage_projects=not live.projects,
+        projects=declared.projects if keeps_entries else (),
+        manage_projects=declared.manage_projects if keeps_entries else not live.projects,
         retired=declared.retired and not (live.public or live.projects),
         successor=None,
         renamed_from=(),
@@ -68,8 +71,12 @@ def _present_classes(needs: Dependencies, declared: DeclaredFlavor, live: Flavor
     return needs.classes_targeted_by(live) if declared.node_classes else ()
 
 
-def _with_members_in_the_cloud(declared: DeclaredAggregate, existing: Cloud) -> DeclaredAggregate:
-    """`unmanaged` keeps it as it is. This keeps lint from looking for the hosts and projects that it is to get."""
-    members = existing.aggregates[declared.name].hosts if declared.name in existing.aggregates else ()
-    hosts = None if declared.hosts is None else dict.fromkeys(sorted(members), declared.item)
-    return replace(declared, hosts=hosts, projects=(), selector=None, absent={})
+def _with_members_in_the_cloud(needs: Dependencies, declared: DeclaredAggregate) -> DeclaredAggregate:
+    """`unmanaged` keeps it as it is. This keeps lint from looking for the hosts and projects that it is to get.
+
+    It keeps its `absent` hosts, which count for the other aggregates too.
+    """
+    live, wanted = needs.ends(declared.name)
+    hosts = None if declared.hosts is None else dict.fromkeys(sorted(live.hosts), declared.item)
+    keeps_entries = listed_projects(live.metadata.items()) == listed_projects(wanted.metadata.items())
+    return replace(declared, hosts=hosts, projects=declared.projects if keeps_entries else (), selector=None)

@@ -25,11 +25,11 @@ class Dependencies:
 
     def __init__(self, catalog: Catalog, existing: Cloud, desired: Cloud, changes: Sequence[Change]) -> None:
         self.catalog, self.existing, self.desired = catalog, existing, desired
-        self.new_names = {old: name for name, each in catalog.flavors.items() for old in each.renamed_from}
-        owned = {"flavor": {*catalog.flavors, *self.new_names}, "aggregate": set(catalog.aggregates)}
+        owned = {"flavor": {*catalog.flavors, *catalog.new_names}, "aggregate": set(catalog.aggregates)}
         self.pending = {Named(each.kind, each.name) for each in changes if each.name in owned.get(each.kind, ())}
         """The catalog's objects that differ from the cloud's. A rename counts for both of its names."""
-        self.pending |= {Named("flavor", new) for old, new in self.new_names.items() if ("flavor", old) in self.pending}
+        renamed = [new for old, new in catalog.new_names.items() if ("flavor", old) in self.pending]
+        self.pending.update(Named("flavor", new) for new in renamed)
         self._pending_flavors = [name for name in catalog.flavors if ("flavor", name) in self.pending]
         self._pending_aggregates = sorted(name for kind, name in self.pending if kind == "aggregate")
         self._id_owners = {fold(flavor.id): name for name, flavor in existing.flavors.items() if flavor.id}
@@ -53,13 +53,13 @@ class Dependencies:
                 for flavor in filter(None, (self.existing.flavors.get(name), self.desired.flavors.get(name))):
                     traits |= custom_traits_named(flavor.extra_specs)
                 continue
-            for aggregate in self._ends(name):
+            for aggregate in self.ends(name):
                 traits |= given_traits(aggregate.metadata) | custom_traits_named(aggregate.metadata)
             if node_class := self._class_of(name):
                 traits.add(node_class.trait)
                 traits |= self._traits_of_class(node_class) & (self.existing.traits or frozenset())
             elif name not in self.desired.aggregates:  # It is pruned, and may have been a class.
-                hosts = self._ends(name)[0].hosts
+                hosts = self.ends(name)[0].hosts
                 carried = {trait for node in self.existing.nodes if node.host in hosts for trait in node.root.traits}
                 traits |= {
                     trait for trait in carried - self.catalog.host_traits.keys() if trait.startswith(TRAIT_PREFIX)
@@ -91,8 +91,8 @@ class Dependencies:
 
     def _of_flavor(self, name: str) -> Iterator[Named]:
         catalog = self.catalog
-        if name in self.new_names:
-            yield Named("flavor", self.new_names[name])
+        if name in catalog.new_names:
+            yield Named("flavor", catalog.new_names[name])
         if (declared := catalog.flavors.get(name)) is None:
             return
         yield from (Named("flavor", old) for old in declared.renamed_from)
@@ -149,20 +149,21 @@ class Dependencies:
             return True
         return any(
             _selects(specs.get(AGGREGATE_SPEC_PREFIX + key, specs.get(key) if ":" not in key else None), value)
-            for key, value in self._ends(aggregate)[1].metadata.items()
+            for key, value in self.ends(aggregate)[1].metadata.items()
         )
 
     def _gives_any(self, aggregate: str, traits: set[str]) -> bool:
-        return any(not traits.isdisjoint(given_traits(end.metadata)) for end in self._ends(aggregate))
+        return any(not traits.isdisjoint(given_traits(end.metadata)) for end in self.ends(aggregate))
 
     def _moving_hosts(self, aggregate: str) -> frozenset[str]:
-        old, new = self._ends(aggregate)
+        old, new = self.ends(aggregate)
         return old.hosts ^ new.hosts if old.availability_zone == new.availability_zone else old.hosts | new.hosts
 
     def _has_zone(self, aggregate: str) -> bool:
-        return any(end.availability_zone for end in self._ends(aggregate))
+        return any(end.availability_zone for end in self.ends(aggregate))
 
-    def _ends(self, name: str) -> tuple[Aggregate, Aggregate]:
+    def ends(self, name: str) -> tuple[Aggregate, Aggregate]:
+        """Return an aggregate as it is and as it is to be. One that does not exist is empty."""
         return self.existing.aggregates.get(name, Aggregate(name)), self.desired.aggregates.get(name, Aggregate(name))
 
     def _class_of(self, aggregate: str) -> NodeClass | None:
