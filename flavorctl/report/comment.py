@@ -1,6 +1,7 @@
 """A plan as a pull-request comment: the placement effect first, and within GitHub's size limit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from flavorctl.findings import Finding, has_errors
 from flavorctl.phrases import count, listing
@@ -9,7 +10,7 @@ from flavorctl.plan.changes import Change
 from flavorctl.plan.values import Plan
 from flavorctl.report import diff, markdown
 from flavorctl.report.findings import severity_counts
-from flavorctl.report.guards import approved_in_markdown, refusals_in_markdown
+from flavorctl.report.guards import approved_in_markdown, missing_approvals_in_markdown, refusals_in_markdown
 from flavorctl.report.markdown import code
 from flavorctl.report.page import visible
 from flavorctl.report.people import PeopleRow, access_rows, server_rows
@@ -17,7 +18,18 @@ from flavorctl.report.people import PeopleRow, access_rows, server_rows
 # GitHub takes 65,536 characters. Bytes are counted here, and some room is left for a pipeline's own words.
 MAX_BYTES = 60_000
 _MAX_LINE_LENGTH = 600
+_KEPT_FOR_CHANGES = 14_000
+"""This also covers the headings, and the small sections."""
+_SMALL_SECTION = 600
 _SEVERITIES = ("error", "warning", "note")
+
+
+class _Section(NamedTuple):
+    title: str
+    blocks: Sequence[str]
+    room: int
+    """The most bytes that its blocks may take."""
+    head: str = ""
 
 
 def plan_comment(plan: Plan | None, findings: Sequence[Finding]) -> str:
@@ -25,21 +37,30 @@ def plan_comment(plan: Plan | None, findings: Sequence[Finding]) -> str:
     title = f"{diff.subject(plan, lambda text: code(_truncated(text)))}: {diff.summary(plan)}" if plan else "No plan"
     verdict = f"**Nothing can be applied: {severity_counts(findings)}.**\n\n" if has_errors(findings) else ""
     comment = f"## {title}\n\n{verdict}"
-    if plan and (plan.changes or plan.placement):
-        comment += _placement(plan) + _section("Apply will refuse", list(refusals_in_markdown(plan)), 9_000)
-        comment += _section("Approved", list(approved_in_markdown(plan)), 3_000)
-    if plan:
-        comment += _people("Access", ("Projects", "Change"), access_rows(plan.people))
-        comment += _people("Running servers", ("Change", "Servers"), server_rows(plan.people))
     ordered = sorted(findings, key=lambda found: _SEVERITIES.index(found.severity))
-    comment += _section(f"Findings: {severity_counts(findings)}", list(map(_finding, ordered)), 15_000)
+    sections = [_Section(f"Findings: {severity_counts(findings)}", list(map(_finding, ordered)), 15_000)]
     if plan:
-        comment += _section("Notes", [f"- {code(_truncated(note))}\n" for note in diff.notes(plan)], 3_000)
-        comment += _changes(plan, MAX_BYTES - len(comment.encode()) - 1_000)
-    return comment
+        notes = _Section("Notes", [f"- {code(_truncated(note))}\n" for note in diff.notes(plan)], 3_000)
+        sections = [*_effect_sections(plan), *sections, notes]
+    # Each section gives up the same share of its room if together they would leave none for the changes.
+    wanted = sum(min(each.room, len("".join(each.blocks).encode())) for each in sections)
+    share = min(1.0, (MAX_BYTES - len(comment.encode()) - _KEPT_FOR_CHANGES) / max(wanted, 1))
+    comment += "".join(_written(section, share) for section in sections)
+    return comment + (_changes(plan, MAX_BYTES - len(comment.encode()) - 1_000) if plan else "")
+
+
+def _effect_sections(plan: Plan) -> Iterator[_Section]:
+    if plan.changes or plan.placement:
+        yield _placement(plan)
+        yield _Section("Apply will refuse", list(refusals_in_markdown(plan)), 6_000)
+        yield _Section("Missing approvals", list(missing_approvals_in_markdown(plan)), 20_000)
+        yield _Section("Approved", list(approved_in_markdown(plan)), 3_000)
+    yield _people("Access", ("Projects", "Change"), access_rows(plan.people))
+    yield _people("Running servers", ("Change", "Servers"), server_rows(plan.people))
 
 
 def _truncated(text: str) -> str:
+    text = visible(text)  # An escaped character is several.
     return text if len(text) <= _MAX_LINE_LENGTH else text[:_MAX_LINE_LENGTH] + "..."
 
 
@@ -55,25 +76,28 @@ def _fitting(blocks: Sequence[str], room: int) -> tuple[list[str], str]:
     return kept, f"\n{left:,} more not shown: the text format with `--all` lists everything.\n" if left else ""
 
 
-def _section(title: str, blocks: Sequence[str], room: int, head: str = "") -> str:
-    kept, more = _fitting(blocks, room)
-    return f"### {title}\n\n{head}{''.join(kept)}{more}\n" if blocks else ""
+def _written(section: _Section, share: float) -> str:
+    """A small section is never shortened."""
+    size = min(section.room, len("".join(section.blocks).encode()))
+    kept, more = _fitting(section.blocks, size if size <= _SMALL_SECTION else int(size * share))
+    return f"### {section.title}\n\n{section.head}{''.join(kept)}{more}\n" if section.blocks else ""
 
 
-def _placement(plan: Plan) -> str:
+def _placement(plan: Plan) -> _Section:
     rows = [
         markdown.row((code(_truncated(listing(flavors, 8))), code(_truncated(diff.effect_text(plan, effect)))))
         for flavors, effect in diff.grouped_effects(plan)
     ]
     as_far_as_known = ", as far as the catalogs tell" if isinstance(plan, CatalogDiff) else ""
-    unchanged = f"### Placement\n\nNo flavor gains or loses a host{as_far_as_known}.\n\n"
-    return _section("Placement", rows, 15_000, markdown.table(("Flavors", "Effect"), ())) or unchanged
+    if not rows:
+        return _Section("Placement", [f"No flavor gains or loses a host{as_far_as_known}.\n"], _SMALL_SECTION)
+    return _Section("Placement", rows, 15_000, markdown.table(("Flavors", "Effect"), ()))
 
 
-def _people(title: str, header: Sequence[str], rows: Sequence[PeopleRow]) -> str:
+def _people(title: str, header: Sequence[str], rows: Sequence[PeopleRow]) -> _Section:
     cells = ((subject, text) for subject, lines in rows for text, _ in lines)
     blocks = [markdown.row(code(_truncated(cell)) for cell in row) for row in cells]
-    return _section(title, blocks, 4_000, markdown.table(header, ()))
+    return _Section(title, blocks, 4_000, markdown.table(header, ()))
 
 
 def _finding(found: Finding) -> str:

@@ -32,13 +32,15 @@ def write_guards(page: Page, plan: Plan) -> None:
 
 
 def refusals_in_markdown(plan: Plan) -> Iterator[str]:
-    """Yield blocks, of which a comment that is short of room can leave out the last. No approval is ever cut."""
-    refusing = blocking(plan.guards, plan.allowed)
-    for guard in refusing:
+    for guard in blocking(plan.guards, plan.allowed):
         yield f"- without {markdown.code(guard.flag)}: {_code(guard.message)}\n"
-    lines = _missing_lines(refusing)
+
+
+def missing_approvals_in_markdown(plan: Plan) -> Iterator[str]:
+    """Yield blocks, of which a comment that is short of room can leave out the last. No approval is ever cut."""
+    lines = _missing_lines(blocking(plan.guards, plan.allowed))
     for start in range(0, len(lines), _LINES_PER_BLOCK):
-        lead = "" if start else "\nTo approve this in the catalog, add under `approvals:`\n"
+        lead = "" if start else "To approve this in the catalog, add under `approvals:`\n"
         yield f"{lead}\n" + markdown.fence((f"  {line}" for line in lines[start : start + _LINES_PER_BLOCK]), "yaml")
 
 
