@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING
 from flavorctl.apply.recovery import refuse_unless_finishing
 from flavorctl.errors import FlavorctlError, RefusedError
 from flavorctl.model import Cloud
-from flavorctl.phrases import count, listing
+from flavorctl.phrases import count
 from flavorctl.plan.effect import changes_hosts
 from flavorctl.plan.guards import blocking, needs_servers
 from flavorctl.plan.guards.quota_use import lowered_limits
-from flavorctl.plan.saved import changed_since, refuse_changes_to_other_services
 from flavorctl.plan.unfinished import Unfinished
 from flavorctl.plan.values import Plan
 
@@ -23,9 +22,6 @@ def foreseen_refusal(
 ) -> FlavorctlError | None:
     """Make the checks that apply makes before its first write, for a plan without errors. A snapshot has no session."""
     try:
-        refuse_changes_to_other_services(plan, cloud)
-        if gone := changed_since(plan, cloud):
-            raise RefusedError(listing(set(gone)), "remove it from the cloud's flavor or aggregate first")
         refuse_unless_finishing(plan, cloud, unfinished)
         if session:
             from flavorctl.apply.run import require_token_for_deletes  # It loads openstacksdk.

@@ -15,7 +15,7 @@ from flavorctl.lint.context import Context
 from flavorctl.model import Cloud
 from flavorctl.plan.approvals.digests import PlacementApprovals, to_lose_every_host
 from flavorctl.plan.approvals.matching import approval_line, approval_of, without_reason
-from flavorctl.plan.declarations import declarations_of
+from flavorctl.plan.declarations import Declarations, declarations_of
 from flavorctl.plan.guards.waivers import flag_that_waives, flavors_at_fault
 from flavorctl.plan.values import Approval
 
@@ -37,13 +37,17 @@ class ApprovedErrors:
         allow, flavors = self._named_by_approvals(found)
         if not flavors:
             return found
-        if self._context.existing is None:  # A digest covers hosts and projects, which only a cloud tells for sure.
+        if self._context.existing is None and self._digest_needs_a_cloud(allow):
             return replace(found, severity="note", suggestion=f"it has an approval of {allow}, which `plan` checks")
         needed = self._needed(found)
         if missing := [approval for approval in needed if approval not in self._given]:
             advice = f"; its approval is for another change, and this one needs `{approval_line(missing[0])}`"
             return replace(found, suggestion=found.suggestion + advice)
-        return replace(found, severity="warning") if needed else found
+        return replace(found, severity="warning" if self._context.existing else "note") if needed else found
+
+    def _digest_needs_a_cloud(self, allow: str) -> bool:
+        """Only a cloud tells which hosts a flavor reaches, and which specs others set."""
+        return allow != "no-host" or bool(self._catalog.unmanaged.extra_specs)
 
     def _named_by_approvals(self, found: Finding) -> tuple[str, list[str]]:
         """Return the kind of approval that waives a finding, and its flavors if each has one, whatever its digest."""
@@ -57,7 +61,7 @@ class ApprovedErrors:
         if not all(name in self._desired.flavors for name in names):
             return []
         if allow == "no-host":
-            return [to_lose_every_host(self._desired.flavors[name]) for name in names]
+            return [to_lose_every_host(name, self._declarations, self._desired) for name in names]
         return [
             self._placement.to_reach(name, hosts)
             for name in names
@@ -71,8 +75,12 @@ class ApprovedErrors:
         return desired_cloud(self._catalog, self._context.existing, prune=self._context.prune)
 
     @cached_property
+    def _declarations(self) -> Declarations:
+        return declarations_of(self._catalog)
+
+    @cached_property
     def _placement(self) -> PlacementApprovals:
-        return PlacementApprovals(declarations_of(self._catalog), self._desired)
+        return PlacementApprovals(self._declarations, self._desired)
 
     @cached_property
     def _exclusive_hosts(self) -> dict[str, frozenset[str]]:

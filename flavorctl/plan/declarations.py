@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 
 from flavorctl.access.assertions import Assertion, assertion_of
+from flavorctl.catalog.absent_hosts import absent_hosts
 from flavorctl.catalog.declared import Catalog, ClassDefinition, Declared, DeclaredFlavor
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 
@@ -31,6 +32,11 @@ class Declarations:
     assertions: tuple[Assertion, ...] = ()
     for_nobody: frozenset[str] = frozenset()
     """The flavors that need no host, as their own entries or those of their classes take no project now."""
+    flavor_entries: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The entries of each flavor whose projects can change while the catalog does not, as with a rule or `until`."""
+    aggregate_entries: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The same for the aggregates of node classes."""
+    absent_hosts: frozenset[str] = frozenset()
 
 
 def declarations_of(catalog: Catalog) -> Declarations:
@@ -50,7 +56,18 @@ def declarations_of(catalog: Catalog) -> Declarations:
             (a for a in catalog.aggregates.values() if not a.node_class), "metadata", {}
         ),
         assertions=tuple(map(assertion_of, catalog.assertions)),
+        flavor_entries=_changing_entries(each for each in catalog.flavors.values() if each.manage_projects),
+        aggregate_entries=_changing_entries(catalog.aggregates.values()),
+        absent_hosts=absent_hosts(catalog),
     )
+
+
+def _changing_entries(owners: Iterable[Declared]) -> dict[str, tuple[str, ...]]:
+    return {
+        each.name: tuple(sorted(ref.label_with_end for ref in each.projects))
+        for each in owners
+        if any(ref.looks_like_rule or ref.until or ref.optional for ref in each.projects)
+    }
 
 
 def _says_no_class(declared: DeclaredFlavor) -> bool:

@@ -99,7 +99,7 @@ def placement_effect(
             if node_class not in declarations.flavor_classes.get(name, ()):
                 intruders.setdefault((node_class, when), []).append(name)
     exclusive_class_guards = list(_exclusive_class_guards(intruders, declarations, after))
-    return PlacementEffect(effects, list(_no_host_guards(without_host, after)), exclusive_class_guards)
+    return PlacementEffect(effects, list(_no_host_guards(without_host, declarations, after)), exclusive_class_guards)
 
 
 def flavors_named(names: Sequence[str]) -> str:
@@ -107,11 +107,13 @@ def flavors_named(names: Sequence[str]) -> str:
     return f"flavor {names[0]}" if len(names) == 1 else f"{count(len(names), 'flavor')} ({listing(names)})"
 
 
-def _no_host_guards(flavors_by_condition: Mapping[str, list[str]], after: Cloud) -> Iterator[Guard]:
+def _no_host_guards(
+    flavors_by_condition: Mapping[str, list[str]], declarations: Declarations, after: Cloud
+) -> Iterator[Guard]:
     for when, names in sorted(flavors_by_condition.items()):
         message = f"{flavors_named(names)} would be left with no host{when}"
         fix = "keep a host for it, or withdraw it with `retired: true`"
-        needed = tuple(to_lose_every_host(after.flavors[name]) for name in names)
+        needed = tuple(to_lose_every_host(name, declarations, after) for name in names)
         yield Guard("--allow-no-host", message, fix, tuple(names), needed)
 
 

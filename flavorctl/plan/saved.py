@@ -92,7 +92,8 @@ def refuse_changes_to_other_services(plan: Plan, cloud: Cloud) -> None:
 def changed_since(plan: Plan, cloud: Cloud) -> list[str]:
     """A message for each object that has changed, and for each host or project that a step needs and that is gone.
 
-    Unmanaged keys count only for a replace, which copies them.
+    Unmanaged keys count only for a replace, which copies them. It also copies the grants to projects that were deleted
+    before the plan was made, and apply passes over those.
     """
     states, hosts = States(cloud), cloud.hosts
     messages = [
@@ -100,7 +101,11 @@ def changed_since(plan: Plan, cloud: Cloud) -> list[str]:
         for change in plan.changes
         if (message := _mismatch(plan, change, change.before, states, change.action == "replace"))
     ]
+    replaced = {change.name for change in plan.changes if (change.action, change.kind) == ("replace", "flavor")}
+    replaced.update(plan.settled_replaces.get("flavors", ()))
     for step in plan.steps:
+        if isinstance(step, Grant) and step.name in replaced and step.project_id not in plan.project_names:
+            continue
         if isinstance(step, AddHost) and step.host not in hosts:
             messages.append(f"host {step.host} is gone")
         elif isinstance(step, Grant) and step.project_id not in cloud.projects:

@@ -2,7 +2,8 @@
 
 A digest has to be the same on a pull request, after the merge, and when an interrupted apply is run again. So it covers
 the state that the object is to have, and of its present state only what no apply leaves half changed. It leaves out
-running servers, the hosts' status and other objects. Projects count by name, because `diff` knows no ids.
+running servers, the hosts' status, `absent` hosts and other objects. Projects count by name, because `diff` knows no
+ids. Where a rule, `until` or `optional` can change them without a commit, the catalog's entries count in their place.
 
 Catalogs hold these digests, so a change to what one covers voids the approvals that are waiting to be applied.
 """
@@ -53,8 +54,15 @@ def to_prune_in_use(change: Change, existing: Cloud) -> Approval:
     return approval("in-use", change.kind, name, _what_is_deleted(change), identity, existing.region)
 
 
-def to_lose_every_host(flavor: Flavor) -> Approval:
-    return approval("no-host", "flavor", flavor.name, _what_it_asks_for(flavor))
+def to_lose_every_host(name: str, declarations: Declarations, after: Cloud) -> Approval:
+    """The hosts that its classes list count, so that the line does not approve another change to those classes."""
+    classes = (declarations.node_classes[each] for each in declarations.flavor_classes.get(name, ()))
+    hosts = {
+        each.name: after.aggregates.get(each.aggregate, Aggregate("")).hosts - declarations.absent_hosts
+        for each in classes
+        if not (each.selects_hosts or each.aggregate in declarations.foreign_members)
+    }
+    return approval("no-host", "flavor", name, _what_it_asks_for(after.flavors[name]), hosts)
 
 
 def to_open_hosts(hosts: Iterable[str], to_whom: str) -> tuple[Approval, ...]:
@@ -93,8 +101,10 @@ class PlacementApprovals:
     def to_reach(self, name: str, reserved: frozenset[str], new_projects: Iterable[str] = ()) -> Approval:
         """For a flavor to land on some of the `reserved` hosts, with the projects that may boot it."""
         flavor = self._after.flavors[name]
-        users = self._labels([EVERY_PROJECT] if flavor.public else flavor.projects)
-        return approval("exclusive", "flavor", name, self._hosts(flavor) & reserved, users, self._labels(new_projects))
+        projects = [EVERY_PROJECT] if flavor.public else flavor.projects
+        users = self._declarations.flavor_entries.get(name) or self._labels(projects)
+        hosts = self._hosts(flavor) & reserved - self._declarations.absent_hosts
+        return approval("exclusive", "flavor", name, hosts, users, self._labels(new_projects))
 
     def reaches(self, name: str, hosts: frozenset[str]) -> bool:
         return not hosts.isdisjoint(self._hosts(self._after.flavors[name]))
@@ -107,7 +117,7 @@ class PlacementApprovals:
 
         def new_state(name: str) -> object:
             flavor = self._after.flavors.get(name)
-            return flavor and [_what_it_asks_for(flavor), self._hosts(flavor)]
+            return flavor and [_what_it_asks_for(flavor), self._hosts(flavor) - self._declarations.absent_hosts]
 
         return tuple(approval("gap", "flavor", name, kind, new_state(name)) for name in names)
 
@@ -159,8 +169,11 @@ class PlacementApprovals:
         if (aggregate := self._after.aggregates.get(name)) is None:
             return None
         metadata = {key: value for key, value in aggregate.metadata.items() if not is_tenant_key(key)}
-        hosts: Collection[str] = () if name in self._declarations.foreign_members else aggregate.hosts
-        return [hosts, metadata, aggregate.availability_zone, self._labels(listed_projects(aggregate.metadata.items()))]
+        is_foreign = name in self._declarations.foreign_members
+        hosts: Collection[str] = () if is_foreign else aggregate.hosts - self._declarations.absent_hosts
+        projects = listed_projects(aggregate.metadata.items())
+        users = self._declarations.aggregate_entries.get(name) or self._labels(projects)
+        return [hosts, metadata, aggregate.availability_zone, users]
 
     def _hosts(self, flavor: Flavor) -> frozenset[str]:
         return self._scheduler.reach(flavor).possible_hosts

@@ -55,6 +55,7 @@ def declarations_for_undo(
         retired=applied.retired - flavor_names | retired,
         foreign_members=frozenset(foreign_members),
         said_public=applied.said_public | {flavor.name for flavor in flavors if flavor.public},
+        for_nobody=applied.for_nobody - flavor_names,
         said_unpinned=applied.said_unpinned - flavor_names,
         said_without_metadata=applied.said_without_metadata.difference(aggregate_changes),
     )

@@ -2,20 +2,29 @@
 
 import json
 from dataclasses import replace
+from datetime import date
 
 import pytest
 import yaml
 
+from flavorctl.catalog import dates
+from flavorctl.cli.planning import make_plan
+from flavorctl.findings import Location, finding, has_errors
 from flavorctl.model import Quotas
 from flavorctl.plan.approvals.matching import approval_line
 from flavorctl.plan.guards import FLAGS, blocking
+from flavorctl.plan.people.values import People, ServersOnFlavor
 from flavorctl.plan.rejudging import judged_again
-from flavorctl.plan.saved import load_plan
-from flavorctl.plan.values import Approval
+from flavorctl.plan.saved import changed_since, load_plan
+from flavorctl.plan.unfinished import Unfinished
+from flavorctl.plan.values import Approval, Effect, Guard
+from flavorctl.report.comment import MAX_BYTES, plan_comment
+from flavorctl.rules.placement import NO_HOST
 from tests.builders.pipeline_runs import approval_lines, pasted, plan_on
-from tests.builders.plans import after_apply, classes, cloud_of, with_server
+from tests.builders.plans import after_apply, classes, cloud_of, node, plan_of, with_server
 from tests.builders.repositories import commit
 from tests.driver import LAB_CLOUD, catalog_of, errors, flavorctl, lint, write_catalog
+from tests.plan.undo.records import carried_out
 
 SMALL, BIG = "node_class: general, vcpus: 1", "node_class: gpu, vcpus: 3"
 EXCLUSIVE = classes(more="exclusive: true")
@@ -216,8 +225,84 @@ def test_a_snapshot_without_servers_passes_strict_only_where_servers_cannot_matt
         assert "the snapshot has no servers, so it cannot show" in run.err
 
 
-def test_strict_foresees_a_grant_to_a_project_that_is_gone(tmp_path):
+def test_a_replace_is_not_refused_for_a_grant_to_a_project_that_was_gone_already(tmp_path):
     cloud = cloud_of(tmp_path, LAB_CLOUD, classes(), flavors(big=BIG + ", projects: [web, hr]"))
     cloud = replace(cloud, projects={"web": cloud.projects["web"]})
     after = [classes(), flavors(big=BIG + "0, public: false, manage_projects: false")]
-    assert "project hr is gone" in plan_on(tmp_path, cloud, after, "--strict", "--allow-replace", status=1).err
+    plan_on(tmp_path, cloud, after, "--strict", "--allow-replace", "--out", tmp_path / "plan.json")
+    saved = load_plan(tmp_path / "plan.json")
+    assert changed_since(saved, cloud) == []
+    assert changed_since(saved, replace(cloud, projects={})) == ["project web is gone"]
+
+
+def tagged(cloud, *names):
+    projects = {
+        key: replace(each, tags=frozenset({"gpu"} if key in names else ())) for key, each in cloud.projects.items()
+    }
+    return replace(cloud, projects=projects)
+
+
+def test_an_approval_holds_while_a_rule_takes_other_projects_and_a_grant_ends(tmp_path, monkeypatch):
+    monkeypatch.setattr(dates, "today", lambda: date(2027, 3, 31))
+    entries = ", projects: [{tag: gpu}, {name: hr, until: 2027-03-31}]"
+    cloud, after = tagged(cloud_for(tmp_path, "flavor let in"), "web"), [EXCLUSIVE, flavors(x=LET_IN + entries)]
+    approvals = pasted(plan_on(tmp_path, cloud, after, status=1).out)
+    plan_on(tmp_path, tagged(cloud, "web", "ml"), [*after, approvals], "--strict")
+    applied = after_apply(catalog_of(tmp_path, LAB_CLOUD, *after), cloud)
+    monkeypatch.setattr(dates, "today", lambda: date(2027, 4, 1))
+    assert "ended on 2027-03-31" in plan_on(tmp_path, applied, [*after, approvals], "--strict").out
+    wider = [part.replace("2027-03-31", "2028-03-31") for part in after]
+    plan_on(tmp_path, cloud, [*wider, approvals], "--strict", status=1)
+
+
+def test_an_approval_holds_whether_or_not_an_absent_host_is_back(tmp_path):
+    exclusive = classes(gpu="h3, h4, h9", more="exclusive: true, absent: [h9]")
+    cloud, after = cloud_for(tmp_path, "flavor let in"), [exclusive, flavors(x=LET_IN + ", projects: [web]")]
+    approvals = pasted(plan_on(tmp_path, cloud, after, status=1).out)
+    plan_on(tmp_path, replace(cloud, nodes=(*cloud.nodes, node("h9"))), [*after, approvals], "--strict")
+
+
+def test_a_line_that_is_left_does_not_approve_another_way_to_lose_every_host(tmp_path):
+    cloud, after = cloud_for(tmp_path, "emptied class"), CHANGES["emptied class"][2]
+    approvals = pasted(plan_on(tmp_path, cloud, after, status=1).out)
+    cloud = replace(cloud, nodes=(*cloud.nodes, node("tiny", ram=256)))
+    assert approval_lines(plan_on(tmp_path, cloud, [classes(general="tiny"), flavors(), approvals], status=1).out)
+    resized = write_catalog(tmp_path, LAB_CLOUD, after[0], flavors(small=SMALL + "0"), approvals)
+    assert errors(lint(resized))
+
+
+def test_the_rename_of_a_public_flavor_is_approved_at_every_point_of_its_apply(tmp_path):
+    cloud, after = cloud_for(tmp_path, "replace"), [classes(), flavors(small=None, new=SMALL + ", renamed_from: small")]
+    approvals = pasted(plan_on(tmp_path, cloud, after, "--strict", status=1).out)
+    assert "allow: replace, object: flavor small" in approvals
+    plan_on(tmp_path, cloud, [*after, approvals], "--strict", "--only", "new")
+    catalog = catalog_of(tmp_path, LAB_CLOUD, *after, approvals)
+    plan, _ = make_plan(catalog, [], cloud, None, Unfinished(), False, frozenset())
+    for writes in range(len(plan.steps) + 1):
+        between, _, unfinished = carried_out(tmp_path, plan, cloud, writes=writes)
+        rest, findings = make_plan(catalog, [], between, None, unfinished, False, frozenset())
+        assert not blocking(rest.guards, ()) and not has_errors(findings)
+
+
+@pytest.mark.parametrize("filler", ["x", "`", "\U0001f600", "\U000e0001"])
+def test_a_comment_with_every_section_full_fits_and_offers_approvals(tmp_path, filler):
+    text, names = filler * 700, [f"{number}{filler * 20}" for number in range(400)]
+    plan = plan_of(tmp_path, cloud_for(tmp_path, "replace"), LAB_CLOUD, *CHANGES["replace"][2])
+    needed = [(Approval("in-use", f"flavor {name}", "0" * 12, "why"),) for name in names]
+    plan = replace(
+        plan,
+        catalog=text,
+        guards=tuple(
+            Guard("--allow-in-use", text, **{key: each}) for each in needed for key in ("approvals", "approved")
+        ),
+        placement=tuple(Effect(name, (name,), (), 1, 2) for name in names),
+        people=People(
+            servers_on_flavors=tuple(ServersOnFlavor(name, "retired", {name: 1}) for name in names),
+            all_projects=frozenset(),
+        ),
+        notes=tuple(names),
+    )
+    findings = [finding(NO_HOST, Location("catalog.yaml", 1, 1, 1, 2, None), name) for name in names]
+    comment = plan_comment(plan, findings)
+    assert len(comment.encode()) <= MAX_BYTES and approval_lines(comment)
+    assert "flavor big" in comment.partition("### 1 change")[2]
