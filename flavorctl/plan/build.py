@@ -39,7 +39,7 @@ ServerReader = Callable[[Cloud, bool], Cloud]
 """Returns the cloud with its servers, and if the second argument is true, with what is needed to judge their moves."""
 
 
-class _Comparison(NamedTuple):
+class _ComparedCloud(NamedTuple):
     """The changes between a catalog and a cloud, and what they are judged with."""
 
     changes: list[Change]
@@ -91,7 +91,7 @@ def list_changes(
 
 def _compare(
     catalog: Catalog, existing: Cloud, prune: Prune, unfinished: Unfinished | None, with_servers: ServerReader | None
-) -> _Comparison:
+) -> _ComparedCloud:
     declarations, resumed = declarations_of(catalog), resume(catalog, existing, unfinished, prune)
     desired = desired_cloud(catalog, resumed.cloud, prune=prune)
     declarations = replace(
@@ -118,10 +118,10 @@ def _compare(
         return msgspec.structs.replace(change, notes=notes)
 
     changes = list(map(with_notes, changes))
-    return _Comparison(changes, declarations, existing, desired, resumed, access, entries.valid_until(changes))
+    return _ComparedCloud(changes, declarations, existing, desired, resumed, access, entries.valid_until(changes))
 
 
-def _with_catalog_facts(plan: Plan, catalog: Catalog, compared: _Comparison) -> Plan:
+def _with_catalog_facts(plan: Plan, catalog: Catalog, compared: _ComparedCloud) -> Plan:
     desired, outside_flavors = compared.desired, compared.access.outside_flavors()
     return replace(
         plan,
@@ -137,7 +137,7 @@ def _with_catalog_facts(plan: Plan, catalog: Catalog, compared: _Comparison) -> 
     )
 
 
-def _preflight(catalog: Catalog, compared: _Comparison) -> list[Finding]:
+def _preflight(catalog: Catalog, compared: _ComparedCloud) -> list[Finding]:
     """A flavor that a replace has deleted is judged by what it was to become."""
     changes = diff(compared.resumed.cloud, compared.desired) if compared.resumed.flavors else compared.changes
     return preflight(catalog, changes, compared.existing, compared.desired)
