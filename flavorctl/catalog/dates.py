@@ -1,11 +1,13 @@
 """Read the last day of a grant, and tell what day it is."""
 
 import re
+from contextlib import suppress
 from datetime import date, datetime, timezone
 
 from flavorctl.errors import InputError
 
 _FORM = "write the day alone, as YYYY-MM-DD: 2027-03-31 grants through 31 March 2027, in UTC"
+_WITH_MONTH_NAME = ("%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
 
 
 def today() -> date:
@@ -18,10 +20,13 @@ def has_passed(last_day: date | None) -> bool:
 
 
 def parse_day(text: str) -> date:
-    """Only one form is taken. `date.fromisoformat` takes others too from Python 3.11 on, such as weeks."""
-    if re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", text):
+    """Take the forms that can be read in one way only: the year comes first, or the month has its English name."""
+    for form in _WITH_MONTH_NAME:
+        with suppress(ValueError):
+            return datetime.strptime(re.sub(r"[-,.]", " ", text).strip(), form).date()
+    if numbers := re.fullmatch(r"([0-9]{4})([-/.])([0-9]{1,2})\2([0-9]{1,2})", text.strip()):
         try:
-            return date.fromisoformat(text)
+            return date(*map(int, numbers.group(1, 3, 4)))
         except ValueError:
             raise InputError(f"until is {text}, and the calendar has no such day", _FORM) from None
     if re.match(r"[0-9]{4}-[0-9]{2}-[0-9]{2}[Tt ]+[0-9]", text):

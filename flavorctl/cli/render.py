@@ -12,7 +12,7 @@ from flavorctl.errors import RefusedError
 from flavorctl.findings import merged
 from flavorctl.lint.run import lint
 from flavorctl.render.hypervisor_patches import hypervisor_patches
-from flavorctl.render.shell_script import script
+from flavorctl.render.shell_script import notes_on_globs, script
 from flavorctl.report.design import design_document
 from flavorctl.report.findings import severity_counts, write_findings
 
@@ -54,6 +54,8 @@ def command(
         text = _patches(catalog, snapshot, hypervisors, allow_exclusive)
     else:
         text = _FORMATS[output_format](catalog)
+    if output_format == "shell":
+        output.remarks("warning", list(notes_on_globs(catalog)))
     click.echo(text, nl=False)
 
 

@@ -125,12 +125,17 @@ def script(catalog: Catalog) -> str:
 
 
 def entries_that_need_the_cloud(catalog: Catalog) -> set[str]:
-    """A name with only ? or [ is looked up as it is. If it is a glob, the script stops before its first write."""
-    return {
-        ref.label
-        for ref in current(granting_refs(catalog))
-        if ref.optional or ref.tag is not None or (ref.looks_like_rule and "*" in (ref.name or "*"))
-    }
+    grants = current(granting_refs(catalog))
+    return {ref.label for ref in grants if ref.optional or ref.tag is not None or not (ref.name or ref.id)}
+
+
+def notes_on_globs(catalog: Catalog) -> Iterator[str]:
+    """Keystone allows the signs of a glob in a name, so only the cloud tells whether such a script can work."""
+    if globs := {ref.label for ref in current(granting_refs(catalog)) if ref.looks_like_rule}:
+        yield (
+            f"the script expands no glob, and looks {listing(globs)} up by that very name. If no project has the name, "
+            "it stops before its first write, and only apply can build this catalog"
+        )
 
 
 def _expected_day(grants: Iterable[ProjectRef]) -> Iterator[str]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate, DeclaredFlavor
 from flavorctl.catalog.desired import reservation_metadata
 from flavorctl.catalog.projects import current
+from flavorctl.catalog.successors import named_successor, successor_in_service
 from flavorctl.hostlist import compress_hosts
 from flavorctl.nova.scheduler.filters.known import AGGREGATE_FILTER
 from flavorctl.nova.settings.weighers import WEIGHERS_BY_NAME
@@ -78,6 +79,17 @@ def _layout(catalog: Catalog) -> Iterator[str]:
     header = ("Flavor", "vCPUs", "RAM", "Disk", "Node class", "Projects", "Extra specs")
     yield table(header, map(_flavor_row, catalog.flavors.values()))
     yield fence(flowchart(catalog_diagram(catalog)), "mermaid")
+    if rows := list(_successor_rows(catalog)):
+        yield "### Successors"
+        yield table(("Flavor", "State", "Resize its servers to"), rows)
+
+
+def _successor_rows(catalog: Catalog) -> Iterator[tuple[str, str, str]]:
+    for name in (*catalog.flavors, *catalog.new_names):
+        if named_successor(catalog, name):
+            state = "old name" if name in catalog.new_names else "retired" if catalog.is_retired(name) else "offered"
+            successor = successor_in_service(catalog, name)
+            yield code(name), state, code(successor) if successor else "none is in service"
 
 
 def _scheduling_row(catalog: Catalog, declared: DeclaredAggregate) -> tuple[str, ...]:
@@ -117,6 +129,7 @@ def _commands(catalog: Catalog) -> Iterator[str]:
         yield f"No script can stand in for `flavorctl apply`, which finds {_code_list(sorted(entries))} in the cloud."
         return
     yield "`flavorctl render --format shell` prints this script alone."
+    yield from (f"Note that {text(note)}." for note in shell_script.notes_on_globs(catalog))
     yield fence(shell_script.script(catalog).rstrip("\n").split("\n"), "bash")
 
 

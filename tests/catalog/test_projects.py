@@ -91,7 +91,15 @@ def test_a_name_with_the_signs_of_a_glob_stays_one_project(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "day", ["03/04/2027", "27-03-04", "2027-3-4", "2027-03-04T10:00:00Z", "2027-02-30", "20270304", "2027-W10-1", "''"]
+    "day", ["2027-03-04", "2027-3-4", "2027/03/04", "2027.03.04", "4 March 2027", "04-Mar-2027", "Mar. 4, 2027"]
+)
+def test_a_date_that_has_one_meaning_is_read(tmp_path, day):
+    [ref] = catalog_of(tmp_path, granted(f"{{name: web, until: '{day}'}}")).flavors["f"].projects
+    assert str(ref.until) == "2027-03-04"
+
+
+@pytest.mark.parametrize(
+    "day", ["03/04/2027", "27-03-04", "04-Mar-27", "2027-03-04T10:00:00Z", "2027-02-30", "20270304", "2027-W10-1", "''"]
 )
 def test_a_doubtful_date_is_refused_with_the_form_to_use(tmp_path, day):
     error = only(found(tmp_path, granted(f"{{name: web, until: {day}}}")), "error", "invalid-field")
@@ -252,6 +260,13 @@ def test_a_script_refuses_a_rule_and_leaves_out_what_has_ended(tmp_path):
     )
     script = flavorctl("render", path, "--format", "shell").out
     assert '--property="filter_tenant_id="' in script and "web" not in script and "<= 20270401" in script
+
+
+def test_a_script_looks_a_name_with_a_star_up_as_it_is_and_says_so(tmp_path):
+    path = write_catalog(tmp_path, reserved('{name: "ml-*", domain: research}'))
+    run = flavorctl("render", path, "--format", "shell")
+    assert "project show -f value -c id --domain=research 'ml-*')" in run.out and "expands no glob" in run.err
+    assert "expands no glob" in flavorctl("render", path).out
 
 
 def test_the_design_document_names_rules(tmp_path):
