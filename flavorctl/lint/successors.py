@@ -6,6 +6,7 @@ After a rename the last two are warnings. The catalog promises no resize there, 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from flavorctl.catalog import dates
 from flavorctl.catalog.admin_projects import default_admin_projects
 from flavorctl.catalog.declared import Catalog, DeclaredFlavor, ProjectRef, matches_any
 from flavorctl.catalog.projects import ProjectDirectory
@@ -13,17 +14,19 @@ from flavorctl.catalog.renames import ids_kept_by_old_flavors
 from flavorctl.catalog.successors import named_successor, successor_in_service, successors_in_turn
 from flavorctl.findings import Finding, Problem, Rule, Severity
 from flavorctl.lint.context import Context
-from flavorctl.model import Flavor, Server
+from flavorctl.model import Cloud, Flavor, Server
+from flavorctl.nova.names import fold
 from flavorctl.nova.resizing import may_use, resize_obstacle, resize_refusal
 from flavorctl.phrases import listing
 from flavorctl.rules.retirement import (
+    MISSPELT_OLD_NAME,
     RETIRED_SUCCESSOR,
     SUCCESSOR_ACCESS,
     SUCCESSOR_CYCLE,
     SUCCESSOR_RESIZE,
     UNKNOWN_SUCCESSOR,
 )
-from flavorctl.spelling import MAX_SUGGESTIONS, did_you_mean, nearest
+from flavorctl.spelling import MAX_SUGGESTIONS, did_you_mean, nearest, typo_for
 
 _Projects = frozenset[str] | None
 """The ids of some projects, or None for every project."""
@@ -61,6 +64,12 @@ def needs_servers(catalog: Catalog) -> bool:
     return bool(catalog.new_names) or any(declared.successor for declared in catalog.flavors.values())
 
 
+def retires_for_a_successor(catalog: Catalog, cloud: Cloud) -> bool:
+    """Whether an apply would retire a flavor that has a successor. Its plan has to list the servers anyway."""
+    offered = (name for name, flavor in cloud.flavors.items() if flavor.public or flavor.projects)
+    return any(catalog.is_retired(name) and named_successor(catalog, name) for name in offered)
+
+
 def check(context: Context) -> Iterator[Finding]:
     catalog, existing = context.catalog, context.existing
     if not needs_servers(catalog):
@@ -68,6 +77,7 @@ def check(context: Context) -> Iterator[Finding]:
     with_successor = [each for each in catalog.flavors.values() if each.successor and not each.damaged]
     if existing:
         yield from ids_kept_by_old_flavors(catalog, existing)
+        yield from _misspelt_old_names(catalog, existing)
     yield from _missing_successors(context, with_successor)
     yield from _dead_ends(catalog, with_successor)
     directory = ProjectDirectory(context.desired.projects)
@@ -84,6 +94,22 @@ def check(context: Context) -> Iterator[Finding]:
 
 def _problem(rule: Rule, message: str, fix: str | None = None) -> Problem:
     return Problem(rule, message, fix, "successor", "field")
+
+
+def _misspelt_old_names(catalog: Catalog, existing: Cloud) -> Iterator[Finding]:
+    """An old name that the cloud lacks is no error, so one in the wrong form would silently retire nothing."""
+    absent = {old: new for old, new in catalog.new_names.items() if old not in existing.flavors}
+    outside = (name for name in (existing.flavors if absent else ()) if not catalog.names_flavor(name))
+    others = {fold(name): name for name in outside if not matches_any(name, catalog.unmanaged.flavors)}
+    for old, new in absent.items():
+        patterns = tuple(fold(part.strip()) for part in old.split(","))
+        meant = [name for folded, name in others.items() if matches_any(folded, patterns)]
+        # Once the new flavor exists, the old one may well have been deleted.
+        if not meant and new not in existing.flavors and (near := typo_for(old, others.values())):
+            meant = [near]
+        if meant:
+            message = f"the cloud has no flavor {old}, and {listing(meant)} would not be retired"
+            yield catalog.flavors[new].finding(Problem(MISSPELT_OLD_NAME, message, None, "renamed_from", "field"))
 
 
 def _missing_successors(context: Context, flavors: list[DeclaredFlavor]) -> Iterator[Finding]:
@@ -148,7 +174,9 @@ def _access(context: Context, pair: _Succession, directory: ProjectDirectory, ru
     allowed = _within(None if new.public else new.projects, reserved_for, directory)
     if allowed is None or (is_granted_by_others and not (existing or new.public or new.projects)):
         return
-    live = existing.flavors.get(old.name) if existing else None
+    # Of a flavor that stays in service, apply leaves only the grants that its entry gives.
+    keeps_only_declared = not (pair.is_rename or owner.retired) and owner.manage_projects
+    live = existing.flavors.get(old.name) if existing and not keeps_only_declared else None
     # An old name is taken to have had the classes of its new one.
     users = _within(_projects_with_access(pair, live, directory), _reservation(catalog, owner), directory)
     if users is None:
@@ -169,14 +197,23 @@ def _access(context: Context, pair: _Succession, directory: ProjectDirectory, ru
 
     # The grants of a deleted project stay in Nova, and an unknown name has a finding of its own.
     known = existing.projects.keys() if existing else users
-    if projects := users.intersection(known) - allowed:
-        entries = (*owner.projects_unless_retired, *(successor.projects if successor else ()), *reserved_for)
+    granted_to = successor.projects if successor else ()
+    # The catalog itself says that their access is to end, and an error would stop the very apply that ends it.
+    last_days = (directory.last_days(refs) for refs in (granted_to, reserved_for))
+    ended = {project for days in last_days for project, day in days.items() if dates.has_passed(day)}
+    if projects := users.intersection(known) - allowed - ended:
+        entries = (*owner.projects_unless_retired, *granted_to, *reserved_for)
         if existing or all(entry.label == entry.name and not entry.domain for entry in entries):
-            yield shut_out(projects, "had access to", not is_granted_by_others)
+            # A rule takes other projects with no change to the catalog, which must not stop every apply.
+            named = directory.ids(ref for ref in owner.projects_unless_retired if not directory.is_rule(ref))
+            was_public = owner.public_unless_retired or (live and live.public)
+            is_by_rule = not was_public and projects.isdisjoint(named.union(live.projects if live else ()))
+            claim = f"{'matches' if len(projects) == 1 else 'match'} a rule of" if is_by_rule else "had access to"
+            yield shut_out(projects, claim, not (is_granted_by_others or is_by_rule))
         else:  # Entries that are written differently, such as a name and a glob, may take the same project.
             message = f"only a cloud tells whether {listing(projects)} can use {pair.new_in_words}"
             yield pair.finding(SUCCESSOR_ACCESS, message, "lint with --snapshot", is_error=False)
-    if projects := frozenset(running).intersection(known) - users - allowed:
+    if projects := frozenset(running).intersection(known) - (users - ended) - allowed:
         yield shut_out(projects, f"still {'has' if len(projects) == 1 else 'have'} servers of", is_error=False)
 
 

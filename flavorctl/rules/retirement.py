@@ -10,6 +10,14 @@ INVALID_RENAME = Rule(
     "declares the id that the old one keeps.",
     "correct the name, or remove it",
 )
+MISSPELT_OLD_NAME = Rule(
+    "misspelt-old-name",
+    "warning",
+    "The cloud has no flavor of a name in `renamed_from`, but has one outside the catalog that was probably meant. "
+    "That flavor would not be retired.",
+    "write each old name out as the cloud has it, as in renamed_from: [m1.small, m1.tiny]",
+    judges_hosts=True,
+)
 UNKNOWN_SUCCESSOR = Rule(
     "unknown-successor",
     "error",
@@ -36,8 +44,8 @@ SUCCESSOR_ACCESS = Rule(
     "successor-access",
     "error",
     "A project can use a flavor and not its successor. It is a warning after a rename, where the successor's grants "
-    "are someone else's job, where only running servers show that the project used the flavor, and "
-    "where it takes a cloud to compare the two lists.",
+    "are someone else's job, where only running servers show that the project used the flavor, where only a rule "
+    "takes the project, and where it takes a cloud to compare the two lists. A grant past its `until` is no loss.",
     "give the project access to the successor, or name another",
     judges_hosts=True,
 )

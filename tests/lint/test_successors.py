@@ -6,7 +6,7 @@ from flavorctl.lint.run import lint as lint_catalog
 from flavorctl.model import Project
 from tests.builders.clouds_to_adopt import save
 from tests.builders.plans import cloud_of, with_server
-from tests.driver import catalog_of, lint, write_catalog
+from tests.driver import catalog_of, flavorctl, lint, write_catalog
 
 
 def flavors(**fields):
@@ -110,3 +110,48 @@ def test_a_rename_gets_warnings_and_its_size_matters_only_while_it_may_have_serv
     both = ["warning successor-access", "warning successor-resize"]
     assert kinds(with_server(cloud, "a", "h1")) == kinds(replace(cloud, servers=None)) == both
     assert kinds(cloud) == both[:1]
+
+
+@pytest.mark.parametrize("old", ["retired: true, projects: [web, ml]", "access_lists: [team]"])
+def test_a_grant_that_ends_does_not_stop_the_apply_that_ends_it(tmp_path, findings, old):
+    cloud = cloud_of(tmp_path, flavors(a="projects: [web, ml]", b="projects: [web, ml]"))
+    team = "access_lists: {team: [web, {name: ml, until: 2020-01-01}]}"
+    assert findings(team, flavors(a=f"successor: b, {old}", b="access_lists: [team]"), cloud=cloud) == []
+
+
+def test_a_project_may_be_taken_off_a_flavor_in_service_and_its_successor_at_once(tmp_path, findings):
+    cloud = cloud_of(tmp_path, flavors(a="projects: [web, ml]", b="projects: [web, ml]"))
+    assert findings(flavors(a="successor: b, projects: [web]", b="projects: [web]"), cloud=cloud) == []
+
+
+@pytest.mark.parametrize(
+    ("in_cloud", "successor", "expected"),
+    [
+        ("projects: [web, ml]", "{tag: gpu}", []),
+        ("projects: [web, ml]", "web, {name: 'm*', domain: Default}", []),
+        ("projects: [web, ml]", "web", ["error successor-access flavor a: ml had access to it"]),
+        ("public: false", "web", ["warning successor-access flavor a: ml matches a rule of it"]),
+    ],
+)
+def test_rules_are_compared_by_their_projects(tmp_path, findings, in_cloud, successor, expected):
+    cloud = cloud_of(tmp_path, flavors(a=in_cloud))
+    tagged = {key: replace(each, tags=("gpu",) * (key in ("web", "ml"))) for key, each in cloud.projects.items()}
+    text = flavors(a=retired("b", "projects: [{tag: gpu}]"), b=f"projects: [{successor}]")
+    assert [found.split(",")[0] for found in findings(text, cloud=replace(cloud, projects=tagged))] == expected
+
+
+@pytest.mark.parametrize(
+    ("old", "meant"),
+    [("M1.Small", "m1.small"), ("m1.smal", "m1.small"), ("m1.*", "m1.small, m1.tiny"), ("m1.tiny, x", "m1.tiny")],
+)
+def test_an_old_name_in_the_wrong_form_gets_a_warning(tmp_path, old, meant):
+    cloud = cloud_of(tmp_path, flavors(**{"m1.small": "", "m1.tiny": ""}))
+    found = lint_catalog(catalog_of(tmp_path, flavors(new=f"renamed_from: ['{old}', long-gone]")), cloud)
+    assert [each.message for each in found if each.rule == "misspelt-old-name"] == [
+        f"flavor new: the cloud has no flavor {old}, and {meant} would not be retired"
+    ]
+
+
+def test_the_design_document_leads_each_flavor_to_a_successor_in_service(tmp_path):
+    text = flavorctl("render", write_catalog(tmp_path, flavors(a=retired("b"), c="renamed_from: b"))).out
+    assert "| `a` | retired | `c` |\n| `b` | old name | `c` |" in text
