@@ -12,6 +12,7 @@ from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.nova.scheduler.placement.candidates import providers
 
 _STANDARD_DEVICES = ("VGPU", "PGPU", "FPGA", "PCI_DEVICE")
+NO_OTHER_HOST = "only its own host would take it, and allow_resize_to_same_host is off"
 
 
 def devices_of(flavor: Flavor) -> Counter[str]:
@@ -95,6 +96,11 @@ class AllowedNodes:
         """Return why Nova would refuse the server this flavor, and the nodes that may take it if they were empty."""
         outcome = self._on_empty_hosts(server, flavor)
         return outcome.refused, self._nodes_of(outcome)
+
+    def lacks_another_host(self, server: Server, flavor: Flavor) -> bool:
+        """Tell whether only its own node takes the flavor, while Nova makes a resize leave the host."""
+        must_leave = not self._promises.catalog.scheduler.allow_resize_to_same_host
+        return must_leave and self.choices(server, flavor)[1] == {server.node}
 
     def request_key(self, server: Server) -> Hashable:
         """Servers with one flavor and one such key get the same answers."""

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
+from flavorctl.audit.allowed_nodes import NO_OTHER_HOST
 from flavorctl.audit.resize_targets import ResizeTargets, is_replaced, shrinking
 from flavorctl.explain.flavor_differences import SIZES
 from flavorctl.explain.promises import Promises
@@ -84,6 +85,8 @@ class FlavorRemedies:
         if obstacle := self._targets.obstacle(server, live):
             advice, commands = self.leave_flavor(server)
             return Remediation(f"it cannot take the flavor as it is now, since {obstacle}; {advice}", commands)
+        if self._targets.lacks_another_host(server, live):
+            return Remediation(f"it cannot be resized to the flavor as it is now: {NO_OTHER_HOST}")
         back = _resize(server, live)
         if is_replaced(server.flavor, live):
             return self._resizing(server, "resize it to the flavor as it is now", back)

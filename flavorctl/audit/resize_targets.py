@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from functools import cached_property
 
-from flavorctl.audit.allowed_nodes import AllowedNodes, devices_of
+from flavorctl.audit.allowed_nodes import NO_OTHER_HOST, AllowedNodes, devices_of
 from flavorctl.audit.successors import Successors, SuccessorVerdict
 from flavorctl.catalog.other_services import owning_service
 from flavorctl.explain.flavor_differences import SIZES
@@ -44,7 +44,16 @@ class ResizeTargets:
         return usable and self._allowed.allows_every_choice(server, flavor)
 
     def closest(self, server: Server) -> Flavor | None:
-        """Return the closest flavor of another name that suits a server."""
+        """Return the closest flavor of another name that suits a server and leaves Nova a host to resize it on."""
+        flavor = self._closest_from_any_host(server)
+        if flavor and self.lacks_another_host(server, flavor):
+            return next((other for other in self._others(server) if not self.lacks_another_host(server, other)), None)
+        return flavor
+
+    def lacks_another_host(self, server: Server, flavor: Flavor) -> bool:
+        return self._allowed.lacks_another_host(server, flavor)
+
+    def _closest_from_any_host(self, server: Server) -> Flavor | None:
         key = (definition(server.flavor), self._allowed.request_key(server))
         if key not in self._closest:
             self._closest[key] = next(self._others(server), None)
@@ -56,7 +65,7 @@ class ResizeTargets:
         own = self._offered.get(server.flavor.name)
         if own and is_replaced(server.flavor, own) and self.suits(server, own):
             yield own
-        if self.closest(server):
+        if self._closest_from_any_host(server):
             yield from self._others(server)
 
     def as_successor(self, server: Server) -> Iterator[Flavor]:
@@ -69,6 +78,8 @@ class ResizeTargets:
         return successor.obstacle or self.obstacle(server, self._promises.cloud.flavors[successor.name])
 
     def why_no_other(self, server: Server) -> str:
+        if (flavor := self._closest_from_any_host(server)) and self.lacks_another_host(server, flavor):
+            return f"with {flavor.name}, {NO_OTHER_HOST}"
         key = (definition(server.flavor), server.volume_backed, server.project)
         if key not in self._reasons:
             self._reasons[key] = migration_obstacle(server) or self._obstacles_in_words(server)

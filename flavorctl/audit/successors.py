@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from flavorctl.audit.allowed_nodes import AllowedNodes
+from flavorctl.audit.allowed_nodes import NO_OTHER_HOST, AllowedNodes
 from flavorctl.catalog.successors import successor_in_service
 from flavorctl.explain.promises import Promises
 from flavorctl.model import Flavor, Server
@@ -27,7 +27,7 @@ class Successors:
             for name in (*promises.catalog.flavors, *promises.catalog.new_names)
             if (successor := successor_in_service(promises.catalog, name))
         }
-        self._choices: dict[Hashable, tuple[str | None, frozenset[str]]] = {}
+        self._choices: dict[Hashable, tuple[str | None, bool]] = {}
 
     def of(self, server: Server) -> SuccessorVerdict | None:
         """Return None if the server's flavor has no successor that is in service."""
@@ -53,11 +53,10 @@ class Successors:
                 obstacle = "no host would take it with that flavor"
             elif not self._allowed.allows_every_choice(server, flavor):
                 obstacle = "Nova could send it to a host that it must not use"
-            self._choices[key] = obstacle, nodes
-        obstacle, nodes = self._choices[key]
-        if not obstacle and nodes == {server.node} and not self._promises.catalog.scheduler.allow_resize_to_same_host:
-            return "only its own host would take it, and allow_resize_to_same_host is off"
-        return obstacle
+            self._choices[key] = obstacle, len(nodes) == 1
+        obstacle, has_one_node = self._choices[key]
+        is_stuck = has_one_node and self._allowed.lacks_another_host(server, flavor)
+        return obstacle or (NO_OTHER_HOST if is_stuck else None)
 
 
 def _obstacle(server: Server, flavor: Flavor) -> str | None:

@@ -76,3 +76,21 @@ def test_a_misplaced_server_gets_the_successor_before_the_closest_flavor(run):
     server = {"host": "lone-1", "flavor": replace(OLD, extra_specs=specs)}
     assert [move["flavor"] for move in run(LARGER, "moves", "--misplaced", **server)["moves"]] == ["new"]
     assert all("its successor new" in problem["cure"] for problem in run(LARGER, "audit", **server)["servers"])
+
+
+@pytest.mark.parametrize(
+    ("others", "same_host", "words"),
+    [
+        ("", "true", "resize it to near,"),
+        ("", "false", "with near, only its own host would take it"),
+        (f"far: {{{LARGER}}}", "false", "resize it to far,"),
+    ],
+)
+def test_the_closest_flavor_needs_another_host_unless_nova_resizes_in_place(tmp_path, others, same_host, words):
+    near = CATALOG.replace("closest: {node_class: general", "near: {node_class: lone")
+    settings = f"cloud: {{scheduler: {{allow_resize_to_same_host: {same_host}}}}}"
+    catalog = catalog_of(tmp_path, settings, f"{near}  {others}")
+    cloud = replace(desired_cloud(catalog), servers=(Server("0001", "ledger", "web", OLD, "lone-1", "lone-1"),))
+    run = flavorctl("audit", catalog.root, "--snapshot", save(tmp_path, cloud), "--format", "json", status=None)
+    [problem] = run.json["servers"]
+    assert words in problem["cure"]
