@@ -142,6 +142,13 @@ def _absent_hosts(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
             unreported -= hosts
             message = f"the cloud lacks {host_list(hosts)}, which `absent` allows"
             yield declared.finding(Problem(ABSENT_HOST, message, key="absent", part="field"))
+        live = cloud.aggregates.get(declared.name)
+        if live and declared.absent:
+            in_service = {node.host for node in cloud.nodes if node.in_service}
+            if hosts := frozenset(in_service.intersection(declared.hosts or (), declared.absent) - live.hosts):
+                message = f"it lacks {host_list(hosts)}, back in service, so other flavors and projects may land there"
+                fix = "apply the catalog now, and then audit the servers that landed there"
+                yield declared.finding(Problem(ABSENT_HOST, message, fix, "absent", "field", severity="warning"))
 
 
 def _members_differ(declared: DeclaredAggregate, listed: frozenset[str], members: frozenset[str]) -> Finding:

@@ -14,8 +14,10 @@ ABSENT_HOST = Rule(
     "absent-host",
     "note",
     "The cloud lacks a host that is listed under `absent`, so plans leave it out. When it returns it is in no "
-    "aggregate, and so open to any flavor, until the next apply.",
-    "when it returns, keep its compute service disabled until you have run apply",
+    "aggregate, and so open to any flavor, until the next apply. It is a warning if the host is in service "
+    "meanwhile.",
+    "set enable_new_services = false in the controllers' nova.conf, so that it returns disabled, and enable it after "
+    "an apply",
     judges_hosts=True,
 )
 UNKNOWN_PROJECT = Rule(

@@ -69,3 +69,13 @@ def test_import_into_keeps_the_absent_host(tmp_path):
     path = write_catalog(tmp_path, "aggregates: {a: {hosts: [h1, h3], absent: [h3]}}")
     flavorctl("import", "--into", path, "--snapshot", tmp_path / "cloud.json", "--aggregate", "a")
     assert set(load_catalog(path).aggregates["a"].hosts) == {"h1", "h2", "h3"}
+
+
+@pytest.mark.parametrize(
+    ("members", "enabled", "warns"), [("h1", True, True), ("h1", False, False), ("h1, h3", True, False)]
+)
+def test_a_host_that_is_back_in_service_outside_its_aggregate_gets_a_warning(tmp_path, members, enabled, warns):
+    cloud = cloud_of(tmp_path, f"aggregates: {{a: {{hosts: [{members}]}}}}")
+    cloud = replace(cloud, nodes=tuple(replace(node, enabled=enabled) for node in cloud.nodes))
+    findings = found(tmp_path, "aggregates: {a: {hosts: [h1, h3], absent: [h3]}}", cloud=cloud)
+    assert (("warning", "absent-host") in kinds(findings)) == warns
