@@ -29,6 +29,7 @@ from flavorctl.plan.changes import AggregateChange, FlavorChange, ProviderChange
 from flavorctl.plan.diff import diff
 from flavorctl.plan.unfinished import Unfinished
 from flavorctl.rules.names import NAME_COLLISION
+from flavorctl.rules.quotas import UNREGISTERED
 
 # A round adds an entry, changes its node class or projects, or writes the rest.
 _MOST_ROUNDS = 4
@@ -285,7 +286,8 @@ def _pending(cloud: Cloud, adopted: Sequence[CloudObject], exclusions: Mapping[s
 
 def _pending_for_others(before: _Version, after: _Version) -> Iterator[str]:
     yield from sorted(each.phrase for each in after.plan[1] - before.plan[1])
-    # Quotas were not read, so only the findings on flavors and aggregates are certain.
-    if errors := [found for found in lint(after.catalog, after.cloud) if found.severity == "error" and found.subject]:
+    # The cloud's quotas were not read, so a limit may only seem not to be registered.
+    findings = (found for found in lint(after.catalog, after.cloud) if found.rule != UNREGISTERED.id)
+    if errors := [found for found in findings if found.severity == "error"]:
         example = f"[{errors[0].rule}] {errors[0].message}"
         yield f"stop at {count(len(errors), 'error')} that it had before{', such as' if errors[1:] else ':'} {example}"

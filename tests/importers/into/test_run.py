@@ -208,6 +208,12 @@ def test_an_error_that_an_adopted_aggregate_causes_in_a_flavor_is_named(tmp_path
     assert "stop at 2 errors that it had before, such as [no-host]" in site.run("--format", "json").json["pending"][-1]
 
 
+def test_an_assertion_that_was_broken_before_is_named(tmp_path):
+    site = Site(tmp_path, LAB_CLOUD + CATALOG + "assertions: [{project: nobody, cannot_boot: '*'}]\n")
+    site.add(flavor("plain", GENERAL | RNG))
+    assert "stop at 1 error that it had before" in site.run("--format", "json").json["pending"][-1]
+
+
 def test_a_name_that_other_readers_take_for_a_number_gets_quotes_and_its_neighbour_none(site):
     site.add(flavor("m1.010", GENERAL | RNG, vcpus=2))
     assert site.adopt() == ['+      "010": {vcpus: 2, ram: 1GiB}']
