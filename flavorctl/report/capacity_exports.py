@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import get_args
 
-from flavorctl.report.csv_text import csv_text
+from flavorctl.report.csv_text import csv_name, csv_text
 from flavorctl.report.prometheus import Sample, gauges
 from flavorctl.simulate.capacity.classes import ClassCapacity
 from flavorctl.simulate.capacity.headroom import Headroom, Status
@@ -34,9 +34,9 @@ def capacity_csv(classes: Sequence[ClassCapacity], headrooms: Mapping[str, Headr
         for name, flavor in capacity.flavors.items():
             fit = (flavor.fit, flavor.exact, ";".join(flavor.limits), flavor.lost_to_fragmentation)
             undecided = (len(flavor.undecided), flavor.undecided_at_most)
-            rows.append((node_class, name, *fit, *undecided, *last))
+            rows.append((csv_name(node_class), csv_name(name), *fit, *undecided, *last))
         if not capacity.flavors:
-            rows.append((node_class, *[None] * (len(_COLUMNS) - 3), *last))
+            rows.append((csv_name(node_class), *[None] * (len(_COLUMNS) - 3), *last))
     return csv_text(_COLUMNS, rows)
 
 

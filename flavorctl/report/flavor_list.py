@@ -10,7 +10,7 @@ from flavorctl.catalog.declared import DeclaredFlavor
 from flavorctl.catalog.projects import current
 from flavorctl.model import Flavor
 from flavorctl.report import markdown
-from flavorctl.report.csv_text import csv_text
+from flavorctl.report.csv_text import csv_name, csv_text
 from flavorctl.report.origins import origins_json, write_origins
 from flavorctl.report.page import Page
 from flavorctl.simulate.flavor_use import FlavorUse
@@ -59,7 +59,7 @@ def list_csv(flavors: Sequence[ListedFlavor], others: Sequence[OtherFlavor] | No
     if others is not None:
         header += (*_COLUMNS_OF_USE, "declared")
         records += (_record_of_other(other) | {"declared": False} for other in others)
-    return csv_text(header, ([_joined(record.get(name)) for name in header] for record in records))
+    return csv_text(header, ([_csv_cell(name, record.get(name)) for name in header] for record in records))
 
 
 def list_markdown(flavors: Sequence[ListedFlavor], others: Sequence[OtherFlavor]) -> str:
@@ -135,10 +135,12 @@ def _record_of_other(other: OtherFlavor) -> dict[str, Any]:
     return record | {"retired": bool(other.renamed_to), "successor": other.renamed_to} | _record_of_use(other.use)
 
 
-def _joined(value: object) -> object:
+def _csv_cell(column: str, value: object) -> object:
     if isinstance(value, Mapping):
         return ";".join(f"{key}={each}" for key, each in value.items())
-    return ";".join(value) if isinstance(value, list | tuple) else value
+    cell = ";".join(value) if isinstance(value, list | tuple) else value
+    # Many flavors have a number for an id, and scripts pass that on as it is.
+    return csv_name(cell) if isinstance(cell, str) and column != "id" else cell
 
 
 def _readable_columns(flavors: Sequence[ListedFlavor]) -> dict[str, list[str]]:

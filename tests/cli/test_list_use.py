@@ -79,3 +79,12 @@ def test_unknown_is_not_zero(listed):
 def test_the_list_for_a_project_names_no_other(listed):
     for output_format in ("text", "json", "csv", "markdown"):
         assert "hr" not in listed("--project", "web", "--format", output_format).out
+
+
+def test_a_name_like_a_date_stays_text_in_csv(tmp_path):
+    classes = "node_classes: {a: {hosts: [h1], hardware: {vcpus: 4, ram: 8GiB, disk: 100}}}"
+    flavors = "flavors: {2-4-20: {id: '7', node_class: a, vcpus: 2, ram: 4GiB, projects: ['007']}}"
+    path = write_catalog(tmp_path, classes, flavors)
+    [row] = csv.DictReader(flavorctl("list", path, "--format", "csv").out.splitlines())
+    assert (row["name"], row["id"], row["granted_to"]) == ("'2-4-20", "7", "'007")
+    assert "\na,'2-4-20," in flavorctl("capacity", path, "--format", "csv").out
