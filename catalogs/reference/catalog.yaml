@@ -56,9 +56,13 @@ node_classes:
     hardware: {vcpus: 48, ram: 384GiB, disk: 15000, traits: [STORAGE_DISK_SSD]}
 
 access_lists:
-  ml: [ml-research, analytics]
+  ml: [ml-research, analytics]  # also {tag: gpu}, {name: "ml-*", domain: Default} or {name: pilot, until: 2027-03-31}
 
 policy:
   require_node_class: true
   required_specs: ["hw_rng:allowed"]
   name_pattern: '[mrgi]\d\.\w+'
+
+assertions:  # tests of who can use what: a change that breaks one is refused
+  - {node_class: gpu, only: [ml]}
+  - {project: analytics, can_boot: "m1.*"}

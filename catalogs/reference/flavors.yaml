@@ -51,6 +51,7 @@ flavors:
       resources2:CUSTOM_MIG_1G_5GB: 1
   g1.vgpu:
     description: One vGPU
+    renamed_from: gpu.vgpu  # apply retires a flavor of that name, and audit advises its servers to resize
     vcpus: 4
     ram: 24GiB
     disk: 80

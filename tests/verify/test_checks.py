@@ -74,6 +74,19 @@ def test_the_host_that_has_dropped_out_of_its_isolation_is_the_one_aimed_at(cata
     assert not any("isolated" in note for note in caveats(promises, checks + more, ADMIN))
 
 
+def test_an_old_name_is_never_booted_and_asking_for_it_names_the_new_one(tmp_path):
+    catalog = catalog_of(tmp_path, LAB_CLOUD, CLASSES.replace("small: {", "small: {renamed_from: old, "))
+    with pytest.raises(InputError) as refusal:
+        chosen_flavors(catalog, ["old"])
+    assert refusal.value.fix == "did you mean small?"
+    cloud = desired_cloud(catalog)
+    others = {"old": Flavor("old", 1, 256, 1, public=False), "by-hand": Flavor("by-hand", 1, 512, 1)}
+    promises = Promises(catalog, replace(cloud, flavors=cloud.flavors | others))
+    checks = plan_checks(promises, chosen_flavors(catalog, []), ADMIN, {})
+    booted = {check.flavor for check in checks + isolation_checks(promises, checks, ADMIN, {})}
+    assert booted == {*catalog.flavors, "by-hand"}
+
+
 def test_devices_in_use_are_no_room_but_a_lack_of_them_is_a_refusal(catalog):
     def busy(node):
         used = (

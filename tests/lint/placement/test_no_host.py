@@ -34,7 +34,8 @@ node_classes:
 
 
 def test_the_reference_catalog_is_clean():
-    assert lint(load_catalog(REFERENCE)) == []
+    [found] = lint(load_catalog(REFERENCE))
+    assert (found.severity, found.rule) == ("note", "assertion-not-checked")
 
 
 def test_a_catalog_that_uses_every_section_has_no_error(tmp_path):
