@@ -18,7 +18,7 @@ from flavorctl.errors import FlavorctlError
 from flavorctl.findings import Finding, has_errors, in_order
 from flavorctl.lint.run import lint_files
 from flavorctl.model import Cloud
-from flavorctl.plan.build import build_plan
+from flavorctl.plan.build import list_changes
 from flavorctl.report.check import check_json, drift_findings, verdict, write_check
 from flavorctl.report.check_metrics import check_metrics
 
@@ -96,7 +96,7 @@ def _check(
     if catalog.release != as_written.release:
         findings = lint_files(catalog)
     unfinished = Recovery(state_dir, cloud.auth_url, cloud.region).unfinished(cloud)
-    plan, of_plan = build_plan(catalog, cloud, unfinished=unfinished, with_servers=read_servers, changes_only=True)
+    plan, of_plan = list_changes(catalog, cloud, unfinished, read_servers)
     plan = planning.with_recorded_drift(plan, state_dir, session, snapshot)
     return check_cloud(catalog, cloud, plan, [*findings, *of_plan], unfinished, is_locked)
 
