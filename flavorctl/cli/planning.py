@@ -24,6 +24,7 @@ from flavorctl.model import Cloud
 from flavorctl.plan.approvals.matching import notes_on_approvals, with_approvals
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.guards import FLAGS, flag_that_waives, with_waivers
+from flavorctl.lint.successors import retires_for_a_successor
 from flavorctl.plan.only.build import select
 from flavorctl.plan.removals import EarlierCatalog, removed_since
 from flavorctl.plan.unfinished import Unfinished
@@ -114,6 +115,8 @@ def make_plan(
     if catalog.release != as_written.release:
         findings = lint_files(catalog)
     prune, notes = removed_since(pruning, catalog, cloud) if isinstance(pruning, EarlierCatalog) else (pruning, [])
+    if session and cloud.servers is None and retires_for_a_successor(catalog, cloud):
+        cloud = with_servers(session, cloud, for_moves=True)
     if only_names:
         selection = select(catalog, cloud, only_names, prune, unfinished)
         catalog, prune, unfinished = selection.catalog, selection.prune, selection.unfinished

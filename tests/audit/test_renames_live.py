@@ -72,3 +72,15 @@ def test_nova_refuses_a_successor_without_a_root_disk_as_lint_says(lab, tmp_path
     ]
     with pytest.raises(LabError, match="zero disk"):
         lab.move(lab.boot("old")["id"], "resize", flavor="diskless")
+
+
+def test_a_live_plan_judges_a_rename_by_the_servers_of_the_old_name(lab, tmp_path):
+    def warns():
+        found = flavorctl("plan", path, "--format", "json").json["findings"]
+        return "successor-resize" in [each["rule"] for each in found]
+
+    lab.create_flavor("old", disk=2)
+    path = write_catalog(tmp_path, LAB_CLOUD, "flavors: {new: {vcpus: 1, ram: 512, disk: 1, renamed_from: old}}")
+    assert not warns()
+    lab.boot("old")
+    assert warns()

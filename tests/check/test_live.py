@@ -35,7 +35,8 @@ def test_the_reference_catalog_is_quiet_after_apply_and_check_writes_nothing(lab
     assert change["drift"] and [change] == flavorctl("plan", path, "--format", "json").json["changes"]
     lab.create_flavor("rogue", extra_specs={"trait:CUSTOM_NODE_CLASS_GPU": "required"})
     lab.update_service("gen-01", status="disabled")
-    assert sorted(found["rule"] for found in check(path, 1)["findings"]) == ["foreign-flavor", "member-out-of-service"]
+    rules = sorted(found["rule"] for found in check(path, 1)["findings"])
+    assert rules == ["assertion-broken", "foreign-flavor", "member-out-of-service"]
     assert lab.accepted_hosts("rogue") == ["gpu-01", "gpu-02"]
 
 
