@@ -70,7 +70,7 @@ docs: .venv/installed
 	$(BIN)/flavorctl rules --format markdown > docs/rules.md
 	$(BIN)/python -m tests.picture > docs/plan.svg
 
-# PARTS chooses among offline, running, hspace, peers, ansible, hosts and scale.
+# PARTS chooses among offline, access, running, hspace, peers, ansible, hosts and scale.
 benchmark: .venv/installed-dev
 	$(BIN)/python -m compileall -q flavorctl
 	$(BIN)/python -m benchmarks $(PARTS)

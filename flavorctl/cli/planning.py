@@ -20,11 +20,11 @@ from flavorctl.lint.approvals import ApprovedErrors
 from flavorctl.lint.context import Context
 from flavorctl.lint.run import lint_files, lint_hosts
 from flavorctl.lint.selection import file_findings_for, lint_selected_hosts
+from flavorctl.lint.successors import retires_for_a_successor
 from flavorctl.model import Cloud
 from flavorctl.plan.approvals.matching import notes_on_approvals, with_approvals
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.guards import FLAGS, flag_that_waives, with_waivers
-from flavorctl.lint.successors import retires_for_a_successor
 from flavorctl.plan.only.build import select
 from flavorctl.plan.removals import EarlierCatalog, removed_since
 from flavorctl.plan.unfinished import Unfinished
