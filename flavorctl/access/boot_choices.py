@@ -166,7 +166,7 @@ def _has_dedicated_cpus(node: Node) -> bool:
 
 
 def _pin_the_cpus(judged: _JudgedRequest) -> Iterator[_Addition]:
-    """The request is then for PCPU. It also mends a flavor that Nova refuses for a thread policy without pinning."""
+    """The request is then for PCPU. Nova then also accepts a flavor with a thread policy and no pinning."""
     guest, index = judged.resources.guest, judged.index
     if guest.pinning.policy is None:
         # An image may require the trait for hyperthreading only if it pins the CPUs.
