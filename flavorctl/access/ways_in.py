@@ -56,29 +56,27 @@ class CloudAccess:
         self.scheduler = Scheduler(all_available(cloud), without_default_zone(config))
         self._index = NodeIndex(self.scheduler.cloud, self.scheduler.config)
         self._choices = BootChoices(self.scheduler)
-        self._ways_by_flavor: dict[str, tuple[WayIn, ...]] = {}
 
     @cached_property
     def every_project(self) -> ProjectSet:
         """The projects that some aggregate names, and None for all others."""
         return frozenset({None, *self.scheduler.named_projects})
 
-    def with_flavor(self, name: str) -> tuple[WayIn, ...]:
-        if name not in self._ways_by_flavor:
-            self._ways_by_flavor[name] = tuple(self._find(self.cloud.flavors[name], self._index.all))
-        return self._ways_by_flavor[name]
-
-    def onto(self, hosts: frozenset[str]) -> Iterator[WayIn]:
-        """Yield the ways onto any of these hosts, by the flavors' names. Each lists only hosts among these."""
-        return self._onto(self._index.on_hosts(hosts), None, self.cloud.flavors)
+    def with_flavor(self, name: str) -> Iterator[WayIn]:
+        return self._find(self.cloud.flavors[name], self._index.all)
 
     def onto_nodes(
         self, nodes: Collection[Node], project: str | None = None, flavors: Collection[str] | None = None
     ) -> Iterator[WayIn]:
-        """Like `onto`, but it tells an Ironic service's machines apart, and can keep to a project or some flavors."""
+        """Yield the ways onto any of these nodes, by the flavors' names. Each lists only the hosts of these nodes."""
         by_name = self._index.group_by(_node_name)
         wanted = union(by_name.get(node.root.name, 0) for node in nodes)
-        return self._onto(wanted, project, self.cloud.flavors if flavors is None else flavors)
+        for name in sorted(self.cloud.flavors if flavors is None else flavors):
+            flavor = self.cloud.flavors[name]
+            if project is None:
+                yield from self._find(flavor, wanted)
+            elif may_use(flavor, project):
+                yield from self._find(flavor, wanted, frozenset({project}))
 
     def of_project(self, project: str, flavor: str) -> Iterator[WayIn]:
         if may_use(self.cloud.flavors[flavor], project):
@@ -91,13 +89,6 @@ class CloudAccess:
     def way_round_filter(self, way: WayIn, host: str) -> str | None:
         """Say so if one of the way's hosts is undecided because it depends on a lease or an image that is not read."""
         return self._choices.way_round_filter(way.request(), self._index.on_hosts([host]))
-
-    def _onto(self, nodes: NodeSet, project: str | None, flavors: Collection[str]) -> Iterator[WayIn]:
-        for flavor in map(self.cloud.flavors.__getitem__, sorted(flavors)):
-            if project is None:
-                yield from self._find(flavor, nodes)
-            elif may_use(flavor, project):
-                yield from self._find(flavor, nodes, frozenset({project}))
 
     def _find(self, flavor: Flavor, nodes: NodeSet, projects: ProjectSet | None = None) -> Iterator[WayIn]:
         index = self._index

@@ -406,6 +406,10 @@ class Catalog:
     def is_retired(self, flavor: str) -> bool:
         return self.flavors[flavor].retired if flavor in self.flavors else flavor in self.new_names
 
+    def retired_flavors(self) -> frozenset[str]:
+        """The old names are among them."""
+        return frozenset(filter(self.is_retired, (*self.flavors, *self.new_names)))
+
     def traits_of(self, aggregate: DeclaredAggregate) -> list[str]:
         """The traits that an aggregate's hosts are given: those of its node class, and those that it lists."""
         of_class = [trait for trait, classes in self.host_traits.items() if aggregate.node_class in classes]

@@ -8,5 +8,6 @@ flavors.py               flavors that reach reserved hosts, and flavors that dri
 hosts.py                 hosts in no node class, or in no zone
 members.py               hosts of a node class that take no server
 leftover_aggregates.py   aggregates outside the catalog that close their hosts
+ending_grants.py         grants whose last day is near
 interruptions.py         an apply that has not ended, and a cell that is down
 """

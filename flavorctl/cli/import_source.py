@@ -30,7 +30,6 @@ def snapshot_source(path: Path, with_quotas: bool) -> ImportSource:
 
 
 def live_source(session: "Session", conf: NovaConf | None, with_quotas: bool) -> ImportSource:
-    from flavorctl.cloud.identity import lists_every_project
     from flavorctl.cloud.read import read_cloud
 
     with output.reading_progress() as report:
@@ -44,7 +43,7 @@ def live_source(session: "Session", conf: NovaConf | None, with_quotas: bool) ->
             if error.status != 403:
                 raise
             return _source(cloud, f"quotas, which these credentials may not read: {error.message}")
-    if not lists_every_project(session):
+    if cloud.projects_cut_short:
         left_behind.append("the quotas of the projects that Keystone left off its list, which `list_limit` cuts short")
     return _source(replace(cloud, quotas=quotas), *left_behind)
 
@@ -54,7 +53,7 @@ def with_granted_projects(cloud: Cloud, session: "Session") -> Cloud:
 
     flavors = (*cloud.flavors.values(), *(entry.new for entry in recorded_replaces(cloud).flavors))
     granted = {project for flavor in flavors for project in flavor.projects}
-    if granted - cloud.projects.keys():  # deleted, or left off a list that Keystone cut short
+    if cloud.projects_cut_short and granted - cloud.projects.keys():
         return replace(cloud, projects={**cloud.projects, **read_projects(session, granted - cloud.projects.keys())})
     return cloud
 

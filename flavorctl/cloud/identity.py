@@ -87,10 +87,6 @@ def _projects(
     }
 
 
-def lists_every_project(session: Session) -> bool:
-    return not list_projects(session).is_cut_short
-
-
 def _look_up(session: Session, name_or_id: str) -> list[ProjectBody]:
     named, _ = list_collection(session, "projects", list[ProjectBody], f"name={segment(name_or_id)}")
     if named:

@@ -8,11 +8,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
-from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.nodes import class_hosts
 from flavorctl.findings import Finding
 from flavorctl.lint.context import Context
-from flavorctl.model import Cloud
 from flavorctl.plan.approvals.digests import PlacementApprovals, to_lose_every_host
 from flavorctl.plan.approvals.matching import approval_line, approval_of, without_reason
 from flavorctl.plan.declarations import Declarations, declarations_of
@@ -58,10 +56,10 @@ class ApprovedErrors:
 
     def _needed(self, found: Finding) -> list[Approval]:
         allow, names = self._named_by_approvals(found)
-        if not all(name in self._desired.flavors for name in names):
+        if not all(name in self._context.after_apply.flavors for name in names):
             return []
         if allow == "no-host":
-            return [to_lose_every_host(name, self._declarations, self._desired) for name in names]
+            return [to_lose_every_host(name, self._declarations, self._context.after_apply) for name in names]
         return [
             self._placement.to_reach(name, hosts)
             for name in names
@@ -70,19 +68,14 @@ class ApprovedErrors:
         ]
 
     @cached_property
-    def _desired(self) -> Cloud:
-        """The cloud that a plan aims at. Lint's own presumes the members and grants that others are to add."""
-        return desired_cloud(self._catalog, self._context.existing, prune=self._context.prune)
-
-    @cached_property
     def _declarations(self) -> Declarations:
         return declarations_of(self._catalog)
 
     @cached_property
     def _placement(self) -> PlacementApprovals:
-        return PlacementApprovals(self._declarations, self._desired)
+        return PlacementApprovals(self._declarations, self._context.after_apply)
 
     @cached_property
     def _exclusive_hosts(self) -> dict[str, frozenset[str]]:
         exclusive = {name: each for name, each in self._catalog.node_classes.items() if each.exclusive}
-        return class_hosts(exclusive, self._desired)
+        return class_hosts(exclusive, self._context.after_apply)

@@ -94,7 +94,7 @@ def _findings_without_cloud(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]
 
 def _judge(catalog: Catalog, cloud: Cloud, joining: Mapping[str, Sequence[Node]] | None = None) -> AssertionJudge:
     cloud = with_hardware(cloud, declared_hardware(catalog.node_classes, cloud))
-    retired = set(filter(catalog.is_retired, (*catalog.flavors, *catalog.new_names)))
+    retired = catalog.retired_flavors()
     flavor_classes = {name: declared.node_classes for name, declared in catalog.flavors.items()}
     return AssertionJudge(cloud, catalog.scheduler, catalog.node_classes, retired, flavor_classes, joining)
 

@@ -17,18 +17,17 @@ from flavorctl.catalog.declared import (
     BootAssertion,
     Catalog,
     ClassAssertion,
-    Declared,
     DeclaredAggregate,
     DeclaredFlavor,
     ProjectRef,
     matches_any,
 )
 from flavorctl.catalog.nodes import PlaceholderNode, class_nodes
+from flavorctl.catalog.projects import granting_refs
 from flavorctl.nova.resizing import may_use
 from flavorctl.spelling import typo_for
 
 _PROJECT_ID = re.compile(r"[0-9a-f-]{32,36}")
-_GLOB = re.compile(r"[*?[]")
 
 
 class NotChecked(NamedTuple):
@@ -82,30 +81,32 @@ class OfflineJudge:
             yield from (self._on_unknown_name(declared, failure) for failure in failures)
             return
         names = flavors_matching(declared.flavors, self._catalog.flavors)
-        doubt = self._doubt_about_grants(declared.project, names)
-        yield from (self._on_boot_failure(declared, failure, doubt) for failure in failures)
-        if not failures and (doubt := doubt or self._doubt_about_zone(declared.zone)):
-            yield doubt
+        unchecked = self._unknown_grants(declared.project, names)
+        yield from (self._on_boot_failure(declared, failure, unchecked) for failure in failures)
+        if not failures and (unchecked := unchecked or self._unknown_zone_members(declared.zone)):
+            yield unchecked
         elif not failures and declared.can_boot:
             classes = {each for name in names for each in self._catalog.flavors[name].node_classes}
             if unknown := classes & self._classes_without_known_hosts:
                 yield _unknown_members(min(unknown))
 
-    def _on_boot_failure(self, declared: BootAssertion, failure: AssertionFailure, doubt: NotChecked | None) -> _Result:
+    def _on_boot_failure(
+        self, declared: BootAssertion, failure: AssertionFailure, unchecked: NotChecked | None
+    ) -> _Result:
         if not declared.can_boot:
             is_open_to_all = all(way.flavor.public for way in failure.ways)
-            return doubt if doubt and is_open_to_all else self._unless_hosts_may_be_closed(failure)
+            return unchecked if unchecked and is_open_to_all else self._unless_hosts_may_be_closed(failure)
         if failure.flavor is None:
             return failure
-        if doubt:
-            return doubt
+        if unchecked:
+            return unchecked
         if not may_use(self._judge.cloud.flavors[failure.flavor], self._judge.directory.id_of(declared.project)):
             return failure
         if failure.kind == "undecided":
             return NotChecked(failure.message, f"{failure.fix}; or lint with --snapshot")
         classes = self._catalog.flavors[failure.flavor].node_classes
-        if doubt := self._doubt_about_zone(declared.zone):
-            return doubt
+        if unchecked := self._unknown_zone_members(declared.zone):
+            return unchecked
         if not (classes or declared.zone) or self._catalog.aggregates_without_hosts():
             return NotChecked(f"the cloud may have more hosts, but on those that the catalog lists, {failure.message}")
         return failure
@@ -130,7 +131,7 @@ class OfflineJudge:
         fix = f"did you mean {near}? If it is another project, write {{name: {name}}}"
         return AssertionFailure("matches_nothing", field, f"the catalog names no {kind} {name}", fix)
 
-    def _doubt_about_grants(self, project: ProjectRef, flavor_names: Iterable[str]) -> NotChecked | None:
+    def _unknown_grants(self, project: ProjectRef, flavor_names: Iterable[str]) -> NotChecked | None:
         directory = self._judge.directory
         flavors = [self._catalog.flavors[name] for name in flavor_names]
         if theirs := [
@@ -167,7 +168,7 @@ class OfflineJudge:
 
         return [grant for grant in self._granted if grant.label not in labels and may_be_one(grant)]
 
-    def _doubt_about_zone(self, zone: str | None) -> NotChecked | None:
+    def _unknown_zone_members(self, zone: str | None) -> NotChecked | None:
         """A host that the catalog gives no zone may have one in the cloud, and unlisted hosts may be in any."""
         if zone is None:
             return None
@@ -191,8 +192,7 @@ class OfflineJudge:
 
     @cached_property
     def _granted(self) -> list[ProjectRef]:
-        owners: tuple[Declared, ...] = (*self._catalog.flavors.values(), *self._catalog.aggregates.values())
-        return self._in_force(dict.fromkeys(ref for owner in owners for ref in owner.projects))
+        return self._in_force(granting_refs(self._catalog))
 
     @cached_property
     def _project_names(self) -> set[str]:
@@ -218,7 +218,7 @@ def _typo(name: str, known: Iterable[str], shortest: int = 5) -> str | None:
 
 
 def _has_plain_name(ref: ProjectRef) -> bool:
-    return ref.name is not None and not (_GLOB.search(ref.name) or _PROJECT_ID.fullmatch(ref.name))
+    return ref.name is not None and not (ref.has_glob or _PROJECT_ID.fullmatch(ref.name))
 
 
 def _may_overlap(one: ProjectRef, other: ProjectRef) -> bool:
@@ -231,6 +231,6 @@ def _may_overlap(one: ProjectRef, other: ProjectRef) -> bool:
         _PROJECT_ID.fullmatch(other.name)
     ):
         return True
-    if _GLOB.search(one.name) and _GLOB.search(other.name):
+    if one.has_glob and other.has_glob:
         return True
     return fnmatch.fnmatchcase(one.name, other.name) or fnmatch.fnmatchcase(other.name, one.name)

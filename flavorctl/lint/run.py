@@ -102,14 +102,12 @@ def lint_hosts(catalog: Catalog, existing: Cloud | None = None, *, prune: Prune 
         has_placement = bool(catalog.flavors and catalog.aggregates)
         message = "placement was not checked, as part of the catalog could not be read"
         return [finding(NOT_CHECKED, catalog.locate("version"), message)] if has_placement else []
-    ignoring = Ignoring(catalog)
-    findings = ignoring.shown(
-        at_their_cause(catalog, _check_hosts(Context(catalog, existing, prune)), _check_files(catalog))
-    )
+    ignoring, context = Ignoring(catalog), Context(catalog, existing, prune)
+    findings = ignoring.shown(at_their_cause(catalog, _check_hosts(context), _check_files(catalog)))
     if catalog.approvals:
         from flavorctl.lint.approvals import ApprovedErrors  # It loads the guards, which most runs do not need.
 
-        findings = ApprovedErrors(Context(catalog, existing, prune)).waived(findings)
+        findings = ApprovedErrors(context).waived(findings)
     # Without a cloud nothing can be said, since the cloud's hosts may have the fault that the declared ones lack.
     if existing and not catalog.findings and not has_errors(findings) and ignoring.unused():
         contexts = (Context(catalog), Context(catalog, existing, not prune))

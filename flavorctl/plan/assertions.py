@@ -29,11 +29,11 @@ def refuse_broken_assertions(plan: Plan, cloud: Cloud) -> None:
     if plan.undoes:
         refuse_undo_that_breaks_assertions(declarations, cloud, declarations, after)
         return
-    judge = _judge(declarations, after)
+    judge = assertion_judge(declarations, after)
     failures = [(each, failure) for each in declarations.assertions for failure in _failures(judge, each)]
     if any(failure.empty_classes for _, failure in failures):
         # Lint lets a class wait for its hosts. That stops the plan only if it takes a flavor's last hosts away itself.
-        now = _judge(declarations, cloud)
+        now = assertion_judge(declarations, cloud)
         failures = [
             (each, failure)
             for each, failure in failures
@@ -52,7 +52,7 @@ def refuse_undo_that_breaks_assertions(
     """
     if not applied.assertions:
         return []
-    now, after = _judge(applied, existing), _judge(restored, desired)
+    now, after = assertion_judge(applied, existing), assertion_judge(restored, desired)
     added, notes = [], []
     for assertion in applied.assertions:
         if not (failures := _failures(after, assertion)):
@@ -68,7 +68,7 @@ def refuse_undo_that_breaks_assertions(
     return notes
 
 
-def _judge(declarations: Declarations, cloud: Cloud) -> AssertionJudge:
+def assertion_judge(declarations: Declarations, cloud: Cloud) -> AssertionJudge:
     cloud = with_class_hardware(declarations, cloud)
     classes, of_flavors = declarations.node_classes, declarations.flavor_classes
     return AssertionJudge(cloud, declarations.scheduler, classes, declarations.retired, of_flavors)

@@ -48,7 +48,7 @@ def declarations_of(catalog: Catalog) -> Declarations:
         catalog.scheduler,
         classes,
         {name: declared.node_classes for name, declared in catalog.flavors.items()},
-        frozenset(filter(catalog.is_retired, (*catalog.flavors, *catalog.new_names))),
+        catalog.retired_flavors(),
         frozenset(name for name, declared in catalog.aggregates.items() if not declared.manage_hosts),
         said_public=_names_with_value(catalog.flavors.values(), "public", True),
         said_unpinned=frozenset(name for name, declared in catalog.flavors.items() if _says_no_class(declared)),

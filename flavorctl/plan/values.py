@@ -36,7 +36,7 @@ class Effect:
 
 
 class Approval(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Leave to make one guarded change to one object. The fields are those of an entry of a catalog's `approvals`."""
+    """Permission for one guarded change to one object. The fields are those of an entry under `approvals`."""
 
     allow: str
     """The guard's flag, without --allow-."""

@@ -11,13 +11,11 @@ from flavorctl.plan.values import Plan
 from flavorctl.report import diff, markdown
 from flavorctl.report.findings import severity_counts
 from flavorctl.report.guards import approved_in_markdown, missing_approvals_in_markdown, refusals_in_markdown
-from flavorctl.report.markdown import code
-from flavorctl.report.page import visible
+from flavorctl.report.markdown import MAX_LINE_LENGTH, code, truncated
 from flavorctl.report.people import PeopleRow, access_rows, server_rows
 
 # GitHub takes 65,536 characters. Bytes are counted here, and some room is left for a pipeline's own words.
 MAX_BYTES = 60_000
-_MAX_LINE_LENGTH = 600
 _KEPT_FOR_CHANGES = 14_000
 """This also covers the headings, and the small sections."""
 _SMALL_SECTION = 600
@@ -34,13 +32,13 @@ class _Section(NamedTuple):
 
 def plan_comment(plan: Plan | None, findings: Sequence[Finding]) -> str:
     """Users' text appears only in code spans and blocks, where it neither renders nor mentions anyone."""
-    title = f"{diff.subject(plan, lambda text: code(_truncated(text)))}: {diff.summary(plan)}" if plan else "No plan"
+    title = f"{diff.subject(plan, lambda text: code(truncated(text)))}: {diff.summary(plan)}" if plan else "No plan"
     verdict = f"**Nothing can be applied: {severity_counts(findings)}.**\n\n" if has_errors(findings) else ""
     comment = f"## {title}\n\n{verdict}"
     ordered = sorted(findings, key=lambda found: _SEVERITIES.index(found.severity))
     sections = [_Section(f"Findings: {severity_counts(findings)}", list(map(_finding, ordered)), 15_000)]
     if plan:
-        notes = _Section("Notes", [f"- {code(_truncated(note))}\n" for note in diff.notes(plan)], 3_000)
+        notes = _Section("Notes", [f"- {code(truncated(note))}\n" for note in diff.notes(plan)], 3_000)
         sections = [*_effect_sections(plan), *sections, notes]
     # Each section gives up the same share of its room if together they would leave none for the changes.
     wanted = sum(min(each.room, len("".join(each.blocks).encode())) for each in sections)
@@ -57,11 +55,6 @@ def _effect_sections(plan: Plan) -> Iterator[_Section]:
         yield _Section("Approved", list(approved_in_markdown(plan)), 3_000)
     yield _people("Access", ("Projects", "Change"), access_rows(plan.people))
     yield _people("Running servers", ("Change", "Servers"), server_rows(plan.people))
-
-
-def _truncated(text: str) -> str:
-    text = visible(text)  # An escaped character is several.
-    return text if len(text) <= _MAX_LINE_LENGTH else text[:_MAX_LINE_LENGTH] + "..."
 
 
 def _fitting(blocks: Sequence[str], room: int) -> tuple[list[str], str]:
@@ -85,7 +78,7 @@ def _written(section: _Section, share: float) -> str:
 
 def _placement(plan: Plan) -> _Section:
     rows = [
-        markdown.row((code(_truncated(listing(flavors, 8))), code(_truncated(diff.effect_text(plan, effect)))))
+        markdown.row((code(truncated(listing(flavors, 8))), code(truncated(diff.effect_text(plan, effect)))))
         for flavors, effect in diff.grouped_effects(plan)
     ]
     as_far_as_known = ", as far as the catalogs tell" if isinstance(plan, CatalogDiff) else ""
@@ -96,13 +89,13 @@ def _placement(plan: Plan) -> _Section:
 
 def _people(title: str, header: Sequence[str], rows: Sequence[PeopleRow]) -> _Section:
     cells = ((subject, text) for subject, lines in rows for text, _ in lines)
-    blocks = [markdown.row(code(_truncated(cell)) for cell in row) for row in cells]
+    blocks = [markdown.row(code(truncated(cell)) for cell in row) for row in cells]
     return _Section(title, blocks, 4_000, markdown.table(header, ()))
 
 
 def _finding(found: Finding) -> str:
     head = f"{found.location}: {found.severity} [{found.rule}]"
-    return markdown.fence(map(_truncated, (head, f"  {found.message}", f"  fix: {found.suggestion}")), "text")
+    return markdown.fence(map(truncated, (head, f"  {found.message}", f"  fix: {found.suggestion}")), "text")
 
 
 def _change(plan: Plan, group: Sequence[Change]) -> str:
@@ -116,7 +109,7 @@ def _change(plan: Plan, group: Sequence[Change]) -> str:
     lines = [f"{'!' if change.action == 'update' else diff.SIGNS[change.action]} {title}{sizes}"]
     lines += [f"{sign.replace('~', '!')}     {text}" for sign, text in diff.lines(plan, change)]
     lines += [f"#     {remark}" for remark in diff.remarks(change)]
-    return "".join(_truncated(visible(line)) + "\n" for line in lines)
+    return "".join(truncated(line) + "\n" for line in lines)
 
 
 def _changes(plan: Plan, room: int) -> str:
@@ -127,6 +120,6 @@ def _changes(plan: Plan, room: int) -> str:
         is_provider = change.kind == "provider"
         key = (*diff.lines(plan, change), *diff.remarks(change)) if is_provider else (change.kind, change.name)
         groups.setdefault(key, []).append(change)
-    kept, more = _fitting([_change(plan, group) for group in groups.values()], room - 2 * _MAX_LINE_LENGTH)
+    kept, more = _fitting([_change(plan, group) for group in groups.values()], room - 2 * MAX_LINE_LENGTH)
     block = markdown.fence("".join(kept).splitlines(), "diff")
     return f"### {count(len(plan.changes), 'change')}\n\n{block}{more}" if plan.changes else ""

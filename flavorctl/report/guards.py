@@ -9,7 +9,6 @@ from flavorctl.plan.values import Guard, Plan
 from flavorctl.report import markdown
 from flavorctl.report.page import Page
 
-_MAX_MESSAGE_LENGTH = 600
 _LINES_PER_BLOCK = 20
 
 
@@ -51,7 +50,7 @@ def approved_in_markdown(plan: Plan) -> Iterator[str]:
 
 
 def _code(text: str) -> str:
-    return markdown.code(text if len(text) <= _MAX_MESSAGE_LENGTH else text[:_MAX_MESSAGE_LENGTH] + "...")
+    return markdown.code(markdown.truncated(text))
 
 
 def _with_approvals(plan: Plan) -> list[Guard]:

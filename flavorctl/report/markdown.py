@@ -5,6 +5,14 @@ from collections.abc import Iterable, Sequence
 
 from flavorctl.report.page import visible
 
+MAX_LINE_LENGTH = 600
+
+
+def truncated(words: str) -> str:
+    """Shorten one line of a pull-request comment."""
+    words = visible(words)  # An escaped character is several.
+    return words if len(words) <= MAX_LINE_LENGTH else words[:MAX_LINE_LENGTH] + "..."
+
 
 def text(words: str) -> str:
     """Escape prose. GitHub still turns an @name or #12 into a link, so put those in `code`."""

@@ -181,6 +181,7 @@ def test_the_ways_agree_with_asking_about_every_project_and_request(declared):
         config = config if declared else SchedulerConfig()
         access, scheduler = CloudAccess(a_cloud, config), Scheduler(all_available(a_cloud), config)
         some_hosts = frozenset({"h1", "h2", "h5"})
+        onto_some = list(access.onto_nodes([node for node in a_cloud.nodes if node.host in some_hosts]))
         for (name, a_flavor), project in itertools.product(a_cloud.flavors.items(), PROJECTS):
             stands_for = project if project in access.every_project or not a_flavor.public else None
             outcomes = [scheduler.place(boot) for boot in every_request(a_flavor, project)]
@@ -189,7 +190,7 @@ def test_the_ways_agree_with_asking_about_every_project_and_request(declared):
             for found, among in (
                 (list(access.of_project(project, name)), a_cloud.hosts),
                 ([way for way in access.with_flavor(name) if stands_for in way.projects], a_cloud.hosts),
-                ([w for w in access.onto(some_hosts) if w.flavor is a_flavor and stands_for in w.projects], some_hosts),
+                ([w for w in onto_some if w.flavor is a_flavor and stands_for in w.projects], some_hosts),
             ):
                 assert {host for way in found for host in way.hosts} == possible & among, seed
                 assert {host for way in found for host in way.hosts - way.undecided} == accepted & among, seed

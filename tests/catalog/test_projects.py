@@ -12,8 +12,8 @@ from flavorctl.catalog import dates
 from flavorctl.catalog.declared import ProjectRef
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.projects import ProjectDirectory
+from flavorctl.check import ending_grants
 from flavorctl.cloud.snapshot import dump_snapshot
-from flavorctl.lint import ending_grants
 from flavorctl.model import Project
 from flavorctl.nova.metadata import admitted_projects
 from tests.builders.lint_cases import found, kinds, no_errors, only, underlined

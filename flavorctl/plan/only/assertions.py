@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from flavorctl.access.assertions import AssertionJudge, assertion_of
+from flavorctl.access.assertions import assertion_of
 from flavorctl.catalog.declared import BootAssertion, Catalog, ClassAssertion
 from flavorctl.model import Cloud
 from flavorctl.phrases import listing
-from flavorctl.plan.assumptions import with_class_hardware
+from flavorctl.plan.assertions import assertion_judge
 from flavorctl.plan.declarations import declarations_of
 
 
@@ -16,7 +16,9 @@ def assertions_that_wait(
     """Their flavor, zone or class's hosts exist neither now nor after the part, and they hold after a full apply."""
     if not whole.assertions:
         return []
-    now, between, at_the_end = _judge(part, existing), _judge(part, partial), _judge(whole, full)
+    of_part = declarations_of(part)
+    now, between = assertion_judge(of_part, existing), assertion_judge(of_part, partial)
+    at_the_end = assertion_judge(declarations_of(whole), full)
 
     def waits(declared: ClassAssertion | BootAssertion) -> bool:
         assertion = assertion_of(declared)
@@ -25,12 +27,6 @@ def assertions_that_wait(
         return lacks_its_object and not (at_the_end.missing_project(assertion) or at_the_end.failures(assertion))
 
     return list(filter(waits, whole.assertions))
-
-
-def _judge(catalog: Catalog, cloud: Cloud) -> AssertionJudge:
-    declared = declarations_of(catalog)
-    cloud = with_class_hardware(declared, cloud)
-    return AssertionJudge(cloud, declared.scheduler, declared.node_classes, declared.retired)
 
 
 def notes_on_waiting(waiting: Sequence[ClassAssertion | BootAssertion]) -> Iterator[str]:
