@@ -6,7 +6,7 @@ PLANS ?= 100
 DIFFERENTIAL := tests/nova/scheduler/test_differential.py tests/simulate/test_differential.py
 QUICK := -m "not lab and not installs"
 
-.PHONY: install demo test test-quick test-long test-moves test-releases test-oldest-release test-oldest-python check docs benchmark
+.PHONY: install demo tutorial test test-quick test-long test-moves test-releases test-oldest-release test-oldest-python check docs benchmark
 
 install: .venv/installed
 
@@ -22,6 +22,10 @@ install: .venv/installed
 # Plans the reference catalog against a saved cloud.
 demo: .venv/installed
 	$(BIN)/flavorctl plan catalogs/reference --snapshot examples/snapshot.json
+
+# Opens a shell with a practice cloud for docs/tutorial.md, or with PAGE=drain-a-host for that page of docs/how-to.
+tutorial: .venv/installed-dev
+	@$(BIN)/python -m tests.docs.practice $(PAGE)
 
 # Every test, in two processes. Each starts a lab of its own, which is installed on first use.
 test: .venv/installed-dev
@@ -50,7 +54,7 @@ test-moves: .venv/installed-dev
 # The main job, from an empty folder and from the reference catalog, and a short differential run.
 test-oldest-release: .venv/installed-dev
 	FLAVORCTL_LAB_RELEASE=yoga FLAVORCTL_CASES=100 $(BIN)/python -m pytest $(DIFFERENTIAL) \
-		tests/test_docs.py::test_the_readme_takes_a_new_user_from_an_empty_folder_to_a_proven_cloud \
+		tests/docs/test_on_the_lab.py::test_the_readme_takes_a_new_user_from_an_empty_folder_to_a_proven_cloud \
 		tests/apply/test_live.py::test_servers_of_the_reference_catalog_land_on_their_own_class
 
 test-oldest-python: .venv/installed-dev
@@ -66,9 +70,8 @@ check: .venv/installed-dev
 	$(BIN)/lint-imports --no-cache
 
 docs: .venv/installed
-	$(BIN)/flavorctl keys --format markdown > docs/keys.md
-	$(BIN)/flavorctl rules --format markdown > docs/rules.md
-	$(BIN)/python -m tests.picture > docs/plan.svg
+	$(BIN)/python -m tests.docs.generated_pages
+	$(BIN)/python -m tests.docs.picture > docs/plan.svg
 
 # PARTS chooses among offline, access, running, hspace, peers, ansible, hosts and scale.
 benchmark: .venv/installed-dev

@@ -2,14 +2,17 @@
 
 import click
 
-from flavorctl.cli import options, output
+from flavorctl.cli import help_text, options, output
 from flavorctl.errors import InputError
 from flavorctl.report import reference
 from flavorctl.rules import all_rules
 from flavorctl.spelling import did_you_mean, nearest
 
 
-@click.command("rules")
+@click.command(
+    "rules",
+    epilog=help_text.examples({"Why does this finding matter, and how is it fixed?": "flavorctl rules no-host"}),
+)
 @click.argument("rule_id", metavar="[ID]", required=False)
 @options.output_format("markdown")
 def command(rule_id: str | None, output_format: str) -> None:

@@ -1,7 +1,6 @@
 """The docs' examples run, their links lead somewhere, and the generated pages are current."""
 
 import re
-import shlex
 import shutil
 from xml.etree import ElementTree
 
@@ -9,21 +8,12 @@ import click
 import pytest
 
 from flavorctl.cli.main import main
+from tests.docs.generated_pages import GENERATORS
+from tests.docs.pages import PAGES, blocks, commands
+from tests.docs.picture import plan_output
 from tests.driver import REPOSITORY, errors, flavorctl, lint
-from tests.picture import plan_output
 
-PAGES = [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-
-
-def commands(page):
-    lines = [line for block in blocks(page, "sh") for line in block.replace("\\\n", " ").splitlines()]
-    found = [re.search(r"(?:^|\| )flavorctl ((?:(?! [>|] ).)*)", line) for line in lines]
-    return [shlex.split(match[1], comments=True) for match in found if match]
 
 
 def needs_no_cloud(words):
@@ -71,9 +61,9 @@ def test_links(page):
             assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
 
 
-@pytest.mark.parametrize("name", ["keys", "rules"])
-def test_the_references_are_current(name):
-    assert (REPOSITORY / f"docs/{name}.md").read_text() == flavorctl(name, "--format", "markdown").out, "run make docs"
+@pytest.mark.parametrize("name", GENERATORS)
+def test_the_generated_pages_are_current(name):
+    assert (REPOSITORY / "docs" / name).read_text() == GENERATORS[name](), "run make docs"
 
 
 def test_the_picture_is_current():
@@ -81,16 +71,3 @@ def test_the_picture_is_current():
     output = re.sub(r"\x1b\[[\d;]*m", "", plan_output())
     assert "NO HOST IS LEFT" in output
     assert "".join("".join(text.text or "" for text in texts).split()) == "".join(output.split()), "run make docs"
-
-
-def test_the_readme_takes_a_new_user_from_an_empty_folder_to_a_proven_cloud(lab, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    lab.create_image("cirros")
-    for words in commands(REPOSITORY / "README.md"):
-        flavorctl(*words, *["--yes"] * (words[0] in ("apply", "verify")))
-    flavorctl("plan", "mycloud", "--check")
-    flavor = min(lab.flavors())
-    assert all(
-        host[:-3] in flavorctl("explain", "mycloud", flavor, "--live").out for host in lab.accepted_hosts(flavor)
-    )
-    assert lab.servers() == []

@@ -1,0 +1,1 @@
+"""What the how-to pages need beyond the end of the tutorial, with one file for each such page."""
