@@ -1,9 +1,17 @@
-"""The examples at the end of a command's help."""
+"""A command whose help ends with examples."""
+
+from typing import Any
+
+import click
 
 
-def examples(commands: dict[str, str]) -> str:
-    """Return a click epilog that shows each command line under what it is for.
+class CommandWithExamples(click.Command):
+    def __init__(self, *args: Any, examples: dict[str, str], **kwargs: Any) -> None:
+        """`examples` maps what a user wants to the command line that does it."""
+        super().__init__(*args, **kwargs)
+        self.examples = examples
 
-    click wraps no paragraph that starts with a backspace, so the lines can be pasted as they are.
-    """
-    return "\n\n".join(["Examples:", *(f"\b\n  # {purpose}\n  {line}" for purpose, line in commands.items())])
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Examples"):
+            # The lines are not wrapped, so that they can be pasted.
+            formatter.write("\n".join(f"  # {purpose}\n  {line}\n" for purpose, line in self.examples.items()))

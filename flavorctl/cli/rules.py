@@ -2,7 +2,8 @@
 
 import click
 
-from flavorctl.cli import help_text, options, output
+from flavorctl.cli import options, output
+from flavorctl.cli.help_text import CommandWithExamples
 from flavorctl.errors import InputError
 from flavorctl.report import reference
 from flavorctl.rules import all_rules
@@ -11,7 +12,8 @@ from flavorctl.spelling import did_you_mean, nearest
 
 @click.command(
     "rules",
-    epilog=help_text.examples({"Why does this finding matter, and how is it fixed?": "flavorctl rules no-host"}),
+    cls=CommandWithExamples,
+    examples={"See why a finding matters, and how it is fixed": "flavorctl rules no-host"},
 )
 @click.argument("rule_id", metavar="[ID]", required=False)
 @options.output_format("markdown")

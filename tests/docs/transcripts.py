@@ -75,7 +75,7 @@ def check(result):
 def is_shown(output, shown):
     """Lines may break elsewhere, since the text that varies does not always have the same length."""
     output, shown = (VARYING.sub("*", " ".join(text.split())) for text in (output, shown))
-    parts = (re.escape(part.strip()) for part in shown.split("..."))
+    parts = (re.escape(part.strip()) for part in (shown or "...").split("..."))
     return bool(re.fullmatch(".*?".join(parts), output))
 
 
