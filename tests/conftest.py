@@ -47,7 +47,8 @@ def plain_environment(monkeypatch, state_homes):
 def pauses(monkeypatch):
     """The seconds that flavorctl asked `time.sleep` for. Each such pause lasts just long enough for others to run.
 
-    The exception is the login, which waits up to a second for Keystone's clock when a token is about to expire.
+    The exceptions are a child process, and the login, which waits up to a second for Keystone's clock when a token is
+    about to expire.
     """
     requested, really_sleep = [], time.sleep
 
@@ -70,7 +71,7 @@ def lab_root():
 
 @pytest.fixture
 def lab(lab_root, monkeypatch, tmp_path_factory):
-    """An empty, default lab, and an environment that names it as the only cloud."""
+    """An empty, default lab, and an environment that names it as the only cloud, with a temporary state folder."""
     with sharing.borrowed(lab_root) as lab:
         environ = lab.environ() | {"XDG_STATE_HOME": str(tmp_path_factory.mktemp("state"))}
         for name in os.environ.keys() - environ.keys():

@@ -1,4 +1,12 @@
-"""A loopback proxy in front of the lab that records a client's requests and makes chosen ones fail."""
+"""A loopback proxy in front of the lab that records a client's requests and makes chosen ones fail.
+
+It rewrites the service catalog and every link, so all of a client's traffic passes through it. `Lab` goes round it.
+
+A fault is an HTTP status, an `Answer`, an `Edit`, DROP (close before forwarding), DROP_REPLY (the cloud acts, and the
+client never hears) or HANG (no answer until `clear` or the test's end). `Proxy.hook` may be set to a function from an
+`Exchange` to a fault or None. `Proxy.requests` lists every exchange, and `Proxy.most_at_once` is the highest number of
+requests in flight.
+"""
 
 import contextlib
 import json
@@ -40,6 +48,7 @@ class Exchange:
     body: bytes = field(repr=False)
     fault: int | str | Answer | Edit | None = None
     status: int | None = None
+    """The cloud's status, or None if the request was not forwarded."""
 
     @property
     def is_bookkeeping(self):
@@ -120,6 +129,10 @@ class Proxy:
             self._rules, self._callbacks, self._written = [], {}, 0
 
     def inject(self, fault, method=None, path="", *, service=None, writes=False, times=1, skip=0, bookkeeping=False):
+        """Let `skip` matching requests pass, and fail the next `times`, or with None all. `path` is searched for.
+
+        `bookkeeping` chooses between flavorctl's own records and the rest. `hook` and `fail_randomly` see both.
+        """
         seen = 0
 
         def rule(request):
