@@ -1,15 +1,14 @@
-"""Write the references of keys and rules: for a terminal, as JSON, and as the pages in docs/."""
+"""Write the reference of keys: for a terminal, as JSON, and as docs/keys.md."""
 
 import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from flavorctl.findings import Rule
 from flavorctl.nova.keys.known import validation
 from flavorctl.nova.keys.records import Key
 from flavorctl.nova.releases import DEFAULT_RELEASE, release_label
 from flavorctl.report import markdown
-from flavorctl.report.page import SEVERITY_STYLES, Page
+from flavorctl.report.page import Page
 
 _SCOPES = {"flavor": "Extra specs", "aggregate": "Aggregate metadata"}
 _VALIDATION = {
@@ -89,30 +88,3 @@ def keys_markdown(keys: Sequence[Key]) -> str:
 
 def _is_wrongly_refused(key: Key) -> bool:
     return DEFAULT_RELEASE.has(key) and not key.dead and validation(key, DEFAULT_RELEASE) == "refused"
-
-
-def rule_json(rule: Rule) -> dict[str, str]:
-    return {"id": rule.id, "severity": rule.severity, "summary": rule.summary, "cure": rule.fix}
-
-
-def write_rules(page: Page, rules: Sequence[Rule], in_full: bool) -> None:
-    for rule in rules:
-        page.line((rule.id, "bold"), " ", (rule.severity, SEVERITY_STYLES[rule.severity]))
-        page.paragraph(rule.summary, indent=4)
-        if in_full:
-            page.paragraph(rule.fix, ("fix: ", "green"), indent=4)
-
-
-def rules_markdown(rules: Sequence[Rule]) -> str:
-    def prose(words: str) -> str:
-        return "".join(markdown.code(p) if n % 2 else markdown.text(p) for n, p in enumerate(words.split("`")))
-
-    rows = ((markdown.code(rule.id), rule.severity, prose(rule.summary), prose(rule.fix)) for rule in rules)
-    return (
-        "# Rules\n\n"
-        "An error is something that will fail, land on the wrong host or break a promise of the catalog. A warning is\n"
-        "doubtful or unused, and fails only `lint --strict`. A finding is milder than its rule where it rests on\n"
-        "something that the catalog does not declare. Ids never change; list one under `ignore` to leave its findings\n"
-        "out ([catalog.md](catalog.md#ignoring-a-rule)).\n\n"
-        "`make docs` generates this page from the data that `flavorctl rules` shows.\n\n"
-    ) + markdown.table(("Id", "Severity", "Finds", "Fix"), rows)

@@ -2,31 +2,30 @@
 
 from flavorctl.findings import Rule
 
-YAML_SYNTAX = Rule("yaml-syntax", "error", "The file is not valid YAML.", "correct the YAML at this place")
+YAML_SYNTAX = Rule("yaml-syntax", "error", "A file is not valid YAML.", "correct the YAML at this place")
 DUPLICATE_KEY = Rule(
     "duplicate-key",
     "error",
-    "A key appears twice in one mapping. Most YAML readers silently keep the last one.",
+    "A key appears twice in one mapping.",
     "remove or rename one of the two",
 )
 LIMIT_EXCEEDED = Rule(
     "limit-exceeded",
     "error",
-    "The input is past a limit on nesting, alias expansion, host ranges or families, far above any real catalog.",
-    "look for a mistake here; docs/catalog.md lists the limits",
+    "The catalog is past a limit on its size.",
+    "look for a mistake here; `flavorctl rules limit-exceeded` lists the limits",
 )
 
 BAD_INCLUDE = Rule(
     "bad-include",
     "error",
-    "An include names something that is missing, empty, unreadable, no part of a catalog or a catalog of its own, "
-    "that lies outside the git work tree, or that leads back to itself.",
+    "An `include` names something that cannot be included.",
     "correct the path, which is relative to the file that holds it",
 )
 NOT_A_ROOT = Rule(
     "not-a-root",
     "error",
-    "The file has no `version`, so it is not a whole catalog. A part is never planned or applied as the whole.",
+    "The file has no `version`, so it is not a whole catalog.",
     "name the root file that includes it; if this is the root, start it with `version: 1`",
 )
 
@@ -36,7 +35,7 @@ UNKNOWN_FIELD = Rule(
 INVALID_FIELD = Rule(
     "invalid-field",
     "error",
-    "A field's value does not fit the schema. Nothing is guessed, coerced or defaulted in its place.",
+    "A field's value has the wrong type or form.",
     "correct the value",
 )
 MISSING_FIELD = Rule("missing-field", "error", "A required field is missing.", "add the field")
@@ -44,25 +43,25 @@ MISSING_FIELD = Rule("missing-field", "error", "A required field is missing.", "
 UNDEFINED_NAME = Rule(
     "undefined-name",
     "error",
-    "A profile, node class, access list or size is used but not defined, or an override matches nothing.",
+    "A profile, node class, access list or size is used but not defined.",
     "correct the name, or define it",
 )
 DUPLICATE_NAME = Rule(
     "duplicate-name",
     "error",
-    "A name or setting is defined twice in the catalog's files.",
+    "A name or setting is defined twice in the catalog.",
     "keep one of the two definitions",
 )
 
 CLASS_LIST = Rule(
     "class-list",
     "error",
-    "A flavor lists several node classes, and one of them is exclusive or bare metal.",
+    "A flavor lists several node classes, and one is exclusive or bare metal.",
     "give that class flavors of its own",
 )
 PUBLIC_WITH_GRANTS = Rule(
     "public-with-grants",
     "error",
-    "A flavor is public and also names projects. Nova has no access list for a public flavor.",
+    "A flavor is public and also names projects.",
     "remove `public: true`, or remove the projects",
 )

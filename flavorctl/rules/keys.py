@@ -5,8 +5,7 @@ from flavorctl.findings import Rule
 MISSPELT_KEY = Rule(
     "misspelt-key",
     "error",
-    "A key is a typo for a known or declared one, lacks its namespace, or has its name in the value. Nova silently "
-    "stores most such keys, and never acts on them.",
+    "A key is a typo for a known or declared one.",
     "correct the key, or declare it under custom_keys if it is the site's own",
 )
 UNKNOWN_KEY = Rule(
@@ -18,26 +17,25 @@ UNKNOWN_KEY = Rule(
 UNDECLARED_KEY = Rule(
     "undeclared-key",
     "warning",
-    "A key is in a namespace that is not Nova's. Until it is declared, a typo in it cannot be caught.",
+    "A key is in a namespace that is not Nova's, and is not declared.",
     "declare it under custom_keys",
 )
 BARE_KEY = Rule(
     "bare-key",
     "warning",
-    "A key has no namespace, so AggregateInstanceExtraSpecsFilter matches it against aggregate metadata, and "
-    "ComputeCapabilitiesFilter against a host's capability of that name.",
+    "An extra spec has no namespace.",
     "give it a namespace",
 )
 UNAVAILABLE_KEY = Rule(
     "unavailable-key",
     "error",
-    "The declared release no longer reads a key, or does not read it yet.",
+    "The cloud's release does not read a key yet, or no longer does.",
     "remove it, or correct cloud.release",
 )
 DEPRECATED_KEY = Rule(
     "deprecated-key",
     "warning",
-    "The declared release still reads a key, but has deprecated it.",
+    "The cloud's release still reads a key, but has deprecated it.",
     "stop relying on it before an upgrade",
 )
 DEAD_KEY = Rule(
@@ -55,14 +53,14 @@ VENDOR_KEY = Rule(
 NEWER_TRAIT = Rule(
     "newer-trait",
     "warning",
-    "A standard trait is newer than the declared release. If Placement lacks it, no host is ever found.",
+    "A standard trait is newer than the cloud's release.",
     "look for it in `openstack trait list`, or use a custom trait",
 )
 
 INVALID_VALUE = Rule(
     "invalid-value",
     "error",
-    "A value is not valid for its key. Nova refuses it, ignores it, or fails when a server boots.",
+    "A value is not valid for its key.",
     "see `flavorctl keys KEY` for the values",
 )
 DOUBTFUL_VALUE = Rule(
@@ -75,20 +73,20 @@ DOUBTFUL_VALUE = Rule(
 INVALID_EXPRESSION = Rule(
     "invalid-expression",
     "error",
-    "The filters will not read a value as it looks: it matches no host, drops an operand or crashes the request.",
+    "The scheduler will not read the operator in a value as it looks.",
     "write an operator, a blank and an operand, as in '>= 5', 's!= a', '<in> a' or '<or> a <or> b'",
 )
 AT_LEAST = Rule(
     "equals-means-at-least",
     "warning",
-    "The operator = matches any number that is as large or larger.",
+    'A value uses the operator `=`, which to Nova means "at least".',
     "write >= if that is meant, or == for an equal number",
 )
 
 METADATA_PREFIX = Rule(
     "metadata-prefix",
     "error",
-    "A metadata key starts with aggregate_instance_extra_specs:. The filter looks the key up without that prefix.",
+    "A key of an aggregate starts with `aggregate_instance_extra_specs:`.",
     "keep the prefix on the flavor only",
 )
 DEAD_METADATA = Rule(
@@ -100,13 +98,13 @@ DEAD_METADATA = Rule(
 SUFFIXED_TENANT_KEY = Rule(
     "suffixed-tenant-key",
     "warning",
-    "Before 2024.2, AggregateMultiTenancyIsolation reads filter_tenant_id alone, and no key with a suffix.",
+    "A `filter_tenant_id` key has a suffix, which the release's filter ignores.",
     "list every project in filter_tenant_id too, with commas between",
 )
 
 ZERO_DISK = Rule(
     "zero-disk",
     "note",
-    "A flavor has no root disk. By Nova's default policy, members can then boot it from a volume only.",
+    "A flavor has no root disk.",
     "give it a disk, unless it is meant for boot from volume",
 )

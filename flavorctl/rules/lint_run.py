@@ -12,14 +12,13 @@ UNUSED_DEFINITION = Rule(
 UNUSED_IGNORE = Rule(
     "unused-ignore",
     "warning",
-    "An `ignore` entry hides no finding, and would hide the fault if it came back. An entry for a rule that judges "
-    "hosts is checked only with a cloud or a snapshot, and one in a file that other catalogs include is not checked.",
+    "An `ignore` entry hides no finding.",
     "remove the entry",
 )
 
 NOT_CHECKED = Rule(
     "not-checked",
     "note",
-    "Some checks could not run, so the lack of a finding proves nothing about them.",
+    "Some checks could not run.",
     "fix the errors, and lint again",
 )

@@ -5,17 +5,14 @@ from flavorctl.findings import Rule
 UNKNOWN_HOST = Rule(
     "unknown-host",
     "error",
-    "A host is not a compute service of the cloud. Aggregates take the service's host name, spelt exactly, which may "
-    "differ from the hypervisor's. A host that is out for repair may be missing if `absent` lists it.",
+    "A host is not a compute service of the cloud.",
     "use the name that `openstack compute service list --service nova-compute` shows",
     judges_hosts=True,
 )
 ABSENT_HOST = Rule(
     "absent-host",
     "note",
-    "The cloud lacks a host that is listed under `absent`, so plans leave it out. When it returns it is in no "
-    "aggregate, and so open to any flavor, until the next apply. It is a warning if the host is in service "
-    "meanwhile.",
+    "The cloud lacks a host that is listed under `absent`, so plans leave it out.",
     "set enable_new_services = false in the controllers' nova.conf, so that it returns disabled, and enable it after "
     "an apply",
     judges_hosts=True,
@@ -23,30 +20,28 @@ ABSENT_HOST = Rule(
 UNKNOWN_PROJECT = Rule(
     "unknown-project",
     "error",
-    "A project or a domain does not exist, or a project's name exists in several domains.",
+    "A project or domain does not exist, or a name is in several domains.",
     "correct the name, or add its domain",
     judges_hosts=True,
 )
 PROJECT_RULE_EMPTY = Rule(
     "project-rule-empty",
     "warning",
-    "A glob, domain or tag in a list of projects matches no project, or an optional project exists only in "
-    "another letter case.",
+    "A glob, domain or tag in a list of projects matches no project.",
     "correct it, or add `optional: true` if it may match none",
     judges_hosts=True,
 )
 PROJECT_RULE_UNCERTAIN = Rule(
     "project-rule-uncertain",
     "warning",
-    "A glob, domain or tag may take fewer projects than is meant: the snapshot has no tags, Keystone cut its list "
-    "short, or what looks like a glob is one project's name.",
+    "A glob, domain or tag may take fewer projects than is meant.",
     "make the snapshot again, raise Keystone's list_limit, or give the glob its domain",
     judges_hosts=True,
 )
 GRANT_ENDING = Rule(
     "grant-ending",
     "warning",
-    "A grant's `until` day is at most two weeks away. Only `flavorctl check` reports it.",
+    "A grant's `until` day is at most two weeks away.",
     "move `until` if the access is still needed; otherwise the first apply after that day takes it away",
 )
 TWO_ZONES = Rule(
@@ -55,15 +50,14 @@ TWO_ZONES = Rule(
 ZONE_COLLISION = Rule(
     "zone-collision",
     "error",
-    "Two availability zones are the same to MySQL, which ignores case, accents and trailing blanks. The scheduler "
-    "looks zones up there, so a boot into either lands in both.",
+    "Two availability zones differ only in case, accents or trailing blanks.",
     "spell them alike if they are one zone, and otherwise rename one",
     judges_hosts=True,
 )
 NO_PROVIDER = Rule(
     "no-provider",
     "warning",
-    "Placement has no resource provider for a compute node, so the node takes no server and adds no capacity.",
+    "Placement has no resource provider for a compute node.",
     "restart nova-compute there, which creates the provider again, and read its log if it does not",
     judges_hosts=True,
 )
@@ -77,15 +71,14 @@ UNLISTED_PROVIDER = Rule(
 RELEASE_MISMATCH = Rule(
     "release-mismatch",
     "error",
-    "The cloud's highest microversion is not that of the declared release, so lint with no cloud judges keys and "
-    "filters by the wrong release. It is a warning where flavorctl knows no release with that microversion.",
+    "The cloud does not run the release that the catalog declares.",
     "correct cloud.release",
     judges_hosts=True,
 )
 MEMBERS_DIFFER = Rule(
     "members-differ",
     "warning",
-    "An aggregate with `manage_hosts: false` has other members than it lists. Lint judges by the list.",
+    "An aggregate with `manage_hosts: false` has other members than it lists.",
     "update the list, or have the members' owner change them",
     judges_hosts=True,
 )
@@ -93,27 +86,27 @@ MEMBERS_DIFFER = Rule(
 SELECTOR_COUNT = Rule(
     "selector-count",
     "error",
-    "A selector finds more or fewer hosts than its `count`. It is a warning where one without a count finds none.",
+    "A selector finds more or fewer hosts than its `count`.",
     "check the hosts' names, traits and inventories; change count if the difference is intended",
     judges_hosts=True,
 )
 SELECTOR_UNCERTAIN = Rule(
     "selector-uncertain",
     "warning",
-    "A selector asks for a trait or resource class that Placement does not know, or meets a host that reports nothing.",
+    "A selector names something that Placement lacks, or cannot judge a host.",
     "check that nova-compute runs there and has reported to Placement, or narrow the selector by name",
     judges_hosts=True,
 )
 CLAIMED_TWICE = Rule(
     "host-in-two-classes",
     "error",
-    "A node class selects a host that another class has too, so the flavors of both would land on it.",
+    "A node class selects a host that another class has too.",
     'narrow the selector; a name, trait or resource class with ! before it, as in "!VGPU", excludes hosts',
     judges_hosts=True,
 )
 SELECTS_OWN_TRAIT = Rule(
     "selects-own-trait",
     "error",
-    "A selector asks for a trait that the catalog puts on hosts, so each apply could change what the next one selects.",
+    "A selector asks for a trait that the catalog itself puts on hosts.",
     "select by what gives those hosts the trait: their names, or what their driver reports",
 )

@@ -9,6 +9,7 @@ from flavorctl.rules import all_rules
 def test_each_rule_has_a_sentence_and_a_fix():
     for rule in all_rules().values():
         assert rule.summary.endswith(".") and rule.fix, rule.id
+        assert len(rule.summary) <= 90 and ". " not in rule.summary, "the rest belongs in the Markdown file"
 
 
 def test_a_rule_judges_hosts_exactly_if_a_check_of_hosts_imports_it():
