@@ -16,7 +16,7 @@ class Rule(NamedTuple):
     id: str
     severity: Severity
     summary: str
-    """A sentence or two on what the rule finds, and why that matters."""
+    """One sentence on what the rule finds. The rest of its text is in the Markdown file beside its module."""
     fix: str
     """The advice that is shown when a finding has no suggestion of its own."""
     judges_hosts: bool = False

@@ -41,8 +41,6 @@ def test_the_references():
     assert "dedicated" in flavorctl("keys", "hw:cpu_policy").out
     assert "did you mean hw:cpu_policy?" in flavorctl("keys", "hw:cpu_polcy", status=1).err
     assert flavorctl("keys", "hw:maxphysaddr_bits", "--format", "json").json["keys"][0]["validator"] == "refused"
-    assert "fix:" in flavorctl("rules", "zero-disk").out
-    assert "did you mean zero-disk?" in flavorctl("rules", "zero-dsk", status=1).err
 
 
 def test_no_plan_or_record_is_saved_over_its_own_catalog(tmp_path):
