@@ -40,7 +40,7 @@ def source(tmp_path_factory):
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_it_works_outside_the_checkout(source, tmp_path, origin):
+def test_it_runs_the_main_job_outside_the_checkout(source, lab, tmp_path, origin):
     requirement = f"git+file://{source[0]}"
     if origin == "wheel":
         uv("build", "-q", "--wheel", "--out-dir", tmp_path, source[0])
@@ -52,8 +52,12 @@ def test_it_works_outside_the_checkout(source, tmp_path, origin):
     assert "to create" in run(
         program, "plan", REFERENCE, "--snapshot", REPOSITORY / "examples/snapshot.json", cwd=tmp_path
     )
-    run(program, "init", "mine", cwd=tmp_path)
+    assert "Failing example" in run(program, "rules", "no-host", cwd=tmp_path)
+    run(program, "init", "mine", "--live", "--nova-conf", REPOSITORY / "tests/lab/scheduler.conf", cwd=tmp_path)
     assert "no findings" in run(program, "lint", "mine", "--strict", cwd=tmp_path)
+    run(program, "apply", "mine", "--yes", cwd=tmp_path)
+    run(program, "plan", "mine", "--check", cwd=tmp_path)
+    assert lab.accepted_hosts(min(lab.flavors()))
 
 
 def test_the_pre_commit_hook(source, tmp_path):

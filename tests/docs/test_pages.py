@@ -11,6 +11,7 @@ from flavorctl.cli.main import main
 from tests.docs.generated_pages import GENERATORS
 from tests.docs.pages import PAGES, blocks, commands
 from tests.docs.picture import plan_output
+from tests.docs.transcripts import is_shown
 from tests.driver import REPOSITORY, errors, flavorctl, lint
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -71,3 +72,16 @@ def test_the_picture_is_current():
     output = re.sub(r"\x1b\[[\d;]*m", "", plan_output())
     assert "NO HOST IS LEFT" in output
     assert "".join("".join(text.text or "" for text in texts).split()) == "".join(output.split()), "run make docs"
+
+
+@pytest.mark.parametrize("block", blocks(REPOSITORY / "CONTRIBUTING.md", "python"), ids=lambda block: block.split()[1])
+def test_the_code_that_contributors_are_shown_is_real(block):
+    path, _, code = block.removeprefix("# ").partition("\n")
+    assert is_shown((REPOSITORY / path).read_text(), f"...{code}...")
+
+
+@each_page
+def test_no_page_has_a_private_word(page):
+    """A released JSON key and a released rule id have such a word, and stay."""
+    text = page.read_text().replace("`cure`", "").replace("zone-knot", "")
+    assert re.findall(r"\b(?:cure|mend|slip|shun|knot)(?:s|e?d|ing)?\b", text, re.IGNORECASE) == []

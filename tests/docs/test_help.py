@@ -1,0 +1,47 @@
+"""Every command's help fits a terminal, and ends with examples that work."""
+
+import shlex
+import shutil
+import subprocess
+
+import click
+import pytest
+
+from flavorctl.cli.main import main
+from tests.docs import practice
+from tests.docs.generated_pages import help_of
+from tests.driver import flavorctl
+
+CONTEXT = click.Context(main)
+COMMANDS = {name: main.get_command(CONTEXT, name) for name in main.list_commands(CONTEXT)}
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_ends_with_one_or_two_examples(name):
+    examples, lines = list(COMMANDS[name].examples.values()), help_of(name).splitlines()
+    assert len(examples) in (1, 2)
+    assert all(f"flavorctl {name}" in example for example in examples)
+    assert lines[-1].strip() == examples[-1]
+    assert max(map(len, lines)) <= 80
+
+
+def test_every_example_succeeds_where_the_tutorial_ends(lab, tmp_path, monkeypatch):
+    start, environ = practice.prepare("help", lab, tmp_path)
+    preparation = """
+        flavorctl snapshot --out cloud.json
+        sed 's/gen-.01-03./gen-[01-02]/' catalog/catalog.yaml > changed.yaml
+        flavorctl apply changed.yaml --yes
+        flavorctl apply catalog --yes --record change.json
+        rm changed.yaml
+        git init -q -b main && git add -A && git -c user.name=test -c user.email=test@example.org commit -qm start
+    """
+    subprocess.run(["bash", "-ec", preparation], cwd=start, env=environ, check=True, capture_output=True)
+    # An undo changes the cloud, so apply comes last.
+    for name in sorted(COMMANDS, key=lambda name: name == "apply"):
+        for number, example in enumerate(COMMANDS[name].examples.values()):
+            monkeypatch.chdir(shutil.copytree(start, tmp_path / f"{name}-{number}"))
+            if example.startswith("flavorctl"):
+                words = shlex.split(example.partition(" > ")[0])[1:]
+                flavorctl(*words, *["--yes"] * (name in ("apply", "verify")))
+            else:
+                subprocess.run(["bash", "-ec", example], env=environ, check=True)
