@@ -28,7 +28,6 @@ tutorial: .venv/installed-dev
 	@$(BIN)/python -m tests.docs.practice $(PAGE)
 
 # Every test, in two processes. Each starts a lab of its own, which is installed on first use.
-# Every test, in two processes with a lab each.
 test: .venv/installed-dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
