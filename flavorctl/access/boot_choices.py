@@ -2,6 +2,9 @@
 
 A member chooses the image, and may upload one with any properties. Most properties only rule hosts out, as do zones
 and most hints. The few choices that open hosts are tried, each only where it could lift what stands in the way.
+
+Those are a root disk on a volume, and the image properties `trait:NAME=required`, `hw_cpu_policy=dedicated` and
+`hw_numa_nodes`. Uneven NUMA cells and an image's page size, thread policy and PCI affinity are not tried.
 """
 
 from collections import defaultdict, deque

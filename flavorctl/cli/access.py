@@ -13,6 +13,7 @@ from flavorctl.catalog.declared import ClassDefinition
 from flavorctl.catalog.nodes import declared_hardware, with_hardware
 from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.cli import inputs, options, output, sources
+from flavorctl.cli.help_text import CommandWithExamples
 from flavorctl.cli.running_cloud import Inputs, input_options, read_catalog
 from flavorctl.errors import InputError
 from flavorctl.model import Cloud, QuotaDriver, Quotas
@@ -28,7 +29,14 @@ if TYPE_CHECKING:
     from flavorctl.cloud.session import Session
 
 
-@click.command("access")
+@click.command(
+    "access",
+    cls=CommandWithExamples,
+    examples={
+        "See who can land on the hosts of a node class": "flavorctl access catalog --node-class himem",
+        "List what a project can boot, for a spreadsheet": "flavorctl access catalog --project web --format csv",
+    },
+)
 @click.option("--node-class", metavar="NAME", callback=options.not_empty, help="Only the hosts of this node class.")
 @click.option("--host", metavar="HOST", callback=options.not_empty, help="Only this host.")
 @click.option(
@@ -43,8 +51,14 @@ def command(
     """Show which projects can land on which hosts, and how.
 
     Judges every flavor of the cloud as it is, with each host empty and in service, and with whatever image a member
-    might upload. The live cloud is read unless a file is given. The catalog at PATH gives the scheduler's settings,
-    the node classes and their hardware.
+    might upload. "perhaps" marks hosts that can be neither confirmed nor ruled out. Markdown, CSV and JSON are never
+    cut short.
+
+    The live cloud is read unless a file is given. The catalog at PATH gives the scheduler's settings, the node classes
+    and their hardware. Without PATH, give --nova-conf. The classes are then those that the aggregates' node_class key
+    names.
+
+    Exits with 1 if a cell that is down hides some of the hosts.
     """
     if node_class and host:
         raise click.UsageError("give either --node-class or --host")

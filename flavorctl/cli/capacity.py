@@ -3,19 +3,36 @@
 import click
 
 from flavorctl.cli import options, output, running_cloud
+from flavorctl.cli.help_text import CommandWithExamples
 from flavorctl.cli.sources import CatalogOnHosts
 from flavorctl.simulate.lookup import find_project_id, find_zone, notes_on_project
 
 
-@click.command("capacity")
+@click.command(
+    "capacity",
+    cls=CommandWithExamples,
+    examples={
+        "Count what still fits in the live cloud": "flavorctl capacity catalog --live",
+        "Write the same as metrics for Prometheus": "flavorctl capacity catalog --live --format prometheus",
+    },
+)
 @click.option(
     "--project",
     metavar="NAME",
     callback=options.not_empty,
     help="Count for this project. Default: any that may use the flavor.",
 )
-@click.option("--zone", metavar="NAME", callback=options.not_empty, help="Count only in this availability zone.")
-@click.option("--boot-from-volume", is_flag=True, help="Count servers whose root disk is a volume.")
+@click.option(
+    "--zone",
+    metavar="NAME",
+    callback=options.not_empty,
+    help="Count only in this availability zone. Default: all zones.",
+)
+@click.option(
+    "--boot-from-volume",
+    is_flag=True,
+    help="Count servers whose root disk is a volume. Ephemeral disks and swap still take local disk.",
+)
 @options.show_all
 @options.output_format("csv", "prometheus")
 @running_cloud.input_options
@@ -29,8 +46,16 @@ def command(
 ) -> None:
     """Count how many more of each flavor fit, and check headroom.
 
-    Exits with 1 if a node class does not have its `headroom`. Without --live or --snapshot, the catalog's declared
-    hosts are used, and treated as empty. Without PATH, the live cloud is counted as it is.
+    Without --live or --snapshot, the catalog's declared hosts are used, and treated as empty. Without PATH, the live
+    cloud is counted as it is.
+
+    A resource's capacity is its total less what is reserved, times the allocation ratio. Hosts that are disabled or
+    down are left out, and a host in two classes counts in both. Quotas and retired flavors are left out. Servers are
+    taken to boot from an image that asks for nothing.
+
+    Exits with 1 if a node class does not have its `headroom`, and still writes the whole result. Headroom is judged on
+    the whole class, whatever --project, --zone and --boot-from-volume say. On a large cloud, --all also tries the
+    losses of hosts that were skipped to save time.
     """
     # These load NumPy, which --help does not need.
     from flavorctl.report.capacity import capacity_json, write_capacity

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import click
 
 from flavorctl.cli import inputs, options, output, running_cloud, sources
+from flavorctl.cli.help_text import CommandWithExamples
 from flavorctl.errors import InputError
 from flavorctl.explain.explanation import explain_request
 from flavorctl.explain.notes import HINTS_THAT_NEED_SERVERS
@@ -55,14 +56,29 @@ class _BootOptions(NamedTuple):
     volume_backed: bool
 
 
-@click.command("explain")
+@click.command(
+    "explain",
+    cls=CommandWithExamples,
+    examples={
+        "See which hosts a flavor can land on, and what rules out the others": "flavorctl explain catalog m1.large",
+        "See where a server can move": "flavorctl explain --nova-conf nova.conf --server web-1 --move live",
+    },
+)
 @click.argument("arguments", nargs=-1, type=click.Path(readable=False), metavar="[PATH] [FLAVOR]")
 @options.include_root
 @click.option("--now", is_flag=True, help="Judge the cloud as it is used at this moment, and rank the hosts.")
 @click.option(
-    "--server", metavar="ID_OR_NAME", callback=options.not_empty, help="Explain this server's own request, now."
+    "--server",
+    metavar="ID_OR_NAME",
+    callback=options.not_empty,
+    help="Explain the request that this server booted with, on the cloud as it is now. --zone, --hint and "
+    "--image-property add what an older API hides.",
 )
-@click.option("--move", type=click.Choice(("cold", "live", "evacuate")), help="Show where --server can move.")
+@click.option(
+    "--move",
+    type=click.Choice(("cold", "live", "evacuate")),
+    help="Show where --server can move. For an evacuation, its host is taken to be down.",
+)
 @click.option(
     "--resize-to", metavar="FLAVOR", callback=options.not_empty, help="Show where a resize of --server can land."
 )
@@ -70,17 +86,23 @@ class _BootOptions(NamedTuple):
     "--project",
     metavar="NAME",
     callback=options.not_empty,
-    help="Boot as this project. Default: any that may use the flavor.",
+    help="Boot as a member of this project: a name, NAME@DOMAIN or an id. Default: any that may use the flavor.",
 )
 @click.option("--zone", metavar="NAME", callback=_zone, help="Boot into this availability zone.")
-@click.option("--host", metavar="NAME", callback=options.not_empty, help="Boot on, or move to, this compute host.")
+@click.option(
+    "--host",
+    metavar="NAME",
+    callback=options.not_empty,
+    help="Boot on, or move to, this host, named as its service or hypervisor. Every filter still runs.",
+)
 @click.option(
     "--image-property",
     "image",
     multiple=True,
     metavar="KEY=VALUE",
     callback=_image_properties,
-    help="A property of the image, or its min_ram, min_disk or size. Repeatable.",
+    help="A property of the image, or its id, disk_format, min_ram (MiB), min_disk (GiB) or size (bytes). "
+    "Repeatable. Default: an image that suits the flavor.",
 )
 @click.option("--boot-from-volume", is_flag=True, help="The root disk is a volume, and takes no room on the host.")
 @options.hint
@@ -113,8 +135,12 @@ def command(
     explain [PATH] FLAVOR --now    on the cloud as it is, with the hosts ranked
     explain [PATH] --server NAME   why its boot failed, or where it can move
 
-    FLAVOR is a name or an id. --now and --server read the live cloud unless --snapshot is given. The exit status is 0
-    whenever there is an explanation, even for a request with no host.
+    FLAVOR is a name or an id. --now and --server read the live cloud unless --snapshot is given.
+
+    Each stage of the scheduler is shown with the hosts that it leaves. - marks hosts that it removes, and ? hosts that
+    cannot be judged. A "then:" line shows the result of trying the fix on the model.
+
+    The exit status is 0 whenever there is an explanation, even for a request with no host.
     """
     asked = _BootOptions(project, zone, host, image, parse_hints(hint, hints), boot_from_volume)
     if (move or resize_to) and not server:

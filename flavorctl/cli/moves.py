@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from flavorctl.cli import options, output, running_cloud
+from flavorctl.cli.help_text import CommandWithExamples
 from flavorctl.cli.named_counts import NamedCount
 from flavorctl.hostlist import expand_hosts
 from flavorctl.model import Cloud
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from flavorctl.simulate.moves.answer import MovesAnswer
 
 
-class _CommandWithHostList(click.Command):
+class _CommandWithHostList(CommandWithExamples):
     """click gives an option a fixed number of values, and --drain takes all the words up to the next option or path."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -31,13 +32,30 @@ class _CommandWithHostList(click.Command):
         return super().parse_args(ctx, words)
 
 
-@click.command("moves", cls=_CommandWithHostList)
-@click.option("--drain", multiple=True, metavar="HOST...", help="Empty these hosts. A range is as gen-[01-03].")
+@click.command(
+    "moves",
+    cls=_CommandWithHostList,
+    examples={
+        "Print a script that empties a host": "flavorctl moves catalog --drain gen-01 --format shell",
+        "Make room for three large servers in a zone": "flavorctl moves catalog --room-for m1.xlarge=3 --zone az1",
+    },
+)
+@click.option("--drain", multiple=True, metavar="HOST...", help="Empty these hosts. Write a range as 'gen-[01-03]'.")
 @click.option("--misplaced", is_flag=True, help="Clear the servers that are on hosts where the catalog forbids them.")
-@click.option("--room-for", type=NamedCount(MOST_BOOTS), metavar="FLAVOR=COUNT", help="Make room for so many boots.")
+@click.option(
+    "--room-for",
+    type=NamedCount(MOST_BOOTS),
+    metavar="FLAVOR=COUNT",
+    help="Make room for this many boots. Quotas are not checked.",
+)
 @click.option("--project", metavar="NAME", help="With --room-for: the project that boots them.")
 @click.option("--zone", metavar="NAME", help="With --room-for: the availability zone that they ask for.")
-@click.option("--as-planned", is_flag=True, help="Judge a catalog that is not applied yet. Alone, means --misplaced.")
+@click.option(
+    "--as-planned",
+    is_flag=True,
+    help="Judge a catalog that is not applied yet. Alone, it means --misplaced. The script stops for the apply, and "
+    "goes on when run with CATALOG_APPLIED=yes.",
+)
 @options.show_all
 @options.output_format("shell")
 @running_cloud.input_options
@@ -54,8 +72,15 @@ def command(
 ) -> None:
     """Plan the fewest moves that drain hosts or make room.
 
-    Prints the moves in an order that Nova can carry out, and moves nothing itself. --format shell writes a script that
-    makes them. Exits with 1 if a server or a boot finds no place.
+    Prints the moves in an order that Nova can carry out, and moves nothing itself. It reads the live cloud unless
+    --snapshot is given.
+
+    --format shell writes a bash script that makes the moves and checks each one. The script needs admin credentials and
+    python-openstackclient 6.6 or later. Three variables set its times in seconds: MOVE_TIMEOUT for one move (3600),
+    POLL_INTERVAL between two looks at a server (5), and SCHEDULER_DELAY before a move that must wait until the
+    scheduler has learnt of earlier ones (180). Keep the last above Nova's scheduler_instance_sync_interval.
+
+    Exits with 1 if a server or a boot finds no place. The plan then still has the moves that help.
     """
     from flavorctl.audit.allowed_nodes import AllowedNodes
     from flavorctl.audit.moves import MoveQuestions

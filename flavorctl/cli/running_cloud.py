@@ -19,6 +19,7 @@ from flavorctl.catalog.nodes import declared_hardware, with_hardware
 from flavorctl.cli import inputs, options, output, sources
 from flavorctl.errors import InputError
 from flavorctl.model import Cloud
+from flavorctl.nova.settings.scheduler import UNKNOWN_SETTINGS_NOTE
 from flavorctl.simulate.lookup import find_server
 from flavorctl.simulate.server_states import notes_on_servers, with_quota_use
 
@@ -57,8 +58,7 @@ def read_catalog(given: Inputs) -> tuple[Catalog, tuple[str, ...]]:
     if given.path:
         return inputs.readable_catalog(given.path), ()
     if not given.nova_conf:
-        note = "the scheduler's settings are taken to be Nova's defaults: give --nova-conf, or the PATH of a catalog"
-        return _empty_catalog({}), (note,)
+        return _empty_catalog({}), (UNKNOWN_SETTINGS_NOTE,)
     from flavorctl.nova.settings.nova_conf import read_nova_conf
 
     conf = read_nova_conf(given.nova_conf)

@@ -8,6 +8,7 @@ import click
 
 from flavorctl.catalog.nodes import without_placeholders
 from flavorctl.cli import options, output, running_cloud
+from flavorctl.cli.help_text import CommandWithExamples
 from flavorctl.cli.named_counts import NamedCount
 from flavorctl.cli.sources import CatalogOnHosts
 from flavorctl.errors import InputError
@@ -24,20 +25,31 @@ from flavorctl.simulate.what_if.scenario import (
 NamedCounts = Sequence[tuple[str, int]]
 
 
-@click.command("simulate")
+@click.command(
+    "simulate",
+    cls=CommandWithExamples,
+    examples={
+        "See whether the servers of a zone would fit elsewhere": "flavorctl simulate catalog --live --lose zone=az1",
+        "Try two more hosts": "flavorctl simulate catalog --live --add-hosts general=2 --boot m1.large=100",
+    },
+)
 @click.option("--lose", multiple=True, metavar="HOST|zone=NAME", help="Take a host or a zone for down. Repeatable.")
 @click.option(
     "--add-hosts",
     multiple=True,
     type=NamedCount(MOST_ADDED_HOSTS),
     metavar="CLASS=N",
-    help="Add empty hosts of a node class, or copies of the host of that name. Repeatable.",
+    help="Add empty copies of a node class's commonest host, or of the host of that name. They go to the zones that "
+    "need them. Repeatable.",
 )
 @click.option(
     "--boot", multiple=True, type=NamedCount(MOST_BOOTS), metavar="FLAVOR=COUNT", help="Boot servers. Repeatable."
 )
 @click.option(
-    "--project", metavar="NAME", callback=options.not_empty, help="Boot in this project, and within its quotas."
+    "--project",
+    metavar="NAME",
+    callback=options.not_empty,
+    help="Boot in this project, and within its quotas. Default: no quota applies.",
 )
 @click.option("--zone", metavar="NAME", callback=options.not_empty, help="Boot in this availability zone.")
 @click.option("--group", type=click.Choice(GROUP_POLICIES), help="Boot into one new server group with this policy.")
@@ -57,9 +69,14 @@ def command(
 ) -> None:
     """Lose hosts, add hosts and boot servers, on paper.
 
-    It does so in that order, with the catalog applied, and changes nothing in the cloud. It exits with 1 if a server
-    finds no place, and then says how many more hosts would help. Without --live or --snapshot, the catalog's declared
-    hosts are used, and treated as empty.
+    It does so in that order, with the catalog applied, and changes nothing in the cloud. The servers of lost hosts are
+    evacuated, largest first. New servers boot one at a time, in the order of the --boot options. With none of these
+    options, it shows only what is free, and how much of that no flavor can use.
+
+    Without --live or --snapshot, the catalog's declared hosts are used, and treated as empty. Without PATH, the live
+    cloud is read.
+
+    Exits with 1 if a server finds no place, and then says how many more hosts would help.
     """
     # Imported here, so that --help starts without NumPy.
     from flavorctl.report.simulation import simulation_json, write_simulation
@@ -90,7 +107,8 @@ def command(
         group_policy=group,
     )
     result = simulate(read.catalog, cloud, scenario)
-    result = replace(result, notes=(*read.notes, *lookup.notes_on_project(cloud, scenario.project), *result.notes))
+    notes = (*read.notes, *lookup.notes_on_project(cloud, scenario.project), *result.notes)
+    result = replace(result, notes=tuple(dict.fromkeys(notes)))
     if output_format == "json":
         output.show_json(simulation_json(result))
     else:

@@ -1,5 +1,6 @@
 """Report a plan of moves, for a terminal or as JSON."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -10,6 +11,7 @@ from flavorctl.model import Server
 from flavorctl.phrases import count
 from flavorctl.render.shell_script import command_line
 from flavorctl.report.page import SEVERITY_STYLES, Page, Part
+from flavorctl.report.server_table import Row, server_label, write_server_table
 from flavorctl.report.usage_bars import usage_json, write_usage_bars
 from flavorctl.simulate.moves import Move, MovePlan
 from flavorctl.simulate.moves.answer import MovesAnswer
@@ -90,7 +92,11 @@ def _write_remarks(page: Page, answer: MovesAnswer) -> None:
     if remarks:
         page.gap()
     for severity, text in remarks:
-        page.paragraph(text, (f"{severity}: ", SEVERITY_STYLES[severity]), hang=2)
+        # A command at the end of a remark gets a line of its own, which is not wrapped, so that it can be pasted.
+        prose, *command = re.split(r"(?<=:) (?=openstack )", text, maxsplit=1)
+        page.paragraph(prose, (f"{severity}: ", SEVERITY_STYLES[severity]), hang=2)
+        if command:
+            page.line(*command, indent=4)
 
 
 def _verdict(answer: MovesAnswer) -> str:
@@ -122,27 +128,22 @@ def _method(plan: MovePlan) -> str:
 def _write_table(page: Page, answer: MovesAnswer, show_all: bool) -> None:
     moves, projects = answer.plan.moves, ProjectDirectory(answer.cloud.projects)
     shown = moves if show_all else moves[:_MOST_MOVES]
-    sections: dict[str, list[list[Part]]] = defaultdict(list)
+    sections: dict[str, list[Row]] = defaultdict(list)
     for index, move in enumerate(shown):
         server = move.server
         title = "After the apply" if answer.follows_apply(index) else "Before the apply"
         to = f"{move.to_host} (likely)" if move.how == "resize" else move.to_host
-        row = [str(index + 1), _named(server), projects.label(server.project), move.from_host, to, _how(move)]
+        row: Row = [str(index + 1), server, projects.label(server.project), move.from_host, to, _how(move)]
         sections[title].append(row)
     for title, rows in sections.items():
         page.gap()
         if answer.before_apply is not None:
             page.heading(title)
-        page.table(rows, ("#", "server", "project", "from", "to", "how"), indent=2, right=(0,))
+        write_server_table(page, rows, ("#", "server", "project", "from", "to", "how"), right=(0,))
     if hidden := len(moves) - len(shown):
         late = sum(map(answer.follows_apply, range(len(shown), len(moves))))
         after_apply = f", {late:,} of them after the apply" if late else ""
         page.line((f"and {count(hidden, 'more move')}{after_apply}: --all shows them", "dim"), indent=2)
-
-
-def _named(server: Server) -> str:
-    """A snapshot may have the id in place of the name."""
-    return server.id if server.name == server.id else f"{server.id} {server.name}"
 
 
 def _how(move: Move) -> Part:
@@ -158,10 +159,10 @@ def _warnings(answer: MovesAnswer) -> Iterator[str]:
     """Give each warning once, with the numbers of the moves that it is about."""
     numbers_by_warning: dict[str, list[int]] = defaultdict(list)
     for number, move in enumerate(answer.plan.moves, 1):
-        doubts = [f"Nova may refuse the destination: {move.undecided}"] if move.undecided else []
+        risks = [f"Nova may refuse the destination: {move.undecided}"] if move.undecided else []
         if number - 1 in answer.waiting:
-            doubts.append("first wait until the scheduler has learnt of the earlier moves, as the script does")
-        for warning in (*cautions(move.server, move.how), *doubts):
+            risks.append("first wait until the scheduler has learnt of the earlier moves, as the script does")
+        for warning in (*cautions(move.server, move.how), *risks):
             numbers_by_warning[warning].append(number)
     for warning, numbers in numbers_by_warning.items():
         listed = ", ".join(map(str, numbers[:_MOST_NUMBERS]))
@@ -181,7 +182,7 @@ def _write_stuck(page: Page, plan: MovePlan, show_all: bool) -> None:
         page.paragraph(reason, indent=2)
         shown = servers if show_all else servers[:_MOST_SERVERS]
         for server in shown:
-            page.paragraph(f"{_named(server)} ({server.flavor.name}, on {server.host})", "- ", indent=4)
+            page.paragraph(f"{server_label(server)}, {server.flavor.name} on {server.host}", "- ", indent=4)
         if rest := servers[len(shown) :]:
             hosts = host_list(frozenset(server.host or "no host" for server in rest))
             page.paragraph((f"and {len(rest):,} more on {hosts}: --all shows each", "dim"), indent=4)

@@ -5,13 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from flavorctl.catalog.nodes import PlaceholderNode
 from flavorctl.hostlist import host_list
-from flavorctl.model import Server
 from flavorctl.nova.resizing import has_local_disks
 from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.phrases import count, listing
 from flavorctl.report.capacity import format_amount, resources_json
 from flavorctl.report.page import SEVERITY_STYLES, Page, Part
+from flavorctl.report.server_table import Row, server_label, write_server_table
 from flavorctl.report.usage_bars import usage_json, write_usage_bars
 from flavorctl.simulate.capacity.classes import ClassCapacity
 from flavorctl.simulate.evacuation import Evacuated, Landing, NotEvacuated
@@ -96,22 +97,26 @@ def _verdict(result: Simulation) -> Part:
     landings = _landings(result)
     undecided = sum(bool(each.undecided) for each in landings)
     without_place = len(result.stuck) + sum(each.servers for each in result.unplaced)
-    doubt = f" For {count(undecided, 'server')}, it is undecided whether the host accepts it." if undecided else ""
+    caveat = f" For {count(undecided, 'server')}, it is undecided whether the host accepts it." if undecided else ""
     if without_place:
         total = count(without_place + len(landings), "server")
-        return f"No place for {without_place:,} of {total}.{doubt}", "bold red"
+        return f"No place for {without_place:,} of {total}.{caveat}", "bold red"
     if not landings:
         return "No server needs a place.", ""
-    subject = "The server" if len(landings) == 1 else f"All {len(landings):,} servers"
+    subject = {1: "The server", 2: "Both servers"}.get(len(landings), f"All {len(landings):,} servers")
     if undecided:
-        return f"{subject} may find a place.{doubt}", "bold yellow"
+        return f"{subject} may find a place.{caveat}", "bold yellow"
     return f"{subject} {'finds' if len(landings) == 1 else 'find'} a place.", "bold green"
 
 
-def _write_rows(page: Page, rows: Sequence[Sequence[Part]], most: int | None, header: Sequence[str] = ()) -> None:
-    page.table(rows[:most], header, indent=2)
-    if hidden := len(rows[most:] if most else ()):
-        page.line((f"and {hidden:,} more: --all shows them", "dim"), indent=2)
+def _write_rows(page: Page, rows: Sequence[Sequence[Part]], most: int | None) -> None:
+    page.table(rows[:most], indent=2)
+    _write_hidden_rows(page, len(rows), most)
+
+
+def _write_hidden_rows(page: Page, rows: int, most: int | None) -> None:
+    if most and rows > most:
+        page.line((f"and {rows - most:,} more: --all shows them", "dim"), indent=2)
 
 
 def _write_hosts_needed(page: Page, result: Simulation, most: int | None) -> None:
@@ -138,7 +143,8 @@ def _new_host_rows(hosts: Sequence[NewHost]) -> list[list[Part]]:
         for provider in providers(node):
             totals.update({name: inventory.total for name, inventory in provider.inventories.items()})
         sizes = ", ".join(f"{name} {format_amount(name, totals[name])}" for name in sorted(totals, reverse=True))
-        rows.append([kind, f"{count(number, 'host')} in {zone}", f"like {node.host}: {sizes or 'of unknown size'}"])
+        model = "as declared" if isinstance(node, PlaceholderNode) else f"like {node.host}"
+        rows.append([kind, f"{count(number, 'host')} in {zone}", f"{model}: {sizes or 'of unknown size'}"])
     return rows
 
 
@@ -157,10 +163,6 @@ def _rows_despite_more_hosts(result: Simulation, needed: HostsNeeded) -> Iterato
         yield [f"{each.servers:,} of {each.flavor}", each.reason]
 
 
-def _label(server: Server) -> str:
-    return server.id if server.name in (server.id, "") else f"{server.name} ({server.id})"
-
-
 def _write_evacuation(page: Page, result: Simulation, most: int | None) -> None:
     scenario = result.scenario
     lost = host_list(scenario.lost_hosts)
@@ -175,23 +177,24 @@ def _write_evacuation(page: Page, result: Simulation, most: int | None) -> None:
         servers = by_reason[reason]
         page.paragraph(reason, (f"{len(servers):,} stuck: ", "bold red"), indent=2, hang=2)
         for server in servers[: most and 3]:
-            page.line(f"{_label(server)}, {server.flavor.name} on {server.host}", indent=4)
+            page.paragraph(f"{server_label(server)}, {server.flavor.name} on {server.host}", indent=4, hang=2)
         if hidden := len(servers[3:] if most else ()):
             page.line((f"and {hidden:,} more: --all shows them", "dim"), indent=4)
     if hidden := sum(len(by_reason[reason]) for reason in (reasons[most:] if most else ())):
         page.line((f"and {hidden:,} stuck for other reasons: --all shows them", "dim"), indent=2)
     if result.evacuated:
-        rows = [
+        rows: list[Row] = [
             [
-                _label(each.server),
+                each.server,
                 each.server.flavor.name,
                 each.server.host or "",
                 each.host + ("?" if each.undecided else ""),
-                ("rebuilt, if local", "yellow") if has_local_disks(each.server) else "on a volume",
+                ("local", "yellow") if has_local_disks(each.server) else "volume",
             ]
             for each in result.evacuated
         ]
-        _write_rows(page, rows, most, ("server", "flavor", "from", "to", "disk"))
+        write_server_table(page, rows[:most], ("server", "flavor", "from", "to", "disk"))
+        _write_hidden_rows(page, len(rows), most)
 
 
 def _write_boots(page: Page, result: Simulation) -> None:

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 States = Mapping[str, "HostState"]
 """Each node's state by the node's name, as in `Simulator.hosts`."""
 
-_BAR_WIDTH = 10
+_BAR_WIDTHS = (10, 5, 0)
+"""The widest that fits the page is taken. With 0, only the percentages are left."""
 _MOST_ROWS = 20
 _ALWAYS_SHOWN = ("VCPU", "MEMORY_MB", "DISK_GB")
 
@@ -68,10 +69,14 @@ def write_usage_bars(page: Page, before: States, after: States | None = None, *,
     in_use = {name for row in shown for name, use in row.resources.items() if use.before or use.after}
     classes = [name for name in _ALWAYS_SHOWN if name in offered] + sorted(in_use.difference(_ALWAYS_SHOWN))
     header = [[(title, "bold")] for title in ("host", *classes, "servers")]
-    _write_columns(page, [header, *(_cells(row, classes) for row in shown)])
+    for bar_width in _BAR_WIDTHS:
+        table = _columns([header, *(_cells(row, classes, bar_width) for row in shown)])
+        if page.width is None or max(map(len, table.text().splitlines())) <= page.width:
+            break
+    page.lines += table.lines
     if hidden := len(rows) - len(shown):
         page.line((f"and {count(hidden, 'more host')}: --all shows them", "dim"), indent=2)
-    if after is not None:
+    if after is not None and bar_width:
         page.line(("# in use   + newly taken   - given up   . free", "dim"), indent=2)
 
 
@@ -102,24 +107,24 @@ def _most_telling(rows: Sequence[_NodeUse]) -> list[_NodeUse]:
     return [rows[index] for index in sorted(kept)]
 
 
-def _cells(row: _NodeUse, classes: Sequence[str]) -> list[list[Span]]:
+def _cells(row: _NodeUse, classes: Sequence[str], bar_width: int) -> list[list[Span]]:
     node = row.after.node
     name = [(visible(node.root.name if node.is_ironic else node.host), "")]
     if row.is_lost:
         name.append((" (lost)", "red"))
-    bars = [_bar(row.resources[each]) if each in row.resources else [] for each in classes]
+    bars = [_bar(row.resources[each], bar_width) if each in row.resources else [] for each in classes]
     return [name, *bars, [(_change(*row.servers), "")]]
 
 
-def _bar(use: _Use) -> list[Span]:
-    before, after = (_part_of(_BAR_WIDTH, used, use.capacity) for used in (use.before, use.after))
-    before, after = min(before, _BAR_WIDTH), min(after, _BAR_WIDTH)
+def _bar(use: _Use, width: int) -> list[Span]:
+    before, after = (_part_of(width, used, use.capacity) for used in (use.before, use.after))
+    before, after = min(before, width), min(after, width)
     percentages = _change(*(_part_of(100, used, use.capacity) for used in (use.before, use.after)))
     return [
         ("#" * min(before, after), "blue"),
         ("+" * (after - before), "yellow") if after > before else ("-" * (before - after), "green"),
-        ("." * (_BAR_WIDTH - max(before, after)), "dim"),
-        (f" {percentages}%", "bold red" if use.after >= use.capacity else ""),
+        ("." * (width - max(before, after)), "dim"),
+        (f" {percentages}%" if width else f"{percentages}%", "bold red" if use.after >= use.capacity else ""),
     ]
 
 
@@ -135,15 +140,17 @@ def _change(before: int, after: int) -> str:
     return f"{before}" if before == after else f"{before} -> {after}"
 
 
-def _write_columns(page: Page, rows: Sequence[Sequence[Sequence[Span]]]) -> None:
+def _columns(rows: Sequence[Sequence[Sequence[Span]]]) -> Page:
     """`Page.table` has one style for a cell, and a bar needs several."""
 
     def width_of(cell: Sequence[Span]) -> int:
         return sum(len(text) for text, _ in cell)
 
+    page = Page()
     widths = [max(map(width_of, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         spans: list[Span] = []
         for cell, width in zip(row, widths, strict=True):
             spans += [*cell, (" " * (width - width_of(cell) + 2), "")]
         page.line(*spans[:-1], indent=2)
+    return page

@@ -12,7 +12,7 @@ from flavorctl.nova.metadata import values_by_host
 from flavorctl.nova.scheduler.weighers.image_props import compared_properties
 from flavorctl.nova.scheduler.weighers.known import FORMULAS, multiplier, site_weighers, times_loaded
 from flavorctl.nova.scheduler.weighers.record import Formula
-from flavorctl.nova.settings.scheduler import SchedulerConfig
+from flavorctl.nova.settings.scheduler import UNKNOWN_SETTINGS_NOTE, SchedulerConfig
 from flavorctl.phrases import listing
 from flavorctl.simulate.host_state import HostState
 from flavorctl.simulate.host_table import Mask, Positions
@@ -68,7 +68,7 @@ class Weighing:
         """Say why Nova's order may differ from this one."""
         notes = []
         if not self._config.declared:
-            notes.append("the scheduler's settings are not known, so hosts are weighed with Nova's defaults")
+            notes.append(UNKNOWN_SETTINGS_NOTE)
         assumed = {
             f"{text} ({formula.name})": None
             for formula in self._formulas

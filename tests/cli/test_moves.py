@@ -76,8 +76,8 @@ def test_an_evacuation_warns_of_lost_data_in_every_format(moves):
 
 
 def test_only_a_host_that_is_enabled_is_to_be_disabled(moves):
-    advice = "openstack compute service set --disable h1 nova-compute"
-    assert advice in moves([], "--drain", "h1", "h2", h2={"enabled": False}).out
+    advice = "    openstack compute service set --disable h1 nova-compute"
+    assert advice in moves([], "--drain", "h1", "h2", h2={"enabled": False}).out.splitlines()
     assert moves([], "--drain", "h2", h2={"enabled": False}).out == "No move is needed to drain h2.\n"
 
 
@@ -85,7 +85,7 @@ def test_a_server_that_cannot_move_is_named_and_fails_the_command_and_the_script
     servers = [server("a", "h1", status="VERIFY_RESIZE")]
     [stuck] = moves(servers, "--drain", "h1", "--format", "json", status=1).json["stuck"]
     assert stuck["server"] == "id-a" and "in the middle of a move" in stuck["reason"]
-    assert "id-a a (small, on h1)" in moves(servers, "--drain", "h1", status=1).out
+    assert "a (id-a), small on h1" in moves(servers, "--drain", "h1", status=1).out
     done = bash(moves(servers, "--drain", "h1", "--format", "shell", status=1).out)
     assert done.returncode == 1 and "no place for 1 server" in done.stderr
 

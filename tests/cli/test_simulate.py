@@ -4,7 +4,7 @@ import pytest
 
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.nodes import without_placeholders
-from flavorctl.cloud.snapshot import dump_snapshot
+from flavorctl.cloud.snapshot import dump_snapshot, load_snapshot
 from flavorctl.model import Project
 from flavorctl.nova.request import BootRequest
 from flavorctl.simulate.requests import Request
@@ -170,7 +170,7 @@ def test_a_cloud_that_has_no_hosts_yet(tmp_path):
 def test_a_host_of_unknown_size_is_never_certain(tmp_path):
     catalog = catalog_of(tmp_path, LAB_CLOUD, "node_classes: {c: {hosts: [h]}}\nflavors: {f: {vcpus: 1, ram: 512}}")
     assert "undecided" in flavorctl("simulate", catalog.root, "--boot", "f=1", "--format", "json").json["placed"][0]
-    assert "All 2 servers may find a place" in flavorctl("simulate", catalog.root, "--boot", "f=2").out
+    assert "Both servers may find a place" in flavorctl("simulate", catalog.root, "--boot", "f=2").out
 
 
 @pytest.mark.parametrize(
@@ -196,3 +196,23 @@ def test_bad_input(catalog, line, status, message):
 def test_a_server_that_only_its_lost_host_suits_is_told_why_no_other_does(simulate, snapshot):
     (stuck,) = simulate(f"--snapshot {snapshot} --lose gpu-1", status=1)["stuck"]
     assert "gpu-1: the compute service is down" in stuck["reason"] and "4 hosts: no " in stuck["reason"]
+
+
+@pytest.mark.parametrize("line", ["simulate --boot m1.large=1", "explain m1.large --now"])
+def test_without_a_catalog_one_note_says_that_the_defaults_are_assumed(snapshot, line):
+    assert flavorctl(*line.split(), "--snapshot", snapshot).text.count("Nova's defaults") == 1
+
+
+def test_the_fix_for_a_full_zone_asks_for_room_in_that_zone(catalog, snapshot):
+    saved = load_snapshot(snapshot)
+    sim = Simulator(saved, catalog.scheduler)
+    for host in ("gen-3", "gen-4"):
+        sim.claim(Request(BootRequest(saved.flavors["m1.large"], "web")), host)
+    snapshot.write_text(dump_snapshot(as_cloud(sim)))
+    where = ("--zone", "az2", "--project", "web", "--snapshot", snapshot)
+    answer = flavorctl("explain", catalog.root, "m1.large", "--now", *where).out
+    assert "--room-for m1.large=1 --zone az2 --project web" in answer
+
+
+def test_a_class_without_hosts_gets_new_ones_as_its_hardware_declares(catalog):
+    assert "as declared: VCPU 32" in flavorctl("simulate", catalog.root, "--boot", "x1.large=1", status=1).out

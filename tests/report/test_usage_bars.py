@@ -1,3 +1,5 @@
+import pytest
+
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.report.page import Page
@@ -49,3 +51,17 @@ def test_a_long_list_keeps_the_fullest_hosts():
     lines = drawn(before, sim.hosts)
     assert lines[1].startswith("  h10") and lines[21] == "  and 10 more hosts: --all shows them"
     assert len(drawn(before, sim.hosts, show_all=True)) == 32
+
+
+@pytest.mark.parametrize(
+    ("width", "disk"), [(90, "  ####++++++ 40 -> 100%"), (80, "  ##+++ 40 -> 100%"), (60, "   40 -> 100%")]
+)
+def test_the_bars_shrink_to_fit_the_page(width, disk):
+    sim = simulator("a b")
+    boot(sim, "a", 60)
+    boot(sim, "b", 40)
+    before, page = dict(sim.hosts), Page(width)
+    list(evacuate(sim, ["a"]))
+    write_usage_bars(page, before, sim.hosts)
+    lines = page.text().splitlines()
+    assert disk in lines[2] and max(map(len, lines)) <= width

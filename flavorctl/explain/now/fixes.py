@@ -3,6 +3,7 @@
 import shlex
 from dataclasses import replace
 
+from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.explain.fixes import SuggestedFix
 from flavorctl.nova.metadata import ZONE_KEY
 from flavorctl.nova.scheduler.outcome import Rejection
@@ -34,8 +35,11 @@ def fix_now(sim: Simulator, request: Request, rejection: Rejection) -> Suggested
 def _room_fix(sim: Simulator, request: Request) -> SuggestedFix:
     boot, text = request.boot, "make room on one of these hosts, or add hosts"
     if request.how in (None, "resize") and boot.flavor.name in sim.cloud.flavors:
-        room_for = shlex.quote(f"{boot.flavor.name}=1")
-        text += f": `flavorctl moves` finds the moves with --room-for {room_for}"
+        # Room in another zone, or on hosts that the project may not use, would not help.
+        options = ["--room-for", f"{boot.flavor.name}=1", *(("--zone", boot.zone) if boot.zone else ())]
+        if boot.project:
+            options += ["--project", ProjectDirectory(sim.cloud.projects).label(boot.project)]
+        text += f": `flavorctl moves` finds the moves with `{shlex.join(options)}`"
     if request.server or not (boot.zone or sim.config.default_schedule_zone):
         return SuggestedFix(text)
     zones = sorted(filter(None, {aggregate.availability_zone for aggregate in sim.cloud.aggregates.values()}))

@@ -182,7 +182,7 @@ def _advance(progress: _Progress, stage: StageVerdicts) -> _Progress:
     crashes = [verdict for verdict in stage.verdicts if isinstance(verdict, Crash) and verdict.nodes & left]
     if stage.optional:
         undecided = [
-            Undecided(rejected, f"{stage.name} would reject it, and the catalog does not say whether it is on"),
+            Undecided(rejected, f"{stage.name} would reject it, and it is not known whether that is on"),
             *(Undecided(verdict.nodes, f"{verdict.reason}, and {stage.name} may be on") for verdict in undecided),
         ]
     else:

@@ -19,6 +19,10 @@ DEFAULT_FILTERS = (
 ESSENTIAL_FILTERS = ("ComputeFilter", "ServerGroupAntiAffinityFilter", "ServerGroupAffinityFilter")
 """The default filters that every cloud needs. The others matter only for some flavors and images."""
 ALL_FILTERS = "nova.scheduler.filters.all_filters"
+UNKNOWN_SETTINGS_NOTE = (
+    "the scheduler's settings are not known, so Nova's defaults are assumed, and other filters may be on: "
+    "give --nova-conf, or a catalog with cloud.scheduler"
+)
 
 
 def may_load_any_class(path: str) -> bool:

@@ -1,4 +1,8 @@
-"""Work out the capacity of each node class: its resources, and the room for each flavor."""
+"""Work out the capacity of each node class: its resources, and the room for each flavor.
+
+Disk is counted as Placement counts it. If every host reports the size of one shared Ceph pool, that pool counts once
+for each host, because no API shows that they share it.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence

@@ -107,7 +107,7 @@ def _try_one_server(
     with sim.trial():
         sim.lose(hosts)
         result = next(evacuate_servers(sim, [server]))
-        if isinstance(result, NotEvacuated) and not _doubt_about(sim, result):
+        if isinstance(result, NotEvacuated) and not _why_uncertain(sim, result):
             return TriedLoss(lost, server, result.reason, is_certain=True)
     return None
 
@@ -125,43 +125,43 @@ def _evacuate_all(
         for server in servers:
             waiting.setdefault(server.id, []).append(key)
     stuck: dict[K, TriedLoss] = {}
-    doubtful: dict[K, TriedLoss] = {}
-    earlier_doubt = None
+    undecided: dict[K, TriedLoss] = {}
+    earlier_uncertainty = None
     with sim.trial():
         for result in evacuate(sim, hosts):
-            doubt = _doubt_about(sim, result)
+            uncertainty = _why_uncertain(sim, result)
             if isinstance(result, Evacuated):
-                earlier_doubt = earlier_doubt or doubt
+                earlier_uncertainty = earlier_uncertainty or uncertainty
             elif result.cause == "full":  # a server that landed by a guess may have taken this one's room
-                doubt = doubt or earlier_doubt
+                uncertainty = uncertainty or earlier_uncertainty
             for key in waiting.pop(result.server.id, ()):
-                if doubt:
-                    doubtful.setdefault(key, TriedLoss(lost, result.server, doubt, is_certain=False))
+                if uncertainty:
+                    undecided.setdefault(key, TriedLoss(lost, result.server, uncertainty, is_certain=False))
                 elif isinstance(result, NotEvacuated):
                     stuck.setdefault(key, TriedLoss(lost, result.server, result.reason, is_certain=True))
             if not waiting or len(stuck) == len(followed):
                 break
-    return doubtful | stuck
+    return undecided | stuck
 
 
-def _doubt_about(sim: Simulator, result: Evacuated | NotEvacuated) -> str | None:
+def _why_uncertain(sim: Simulator, result: Evacuated | NotEvacuated) -> str | None:
     """Say why Nova may do otherwise with a server than the simulator has just done."""
     server = result.server
     if isinstance(result, Evacuated) and result.undecided:
         return f"{server.id} has room only on {result.host}, which is undecided: {result.undecided}"
     if isinstance(result, Evacuated):
         state = sim.hosts[result.node]
-        return _doubt_about_hardware(sim, server, state) if server.id in state.hardware_claims else None
+        return _why_hardware_is_uncertain(sim, server, state) if server.id in state.hardware_claims else None
     request = sim.request_to_move(server, "evacuate")
     resources = sim.resources_of(request.boot)
     if result.cause != "full" or not resources.guest.cells:
         return None
     states = (sim.table.states[position] for position in sim.place(request).positions_if_emptied.tolist())
     guessed = (state for state in states if state.cells_are_guessed and state.allocation_for(resources))
-    return next((_doubt_about_hardware(sim, server, state) for state in guessed), None)
+    return next((_why_hardware_is_uncertain(sim, server, state) for state in guessed), None)
 
 
-def _doubt_about_hardware(sim: Simulator, server: Server, state: HostState) -> str | None:
+def _why_hardware_is_uncertain(sim: Simulator, server: Server, state: HostState) -> str | None:
     node, guest = state.node, sim.resources_of(sim.request_of(server).boot).guest
     if (guest.cells and node.numa_cells is None) or (guest.devices and node.pci is None):
         return f"{server.id} needs NUMA cells or PCI devices of {node.host}, which the catalog does not declare"

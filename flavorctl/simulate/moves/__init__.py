@@ -1,4 +1,4 @@
-"""Search for the fewest moves that reach a goal, in an order that Nova can carry out. See docs/move-search.md.
+"""Search for the fewest moves that reach a goal, in an order that Nova can carry out.
 
 `search` drives the rest. `rules` says which moves are allowed, and makes them on the simulator. `heuristic` finds a
 first plan, and `bounds` tells whether a better one may exist. If so, `solver/` looks for it. Those three reckon with

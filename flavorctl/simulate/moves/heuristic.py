@@ -264,9 +264,9 @@ class Heuristic:
 
     def _without_needless(self, moves: list[Move], fits: Callable[[], bool]) -> list[Move]:
         """A later move may free so much that an earlier one is not needed."""
-        for doubted in moves[:-1]:
+        for candidate in moves[:-1]:
             with self._simulator.trial():
-                others = self._rules.repeat(move for move in moves if move.server.id != doubted.server.id)
+                others = self._rules.repeat(move for move in moves if move.server.id != candidate.server.id)
                 if others is not None and fits():
                     moves = others
         return moves

@@ -1,4 +1,11 @@
-"""Find a plan of moves for a goal: first quickly, and with the solver only if a better plan may exist."""
+"""Find a plan of moves for a goal: first quickly, and with the solver only if a better plan may exist.
+
+The best plan leaves the fewest servers stuck and boots without room, and among such plans it has the fewest moves. A
+plan is called the fewest only if a lower bound shows that none beats it on these two counts. The search also prefers
+live moves to restarts, above all for a server that moves only to make room, but it does not prove that part.
+
+Work is bounded by counts and never by the clock, so a cloud gives the same plan with the same version of the solver.
+"""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import replace

@@ -1,4 +1,14 @@
-"""Ask the solver for a better plan than the heuristic's, or for proof that there is none."""
+"""Ask the solver for a better plan than the heuristic's, or for proof that there is none.
+
+The first program leaves out the order of the moves. It gives a higher bound, and tells which servers to move. Further
+programs then order the moves in more and more rounds.
+
+A program knows a node's totals, but not its NUMA cells or child providers. If the simulator refuses a move, the program
+is solved again without that combination of servers, and then no longer counts as a bound. On a problem that is too
+large, the solver sees only the nodes that are nearest to having room, so it can improve a plan but not prove it.
+
+A goal that is barely out of reach is the slowest, because the search then uses all its work.
+"""
 
 import heapq
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
