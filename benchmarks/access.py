@@ -2,6 +2,9 @@
 
 The cloud has the classes, racks and zones of large_cloud.py. Four classes are exclusive, and five are reserved for
 projects. Two flavors in five are private, and many of those are granted to access lists of 50 to 500 projects.
+
+Each command runs on a snapshot that matches the catalog, and on one with drift. Times are medians of CPU seconds.
+`check` neither orders the changes nor judges the guards.
 """
 
 import os

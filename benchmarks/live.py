@@ -1,4 +1,16 @@
-"""The parts that run against the lab. Each prints its table and returns its targets."""
+"""The parts that run against the lab. Each prints its table and returns its targets.
+
+Each figure is one run with all of flavorctl's checks on. The lab shares the machine's cores with the tool, and its Nova
+is one process, so ratios and request counts carry over to a real cloud and seconds do not.
+
+`peers` and `ansible` give every tool the flavors of workload.py, with Keystone's token cache off. flavorctl and Ansible
+also manage five aggregates, which OpenTofu's provider 1.31 cannot. Bare HTTP is eight threads with no start-up and no
+checks, which shows how fast the lab itself is.
+
+`hosts` and `scale` leave the token cache on. `hosts` has two node classes and ten flavors, and a quarter of its hosts
+have two GPU providers. Its first apply is slow because hosts join an aggregate one at a time, as parallel adds would
+corrupt the scheduler's cache. `scale` has five times as many flavors as Nova lists on one page.
+"""
 
 from argparse import Namespace
 from collections.abc import Callable

@@ -1,4 +1,9 @@
-"""The commands that need no cloud: how fast lint starts, and how all three grow with the catalog."""
+"""The commands that need no cloud: how fast lint starts, and how all three grow with the catalog.
+
+The catalog and the snapshot come from large_cloud.py. Times are medians, with the bytecode compiled, and five times as
+many runs for the reference catalog. They are for text output: JSON names every host of every flavor, so it grows with
+their product.
+"""
 
 import json
 import os

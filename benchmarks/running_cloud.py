@@ -1,4 +1,9 @@
-"""The questions about a running cloud: their CPU time beside lint's, their growth, and filling hosts beside hspace."""
+"""The questions about a running cloud: their CPU time beside lint's, their growth, and filling hosts beside hspace.
+
+Each question is asked of a snapshot from big_cloud.py, once with flavors that are pinned to node classes and once with
+unpinned ones, and again at a tenth of the size. Times are medians of CPU seconds. hspace takes minutes, so it runs only
+once, and without the work that flavorctl is not asked for.
+"""
 
 import json
 import os

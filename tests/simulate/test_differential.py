@@ -2,6 +2,9 @@
 
 FLAVORCTL_CASES is the number of questions, and FLAVORCTL_SEED the seed of the first cloud. On each cloud, Nova also
 carries out a move of each kind, which shows that the lab's answers are what the conductor really does.
+
+Each cloud has 6 unlike hosts and up to 18 servers, and takes 100 questions under 4 configurations. The simulator must
+name Nova's nodes, and its winner must be among Nova's best. Two real moves to a host that it rules out must fail.
 """
 
 import os

@@ -1,6 +1,11 @@
 """The model beside the lab's real scheduler, on random clouds, settings and requests.
 
 FLAVORCTL_CASES is the number of requests, and FLAVORCTL_SEED the seed of the first cloud.
+
+Each cloud has 9 to 12 compute services, is read with flavorctl's own reader, and takes 100 requests under 10 random
+configurations. Both sides must name the same hosts and nodes and refuse the same requests. Only hosts on which
+Placement may miscount can be undecided. Most requests must be accepted by some hosts but not by all, or the comparison
+would prove little.
 """
 
 import itertools

@@ -1,4 +1,8 @@
-"""On small clouds, no sequence of moves beats the plan. FLAVORCTL_CASES sets the number of clouds."""
+"""On small clouds, no sequence of moves beats the plan. FLAVORCTL_CASES sets the number of clouds.
+
+The test visits every state that migrations can reach. Half of the clouds have zones, hints, vGPUs, NUMA cells and PCI
+devices.
+"""
 
 import os
 
