@@ -11,6 +11,10 @@ from flavorctl.phrases import count
 from flavorctl.report.page import SEVERITY_STYLES, Page
 
 _MOST_OF_A_RULE = 5
+_ABOUT_IGNORED_ERRORS = (
+    "The catalog describes the cloud as it is, errors included. Each error has an `ignore` entry there, so that it "
+    "does not stop a plan. When you correct one, remove its entry."
+)
 
 
 def _contents(adoption: Adoption) -> dict[str, list[str]]:
@@ -52,7 +56,8 @@ def write_adoption(page: Page, adoption: Adoption, paths: Sequence[Path], show_a
     ]
     more = f" and {count(len(paths) - 1, 'more file')}" if paths[1:] else ""
     page.gap()
-    page.paragraph((f"Wrote {paths[-1]}{more}: {', '.join(contents)}.", "bold"))
+    page.paragraph((f"Wrote {paths[-1]}{more}. The cloud was not changed.", "bold"))
+    page.paragraph(f"The catalog has {', '.join(contents)}.")
     page.line(f"Next: flavorctl plan {shlex.quote(str(paths[-1].parent))}")
 
 
@@ -66,7 +71,10 @@ def write_list(page: Page, title: str, entries: Sequence[str]) -> None:
 def write_faults(page: Page, faults: Sequence[ExistingFault], show_all: bool) -> None:
     _write_faults(page, "Warnings", [fault for fault in faults if not fault.ignored], show_all)
     errors = [fault for fault in faults if fault.ignored]
-    _write_faults(page, "Errors, now `ignore` entries: fix each, then remove its entry", errors, show_all)
+    _write_faults(page, "Errors that the cloud has already", errors, show_all)
+    if errors:
+        page.gap()
+        page.paragraph(_ABOUT_IGNORED_ERRORS, indent=2)
 
 
 def _write_faults(page: Page, title: str, faults: Sequence[ExistingFault], show_all: bool) -> None:
@@ -77,6 +85,8 @@ def _write_faults(page: Page, title: str, faults: Sequence[ExistingFault], show_
         seen[fault.rule] += 1
         if show_all or seen[fault.rule] <= _MOST_OF_A_RULE:
             page.paragraph(fault.message, (f"[{fault.rule}] ", SEVERITY_STYLES[fault.severity]), indent=2, hang=2)
+            if fault.ignored:
+                page.paragraph(fault.suggestion, ("fix: ", "green"), indent=4)
     for rule, number in seen.items():
         if not show_all and number > _MOST_OF_A_RULE:
             page.line((f"{number - _MOST_OF_A_RULE} more of {rule} not shown: --all shows them", "dim"), indent=2)

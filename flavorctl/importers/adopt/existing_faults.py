@@ -13,7 +13,8 @@ from flavorctl.lint.placement.boundaries import CLASS_FIELD
 from flavorctl.lint.run import lint, lint_hosts
 from flavorctl.model import Cloud
 
-_MOST_COMMENTS = 3
+_MOST_COMMENT_LINES = 6
+"""Each finding takes two: what is wrong, and its fix."""
 # An `ignore` entry can move a flavor out of its family, so its comment does not say what part of that is at fault.
 _FROM_A_FAMILY = re.compile(r" \(from (?:family|size|variant) .*\)$")
 
@@ -49,8 +50,8 @@ def ignore_existing_errors(
             return files, catalog, (*as_faults(ignored, ignored=True), *as_faults(findings, ignored=False))
         for found, owner, entry in new:
             comments = ignores.setdefault(owner, {}).setdefault(entry, [])
-            if len(comments) < _MOST_COMMENTS:
-                comments.append(_comment(found, catalog))
+            if len(comments) < _MOST_COMMENT_LINES:
+                comments += _comment_lines(found, catalog)
         ignored += dict.fromkeys(found for found, _, _ in new)
         files = layout.files(ignores)
         catalog = read_back(files)
@@ -77,10 +78,10 @@ def _owner(found: Finding, catalog: Catalog) -> IgnoreOwner:
     return found.subject if name in (catalog.flavors if kind == "flavor" else catalog.aggregates) else None
 
 
-def _comment(found: Finding, catalog: Catalog) -> str:
+def _comment_lines(found: Finding, catalog: Catalog) -> list[str]:
     """A comment that stands under its flavor or aggregate need not name it again."""
     message = found.statement if found.statement and _owner(found, catalog) else found.message
-    return f"{_FROM_A_FAMILY.sub('', message)}. Fix: {found.suggestion}"
+    return [f"Error: {_FROM_A_FAMILY.sub('', message)}", f"Fix: {found.suggestion}"]
 
 
 def as_faults(findings: Iterable[Finding], *, ignored: bool) -> list[ExistingFault]:

@@ -30,7 +30,7 @@ from flavorctl.rules.keys import UNDECLARED_KEY, VENDOR_KEY
 _MOST_IN_ONE_FILE = 40
 _FEWEST_FOR_A_FILE = 5
 _SITE_KEYS = (UNDECLARED_KEY, VENDOR_KEY)
-_HEADER = "Written by `flavorctl import`, and yours to edit. `flavorctl plan` shows what an edit would change."
+_HEADER = ("Written by `flavorctl import`, and yours to edit.", "`flavorctl plan` shows what an edit would change.")
 _UNSTATED = (
     "`manage_projects`, `manage_description` and `manage_metadata` are false where the source did not say, so that "
     "apply leaves those parts alone. To take one over, write down what the cloud has, and remove that line."
@@ -92,7 +92,7 @@ class CatalogLayout:
     def _header(self) -> list[str]:
         source = self.source
         unstated = source.unstated_projects or source.unstated_descriptions or source.unstated_metadata
-        return [_HEADER, *([_UNSTATED] if unstated else [])]
+        return [*_HEADER, *([_UNSTATED] if unstated else [])]
 
     def _root(self, ignores: Ignores) -> dict[str, Any]:
         guesses = self.classes.guesses

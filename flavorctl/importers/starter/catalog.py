@@ -26,7 +26,7 @@ _STEPS = (
     "  flavorctl matrix .    shows where each flavor can land",
     "  flavorctl plan .      shows what would change in the cloud",
     "  flavorctl apply .     makes those changes",
-    "  flavorctl verify . --image NAME      boots test servers to prove where they land",
+    "  flavorctl verify . --image NAME      boots test servers to prove it",
     "",
 )
 _CLASSES = (

@@ -218,9 +218,19 @@ def test_an_error_is_ignored_on_its_object_with_the_reason(tmp_path):
     catalog, report = imported(tmp_path, cloud)
     assert not catalog.flavors["fine"].ignore.entries
     entry = 'did you mean hw:cpu_policy?\n      - {rule: misspelt-key, key: "hw:cpu_polcy"}\n'
-    assert f"# nothing reads hw:cpu_polcy. Fix: {entry}" in catalog.root.read_text()
+    assert f"# Error: nothing reads hw:cpu_polcy\n      # Fix: {entry}" in catalog.root.read_text()
     assert [(fault["rule"], fault["ignored"]) for fault in report["faults"]] == [("misspelt-key", True)]
     assert [custom.key for custom in catalog.custom_keys] == ["billing:tier"]
+
+
+def test_an_error_is_shown_with_its_fix_and_all_prose_fits_80_columns(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
+    snapshot = save(tmp_path, cloud_of(flavor("typo", {"aggregate_instance_extra_spec:pool": "nvme"})))
+    shown = flavorctl("import", "--snapshot", snapshot, "--out", "out").out
+    assert f"fix: did you mean {AGG}pool?" in shown and "remove its entry" in " ".join(shown.split())
+    comments = [line for line in (tmp_path / "out/catalog.yaml").read_text().splitlines() if "# " in line]
+    assert len(comments) > 5 and max(map(len, comments + shown.splitlines())) <= 80
 
 
 def test_a_fault_of_the_scheduler_is_ignored_in_the_policy(tmp_path):
@@ -345,7 +355,8 @@ def test_no_file_is_overwritten_without_force(tmp_path):
     (tmp_path / "out/profiles.yaml").write_text("mine")
     assert "profiles.yaml exists already" in flavorctl(*command, status=1).err
     assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["mine"]
-    assert "and 3 more files: 51 flavors, 2 families, 1 profile." in flavorctl(*command, "--force").out
+    shown = flavorctl(*command, "--force").out
+    assert "and 3 more files." in shown and "has 51 flavors, 2 families, 1 profile." in shown
 
 
 def test_a_failed_write_leaves_the_folder_as_it_was(tmp_path):
