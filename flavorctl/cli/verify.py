@@ -12,6 +12,7 @@ import click
 from flavorctl.apply.recovery import default_state_dir
 from flavorctl.catalog.declared import Catalog
 from flavorctl.cli import inputs, interrupts, options, output
+from flavorctl.cli.help_text import CommandWithExamples
 from flavorctl.cloud.boot_inputs import find_image, find_network, read_quota_left
 from flavorctl.cloud.servers import read_server_groups, read_servers
 from flavorctl.cloud.session import Session
@@ -23,7 +24,14 @@ from flavorctl.model import Project
 from flavorctl.nova.hints import parse_hints
 from flavorctl.report.junit import junit_xml
 from flavorctl.report.page import SEVERITY_STYLES
-from flavorctl.report.verify import cleanup_json, verify_json, write_boots, write_cleanup, write_results
+from flavorctl.report.verify import (
+    cleanup_json,
+    verify_json,
+    write_cleanup,
+    write_dry_run,
+    write_preview,
+    write_results,
+)
 from flavorctl.verify import (
     BootSettings,
     VerifyOutcome,
@@ -60,11 +68,23 @@ class VerifyOptions:
     state_dir: Path
 
 
-@click.command("verify")
+@click.command(
+    "verify",
+    cls=CommandWithExamples,
+    examples={
+        "Test the flavors of one family": "flavorctl verify catalog --image cirros --flavor 'm1.*'",
+        "Remove the test servers of a run that was killed": "flavorctl verify --cleanup",
+    },
+)
 @options.optional_catalog_path
 @click.option("--image", metavar="NAME", help="The image to boot, by name or id. A small one is best.")
 @click.option("--flavor", "flavors", multiple=True, metavar="NAME", help="Only this flavor, or glob. Repeatable.")
-@click.option("--project", metavar="NAME", help="Boot in this project, and check its access. You need a role there.")
+@click.option(
+    "--project",
+    metavar="NAME",
+    help="Boot in this project, and check its access. You need a role there, and the admin role for most refusal "
+    "checks. An application credential cannot change projects.",
+)
 @click.option("--network", metavar="NAME", help="Attach the servers to this network. Default: none.")
 @click.option(
     "--boot-from-volume",
@@ -73,16 +93,24 @@ class VerifyOptions:
     is_flag=False,
     flag_value=0,
     metavar="[GIB]",
-    help="Boot from new volumes. Default size: the least that holds the image.",
+    help="Boot from new volumes, which are deleted with their servers. Default size: the least that holds the image.",
 )
-@click.option("--bare-metal", is_flag=True, help="Also boot bare-metal flavors, and aim at bare-metal nodes.")
+@click.option(
+    "--bare-metal",
+    is_flag=True,
+    help="Also boot bare-metal flavors, and aim at bare-metal nodes. Each boot takes a whole machine.",
+)
 @click.option(
     "--allow-skipped", is_flag=True, help="Do not fail because quota, or a full or disabled class, prevented a check."
 )
 @options.hint
 @options.hints
 @click.option(
-    "--parallel", type=click.IntRange(1, 64), default=4, metavar="N", help="The most servers at once. Default: 4."
+    "--parallel",
+    type=click.IntRange(1, 64),
+    default=4,
+    metavar="N",
+    help="The most servers at once, as far as the quota allows. Default: 4.",
 )
 @click.option(
     "--timeout",
@@ -112,7 +140,15 @@ def command(
     """Boot test servers to prove where each flavor lands.
 
     Each flavor is booted once and must land in its class. It is then aimed at a host of every class that it must
-    not reach, and must be refused. Every server is deleted again.
+    not reach, and must be refused. Only the first boot gets the scheduler hints. Every server is deleted again, after
+    an error or Ctrl-C too.
+
+    The exit status is 1 if a check failed or the cloud's state prevented it, if a server could not be removed, or if
+    the run was interrupted.
+
+    --cleanup searches all projects for servers that have a test server's name, flavorctl-verify-RUN-N, and its tags. It
+    keeps those of a run that is still going. If a run used another state folder, its servers are kept until ten
+    minutes past their timeout.
     """
     given = VerifyOptions(**{field.name: rest[field.name] for field in fields(VerifyOptions)})
     if run is not None and not (cleanup and re.fullmatch(leftovers.RUN_ID, run)):
@@ -162,7 +198,7 @@ def _verify(catalog: Catalog, cloud_options: options.CloudOptions, given: Verify
     where = f"in project {promises.directory.label(project)} of {admin.region or admin.auth_url}"
     _confirm_and_prepare(planned, where, given)
     with interrupts.deferred("removing the test servers") as stop, leftovers.new_run(given.state_dir) as run:
-        output.say(f"run {run} {where}")
+        output.say(f"starting run {run} {where}")
         runner = VerifyRunner(admin, project_session, promises, settings, run, given.timeout, stop)
         with output.progress("Booting", sum(bool(check.attempt) for check in checks)) as done:
             outcome = runner.verify(checks, quota, given.parallel, lambda c: done(f"{c.flavor} {c.title}: {c.status}"))
@@ -182,7 +218,7 @@ def _warn_about_hints(hints: Mapping[str, Sequence[str]], catalog: Catalog) -> N
 def _confirm_and_prepare(planned: VerifyOutcome, where: str, given: VerifyOptions) -> None:
     if not given.yes:
         page = output.new_page(err=True)
-        write_boots(page, planned, given.show_all)
+        write_preview(page, planned, given.show_all)
         output.show(page, err=True)
         output.confirm(f"Boot them {where}?")
     if given.junit:
@@ -215,7 +251,7 @@ def _show(outcome: VerifyOutcome, given: VerifyOptions) -> None:
         click.echo(junit_xml(outcome), nl=False)
     else:
         page = output.new_page()
-        (write_boots if given.dry_run else write_results)(page, outcome, given.show_all)
+        (write_dry_run if given.dry_run else write_results)(page, outcome, given.show_all)
         output.show(page)
     if given.junit:
         write_durably(given.junit, junit_xml(outcome).encode())

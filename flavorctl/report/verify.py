@@ -1,14 +1,20 @@
 """Report a verify run or a cleanup, for a terminal or as JSON."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from flavorctl.phrases import count, listing
-from flavorctl.report.page import SEVERITY_STYLES, Page
+from flavorctl.report.page import SEVERITY_STYLES, Page, Part
 from flavorctl.verify import Check, CleanupEntry, FlavorResult, VerifyOutcome
 
-_STYLES = {"passed": "green", "failed": "bold red", "skipped": "yellow"}
+_STYLES = {
+    "passed": "green",
+    "failed": "bold red",
+    "partly checked": "yellow",
+    "prevented": "yellow",
+    "skipped": "yellow",
+}
 _MAX_SHOWN = 40
 
 
@@ -49,8 +55,29 @@ def _check_json(check: Check) -> dict[str, Any]:
     }
 
 
-def write_boots(page: Page, outcome: VerifyOutcome, show_all: bool) -> None:
+def write_dry_run(page: Page, outcome: VerifyOutcome, show_all: bool) -> None:
     """List the boots that a run would make, and the checks that it would skip."""
+    _write_boots(page, outcome, show_all)
+    _write_details(page, outcome, show_all)
+    _write_boot_count(page, outcome)
+
+
+def write_preview(page: Page, outcome: VerifyOutcome, show_all: bool) -> None:
+    """Show what the user is asked to agree to. Reasons and notes are left to the results, so as to be given once."""
+    _write_boots(page, outcome, show_all)
+    page.gap()
+    warning = ("warning: ", SEVERITY_STYLES["warning"])
+    if failed := [check.flavor for check in outcome.checks if check.status == "failed"]:
+        message = f"the run will fail, as the cloud does not have {listing(failed)} as the catalog does"
+        page.paragraph(f"{message}. Apply the catalog first", warning, hang=2)
+    if prevented := sum(check.prevented for check in outcome.checks):
+        effect = "" if outcome.allow_skipped else ", so the run will fail unless you add --allow-skipped"
+        message = f"{count(prevented, 'check')} cannot be made on the cloud as it is now{effect}"
+        page.paragraph(f"{message}. --dry-run gives the reasons", warning, hang=2)
+    _write_boot_count(page, outcome)
+
+
+def _write_boots(page: Page, outcome: VerifyOutcome, show_all: bool) -> None:
     rows = [
         (result.own.flavor, result.own.target if result.own.attempt else "-", ", ".join(hosts) or "-")
         for result in outcome.results
@@ -60,11 +87,13 @@ def write_boots(page: Page, outcome: VerifyOutcome, show_all: bool) -> None:
         page.table(rows if show_all else rows[:_MAX_SHOWN], ("flavor", "must land on", "must be refused on"))
     if len(rows) > _MAX_SHOWN and not show_all:
         page.line((f"{len(rows) - _MAX_SHOWN:,} more not shown: --all shows them", "dim"))
-    _write_details(page, outcome, show_all)
+
+
+def _write_boot_count(page: Page, outcome: VerifyOutcome) -> None:
     page.gap()
     kinds = Counter(check.kind for check in outcome.checks if check.attempt)
-    boots = f"{count(kinds.total(), 'server')}: {kinds['lands']:,} to land, {kinds['refused']:,} to be refused"
-    page.paragraph((f"Would boot and delete {boots}.", "bold"))
+    expected = f"{kinds['lands']:,} must land, and {kinds['refused']:,} must be refused"
+    page.paragraph((f"{count(kinds.total(), 'server')} to boot and delete: {expected}.", "bold"))
 
 
 def write_results(page: Page, outcome: VerifyOutcome, show_all: bool) -> None:
@@ -73,14 +102,13 @@ def write_results(page: Page, outcome: VerifyOutcome, show_all: bool) -> None:
     if not show_all and len(results) > _MAX_SHOWN:
         shown = list(filter(_needs_attention, results))[:_MAX_SHOWN]
     if shown:
-        rows = [(r.own.flavor, (r.status, _STYLES[r.status]), r.own.host or "-", _refusal_counts(r)) for r in shown]
-        page.table(rows, ("flavor", "result", "landed on", "refusal checks"))
+        page.table(list(map(_result_row, shown)), ("flavor", "result", "landed on", "refusal checks"))
     if len(shown) < len(results):
         page.line((f"{count(len(results) - len(shown), 'more flavor')} not shown: --all shows them", "dim"))
     _write_details(page, outcome, show_all)
     refusals = [check for check in outcome.checks if check.kind == "refused"]
-    flavor_counts = _status_counts([result.status for result in results])
-    summary = f"Flavors: {flavor_counts}. Refusal checks: {_status_counts([check.status for check in refusals])}."
+    flavor_counts = _label_counts(map(_flavor_label, results))
+    summary = f"Flavors: {flavor_counts}. Refusal checks: {_label_counts(map(_check_label, refusals))}."
     page.gap()
     all_passed = all(check.status == "passed" for check in outcome.checks)
     page.paragraph((summary, "bold red" if not outcome.succeeded else "bold green" if all_passed else "bold yellow"))
@@ -90,28 +118,40 @@ def _needs_attention(result: FlavorResult) -> bool:
     return any(check.status == "failed" or check.prevented for check in result.checks)
 
 
-def _status_counts(statuses: Sequence[str]) -> str:
-    numbers = Counter(statuses)
-    return ", ".join(f"{numbers[status]:,} {status}" for status in _STYLES if numbers[status]) or "none"
+def _check_label(check: Check) -> str:
+    return "prevented" if check.prevented else check.status
 
 
-def _refusal_counts(result: FlavorResult) -> str:
-    return _status_counts([check.status for check in result.refusals]) if result.refusals else "-"
+def _flavor_label(result: FlavorResult) -> str:
+    """The status `skipped` covers every flavor that is not proven, even one that passed most of its checks."""
+    if result.status != "skipped":
+        return result.status
+    return "partly checked" if any(check.status == "passed" for check in result.checks) else _check_label(result.own)
+
+
+def _label_counts(labels: Iterable[str]) -> str:
+    numbers = Counter(labels)
+    return ", ".join(f"{numbers[label]:,} {label}" for label in _STYLES if numbers[label]) or "none"
+
+
+def _result_row(result: FlavorResult) -> tuple[Part, ...]:
+    label = _flavor_label(result)
+    refusals = _label_counts(map(_check_label, result.refusals)) if result.refusals else "-"
+    return result.own.flavor, (label, _STYLES[label]), result.own.host or "-", refusals
 
 
 def _write_details(page: Page, outcome: VerifyOutcome, show_all: bool) -> None:
     """Checks with the same result are shown together. Failures come last, nearest the prompt."""
-    for status, prevented in (("skipped", False), ("skipped", True), ("failed", False)):
-        label = "prevented" if prevented else status
+    for label in ("skipped", "prevented", "failed"):
         groups: dict[tuple[object, ...], list[Check]] = {}
-        for check in (check for check in outcome.checks if (check.status, check.prevented) == (status, prevented)):
+        for check in (check for check in outcome.checks if _check_label(check) == label):
             target = check.target if check.kind == "refused" else None
             groups.setdefault((target, check.reason, check.explanation, check.fix), []).append(check)
         for checks in list(groups.values())[: None if show_all else _MAX_SHOWN]:
             first, names = checks[0], listing((check.flavor for check in checks), len(checks) if show_all else 5)
             what = f", to be refused on {first.target}" if first.kind == "refused" else ""
             page.gap()
-            page.paragraph((names + what, "bold"), (f"{label}: ", _STYLES[status]), hang=2)
+            page.paragraph((names + what, "bold"), (f"{label}: ", _STYLES[label]), hang=2)
             for line in (first.reason, *first.explanation):
                 page.paragraph(line, indent=2)
             if first.fix:

@@ -9,7 +9,8 @@ from flavorctl.errors import FaultCode, InputError
 from flavorctl.explain.promises import Promises
 from flavorctl.model import Flavor, Server
 from flavorctl.report.junit import junit_xml
-from flavorctl.report.verify import verify_json
+from flavorctl.report.page import Page
+from flavorctl.report.verify import verify_json, write_dry_run, write_preview, write_results
 from flavorctl.verify.checks import chosen_flavors, plan_checks
 from flavorctl.verify.coverage import caveats, isolation_checks
 from flavorctl.verify.explanation import with_explanation
@@ -57,6 +58,33 @@ def test_a_host_that_is_down_or_disabled_is_not_aimed_at(catalog):
         catalog, "small", lambda node: replace(node, up=node.host != "gpu-1", enabled=node.host != "vdi-1")
     )
     assert hosts_aimed_at(checks) == {"class gpu": "gpu-2", "class vdi": "skipped"}
+
+
+def shown(write, checks, **fields):
+    page = Page()
+    write(page, VerifyOutcome(tuple(checks), **fields), False)
+    return " ".join(page.text().split())
+
+
+def test_before_the_question_a_run_that_will_fail_gets_a_warning_and_no_error(catalog):
+    checks = planned(catalog, "small", lambda node: replace(node, enabled=node.host != "vdi-1"))
+    preview = shown(write_preview, checks)
+    assert "warning: 1 check cannot be made" in preview and "will fail" in preview and "error" not in preview
+    assert "will fail" not in shown(write_preview, checks, allow_skipped=True)
+    assert "is up and enabled" in shown(write_dry_run, checks)
+    missing = Check("new", "lands", "class general").ended("failed", "the cloud has no such flavor")
+    assert "the cloud does not have new as" in shown(write_preview, [*planned(catalog, "small"), missing])
+    assert "warning" not in shown(write_preview, planned(catalog, "small"))
+
+
+def test_a_flavor_that_passed_some_checks_is_called_partly_checked_but_keeps_its_status(catalog):
+    checks = planned(catalog, "small", lambda node: replace(node, enabled=node.host != "vdi-1"))
+    checks = [replace(check, status="passed", host="gen-1") if check.attempt else check for check in checks]
+    checks.append(Check("old", "lands", "class general").ended("skipped", "it is retired"))
+    results = shown(write_results, checks)
+    assert "small partly checked gen-1 1 passed, 1 prevented old skipped" in results
+    assert "Flavors: 1 partly checked, 1 skipped. Refusal checks: 1 passed, 1 prevented." in results
+    assert [result["status"] for result in verify_json(VerifyOutcome(tuple(checks)))["results"]] == ["skipped"] * 2
 
 
 def test_the_host_that_has_dropped_out_of_its_isolation_is_the_one_aimed_at(catalog):
