@@ -58,7 +58,7 @@ def next_steps(catalog: Catalog, target: str, stage: Stage, base: Cloud) -> Iter
     if target == "renamed-keys":
         yield from _bare_key_advice(catalog)
     elif stage == "expand":
-        yield f"leave {AGGREGATE_FILTER} on until then"
+        yield f"leave {AGGREGATE_FILTER} on: the contract stage says when it can go"
     else:
         yield from _filter_advice(catalog, in_service(desired_cloud(catalog, base)))
         exclusive = (node_class for node_class in catalog.node_classes.values() if node_class.exclusive)
@@ -96,9 +96,9 @@ def _bare_key_advice(catalog: Catalog) -> Iterator[str]:
     for key in (key for key in RENAMED if ":" not in key and not matches_any(key, catalog.unmanaged.extra_specs)):
         effect = f"{AGGREGATE_FILTER} matches it against aggregate metadata"
         if any(key in declared.flavor.extra_specs for declared in catalog.flavors.values()):
-            yield f"while the bare {key} remains, it still limits hosts: {effect}"
+            yield f"while the old key {key} remains, it still limits hosts: {effect}"
         elif any(key in aggregate.metadata for aggregate in catalog.aggregates.values()):
-            yield f"keep the metadata {key} while servers that booted with the bare key run: {effect}"
+            yield f"keep the metadata {key} while servers that booted with the old key run: {effect}"
 
 
 def _filter_advice(catalog: Catalog, cloud: Cloud) -> Iterator[str]:

@@ -49,7 +49,7 @@ def hosts_changed(catalog: Catalog, shifts: Sequence[proof.Shift], request: Migr
     if not shifts:
         return None
     if request.target == "renamed-keys":
-        fix = f"{AGGREGATE_FILTER} limits them by the bare key: limit them another way, or add --allow-new-hosts"
+        fix = f"{AGGREGATE_FILTER} limits them by the old key: limit them another way, or add --allow-new-hosts"
     elif catalog.scheduler.declared and AGGREGATE_FILTER not in catalog.scheduler.enabled_filters:
         fix = f"{AGGREGATE_FILTER} is off, so the old keys do nothing today; if they should, change them by hand"
     elif all(shift.gained == {proof.UNLISTED_HOSTS} and not shift.lost for shift in shifts):

@@ -1,5 +1,6 @@
 """Show a stage of a migration, and the fixes of `lint --fix`, in a terminal or as JSON."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from flavorctl.phrases import count, listing
 from flavorctl.report.page import Page
 
 _PLURALS = {"node class": "node classes"}
+_ENDS_IN_A_COMMAND = re.compile(r"(.*? run) `(flavorctl .*)`")
 
 
 def migration_json(migration: Migration, written: bool) -> dict[str, Any]:
@@ -32,9 +34,10 @@ def write_migration(page: Page, migration: Migration, written: bool, source: str
     _section(page, "Left as it is", _grouped(migration.left))
     if migration.changes:
         same = migration.flavors - len(migration.placement)
-        kept = [f"{count(same, 'flavor keeps its hosts', 'flavors keep their hosts')}, on {source}"]
+        kept = [f"{count(same, 'flavor keeps its hosts', 'flavors keep their hosts')}, judged on {source}"]
         _section(page, "Placement", [*kept, *shift_lines(migration.placement), *migration.caveats])
-    _section(page, "Next" if migration.changes else "Next, where not done yet", migration.next_steps)
+    when = "" if written else ", after a run without --diff" if migration.changes else ", where not done yet"
+    _section(page, f"Next{when}", migration.next_steps)
     page.gap()
     files = listing(str(relative_to_cwd(path)) for path in migration.draft.changed)
     outcome = f"Wrote {files}." if written else "Nothing was written."
@@ -67,4 +70,8 @@ def _section(page: Page, title: str, lines: Sequence[str]) -> None:
     if lines:
         page.heading(title)
     for line in lines:
-        page.paragraph(line, "- ", indent=2)
+        if parts := _ENDS_IN_A_COMMAND.fullmatch(line):  # It gets a line that is never wrapped, so it can be pasted.
+            page.paragraph(f"{parts[1]}:", "- ", indent=2)
+            page.line((parts[2], "cyan"), indent=4)
+        else:
+            page.paragraph(line, "- ", indent=2)

@@ -439,3 +439,16 @@ aggregates: {Neutron segment id 1: {hosts: [a], metadata: {pool: fast}}}
         "m1": "Neutron",
         "reservation:1": "Blazar",
     }
+
+
+def test_the_next_command_stands_on_a_line_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    path = write_catalog(tmp_path, BY_AGGREGATE, CLASSES)
+    shown = flavorctl("migrate", path, "--to", "traits", "--stage", "expand").out
+    assert f"    flavorctl migrate {path} --to traits --stage contract --live" in shown.splitlines()
+
+
+def test_a_diff_does_not_send_the_user_straight_to_apply(tmp_path):
+    path = write_catalog(tmp_path, BY_AGGREGATE, CLASSES)
+    shown = flavorctl("migrate", path, "--to", "traits", "--stage", "expand", "--diff").err
+    assert "Next, after a run without --diff" in shown

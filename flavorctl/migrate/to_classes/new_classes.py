@@ -120,7 +120,7 @@ class ClassDesigner:
         return not is_taken and self._matches.hosts(DEFAULT_CLASS_KEY, name) <= hosts
 
     def _shared_metadata(self, hosts: frozenset[str], sources: Iterable[str], keys: Collection[str]) -> dict[str, str]:
-        """A key that no pin matches counts only where twins share it. Otherwise it describes its one aggregate."""
+        """A key that no pin matches counts only if several aggregates share it. Otherwise it describes just one."""
         holders: dict[tuple[str, str], list[str]] = {}
         for name in (name for name in sources if name in self._editable):
             for key, item in self._catalog.aggregates[name].item.entries("metadata").items():
@@ -137,7 +137,8 @@ class ClassDesigner:
         declared = self._catalog.aggregates[source]
         if source not in self._movable or declared.node_class:
             return False
-        if self._hosts(source) != hosts:  # A twin with the class's name may grow, if that changes nothing for a host.
+        # An aggregate with the class's name may grow, if that changes nothing for a host.
+        if self._hosts(source) != hosts:
             is_plain = lists_its_hosts(declared) and not declared.availability_zone
             return source == name and is_plain and declared.metadata.items() <= shared.items()
         # A zone or a reservation is better kept apart, as the next host of the class need not belong to it.
