@@ -37,20 +37,21 @@ def _has_devices(node: Node) -> bool:
 
 
 class AllowedNodes:
-    """Besides the catalog's promises, one rule holds: a stray on a host with devices gets no other such host.
+    """Besides the catalog's promises, one rule holds, which keeps hosts with GPUs or other devices free.
 
-    A stray is a misplaced server that uses no device. The rule spares the hosts of its own flavor's classes.
+    A misplaced server that uses no device never goes from one such host to another outside its flavor's class.
     """
 
     def __init__(self, promises: Promises) -> None:
         self._promises = promises
         self.misplaced = [server for server in promises.cloud.servers or () if promises.breaches(server)]
         """The servers that are on a node where the catalog does not allow them."""
-        self._strays = {
+        self._on_device_hosts = {
             server.id: promises.classes_of(server.flavor)
             for server in self.misplaced
             if server.node in self._nodes_with_devices and not devices_of(server.flavor)
         }
+        """The classes of each misplaced server that is on a host with devices and uses none, by its id."""
         self._out_of_service = {node.root.name for node in promises.cloud.nodes if not node.in_service}
         self._sets: dict[Hashable, frozenset[str]] = {}
         self._choices: dict[Outcome, frozenset[str]] = {}
@@ -59,7 +60,7 @@ class AllowedNodes:
     def of(self, server: Server, flavor: Flavor | None = None) -> frozenset[str]:
         """Return the names of the nodes to which a server may go, with its own flavor or after a resize."""
         promises = self._promises
-        classes, own_classes = promises.classes_of(flavor or server.flavor), self._strays.get(server.id)
+        classes, own_classes = promises.classes_of(flavor or server.flavor), self._on_device_hosts.get(server.id)
         key = (classes, promises.project_key(server.project), own_classes)
         if key not in self._sets:
             self._sets[key] = frozenset(
@@ -105,7 +106,7 @@ class AllowedNodes:
     def request_key(self, server: Server) -> Hashable:
         """Servers with one flavor and one such key get the same answers."""
         image = tuple(self._image_of(server).items())
-        return server.project, server.zone, server.volume_backed, image, server.id in self._strays
+        return server.project, server.zone, server.volume_backed, image, server.id in self._on_device_hosts
 
     def _image_of(self, server: Server) -> dict[str, str]:
         """A cloud has thousands of images that differ only in their ids, and only an isolated image's id matters."""

@@ -2,6 +2,9 @@
 
 No command destroys a disk or a TPM's contents. If only such a command is left, the advice names the obstacle and has
 no commands.
+
+Cells are not considered. A move to another cell takes along only the root disk and volumes, but Nova's default policy
+(compute:servers:resize:cross_cell) lets nobody make one.
 """
 
 import shlex

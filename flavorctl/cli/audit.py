@@ -7,12 +7,20 @@ import click
 
 from flavorctl.catalog.admin_projects import default_admin_projects
 from flavorctl.cli import options, output
+from flavorctl.cli.help_text import CommandWithExamples
 from flavorctl.cli.running_cloud import Inputs, read_running_cloud
 from flavorctl.cli.sources import HostSource
 from flavorctl.explain.promises import Promises
 
 
-@click.command("audit")
+@click.command(
+    "audit",
+    cls=CommandWithExamples,
+    examples={
+        "Check the servers of all projects": "flavorctl audit catalog",
+        "Print the commands for every server, from a snapshot": "flavorctl audit catalog --snapshot cloud.json --all",
+    },
+)
 @options.catalog_path
 @options.snapshot
 @click.option(
@@ -35,9 +43,14 @@ def command(
     output_format: str,
     cloud_options: options.CloudOptions,
 ) -> None:
-    """Find running servers that break the catalog's promises.
+    """Find running servers that the catalog does not allow.
 
-    Reads the servers of all projects, changes nothing, and prints the commands that would fix each problem.
+    Reads the servers of all projects, changes nothing, and prints the commands that would fix each problem. Servers
+    with the same problem are shown together, with the commands for the first. If a server has several problems, fix the
+    first and audit again.
+
+    A server on a wrong host, or with a flavor that its project may not use, is an error. One whose flavor has changed,
+    is retired or is gone is a warning. The exit status is 1 on an error, and while a cell is down.
     """
     # Imported here, so that --help starts without NumPy.
     from flavorctl.audit import audit

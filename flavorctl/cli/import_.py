@@ -8,6 +8,7 @@ import click
 
 from flavorctl.apply.recovery import recorded_replaces
 from flavorctl.cli import inputs, options, output
+from flavorctl.cli.help_text import CommandWithExamples
 from flavorctl.cli.import_source import live_source, snapshot_source, with_granted_projects
 from flavorctl.files import create_files, refuse_existing
 from flavorctl.importers.adopt import adopt
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 _FORMAT = click.Choice([*READERS, *ALIASES], case_sensitive=False)
 
 
-class _ImportCommand(click.Command):
+class _ImportCommand(CommandWithExamples):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Keep the last word for completion, as click drops an option that has only one of its two values."""
         ctx.meta["flavorctl.last_word"] = args[-1] if args else None
@@ -37,7 +38,14 @@ def _complete_from(context: click.Context, parameter: click.Parameter, start: st
     return (_FORMAT if wants_format else options.FILE_OR_STDIN).shell_complete(context, parameter, start)
 
 
-@click.command("import", cls=_ImportCommand)
+@click.command(
+    "import",
+    cls=_ImportCommand,
+    examples={
+        "Write a catalog of what the cloud has": "flavorctl import --out adopted --nova-conf nova.conf",
+        "See the edits that accept changes made by hand": "flavorctl import --into catalog --flavor 'm1.*' --diff",
+    },
+)
 @click.option("--out", type=options.FOLDER, help="The folder to write a new catalog to.")
 @click.option("--into", type=click.Path(path_type=Path), metavar="PATH", help="An existing catalog to edit instead.")
 @click.option(
@@ -47,7 +55,7 @@ def _complete_from(context: click.Context, parameter: click.Parameter, start: st
     multiple=True,
     help="With --into, flavors to add, or to change to what the cloud has. Repeatable.",
 )
-@click.option("--aggregate", "aggregates", metavar="GLOB", multiple=True, help="The same for aggregates.")
+@click.option("--aggregate", "aggregates", metavar="GLOB", multiple=True, help="As --flavor, for aggregates.")
 @click.option("--diff", is_flag=True, help="With --into, print the edits as a unified diff, and write nothing.")
 @options.include_root
 @click.option("--no-quotas", is_flag=True, help="Leave quotas out. Reading them may take a request for each project.")
@@ -93,10 +101,13 @@ def command(
     """Write a catalog from a cloud, or from another tool's files.
 
     The catalog describes what the cloud has now, so its first plan is empty. Errors that the cloud has already become
-    `ignore` entries. Never writes to the cloud.
+    `ignore` entries. Never writes to the cloud. With more than 40 flavors or quotas, the catalog is split into several
+    files. Quotas are carried over where they differ from the defaults. If nova-api has a file of its own, with the
+    quota driver or the PCI aliases, give --nova-conf for that too.
 
     --into adopts what was made by hand into an existing catalog. With no --flavor or --aggregate, it only adds what the
-    catalog lacks, and changes no entry.
+    catalog lacks, and changes no entry. The exit status is 1 if an object cannot be adopted; the others are still
+    written.
     """
     if into:
         for_new = {"--out": out, "--from": other, "--variable": variables, "--nova-conf": nova_conf}

@@ -11,6 +11,7 @@ import click
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.cli import options, output
+from flavorctl.cli.help_text import CommandWithExamples
 from flavorctl.cloud.snapshot import load_snapshot
 from flavorctl.errors import InputError
 from flavorctl.files import create_files, refuse_existing
@@ -19,7 +20,6 @@ from flavorctl.importers.read_back import ROOT_FILE
 from flavorctl.importers.settings import cloud_settings
 from flavorctl.importers.starter import (
     DEFAULTS,
-    FIELDS,
     WORKLOADS,
     ClassOptions,
     classes_of_cloud,
@@ -45,17 +45,29 @@ _QUESTIONS = {
 }
 
 
-@click.command("init")
+@click.command(
+    "init",
+    cls=CommandWithExamples,
+    examples={
+        "Start from the hosts that the cloud has": "flavorctl init first --live --nova-conf nova.conf",
+        "Start from hosts that you plan to buy": "flavorctl init planned --class general,count=20,vcpus=96,ram=512GiB",
+    },
+)
 @click.argument("folder", metavar="DIR", type=options.FOLDER)
 @click.option(
     "--class",
     "classes",
     metavar="NAME[,FIELD=VALUE...]",
     multiple=True,
-    help=f"A node class; repeatable. Fields: {', '.join(FIELDS)}. Workloads: {', '.join(WORKLOADS)}.",
+    help=f"A node class. Repeatable. Its workload is one of {', '.join(WORKLOADS)}.",
 )
-@click.option("--exclusive", metavar="NAME", multiple=True, help="Keep other flavors off this class; repeatable.")
-@click.option("--live", is_flag=True, help="Make the classes from the cloud's hosts, grouped by hardware.")
+@click.option("--exclusive", metavar="NAME", multiple=True, help="Keep other flavors off this class. Repeatable.")
+@click.option(
+    "--live",
+    is_flag=True,
+    help="Make the classes from the cloud's hosts, grouped by hardware. GPU classes are exclusive if the "
+    "cloud has no flavors yet.",
+)
 @options.snapshot
 @options.nova_conf
 @options.release("The cloud's release. Default: the one that its API version shows, or the newest.")
@@ -76,10 +88,18 @@ def command(
 ) -> None:
     """Write a first catalog, with flavors that divide their hosts.
 
-    With no --class, --live or --snapshot it asks on a terminal, and elsewhere writes an example. A class looks like
+    With no --class, --live or --snapshot it asks on a terminal, and elsewhere writes an example. It never writes to the
+    cloud. --class takes these fields, which default to what is usual for the workload:
 
     \b
-      --class gpu,count=2,vcpus=64,ram=512GiB,disk=4000,gpus=4,exclusive
+      workload          what the hosts are for; guessed from the class's name
+      count, hosts      the number of hosts, or their names, as cmp-[01-20]
+      vcpus, ram, disk  one host's CPU threads, memory and local disk
+      cpu_ratio         as in nova.conf; the release's ratio by default
+      reserved_ram      as in nova.conf; 512MiB by default
+      gpus, gpu_units   the cards in a host (4), and the units on a card (1)
+      gpu_class         the cards' resource class; VGPU by default
+      exclusive         keeps all other flavors off; takes no value
     """
     if bool(classes) + live + bool(snapshot) > 1:
         raise click.UsageError("give only one of --class, --live and --snapshot")

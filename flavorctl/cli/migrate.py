@@ -5,20 +5,29 @@ from pathlib import Path
 import click
 
 from flavorctl.cli import inputs, options, output
+from flavorctl.cli.help_text import CommandWithExamples
 from flavorctl.cli.sources import HostSource, catalog_on_hosts, source_options
 from flavorctl.migrate import MigrationRequest, Stage, Target, migrate
 from flavorctl.report.migration import migration_json, write_migration
 
 
-@click.command("migrate")
+@click.command(
+    "migrate",
+    cls=CommandWithExamples,
+    examples={
+        "See the edits that add traits beside the aggregate keys": (
+            "flavorctl migrate catalog --to traits --stage expand --live --diff"
+        )
+    },
+)
 @options.catalog_path
 @click.option(
     "--to",
     "target",
     type=click.Choice(("classes", "traits", "renamed-keys")),
     required=True,
-    help="classes: from aggregates that flavors select by metadata. traits: from pinning by aggregate metadata. "
-    "renamed-keys: from keys such as hide_hypervisor_id.",
+    help="classes turns aggregates into node classes. traits selects hosts by traits in place of aggregate metadata. "
+    "renamed-keys gives keys such as hide_hypervisor_id their new names.",
 )
 @click.option(
     "--stage",
@@ -28,7 +37,9 @@ from flavorctl.report.migration import migration_json, write_migration
 )
 @click.option("--diff", is_flag=True, help="Print the edits as a unified diff, and write nothing.")
 @click.option(
-    "--allow-new-hosts", is_flag=True, help="Let flavors gain the hosts that a bare renamed key kept them off."
+    "--allow-new-hosts",
+    is_flag=True,
+    help="With --to renamed-keys, let flavors gain the hosts that the old key kept them off.",
 )
 @source_options
 @options.output_format()
@@ -37,8 +48,10 @@ def command(
 ) -> None:
     """Move a catalog to classes, traits or renamed keys, in safe stages.
 
-    Edits the catalog's files, never the cloud. Apply after each stage. A stage is refused unless every flavor keeps
-    exactly its hosts.
+    Edits the catalog's files, never the cloud. Apply after each stage. Running a stage again changes nothing.
+
+    A stage is refused unless every flavor keeps exactly its hosts. It then writes nothing, and exits with 1. Give
+    --live or --snapshot, as only a cloud shows the running servers and whether the expand stage has been applied.
     """
     if allow_new_hosts and (target, stage) != ("renamed-keys", "contract"):
         raise click.UsageError("--allow-new-hosts goes with --to renamed-keys --stage contract only")

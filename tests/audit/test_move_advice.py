@@ -86,7 +86,7 @@ def test_a_move_that_needs_another_first_is_left_to_the_moves_command(promises_w
     assert (program, command, option) == ("flavorctl", "moves", "--misplaced")
 
 
-def test_a_stray_gets_to_no_other_gpu_host_by_a_migration_or_a_resize(promises_with):
+def test_a_misplaced_server_gets_to_no_other_gpu_host_by_a_migration_or_a_resize(promises_with):
     promises = promises_with(("huge", "a100-1"))
     goal, [server] = misplaced_goal(promises), promises.cloud.servers
     assert goal.allowed_nodes(server) == {"tight-1", "roomy-1"} and not list(goal.resize_flavors(server))
