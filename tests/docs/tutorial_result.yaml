@@ -1,4 +1,5 @@
-# Written by `flavorctl import`, and yours to edit. `flavorctl plan` shows what an edit would change.
+# Written by `flavorctl import`, and yours to edit.
+# `flavorctl plan` shows what an edit would change.
 version: 1
 
 cloud:

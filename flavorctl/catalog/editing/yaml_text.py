@@ -9,6 +9,7 @@ from typing import Any
 from flavorctl.catalog.editing.quoting import portable_scalar
 
 WIDTH = 120
+_COMMENT_WIDTH = 80
 _LONGEST_SIMPLE_KEY = 1000  # YAML looks no more than 1,024 characters ahead for a key's colon
 
 
@@ -46,7 +47,8 @@ def _comment(lines: tuple[str, ...], indent: int) -> Iterator[str]:
     for line in lines:
         # A line break or control character in a user's text would end the comment.
         safe = line if line.isprintable() else repr(line)[1:-1]
-        for part in textwrap.wrap(safe, WIDTH - indent - 2, break_long_words=False, break_on_hyphens=False) or [""]:
+        width = _COMMENT_WIDTH - indent - 2
+        for part in textwrap.wrap(safe, width, break_long_words=False, break_on_hyphens=False) or [""]:
             yield f"{' ' * indent}# {part}".rstrip()
 
 
