@@ -17,10 +17,11 @@ def normalized_url(url: str) -> str:
 
 
 def check_same_cloud(what: str, auth_url: str | None, region: str | None, found_url: str, found_region: str) -> None:
-    fix = "choose the right cloud with --os-cloud or OS_CLOUD, or the right snapshot"
     if region is not None and region != found_region:
+        fix = "choose the right region with --os-region-name or --os-cloud, or the right snapshot"
         raise RefusedError(f"{what} is for the region {region}, and this is {found_region or 'none'}", fix)
     if auth_url is not None and normalized_url(auth_url) != normalized_url(found_url):
+        fix = "choose the right cloud with --os-cloud or OS_CLOUD, or the right snapshot"
         raise RefusedError(f"{what} is for the cloud at {normalized_url(auth_url)}, and this is {found_url}", fix)
 
 

@@ -3,19 +3,28 @@
 import click
 
 from flavorctl.cli import options, output
+from flavorctl.cli.help_text import CommandWithExamples
 from flavorctl.errors import InputError
 from flavorctl.nova.keys.known import all_keys, find_keys
 from flavorctl.report import reference
 from flavorctl.spelling import did_you_mean, nearest
 
 
-@click.command("keys")
+@click.command(
+    "keys",
+    cls=CommandWithExamples,
+    examples={
+        "See what a key does, and which values it takes": "flavorctl keys hw:mem_page_size",
+        "See every key of one namespace": "flavorctl keys hw_rng",
+    },
+)
 @click.argument("key", required=False)
 @options.output_format("markdown")
 def command(key: str | None, output_format: str) -> None:
     """Describe the known extra specs and metadata keys.
 
-    KEY is a key, a glob pattern, a namespace such as hw, or an owner such as Blazar.
+    KEY is a key, a glob pattern, a namespace such as hw, or an owner such as Blazar. Without KEY, all keys are listed
+    in brief.
     """
     keys = find_keys(key) if key else all_keys()
     if key and not keys:

@@ -9,6 +9,7 @@ import click
 
 from flavorctl.catalog.declared import Catalog, DeclaredFlavor
 from flavorctl.cli import inputs, options, output, running_cloud, sources
+from flavorctl.cli.help_text import CommandWithExamples
 from flavorctl.errors import CloudError, InputError
 from flavorctl.model import Cloud
 from flavorctl.phrases import count
@@ -20,7 +21,14 @@ from flavorctl.simulate.project_flavors import project_flavors
 from flavorctl.spelling import did_you_mean, nearest
 
 
-@click.command("list")
+@click.command(
+    "list",
+    cls=CommandWithExamples,
+    examples={
+        "See which flavors are in use, and by whom": "flavorctl list catalog --live",
+        "Write a page for the users of one project": "flavorctl list catalog --project web --live --format markdown",
+    },
+)
 @options.catalog_path
 @click.option("--flavor", "globs", metavar="GLOB", multiple=True, help="List only these flavors. Repeatable.")
 @click.option(
@@ -29,7 +37,7 @@ from flavorctl.spelling import did_you_mean, nearest
     callback=options.not_empty,
     help="List what this project can boot, in which zones, and how many its quota allows.",
 )
-@click.option("--origins", is_flag=True, help="Show each value with the line that it comes from.")
+@click.option("--origins", is_flag=True, help="Show the file and line that each value comes from.")
 @options.output_format("csv", "markdown")
 @sources.source_options
 def command(
@@ -37,8 +45,15 @@ def command(
 ) -> None:
     """List the catalog's flavors, or those that one project can boot.
 
-    Families, profiles and overrides are resolved. With --live or --snapshot, ids, hosts and quotas are the cloud's,
-    with the catalog applied, and each flavor shows its servers and their projects.
+    Shows each flavor as it results from its family, profiles and overrides.
+
+    With --live or --snapshot, the list is of that cloud with the catalog applied. Each flavor then shows its servers
+    and their projects. A server counts under the flavor name that it booted with. Old names follow, and so do the
+    flavors outside the catalog that are in use.
+
+    With --project, the list names no other project, so you can give it to that project's users. It leaves out the
+    flavors that the project may not use, and those whose hosts are all reserved for others. Zones are judged on empty
+    hosts, and quotas as if nothing were in use.
     """
     if origins and output_format not in ("text", "json"):
         raise click.UsageError("--origins goes with --format text or json")

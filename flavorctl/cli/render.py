@@ -7,6 +7,7 @@ import click
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.on_cloud import on_cloud
 from flavorctl.cli import inputs, options, output
+from flavorctl.cli.help_text import CommandWithExamples
 from flavorctl.cli.saved_hosts import read_saved_hosts
 from flavorctl.errors import RefusedError
 from flavorctl.findings import merged
@@ -20,7 +21,14 @@ _FORMATS = {"markdown": design_document, "shell": script}
 _PATCHES = "hypervisor-patches"
 
 
-@click.command("render")
+@click.command(
+    "render",
+    cls=CommandWithExamples,
+    examples={
+        "Print a design document for review": "flavorctl render catalog",
+        "Print the commands that build a catalog on an empty cloud": "flavorctl render catalog --format shell",
+    },
+)
 @options.catalog_path
 @click.option(
     "--format", "output_format", type=click.Choice([*_FORMATS, _PATCHES]), default="markdown", help="What to write."
@@ -37,9 +45,15 @@ def command(
 ) -> None:
     """Write a catalog as a design document or a shell script.
 
-    The format markdown writes the design document, and shell writes only the `openstack` commands. Use
-    hypervisor-patches if the hypervisor operator manages which hosts are in aggregates. It needs --hypervisors, to see
-    what else each host has to keep, and takes the projects' ids from --snapshot.
+    The format markdown, which is the default, writes the design document. It has the aggregates, a diagram, the
+    commands that build them, the changes that nova.conf needs, advice on weighers, and a test for each flavor.
+
+    The format shell writes only the commands. They need python-openstackclient, osc-placement and a cloud that has
+    none of the objects yet. The script stops on a cloud other than cloud.expect. To write unified limits on Yoga, set
+    SYSTEM_CLOUD to a system-scoped cloud of clouds.yaml.
+
+    Use hypervisor-patches if the hypervisor operator manages which hosts are in aggregates. It needs --hypervisors, to
+    see what else each host has to keep, and takes the projects' ids from --snapshot.
     """
     if (snapshot or hypervisors or allow_exclusive) and output_format != _PATCHES:
         raise click.UsageError(f"--snapshot, --hypervisors and --allow-exclusive go with --format {_PATCHES} only")
