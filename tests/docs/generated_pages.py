@@ -3,6 +3,7 @@
 import click
 
 from flavorctl.cli.main import SECTIONS, main
+from tests.docs.catalog_fields import catalog_fields_page
 from tests.driver import REPOSITORY, flavorctl
 
 
@@ -25,6 +26,7 @@ def commands_page():
 
 
 GENERATORS = {
+    "catalog-fields.md": catalog_fields_page,
     "commands.md": commands_page,
     "keys.md": lambda: flavorctl("keys", "--format", "markdown").out,
     "rules.md": lambda: flavorctl("rules", "--format", "markdown").out,
