@@ -57,6 +57,10 @@ class Login:
         return bool(self._access) and not self._access.project_id
 
     @property
+    def has_admin_role(self) -> bool:
+        return self._access is not None and "admin" in self._access.role_names
+
+    @property
     def rights_fix(self) -> str:
         """What to do when a service refuses or hides what it gives to an admin."""
         if self.lacks_project:
@@ -64,6 +68,8 @@ class Login:
                 "the login is not scoped to a project, as Nova and Placement require: name one in which the user is an "
                 "admin, with project_name in clouds.yaml or OS_PROJECT_NAME, in place of any system or domain scope"
             )
+        if self.has_admin_role:
+            return "these credentials have the admin role, so check what else the service's policy asks for"
         return "use credentials with the admin role"
 
     def system_token(self, identity_url: str) -> str | None:

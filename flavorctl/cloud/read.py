@@ -107,7 +107,7 @@ def read_everything(session: Session) -> Cloud:
 def read_aggregates(session: Session) -> dict[str, Aggregate]:
     """This also proves admin rights. A member is refused here, but would get a shorter flavor list and a 200."""
     reply = session.request("compute", "GET", "/os-aggregates", accept=(403,))
-    if reply.status == 403 and session.login.lacks_project:
+    if reply.status == 403 and (session.login.lacks_project or session.login.has_admin_role):
         raise RefusedError("Nova refuses these credentials the list of aggregates", session.login.rights_fix)
     if reply.status == 403 or not _is_admin(session):
         hidden = "aggregates and other projects' flavors" if reply.status == 403 else "other projects' private flavors"

@@ -197,6 +197,13 @@ def test_a_site_may_give_novas_admin_rights_to_another_role(lab):
     assert list(read_aggregates(connect("lab-finance"))) == ["zone"]
 
 
+def test_only_a_user_without_the_admin_role_is_told_to_get_it(lab, catalog):
+    lab.policy("nova", {"os_compute_api:os-aggregates:index": "!"})
+    as_admin, as_member = (flavorctl("plan", catalog, "--os-cloud", name, status=1).err for name in ("lab", "lab-web"))
+    assert "check what else the service's policy asks for" in as_admin and "use credentials" not in as_admin
+    assert "use credentials with the admin role" in as_member
+
+
 def test_an_admin_with_the_system_scope_is_told_to_name_a_project(lab, admin, configure, catalog):
     configure({"auth": without(admin, "project_name", "project_domain_id") | {"system_scope": "all"}})
     # An older Nova does not enforce scopes, and this rule refuses the login there too.
