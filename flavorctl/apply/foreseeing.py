@@ -32,7 +32,7 @@ def foreseen_refusal(
     if refusing := blocking(plan.guards, plan.allowed):
         flags = " ".join(dict.fromkeys(guard.flag for guard in refusing))
         approving = "add the approvals to the catalog, or " if any(guard.approvals for guard in refusing) else ""
-        message = f"apply would refuse this plan, for {count(len(refusing), 'guard')}"
+        message = f"apply would refuse this plan, because of {count(len(refusing), 'guard')}"
         return RefusedError(message, f"if the change is meant, {approving}give {flags}")
     if not session and cloud.servers is None and _may_be_refused_for_servers(plan):
         message = "the snapshot has no servers, so it cannot show that apply would accept this plan"

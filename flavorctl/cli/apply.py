@@ -14,6 +14,7 @@ from flavorctl.apply.recheck import recheck, refuse_unless_allowed
 from flavorctl.apply.recovery import Recovery, refuse_unless_finishing
 from flavorctl.apply.run import apply_plan, check_before_writing
 from flavorctl.cli import interrupts, options, output, planning, state_folder
+from flavorctl.cli.help_text import CommandWithExamples
 from flavorctl.cli.plan_sources import CatalogSource, Planned, PlanSource, UndoSource
 from flavorctl.cli.records import RecordFiles
 from flavorctl.errors import RefusedError
@@ -25,7 +26,15 @@ from flavorctl.plan.values import Plan
 from flavorctl.report.outcome import record_json, write_how_to_undo, write_outcome
 
 
-@click.command("apply", context_settings=planning.TAKES_FURTHER_NAMES)
+@click.command(
+    "apply",
+    cls=CommandWithExamples,
+    context_settings=planning.TAKES_FURTHER_NAMES,
+    examples={
+        "Apply, and delete what has left the catalog since main": "flavorctl apply catalog --prune-removed main",
+        "Take back the apply that wrote this record": "flavorctl apply --undo change.json",
+    },
+)
 @options.optional_catalog_path
 @click.option(
     "--plan", "plan_file", type=options.FILE, help="Run exactly the plan that `plan --out` saved, without asking."
@@ -40,7 +49,8 @@ from flavorctl.report.outcome import record_json, write_how_to_undo, write_outco
     "--record",
     "record_file",
     type=options.FILE,
-    help="Write the JSON record of what was and was not done here, as well as in the state folder.",
+    help="Write the JSON record of what was and was not done here, as well as in the state folder. "
+    "If FILE cannot be written, nothing is applied.",
 )
 @options.show_all
 @options.output_format()
@@ -61,7 +71,15 @@ def command(
     cloud_options: options.CloudOptions,
     **flags: bool,
 ) -> None:
-    """Make the cloud match a catalog, run a saved plan, or undo."""
+    """Make the cloud match a catalog, run a saved plan, or undo.
+
+    PATH is the catalog's root file or its folder. apply shows the plan, asks, makes the changes in a safe order, and
+    reads back what it wrote. Without a terminal it needs --yes.
+
+    A guard stops a risky change before the first write, unless you give its --allow flag or the catalog approves it.
+
+    After a failure, run apply again to finish. An apply that writes ends with the command that undoes it.
+    """
     only_names = planning.names_for_only(only_names, path)
     if sum(map(bool, (path, plan_file, undo_file))) != 1:
         raise click.UsageError("give one of PATH, --plan FILE and --undo RECORD")

@@ -10,6 +10,7 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.on_cloud import on_cloud
 from flavorctl.check.run import CheckResult, broken_catalog, check_cloud
 from flavorctl.cli import catalogs, inputs, options, output, planning, state_folder
+from flavorctl.cli.help_text import CommandWithExamples
 from flavorctl.cli.lint import show_for_code_review
 from flavorctl.cli.plan import CHANGES_FOUND
 from flavorctl.cloud.bookkeeping import read_lock
@@ -23,7 +24,14 @@ from flavorctl.report.check import check_json, drift_findings, verdict, write_ch
 from flavorctl.report.check_metrics import check_metrics
 
 
-@click.command("check")
+@click.command(
+    "check",
+    cls=CommandWithExamples,
+    examples={
+        "Check the cloud against the catalog": "flavorctl check catalog",
+        "Write metrics for node_exporter's text file collector": "flavorctl check catalog --format prometheus",
+    },
+)
 @options.catalog_path
 @click.option("--live", is_flag=True, help="Read the live cloud, which is the default.")
 @options.snapshot
@@ -48,7 +56,11 @@ def command(
     classes, hosts that are in no class or zone or that no flavor can reach, aggregates that were left behind, and
     what lint finds.
 
-    Exits with 1 on an error, or else with 3 on drift. Never writes to the cloud.
+    Drift is any change that apply would make. The records in --state-dir tell which differences were made by hand.
+    Drift is also an error where it leaves a flavor without a host, or opens a reserved class.
+
+    It exits with 1 on an error, or else with 3 on drift, and never writes to the cloud. With --format prometheus, the
+    findings go to stderr.
     """
     if snapshot and (live or cloud_options.name):
         raise click.UsageError(f"give either {'--live' if live else '--os-cloud'} or --snapshot: one cloud is checked")

@@ -10,6 +10,7 @@ import click
 from flavorctl.catalog.confinement import work_tree
 from flavorctl.catalog.declared import Catalog
 from flavorctl.cli import catalogs, options, planning
+from flavorctl.cli.help_text import CommandWithExamples
 from flavorctl.cli.plan import CHANGES_FOUND
 from flavorctl.errors import InputError
 from flavorctl.findings import has_errors, in_order, merged
@@ -22,22 +23,35 @@ from flavorctl.plan.between_catalogs.build import diff_catalogs
 _REVISION_AND_PATH = re.compile(r"(?!\.{0,2}/)((?:[^:{]|\{[^}]*\})*):(.*)", re.DOTALL)
 
 
-@click.command("diff")
+@click.command(
+    "diff",
+    cls=CommandWithExamples,
+    examples={
+        "See what your edits change, compared with the branch main": "flavorctl diff main:catalog catalog",
+        "Write that as a comment for a pull request": "flavorctl diff main:catalog catalog --format markdown",
+    },
+)
 @click.argument("old", callback=options.not_empty)
 @click.argument("new", callback=options.not_empty)
 @options.include_root
-@click.option("--check", is_flag=True, help="Exit with 3 if there are changes or a placement effect, or may be.")
+@click.option(
+    "--check",
+    is_flag=True,
+    help="Exit with 3 if there are changes or a placement effect, or if only the cloud can tell.",
+)
 @options.show_all
 @options.output_format("markdown")
 def command(old: str, new: str, check: bool, show_all: bool, output_format: str) -> None:
     """Show the changes between two catalogs, without a cloud.
 
+    It shows what applying NEW would do to a cloud that has OLD. What neither catalog tells is taken to be the same on
+    both sides. A name such as <gpu> stands for the hosts of a class that does not list them.
+
     OLD and NEW are each a path, or git's REVISION:PATH. There, PATH starts at the top of the repository, unless it
     begins with ./ or ../. Put ./ before a path on disk that has a colon.
 
-    \b
-    flavorctl diff main:regions/one regions/one
-    flavorctl diff v1.0:./ HEAD:./
+    A revision is read without touching the work tree. Its submodules must have been fetched, and filters such as
+    git-crypt and LFS are not run.
     """
     old_catalog, new_catalog = _load(old), _load(new)
     if new_catalog is None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from flavorctl.cli.help_text import OptionUnderHeading
 from flavorctl.nova.releases import RELEASES, Release, find_release
 
 if TYPE_CHECKING:
@@ -106,24 +107,27 @@ class CloudOptions:
         return connect(self.name, self.region, concurrency=self.concurrency, timeout=self.timeout)
 
 
+_connection_option = functools.partial(click.option, cls=OptionUnderHeading, heading="Options for connecting")
+
+
 def cloud(command: Command) -> Command:
     """Add the options that choose a cloud, and pass them on as `cloud_options`."""
 
-    @click.option(
+    @_connection_option(
         "--os-cloud", metavar="NAME", help="The cloud of clouds.yaml. Default: OS_CLOUD, or the OS_* variables."
     )
-    @click.option(
+    @_connection_option(
         "--os-region-name", metavar="NAME", envvar="OS_REGION_NAME", help="Its region. Default: OS_REGION_NAME."
     )
-    @click.option(
+    @_connection_option(
         "--concurrency",
         type=click.IntRange(1, 64),
         default=8,
         metavar="N",
         envvar="FLAVORCTL_CONCURRENCY",
-        help="The most requests under way at once. Default: 8.",
+        help="The most requests under way at once. Default: FLAVORCTL_CONCURRENCY, or 8.",
     )
-    @click.option(
+    @_connection_option(
         "--request-timeout",
         type=click.FloatRange(0, 86400, min_open=True),
         metavar="SECONDS",

@@ -7,6 +7,7 @@ import click
 
 from flavorctl.apply.foreseeing import foreseen_refusal, notes_on_what_is_not_foreseen
 from flavorctl.cli import options, planning, state_folder
+from flavorctl.cli.help_text import CommandWithExamples
 from flavorctl.cli.plan_sources import CatalogSource, PlanSource, UndoSource
 from flavorctl.files import write_durably
 from flavorctl.findings import has_errors
@@ -15,13 +16,21 @@ from flavorctl.plan.saved import dump_plan
 CHANGES_FOUND = 3
 
 
-@click.command("plan", context_settings=planning.TAKES_FURTHER_NAMES)
+@click.command(
+    "plan",
+    cls=CommandWithExamples,
+    context_settings=planning.TAKES_FURTHER_NAMES,
+    examples={
+        "See what an edit of the catalog would change": "flavorctl plan catalog",
+        "Without credentials, fail if apply would refuse": "flavorctl plan catalog --strict --snapshot cloud.json",
+    },
+)
 @options.optional_catalog_path
 @planning.undo
 @planning.prune
 @planning.prune_removed
 @planning.only
-@click.option("--strict", is_flag=True, help="Exit with 1 if apply would refuse the plan.")
+@click.option("--strict", is_flag=True, help="Exit with 1 if apply would refuse the plan. --out then saves nothing.")
 @click.option(
     "--check",
     is_flag=True,
@@ -52,7 +61,10 @@ def command(
 ) -> None:
     """Show what apply would change, and its effect on placement.
 
-    Never writes to the cloud.
+    PATH is the catalog's root file or its folder. The plan lists the changes, the hosts that each flavor gains or
+    loses, the projects that this concerns, and the guards that would stop apply. It never writes to the cloud.
+
+    An error in the catalog gives exit status 1, which goes before the 3 of --check.
     """
     only_names = planning.names_for_only(only_names, path)
     if bool(path) == bool(undo_file):

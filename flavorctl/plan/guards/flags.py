@@ -10,11 +10,11 @@ from flavorctl.plan.values import Guard
 FLAGS = {
     "--allow-replace": "Delete and recreate an object to change what Nova cannot change in place.",
     "--allow-no-host": "Let a flavor lose its last host.",
-    "--allow-exclusive": "Open reserved hosts to other flavors or projects, where the catalog does not say so.",
+    "--allow-exclusive": "Let other flavors or projects onto reserved hosts, where the catalog does not say so.",
     "--allow-gap": "Go ahead although a flavor has no host, or reaches the wrong ones, for a part of the apply.",
     "--allow-stranding": "Leave running servers with no host to migrate or evacuate to.",
     "--allow-in-use": "Prune a flavor or aggregate that servers use, or set a quota below what is in use.",
-    "--allow-mass-prune": "Prune more than a third of the flavors or of the aggregates.",
+    "--allow-mass-prune": "Prune more than a third of the flavors or of the aggregates. A single one needs no flag.",
 }
 
 
