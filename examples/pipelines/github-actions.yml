@@ -4,7 +4,12 @@
 # clouds.yaml with an admin cloud for each region, named like the region's folder. Do not make that a secret of the
 # whole repository: a pull request could edit this file and read it.
 #
+# The job `cloud` pushes the branches applied/REGION and snapshot/REGION, so no branch rule may keep it from that.
+#
 # No job passes a flag that lifts a guard. A guarded change needs its `approvals` in the catalog, which the plan prints.
+#
+# If a catalog includes files from a second checkout, add `--include-root FOLDER` to each command that reads the catalog.
+# A job's plan marks what was changed by hand only if you cache the folder that FLAVORCTL_STATE_DIR names.
 name: flavors
 
 on:

@@ -9,6 +9,9 @@
 # and snapshot/REGION.
 #
 # No job passes a flag that lifts a guard. A guarded change needs its `approvals` in the catalog, which the plan prints.
+#
+# If a catalog includes files from a second checkout, add `--include-root FOLDER` to each command that reads the catalog.
+# A job's plan marks what was changed by hand only if you cache the folder that FLAVORCTL_STATE_DIR names.
 stages: [check, cloud, snapshot]
 
 variables:

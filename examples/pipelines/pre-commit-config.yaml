@@ -4,4 +4,5 @@ repos:
     rev: COMMIT
     hooks:
       - id: flavorctl-lint
+        # --strict fails on warnings too. You can add --fix, or folders to lint only the catalogs below them.
         args: [--strict]

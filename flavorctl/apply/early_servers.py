@@ -2,6 +2,9 @@
 
 Nova creates a flavor and sets its specs in separate requests, and a server keeps for life the copy that it booted with.
 Servers are recognised by that copy. A search by the flavor's id finds none once the flavor is deleted or recreated.
+
+Nova lists a server only once it has answered the boot request, and shows a resize only once the server has moved. So a
+request that is still under way at the search is missed.
 """
 
 from collections.abc import Collection, Iterator

@@ -8,6 +8,8 @@ after that has to take the lock first, and so adds a marker that the reader does
 The holder rewrites the lock's text at intervals. A waiter takes the lock from a holder whose text has not changed for
 DEAD_AFTER seconds, and a holder stops writing well before that, until it has made sure that no waiter has done so.
 Each process measures time on its own clock, so the clocks need not agree.
+
+Nova cannot tie a write to a lock. So the lock keeps no other tool out, and cannot recall a dead holder's last request.
 """
 
 import fcntl

@@ -5,6 +5,9 @@ and they choose microversions at which Nova validates nothing.
 
 The SDK's own retries, logins and response cache are turned off. It cannot know which writes are safe to repeat, and a
 plan or the lock must never rest on an old reply.
+
+The SDK's `rate_limit` bounds the average since the first request, so requests can come faster after a pause. Its
+`concurrency` lets one request more through than the number says.
 """
 
 from collections.abc import Callable

@@ -5,6 +5,9 @@ the host in another class. If it only lacks the line that reserved the hosts, th
 and apply refuses. Hosts can be opened like this in four cases, and `_OpeningFinder` has a public method for each.
 
 plan/effect.py guards against a flavor that newly reaches a class which stays exclusive. No catalog can allow that.
+
+Nova keeps no history, so an explicit line counts even if it is old and takes effect only because another line was lost.
+docs/safety.md lists the catalogs in which that can happen.
 """
 
 from collections.abc import Iterable, Iterator, Sequence

@@ -16,7 +16,7 @@ The "ends" of a plan are the cloud before the apply and the cloud after it. At e
 2. A host that joins or leaves an exclusive class is closed to other flavors for as long as it is a member.
 3. A flavor that has a host at both ends has a host.
 
-docs/order.md has the full list, with the exceptions that Nova forces.
+docs/safety.md has the full list, with the exceptions that Nova forces.
 
 The terms
 ---------
@@ -43,6 +43,14 @@ Flavors do not affect each other, so only the host writes need to be put in orde
    take the one with the mildest violations.
 4. Cut the order into stages. A stage grows for as long as it is safe however its requests interleave.
 5. Put each flavor's own steps between those stages, as late as is safe.
+
+A write is checked only on the nodes that it changes, and the search's tries are limited in proportion to the plan. So
+the search can miss a safe order of a large plan that moves both hosts and flavors. It can also miss one in which a
+flavor takes another's id, because such a flavor is rebuilt last. The plan then has a gap.
+
+Some plans have no safe order. For example, a host may move between two classes that are reserved for projects and are
+pinned by aggregate. In both aggregates it offers both classes' public flavors to both classes' projects, and in neither
+it is open to all.
 
 An example
 ----------

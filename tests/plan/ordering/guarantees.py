@@ -1,4 +1,4 @@
-"""Check the guarantees of docs/order.md with the whole scheduler model, on the whole cloud, after every write."""
+"""Check the guarantees of docs/safety.md with the whole scheduler model, on the whole cloud, after every write."""
 
 import random
 from collections import defaultdict
