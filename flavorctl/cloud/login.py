@@ -57,10 +57,6 @@ class Login:
         return bool(self._access) and not self._access.project_id
 
     @property
-    def has_admin_role(self) -> bool:
-        return self._access is not None and "admin" in self._access.role_names
-
-    @property
     def rights_fix(self) -> str:
         """What to do when a service refuses or hides what it gives to an admin."""
         if self.lacks_project:
