@@ -64,6 +64,8 @@ class Login:
                 "the login is not scoped to a project, as Nova and Placement require: name one in which the user is an "
                 "admin, with project_name in clouds.yaml or OS_PROJECT_NAME, in place of any system or domain scope"
             )
+        if self.has_admin_role:
+            return "these credentials have the admin role, so check what else the service's policy asks for"
         return "use credentials with the admin role"
 
     def system_token(self, identity_url: str) -> str | None:
