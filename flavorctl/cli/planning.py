@@ -30,11 +30,10 @@ from flavorctl.plan.removals import EarlierCatalog, removed_since
 from flavorctl.plan.unfinished import Unfinished
 from flavorctl.plan.values import Plan
 from flavorctl.report.comment import plan_comment
-from flavorctl.report.diff import subject, summary
 from flavorctl.report.findings import severity_counts, write_findings
-from flavorctl.report.guards import write_guards
+from flavorctl.report.guards import missing_flags, write_missing_approvals
 from flavorctl.report.page import Page
-from flavorctl.report.plan import plan_json, write_plan
+from flavorctl.report.plan import plan_json, write_plan, write_verdict
 
 prune = click.option(
     "--prune", is_flag=True, help="Also delete the flavors and aggregates that the catalog does not name."
@@ -149,14 +148,13 @@ def with_recorded_drift(plan: Plan, state_dir: Path | None, session: Session | N
 
 def plan_page(plan: Plan | None, findings: Sequence[Finding], show_all: bool, err: bool = False) -> Page:
     page = output.new_page(err)
-    if plan:
-        write_plan(page, plan, show_all)
+    dangers = write_plan(page, plan, show_all) if plan else ()
     write_findings(page, findings, show_all)
     page.gap()
     if plan and all(flag_that_waives(found) for found in findings if found.severity == "error"):
-        write_guards(page, plan)
+        write_missing_approvals(page, plan, show_all)
     if plan:
-        page.paragraph((f"{subject(plan)}: {summary(plan)}.", "bold"))
+        write_verdict(page, plan, dangers)
     if has_errors(findings):
         page.paragraph((f"Nothing can be applied: {severity_counts(findings)}.", "bold red"))
     return page
@@ -166,9 +164,12 @@ def show_plan(plan: Plan | None, findings: Sequence[Finding], output_format: str
     if output_format == "json":
         output.show_json(plan_json(plan, findings))
     elif output_format == "markdown":
-        click.echo(plan_comment(plan, findings), nl=False)
+        click.echo(plan_comment(plan, findings, show_all), nl=False)
     else:
-        output.show(plan_page(plan, findings, show_all))
+        page = plan_page(plan, findings, show_all)
+        if plan and not has_errors(findings) and (flags := missing_flags(plan)):
+            page.paragraph((f"Apply will refuse this without {' '.join(flags)}.", "bold red"), hang=2)
+        output.show(page)
 
 
 def stop(plan: Plan | None, findings: Sequence[Finding], output_format: str, show_all: bool) -> NoReturn:

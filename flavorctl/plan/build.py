@@ -27,7 +27,8 @@ from flavorctl.plan.effect import changes_hosts
 from flavorctl.plan.guards import needs_servers, unchecked_server_notes, with_server_counts
 from flavorctl.plan.judging import judge, judge_gaps
 from flavorctl.plan.ordering import order_steps
-from flavorctl.plan.people.build import people_concerned
+from flavorctl.plan.people.build import people_concerned, revoked_grants
+from flavorctl.plan.people.values import People
 from flavorctl.plan.preflight import preflight
 from flavorctl.plan.renames import rename_notes
 from flavorctl.plan.steps import SetMetadata, Step
@@ -83,6 +84,7 @@ def list_changes(
         existing.region,
         catalog.release.number,
         changes,
+        people=People(access=tuple(revoked_grants(changes, existing))),
         project_names=_project_names(changes, (), existing),
         settled_replaces=compared.resumed.settled,
     )

@@ -22,13 +22,15 @@ class Effect:
 
     flavor: str
     gained: tuple[str, ...] = ()
+    """Hosts that something rejected before, and that are known to take the flavor after."""
     lost: tuple[str, ...] = ()
+    """Hosts that nothing known rejected before, and that something rejects after."""
     hosts_before: int | None = None
     """None for a flavor that is created."""
     hosts_after: int | None = None
     """None for a flavor that is pruned or retired."""
     undecided: tuple[str, ...] = ()
-    """Hosts for which the model cannot tell whether they are gained or lost."""
+    """Hosts for which the model cannot tell whether they are gained or lost, for lack of hardware or a setting."""
     opened: tuple[str, ...] = ()
     """Hosts that the flavor reached before for some projects, and now reaches for others too."""
     opened_to: tuple[str, ...] = ()

@@ -1,24 +1,31 @@
-"""A plan as a pull-request comment: the placement effect first, and within GitHub's size limit."""
+"""A plan as a pull-request comment: what is dangerous first, then the placement effect, within GitHub's size limit."""
 
-from collections.abc import Iterator, Sequence
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from flavorctl.findings import Finding, has_errors
-from flavorctl.phrases import count, listing
+from flavorctl.phrases import count
 from flavorctl.plan.between_catalogs.values import CatalogDiff
-from flavorctl.plan.changes import Change
+from flavorctl.plan.people.values import People
 from flavorctl.plan.values import Plan
-from flavorctl.report import diff, markdown
+from flavorctl.report import diff, folding, markdown
+from flavorctl.report.dangers import Danger, dangers_of
 from flavorctl.report.findings import severity_counts
-from flavorctl.report.guards import approved_in_markdown, missing_approvals_in_markdown, refusals_in_markdown
+from flavorctl.report.guards import LINES_PER_BLOCK, approvals_in_markdown, missing_approvals
 from flavorctl.report.markdown import MAX_LINE_LENGTH, code, truncated
+from flavorctl.report.page import visible
 from flavorctl.report.people import PeopleRow, access_rows, server_rows
 
 # GitHub takes 65,536 characters. Bytes are counted here, and some room is left for a pipeline's own words.
 MAX_BYTES = 60_000
+_KEPT_FOR_DANGERS = 30_000
+"""The dangers give way only to GitHub's limit. This holds about 2,000 names."""
 _KEPT_FOR_CHANGES = 14_000
 """This also covers the headings, and the small sections."""
 _SMALL_SECTION = 600
+_WIDTH = 110
+"""GitHub does not wrap the lines of a code block."""
 _SEVERITIES = ("error", "warning", "note")
 
 
@@ -28,33 +35,58 @@ class _Section(NamedTuple):
     room: int
     """The most bytes that its blocks may take."""
     head: str = ""
+    is_collapsed: bool = False
 
 
-def plan_comment(plan: Plan | None, findings: Sequence[Finding]) -> str:
+def plan_comment(plan: Plan | None, findings: Sequence[Finding], show_all: bool = False) -> str:
     """Users' text appears only in code spans and blocks, where it neither renders nor mentions anyone."""
-    title = f"{diff.subject(plan, lambda text: code(truncated(text)))}: {diff.summary(plan)}" if plan else "No plan"
     verdict = f"**Nothing can be applied: {severity_counts(findings)}.**\n\n" if has_errors(findings) else ""
-    comment = f"## {title}\n\n{verdict}"
     ordered = sorted(findings, key=lambda found: _SEVERITIES.index(found.severity))
-    sections = [_Section(f"Findings: {severity_counts(findings)}", list(map(_finding, ordered)), 15_000)]
-    if plan:
-        notes = _Section("Notes", [f"- {code(truncated(note))}\n" for note in diff.notes(plan)], 3_000)
-        sections = [*_effect_sections(plan), *sections, notes]
+    is_long = len(findings) > diff.MAX_ROWS and not (show_all or verdict)
+    found = _Section(f"Findings: {severity_counts(findings)}", list(map(_finding, ordered)), 15_000, "", is_long)
+    if not plan:
+        return f"## No plan\n\n{verdict}{_written(found)}"
+    dangers, subject = dangers_of(plan, show_all), " ".join(diff.subject(plan, _code))
+    comment = f"## {subject}: {diff.summary(plan)}\n\n{verdict}"
+    comment += _written(_Section("Dangerous", list(_danger_blocks(dangers.found)), _KEPT_FOR_DANGERS))
+    notes = [f"- {_code(note)}\n" for note in (*folding.notes_on_many_flavors(plan), *diff.notes(plan, show_all))]
+    sections = [*_effect_sections(plan, dangers.other_people, show_all), found, _Section("Notes", notes, 3_000)]
     # Each section gives up the same share of its room if together they would leave none for the changes.
     wanted = sum(min(each.room, len("".join(each.blocks).encode())) for each in sections)
     share = min(1.0, (MAX_BYTES - len(comment.encode()) - _KEPT_FOR_CHANGES) / max(wanted, 1))
     comment += "".join(_written(section, share) for section in sections)
-    return comment + (_changes(plan, MAX_BYTES - len(comment.encode()) - 1_000) if plan else "")
+    entries = folding.entries(plan, show_all, dangers.flavors)
+    return comment + _changes(plan, entries, MAX_BYTES - len(comment.encode()) - 1_000)
 
 
-def _effect_sections(plan: Plan) -> Iterator[_Section]:
+def _code(text: str) -> str:
+    return code(truncated(text))
+
+
+def _wrapped(text: str, further_indent: str = "") -> list[str]:
+    return textwrap.wrap(visible(text), _WIDTH, subsequent_indent=further_indent, break_on_hyphens=False)
+
+
+def _danger_blocks(dangers: Sequence[Danger]) -> Iterator[str]:
+    for danger in dangers:
+        hints = "".join(f"  - {markdown.text(label)}: {_code(text)}\n" for label, text in danger.hints)
+        yield f"- **{markdown.text(danger.label)}:** {_code(danger.text)}\n{hints}"
+    for danger in dangers:
+        paragraphs = [danger.text] * (truncated(danger.text) != visible(danger.text)) + list(danger.in_full)
+        lines = [line for paragraph in paragraphs for line in _wrapped(paragraph, "  " if paragraphs[1:] else "")]
+        for start in range(0, len(lines), LINES_PER_BLOCK):
+            lead = "" if start else f"\n{markdown.text(danger.label)}, continued:\n"
+            yield f"{lead}\n" + markdown.fence(lines[start : start + LINES_PER_BLOCK], "text")
+
+
+def _effect_sections(plan: Plan, people: People, show_all: bool) -> Iterator[_Section]:
     if plan.changes or plan.placement:
-        yield _placement(plan)
-        yield _Section("Apply will refuse", list(refusals_in_markdown(plan)), 6_000)
-        yield _Section("Missing approvals", list(missing_approvals_in_markdown(plan)), 20_000)
-        yield _Section("Approved", list(approved_in_markdown(plan)), 3_000)
-    yield _people("Access", ("Projects", "Change"), access_rows(plan.people))
-    yield _people("Running servers", ("Change", "Servers"), server_rows(plan.people))
+        yield _placement(plan, show_all)
+        missing = missing_approvals(plan)
+        is_long = len(missing) > LINES_PER_BLOCK and not show_all
+        yield _Section("Missing approvals", list(approvals_in_markdown(missing)), 20_000, is_collapsed=is_long)
+    yield _people("Access", ("Projects", "Change"), access_rows(people, show_all), show_all)
+    yield _people("Running servers", ("Change", "Servers"), server_rows(people, show_all), show_all)
 
 
 def _fitting(blocks: Sequence[str], room: int) -> tuple[list[str], str]:
@@ -69,27 +101,36 @@ def _fitting(blocks: Sequence[str], room: int) -> tuple[list[str], str]:
     return kept, f"\n{left:,} more not shown: the text format with `--all` lists everything.\n" if left else ""
 
 
-def _written(section: _Section, share: float) -> str:
+def _written(section: _Section, share: float = 1.0) -> str:
     """A small section is never shortened."""
     size = min(section.room, len("".join(section.blocks).encode()))
     kept, more = _fitting(section.blocks, size if size <= _SMALL_SECTION else int(size * share))
-    return f"### {section.title}\n\n{section.head}{''.join(kept)}{more}\n" if section.blocks else ""
+    body = f"{section.head}{''.join(kept)}{more}\n"
+    if section.is_collapsed:
+        body = f"<details><summary>Show them</summary>\n\n{body}</details>\n\n"
+    return f"### {section.title}\n\n{body}" if section.blocks else ""
 
 
-def _placement(plan: Plan) -> _Section:
+def _placement(plan: Plan, show_all: bool) -> _Section:
+    groups, rest = diff.grouped_effects(plan, show_all)
+    if not groups:
+        as_far_as_known = ", as far as the catalogs tell" if isinstance(plan, CatalogDiff) else ""
+        flavor = "flavor that stays" if plan.placement else "flavor"
+        return _Section("Placement", [f"No {flavor} gains or loses a host{as_far_as_known}.\n"], _SMALL_SECTION)
     rows = [
-        markdown.row((code(truncated(listing(flavors, 8))), code(truncated(diff.effect_text(plan, effect)))))
-        for flavors, effect in diff.grouped_effects(plan)
+        markdown.row((_code(diff.some_names(flavors, "flavor", show_all)), _code(diff.effect_text(plan, effect))))
+        for flavors, effect in groups
     ]
-    as_far_as_known = ", as far as the catalogs tell" if isinstance(plan, CatalogDiff) else ""
-    if not rows:
-        return _Section("Placement", [f"No flavor gains or loses a host{as_far_as_known}.\n"], _SMALL_SECTION)
-    return _Section("Placement", rows, 15_000, markdown.table(("Flavors", "Effect"), ()))
+    return _Section(
+        "Placement", rows + [f"\n{rest}.\n"] * bool(rest), 15_000, markdown.table(("Flavors", "Effect"), ())
+    )
 
 
-def _people(title: str, header: Sequence[str], rows: Sequence[PeopleRow]) -> _Section:
-    cells = ((subject, text) for subject, lines in rows for text, _ in lines)
-    blocks = [markdown.row(code(truncated(cell)) for cell in row) for row in cells]
+def _people(title: str, header: Sequence[str], rows: Sequence[PeopleRow], show_all: bool) -> _Section:
+    shown = rows if show_all else rows[: diff.MAX_ROWS]
+    blocks = [markdown.row((_code(subject), _code(text))) for subject, lines in shown for text, _ in lines]
+    if hidden := len(rows) - len(shown):
+        blocks.append(f"\n{diff.not_shown(f'{hidden:,} more')}.\n")
     return _Section(title, blocks, 4_000, markdown.table(header, ()))
 
 
@@ -98,28 +139,17 @@ def _finding(found: Finding) -> str:
     return markdown.fence(map(truncated, (head, f"  {found.message}", f"  fix: {found.suggestion}")), "text")
 
 
-def _change(plan: Plan, group: Sequence[Change]) -> str:
-    change = group[0]
-    title = (
-        f"providers {diff.host_ranges([each.name for each in group], len(group))}"
-        if group[1:]
-        else diff.title(plan, change)
-    )
-    sizes = f": {sizes}" if (sizes := diff.sizes(change)) else " (replace)" * (change.action == "replace")
-    lines = [f"{'!' if change.action == 'update' else diff.SIGNS[change.action]} {title}{sizes}"]
-    lines += [f"{sign.replace('~', '!')}     {text}" for sign, text in diff.lines(plan, change)]
-    lines += [f"#     {remark}" for remark in diff.remarks(change)]
-    return "".join(truncated(line) + "\n" for line in lines)
+def _entry_lines(entry: folding.PlanEntry) -> Iterator[str]:
+    """Each marker starts its line, because only there does GitHub give + and - their colours."""
+    yield f"{entry.marker} {entry.title}"
+    yield from (f"{marker}     {text}" for marker, text in entry.lines)
+    yield from (f"#     {remark}" for remark in entry.remarks)
+    yield from (f"{entry.marker}     {names}" for names in _wrapped(entry.names))
 
 
-def _changes(plan: Plan, room: int) -> str:
-    """Deletes and replaces come first, because a reviewer must see them even if not all changes fit."""
-    ordered = sorted(plan.changes, key=lambda change: ("delete", "replace", "update", "create").index(change.action))
-    groups: dict[object, list[Change]] = {}
-    for change in ordered:  # The providers of a large class all change alike, and would crowd out the flavors.
-        is_provider = change.kind == "provider"
-        key = (*diff.lines(plan, change), *diff.remarks(change)) if is_provider else (change.kind, change.name)
-        groups.setdefault(key, []).append(change)
-    kept, more = _fitting([_change(plan, group) for group in groups.values()], room - 2 * MAX_LINE_LENGTH)
-    block = markdown.fence("".join(kept).splitlines(), "diff")
+def _changes(plan: Plan, entries: Iterable[folding.PlanEntry], room: int) -> str:
+    """Deletes and replaces come first, so a reviewer sees them even if not all changes fit."""
+    lines = [truncated(line) + "\n" for entry in entries for line in _entry_lines(entry)]
+    kept, more = _fitting(lines, room - 2 * MAX_LINE_LENGTH)
+    block = markdown.fence((line[:-1] for line in kept), "diff")
     return f"### {count(len(plan.changes), 'change')}\n\n{block}{more}" if plan.changes else ""

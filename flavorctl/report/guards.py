@@ -1,70 +1,44 @@
-"""A plan's guards, with the approvals that they need and those that they have, for a terminal and as Markdown."""
+"""What apply would need to go ahead in spite of a plan's guards: flags, or approvals to paste into the catalog."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator
 
-from flavorctl.phrases import listing
 from flavorctl.plan.approvals.matching import approval_line
 from flavorctl.plan.guards import blocking
-from flavorctl.plan.values import Guard, Plan
+from flavorctl.plan.values import Approval, Plan
 from flavorctl.report import markdown
 from flavorctl.report.page import Page
 
-_LINES_PER_BLOCK = 20
+LINES_PER_BLOCK = 20
 
 
-def write_guards(page: Page, plan: Plan) -> None:
-    for guard in _with_approvals(plan):
-        page.paragraph(_what_is_approved(guard), (f"approved ({guard.approved[0].allow}): ", "bold green"), hang=2)
-        for reason in _reasons(guard):
-            page.paragraph(reason, ("reason: ", "dim"), indent=2)
-    refusing = blocking(plan.guards, plan.allowed)
-    for guard in refusing:
-        page.paragraph(guard.message, (f"apply needs {guard.flag}: ", "bold red"), hang=2)
-        if guard.fix:
-            page.paragraph(guard.fix, ("or: ", "green"), indent=2)
-    page.gap()
-    if lines := _missing_lines(refusing):
-        page.paragraph("To approve this in the catalog, in place of a flag, add under `approvals:`")
-        for line in lines:
-            page.line(line, indent=2)
-    page.gap()
+def missing_flags(plan: Plan) -> list[str]:
+    return list(dict.fromkeys(guard.flag for guard in blocking(plan.guards, plan.allowed)))
 
 
-def refusals_in_markdown(plan: Plan) -> Iterator[str]:
-    for guard in blocking(plan.guards, plan.allowed):
-        yield f"- without {markdown.code(guard.flag)}: {_code(guard.message)}\n"
-
-
-def missing_approvals_in_markdown(plan: Plan) -> Iterator[str]:
-    """Yield blocks, of which a comment that is short of room can leave out the last. No approval is ever cut."""
-    lines = _missing_lines(blocking(plan.guards, plan.allowed))
-    for start in range(0, len(lines), _LINES_PER_BLOCK):
-        lead = "" if start else "To approve this in the catalog, add under `approvals:`\n"
-        yield f"{lead}\n" + markdown.fence((f"  {line}" for line in lines[start : start + _LINES_PER_BLOCK]), "yaml")
-
-
-def approved_in_markdown(plan: Plan) -> Iterator[str]:
-    for guard in _with_approvals(plan):
-        reasons = "".join(f"  - reason: {_code(reason)}\n" for reason in _reasons(guard))
-        yield f"- {markdown.code(guard.approved[0].allow)}: {_code(_what_is_approved(guard))}\n{reasons}"
-
-
-def _code(text: str) -> str:
-    return markdown.code(markdown.truncated(text))
-
-
-def _with_approvals(plan: Plan) -> list[Guard]:
-    return [guard for guard in plan.guards if guard.approved]
-
-
-def _what_is_approved(guard: Guard) -> str:
-    return f"only {listing(approval.object for approval in guard.approved)}" if guard.approvals else guard.message
-
-
-def _reasons(guard: Guard) -> list[str]:
-    return list(dict.fromkeys(approval.reason for approval in guard.approved if approval.reason))
-
-
-def _missing_lines(guards: Sequence[Guard]) -> list[str]:
+def missing_approvals(plan: Plan) -> list[Approval]:
     """One approval may serve several guards."""
-    return list(dict.fromkeys(approval_line(approval) for guard in guards for approval in guard.approvals))
+    return list(dict.fromkeys(each for guard in blocking(plan.guards, plan.allowed) for each in guard.approvals))
+
+
+def write_missing_approvals(page: Page, plan: Plan, show_all: bool) -> None:
+    """A guard needs all of its approvals, so a list that is too long is left out whole, and never shortened."""
+    missing = missing_approvals(plan)
+    numbers = Counter(approval.allow for approval in missing)
+    too_many = {allow: number for allow, number in numbers.items() if number > LINES_PER_BLOCK and not show_all}
+    page.gap()
+    if shown := [approval for approval in missing if approval.allow not in too_many]:
+        page.paragraph("To approve this in the catalog, in place of a flag, add under `approvals:`")
+        for approval in shown:
+            page.line(approval_line(approval), indent=2)
+    for allow, number in too_many.items():
+        page.paragraph(f"--all prints the {number:,} approvals that can take the place of --allow-{allow}.")
+    page.gap()
+
+
+def approvals_in_markdown(approvals: Iterable[Approval]) -> Iterator[str]:
+    """Yield blocks, of which a comment that is short of room can leave out the last. No approval is ever cut."""
+    lines = list(map(approval_line, approvals))
+    for start in range(0, len(lines), LINES_PER_BLOCK):
+        lead = "" if start else "To approve this in the catalog, add under `approvals:`\n"
+        yield f"{lead}\n" + markdown.fence((f"  {line}" for line in lines[start : start + LINES_PER_BLOCK]), "yaml")

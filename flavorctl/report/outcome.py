@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from flavorctl.apply.outcome import ApplyOutcome, ApplyRecord
 from flavorctl.model import Server
 from flavorctl.phrases import count, listing
-from flavorctl.plan.steps import step_json
+from flavorctl.plan.steps import Grant, Revoke, Step, step_json
 from flavorctl.plan.undo import RECORD_VERSION
 from flavorctl.plan.values import Plan
 from flavorctl.report import diff
@@ -46,6 +48,15 @@ def _outcome_json(outcome: ApplyOutcome) -> dict[str, Any]:
     }
 
 
+def step_text(plan: Plan, step: Step) -> str:
+    """Describe a step, with a project's name in place of its id where the name is known."""
+    if isinstance(step, Grant | Revoke):
+        step = replace(step, project_id=plan.project_names.get(step.project_id, step.project_id))
+    elif step.kind in ("quota", "limit"):
+        step = replace(step, name=plan.project_names.get(step.name, step.name))
+    return str(step)
+
+
 def write_outcome(page: Page, plan: Plan, outcome: ApplyOutcome) -> None:
     page.gap()
     if not outcome.finished:
@@ -59,7 +70,7 @@ def write_outcome(page: Page, plan: Plan, outcome: ApplyOutcome) -> None:
 def write_how_to_undo(page: Page, plan: Plan, command: str | None) -> None:
     """`command` is None if there is no record to undo the apply with."""
     page.gap()
-    catalog = f"the catalog {plan.catalog}" if plan.catalog else "the catalog"
+    catalog = plan.catalog or "the catalog"
     if plan.undoes and plan.undoes.is_redo:
         page.paragraph(f"If you have reverted {catalog}, put the change back, or the next apply will undo it again.")
     elif plan.undoes:
@@ -89,7 +100,7 @@ def _write_servers_without_specs(page: Page, servers: Sequence[Server]) -> None:
 
 def _write_unfinished(page: Page, plan: Plan, outcome: ApplyOutcome) -> None:
     for result in (result for result in outcome.results if result.status == "failed"):
-        page.paragraph(f"{result.step}: {result.reason}", ("failed: ", "bold red"), hang=2)
+        page.paragraph(f"{step_text(plan, result.step)}: {result.reason}", ("failed: ", "bold red"), hang=2)
         if result.fix:
             page.paragraph(result.fix, ("fix: ", "green"), indent=2)
     for error in outcome.errors:

@@ -1,5 +1,6 @@
 """Lay out styled lines for a terminal. All text is escaped, so that it cannot move the cursor or fake a line."""
 
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +10,9 @@ Span = tuple[str, str]
 Part = str | Span
 
 SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "note": "bold cyan"}
+_IN_BACKTICKS = re.compile("`[^`]*`")
+_UNBREAKABLE_SPACE = "\0"
+"""It stands in for a space while a paragraph is wrapped. No visible text has this character."""
 
 
 def visible(text: str) -> str:
@@ -42,21 +46,28 @@ class Page:
         self.gap()
         self.line((text, "bold"))
 
+    def fits(self, text: str) -> bool:
+        return self.width is None or len(visible(text)) <= self.width
+
     def paragraph(self, text: Part, lead: Part = "", indent: int = 0, hang: int | None = None) -> None:
-        """Add wrapped text after the label `lead`. Later lines align with the text, or are indented by `hang`."""
+        """Add wrapped text after the label `lead`. Later lines align with the text, or are indented by `hang`.
+
+        No line breaks between backticks, so that a command there can be pasted even if it is wider than the page.
+        """
         (text, style), lead = _span(text), _span(lead)
         first, further = indent + len(lead[0]), indent + (len(lead[0]) if hang is None else hang)
         if self.width is None or first + len(text) <= self.width:
             self.line(lead, (text, style), indent=indent)
             return
         wrapped = textwrap.wrap(
-            text,
+            _IN_BACKTICKS.sub(lambda match: match[0].replace(" ", _UNBREAKABLE_SPACE), text),
             self.width,
             initial_indent=" " * first,
             subsequent_indent=" " * further,
             break_long_words=False,
             break_on_hyphens=False,
-        ) or [""]
+        )
+        wrapped = [line.replace(_UNBREAKABLE_SPACE, " ") for line in wrapped] or [""]
         self.line(lead, (wrapped[0][first:], style), indent=indent)
         self.lines += [[(line, style)] for line in wrapped[1:]]
 

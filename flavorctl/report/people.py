@@ -1,17 +1,15 @@
 """Whom a plan concerns, for a terminal, a pull-request comment and JSON."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from flavorctl.phrases import count, listing
 from flavorctl.plan.people.values import AccessChange, Direction, People, ProjectGroup, ServersOnHosts, UndecidedBecause
 from flavorctl.plan.values import EVERY_PROJECT
-from flavorctl.report.diff import host_ranges
+from flavorctl.report.diff import MAX_NAMES, MAX_ROWS, host_ranges, not_shown
 from flavorctl.report.page import Page
 
-_MAX_NAMES = 8
-_MAX_ROWS = 10
 _REASONS: Mapping[UndecidedBecause, str] = {
     "hosts": "some hosts are undecided",
     "settings": "cloud.scheduler is not declared",
@@ -99,30 +97,50 @@ def _group_json(group: _AlikeChanges) -> dict[str, Any]:
 
 def access_rows(people: People, show_all: bool = False) -> list[PeopleRow]:
     """On a first apply, each flavor is new and shows its own grants, so only the classes are given."""
-
-    def names(these: Sequence[str] | frozenset[str]) -> str:
-        return listing(these, len(these) if show_all else _MAX_NAMES)
-
     shown = [each for each in people.access if show_all or each.kind == "node_class" or not people.is_first_apply]
-    remarks = {} if people.is_first_apply else people.class_remarks
     rows: dict[ProjectGroup, list[tuple[str, str]]] = {}
-    for projects, change, undecided, node_classes, flavors in _alike(shown):
-        classes = [f"{name} ({remarks[name]})" if name in remarks else name for name in node_classes]
-        is_plural = len(projects.names) > 1 and not projects.all_but
-        verb = f"may {change[:-1]}" if undecided else change[:-1] if is_plural else change
-        reason = f" ({_REASONS[undecided]})" if undecided else ""
-        style = "green" if change == "gains" else "yellow"
-        for these, singular, plural in ((classes, "class", "classes"), (flavors, "flavor", "flavors")):
-            if these:
-                text = f"{verb} the {plural if these[1:] else singular} {names(these)}{reason}"
-                rows.setdefault(projects, []).append((text, style))
+    for group in _alike(shown):
+        style = "green" if group.change == "gains" else "yellow"
+        for what in _what(people, group, show_all):
+            rows.setdefault(group.projects, []).append((f"{_verb(group)} {what}{_why_undecided(group)}", style))
+    return [PeopleRow(_who(projects, show_all), lines) for projects, lines in rows.items()]
 
-    def who(projects: ProjectGroup) -> str:
-        if not projects.all_but:
-            return names(projects.names)
-        return f"every project but {names(projects.names)}" if projects.names else "every project"
 
-    return [PeopleRow(who(projects), lines) for projects, lines in rows.items()]
+def access_sentences(people: People, changes: Sequence[AccessChange], adjective: str = "") -> list[tuple[str, str]]:
+    """Say each change of access twice: with a few names, and with all."""
+
+    def sentence(group: _AlikeChanges, show_all: bool) -> str:
+        what = " and ".join(_what(people, group, show_all, adjective))
+        return f"{_who(group.projects, show_all)} {_verb(group)} {what}{_why_undecided(group)}"
+
+    return [(sentence(group, False), sentence(group, True)) for group in _alike(changes)]
+
+
+def _names(names: Collection[str], show_all: bool) -> str:
+    return listing(names, len(names) if show_all or len(names) <= MAX_NAMES else 3)
+
+
+def _who(projects: ProjectGroup, show_all: bool) -> str:
+    if not projects.all_but:
+        return _names(projects.names, show_all)
+    return f"every project but {_names(projects.names, show_all)}" if projects.names else "every project"
+
+
+def _verb(group: _AlikeChanges) -> str:
+    is_plural = len(group.projects.names) > 1 and not group.projects.all_but
+    return f"may {group.change[:-1]}" if group.undecided else group.change[:-1] if is_plural else group.change
+
+
+def _what(people: People, group: _AlikeChanges, show_all: bool, adjective: str = "") -> Iterator[str]:
+    remarks = {} if people.is_first_apply else people.class_remarks
+    classes = [f"{name} ({remarks[name]})" if name in remarks else name for name in group.node_classes]
+    for names, singular, plural in ((classes, "class", "classes"), (group.flavors, "flavor", "flavors")):
+        if names:
+            yield f"the {adjective}{plural if names[1:] else singular} {_names(names, show_all)}"
+
+
+def _why_undecided(group: _AlikeChanges) -> str:
+    return f" ({_REASONS[group.undecided]})" if group.undecided else ""
 
 
 def server_rows(people: People, show_all: bool = False) -> list[PeopleRow]:
@@ -156,7 +174,7 @@ def _server_counts(projects: Mapping[str, int] | None, show_all: bool) -> str:
         return "unknown, as the snapshot lacks servers"
     if not projects:
         return "no servers"
-    shown = list(projects.items())[: None if show_all else _MAX_NAMES]
+    shown = list(projects.items())[: None if show_all else MAX_NAMES]
     parts = [f"{number:,} of {project}" for project, number in shown]
     total = sum(projects.values())
     if others := len(projects) - len(shown):
@@ -170,10 +188,10 @@ def write_people(page: Page, people: People, show_all: bool) -> None:
     for title, rows in (("Access", access_rows(people, show_all)), ("Running servers", server_rows(people, show_all))):
         if rows:
             page.heading(title)
-        shown = rows if show_all else rows[:_MAX_ROWS]
+        shown = rows if show_all else rows[:MAX_ROWS]
         for subject, lines in shown:
             page.paragraph(subject, indent=2)
             for line in lines:
                 page.paragraph(line, indent=4, hang=2)
         if hidden := len(rows) - len(shown):
-            page.line((f"{hidden:,} more not shown: --all shows them", "dim"), indent=2)
+            page.line((not_shown(f"{hidden:,} more"), "dim"), indent=2)

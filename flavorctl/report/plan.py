@@ -1,24 +1,23 @@
 """A plan, for a terminal and as JSON."""
 
-import itertools
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
 
-from flavorctl.findings import Finding
-from flavorctl.phrases import count, listing
+from flavorctl.findings import Finding, Location
+from flavorctl.phrases import listing
 from flavorctl.plan.between_catalogs.values import CatalogDiff
 from flavorctl.plan.changes import Change, change_json, differences
 from flavorctl.plan.values import Plan
-from flavorctl.report import diff
+from flavorctl.report import diff, folding
+from flavorctl.report.dangers import Danger, Dangers, closing_line, dangers_of
 from flavorctl.report.findings import findings_json
 from flavorctl.report.page import Page
 from flavorctl.report.people import people_json, write_people
 
-_STYLES = {"+": "green", "~": "yellow", "!": "magenta", "-": "red"}
-_MAX_NEW_FLAVORS_IN_FULL = 30
+_COLOURS = {"create": "green", "update": "yellow", "replace": "magenta", "delete": "red"}
+_STYLES = {marker: _COLOURS[action] for action, marker in diff.MARKERS.items()}
 
 
 def plan_json(plan: Plan | None, findings: Sequence[Finding]) -> dict[str, Any]:
@@ -47,58 +46,96 @@ def _catalog_diff_json(plan: CatalogDiff) -> dict[str, Any]:
     return {"old": plan.old, "new": plan.new, "may_change_more": plan.may_change_more}
 
 
-def write_plan(page: Page, plan: Plan, show_all: bool = False) -> None:
-    """Objects that change alike share one diff. Unless `show_all`, many new flavors get a line each."""
+def write_plan(page: Page, plan: Plan, show_all: bool = False) -> Sequence[Danger]:
+    """Write all that comes before the findings. Return the dangers, for `write_verdict`."""
     page.gap()
-    created = [change for change in plan.changes if (change.action, change.kind) == ("create", "flavor")]
-    brief = not show_all and len(created) > _MAX_NEW_FLAVORS_IN_FULL
-    common = _common_notes(plan)
-    for _, of_a_kind in itertools.groupby(plan.changes, lambda change: change.kind):
-        groups: dict[object, list[Change]] = {}
-        for change in of_a_kind:
-            alike = change.action in ("update", "replace") and not show_all
-            key = (change.action, *diff.lines(plan, change), *diff.remarks(change)) if alike else change.name
-            groups.setdefault(key, []).append(change)
-        for group in groups.values():
-            _write_changes(page, plan, group, common, brief and group[0].kind == "flavor" and not group[0].before)
-    if brief:
-        page.line(("--all shows the new flavors' specs and grants", "dim"))
+    dangers = dangers_of(plan, show_all)
+    _write_dangers(page, dangers.found)
+    _write_entries(page, plan, dangers, show_all, {})
     _write_placement(page, plan, show_all)
-    write_people(page, plan.people, show_all)
+    write_people(page, dangers.other_people, show_all)
     page.gap()
-    for note in (*(f"{count(number, 'flavor')}: {note}" for note, number in common.items()), *diff.notes(plan)):
+    for note in (*folding.notes_on_many_flavors(plan), *diff.notes(plan, show_all)):
         page.paragraph(note, ("note: ", "cyan"))
     for kind, names in plan.unmanaged.items():
         if names:
-            page.paragraph(
-                (listing(names, len(names) if show_all else 8), "dim"), (f"unmanaged {kind}: ", "dim"), hang=2
-            )
+            shown = listing(names, len(names) if show_all else diff.MAX_NAMES)
+            page.paragraph((shown, "dim"), (f"unmanaged {kind}: ", "dim"), hang=2)
+    return dangers.found
 
 
-def _common_notes(plan: Plan) -> dict[str, int]:
-    """The notes that many flavors share, with their counts. These are shown once."""
-    notes = Counter(note for change in plan.changes if change.kind == "flavor" for note in change.notes)
-    return {note: number for note, number in notes.items() if number > 2}
+def write_drift(page: Page, plan: Plan, places: Sequence[tuple[Change, Location]], show_all: bool) -> None:
+    """Write the dangers and changes as a plan does, with the place in the catalog that each entry comes from."""
+    dangers = dangers_of(plan)
+    _write_dangers(page, dangers.found)
+    _write_entries(page, plan, dangers, show_all, {(change.kind, change.name): place for change, place in places})
+    for note in folding.notes_on_many_flavors(plan):
+        page.paragraph(note, ("note: ", "cyan"))
 
 
-def _write_changes(page: Page, plan: Plan, group: list[Change], common: dict[str, int], brief: bool) -> None:
-    change, sign = group[0], diff.SIGNS[group[0].action]
-    names = [plan.project_names.get(other.name, other.name) for other in group]
-    several = diff.host_ranges(names, len(names)) if change.kind == "provider" else ", ".join(names)
-    title = f"{change.kind}s {several}" if group[1:] else diff.title(plan, change)
-    after = " (replace)" if change.action == "replace" else f": {sizes}" if (sizes := diff.sizes(change)) else ""
-    page.paragraph((title + after, "" if brief else "bold"), (f"{sign} ", _STYLES[sign]))
-    for line_sign, text in () if brief else diff.lines(plan, change):
-        page.paragraph((text, _STYLES[line_sign]), (f"{line_sign} ", _STYLES[line_sign]), indent=4)
-    for remark in diff.remarks(change):
-        if remark not in common:
-            page.paragraph((f"{remark}{' (each)' if group[1:] else ''}", "cyan"), indent=4)
+def write_verdict(page: Page, plan: Plan, dangers: Sequence[Danger]) -> None:
+    """Where one line is too short for it all, the counts get a line of their own."""
+    page.gap()
+    phrases, summary = diff.subject(plan), f"{diff.summary(plan)}."
+    subject = " ".join(phrases) + ":"
+    if page.fits(f"{subject} {summary}"):
+        page.line((f"{subject} {summary}", "bold"))
+    else:
+        for line in [subject] if page.fits(subject) else [*phrases[:-1], f"{phrases[-1]}:"]:
+            page.line(line)
+        page.paragraph((summary, "bold"), indent=2)
+    if dangers:
+        page.paragraph((closing_line(dangers), "bold red"), hang=2)
+
+
+def _write_dangers(page: Page, dangers: Sequence[Danger]) -> None:
+    if not dangers:
+        return
+    page.gap()
+    page.line(("Dangerous", "bold red"))
+    for danger in dangers:
+        page.paragraph(danger.text, (f"{danger.label}: ", "bold red"), indent=2, hang=2)
+        for label, text in danger.hints:
+            page.paragraph(text, (f"{label}: ", "green"), indent=4)
+    for danger in dangers:
+        if danger.in_full:
+            page.gap()
+            page.line((f"{danger.label}, continued:", "red"), indent=2)
+        for paragraph in danger.in_full:
+            page.paragraph(paragraph, indent=4, hang=2 if danger.in_full[1:] else 0)
+    page.gap()
+
+
+def _write_entries(
+    page: Page, plan: Plan, dangers: Dangers, show_all: bool, places: Mapping[tuple[str, str], Location]
+) -> None:
+    for entry in folding.entries(plan, show_all, dangers.flavors):
+        title, (first, *others) = entry.title, entry.changes
+        if (place := places.get((first.kind, first.name))) and _has_first_difference(plan, entry):
+            is_the_only_place = all(places[other.kind, other.name] == place for other in others)
+            title += f" ({place})" if is_the_only_place else f" ({place} and elsewhere)"
+        page.paragraph((title, "bold"), (f"{entry.marker} ", _STYLES[entry.marker]))
+        for marker, text in entry.lines:
+            page.paragraph((text, _STYLES[marker]), (f"{marker} ", _STYLES[marker]), indent=4)
+        for remark in entry.remarks:
+            page.paragraph((remark, "cyan"), indent=4)
+        if entry.names:
+            page.paragraph(entry.names, indent=4)
+
+
+def _has_first_difference(plan: Plan, entry: folding.PlanEntry) -> bool:
+    """An object's place is that of its first difference, and would mislead beside its further entries."""
+    lines = diff.diff_lines(plan, entry.changes[0]) if entry.changes[0].action == "update" else ()
+    return not lines or any(text.startswith(lines[0].label) for _, text in entry.lines)
 
 
 def _write_placement(page: Page, plan: Plan, show_all: bool) -> None:
-    if plan.placement:
+    groups, rest = diff.grouped_effects(plan, show_all)
+    if groups:
         page.heading("Placement")
-    for flavors, effect in diff.grouped_effects(plan):
+    for flavors, effect in groups:
         style = "bold red" if effect.hosts_after == 0 else "yellow" if effect.lost or effect.opened else "green"
-        page.paragraph(listing(flavors, len(flavors) if show_all else 8), indent=2)
+        page.paragraph(diff.some_names(flavors, "flavor", show_all), indent=2)
         page.paragraph((diff.effect_text(plan, effect), style), indent=4)
+    if rest:
+        page.paragraph((rest, "dim"), indent=2)

@@ -90,9 +90,8 @@ def test_a_huge_plan_fits_in_a_comment(tmp_path):
     (tmp_path / "cloud.json").write_text(dump_snapshot(old))
     flavors = {f"é{n}": {"vcpus": 1, "ram": 1, "extra_specs": {f"odd{n}:key": "é" * 200}} for n in range(600)}
     path = write_catalog(tmp_path, f"flavors: {json.dumps(flavors)}")
-    comment = flavorctl(
-        "plan", path, "--snapshot", tmp_path / "cloud.json", "--prune", "--format", "markdown", status=None
-    ).out
+    options = ("--snapshot", tmp_path / "cloud.json", "--prune", "--all", "--format", "markdown")
+    comment = flavorctl("plan", path, *options, status=None).out
     assert 40_000 < len(comment.encode()) < 65_536
     assert "- flavor old" in comment and "more not shown" in tokens(comment)[-4].content
 

@@ -20,7 +20,7 @@ from flavorctl.plan.between_catalogs.values import CatalogDiff
 from flavorctl.plan.build import build_plan
 from flavorctl.plan.changes import Change
 from flavorctl.plan.declarations import declarations_of
-from flavorctl.plan.effect import placement_effect
+from flavorctl.plan.effect import changes_hosts, placement_effect
 from flavorctl.plan.guards import unchecked_server_notes
 from flavorctl.plan.people.access import access_changes
 from flavorctl.plan.people.classes import match_classes
@@ -54,13 +54,19 @@ def diff_catalogs(
         plan = _with_access(plan, _agreed_access(plan.people.access, other.people.access))
     unknown_changes = tuple(notes.on_changes_that_need_the_cloud(old, new))
     all_notes = (*faults, *unknown_changes, *notes.on_settings(old, new))
+    assumptions: tuple[str, ...] = (notes.NO_CLOUD,)
     if plan.changes or plan.placement or nodes.hosts_with_changed_hardware or unknown_changes:
-        all_notes += (*notes.on_hosts(old, new, nodes, members), *notes.on_changes(plan.changes))
+        all_notes += tuple(notes.on_hosts(old, new, nodes))
+        assumptions = (*notes.on_assumed_hosts(old, new, nodes, members), *notes.on_changes(plan.changes), *assumptions)
+        if plan.placement or changes_hosts(plan.changes):  # Only then may the text have a name in <> to explain.
+            all_notes += tuple(notes.on_unknown_members(members))
+        else:
+            assumptions = (*notes.on_unknown_members(members), *assumptions)
     changes = tuple(map(_with_note_on_pruning, plan.changes))
     people = replace(plan.people, all_projects=None)
-    plan = replace(plan, changes=changes, stages=(), people=people, notes=(*all_notes, notes.NO_CLOUD, *plan.notes))
+    plan = replace(plan, changes=changes, stages=(), people=people, notes=(*all_notes, *assumptions, *plan.notes))
     values = {each.name: getattr(plan, each.name) for each in fields(Plan)}
-    return CatalogDiff(**values, may_change_more=bool(unknown_changes)), findings
+    return CatalogDiff(**values, may_change_more=bool(unknown_changes), assumptions=assumptions), findings
 
 
 def _with_release_of(other: Catalog, catalog: Catalog) -> Catalog:

@@ -102,20 +102,10 @@ def changed_settings(old: Catalog, new: Catalog) -> list[str]:
     return ["release" if name == "nova" else name for name in changed]
 
 
-def on_hosts(old: Catalog, new: Catalog, nodes: NamedNodes, members: PresumedMembers) -> Iterator[str]:
+def on_hosts(old: Catalog, new: Catalog, nodes: NamedNodes) -> Iterator[str]:
     """The catalogs are as they were written, without the presumed members."""
-    in_old, in_new = _hosts(old, members.old), _hosts(new, members.new)
     if hosts := nodes.hosts_with_changed_hardware:
         yield f"the declared hardware of {host_list(hosts)} differs, and the placement effect includes that"
-    if in_old and (hosts := in_new - in_old):
-        yield f"only NEW has {host_list(hosts)}, taken to be in the cloud already, and in no aggregate"
-    if hosts := in_old - in_new:
-        yield f"only OLD has {host_list(hosts)}, taken to stay in the cloud, and in no aggregate"
-    if names := {*members.old, *members.new}:
-        yield (
-            f"only the cloud knows the members of {listing(names)}; "
-            "a name in <> stands for those that neither catalog lists"
-        )
     if names := {
         name
         for name, after in new.aggregates.items()
@@ -123,6 +113,22 @@ def on_hosts(old: Catalog, new: Catalog, nodes: NamedNodes, members: PresumedMem
         if after.hosts is not None and after.hosts.keys() != (old.aggregates[name].hosts or after.hosts).keys()
     }:
         yield f"the hosts of {listing(names)} differ, but apply moves none under `manage_hosts: false`"
+
+
+def on_unknown_members(members: PresumedMembers) -> Iterator[str]:
+    if names := {*members.old, *members.new}:
+        yield (
+            f"only the cloud knows the members of {listing(names)}; "
+            "a name in <> stands for those that neither catalog lists"
+        )
+
+
+def on_assumed_hosts(old: Catalog, new: Catalog, nodes: NamedNodes, members: PresumedMembers) -> Iterator[str]:
+    in_old, in_new = _hosts(old, members.old), _hosts(new, members.new)
+    if in_old and (hosts := in_new - in_old):
+        yield f"only NEW has {host_list(hosts)}, taken to be in the cloud already, and in no aggregate"
+    if hosts := in_old - in_new:
+        yield f"only OLD has {host_list(hosts)}, taken to stay in the cloud, and in no aggregate"
     if hosts := nodes.hosts_without_hardware:
         yield f"no hardware is declared for {host_list(hosts)}, so it is undecided which flavors fit there"
 

@@ -14,6 +14,8 @@ class CatalogDiff(Plan):
     """The two catalogs, as the user named them."""
     may_change_more: bool = False
     """The catalogs differ in something, such as a selector, whose changes only the cloud can tell."""
+    assumptions: tuple[str, ...] = ()
+    """Those of the notes that only say what is assumed for lack of a cloud. The text sums them up in one."""
 
     @property
     def differs(self) -> bool:

@@ -63,6 +63,17 @@ class ServersOnHosts:
 
 
 @dataclass(frozen=True, slots=True)
+class OpenedHosts:
+    """Reserved hosts that stop being reserved, or that admit further projects."""
+
+    hosts: tuple[str, ...]
+    source: str
+    """Names what reserved them: "the class gpu"."""
+    projects: tuple[str, ...] = ()
+    """The further projects. It is empty if the reservation ends."""
+
+
+@dataclass(frozen=True, slots=True)
 class People:
     access: tuple[AccessChange, ...] = ()
     servers_on_hosts: tuple[ServersOnHosts, ...] = ()
@@ -73,3 +84,6 @@ class People:
     """None if no cloud was read."""
     is_first_apply: bool = False
     """The cloud has no flavors yet."""
+    reserved_classes: frozenset[str] = frozenset()
+    """The classes whose hosts are all reserved before the plan."""
+    opened_hosts: tuple[OpenedHosts, ...] = ()

@@ -58,7 +58,7 @@ def test_a_moved_grant_takes_the_class_along(tmp_path):
         {"projects": ["hr"], "except": [], "change": "gains", "flavors": ["big"]},
     ]
     assert lines(plan)[:4] == ["Access", "ml", "loses the class gpu", "loses the flavor big"]
-    assert "| `ml` | `loses the class gpu` |" in plan_comment(plan, [])
+    assert "- **lost access:** `ml loses the class gpu and the flavor big`" in plan_comment(plan, [])
 
 
 @pytest.mark.parametrize(
@@ -175,7 +175,7 @@ def test_the_text_stays_short_for_many_projects(tmp_path):
     granted = flavors(big=shared, **{f"own-{name}": f"projects: [{name}]" for name in names})
     cloud = after_apply(catalog_of(tmp_path, LAB_CLOUD, classes(), granted), cloud)
     plan = plan_of(tmp_path, cloud, LAB_CLOUD, classes(), flavors(), prune=True)
-    assert lines(plan)[1].endswith("p07 and 32 more") and lines(plan)[-1] == "31 more not shown: --all shows them"
+    assert lines(plan)[1].endswith("p02 and 37 more") and lines(plan)[-1] == "31 more not shown: --all shows them"
     assert "loses the flavor own-p39" in lines(plan, show_all=True) and len(access(plan)) == 40
 
 
