@@ -118,7 +118,9 @@ def _placement(plan: Plan, show_all: bool) -> _Section:
         flavor = "flavor that stays" if plan.placement else "flavor"
         return _Section("Placement", [f"No {flavor} gains or loses a host{as_far_as_known}.\n"], _SMALL_SECTION)
     rows = [
-        markdown.row((_code(diff.some_names(flavors, "flavor", show_all)), _code(diff.effect_text(plan, effect))))
+        markdown.row(
+            map(_code, (diff.some_names(flavors, "flavor", show_all), diff.effect_text(plan, effect, show_all)))
+        )
         for flavors, effect in groups
     ]
     return _Section(

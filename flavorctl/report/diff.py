@@ -20,6 +20,7 @@ _UNITS = {**SIZE_UNITS, "class:MEMORY_MB": "MiB"}
 _SIZE_FIELDS = ("vcpus", "ram", "disk", "ephemeral", "swap", "public")
 _ADDED, _CHANGED, _REMOVED = MARKERS["create"], MARKERS["update"], MARKERS["delete"]
 _MAX_NOTES_ALIKE = 5
+_MAX_LENGTH_OF_RANGES = 74
 
 
 class DiffLine(NamedTuple):
@@ -203,21 +204,28 @@ def notes(plan: Plan, show_all: bool = False) -> list[str]:
     return [note for alike in by_ending.values() for note in alike]
 
 
-def effect_text(plan: Plan, effect: Effect) -> str:
+def effect_text(plan: Plan, effect: Effect, show_all: bool = False) -> str:
+    def named(hosts: Sequence[str]) -> str:
+        """Scattered hosts make one range that runs over many lines."""
+        ranges = compress_hosts(hosts)
+        if show_all or len(hosts) <= MAX_NAMES or len(", ".join(ranges)) <= _MAX_LENGTH_OF_RANGES:
+            return ", ".join(ranges)
+        return f"{len(hosts):,} hosts ({listing(hosts, 3)})"
+
     if effect.hosts_before is None:
-        parts = [f"new, on {host_ranges(effect.gained)}" if effect.gained else "new, with no known host"]
+        parts = [f"new, on {named(effect.gained)}" if effect.gained else "new, with no known host"]
     elif effect.hosts_after is None:
         parts = ["no longer offered"]
     else:
         moves = (("gains", effect.gained), ("loses", effect.lost))
-        parts = [f"{verb} {host_ranges(hosts)}" for verb, hosts in moves if hosts]
+        parts = [f"{verb} {named(hosts)}" for verb, hosts in moves if hosts]
         if effect.lost and not effect.hosts_after:
             parts.append("NO HOST IS LEFT")
         if effect.opened:
             names = (plan.project_names.get(project, project) for project in effect.opened_to)
             who = "every project" if EVERY_PROJECT in effect.opened_to else listing(names)
-            parts.append(f"opens {host_ranges(effect.opened)} to {who}")
-    return "; ".join([*parts, *([f"undecided: {host_ranges(effect.undecided)}"] if effect.undecided else [])])
+            parts.append(f"opens {named(effect.opened)} to {who}")
+    return "; ".join([*parts, *([f"undecided: {named(effect.undecided)}"] if effect.undecided else [])])
 
 
 def deleted_flavors(plan: Plan) -> set[str]:

@@ -136,6 +136,6 @@ def _write_placement(page: Page, plan: Plan, show_all: bool) -> None:
     for flavors, effect in groups:
         style = "bold red" if effect.hosts_after == 0 else "yellow" if effect.lost or effect.opened else "green"
         page.paragraph(diff.some_names(flavors, "flavor", show_all), indent=2)
-        page.paragraph((diff.effect_text(plan, effect), style), indent=4)
+        page.paragraph((diff.effect_text(plan, effect, show_all), style), indent=4)
     if rest:
         page.paragraph((rest, "dim"), indent=2)
