@@ -23,7 +23,7 @@ from flavorctl.model import Cloud
 from flavorctl.plan.guards import blocking
 from flavorctl.plan.saved import load_plan
 from flavorctl.plan.values import Plan
-from flavorctl.report.outcome import record_json, write_how_to_undo, write_outcome
+from flavorctl.report.outcome import record_json, step_text, write_how_to_undo, write_outcome
 
 
 @click.command(
@@ -146,7 +146,9 @@ def command(
                 record_files.keep_before_writing(record)
             if writes:
                 with output.progress("Applying", len(plan.steps)) as done:
-                    outcome = apply_plan(session, lock, plan, cloud, unfinished, stop, done, output.say)
+                    outcome = apply_plan(
+                        session, lock, plan, cloud, unfinished, stop, lambda s: done(step_text(plan, s)), output.say
+                    )
             record = record.ended_with(outcome)
             try:
                 record_files.save_ended(record)  # before anything is shown, as the terminal may have gone

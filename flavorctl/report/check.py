@@ -11,10 +11,9 @@ from flavorctl.plan.values import Plan
 from flavorctl.report import diff
 from flavorctl.report.findings import severity_counts, write_findings
 from flavorctl.report.page import Page
-from flavorctl.report.plan import plan_json
+from flavorctl.report.plan import plan_json, write_drift
 from flavorctl.rules.check import DRIFT
 
-_MAX_CHANGES_SHOWN = 20
 _MAX_LINES_SHOWN = 8
 
 
@@ -35,14 +34,7 @@ def write_check(page: Page, result: CheckResult, show_all: bool) -> None:
     """Write the drift first, so that errors are nearest the prompt."""
     if result.plan and result.drift:
         page.heading("The cloud differs from the catalog, and apply would make these changes:")
-        shown = result.drift if show_all else result.drift[:_MAX_CHANGES_SHOWN]
-        for change, location in shown:
-            sign, title = diff.SIGNS[change.action], diff.title(result.plan, change)
-            page.paragraph((f"{title} ({location})", "bold"), f"{sign} ")
-            for line in _details(result.plan, change, show_all):
-                page.paragraph(line, indent=4, hang=2)
-        if hidden := len(result.drift) - len(shown):
-            page.line((f"{count(hidden, 'more change')} not shown: --all shows them", "dim"))
+        write_drift(page, result.plan, result.drift, show_all)
     write_findings(page, result.findings, show_all)
 
 

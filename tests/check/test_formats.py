@@ -80,9 +80,9 @@ def test_drift_is_located_in_the_catalog(drifted):
 
 def test_long_drift_is_cut_short_unless_all_is_asked_for(tmp_path):
     site = CheckedCloud(tmp_path, "")
-    site.write("flavors:\n" + "".join(f"  f{number}: {{vcpus: 1, ram: 512, disk: 1}}\n" for number in range(25)))
-    assert "5 more changes not shown" in site.run(status=3).out
-    assert site.run("--all", status=3).out.count("+ flavor f") == 25
+    site.write("flavors:\n" + "".join(f"  f{number}: {{vcpus: 1, ram: 512, disk: 1}}\n" for number in range(60)))
+    assert "+ 60 flavors: f0, f1, f10 and 57 more" in site.run(status=3).out
+    assert site.run("--all", status=3).out.count("+ flavor f") == 60
 
 
 def test_a_healthy_cloud_has_every_series_at_zero(tmp_path):
