@@ -73,6 +73,9 @@ def main(os_cloud: str | None, debug: bool) -> None:
 
     Exit status: 0 success; 1 an error finding, a failed check, a refusal or a failed call; 2 wrong usage;
     3 check or plan --check found drift, or diff --check a difference.
+
+    Results go to stdout, and progress and errors to stderr. Output is wrapped and coloured only on a terminal, and
+    NO_COLOR turns colour off. A command runs to its end even if its output is closed, as by `| head`.
     """
     if debug:
         output.log_requests()

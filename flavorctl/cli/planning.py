@@ -12,6 +12,7 @@ from flavorctl.apply.history import with_drift
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.on_cloud import on_cloud
 from flavorctl.cli import options, output
+from flavorctl.cli.help_text import OptionUnderHeading
 from flavorctl.cloud.bookkeeping import read_markers
 from flavorctl.cloud.running_servers import with_servers
 from flavorctl.cloud.session import Session
@@ -80,7 +81,7 @@ def names_for_only(given: Sequence[str], path: Path | None) -> tuple[str, ...]:
 def guard_flags(command: options.Command) -> options.Command:
     """Add the --allow-* flags. The command takes them as **flags, and passes them to `allowed`."""
     for flag, text in reversed(FLAGS.items()):
-        command = click.option(flag, is_flag=True, help=text)(command)
+        command = click.option(flag, is_flag=True, help=text, cls=OptionUnderHeading, heading="Guards")(command)
     return command
 
 

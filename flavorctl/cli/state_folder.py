@@ -8,6 +8,6 @@ option = click.option(
     "--state-dir",
     type=options.FOLDER,
     envvar="FLAVORCTL_STATE_DIR",
-    help="Where apply keeps its records, and where an earlier release kept its recovery file. "
-    "Default: ~/.local/state/flavorctl.",
+    help="Where apply keeps its records. "
+    "Default: FLAVORCTL_STATE_DIR, or else $XDG_STATE_HOME/flavorctl, or else ~/.local/state/flavorctl.",
 )
