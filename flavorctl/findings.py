@@ -1,13 +1,23 @@
-"""The types that every check reports with: rules, problems, findings and their locations."""
+"""The types that every check reports with, and how their findings become one finding for each cause.
 
-from collections.abc import Iterable
+A check yields a finding for each object at fault. `ignore` lists, approvals, `--fix` and `import` work on those. Only
+what is shown goes through `merged`, which therefore cannot change what a command does.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from flavorctl.phrases import listing
+from flavorctl.phrases import count, listing
 
 Severity = Literal["error", "warning", "note"]
 Part = Literal["key", "value", "field"]
+
+_GRAVITY = {"note": 0, "warning": 1, "error": 2}
+_MOST_NAMES = 3
+_QUESTION = re.compile(r"did you mean (?:the tag )?'?(.+?)'?\?")
 
 
 class Rule(NamedTuple):
@@ -36,6 +46,37 @@ class Location(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}:{self.column}"
+
+    @property
+    def text(self) -> str:
+        """What is written in the span, without quotes. It is empty if the span has several lines."""
+        return self.source[self.column - 1 : self.end_column - 1].strip("'\"") if self.end_line == self.line else ""
+
+
+class Affected(NamedTuple):
+    """An object that a finding reaches, with the place of its own entry."""
+
+    kind: str
+    """It is "flavor", "node class", "aggregate" or "profile"."""
+    name: str
+    location: Location
+
+
+class FollowsFrom(NamedTuple):
+    """A finding is a consequence of any other that has one of these rules, and that affects this object or place."""
+
+    rules: Collection[str]
+    about: Affected | Location
+
+
+class SharedCause(NamedTuple):
+    """Findings of one rule that share this are shown as one, however they are worded."""
+
+    name: str
+    location: Location | None = None
+    """The one place where all of them can be fixed, if there is one."""
+    statement: str | None = None
+    """What is true of all of them. Without it, the first is given as an example."""
 
 
 class Problem(NamedTuple):
@@ -74,6 +115,28 @@ class Finding:
     """Where the message opens with the subject's kind and name, this is the rest of it."""
     in_family: bool = field(default=False, compare=False)
     """The subject is one of the flavors of a family."""
+    affects: tuple[Affected, ...] = field(default=(), compare=False)
+    """The subject, if there is one, and then every other object that the finding reaches."""
+    within: Location | None = field(default=None, compare=False)
+    """For a value that breaks the schema and is dropped, the place of the nearest mapping or list that stays."""
+    follows_from: tuple[FollowsFrom, ...] = field(default=(), compare=False)
+    shared_cause: SharedCause | None = field(default=None, compare=False)
+    also_at: tuple[Location, ...] = field(default=(), compare=False)
+    """The other places where the same fault is written. Only `merged` sets it."""
+    consequences: tuple["Finding", ...] = ()
+    """The findings that follow from this one, and that are not listed beside it."""
+
+    @property
+    def correction(self) -> str | None:
+        """The text that the user is told to write at `location`, if this is a typo.
+
+        A suggestion for a part of what is written there, such as one host of a range, does not count.
+        """
+        if self.replacement is not None:
+            return self.replacement
+        asked = _QUESTION.match(self.suggestion)
+        written = self.location.text if asked else ""
+        return asked[1] if asked and written and (written == self.key or written in self.message) else None
 
     @property
     def topic(self) -> str:
@@ -93,59 +156,199 @@ def finding(
     severity: Severity | None = None,
     replacement: str | None = None,
     key: str | None = None,
+    affects: tuple[Affected, ...] = (),
     name_subject: bool = False,
 ) -> Finding:
     """Make a finding. It takes the rule's severity and advice unless others are given.
 
-    With `name_subject`, the message is made to open with the subject, as in "flavor m1.small: ".
+    With `name_subject`, the message is made to open with the first of `affects`, as in "flavor m1.small: ".
     """
     statement = None
-    if name_subject and subject:
-        statement, message = message, f"{subject[0]} {subject[1]}: {message}"
-    severity, suggestion = severity or rule.severity, suggestion or rule.fix
-    return Finding(rule.id, severity, message, suggestion, location, subject, related, replacement, key, (), statement)
+    if name_subject:
+        statement, message = message, f"{affects[0].kind} {affects[0].name}: {message}"
+    return Finding(
+        rule.id,
+        severity or rule.severity,
+        message,
+        suggestion or rule.fix,
+        location,
+        subject,
+        related,
+        replacement,
+        key,
+        statement=statement,
+        affects=affects,
+    )
 
 
 def has_errors(findings: Iterable[Finding]) -> bool:
     return any(found.severity == "error" for found in findings)
 
 
+def following_from_errors(found: Finding, causes: Iterable[Finding]) -> Finding:
+    """Make a finding that says only that errors kept a check from running a consequence of the first of them."""
+    error = next((each for each in causes if each.severity == "error"), None)
+    return replace(found, follows_from=(FollowsFrom({error.rule}, error.location),)) if error else found
+
+
 def in_order(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(dict.fromkeys(findings), key=lambda found: (found.location[:3], found.rule, found.message))
 
 
+def is_as_grave(found: Finding, other: Finding) -> bool:
+    return _GRAVITY[found.severity] >= _GRAVITY[other.severity]
+
+
 def merged(findings: Iterable[Finding]) -> list[Finding]:
-    """Join the findings that several objects get from the same line, such as a line of a profile."""
-    groups: dict[Finding, list[Finding]] = {}
+    """Return one finding for each cause. The gravest severity among them stays what it was."""
+    groups = [[found] for found in under_their_causes(findings)]
+    groups = _regrouped(groups, _same_words_at_one_place)
+    groups = _regrouped(groups, _same_line_for_other_objects, other_objects_only=True)
+    return [_joined(group) for group in _regrouped(groups, _same_fault_anywhere)]
+
+
+def with_consequences(findings: Iterable[Finding]) -> Iterator[Finding]:
     for found in findings:
-        without_subject = replace(found, subject=None, message=found.statement) if found.statement else found
-        groups.setdefault(without_subject, []).append(found)
-    return [_joined(group) for group in _with_families_together(groups.values())]
+        yield from (found, *found.consequences)
 
 
-def _with_families_together(groups: Iterable[list[Finding]]) -> list[list[Finding]]:
-    """One line of a family is one cause, even where the message has other numbers for each size."""
+def under_their_causes(findings: Iterable[Finding]) -> list[Finding]:
+    """Move each of one catalog's findings into the `consequences` of the finding that it follows from.
+
+    It stays where it is if that cause is ignored, or is less grave, as it is once a flag or an approval has waived it.
+    """
+    findings = list(findings)
+    causes = causes_of(findings)
+    moved: dict[Finding, list[Finding]] = {}
+    remaining = []
+    for found in findings:
+        chain = [found]
+        while chain[-1] in causes and causes[chain[-1]] not in chain:
+            chain.append(causes[chain[-1]])
+        if found in causes and chain[-1] not in causes:  # Findings that blame each other in a circle all stay.
+            moved.setdefault(chain[-1], []).append(replace(found, follows_from=()))
+        else:
+            remaining.append(found)
+    return [
+        replace(found, follows_from=(), consequences=(*found.consequences, *moved.get(found, ())))
+        if found.follows_from or found in moved
+        else found
+        for found in remaining
+    ]
+
+
+def causes_of(findings: Sequence[Finding]) -> dict[Finding, Finding]:
+    """Map each finding that follows from another of these to that one."""
+    wanted = {link.about for found in findings for link in found.follows_from}
+    about: dict[Affected | Location, list[Finding]] = {}
+    for found in findings if wanted else ():
+        for each in wanted.intersection((found.location, *found.affects)):
+            about.setdefault(each, []).append(found)
+    causes = {}
+    for found in findings:
+        named = (
+            other for link in found.follows_from for other in about.get(link.about, ()) if other.rule in link.rules
+        )
+        if cause := next((other for other in named if other is not found and is_as_grave(other, found)), None):
+            causes[found] = cause
+    return causes
+
+
+def _regrouped(
+    groups: list[list[Finding]], key_of: Callable[[Finding], Hashable], *, other_objects_only: bool = False
+) -> list[list[Finding]]:
+    """Join the groups whose first findings have the same key. A key of None joins nothing."""
     result: list[list[Finding]] = []
-    by_cause: dict[object, tuple[list[Finding], set[tuple[str, str] | None]]] = {}
+    by_key: dict[Hashable, tuple[list[Finding], set[Affected]]] = {}
     for group in groups:
-        first, subjects = group[0], {found.subject for found in group}
-        if all(found.in_family for found in group):
-            cause = (first.rule, first.severity, first.location, first.replacement, None if first.key else first.topic)
-            earlier, earlier_subjects = by_cause.setdefault(cause, (group, subjects))
-            if earlier_subjects.isdisjoint(subjects):
-                earlier += group
-                earlier_subjects |= subjects
-                continue
+        if (key := key_of(group[0])) is not None:
+            earlier, earlier_objects = by_key.setdefault(key, (group, set()))
+            objects = {found.affects[0] for found in group if found.affects and other_objects_only}
+            if earlier_objects.isdisjoint(objects):
+                earlier_objects |= objects
+                if earlier is not group:
+                    earlier += group
+                    continue
         result.append(group)
     return result
 
 
+def _same_words_at_one_place(found: Finding) -> Hashable:
+    words = (found.statement or found.message, found.suggestion, found.replacement)
+    return found.rule, found.severity, found.location, found.related, words
+
+
+def _same_line_for_other_objects(found: Finding) -> Hashable:
+    """A line that flavors share is one cause, even where the message has other numbers or hosts for each."""
+    if found.shared_cause or not (found.in_family or (found.key and found.statement)):
+        return None
+    return found.rule, found.severity, found.location, found.replacement, None if found.key else found.topic
+
+
+def _same_fault_anywhere(found: Finding) -> Hashable:
+    """Give the same typo one key on every line that has it, and likewise the same statement about several objects."""
+    if found.shared_cause:
+        return found.rule, found.shared_cause.name
+    if (correction := found.correction) is not None:
+        return found.rule, found.severity, found.location.text, correction, found.replacement
+    owner = found.affects[0] if found.statement and found.affects else None
+    written = None if owner and owner.location == found.location else found.location.text
+    return (
+        found.rule,
+        found.severity,
+        owner and owner.kind,
+        written,
+        _without_origin(found),
+        found.suggestion,
+        found.related,
+    )
+
+
+def _without_origin(found: Finding) -> str:
+    """Return what a finding says, without its subject and without a closing remark such as "(from profile base)"."""
+    return found.statement.partition(" (from ")[0] if found.statement else found.message
+
+
 def _joined(group: list[Finding]) -> Finding:
-    first, subjects = group[0], [found.subject for found in group if found.subject]
-    if len(subjects) < 2:
-        return first
-    statement = first.statement or first.message
-    if any(found.statement != first.statement for found in group):
+    first = max(group, key=lambda found: _GRAVITY[found.severity])
+    places = dict.fromkeys(found.location for found in (first, *group))
+    if first.shared_cause and first.shared_cause.location and len(places) > 1:
+        places = {first.shared_cause.location: None} | places
+    location, *also_at = places
+    consequences = dict.fromkeys(each for found in group for each in found.consequences)
+    return replace(
+        first,
+        message=_message_for(group, first),
+        location=location,
+        also_at=tuple(also_at),
+        related=tuple(each for each in first.related if each[1] != location),
+        affects=tuple(dict.fromkeys(each for found in group for each in found.affects)),
+        consequences=tuple(merged(consequences)) if consequences else (),
+    )
+
+
+def _message_for(group: Sequence[Finding], first: Finding) -> str:
+    if len(group) == 1 and first.subject:
+        return first.message
+    named = dict.fromkeys(each for found in group for each in (found.affects[:1] if found.statement else found.affects))
+    if len(named) < 2:
+        return first.message
+    if first.shared_cause and first.shared_cause.statement:
+        statement = first.shared_cause.statement
+    elif len({found.statement or found.message for found in group}) == 1:
+        statement = first.statement or first.message
+    elif len(set(map(_without_origin, group))) == 1:
+        statement = _without_origin(first)
+    else:
         statement = f"as an example, {first.message}"
-    message = f"{subjects[0][0]}s {listing((name for _, name in subjects), 3)}: {statement}"
-    return replace(first, subject=None if first.statement else first.subject, message=message)
+    return f"{named_objects(named)}: {statement}"
+
+
+def named_objects(objects: Collection[Affected]) -> str:
+    """Name a few objects, and count many: "flavors a, b" or "27 flavors (a, b, c and 24 more)"."""
+    kinds = Counter(each.kind for each in objects)
+    plurals = {kind: kind + ("es" if kind.endswith("s") else "s") for kind in kinds}
+    names = listing((each.name for each in objects), _MOST_NAMES)
+    if len(kinds) == 1 and len(objects) <= _MOST_NAMES:
+        return f"{plurals.popitem()[1]} {names}"
+    return " and ".join(count(number, kind, plurals[kind]) for kind, number in kinds.most_common()) + f" ({names})"

@@ -2,7 +2,7 @@
 
 import fnmatch
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from functools import lru_cache
@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.ignores import NO_IGNORES, Ignores
-from flavorctl.findings import Finding, Location, Problem, finding
+from flavorctl.findings import Affected, Finding, Location, Problem, finding
 from flavorctl.model import Flavor, Node, QuotaDriver
 from flavorctl.nova.keys.known import CustomKey
 from flavorctl.nova.releases import Release
@@ -97,10 +97,15 @@ class Declared:
     """A flavor's grants, or the projects that a node class's aggregate is reserved for."""
     ignore: Ignores = NO_IGNORES
 
+    @property
+    def as_affected(self) -> Affected:
+        return Affected(self.kind, self.name, self.item.key_location)
+
     def finding(self, problem: Problem) -> Finding:
         """Locate a problem at its key or field, or else at this object's name."""
         origin = (self.fields if problem.part == "field" else self.keys).get(problem.key or "")
-        location, message = self.item.key_location, problem.message
+        itself = self.as_affected
+        location, message = itself.location, problem.message
         if origin:
             on_key = problem.part == "key" or isinstance(origin.item.value, dict | list | None)
             location = origin.item.key_location if on_key else origin.item.location
@@ -111,6 +116,7 @@ class Declared:
             message,
             problem.suggestion,
             subject=(self.kind, self.name),
+            affects=(itself,),
             name_subject=True,
             key=problem.key,
             severity=problem.severity,
@@ -186,6 +192,11 @@ class DeclaredAggregate(Declared):
     """`hosts` is None until catalog/selectors.py has resolved it on a cloud."""
     absent: Mapping[str, Item] = field(default_factory=dict)
     """The hosts that the cloud may lack for now, each with the entry that names it."""
+
+    @property
+    def as_affected(self) -> Affected:
+        kind, name = ("node class", self.node_class) if self.node_class else ("aggregate", self.name)
+        return Affected(kind, name, self.item.key_location)
 
     @property
     def hosts_field(self) -> str:
@@ -389,6 +400,8 @@ class Catalog:
     """The faults that were found while reading it. If there are any, only lint may use the catalog."""
     damaged: bool
     """Something other than a flavor could not be read, so flavors cannot be checked against hosts."""
+    with_corrections: Callable[[Mapping[Location, str]], "Catalog"] | None = field(default=None, compare=False)
+    """Loads the same files again, as if the keys and values at these places had other texts. Nothing is written."""
 
     def locate(self, *path: str) -> Location:
         """The place of the key at `path`, such as ("cloud", "scheduler"), or of as much of the path as exists."""

@@ -51,7 +51,12 @@ def at_their_cause(catalog: Catalog, findings: Iterable[Finding], earlier: Itera
         suspects = {
             item: (number, -users[item]) for item, number in affected_users.items() if item not in harmless_layers
         }
-        result += (_moved(found, each, harmless_lines, suspects) for each, found in group)
+        moved = [_moved(found, each, harmless_lines, suspects) for each, found in group]
+        lines = {found.location for _, found in group}
+        # One line that fails in most of the family is one cause, and not one for each of those sizes.
+        if len(lines) == 1 and len(affected) > len(spared) and len({found.location for found in moved}) > 1:
+            moved = [replace(found, in_family=True) for _, found in group]
+        result += moved
     return result
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, reduce
 from operator import getitem
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 import jsonschema
 
 from flavorctl.catalog.document import Item
-from flavorctl.findings import Finding, finding
+from flavorctl.findings import Finding, Location, finding
 from flavorctl.phrases import listing
 from flavorctl.rules.catalog_files import INVALID_FIELD, MISSING_FIELD, UNKNOWN_FIELD
 from flavorctl.spelling import did_you_mean, nearest
@@ -76,6 +77,8 @@ def check_and_convert(root: Item) -> list[tuple[ItemPath, Finding]]:
         for error in jsonschema.Draft202012Validator(schema).iter_errors(root.data())
         for fault in _faults(root, error)
     ]
+    at_fault = {path for path, _ in faults}
+    faults = [(path, replace(found, within=_place_that_stays(root, path, at_fault))) for path, found in faults]
     removed = set()
     for path in {path for path, _ in faults if path}:
         item = _item_at(root, path)
@@ -89,6 +92,11 @@ def check_and_convert(root: Item) -> list[tuple[ItemPath, Finding]]:
         else:
             parent.value = {key: child for key, child in parent.value.items() if child not in removed}
     return faults
+
+
+def _place_that_stays(root: Item, path: ItemPath, at_fault: set[ItemPath]) -> Location:
+    length = next(length for length in range(len(path) + 1) if path[:length] in at_fault)
+    return _item_at(root, path[: max(0, length - 1)]).location
 
 
 def _types(schema: Schema) -> list[str]:

@@ -7,6 +7,7 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.check.current_cloud import APPLY_REPAIRS_IT, CurrentCloud
 from flavorctl.findings import Finding, Location
 from flavorctl.lint.assertions import findings_on
+from flavorctl.lint.consequences import traced
 from flavorctl.model import Node
 from flavorctl.rules.assertions import ASSERTION_ERRORS
 
@@ -14,7 +15,13 @@ from flavorctl.rules.assertions import ASSERTION_ERRORS
 def with_assertions_as_they_are(current: CurrentCloud, of_lint: Sequence[Finding]) -> Iterator[Finding]:
     """Yield lint's findings. Where an assertion fails now, that failure replaces the one after apply."""
     catalog = current.catalog
-    now = [found for found in findings_on(catalog, current.cloud, _joining(current)) if found.rule in ASSERTION_ERRORS]
+
+    def judged_now(each: Catalog) -> list[Finding]:
+        # That a flavor has no host after apply does not explain a failure now. A typo in the assertion does.
+        return [replace(found, follows_from=()) for found in findings_on(each, current.cloud, _joining(current))]
+
+    of_now = traced(catalog, current.existing, judged_now(catalog), judged_now)
+    now = [found for found in of_now if found.rule in ASSERTION_ERRORS]
     failing_now = {_assertion_at(catalog, found.location) for found in now}
     failing_later = {_assertion_at(catalog, found.location) for found in of_lint if found.rule in ASSERTION_ERRORS}
     for found in now:

@@ -24,8 +24,10 @@ def readable_catalog(path: Path) -> Catalog:
     """Load a catalog, and refuse it unless all of it fits the schema. It may still have lint errors."""
     catalog = catalogs.load(path)
     if catalog.findings:
+        from flavorctl.lint.run import lint_reading  # It loads every check, which most commands do not need.
+
         page = output.new_page(err=True)
-        write_findings(page, findings := merged(catalog.findings))
+        write_findings(page, findings := merged(lint_reading(catalog)))
         output.show(page, err=True)
         raise InputError(f"{catalog.root} cannot be used: {severity_counts(findings)}")
     return catalog

@@ -11,7 +11,8 @@ from flavorctl.catalog.on_cloud import on_cloud
 from flavorctl.catalog.roots import all_roots, find_roots
 from flavorctl.catalog.selectors import with_selected_hosts
 from flavorctl.cli import catalogs, inputs, options, output
-from flavorctl.findings import Finding, in_order, merged
+from flavorctl.cli.help_text import CommandWithExamples
+from flavorctl.findings import Finding, has_errors, in_order, merged, under_their_causes
 from flavorctl.lint import successors
 from flavorctl.lint.run import lint
 from flavorctl.nova.releases import Release
@@ -21,10 +22,21 @@ from flavorctl.report.findings import findings_json, severity_counts, write_find
 from flavorctl.rules import all_rules
 
 
-@click.command("lint")
+@click.command(
+    "lint",
+    cls=CommandWithExamples,
+    examples={
+        "Check a catalog before you commit it": "flavorctl lint catalog",
+        "Also check its hosts and projects against a saved cloud": "flavorctl lint catalog --snapshot cloud.json",
+    },
+)
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
-@click.option("--fix", is_flag=True, help="Write the fixes that are unambiguous, and report what remains.")
+@click.option(
+    "--fix",
+    is_flag=True,
+    help="Correct the typos that have one possible fix, keeping comments and layout, and report what remains.",
+)
 @click.option("--diff", is_flag=True, help="Print what --fix would change as a unified diff, and write nothing.")
 @options.snapshot
 @options.release("Judge by this release, to see what an upgrade would break.")
@@ -50,7 +62,14 @@ def command(
     """Check catalogs, with no cloud.
 
     PATH is a catalog's root file, a folder with a catalog.yaml, or an included file, which stands for every catalog
-    that includes it.
+    that includes it. With --snapshot, lint also checks the names of hosts and projects, and judges placement on the
+    cloud's real hosts.
+
+    Each cause is one finding, however many flavors it reaches, and errors come last. --all also shows the findings that
+    follow from it. Exits with 1 on an error.
+
+    --fix leaves a typo alone if correcting it would change anything else. A corrected key starts to take effect, so
+    read the next plan.
     """
     if release and (fix or diff):
         raise click.UsageError("--fix and --diff go by the declared release: change cloud.release, and drop --release")
@@ -64,7 +83,9 @@ def command(
         findings, patch = _fix(roots, snapshot, write=not diff)
     else:
         loaded = (catalogs.load(root, release) for root in roots)
-        findings = merged(in_order(found for catalog in loaded for found in _lint(catalog, snapshot, release)))
+        # Catalogs may share a line, but a cause in one of them explains nothing in another.
+        of_each = (under_their_causes(_lint(catalog, snapshot, release)) for catalog in loaded)
+        findings = merged(in_order(found for own in of_each for found in own))
     if not diff:
         _show(findings, checked, output_format, show_all, offer_fix=not (fix or release))
     elif output_format == "json":
@@ -117,7 +138,7 @@ def _show(findings: list[Finding], checked: str, output_format: str, show_all: b
         show_for_code_review(findings, output_format, f"{checked}: {severity_counts(findings)}")
     else:
         page = output.new_page()
-        write_findings(page, findings, show_all)
+        write_findings(page, findings, show_all, notes_in_full=not has_errors(findings))
         if offer_fix and (fixable := sum(found.replacement is not None for found in findings)):
             page.line(f"{count(fixable, 'finding')} can be fixed with --fix; --diff shows how")
         page.line((f"{checked}: {severity_counts(findings)}", "bold"))

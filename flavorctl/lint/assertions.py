@@ -10,7 +10,8 @@ from flavorctl.catalog.declared import BootAssertion, Catalog, ClassAssertion, P
 from flavorctl.catalog.nodes import declared_hardware, with_hardware
 from flavorctl.catalog.projects import asserted_refs, current, granting_refs
 from flavorctl.errors import InputError
-from flavorctl.findings import Finding, finding
+from flavorctl.findings import Finding, finding, following_from_errors
+from flavorctl.lint.assertion_causes import AssertionCauses
 from flavorctl.lint.assertions_without_cloud import NotChecked, OfflineJudge
 from flavorctl.lint.context import Context
 from flavorctl.model import Cloud, Node
@@ -35,7 +36,8 @@ def check(context: Context) -> Iterator[Finding]:
         return
     if any(declared.damaged for declared in catalog.flavors.values()):
         message = "the assertions were not checked, as a flavor could not be read"
-        yield finding(ASSERTION_NOT_CHECKED, catalog.locate("assertions"), message, "fix the errors, and lint again")
+        found = finding(ASSERTION_NOT_CHECKED, catalog.locate("assertions"), message, "fix the errors, and lint again")
+        yield following_from_errors(found, catalog.findings)
     elif context.existing:
         yield from findings_on(catalog, context.after_apply)
     else:
@@ -49,6 +51,7 @@ def findings_on(
     if not catalog.assertions:
         return
     judge = _judge(catalog, cloud, joining)
+    causes = AssertionCauses(catalog, judge.cloud, judge.directory)
     yield from _ambiguous_names(catalog, judge)
     yield from _unknown_tags(catalog, judge)
     for declared in catalog.assertions:
@@ -62,14 +65,13 @@ def findings_on(
         else:
             yield from _missed_successors(catalog, declared)
         for failure in judge.failures(assertion):
-            yield _waiting_for_hosts(catalog, cloud, declared, assertion.zone, failure) or _as_finding(
-                declared, failure
-            )
+            waiting = _waiting_for_hosts(catalog, cloud, declared, assertion.zone, failure)
+            yield causes.added_to(waiting or _as_finding(declared, failure), declared, failure)
 
 
 def _findings_without_cloud(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
     judge = _judge(catalog, cloud)
-    offline = OfflineJudge(catalog, judge)
+    offline, causes = OfflineJudge(catalog, judge), AssertionCauses(catalog, judge.cloud, judge.directory)
     yield from _ambiguous_names(catalog, judge)
     for declared in catalog.assertions:
         if isinstance(declared, BootAssertion):
@@ -82,9 +84,10 @@ def _findings_without_cloud(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]
         for result in offline.results(declared):
             if isinstance(result, NotChecked):
                 message = f"this assertion was not checked in full: {result.reason}"
-                yield finding(ASSERTION_NOT_CHECKED, declared.item.location, message, result.fix)
+                found = finding(ASSERTION_NOT_CHECKED, declared.item.location, message, result.fix)
+                yield causes.added_to(found, declared, result.failure) if result.failure else found
             else:
-                yield _as_finding(declared, result)
+                yield causes.added_to(_as_finding(declared, result), declared, result)
     message = (
         "with no cloud, the assertions were judged on the catalog's own flavors, grants and hosts alone, and it was "
         "not checked that their projects exist"

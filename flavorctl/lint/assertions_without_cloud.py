@@ -33,6 +33,8 @@ _PROJECT_ID = re.compile(r"[0-9a-f-]{32,36}")
 class NotChecked(NamedTuple):
     reason: str
     fix: str | None = None
+    failure: AssertionFailure | None = None
+    """What the catalog alone gives for one flavor, and a cloud may not."""
 
 
 _Result = AssertionFailure | NotChecked
@@ -103,12 +105,13 @@ class OfflineJudge:
         if not may_use(self._judge.cloud.flavors[failure.flavor], self._judge.directory.id_of(declared.project)):
             return failure
         if failure.kind == "undecided":
-            return NotChecked(failure.message, f"{failure.fix}; or lint with --snapshot")
+            return NotChecked(failure.message, f"{failure.fix}; or lint with --snapshot", failure)
         classes = self._catalog.flavors[failure.flavor].node_classes
         if unchecked := self._unknown_zone_members(declared.zone):
             return unchecked
         if not (classes or declared.zone) or self._catalog.aggregates_without_hosts():
-            return NotChecked(f"the cloud may have more hosts, but on those that the catalog lists, {failure.message}")
+            reason = f"the cloud may have more hosts, but on those that the catalog lists, {failure.message}"
+            return NotChecked(reason, None, failure)
         return failure
 
     def _on_unknown_name(self, declared: BootAssertion, failure: AssertionFailure) -> _Result:

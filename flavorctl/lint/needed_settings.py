@@ -1,11 +1,12 @@
 """Check that nova.conf has the filters, prefilters and PCI aliases that the catalog relies on."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from flavorctl.catalog.declared import Catalog, DeclaredAggregate, DeclaredFlavor
 from flavorctl.catalog.needed_settings import CatalogNeed, unmet_needs
-from flavorctl.findings import Finding, Problem, Severity
+from flavorctl.findings import Finding, Problem, Severity, SharedCause
 from flavorctl.lint.context import Context
 from flavorctl.lint.filters import misspelt_filter
 from flavorctl.nova.guest import ALIAS, read_guest
@@ -13,6 +14,7 @@ from flavorctl.nova.scheduler.filters.known import AGGREGATE_FILTER
 from flavorctl.nova.scheduler.filters.record import Purpose
 from flavorctl.nova.scheduler.needed_settings import with_settings
 from flavorctl.nova.settings.scheduler import ISOLATION, SchedulerConfig
+from flavorctl.phrases import listing
 from flavorctl.rules.placement import FILTER_OFF, FILTER_UNKNOWN, UNKNOWN_ALIAS
 from flavorctl.spelling import nearest
 
@@ -49,13 +51,19 @@ def check(context: Context) -> Iterator[Finding]:
     # A misspelt filter has its own finding, which says what was meant.
     misspelt = {meant.name for name in config.enabled_filters if (meant := misspelt_filter(name))}
     needs = _needs_to_report(catalog)
+    settings = listing({need.setting for need, _ in needs})
+    statement = f"they rely on what is off by default, and the catalog does not say whether it is on: {settings}"
+    is_not_declared = SharedCause("cloud.scheduler", statement=statement)
     for need, consequence in needs:
         if need.setting in misspelt:
             continue
         problem = _filter_off(need, consequence) if config.declared else _filter_unknown(need, consequence)
         if not config.declared and _breaks_a_class(need, consequence):
             problem = problem._replace(severity="error", suggestion=_lines_to_add(config, needs))
-        yield need.owner.finding(problem._replace(key=need.key, part="field" if need.is_field else "key"))
+        found = need.owner.finding(problem._replace(key=need.key, part="field" if need.is_field else "key"))
+        option = ISOLATION if need.setting == ISOLATION else "enabled_filters"
+        is_off = SharedCause(need.setting, catalog.locate("cloud", "scheduler", option))
+        yield replace(found, shared_cause=is_off if config.declared else is_not_declared)
     yield from _check_aliases(catalog)
 
 

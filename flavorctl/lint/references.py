@@ -1,6 +1,6 @@
 """Check the hosts, zones and release that a catalog names against the cloud."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 
 from flavorctl.catalog.absent_hosts import missing_hosts, possible_members
@@ -8,8 +8,9 @@ from flavorctl.catalog.declared import Catalog, DeclaredAggregate
 from flavorctl.catalog.needed_settings import projects_field
 from flavorctl.catalog.on_cloud import declared_release
 from flavorctl.catalog.other_services import ownership_findings
+from flavorctl.errors import InputError
 from flavorctl.findings import Finding, Location, Problem, finding
-from flavorctl.hostlist import host_list
+from flavorctl.hostlist import expand_hosts, host_list
 from flavorctl.lint.context import Context
 from flavorctl.model import Aggregate, Cloud
 from flavorctl.nova.metadata import TENANT_KEY, nonempty_values
@@ -128,11 +129,31 @@ def _hosts(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
             if host not in known and host not in members and host not in absent and declared.manage_hosts:
                 missing.setdefault(entry.location, []).append(host)
         for where, hosts in missing.items():
-            near = meant(hosts[0])
+            near, named = meant(hosts[0]), listing(hosts)
+            if near and (whole_range := _corrected_range(where.text, hosts[0], near, known)):
+                near, named = whole_range, where.text
             correction = did_you_mean(near, f"{UNKNOWN_HOST.fix}.")
             suggestion = f"{correction} Aggregates take the compute service's name." if near else correction
             suggestion += " If the host is out for repair, list it under `absent` too"
-            yield finding(UNKNOWN_HOST, where, f"the cloud has no compute service {listing(hosts)}", suggestion)
+            message = f"the cloud has no compute service {named}"
+            yield finding(UNKNOWN_HOST, where, message, suggestion, affects=(declared.as_affected,))
+
+
+def _corrected_range(written: str, missing: str, meant: str, known: Collection[str]) -> str | None:
+    """Correct the text around a range as its first missing host was corrected, if the cloud has all hosts of that."""
+    if "[" not in written:
+        return None
+    before, after = written.partition("[")[0], written.rpartition("]")[2]
+    if meant.endswith(rest := missing.removeprefix(before)):
+        corrected = meant.removesuffix(rest) + written.removeprefix(before)
+    elif meant.startswith(rest := missing.removesuffix(after)):
+        corrected = written.removesuffix(after) + meant.removeprefix(rest)
+    else:
+        return None
+    try:
+        return corrected if all(host in known for host in expand_hosts(corrected)) else None
+    except InputError:
+        return None
 
 
 def _absent_hosts(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
@@ -159,7 +180,7 @@ def _members_differ(declared: DeclaredAggregate, listed: frozenset[str], members
     ]
     where, subject = declared.fields[declared.hosts_field].item.key_location, ("aggregate", declared.name)
     message = f"in the cloud it {' and '.join(parts)}"
-    return finding(MEMBERS_DIFFER, where, message, subject=subject, name_subject=True)
+    return finding(MEMBERS_DIFFER, where, message, subject=subject, affects=(declared.as_affected,), name_subject=True)
 
 
 def _project_lists(context: Context) -> Iterator[Finding]:

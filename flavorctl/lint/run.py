@@ -7,7 +7,7 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import Prune
 from flavorctl.catalog.family_findings import at_their_cause
 from flavorctl.catalog.on_cloud import declared_release
-from flavorctl.findings import Finding, finding, has_errors, in_order
+from flavorctl.findings import Finding, finding, following_from_errors, has_errors, in_order
 from flavorctl.lint import (
     assertions,
     cortex,
@@ -23,6 +23,7 @@ from flavorctl.lint import (
     settings,
     successors,
 )
+from flavorctl.lint.consequences import traced
 from flavorctl.lint.context import Context
 from flavorctl.lint.ignoring import Ignoring
 from flavorctl.lint.keys.run import check_keys
@@ -39,6 +40,7 @@ from flavorctl.lint.placement import (
     untargeted,
 )
 from flavorctl.lint.placement.analysis import PlacementAnalysis
+from flavorctl.lint.reach import reading_errors, with_other_spellings
 from flavorctl.model import Cloud
 from flavorctl.nova.releases import RELEASES, Release
 from flavorctl.rules import all_rules
@@ -79,8 +81,32 @@ PLACEMENT_CHECKS: tuple[Callable[[PlacementAnalysis], Iterable[Finding]], ...] =
 
 def lint(catalog: Catalog, existing: Cloud | None = None, *, prune: Prune = False) -> list[Finding]:
     """Return every finding. With `existing`, the hosts and projects are the cloud's; without it, the declared ones."""
+    return _with_causes(all_findings, catalog, existing, prune)
+
+
+def lint_hosts(catalog: Catalog, existing: Cloud | None = None, *, prune: Prune = False) -> list[Finding]:
+    return _with_causes(host_findings, catalog, existing, prune)
+
+
+def lint_reading(catalog: Catalog) -> list[Finding]:
+    """Return only the faults that were found in reading the catalog."""
+    return _with_causes(lambda each, _cloud, _prune: reading_errors(each), catalog, None, False)
+
+
+def _with_causes(
+    check: Callable[[Catalog, Cloud | None, Prune], list[Finding]],
+    catalog: Catalog,
+    existing: Cloud | None,
+    prune: Prune,
+) -> list[Finding]:
+    findings = traced(catalog, existing, check(catalog, existing, prune), lambda each: check(each, existing, prune))
+    return with_other_spellings(catalog, findings)
+
+
+def all_findings(catalog: Catalog, existing: Cloud | None = None, prune: Prune = False) -> list[Finding]:
+    """Return what `lint` does, without the further runs that tell which findings follow from a typo."""
     of_files = lint_files(catalog)
-    of_hosts = lint_hosts(catalog, existing, prune=prune)
+    of_hosts = host_findings(catalog, existing, prune)
     if has_errors(of_files):
         # A flavor with an error in its keys is not checked against hosts, so its `ignore` entries only seem unused.
         of_hosts = [found for found in of_hosts if found.rule != UNUSED_IGNORE.id]
@@ -94,14 +120,16 @@ def lint_files(catalog: Catalog) -> list[Finding]:
     if not catalog.findings and ignoring.unused():
         other_runs = (_check_files(replace(catalog, release=release)) for release in _other_releases(catalog))
         findings += ignoring.report_unused(all_rules().keys() - _host_rules() - CHECK_RULE_IDS, other_runs)
-    return in_order([*catalog.findings, *findings])
+    return in_order([*reading_errors(catalog), *findings])
 
 
-def lint_hosts(catalog: Catalog, existing: Cloud | None = None, *, prune: Prune = False) -> list[Finding]:
+def host_findings(catalog: Catalog, existing: Cloud | None = None, prune: Prune = False) -> list[Finding]:
+    """Return what `lint_hosts` does, without the further runs that tell which findings follow from a typo."""
     if catalog.damaged:
         has_placement = bool(catalog.flavors and catalog.aggregates)
         message = "placement was not checked, as part of the catalog could not be read"
-        return [finding(NOT_CHECKED, catalog.locate("version"), message)] if has_placement else []
+        note = following_from_errors(finding(NOT_CHECKED, catalog.locate("version"), message), catalog.findings)
+        return [note] if has_placement else []
     ignoring, context = Ignoring(catalog), Context(catalog, existing, prune)
     findings = ignoring.shown(at_their_cause(catalog, _check_hosts(context), _check_files(catalog)))
     if catalog.approvals:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from flavorctl.findings import Finding, has_errors
-from flavorctl.lint.run import lint_hosts
+from flavorctl.lint.run import host_findings
 from flavorctl.plan.only.build import SelectedPart
 from flavorctl.plan.only.narrowing import narrowed
 from flavorctl.rules.lint_run import UNUSED_IGNORE
@@ -24,8 +24,9 @@ def file_findings_for(selection: SelectedPart, findings: Iterable[Finding]) -> I
 def lint_selected_hosts(selection: SelectedPart) -> Iterator[Finding]:
     """Judge the cloud as it is after the partial apply. An error about another object counts only if it is new."""
     needs = selection.needs
-    findings = lint_hosts(selection.catalog, needs.existing, prune=selection.prune)
-    before = lint_hosts(narrowed(needs, ())[0], needs.existing) if has_errors(findings) else []
+    # A narrowed catalog is not what its files say, so they cannot be read again to trace a typo's consequences.
+    findings = host_findings(selection.catalog, needs.existing, selection.prune)
+    before = host_findings(narrowed(needs, ())[0], needs.existing) if has_errors(findings) else []
     present: dict[object, set[str]] = {}
     for found in before:
         if found.severity == "error":

@@ -3,7 +3,7 @@
 Both formats find a repository's file by its path from the working directory.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -11,6 +11,7 @@ from urllib.parse import quote
 from flavorctl import __version__
 from flavorctl.files import relative_to_cwd
 from flavorctl.findings import Finding, Location, Rule
+from flavorctl.report.findings import other_lines
 from flavorctl.report.page import visible
 
 
@@ -29,6 +30,16 @@ def _sarif_location(location: Location) -> dict[str, Any]:
     }
     uri = path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="surrogateescape")
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}}
+
+
+def _related(found: Finding) -> Iterator[tuple[str, Location]]:
+    """One result stands for a cause, so it also locates each line, object and consequence of that cause."""
+    yield from found.related
+    yield from (("also here", location) for location in found.also_at)
+    for each in found.affects:
+        if len(found.affects) > 1 or each.location != found.location:
+            yield f"it affects the {each.kind} {each.name}", each.location
+    yield from ((f"it causes {each.rule}: {each.message}", each.location) for each in found.consequences)
 
 
 def sarif(findings: Sequence[Finding], rules: Mapping[str, Rule]) -> dict[str, Any]:
@@ -52,7 +63,7 @@ def sarif(findings: Sequence[Finding], rules: Mapping[str, Rule]) -> dict[str, A
             "locations": [_sarif_location(found.location)],
             "relatedLocations": [
                 {"id": number, "message": _sarif_message(label)} | _sarif_location(location)
-                for number, (label, location) in enumerate(found.related)
+                for number, (label, location) in enumerate(_related(found))
             ],
         }
         for found in findings
@@ -86,4 +97,6 @@ def github_command(found: Finding) -> str:
     head = ",".join(f"{name}={data(str(v)).replace(':', '%3A').replace(',', '%2C')}" for name, v in properties.items())
     level = "notice" if found.severity == "note" else found.severity
     message = f"{properties['file']}:{location.line} [{found.rule}] {found.message}"
+    if elsewhere := other_lines(found):
+        message += f" ({elsewhere})"
     return f"::{level} {head}::{data(message)}%0Afix: {data(found.suggestion)}"

@@ -13,6 +13,7 @@ from flavorctl.report.findings import severity_counts, write_findings
 from flavorctl.report.page import Page
 from flavorctl.report.plan import plan_json
 from flavorctl.rules.check import DRIFT
+from flavorctl.rules.lint_run import NOT_CHECKED
 
 _MAX_CHANGES_SHOWN = 20
 _MAX_LINES_SHOWN = 8
@@ -26,9 +27,14 @@ def check_json(result: CheckResult) -> dict[str, Any]:
 def verdict(result: CheckResult) -> str:
     """Sum a result up, as in "1 error; drift in 2 objects"."""
     if not result.plan:
-        return f"{severity_counts(result.findings)}; the cloud was not checked"
+        return f"{severity_counts(_for_text(result))}; the cloud was not checked"
     drift = f"drift in {count(len(result.drift), 'object')}" if result.drift else "no drift"
     return f"{severity_counts(result.findings)}; {drift}"
+
+
+def _for_text(result: CheckResult) -> list[Finding]:
+    """The verdict says that a broken catalog was not checked against the cloud. Only other formats need the note."""
+    return [found for found in result.findings if not (result.catalog_is_broken and found.rule == NOT_CHECKED.id)]
 
 
 def write_check(page: Page, result: CheckResult, show_all: bool) -> None:
@@ -43,7 +49,7 @@ def write_check(page: Page, result: CheckResult, show_all: bool) -> None:
                 page.paragraph(line, indent=4, hang=2)
         if hidden := len(result.drift) - len(shown):
             page.line((f"{count(hidden, 'more change')} not shown: --all shows them", "dim"))
-    write_findings(page, result.findings, show_all)
+    write_findings(page, _for_text(result), show_all)
 
 
 def drift_findings(result: CheckResult, show_all: bool) -> Iterator[Finding]:

@@ -1,4 +1,10 @@
-"""`lint --fix`: write the replacements that findings carry, unless one would change something else."""
+"""`lint --fix`: write the replacements that findings carry, unless one would change something else.
+
+A fix is left out if the key would then be defined twice, if part of the catalog cannot be read, or if the file lies
+outside the catalog's git work tree. It is also left out if anything else would change with it, in this catalog or in
+another that includes the file: a field that reads the same text through an alias, a flavor that does not need the fix,
+or an overridden value that would take effect. catalog/editing keeps the rest of each file as it was typed.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,9 +15,9 @@ from flavorctl.catalog.confinement import work_tree
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.editing import Draft, Place, Replace, YamlLayout, YamlNode, place_of
 from flavorctl.catalog.roots import including_roots
-from flavorctl.findings import Finding, Location
+from flavorctl.findings import Finding, Location, under_their_causes
 from flavorctl.lint.fix.side_effects import side_effects
-from flavorctl.lint.run import lint
+from flavorctl.lint.run import all_findings
 from flavorctl.nova.names import fold
 from flavorctl.phrases import listing
 
@@ -42,7 +48,9 @@ class _LintedCatalog(NamedTuple):
 
 
 def fix(
-    roots: Sequence[Path], check: Callable[[Catalog], Sequence[Finding]] = lint, include_roots: Sequence[Path] = ()
+    roots: Sequence[Path],
+    check: Callable[[Catalog], Sequence[Finding]] = all_findings,
+    include_roots: Sequence[Path] = (),
 ) -> Fixed:
     """Make the fixes in a draft, and save nothing.
 
@@ -60,7 +68,7 @@ def fix(
         }
         if candidates and others is None:
             others = _other_roots(roots, draft)
-        affected = [*own, *(_linted(draft, root, lint) for root in others or ())] if candidates else []
+        affected = [*own, *(_linted(draft, root, all_findings) for root in others or ())] if candidates else []
         accepted, left = _screen(draft, candidates, affected)
         draft, refused = _apply_harmless(draft, accepted, affected)
         left |= {place: (accepted.pop(place).location, why) for place, why in refused.items()}
@@ -68,7 +76,9 @@ def fix(
             break
         fixes += accepted.values()
         own = [_linted(draft, root, check) for root in roots]
-    before, after = (tuple(found for one in linted for found in one.findings) for linted in (first, own))
+    before, after = (
+        tuple(found for one in linted for found in under_their_causes(one.findings)) for linted in (first, own)
+    )
     return Fixed(draft, tuple(fixes), tuple(left.values()), before, after)
 
 

@@ -1,7 +1,7 @@
 """Work out where the catalog's flavors can land, once for all the checks of placement."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from flavorctl.access import all_available, as_admins_boot_it, without_default_z
 from flavorctl.catalog.declared import Declared, DeclaredAggregate, DeclaredFlavor, NodeClass
 from flavorctl.catalog.nodes import class_nodes, placeholder_node
 from flavorctl.explain.fixes import FixFinder
-from flavorctl.findings import Finding, Problem
+from flavorctl.findings import Finding, Problem, named_objects
 from flavorctl.lint.context import Context
 from flavorctl.lint.keys.extra_specs import check_specs
 from flavorctl.lint.keys.guest import check_boot
@@ -21,7 +21,6 @@ from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.nova.settings.scheduler import SchedulerConfig
-from flavorctl.phrases import listing
 
 _UNLISTED = "<any host>"
 
@@ -79,6 +78,11 @@ class PlacementAnalysis:
         return frozenset(key for aggregate in self.catalog.aggregates.values() for key in aggregate.metadata)
 
     @cached_property
+    def aggregate_traits(self) -> frozenset[str]:
+        """The traits that `traits` fields give to hosts."""
+        return frozenset(trait for aggregate in self.catalog.aggregates.values() for trait in aggregate.traits)
+
+    @cached_property
     def resource_classes(self) -> tuple[frozenset[str], frozenset[str]]:
         """The resource classes of Ironic's machines, and those of all other nodes."""
         machines = {one.resource_class for one in self.catalog.node_classes.values() if one.resource_class}
@@ -130,8 +134,14 @@ def report_once(
     elif len(others) == 1:
         yield others[0].finding(problem)
     elif others:
-        message = f"flavors {listing((declared.name for declared in others), 3)}: {problem.message}"
-        yield replace(others[0].finding(problem), message=message, statement=None)
+        affects = tuple(declared.as_affected for declared in others)
+        message = f"{named_objects(affects)}: {problem.message}"
+        yield replace(others[0].finding(problem), message=message, statement=None, affects=affects)
+
+
+def on_behalf_of(flavors: Iterable[DeclaredFlavor], found: Finding) -> Finding:
+    """Record the flavors that a finding on their class or aggregate is about."""
+    return replace(found, affects=(*found.affects, *(declared.as_affected for declared in flavors)))
 
 
 def _with_all_hosts_free(cloud: Cloud) -> Cloud:

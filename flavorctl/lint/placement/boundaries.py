@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from flavorctl.catalog.declared import Declared, DeclaredFlavor, NodeClass
 from flavorctl.catalog.other_services import owning_service
-from flavorctl.findings import Finding, Problem, Severity
+from flavorctl.findings import Finding, FollowsFrom, Problem, Severity
 from flavorctl.hostlist import host_list
-from flavorctl.lint.placement.analysis import PlacementAnalysis
+from flavorctl.lint.placement.analysis import PlacementAnalysis, on_behalf_of
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, trait_key, values_of
 from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.phrases import listing
@@ -56,7 +56,8 @@ def _report(
         names = tuple(declared.name for declared, _ in reported)
         reached = frozenset[str]().union(*{hosts for _, hosts in reported})
         message = f"the flavors {listing(names, 3)} {_lands_on(reached, certain)}{problem.message}"
-        yield replace(owner.finding(problem._replace(message=message)), flavors=names)
+        found = replace(owner.finding(problem._replace(message=message)), flavors=names)
+        yield on_behalf_of((declared for declared, _ in reported), found)
 
 
 def _explicit_key(declared: DeclaredFlavor, node_class: NodeClass) -> str | None:
@@ -157,6 +158,10 @@ def _check_unused(analysis: PlacementAnalysis) -> Iterator[Finding]:
     excused = {
         name for declared in analysis.catalog.flavors.values() if declared.damaged for name in declared.node_classes
     }
+    # A flavor whose class could not be read may be meant for any class.
+    without_class = (each for each in analysis.catalog.flavors.values() if each.damaged and not each.node_classes)
+    rules = {found.rule for found in analysis.catalog.findings}
+    unread = tuple(FollowsFrom(rules, declared.as_affected) for declared in without_class)
     for outcome, names, _ in analysis.flavor_groups:
         excused.update(name for name in names if not outcome.possible_hosts or not analysis.members[name])
         # Most classes are reached by their own flavors, which saves trying every flavor on each of them.
@@ -168,5 +173,5 @@ def _check_unused(analysis: PlacementAnalysis) -> Iterator[Finding]:
             analysis.reached(outcome, node_class)[0] or (name in names and outcome.undecided and not outcome.hosts)
             for outcome, names, _ in analysis.flavor_groups
         ):
-            problem = Problem(UNUSED_CLASS, f"no flavor of the catalog can land on the node class {name}")
-            yield analysis.aggregate(node_class).finding(problem)
+            problem = Problem(UNUSED_CLASS, "no flavor of the catalog can land on it")
+            yield replace(analysis.aggregate(node_class).finding(problem), follows_from=unread)

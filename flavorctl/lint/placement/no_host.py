@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from flavorctl.catalog.absent_hosts import missing_hosts, missing_members
-from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor, matches_any
+from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor, NodeClass, matches_any
 from flavorctl.catalog.projects import flavors_for_nobody
 from flavorctl.explain.fixes import Cause, describe_rejection, exclusive_class_fix
-from flavorctl.findings import Finding, Problem, Severity, finding
+from flavorctl.findings import Finding, FollowsFrom, Problem, Severity, SharedCause, finding
 from flavorctl.hostlist import host_list
 from flavorctl.lint.placement import baremetal, boundaries, tenancy
-from flavorctl.lint.placement.analysis import PlacementAnalysis
+from flavorctl.lint.placement.analysis import PlacementAnalysis, on_behalf_of
 from flavorctl.nova import operators
 from flavorctl.nova.driver_traits import ARCHITECTURE_PREFIX
 from flavorctl.nova.guest import ALIAS
@@ -24,6 +24,8 @@ from flavorctl.nova.scheduler.needed_settings import needed_settings
 from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.phrases import listing
 from flavorctl.rules.placement import EMPTY_CLASS, NO_GROUP_POLICY, NO_HOST, PLACEMENT_UNKNOWN
+from flavorctl.rules.references import SELECTOR_COUNT
+from flavorctl.spelling import typo_for
 
 _KINDS_FOR_ALL_HOSTS = ("refused", "no-group-policy", "empty-group", "trait-conflict")
 _METADATA_KINDS = ("metadata", "missing-metadata")
@@ -85,8 +87,17 @@ def _no_host(analysis: PlacementAnalysis, declared: DeclaredFlavor, undecided: _
     opening, severity = _opening_and_severity(analysis, declared, cause, certain)
     rule = NO_GROUP_POLICY if why.kind == "no-group-policy" else NO_HOST
     message = f"{opening}: {describe_rejection(cause.stage, why, class_hosts)}{_release_remark(analysis, why)}"
-    problem = Problem(rule, message, cause.fix.text, severity=severity)
+    problem = Problem(rule, message, _typo_in_given_trait(analysis, why) or cause.fix.text, severity=severity)
     yield declared.finding(_at_culprit(problem, declared, cause))
+
+
+def _typo_in_given_trait(analysis: PlacementAnalysis, why: Rejection) -> str | None:
+    """The model suggests no trait that the catalog manages, as a class's own may open hosts that are kept closed."""
+    if why.kind not in ("missing-trait", "unknown-trait") or not (why.key and why.subject):
+        return None
+    given = analysis.aggregate_traits
+    meant = None if why.subject in given else typo_for(why.subject, given)
+    return meant and f"did you mean {why.key.removesuffix(why.subject)}{meant}?"
 
 
 def _release_remark(analysis: PlacementAnalysis, why: Rejection) -> str:
@@ -113,12 +124,15 @@ def _at_culprit(problem: Problem, declared: DeclaredFlavor, cause: Cause) -> Pro
 
 
 def _has_own_finding(analysis: PlacementAnalysis, declared: DeclaredFlavor, why: Rejection) -> bool:
-    """Tell whether another rule reports an error that may well be the cause."""
+    """Tell whether another rule reports the error that is the cause. One in an unrelated key hides nothing."""
     lists = (declared.ignore, analysis.catalog.policy.ignore)
-    for problem in (*analysis.key_errors(declared), *baremetal.errors(analysis, declared)):
-        ignored = any(entries.hides(problem.rule.id, problem.key) for entries in lists)
-        if not ignored or problem.key == why.key or why.kind == "refused":
-            return True
+    of_machine = list(baremetal.errors(analysis, declared))
+    if any(
+        problem.key == why.key or why.kind == "refused" for problem in (*analysis.key_errors(declared), *of_machine)
+    ):
+        return True
+    if not all(any(entries.hides(problem.rule.id, problem.key) for entries in lists) for problem in of_machine):
+        return True
     if why.kind == "missing-metadata":
         return any(
             f"{AGGREGATE_SPEC_PREFIX}{why.subject}" in one.metadata for one in analysis.catalog.aggregates.values()
@@ -207,19 +221,25 @@ def _not_judged(
     names = listing((declared.name for declared in flavors), 3)
     if not classes:
         message = f"it is not known whether a host can take {names}: {reason}"
-        yield finding(PLACEMENT_UNKNOWN, first.item.key_location, message, suggestion, severity="note")
+        found = finding(PLACEMENT_UNKNOWN, first.item.key_location, message, suggestion, severity="note")
+        yield on_behalf_of(flavors, found)
         return
     node_class = catalog.node_classes[classes[0]]
     where = node_class.item.entries().get("hardware", node_class.item).key_location
     undescribed = frozenset(host for host in analysis.hosts(node_class.name) if not node_class.hardware_of(host))
+    reason_of_all = reason
     if declarable and analysis.offline and undescribed:
         of_hosts = f" for {host_list(undescribed)}" if node_class.hardware_kinds else ""
         reason, suggestion = f"it declares no hardware{of_hosts}", PLACEMENT_UNKNOWN.fix
-    message = f"node class {node_class.name}: it is not known whether its hosts can take {names}: {reason}"
-    subject = ("aggregate", node_class.aggregate)
-    yield finding(
-        PLACEMENT_UNKNOWN, where, message, suggestion, subject=subject, severity=None if declarable else "note"
-    )
+        reason_of_all = (
+            "they declare no hardware for some or all of their hosts" if of_hosts else "they declare no hardware"
+        )
+    message = f"it is not known whether its hosts can take {names}: {reason}"
+    problem = Problem(PLACEMENT_UNKNOWN, message, suggestion, severity=None if declarable else "note")
+    statement = f"it is not known whether their hosts can take their flavors: {reason_of_all}"
+    shared = SharedCause(f"{statement}; {suggestion}", statement=statement)
+    found = replace(analysis.aggregate(node_class).finding(problem), location=where, shared_cause=shared)
+    yield on_behalf_of(flavors, found)
 
 
 def _empty_classes(analysis: PlacementAnalysis) -> Iterator[Finding]:
@@ -232,24 +252,27 @@ def _empty_classes(analysis: PlacementAnalysis) -> Iterator[Finding]:
                 Problem(NO_HOST, "its node class has no host", key=boundaries.CLASS_FIELD, part="field")
             )
         else:
-            without_hosts[declared.node_classes[0]].append(declared.name)
-    idle = analysis.existing.idle_hosts if analysis.existing else frozenset()
+            without_hosts[declared.node_classes[0]].append(declared)
     for name, flavors in without_hosts.items():
         node_class = analysis.catalog.node_classes[name]
-        aggregate = analysis.aggregate(node_class)
-        problem = Problem(
-            EMPTY_CLASS, f"it has no host for {listing(flavors, 3)}", key=aggregate.hosts_field, part="field"
-        )
-        if near := baremetal.other_class_on_offer(analysis, node_class):
-            yield aggregate.finding(near)
-        elif not aggregate.manage_hosts:
-            suggestion = "have its hosts added once the aggregate exists"
-            yield aggregate.finding(problem._replace(severity="warning", suggestion=suggestion))
-        elif analysis.existing and missing_members(aggregate, missing_hosts(analysis.catalog, analysis.existing)):
-            yield aggregate.finding(problem._replace(severity="warning", suggestion="bring an absent host back"))
-        elif not aggregate.hosts:
-            suggestion = "correct its select, or check that its hosts report to Placement"
-            yield aggregate.finding(problem._replace(suggestion=suggestion) if aggregate.selector else problem)
-        elif node_class.resource_class or idle.intersection(aggregate.hosts):  # unknown-host reports the others
-            suggestion = "enrol its machines, or start its compute services"
-            yield aggregate.finding(problem._replace(severity="warning", suggestion=suggestion))
+        if problem := _why_empty(analysis, node_class, [declared.name for declared in flavors]):
+            aggregate = analysis.aggregate(node_class)
+            of_selector = (FollowsFrom({SELECTOR_COUNT.id}, aggregate.as_affected),)
+            yield on_behalf_of(flavors, replace(aggregate.finding(problem), follows_from=of_selector))
+
+
+def _why_empty(analysis: PlacementAnalysis, node_class: NodeClass, flavors: Sequence[str]) -> Problem | None:
+    aggregate = analysis.aggregate(node_class)
+    problem = Problem(EMPTY_CLASS, f"it has no host for {listing(flavors, 3)}", key=aggregate.hosts_field, part="field")
+    if near := baremetal.other_class_on_offer(analysis, node_class):
+        return near
+    if not aggregate.manage_hosts:
+        return problem._replace(severity="warning", suggestion="have its hosts added once the aggregate exists")
+    if analysis.existing and missing_members(aggregate, missing_hosts(analysis.catalog, analysis.existing)):
+        return problem._replace(severity="warning", suggestion="bring an absent host back")
+    if not aggregate.hosts:
+        suggestion = "correct its select, or check that its hosts report to Placement"
+        return problem._replace(suggestion=suggestion) if aggregate.selector else problem
+    if node_class.resource_class or (analysis.existing and analysis.existing.idle_hosts.intersection(aggregate.hosts)):
+        return problem._replace(severity="warning", suggestion="enrol its machines, or start its compute services")
+    return None  # unknown-host reports its hosts

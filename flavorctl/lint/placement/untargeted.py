@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor
 from flavorctl.findings import Finding, Problem
 from flavorctl.hostlist import host_list
-from flavorctl.lint.placement.analysis import PlacementAnalysis
+from flavorctl.lint.placement.analysis import PlacementAnalysis, on_behalf_of
 from flavorctl.nova import operators
 from flavorctl.nova.guest import ALIAS
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX, TRAIT_KEY_PREFIX, is_tenant_key, split_values
@@ -67,7 +67,8 @@ def _report(
             yield declared.finding(Problem(UNTARGETED_FLAVOR, f"it targets no hosts, and {text}"))
     else:
         message = f"the flavors {listing((declared.name for declared in flavors), 3)} target no hosts, and {text}"
-        yield analysis.catalog.aggregates[aggregates[0]].finding(Problem(UNTARGETED_FLAVOR, message))
+        found = analysis.catalog.aggregates[aggregates[0]].finding(Problem(UNTARGETED_FLAVOR, message))
+        yield on_behalf_of(flavors, found)
 
 
 def _is_open(aggregate: DeclaredAggregate) -> bool:
