@@ -15,7 +15,7 @@ from flavorctl.phrases import count, listing
 Severity = Literal["error", "warning", "note"]
 Part = Literal["key", "value", "field"]
 
-_GRAVITY = {"note": 0, "warning": 1, "error": 2}
+_SEVERITY_RANK = {"note": 0, "warning": 1, "error": 2}
 _MOST_NAMES = 3
 _QUESTION = re.compile(r"did you mean (?:the tag )?'?(.+?)'?\?")
 
@@ -195,12 +195,12 @@ def in_order(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(dict.fromkeys(findings), key=lambda found: (found.location[:3], found.rule, found.message))
 
 
-def is_as_grave(found: Finding, other: Finding) -> bool:
-    return _GRAVITY[found.severity] >= _GRAVITY[other.severity]
+def is_as_severe(found: Finding, other: Finding) -> bool:
+    return _SEVERITY_RANK[found.severity] >= _SEVERITY_RANK[other.severity]
 
 
 def merged(findings: Iterable[Finding]) -> list[Finding]:
-    """Return one finding for each cause. The gravest severity among them stays what it was."""
+    """Return one finding for each cause. The highest severity among them stays what it was."""
     groups = [[found] for found in under_their_causes(findings)]
     groups = _regrouped(groups, _same_words_at_one_place)
     groups = _regrouped(groups, _same_line_for_other_objects, other_objects_only=True)
@@ -215,7 +215,7 @@ def with_consequences(findings: Iterable[Finding]) -> Iterator[Finding]:
 def under_their_causes(findings: Iterable[Finding]) -> list[Finding]:
     """Move each of one catalog's findings into the `consequences` of the finding that it follows from.
 
-    It stays where it is if that cause is ignored, or is less grave, as it is once a flag or an approval has waived it.
+    It stays where it is if that cause is ignored, or is less severe, as it is once a flag or an approval has waived it.
     """
     findings = list(findings)
     causes = causes_of(findings)
@@ -249,7 +249,7 @@ def causes_of(findings: Sequence[Finding]) -> dict[Finding, Finding]:
         named = (
             other for link in found.follows_from for other in about.get(link.about, ()) if other.rule in link.rules
         )
-        if cause := next((other for other in named if other is not found and is_as_grave(other, found)), None):
+        if cause := next((other for other in named if other is not found and is_as_severe(other, found)), None):
             causes[found] = cause
     return causes
 
@@ -310,7 +310,7 @@ def _without_origin(found: Finding) -> str:
 
 
 def _joined(group: list[Finding]) -> Finding:
-    first = max(group, key=lambda found: _GRAVITY[found.severity])
+    first = max(group, key=lambda found: _SEVERITY_RANK[found.severity])
     places = dict.fromkeys(found.location for found in (first, *group))
     if first.shared_cause and first.shared_cause.location and len(places) > 1:
         places = {first.shared_cause.location: None} | places

@@ -13,7 +13,7 @@ from dataclasses import replace
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.on_cloud import with_release
 from flavorctl.catalog.selectors import with_selected_hosts
-from flavorctl.findings import Finding, FollowsFrom, Location, causes_of, is_as_grave
+from flavorctl.findings import Finding, FollowsFrom, Location, causes_of, is_as_severe
 from flavorctl.lint.needed_settings import intended_config
 from flavorctl.model import Cloud
 from flavorctl.nova.scheduler.needed_settings import with_settings
@@ -38,7 +38,7 @@ def traced(
     remaining, last_run = dict.fromkeys(findings), findings
     for group in causes:
         cause, own = group[0], set(group)
-        others = [found for found in remaining if found not in own and is_as_grave(cause, found)]
+        others = [found for found in remaining if found not in own and is_as_severe(cause, found)]
         if is_large:  # It gets one run, and only for an error that nothing explains yet.
             is_worth_a_run = runs_left == 0 and any(f.severity == "error" and f not in known_causes for f in others)
         else:

@@ -281,3 +281,9 @@ def test_a_plan_keeps_a_lasting_note_short(tmp_path):
     assert "absent: [himem-09]" in flavorctl("lint", path, *SNAPSHOT).out
     text = flavorctl("plan", path, *SNAPSHOT).out
     assert "node class himem: the cloud lacks himem-09" in text and "absent: [himem-09]" not in text
+
+
+def test_the_metric_of_a_rule_counts_its_findings_that_are_consequences(tmp_path):
+    path = reference_with(tmp_path, "only: [ml]", "only: [mll]")
+    lines = flavorctl("check", path, *SNAPSHOT, "--format", "prometheus", status=1).out.splitlines()
+    assert [line.split()[-1] for line in lines if 'rule="assertion-broken"' in line] == ["1"]
