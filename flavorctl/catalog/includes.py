@@ -31,6 +31,7 @@ class CatalogFiles:
     confinement: Confinement
     documents: dict[Path, Item | None] = field(default_factory=dict)
     """The files by real path. The root comes first, and a file that cannot be used is None."""
+    texts: dict[Path, str] = field(default_factory=dict)
     included: set[Path] = field(default_factory=set)
     """Every file that an include leads to, even one that was refused."""
     findings: list[Finding] = field(default_factory=list)
@@ -77,7 +78,7 @@ def _read_file(path: Path, chain: _IncludeChain, files: CatalogFiles) -> None:
     elif is_root and document and "version" not in document.entries():
         what = "has no `version`, so it is not a catalog's root file" if document.value else "is empty"
         findings.append(finding(NOT_A_ROOT, _without_text(path).at(0, 0), f"{path} {what}"))
-    files.documents[real] = document
+    files.documents[real], files.texts[real] = document, text
     files.findings += findings
     for entry in document.elements("include") if document else ():
         if isinstance(entry.value, str) and not entry.is_null:  # The schema reports any other value.

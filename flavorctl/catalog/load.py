@@ -8,6 +8,7 @@ from flavorctl.catalog import overrides, pinning, settings
 from flavorctl.catalog.aggregates import read_aggregates, read_node_classes
 from flavorctl.catalog.approvals import read_approvals
 from flavorctl.catalog.assertions import read_assertions
+from flavorctl.catalog.corrections import corrected_files
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.document import Item, SourceText
 from flavorctl.catalog.family_findings import at_their_cause
@@ -36,7 +37,12 @@ def load_catalog(
     """
     root = root_file(path, source)
     files = read_files(root, source, include_roots)
-    reader = ValueReader(files.findings)
+    catalog = _catalog_of(root, files, release)
+    return replace(catalog, with_corrections=lambda texts: _catalog_of(root, corrected_files(files, texts), release))
+
+
+def _catalog_of(root: Path, files: CatalogFiles, release: Release | None) -> Catalog:
+    reader = ValueReader(list(files.findings))
     unreadable = any(found.rule != DUPLICATE_KEY.id for found in files.findings)
     empty_tree = Item({}, SourceText(str(root), [""]), (0, 0), (0, 1))
     root_document = next(iter(files.documents.values()))

@@ -16,7 +16,7 @@ from flavorctl.cli.help_text import OptionUnderHeading
 from flavorctl.cloud.bookkeeping import read_markers
 from flavorctl.cloud.running_servers import with_servers
 from flavorctl.cloud.session import Session
-from flavorctl.findings import Finding, has_errors, in_order, merged
+from flavorctl.findings import Finding, has_errors, in_order, merged, with_consequences
 from flavorctl.lint.approvals import ApprovedErrors
 from flavorctl.lint.context import Context
 from flavorctl.lint.run import lint_files, lint_hosts
@@ -152,7 +152,7 @@ def plan_page(plan: Plan | None, findings: Sequence[Finding], show_all: bool, er
     dangers = write_plan(page, plan, show_all) if plan else ()
     write_findings(page, findings, show_all)
     page.gap()
-    if plan and all(flag_that_waives(found) for found in findings if found.severity == "error"):
+    if plan and all(flag_that_waives(found) for found in with_consequences(findings) if found.severity == "error"):
         write_missing_approvals(page, plan, show_all)
     if plan:
         write_verdict(page, plan, dangers)

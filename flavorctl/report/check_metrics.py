@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import get_args
 
 from flavorctl.check.run import CheckResult
-from flavorctl.findings import Severity
+from flavorctl.findings import Severity, with_consequences
 from flavorctl.plan.changes import Kind
 from flavorctl.report.prometheus import Sample, gauges
 from flavorctl.rules import all_rules
@@ -37,6 +37,7 @@ def check_metrics(result: CheckResult, labels: Mapping[str, str], ended: float) 
 
 def _finding_counts(result: CheckResult) -> Iterator[Sample]:
     severities = Counter(found.severity for found in result.findings)
-    rules = Counter(found.rule for found in result.findings)
+    # An alert on one rule must fire even where its finding is listed under its cause.
+    rules = Counter(found.rule for found in with_consequences(result.findings))
     yield from (Sample("check_findings", {"severity": each}, severities[each]) for each in get_args(Severity))
     yield from (Sample("check_rule_findings", {"rule": each}, rules[each]) for each in all_rules() if each != DRIFT.id)

@@ -11,7 +11,7 @@ from flavorctl.plan.people.values import People
 from flavorctl.plan.values import Plan
 from flavorctl.report import diff, folding, markdown
 from flavorctl.report.dangers import Danger, dangers_of
-from flavorctl.report.findings import severity_counts
+from flavorctl.report.findings import other_lines, severity_counts
 from flavorctl.report.guards import LINES_PER_BLOCK, approvals_in_markdown, missing_approvals
 from flavorctl.report.markdown import MAX_LINE_LENGTH, code, truncated
 from flavorctl.report.page import visible
@@ -138,7 +138,8 @@ def _people(title: str, header: Sequence[str], rows: Sequence[PeopleRow], show_a
 
 def _finding(found: Finding) -> str:
     head = f"{found.location}: {found.severity} [{found.rule}]"
-    return markdown.fence(map(truncated, (head, f"  {found.message}", f"  fix: {found.suggestion}")), "text")
+    lines = filter(None, (found.message, other_lines(found), f"fix: {found.suggestion}"))
+    return markdown.fence(map(truncated, (head, *(f"  {line}" for line in lines))), "text")
 
 
 def _entry_lines(entry: folding.PlanEntry) -> Iterator[str]:

@@ -45,7 +45,8 @@ def test_examples(page, tmp_path, monkeypatch):
             (tmp_path / "example.yaml").write_text(block)
             assert errors(lint("example.yaml")) == [], block
     for name, *rest in commands(page):
-        main.get_command(click.Context(main), name).make_context(name, list(rest))
+        context = click.Context(main, **main.context_settings)
+        main.get_command(context, name).make_context(name, list(rest), context)
         files = [word for word in rest if re.search(r"\.(json|ya?ml|conf)$", word)]
         ours = any(word.startswith(("catalogs/", "examples/")) for word in rest) or name in ("keys", "rules")
         if ours and needs_no_cloud([name, *rest]) and all((tmp_path / file).exists() for file in files):

@@ -38,7 +38,8 @@ def run(tmp_path, monkeypatch):
         assert result.out, result.err
         if arguments[0] == "explain":
             return {(warning["rule"], "warning") for warning in result.json["warnings"]}
-        return {(found["rule"], found["severity"]) for found in result.json["findings"]}
+        findings = (each for found in result.json["findings"] for each in (found, *found["consequences"]))
+        return {(found["rule"], found["severity"]) for found in findings}
 
     return run
 
