@@ -56,6 +56,7 @@ test-moves: .venv/installed-dev
 test-oldest-release: .venv/installed-dev
 	FLAVORCTL_LAB_RELEASE=yoga FLAVORCTL_CASES=100 $(BIN)/python -m pytest $(DIFFERENTIAL) \
 		tests/docs/test_on_the_lab.py::test_the_readme_takes_a_new_user_from_an_empty_folder_to_a_proven_cloud \
+		tests/docs/test_on_the_lab.py::test_init_takes_a_new_user_from_an_empty_cloud_to_a_proven_one \
 		tests/apply/test_live.py::test_servers_of_the_reference_catalog_land_on_their_own_class
 
 test-oldest-python: .venv/installed-dev
