@@ -46,7 +46,8 @@ def _all_collisions(catalog: Catalog) -> Iterator[Finding]:
         yield from _collisions(
             f"{kind} name", ((owner.name, owner.item.key_location, (kind, owner.name)) for owner in owners.values())
         )
-    with_ids = [declared for declared in catalog.flavors.values() if declared.flavor.id]
+    # A flavor that `--only` leaves out has the cloud's id, which is written nowhere.
+    with_ids = [declared for declared in catalog.flavors.values() if declared.flavor.id and "id" in declared.fields]
     yield from _collisions(
         "id",
         (

@@ -16,6 +16,7 @@ from flavorctl.nova.request import BASE_CLASSES, PLACEMENT_KEY
 from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.phrases import listing
 from flavorctl.rules.placement import HARDWARE_DIFFERS
+from flavorctl.spelling import typo_for
 
 _FIELDS = {
     "VCPU": ("vcpus", ""),
@@ -38,7 +39,9 @@ def check(analysis: PlacementAnalysis) -> Iterator[Finding]:
     if not analysis.existing:
         return
     keys = {key for declared in analysis.flavors for key in declared.keys}
-    named = frozenset(match[3] for key in keys if (match := PLACEMENT_KEY.match(key))) - analysis.cloud.owned_traits
+    # The traits that the catalog gives are no hardware, even where `--only` leaves them as they are.
+    given = analysis.cloud.owned_traits.union(analysis.catalog.host_traits, analysis.aggregate_traits)
+    named = frozenset(match[3] for key in keys if (match := PLACEMENT_KEY.match(key))) - given
     for name, node_class in analysis.catalog.node_classes.items():
         nodes_by_kind: defaultdict[Item | None, list[Node]] = defaultdict(list)
         for node in analysis.members[name]:
@@ -110,12 +113,13 @@ def _differences(declared: Node, node: Node, named: frozenset[str]) -> Iterator[
     """
     yield from _sizes(declared, node)
     expected, actual = _devices(declared), _devices(node)
-    for name in sorted(expected.keys() | (actual.keys() & named)):
+    # A misspelt class is one difference, and not one class too many and another too few.
+    meant = {name: typo_for(name, actual.keys() - expected.keys()) for name in expected.keys() - actual.keys()}
+    for name in sorted(expected.keys() | (actual.keys() & named) - set(meant.values())):
         if expected.get(name) != actual.get(name):
             field = "resources" if name in declared.root.inventories else "devices"
-            yield _HardwareDifference(
-                (field,), f"hardware has {expected.get(name, 'none')} of {name}", actual.get(name, "none")
-            )
+            found = f"{actual[other]} of {other}" if (other := meant.get(name)) else actual.get(name, "none")
+            yield _HardwareDifference((field,), f"hardware has {expected.get(name, 'none')} of {name}", found)
     yield from _capabilities(declared.capabilities, node.capabilities, ("capabilities",))
 
 
