@@ -2,6 +2,8 @@
 
 from enum import Enum, auto
 
+from flavorctl.spelling import Typo
+
 
 class FlavorctlError(Exception):
     """A problem that the user can fix. `fix` says how."""
@@ -13,7 +15,11 @@ class FlavorctlError(Exception):
 
 
 class InputError(FlavorctlError):
-    """A file or argument cannot be used."""
+    """A file or argument cannot be used. `typo` is the name in it that `fix` offers to correct."""
+
+    def __init__(self, message: str, fix: str | None = None, *, typo: Typo | None = None) -> None:
+        super().__init__(message, fix)
+        self.typo = typo
 
 
 class RefusedError(FlavorctlError):

@@ -1,23 +1,27 @@
 """The types that every check reports with, and how their findings become one finding for each cause.
 
 A check yields a finding for each object at fault. `ignore` lists, approvals, `--fix` and `import` work on those. Only
-what is shown goes through `merged`, which therefore cannot change what a command does.
+what is shown goes through `merged`, which therefore cannot change what a command does. It takes two steps:
+
+1. A finding that `follows_from` another moves into that one's `consequences`. lint/consequences.py finds what follows
+   from a typo by trying its correction. For any other cause, the check that finds the consequence names it.
+2. Findings of one rule become one if they say the same, or blame one line for several flavors. A check whose findings
+   have one cause in spite of other words and lines gives them a `shared_cause`.
 """
 
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from flavorctl.phrases import count, listing
+from flavorctl.spelling import Typo
 
 Severity = Literal["error", "warning", "note"]
 Part = Literal["key", "value", "field"]
 
 _SEVERITY_RANK = {"note": 0, "warning": 1, "error": 2}
 _MOST_NAMES = 3
-_QUESTION = re.compile(r"did you mean (?:the tag )?'?(.+?)'?\?")
 
 
 class Rule(NamedTuple):
@@ -92,6 +96,7 @@ class Problem(NamedTuple):
     """New text for that part, which `lint --fix` writes. It is given only where no other fix is possible."""
     severity: Severity | None = None
     """If set, it overrides the rule's severity."""
+    typo: Typo | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,12 +112,16 @@ class Finding:
     """Other places that take part, each with a label."""
     replacement: str | None = None
     """New text for the scalar at `location`, where no other fix is possible."""
+    typo: Typo | None = field(default=None, compare=False)
+    """The word that `suggestion` offers to correct. Unlike a replacement it is a guess, and is never written."""
     key: str | None = field(default=None, compare=False)
     """The subject's extra spec, metadata key or field that is at fault."""
     flavors: tuple[str, ...] = field(default=(), compare=False)
     """The flavors that a finding on a class or aggregate is about. Each one's own `ignore` list takes it out."""
     statement: str | None = field(default=None, compare=False)
     """Where the message opens with the subject's kind and name, this is the rest of it."""
+    origin: str = field(default="", compare=False)
+    """The remark that ends the message and says where the subject has the value from: " (from profile base)"."""
     in_family: bool = field(default=False, compare=False)
     """The subject is one of the flavors of a family."""
     affects: tuple[Affected, ...] = field(default=(), compare=False)
@@ -120,9 +129,9 @@ class Finding:
     within: Location | None = field(default=None, compare=False)
     """For a value that breaks the schema and is dropped, the place of the nearest mapping or list that stays."""
     follows_from: tuple[FollowsFrom, ...] = field(default=(), compare=False)
-    shared_cause: SharedCause | None = field(default=None, compare=False)
-    also_at: tuple[Location, ...] = field(default=(), compare=False)
-    """The other places where the same fault is written. Only `merged` sets it."""
+    shared_cause: SharedCause | None = None
+    stands_for: tuple["Finding", ...] = field(default=(), compare=False)
+    """The findings that `merged` made this one of."""
     consequences: tuple["Finding", ...] = ()
     """The findings that follow from this one, and that are not listed beside it."""
 
@@ -134,9 +143,28 @@ class Finding:
         """
         if self.replacement is not None:
             return self.replacement
-        asked = _QUESTION.match(self.suggestion)
-        written = self.location.text if asked else ""
-        return asked[1] if asked and written and (written == self.key or written in self.message) else None
+        return self.typo.meant if self.typo and self.typo.written == self.location.text else None
+
+    @property
+    def also_at(self) -> list[Location]:
+        """The other places where the same fault is written."""
+        places = [each.location for each in self.stands_for]
+        # Catalogs that share a file may each need the fix in a place of their own.
+        to_fix = {each.shared_cause.location for each in self.stands_for if each.shared_cause}
+        places += sorted(filter(None, to_fix)) if len(to_fix) > 1 else ()
+        return [where for where in dict.fromkeys(places) if where != self.location]
+
+    @property
+    def own_messages(self) -> dict[Affected, str]:
+        """What was found of each affected object, which a message about many of them may give only an example of."""
+        messages = {about: each.message for each in reversed(self.stands_for) for about in each.affects}
+        return {about: messages.get(about, self.message) for about in self.affects}
+
+    @property
+    def other_statements(self) -> list[str]:
+        """The messages of the findings that it stands for, if its own does not say what they all say."""
+        differ = len(set(map(_without_origin, self.stands_for))) > 1
+        return list(dict.fromkeys(each.message for each in self.stands_for)) if differ else []
 
     @property
     def topic(self) -> str:
@@ -155,7 +183,9 @@ def finding(
     related: tuple[tuple[str, Location], ...] = (),
     severity: Severity | None = None,
     replacement: str | None = None,
+    typo: Typo | None = None,
     key: str | None = None,
+    origin: str = "",
     affects: tuple[Affected, ...] = (),
     name_subject: bool = False,
 ) -> Finding:
@@ -163,7 +193,7 @@ def finding(
 
     With `name_subject`, the message is made to open with the first of `affects`, as in "flavor m1.small: ".
     """
-    statement = None
+    statement, message = None, message + origin
     if name_subject:
         statement, message = message, f"{affects[0].kind} {affects[0].name}: {message}"
     return Finding(
@@ -175,8 +205,10 @@ def finding(
         subject,
         related,
         replacement,
+        typo,
         key,
         statement=statement,
+        origin=origin,
         affects=affects,
     )
 
@@ -288,7 +320,7 @@ def _same_line_for_other_objects(found: Finding) -> Hashable:
 def _same_fault_anywhere(found: Finding) -> Hashable:
     """Give the same typo one key on every line that has it, and likewise the same statement about several objects."""
     if found.shared_cause:
-        return found.rule, found.shared_cause.name
+        return found.rule, found.shared_cause
     if (correction := found.correction) is not None:
         return found.rule, found.severity, found.location.text, correction, found.replacement
     owner = found.affects[0] if found.statement and found.affects else None
@@ -305,22 +337,21 @@ def _same_fault_anywhere(found: Finding) -> Hashable:
 
 
 def _without_origin(found: Finding) -> str:
-    """Return what a finding says, without its subject and without a closing remark such as "(from profile base)"."""
-    return found.statement.partition(" (from ")[0] if found.statement else found.message
+    """Return what a finding says, without its subject and without where the subject has the value from."""
+    return found.statement.removesuffix(found.origin) if found.statement else found.message
 
 
 def _joined(group: list[Finding]) -> Finding:
     first = max(group, key=lambda found: _SEVERITY_RANK[found.severity])
-    places = dict.fromkeys(found.location for found in (first, *group))
-    if first.shared_cause and first.shared_cause.location and len(places) > 1:
-        places = {first.shared_cause.location: None} | places
-    location, *also_at = places
+    location = first.location
+    if first.shared_cause and first.shared_cause.location and any(found.location != location for found in group):
+        location = first.shared_cause.location
     consequences = dict.fromkeys(each for found in group for each in found.consequences)
     return replace(
         first,
         message=_message_for(group, first),
         location=location,
-        also_at=tuple(also_at),
+        stands_for=tuple(group),
         related=tuple(each for each in first.related if each[1] != location),
         affects=tuple(dict.fromkeys(each for found in group for each in found.affects)),
         consequences=tuple(merged(consequences)) if consequences else (),

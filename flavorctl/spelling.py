@@ -8,6 +8,14 @@ import difflib
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import NamedTuple
+
+
+class Typo(NamedTuple):
+    """A wrong word and the suggestion for it, as data. `meant` is None if no known word is like it."""
+
+    written: str
+    meant: str | None
 
 
 @lru_cache(maxsize=4096)

@@ -88,4 +88,6 @@ def test_the_pre_commit_hook(source, tmp_path):
     assert hook(status=1).count("[misspelt-key]") == 1
     for change in (("rm", "common/flavors.yaml"), ("mv", "common", "shared")):
         run("git", *change, cwd=work)
-        assert hook(status=1).count("[bad-include]") == 2
+        output = hook(status=1)  # One missing file is one finding, which locates the include of each catalog.
+        assert output.count("[bad-include]") == 1
+        assert all(str(root.relative_to(work)) in output for root in work.glob("**/catalog.yaml"))

@@ -105,20 +105,21 @@ class Declared:
         """Locate a problem at its key or field, or else at this object's name."""
         origin = (self.fields if problem.part == "field" else self.keys).get(problem.key or "")
         itself = self.as_affected
-        location, message = itself.location, problem.message
+        location = itself.location
         if origin:
             on_key = problem.part == "key" or isinstance(origin.item.value, dict | list | None)
             location = origin.item.key_location if on_key else origin.item.location
-            message += f" (from {origin.via})" if origin.via else ""
         return finding(
             problem.rule,
             location,
-            message,
+            problem.message,
             problem.suggestion,
             subject=(self.kind, self.name),
             affects=(itself,),
             name_subject=True,
             key=problem.key,
+            origin=f" (from {origin.via})" if origin and origin.via else "",
+            typo=problem.typo,
             severity=problem.severity,
             replacement=problem.replacement if origin and not origin.generated else None,
         )

@@ -13,7 +13,7 @@ from flavorctl.catalog.document import Item
 from flavorctl.catalog.value_reader import ValueReader
 from flavorctl.findings import finding
 from flavorctl.rules.catalog_files import UNDEFINED_NAME
-from flavorctl.spelling import MAX_SUGGESTIONS, did_you_mean, nearest
+from flavorctl.spelling import MAX_SUGGESTIONS, Typo, did_you_mean, nearest
 
 _KINDS = {
     "flavors": "flavor",
@@ -54,7 +54,9 @@ def by_name(tree: Item, section: str, names: Collection[str], reader: ValueReade
             near = nearest(pattern, names) if misses <= MAX_SUGGESTIONS else None
             fix = did_you_mean(near, f"correct it or remove it; a new {_KINDS[section]} belongs under {section}")
             message = f"the override {pattern} matches no {_KINDS[section]}"
-            reader.findings.append(finding(UNDEFINED_NAME, override.item.key_location, message, fix))
+            reader.findings.append(
+                finding(UNDEFINED_NAME, override.item.key_location, message, fix, typo=Typo(pattern, near))
+            )
     return matching
 
 
@@ -76,9 +78,10 @@ def check_omitted_keys(objects: Iterable[Sequence[Layer]], keys: str, reader: Va
                 available.setdefault(key, set()).update(*(earlier.item.entries(keys) for earlier in layers[:index]))
     for key, names in available.items():
         if key.value not in names:
-            fix = did_you_mean(nearest(key.value, names), "remove it from the list")
+            near = nearest(key.value, names)
+            fix = did_you_mean(near, "remove it from the list")
             message = f"nothing that this override matches has {key.value} among its {keys}"
-            reader.findings.append(finding(UNDEFINED_NAME, key.location, message, fix))
+            reader.findings.append(finding(UNDEFINED_NAME, key.location, message, fix, typo=Typo(key.value, near)))
 
 
 def _overridden(entry: Item, override: Layer, keys: str) -> Item:

@@ -17,7 +17,7 @@ from flavorctl.errors import InputError
 from flavorctl.model import Cloud, Project
 from flavorctl.nova.metadata import admitted_projects
 from flavorctl.phrases import listing
-from flavorctl.spelling import MAX_SUGGESTIONS, did_you_mean, nearest
+from flavorctl.spelling import MAX_SUGGESTIONS, Typo, did_you_mean, nearest
 
 
 def current(refs: Iterable[ProjectRef]) -> list[ProjectRef]:
@@ -101,7 +101,7 @@ class ProjectDirectory:
         self._misses += 1
         near = nearest(ref.name, self._by_name) if self._misses <= MAX_SUGGESTIONS else None
         fix = did_you_mean(near, "correct the name, or create the project first")
-        raise InputError(f"there is no project {ref.name}", fix)
+        raise InputError(f"there is no project {ref.name}", fix, typo=Typo(ref.name, near))
 
     def parse(self, text: str) -> Project:
         """The project that a command line names: by name, by id, or as name@domain."""

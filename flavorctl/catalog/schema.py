@@ -15,7 +15,7 @@ from flavorctl.catalog.document import Item
 from flavorctl.findings import Finding, Location, finding
 from flavorctl.phrases import listing
 from flavorctl.rules.catalog_files import INVALID_FIELD, MISSING_FIELD, UNKNOWN_FIELD
-from flavorctl.spelling import did_you_mean, nearest
+from flavorctl.spelling import Typo, did_you_mean, nearest
 
 Schema = dict[str, Any]
 ItemPath = tuple[str | int, ...]
@@ -82,7 +82,7 @@ def check_and_convert(root: Item) -> list[tuple[ItemPath, Finding]]:
     removed = set()
     for path in {path for path, _ in faults if path}:
         item = _item_at(root, path)
-        if len(path) == 2 and path[0] in _SECTIONS_OF_NAMES and item.value in (None, _LEFT_EMPTY):
+        if len(path) == 2 and path[0] in _SECTIONS_OF_NAMES:
             item.value = None  # The name stays defined, so that each use of it is not a further error.
         else:
             removed.add(item)
@@ -157,6 +157,11 @@ def _faults(root: Item, error: Any) -> Iterator[tuple[ItemPath, Finding]]:
         yield path, finding(MISSING_FIELD, item.key_location, f"{_label(path)}: {error.message}")
     elif item.value in (None, _LEFT_EMPTY):
         yield path, finding(INVALID_FIELD, item.key_location, *_describe_empty(path, _types(error.schema)))
+    elif error.validator == "enum" and isinstance(item.value, str) and path != ("version",):
+        typo = Typo(item.value, nearest(item.value, error.schema["enum"], 0.6))
+        message = f"{_label(path)} cannot be {item.value!r}"
+        fix = did_you_mean(typo.meant, f"use {listing(error.schema['enum'])}")
+        yield path, finding(INVALID_FIELD, item.location, message, fix, typo=typo)
     else:
         message, fix = _describe_misplaced(path, item) or _describe_invalid(path, item, error)
         scalar = not isinstance(item.value, dict | list)
@@ -174,6 +179,7 @@ def _unknown_field(path: ItemPath, key: str, item: Item, known: Schema) -> Findi
         fix = "this looks like an extra spec: indent it under extra_specs"
     else:
         fix = did_you_mean(closest, f"the fields here are {listing(known, 20)}")
+        return finding(UNKNOWN_FIELD, item.key_location, message, fix, typo=Typo(key, closest))
     return finding(UNKNOWN_FIELD, item.key_location, message, fix)
 
 
@@ -213,15 +219,30 @@ def _describe_empty(path: ItemPath, types: list[str]) -> tuple[str, str]:
     return message, fix
 
 
+def _allowed_values(schema: Schema) -> str:
+    """Say what to write in a field. Its description is too long for that, except for the sentence that opens it."""
+    types = _types(schema)
+    if "pattern" in schema and "integer" in types:
+        return "write a size such as 2GiB, or a whole number"
+    if types in (["integer"], ["number"]):
+        bounds = {"minimum": "at least", "exclusiveMinimum": "more than", "maximum": "at most"}
+        limits = " and ".join(f"{words} {schema[name]}" for name, words in bounds.items() if name in schema)
+        return f"write {_KINDS.get(types[0], 'a number')}" + (f" that is {limits}" if limits else "")
+    if "properties" in schema and "string" not in types:
+        return f"write a mapping of its fields, such as {', '.join(list(schema['properties'])[:3])}"
+    if schema.get("pattern", "").startswith("^CUSTOM_"):
+        return "write a name that starts with CUSTOM_ and has only capitals, digits and underscores"
+    opening = schema.get("description", "").partition(". ")[0].rstrip(".")
+    return f"{INVALID_FIELD.fix} ({opening[:1].lower()}{opening[1:]})" if opening else INVALID_FIELD.fix
+
+
 def _describe_invalid(path: ItemPath, item: Item, error: Any) -> tuple[str, str]:
     label, value, schema, types = _label(path), item.value, error.schema, _types(error.schema)
-    help_text = schema.get("description", "")
-    fix = help_text[:1].lower() + help_text[1:].rstrip(".") or INVALID_FIELD.fix
+    fix = _allowed_values(schema)
     if path == ("version",):
         return f"this flavorctl reads catalogs of version 1, not {value}", "write version: 1, or upgrade flavorctl"
-    if error.validator == "enum":
-        closest = nearest(str(value), schema["enum"], 0.6)
-        return f"{label} cannot be {value!r}", did_you_mean(closest, f"use {listing(schema['enum'])}")
+    if "enum" in schema and isinstance(value, dict | list):
+        return f"{label} must be one word", f"use {listing(schema['enum'])}"
     if error.validator == "pattern":
         size = re.fullmatch(r"([\d.]+) ?([KMGT])B?", value, re.IGNORECASE)
         if size and "integer" in types:

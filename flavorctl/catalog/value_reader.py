@@ -13,7 +13,7 @@ from flavorctl.findings import Finding, finding
 from flavorctl.hostlist import MAX_HOSTS, TooManyHostsError, expand_hosts
 from flavorctl.phrases import listing
 from flavorctl.rules.catalog_files import DUPLICATE_NAME, INVALID_FIELD, LIMIT_EXCEEDED, UNDEFINED_NAME
-from flavorctl.spelling import MAX_SUGGESTIONS, nearest
+from flavorctl.spelling import MAX_SUGGESTIONS, Typo, did_you_mean, nearest
 from flavorctl.units import parse_size
 
 
@@ -25,7 +25,7 @@ class ValueReader:
     hosts_left: int = MAX_HOSTS
     """How many more names the catalog's host ranges may expand to."""
     _suggestions: dict[tuple[str, str], str | None] = field(default_factory=dict)
-    """The fix for each kind and undefined name. Only the first few get one, since the search is slow."""
+    """The closest known name for each kind and undefined name. Only the first few get one, since the search is slow."""
 
     def invalid(self, item: Item, message: str, fix: str | None) -> None:
         where = item.key_location if isinstance(item.value, dict | list) else item.location
@@ -77,11 +77,12 @@ class ValueReader:
                 names.append(entry.value)
                 continue
             if (kind, entry.value) not in self._suggestions and len(self._suggestions) < MAX_SUGGESTIONS:
-                closest = nearest(entry.value, known, 0.6)
-                choices = f"define it, or use {listing(known)}" if known else None
-                self._suggestions[kind, entry.value] = f"did you mean {closest}?" if closest else choices
-            fix = self._suggestions.get((kind, entry.value))
-            self.findings.append(finding(UNDEFINED_NAME, entry.location, f"there is no {kind} {entry.value}", fix))
+                self._suggestions[kind, entry.value] = nearest(entry.value, known, 0.6)
+            typo, fix = Typo(entry.value, self._suggestions.get((kind, entry.value))), None
+            if known and (kind, entry.value) in self._suggestions:
+                fix = did_you_mean(typo.meant, f"define it, or use {listing(known)}")
+            message = f"there is no {kind} {entry.value}"
+            self.findings.append(finding(UNDEFINED_NAME, entry.location, message, fix, typo=typo))
         return names
 
     def project(self, item: Item) -> ProjectRef:

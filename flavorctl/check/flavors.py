@@ -13,10 +13,10 @@ from flavorctl.catalog.declared import DeclaredFlavor
 from flavorctl.catalog.needed_settings import projects_field
 from flavorctl.catalog.projects import ProjectDirectory
 from flavorctl.check.current_cloud import APPLY_REPAIRS_IT, CloudReach, CurrentCloud
-from flavorctl.explain.fixes import FixFinder, describe_rejection
+from flavorctl.explain.fixes import FixFinder
 from flavorctl.findings import Finding, Problem
 from flavorctl.hostlist import host_list
-from flavorctl.lint.placement.analysis import report_once
+from flavorctl.lint.placement.analysis import reason_as_sentence, report_once
 from flavorctl.model import Flavor
 from flavorctl.nova.request import BootRequest
 from flavorctl.phrases import listing
@@ -97,7 +97,7 @@ def without_host_by_drift(current: CurrentCloud, reported_classes: frozenset[str
             continue
         hosts = current.hosts_of(*classes) or None
         cause = fixes.cause(BootRequest(flavor), hosts)
-        reason = f": {describe_rejection(cause.stage, cause.rejection, hosts)}" if cause else ""
+        reason = reason_as_sentence(cause, hosts) if cause else ""
         flavors_by_problem[Problem(NO_HOST, f"no host can take it now{reason}", APPLY_REPAIRS_IT)].append(declared)
     for problem, flavors in flavors_by_problem.items():
         yield from report_once(problem, flavors)

@@ -25,7 +25,7 @@ from flavorctl.rules.assertions import (
     ASSERTION_UNDECIDED,
 )
 from flavorctl.rules.references import UNKNOWN_PROJECT
-from flavorctl.spelling import typo_for
+from flavorctl.spelling import Typo, typo_for
 
 _RULES = {"broken": ASSERTION_BROKEN, "undecided": ASSERTION_UNDECIDED, "matches_nothing": ASSERTION_MATCHES_NOTHING}
 
@@ -140,7 +140,7 @@ def _unknown_tags(catalog: Catalog, judge: AssertionJudge) -> Iterator[Finding]:
 def _as_finding(declared: ClassAssertion | BootAssertion, failure: AssertionFailure) -> Finding:
     item = declared.item.entries()[failure.field]
     where = item.key_location if isinstance(item.value, dict | list) else item.location
-    return finding(_RULES[failure.kind], where, failure.message, failure.fix)
+    return finding(_RULES[failure.kind], where, failure.message, failure.fix, typo=failure.typo)
 
 
 def _unknown_projects(catalog: Catalog, declared: ClassAssertion, judge: AssertionJudge) -> Iterator[Finding]:
@@ -157,9 +157,10 @@ def _unknown_projects(catalog: Catalog, declared: ClassAssertion, judge: Asserti
                 yield finding(UNKNOWN_PROJECT, where, error.message, fix)
             elif where in bare_names and (near := typo_for(str(ref.name), catalog.access_lists, shortest=2)):
                 message = f"there is no access list or project {ref.name}"
-                yield finding(ASSERTION_MATCHES_NOTHING, where, message, f"did you mean {near}?")
+                typo = Typo(str(ref.name), near)
+                yield finding(ASSERTION_MATCHES_NOTHING, where, message, f"did you mean {near}?", typo=typo)
             else:
-                yield finding(UNKNOWN_PROJECT, where, error.message, error.fix)
+                yield finding(UNKNOWN_PROJECT, where, error.message, error.fix, typo=error.typo)
 
 
 def _entries_without_projects(catalog: Catalog, declared: ClassAssertion, judge: AssertionJudge) -> Iterator[Finding]:

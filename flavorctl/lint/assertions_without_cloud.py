@@ -25,7 +25,7 @@ from flavorctl.catalog.declared import (
 from flavorctl.catalog.nodes import PlaceholderNode, class_nodes
 from flavorctl.catalog.projects import granting_refs
 from flavorctl.nova.resizing import may_use
-from flavorctl.spelling import typo_for
+from flavorctl.spelling import Typo, typo_for
 
 _PROJECT_ID = re.compile(r"[0-9a-f-]{32,36}")
 
@@ -119,12 +119,12 @@ class OfflineJudge:
             zone = str(declared.zone)
             zones = {each.availability_zone for each in self._catalog.aggregates.values() if each.availability_zone}
             if zone not in zones and (near := _typo(zone, zones, shortest=3)):
-                return failure._replace(fix=f"did you mean {near}?")
+                return failure._replace(fix=f"did you mean {near}?", typo=Typo(zone, near))
             return NotChecked(f"the catalog lists no host in the zone {zone}")
         name = declared.flavors
         if not matches_any(name, self._catalog.unmanaged.flavors) and (near := _typo(name, self._catalog.flavors)):
             fix = f"did you mean {near}? If it is a flavor outside the catalog, list it in unmanaged.flavors"
-            return failure._replace(message=f"the catalog has no flavor {name}", fix=fix)
+            return failure._replace(message=f"the catalog has no flavor {name}", fix=fix, typo=Typo(name, near))
         return NotChecked(f"no flavor of the catalog matches {name}, and it is an error if none of the cloud does")
 
     def _project_typo(self, field: str, name: str, known: Collection[str], kind: str) -> AssertionFailure | None:
@@ -132,7 +132,9 @@ class OfflineJudge:
         if name in known or not (near := _typo(name, known) or _typo(name, lists, shortest=2)):
             return None
         fix = f"did you mean {near}? If it is another project, write {{name: {name}}}"
-        return AssertionFailure("matches_nothing", field, f"the catalog names no {kind} {name}", fix)
+        return AssertionFailure(
+            "matches_nothing", field, f"the catalog names no {kind} {name}", fix, typo=Typo(name, near)
+        )
 
     def _unknown_grants(self, project: ProjectRef, flavor_names: Iterable[str]) -> NotChecked | None:
         directory = self._judge.directory

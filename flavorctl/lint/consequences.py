@@ -32,18 +32,16 @@ def traced(
     causes = _causes_with_a_fix(findings)
     if not causes:
         return findings
-    runs_left = min(_MOST_RUNS, _MOST_FLAVORS_IN_ALL_RUNS // max(1, len(catalog.flavors)))
-    is_large = runs_left == 0
+    runs_left = max(1, min(_MOST_RUNS, _MOST_FLAVORS_IN_ALL_RUNS // max(1, len(catalog.flavors))))
+    has_one_run = runs_left == 1
     known_causes, fixed, links = causes_of(findings), list[Finding](), dict[Finding, tuple[FollowsFrom, ...]]()
     remaining, last_run = dict.fromkeys(findings), findings
     for group in causes:
         cause, own = group[0], set(group)
         others = [found for found in remaining if found not in own and is_as_severe(cause, found)]
-        if is_large:  # It gets one run, and only for an error that nothing explains yet.
-            is_worth_a_run = runs_left == 0 and any(f.severity == "error" and f not in known_causes for f in others)
-        else:
-            is_worth_a_run = runs_left > 0 and bool(others)
-        if cause not in remaining or not is_worth_a_run:
+        # A catalog that gets only one run spends it on an error that nothing explains yet.
+        is_worth_a_run = any(not has_one_run or (f.severity == "error" and f not in known_causes) for f in others)
+        if not (runs_left and is_worth_a_run and cause in remaining):
             continue
         runs_left -= 1
         corrected = _corrected(catalog, existing, [*fixed, *group])

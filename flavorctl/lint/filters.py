@@ -14,7 +14,7 @@ from flavorctl.rules.scheduler_settings import (
     UNAVAILABLE_OPTION,
     UNKNOWN_FILTER,
 )
-from flavorctl.spelling import nearest, typo_for
+from flavorctl.spelling import Typo, nearest, typo_for
 
 
 def check_filter(name: str, release: Release) -> list[Problem]:
@@ -32,7 +32,8 @@ def check_filter(name: str, release: Release) -> list[Problem]:
     if not release.has(meant):
         return [_unknown(name, f"Nova has no filter {name}, nor {meant.name} any more", meant.instead)]
     replacement = meant.name if name.casefold() == meant.name.casefold() else None
-    return [_unknown(name, f"Nova has no filter {name}", f"did you mean {meant.name}?", replacement)]
+    problem = _unknown(name, f"Nova has no filter {name}", f"did you mean {meant.name}?", replacement)
+    return [problem._replace(typo=Typo(name, meant.name))]
 
 
 def misspelt_filter(name: str) -> Filter | None:

@@ -16,7 +16,7 @@ from flavorctl.nova.scheduler.needed_settings import with_settings
 from flavorctl.nova.settings.scheduler import ISOLATION, SchedulerConfig
 from flavorctl.phrases import listing
 from flavorctl.rules.placement import FILTER_OFF, FILTER_UNKNOWN, UNKNOWN_ALIAS
-from flavorctl.spelling import nearest
+from flavorctl.spelling import Typo, nearest
 
 
 class _Consequence(NamedTuple):
@@ -142,7 +142,9 @@ def _check_aliases(catalog: Catalog) -> Iterator[Finding]:
             if alias in (known := on_hosts if defined is None else defined):
                 continue
             near = nearest(alias, known)
-            problem = Problem(UNKNOWN_ALIAS, "", near and f"did you mean {near}?", ALIAS, "value")
+            problem = Problem(
+                UNKNOWN_ALIAS, "", near and f"did you mean {near}?", ALIAS, "value", typo=Typo(alias, near)
+            )
             if defined is None:
                 message = f"the catalog does not say whether nova.conf defines the PCI alias {alias}"
                 yield declared.finding(problem._replace(message=message, severity="warning"))

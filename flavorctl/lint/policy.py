@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
 
 from flavorctl.catalog.declared import Catalog, DeclaredFlavor
 from flavorctl.catalog.document import Item
 from flavorctl.catalog.patterns import matches_whole
-from flavorctl.findings import Finding, FollowsFrom, Problem, SharedCause, finding
+from flavorctl.findings import Finding, Problem, SharedCause, finding
 from flavorctl.lint.keys.extra_specs import check_specs
 from flavorctl.rules.keys import MISSPELT_KEY
 from flavorctl.rules.policy import NAME_PATTERN, NODE_CLASS_REQUIRED, SLOW_PATTERN, SPEC_REQUIRED
-from flavorctl.spelling import typo_for
+from flavorctl.spelling import Typo, typo_for
 
 
 def check(catalog: Catalog) -> Iterator[Finding]:
@@ -31,23 +30,15 @@ def _check_required(catalog: Catalog, entry: Item, flavors: Sequence[DeclaredFla
     lacking = [declared for declared in flavors if required not in declared.flavor.extra_specs]
     problem = Problem(SPEC_REQUIRED, f"it lacks {required}, which the policy requires")
 
-    @cache
-    def is_misspelt(key: str) -> bool:
-        return any(each.rule is MISSPELT_KEY for each in check_specs({key: ""}, catalog.release, catalog.custom_keys))
-
-    @cache
-    def is_typo_for_required(key: str) -> bool:
-        return bool(typo_for(key, [required])) and is_misspelt(key)
-
-    written = {key for declared in lacking for key in declared.keys}
-    meant = typo_for(required, written) if lacking and is_misspelt(required) else None
+    problems_of_key = check_specs({required: ""}, catalog.release, catalog.custom_keys) if lacking else ()
+    is_misspelt = any(each.rule is MISSPELT_KEY for each in problems_of_key)
+    meant = typo_for(required, {key for declared in lacking for key in declared.keys}) if is_misspelt else None
     for declared in lacking:
+        found = declared.finding(problem)
         if meant and meant in declared.keys:  # The typo is in the policy.
-            yield replace(declared.finding(problem), location=entry.location, suggestion=f"did you mean {meant}?")
-            continue
-        typos = (origin.item.key_location for key, origin in declared.keys.items() if is_typo_for_required(key))
-        links = tuple(FollowsFrom({MISSPELT_KEY.id}, where) for where in typos)
-        yield replace(declared.finding(problem), follows_from=links)
+            typo = Typo(required, meant)
+            found = replace(found, location=entry.location, suggestion=f"did you mean {meant}?", typo=typo)
+        yield found
 
 
 def _check_names(catalog: Catalog, pattern: str, flavors: Sequence[DeclaredFlavor]) -> Iterator[Finding]:

@@ -12,7 +12,7 @@ from flavorctl.lint.context import Context
 from flavorctl.model import Cloud
 from flavorctl.phrases import listing
 from flavorctl.rules.references import PROJECT_RULE_EMPTY, PROJECT_RULE_UNCERTAIN, UNKNOWN_PROJECT
-from flavorctl.spelling import did_you_mean, nearest
+from flavorctl.spelling import Typo, did_you_mean, nearest
 
 _ADD_DOMAIN = 'a glob needs its domain, as in {name: "ml-*", domain: Default}'
 
@@ -43,9 +43,8 @@ def _entries(catalog: Catalog, cloud: Cloud | None, refs: Iterable[ProjectRef]) 
 
 def _located(catalog: Catalog, ref: ProjectRef, problems: Iterable[Problem]) -> Iterator[Finding]:
     for each in problems:
-        yield finding(
-            each.rule, ref.location or catalog.locate(), each.message, each.suggestion, severity=each.severity
-        )
+        where = ref.location or catalog.locate()
+        yield finding(each.rule, where, each.message, each.suggestion, severity=each.severity, typo=each.typo)
 
 
 def _lacks_domain(ref: ProjectRef) -> bool:
@@ -63,7 +62,7 @@ def _problems(ref: ProjectRef, cloud: Cloud, directory: ProjectDirectory) -> Ite
         yield from _unknown_project(ref, directory, fix)
     elif ref.name and (other := _in_another_case(ref, cloud)):
         message = f"the optional project {ref.name} is missing, as letter case counts"
-        yield Problem(PROJECT_RULE_EMPTY, message, f"did you mean {other}?")
+        yield Problem(PROJECT_RULE_EMPTY, message, f"did you mean {other}?", typo=Typo(ref.name, other))
     if ref.has_glob and ref.domain and named:
         in_domain = (each.name for each in directory.in_domain(ref.domain) if each.name != ref.name)
         if others := [name for name in in_domain if fnmatch.fnmatchcase(name, str(ref.name))]:
@@ -82,7 +81,7 @@ def _unknown_project(ref: ProjectRef, directory: ProjectDirectory, fix: str | No
     try:
         directory.find(ref)
     except InputError as error:
-        yield Problem(UNKNOWN_PROJECT, error.message, fix or error.fix)
+        yield Problem(UNKNOWN_PROJECT, error.message, fix or error.fix, typo=None if fix else error.typo)
 
 
 def _unknown_domain(ref: ProjectRef, cloud: Cloud, directory: ProjectDirectory) -> Problem | None:

@@ -1,8 +1,9 @@
 """Check that each quota can be enforced, and that a node class can honour its projects' quotas."""
 
 import heapq
+import math
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -20,8 +21,7 @@ from flavorctl.phrases import count, listing
 from flavorctl.rules.quotas import LIMITS_HIDDEN, NOT_ENFORCED, OVERBOOKED, QUOTA_CONFLICT, UNREGISTERED, WRONG_DRIVER
 from flavorctl.simulate.capacity.totals import Total, amount_to_keep_free, resource_totals
 from flavorctl.simulate.lookup import hosts_by_zone
-from flavorctl.spelling import nearest
-from flavorctl.units import format_size
+from flavorctl.spelling import Typo, nearest
 
 _DECLARE_THE_DRIVER = (
     "if [quota] driver in nova.conf is nova.quota.UnifiedLimitsDriver, add `cloud: {quota_driver: unified_limits}`, as "
@@ -30,7 +30,7 @@ _DECLARE_THE_DRIVER = (
 # Before 9.0, `--service` takes a service's name or id, and not its type.
 _LOOK_UP_SERVICE_ID = '"$(openstack service show -f value -c id compute)"'
 _FIELDS = {"VCPU": "cores", "MEMORY_MB": "ram"}
-_SIZES = {"MEMORY_MB": "MiB", "DISK_GB": "GiB"}
+_UNITS_IN_A_GIB = {"MEMORY_MB": 1024, "DISK_GB": 1}
 
 
 class _FlavorUsage(NamedTuple):
@@ -139,11 +139,9 @@ def _check_unified_limits(analysis: _QuotaAnalysis) -> Iterator[Finding]:
                 NOT_ENFORCED, _location(quota, "cores"), message, "add resources: {PCPU: N}", severity="warning"
             )
         for name in quota.resources.keys() & meant.keys():
-            message, suggestion = (
-                f"{prefix}: no flavor takes {name}, and no host has it",
-                f"did you mean {meant[name]}?",
-            )
-            yield finding(NOT_ENFORCED, _location(quota, "resources", name), message, suggestion, severity="warning")
+            where, typo = _location(quota, "resources", name), Typo(name, meant[name])
+            message = f"{prefix}: no flavor takes {name}, and no host has it"
+            yield finding(NOT_ENFORCED, where, message, f"did you mean {typo.meant}?", severity="warning", typo=typo)
 
 
 def _check_driver(analysis: _QuotaAnalysis, existing: Quotas) -> Iterator[Finding]:
@@ -270,11 +268,15 @@ def _limits(
 
 
 def _overbooked_message(node_class: NodeClass, name: str, limits: Mapping[str, float], allowed: int) -> str:
-    def amount(number: float) -> str:
-        return format_size(int(number), _SIZES[name]) if name in _SIZES else f"{int(number):,}"
+    def amount(number: float, rounded: Callable[[float], int]) -> str:
+        """Both sizes are in GiB, so that they can be compared, and are rounded apart, so that they differ."""
+        if name not in _UNITS_IN_A_GIB:
+            return f"{int(number):,}"
+        tenths = rounded(number * 10 / _UNITS_IN_A_GIB[name])
+        return f"{tenths / 10:.1f}".removesuffix(".0") + "GiB"
 
     prefix, what = f"node class {node_class.name}", _FIELDS.get(name, name)
-    has, headroom = f"it has {amount(allowed)}", node_class.headroom
+    has, headroom = f"it has {amount(allowed, math.floor)}", node_class.headroom
     if isinstance(headroom, FreeShare):
         has += f" after {headroom} headroom" if headroom.share else ""
     elif headroom:
@@ -282,4 +284,4 @@ def _overbooked_message(node_class: NodeClass, name: str, limits: Mapping[str, f
     if unlimited := [project for project, limit in limits.items() if limit == float("inf")]:
         return f"{prefix}: {listing(unlimited, 3)} may take any amount of {what}, and {has}"
     who = f"{count(len(limits), 'project')} ({listing(limits, 3)})"
-    return f"{prefix}: the quotas of {who} allow {amount(sum(limits.values()))} of {what}, and {has}"
+    return f"{prefix}: the quotas of {who} allow {amount(sum(limits.values()), math.ceil)} of {what}, and {has}"

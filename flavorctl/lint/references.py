@@ -28,7 +28,7 @@ from flavorctl.rules.references import (
     UNLISTED_PROVIDER,
     ZONE_COLLISION,
 )
-from flavorctl.spelling import MAX_SUGGESTIONS, did_you_mean, nearest
+from flavorctl.spelling import MAX_SUGGESTIONS, Typo, did_you_mean, nearest
 
 
 def check(context: Context) -> Iterator[Finding]:
@@ -136,7 +136,9 @@ def _hosts(catalog: Catalog, cloud: Cloud) -> Iterator[Finding]:
             suggestion = f"{correction} Aggregates take the compute service's name." if near else correction
             suggestion += " If the host is out for repair, list it under `absent` too"
             message = f"the cloud has no compute service {named}"
-            yield finding(UNKNOWN_HOST, where, message, suggestion, affects=(declared.as_affected,))
+            yield finding(
+                UNKNOWN_HOST, where, message, suggestion, typo=Typo(named, near), affects=(declared.as_affected,)
+            )
 
 
 def _corrected_range(written: str, missing: str, meant: str, known: Collection[str]) -> str | None:

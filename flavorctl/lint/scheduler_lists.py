@@ -12,7 +12,7 @@ from flavorctl.nova.settings.scheduler import ALL_FILTERS, ESSENTIAL_FILTERS, Sc
 from flavorctl.nova.settings.weighers import ALL_WEIGHERS, ESSENTIAL_WEIGHERS, Weigher
 from flavorctl.phrases import listing
 from flavorctl.rules.scheduler_settings import LOST_DEFAULT, NOT_A_SITE_FILTER, UNLOADED_FILTER, WEIGHER_OFF
-from flavorctl.spelling import did_you_mean, nearest
+from flavorctl.spelling import Typo, did_you_mean, nearest
 
 _WITHOUT = {
     "ComputeFilter": "servers are sent to hosts that are down",
@@ -34,7 +34,13 @@ def check(catalog: Catalog) -> Iterator[Finding]:
         for problem in problems:
             where = options[option].key_location
             yield finding(
-                problem.rule, where, problem.message, problem.suggestion, severity=problem.severity, key=problem.key
+                problem.rule,
+                where,
+                problem.message,
+                problem.suggestion,
+                severity=problem.severity,
+                typo=problem.typo,
+                key=problem.key,
             )
     for weigher, aggregate in multipliers_without_weigher(catalog):
         problem = _weigher_off(weigher, config)
@@ -42,7 +48,7 @@ def check(catalog: Catalog) -> Iterator[Finding]:
             yield aggregate.finding(problem)
         else:
             where = options[weigher.multiplier].key_location
-            yield finding(problem.rule, where, problem.message, problem.suggestion, key=problem.key)
+            yield finding(problem.rule, where, problem.message, problem.suggestion, typo=problem.typo, key=problem.key)
 
 
 def _lost(option: str, name: str, entry: str) -> Problem:
@@ -91,7 +97,14 @@ def _not_site_filters(config: SchedulerConfig) -> Iterator[Problem]:
         elif name not in config.enabled_filters:
             near = nearest(name, [one for one in config.enabled_filters if one not in FILTERS_BY_NAME])
             fix = did_you_mean(near, "add it to enabled_filters if nova.conf has it there, or else remove it here")
-            yield Problem(NOT_A_SITE_FILTER, f"{name} is not in enabled_filters", fix, name, severity="warning")
+            yield Problem(
+                NOT_A_SITE_FILTER,
+                f"{name} is not in enabled_filters",
+                fix,
+                name,
+                severity="warning",
+                typo=Typo(name, near),
+            )
 
 
 def _weigher_off(weigher: Weigher, config: SchedulerConfig) -> Problem:

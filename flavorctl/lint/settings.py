@@ -44,6 +44,7 @@ def _as_findings(where: Location, key: str, problems: Iterable[Problem], *, fixa
             problem.suggestion,
             severity=problem.severity,
             replacement=problem.replacement if fixable else None,
+            typo=problem.typo,
             key=key,
         )
 

@@ -26,7 +26,7 @@ from flavorctl.rules.retirement import (
     SUCCESSOR_RESIZE,
     UNKNOWN_SUCCESSOR,
 )
-from flavorctl.spelling import MAX_SUGGESTIONS, did_you_mean, nearest, typo_for
+from flavorctl.spelling import MAX_SUGGESTIONS, Typo, did_you_mean, nearest, typo_for
 
 _Projects = frozenset[str] | None
 """The ids of some projects, or None for every project."""
@@ -129,7 +129,8 @@ def _missing_successors(context: Context, flavors: list[DeclaredFlavor]) -> Iter
             fix = did_you_mean(near, "correct the name, or declare it")
             fix += "" if existing else " (if only the cloud has it, list it under `unmanaged`)"
             where = "in neither the catalog nor the cloud" if existing else "not in the catalog"
-            yield declared.finding(_problem(UNKNOWN_SUCCESSOR, f"its successor {name} is {where}", fix))
+            problem = _problem(UNKNOWN_SUCCESSOR, f"its successor {name} is {where}", fix)
+            yield declared.finding(problem._replace(typo=Typo(name, near)))
 
 
 def _dead_ends(catalog: Catalog, flavors: list[DeclaredFlavor]) -> Iterator[Finding]:
@@ -247,5 +248,6 @@ def _resize(pair: _Succession) -> Iterator[Finding]:
         if not resize_obstacle(Server("", "", "", old, volume_backed=True), new):
             fix = f"give {new.name} a disk of {old.disk}GiB or more, or ignore this rule if all boot from volumes"
         verb = "cannot" if refusal else "should not"
-        message = f"a server of {pair.old_in_words} {verb} be resized to {pair.new_in_words}: {obstacle}"
+        servers = f"the servers of {pair.old_in_words}" if pair.is_rename else "its servers"
+        message = f"{servers} {verb} be resized to {pair.new_in_words}: {obstacle}"
         yield pair.finding(SUCCESSOR_RESIZE, message, fix, bool(refusal))

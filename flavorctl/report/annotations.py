@@ -39,7 +39,9 @@ def _related(found: Finding) -> Iterator[tuple[str, Location]]:
     for each in found.affects:
         if len(found.affects) > 1 or each.location != found.location:
             yield f"it affects the {each.kind} {each.name}", each.location
-    yield from ((f"it causes {each.rule}: {each.message}", each.location) for each in found.consequences)
+    for consequence in found.consequences:
+        label = f"it causes {consequence.rule}: {consequence.message}"
+        yield from ((label, location) for location in (consequence.location, *consequence.also_at))
 
 
 def sarif(findings: Sequence[Finding], rules: Mapping[str, Rule]) -> dict[str, Any]:

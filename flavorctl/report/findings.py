@@ -35,7 +35,8 @@ def findings_json(findings: Sequence[Finding]) -> list[dict[str, Any]]:
             "related": [{"message": label} | location_json(location) for label, location in found.related],
             "occurrences": [location_json(location) for location in (found.location, *found.also_at)],
             "affected": [
-                {"kind": each.kind, "name": each.name} | location_json(each.location) for each in found.affects
+                {"kind": each.kind, "name": each.name, "message": message} | location_json(each.location)
+                for each, message in found.own_messages.items()
             ],
             "consequences": findings_json(found.consequences),
         }
@@ -108,6 +109,8 @@ def _write_finding(page: Page, found: Finding, show_all: bool, cause: Finding | 
     _write_source(page, found.location, SEVERITY_STYLES[found.severity])
     if elsewhere := other_lines(found, None if show_all else _MAX_LINES_NAMED):
         page.paragraph(elsewhere, indent=2)
+    for message in found.other_statements if show_all else ():
+        page.paragraph((message, "dim"), indent=2, hang=2)
     for label, location in found.related:
         page.paragraph((f"{location}: {label}", "dim"), indent=2)
         _write_source(page, location, "dim")

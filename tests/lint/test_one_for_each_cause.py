@@ -197,6 +197,8 @@ def test_fix_corrects_every_line_of_a_pasted_typo(tmp_path):
         ("disk: 20\n", "disk: 20000\n", "no-host"),
         ("node_class: general", "node_class: zzz", "undefined-name"),
         ("hw:cpu_policy: shared", "hw:numa_nodes: 64", "numa-layout"),
+        ("researchers: [ml-research, analytics]", "researchers: ml-research", "invalid-field"),
+        ("pinning: traits", "pinning: [traits]", "invalid-field"),
         ("version: 1", "versin: 1", "unknown-field"),
         ("policy:\n", "policy:\n  name_pattern: x\n", "name-pattern"),
     ],
@@ -287,3 +289,52 @@ def test_the_metric_of_a_rule_counts_its_findings_that_are_consequences(tmp_path
     path = reference_with(tmp_path, "only: [ml]", "only: [mll]")
     lines = flavorctl("check", path, *SNAPSHOT, "--format", "prometheus", status=1).out.splitlines()
     assert [line.split()[-1] for line in lines if 'rule="assertion-broken"' in line] == ["1"]
+
+
+def test_a_filter_that_two_catalogs_lack_is_located_in_each(tmp_path):
+    cloud, _, rest = CATALOG.replace("      - AggregateMultiTenancyIsolation\n", "").partition("x-watchdog:")
+    (tmp_path / "part.yaml").write_text("x-watchdog:" + rest.partition("overrides:")[0])
+    roots = [tmp_path / "one.yaml", tmp_path / "two.yaml"]
+    for root in roots:
+        root.write_text(f"{cloud}include: [part.yaml]\n")
+    [found] = errors(lint(*roots))
+    assert {Path(each["file"]).name for each in found["occurrences"]} == {"part.yaml", "one.yaml", "two.yaml"}
+    for root in roots:  # With no line in common, they are two causes.
+        root.write_text(CATALOG.replace("      - AggregateMultiTenancyIsolation\n", ""))
+    assert [Path(each["file"]).name for each in errors(lint(*roots))] == ["one.yaml", "two.yaml"]
+
+
+def test_what_a_finding_gives_an_example_of_is_there_in_full(tmp_path):
+    path = changed(tmp_path, ("hw:cpu_policy: shared", "hw:numa_nodes: 64"))
+    [found] = errors(lint(path))
+    assert "as an example" in found["message"]
+    assert all(each["message"].startswith(f"flavor {each['name']}: ") for each in found["affected"])
+    assert "flavor m1.tiny.swap: " in flavorctl("lint", path, "--all", status=1).out
+
+
+def test_a_misspelt_ignore_entry_does_not_hide_the_fault(tmp_path):
+    path = changed(tmp_path, ("ram: 64GiB", "ram: 640GiB"), ("policy:\n", "policy:\n  ignore: [no-hots]\n"))
+    assert sorted(rules(lint(path))) == ["no-host", "unknown-rule"]
+
+
+def test_a_misspelt_class_in_the_hardware_is_one_finding(tmp_path):
+    [found] = lint(changed(tmp_path, ("{CUSTOM_MIG_1G_5GB: 7", "{CUSTOM_MIG_1G_5G: 7")), *SNAPSHOT)
+    assert "of CUSTOM_MIG_1G_5G, but the cloud reports 2 x 7 of CUSTOM_MIG_1G_5GB" in found["message"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "fix"),
+    [
+        ("count: 2", "count: 0", "write a whole number that is at least 1 and at most 256"),
+        ("ram: 64GiB", "ram: lots", "write a size such as 2GiB, or a whole number"),
+        ("pinning: traits", "pinning: trait", "did you mean traits?"),
+    ],
+)
+def test_the_fix_for_a_wrong_value_says_what_to_write(tmp_path, old, new, fix):
+    assert [found["suggestion"] for found in errors(lint(changed(tmp_path, (old, new))))] == [fix]
+
+
+def test_only_reports_a_typo_in_the_selection_and_blames_no_hardware(tmp_path):
+    path = changed(tmp_path, TRAIT_TYPO)
+    findings = flavorctl("plan", path, *SNAPSHOT, "--only", "m1.small", "--format", "json", status=1).json["findings"]
+    assert "no-host" in rules(errors(findings)) and "hardware-differs" not in rules(findings)

@@ -72,7 +72,7 @@ def test_the_projects_of_a_reserved_class_are_the_only_users(tmp_path):
     body = GPU.replace("general: {hosts: [c],", "general: {hosts: [c], projects: [fin],")
     given = "{project: fin, ram: 4GiB}, {project: other, ram: 1TiB}"
     (finding,) = found(tmp_path, "", given, body)
-    assert "1 project (fin) allow 4GiB of ram, and it has 3584MiB" in finding[2]
+    assert "1 project (fin) allow 4GiB of ram, and it has 3.5GiB" in finding[2]
 
 
 @pytest.mark.parametrize("node_class", ["hosts: [a]", "hardware: {vcpus: 1, ram: 4GiB}"])

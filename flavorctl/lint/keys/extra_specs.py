@@ -28,7 +28,7 @@ from flavorctl.rules.keys import (
     UNKNOWN_KEY,
     VENDOR_KEY,
 )
-from flavorctl.spelling import did_you_mean, squash
+from flavorctl.spelling import Typo, did_you_mean, squash
 
 _IMAGE_ONLY = (
     "hw[:_](architecture|machine_type|firmware_type|(disk|cdrom|input)_bus|(vif|scsi|video|rng|pointer)_model"
@@ -73,7 +73,8 @@ def silent_misspelling(key: str, release: Release = DEFAULT_RELEASE) -> str | No
 
 
 def misspelt(key: str, meant: str, certain: bool, effect: str = "nothing reads") -> Problem:
-    return Problem(MISSPELT_KEY, f"{effect} {key}", f"did you mean {meant}?", key, "key", meant if certain else None)
+    problem = Problem(MISSPELT_KEY, f"{effect} {key}", f"did you mean {meant}?", key, typo=Typo(key, meant))
+    return problem._replace(replacement=meant if certain else None)
 
 
 def check_lifetime(key: str, known: Key, release: Release) -> Problem | None:
@@ -180,7 +181,9 @@ def _check_unknown(key: str, value: str, release: Release, custom: tuple[CustomK
         suggestion = did_you_mean(guess, UNKNOWN_KEY.fix)
         if not guess and namespace == "hw" and key != "hw:":
             suggestion += f"; to match aggregate metadata, write {AGGREGATE_SPEC_PREFIX}{key}"
-        return Problem(UNKNOWN_KEY, f"Nova's {namespace}: namespace has no key {key}", suggestion, key)
+        return Problem(
+            UNKNOWN_KEY, f"Nova's {namespace}: namespace has no key {key}", suggestion, key, typo=Typo(key, guess)
+        )
     if ":" not in key:
         return _bare_key(key)
     return Problem(UNDECLARED_KEY, f"{key} is not a known key, and custom_keys does not declare it", key=key)

@@ -17,6 +17,7 @@ from flavorctl.rules.names import (
     UNKNOWN_TRAIT,
     VALUE_SYNTAX,
 )
+from flavorctl.spelling import Typo
 
 _MAX_DESCRIPTION = 65535
 _LAST_3_BYTE = "\uffff"
@@ -148,8 +149,9 @@ def _check_placement_name(name: str, vocabulary: Vocabulary, rule: Rule, prefix:
         return []
     guess, certain = guess_name(name, vocabulary)
     message = f"{name!r} is neither a standard {vocabulary.noun} nor a valid custom one"
-    suggestion = f"did you mean {prefix}{guess}?" if guess else None
-    return [Problem(rule, message, suggestion, name, "value", f"{prefix}{guess}" if certain else None)]
+    typo = Typo(f"{prefix}{name}", guess and f"{prefix}{guess}")
+    suggestion = typo.meant and f"did you mean {typo.meant}?"
+    return [Problem(rule, message, suggestion, name, "value", typo.meant if certain else None, typo=typo)]
 
 
 def _unprintable(text: str) -> str | None:

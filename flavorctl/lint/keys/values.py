@@ -9,7 +9,7 @@ from flavorctl.nova.keys.records import Value
 from flavorctl.nova.keys.validation import is_in_range, passes_validator
 from flavorctl.nova.releases import Release, release_label
 from flavorctl.rules.keys import DOUBTFUL_VALUE, INVALID_VALUE
-from flavorctl.spelling import did_you_mean, nearest, squash
+from flavorctl.spelling import Typo, did_you_mean, nearest, squash
 
 _SYNONYMS = {
     "true": ("required", "dedicated"),
@@ -54,7 +54,9 @@ def check_value(key: str, value: str, expected: Value, release: Release) -> Prob
 def wrong_value(key: str, value: str, expected: Value, meant: str | None = None, certain: bool = False) -> Problem:
     suggestion = did_you_mean(meant, f"use {expected}")
     message = f"{key} takes {expected}, not {value!r}" if meant else f"{key} does not take {value!r}"
-    return Problem(INVALID_VALUE, message, suggestion, key, "value", meant if certain else None)
+    return Problem(
+        INVALID_VALUE, message, suggestion, key, "value", meant if certain else None, typo=Typo(value, meant)
+    )
 
 
 def wrong_choice(key: str, value: str, expected: Value) -> Problem:
@@ -106,7 +108,8 @@ def _check_page_size(key: str, value: str, expected: Value) -> Problem | None:
         bits = unit in ("b", "bit") and value == meant[:-1] + unit
         effect = f"counts bits, which makes pages of {kib / 8:g} KiB" if bits else "is not a size that Nova can read"
         certain = meant if kib in _PAGE_SIZES else None
-        return Problem(INVALID_VALUE, f"{key}={value} {effect}", f"did you mean {meant}?", key, "value", certain)
+        message, typo = f"{key}={value} {effect}", Typo(value, meant)
+        return Problem(INVALID_VALUE, message, f"did you mean {meant}?", key, "value", certain, typo=typo)
     if kib in _PAGE_SIZES:
         return None
     possible = kib >= 4 and kib == int(kib) and int(kib).bit_count() == 1
@@ -115,7 +118,9 @@ def _check_page_size(key: str, value: str, expected: Value) -> Problem | None:
     message = (
         f"{key}={value} asks for pages of {kib:,.10g} KiB, which {'few hosts have' if possible else 'no host has'}"
     )
-    return Problem(DOUBTFUL_VALUE if possible else INVALID_VALUE, message, suggestion, key, "value")
+    return Problem(
+        DOUBTFUL_VALUE if possible else INVALID_VALUE, message, suggestion, key, "value", typo=Typo(value, guess)
+    )
 
 
 def _check_cpus(key: str, value: str, expected: Value) -> Problem | None:
@@ -129,7 +134,8 @@ def _check_cpus(key: str, value: str, expected: Value) -> Problem | None:
     for start, end in re.findall(r"(\d+)-(\d+)", value):
         if int(start) > int(end):
             message = f"{key} has the reversed range {start}-{end}, on which every boot fails"
-            return Problem(INVALID_VALUE, message, f"did you mean {end}-{start}?", key, "value")
+            typo = Typo(f"{start}-{end}", f"{end}-{start}")
+            return Problem(INVALID_VALUE, message, f"did you mean {typo.meant}?", key, "value", typo=typo)
     return None
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from flavorctl.access import all_available, as_admins_boot_it, without_default_zone
 from flavorctl.catalog.declared import Declared, DeclaredAggregate, DeclaredFlavor, NodeClass
 from flavorctl.catalog.nodes import class_nodes, placeholder_node
-from flavorctl.explain.fixes import FixFinder
+from flavorctl.explain.fixes import Cause, FixFinder, describe_rejection
 from flavorctl.findings import Finding, Problem, named_objects
 from flavorctl.lint.context import Context
 from flavorctl.lint.keys.extra_specs import check_specs
@@ -22,7 +22,8 @@ from flavorctl.nova.scheduler.outcome import Outcome
 from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 
-_UNLISTED = "<any host>"
+# Messages show this name, as in "Placement removes any host".
+_UNLISTED = "any host"
 
 
 class FlavorGroup(NamedTuple):
@@ -142,6 +143,13 @@ def report_once(
 def on_behalf_of(flavors: Iterable[DeclaredFlavor], found: Finding) -> Finding:
     """Record the flavors that a finding on their class or aggregate is about."""
     return replace(found, affects=(*found.affects, *(declared.as_affected for declared in flavors)))
+
+
+def reason_as_sentence(cause: Cause, among: frozenset[str] | None) -> str:
+    """Return the text that follows "no host can take it" and says why."""
+    reason = describe_rejection(cause.stage, cause.rejection, among)
+    # A sentence cannot start with the name of a key or a prefilter, which must keep its lower case.
+    return f". {reason}" if reason[:1].isupper() else f", as {reason}"
 
 
 def _with_all_hosts_free(cloud: Cloud) -> Cloud:

@@ -11,7 +11,7 @@ from flavorctl.nova.guest import whole_number
 from flavorctl.nova.metadata import AGGREGATE_SPEC_PREFIX
 from flavorctl.phrases import listing
 from flavorctl.rules.baremetal import AMOUNT, BY_SERVICE, RESOURCE_CLASS, TRAIT_WIPED, TUNING, ZEROS
-from flavorctl.spelling import nearest
+from flavorctl.spelling import Typo, nearest
 
 _CUSTOM = "resources:CUSTOM_"
 _TUNING = ("hw:", "hw_rng:", "hw_video:", "pci_passthrough:", "quota:cpu_", "quota:disk_", "quota:vif_")
@@ -127,8 +127,9 @@ def other_class_on_offer(analysis: PlacementAnalysis, node_class: NodeClass) -> 
     if not near:
         return None
     message = f"no machine has the resource class {wanted}, so its flavors have no host"
-    suggestion = f"did you mean {near.removeprefix('CUSTOM_').lower()}? Machines offer {near}"
-    return Problem(RESOURCE_CLASS, message, suggestion, "resource_class", "field")
+    typo = Typo(node_class.item.get("resource_class"), near.removeprefix("CUSTOM_").lower())
+    suggestion = f"did you mean {typo.meant}? Machines offer {near}"
+    return Problem(RESOURCE_CLASS, message, suggestion, "resource_class", "field", typo=typo)
 
 
 def _wiped_traits(analysis: PlacementAnalysis, node_class: NodeClass) -> Iterator[Finding]:

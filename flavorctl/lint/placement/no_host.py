@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from flavorctl.catalog.absent_hosts import missing_hosts, missing_members
 from flavorctl.catalog.declared import DeclaredAggregate, DeclaredFlavor, NodeClass, matches_any
 from flavorctl.catalog.projects import flavors_for_nobody
-from flavorctl.explain.fixes import Cause, describe_rejection, exclusive_class_fix
+from flavorctl.explain.fixes import Cause, exclusive_class_fix
 from flavorctl.findings import Finding, FollowsFrom, Problem, Severity, SharedCause, finding
 from flavorctl.hostlist import host_list
 from flavorctl.lint.placement import baremetal, boundaries, tenancy
-from flavorctl.lint.placement.analysis import PlacementAnalysis, on_behalf_of
+from flavorctl.lint.placement.analysis import PlacementAnalysis, on_behalf_of, reason_as_sentence
 from flavorctl.nova import operators
 from flavorctl.nova.driver_traits import ARCHITECTURE_PREFIX
 from flavorctl.nova.guest import ALIAS
@@ -25,7 +25,7 @@ from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.phrases import listing
 from flavorctl.rules.placement import EMPTY_CLASS, NO_GROUP_POLICY, NO_HOST, PLACEMENT_UNKNOWN
 from flavorctl.rules.references import SELECTOR_COUNT
-from flavorctl.spelling import typo_for
+from flavorctl.spelling import Typo, typo_for
 
 _KINDS_FOR_ALL_HOSTS = ("refused", "no-group-policy", "empty-group", "trait-conflict")
 _METADATA_KINDS = ("metadata", "missing-metadata")
@@ -86,18 +86,20 @@ def _no_host(analysis: PlacementAnalysis, declared: DeclaredFlavor, undecided: _
         return
     opening, severity = _opening_and_severity(analysis, declared, cause, certain)
     rule = NO_GROUP_POLICY if why.kind == "no-group-policy" else NO_HOST
-    message = f"{opening}: {describe_rejection(cause.stage, why, class_hosts)}{_release_remark(analysis, why)}"
-    problem = Problem(rule, message, _typo_in_given_trait(analysis, why) or cause.fix.text, severity=severity)
+    message = f"{opening}{reason_as_sentence(cause, class_hosts)}{_release_remark(analysis, why)}"
+    problem = Problem(rule, message, cause.fix.text, severity=severity, typo=cause.fix.typo)
+    if typo := _typo_in_given_trait(analysis, why):
+        problem = problem._replace(suggestion=f"did you mean {typo.meant}?", typo=typo)
     yield declared.finding(_at_culprit(problem, declared, cause))
 
 
-def _typo_in_given_trait(analysis: PlacementAnalysis, why: Rejection) -> str | None:
+def _typo_in_given_trait(analysis: PlacementAnalysis, why: Rejection) -> Typo | None:
     """The model suggests no trait that the catalog manages, as a class's own may open hosts that are kept closed."""
     if why.kind not in ("missing-trait", "unknown-trait") or not (why.key and why.subject):
         return None
     given = analysis.aggregate_traits
     meant = None if why.subject in given else typo_for(why.subject, given)
-    return meant and f"did you mean {why.key.removesuffix(why.subject)}{meant}?"
+    return Typo(why.key, why.key.removesuffix(why.subject) + meant) if meant else None
 
 
 def _release_remark(analysis: PlacementAnalysis, why: Rejection) -> str:
@@ -114,7 +116,7 @@ def _at_culprit(problem: Problem, declared: DeclaredFlavor, cause: Cause) -> Pro
     """Attach the problem to the key or field that is at fault."""
     why = cause.rejection
     if suggestion := exclusive_class_fix(declared, why):
-        return problem._replace(suggestion=suggestion, key="node_class", part="field")
+        return problem._replace(suggestion=suggestion, key="node_class", part="field", typo=None)
     if why.key:
         on_value = why.kind in ("metadata", "capability", "amount", "raises")
         return problem._replace(key=why.key, part="value" if on_value else "key", replacement=cause.fix.value)
@@ -182,7 +184,7 @@ def _opening_and_severity(
         return "no host can take it", None
     if not analysis.knows_hosts:
         return "the catalog lists no host, and none may be left", "warning"
-    if analysis.offline and not cause.fix.is_typo and _may_be_unlisted(analysis, declared, why):
+    if analysis.offline and not cause.fix.typo and _may_be_unlisted(analysis, declared, why):
         return "none of the hosts that the catalog lists can take it", "warning"
     return "no host can take it", None
 

@@ -7,10 +7,9 @@ from functools import cache
 from flavorctl.catalog.declared import Declared, DeclaredAggregate, DeclaredFlavor
 from flavorctl.catalog.needed_settings import projects_field
 from flavorctl.catalog.projects import ProjectDirectory, current
-from flavorctl.explain.fixes import describe_rejection
 from flavorctl.findings import Finding, Problem
 from flavorctl.hostlist import host_list
-from flavorctl.lint.placement.analysis import PlacementAnalysis
+from flavorctl.lint.placement.analysis import PlacementAnalysis, reason_as_sentence
 from flavorctl.nova.metadata import TENANT_KEY, confined_projects, listed_projects, split_values, tenant_entries
 from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.filters.known import TENANT_FILTER
@@ -92,8 +91,7 @@ def _check_grant(
     if not (cause := analysis.intended.cause(boot, among)):
         return
     names = listing(map(directory.label, projects))
-    reason = describe_rejection(cause.stage, cause.rejection, among)
-    message = f"it is granted to {names}, which can boot it nowhere: {reason}"
+    message = f"it is granted to {names}, which can boot it nowhere{reason_as_sentence(cause, among)}"
     unlisted = analysis.offline and not analysis.needs_listed_hosts(declared)
     if not config.declared:
         message += "; the catalog does not say whether that is on"
