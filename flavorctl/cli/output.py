@@ -113,7 +113,7 @@ def progress(title: str, total: int) -> Iterator[Callable[[object], None]]:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
-    console = Console(stderr=True)
+    console = Console(stderr=True, soft_wrap=True)  # What `say` logs meanwhile passes through it, and may be pasted.
     with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console, transient=True) as bar:
         task = bar.add_task(title, total=total)
         yield lambda _: bar.advance(task)
