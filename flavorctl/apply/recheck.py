@@ -15,18 +15,17 @@ from flavorctl.plan.access_notes import refuse_ended_grants
 from flavorctl.plan.assertions import asserted_projects, refuse_broken_assertions
 from flavorctl.plan.changes import Change
 from flavorctl.plan.effect import changes_hosts
-from flavorctl.plan.guards import blocking, needs_servers
+from flavorctl.plan.guards import missing_flags, needs_servers
 from flavorctl.plan.rejudging import judged_again
 from flavorctl.plan.saved import changed_since, refuse_changes_to_other_services
 from flavorctl.plan.values import Plan
 
 
 def refuse_unless_allowed(plan: Plan) -> None:
-    if refusing := blocking(plan.guards, plan.allowed):
-        reasons = "\n".join(f"{guard.message} ({guard.flag})" for guard in refusing)
-        flags = " ".join(dict.fromkeys(guard.flag for guard in refusing))
-        fixes = [*dict.fromkeys(guard.fix for guard in refusing if guard.fix), f"if this is meant, add {flags}"]
-        raise RefusedError(f"nothing was applied, because\n{reasons}", "; or, ".join(fixes))
+    """The caller has shown the plan, which gives each guard and the way to avoid it."""
+    if flags := " ".join(missing_flags(plan)):
+        fix = f'read "Dangerous" at the top of the plan; if all of that is meant, add {flags}'
+        raise RefusedError("nothing was applied, because a guard stops this plan", fix)
 
 
 def recheck(session: Session, plan: Plan, allowed: Collection[str]) -> tuple[Plan, Cloud]:

@@ -16,7 +16,7 @@ from flavorctl.cli.help_text import OptionUnderHeading
 from flavorctl.cloud.bookkeeping import read_markers
 from flavorctl.cloud.running_servers import with_servers
 from flavorctl.cloud.session import Session
-from flavorctl.findings import Finding, has_errors, in_order, merged, with_consequences
+from flavorctl.findings import Finding, has_errors, in_order, merged
 from flavorctl.lint.approvals import ApprovedErrors
 from flavorctl.lint.context import Context
 from flavorctl.lint.run import lint_files, lint_hosts
@@ -25,14 +25,14 @@ from flavorctl.lint.successors import retires_for_a_successor
 from flavorctl.model import Cloud
 from flavorctl.plan.approvals.matching import notes_on_approvals, with_approvals
 from flavorctl.plan.build import build_plan
-from flavorctl.plan.guards import FLAGS, flag_that_waives, with_waivers
+from flavorctl.plan.guards import FLAGS, flags_that_waive_errors, missing_flags, with_waivers
 from flavorctl.plan.only.build import select
 from flavorctl.plan.removals import EarlierCatalog, removed_since
 from flavorctl.plan.unfinished import Unfinished
 from flavorctl.plan.values import Plan
 from flavorctl.report.comment import plan_comment
 from flavorctl.report.findings import severity_counts, write_findings
-from flavorctl.report.guards import missing_flags, write_missing_approvals
+from flavorctl.report.guards import write_missing_approvals
 from flavorctl.report.page import Page
 from flavorctl.report.plan import plan_json, write_plan, write_verdict
 
@@ -149,13 +149,13 @@ def with_recorded_drift(plan: Plan, state_dir: Path | None, session: Session | N
 
 def plan_page(plan: Plan | None, findings: Sequence[Finding], show_all: bool, err: bool = False) -> Page:
     page = output.new_page(err)
-    dangers = write_plan(page, plan, show_all) if plan else ()
+    dangers = write_plan(page, plan, show_all, findings) if plan else ()
     write_findings(page, findings, show_all)
     page.gap()
-    if plan and all(flag_that_waives(found) for found in with_consequences(findings) if found.severity == "error"):
+    if plan and None not in flags_that_waive_errors(findings):
         write_missing_approvals(page, plan, show_all)
     if plan:
-        write_verdict(page, plan, dangers)
+        write_verdict(page, plan, dangers, has_errors(findings))
     if has_errors(findings):
         page.paragraph((f"Nothing can be applied: {severity_counts(findings)}.", "bold red"))
     return page

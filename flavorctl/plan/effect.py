@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
-from flavorctl.access import HostChange, NewAccess, ProjectComparison, as_admins_boot_it, compare_hosts
+from flavorctl.access import HostChange, NewAccess, ProjectComparison, as_admins_boot_it, compare_hosts, in_service
 from flavorctl.catalog.desired import custom_traits_named
 from flavorctl.catalog.nodes import class_hosts, nodes_by_host
 from flavorctl.explain.zones import other_zones_with_hosts
@@ -91,6 +91,8 @@ def placement_effect(
         if new and not old:  # Not for one that exists, or the loss of its last grant would seem to gain it hosts.
             new = as_admins_boot_it(new)
         effect, no_host_condition, entered_classes = calculator.effect_on(old, new)
+        if new and not old and not effect.gained:
+            effect = replace(effect, out_of_service=calculator.hosts_out_of_service(new))
         if effect.gained or effect.lost or effect.undecided or effect.opened or not (old and new):
             effects.append(replace(effect, flavor=name))
         if new and no_host_condition is not None and name not in declarations.for_nobody:
@@ -135,6 +137,7 @@ class _EffectCalculator:
     def __init__(
         self, declarations: Declarations, before: Cloud, after: Cloud, config_before: SchedulerConfig | None
     ) -> None:
+        self._after = after
         self._likely_configs = configs = likely_configs(declarations.scheduler, before, after)
         if not declarations.scheduler.declared:
             # The undeclared configuration itself comes last. It shows what any other optional filter would change.
@@ -155,6 +158,15 @@ class _EffectCalculator:
             return ""
         default = self._for_any_project.config.default_schedule_zone
         return f" unless the boot names a zone ({listing(zones)}), as default_schedule_zone is {default}"
+
+    def hosts_out_of_service(self, flavor: Flavor) -> tuple[str, ...]:
+        """Return the hosts that reject the flavor only because they are disabled or down."""
+        as_it_is, revived = self._schedulers[0][1].reach(flavor), self._with_all_in_service.reach(flavor)
+        return tuple(sorted(compare_hosts(as_it_is, revived).gained))
+
+    @cached_property
+    def _with_all_in_service(self) -> Scheduler:
+        return Scheduler(in_service(self._after), self._likely_configs[0])
 
     def effect_on(self, old: Flavor | None, new: Flavor | None) -> _SharedEffect:
         outcomes = tuple(

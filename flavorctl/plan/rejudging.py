@@ -46,7 +46,7 @@ def judged_again(plan: Plan, cloud: Cloud) -> Plan:
     # The saved guards were found with the catalog at hand, so they still count.
     saved = {(guard.flag, guard.message) for guard in plan.guards}
     new_guards = (
-        Guard(guard.flag, guard.message, "make a new plan", guard.flavors)
+        Guard(guard.flag, guard.message, "make a new plan", guard.flavors, hosts=guard.hosts)
         for guard in guards
         if (guard.flag, guard.message) not in saved
     )

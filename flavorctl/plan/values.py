@@ -35,6 +35,8 @@ class Effect:
     """Hosts that the flavor reached before for some projects, and now reaches for others too."""
     opened_to: tuple[str, ...] = ()
     """The ids of those other projects, or only EVERY_PROJECT."""
+    out_of_service: tuple[str, ...] = ()
+    """For a new flavor that gains no host, the hosts that would take it if they were not disabled or down."""
 
 
 class Approval(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -56,11 +58,16 @@ class Guard(msgspec.Struct, frozen=True):
     fix: str | None = msgspec.field(default=None, name="cure")
     """A way to avoid the refusal without the flag."""
     flavors: tuple[str, ...] = ()
-    """The flavors that would lose their last host or reach reserved ones. The flag waives lint's error for these."""
+    """The flavors that would lose their last host, reach reserved ones, have a gap, or be pruned while in use.
+
+    Where lint has an error for the same fault, the flag waives it for these.
+    """
     approvals: tuple[Approval, ...] = ()
     """Those that it needs, and that the catalog lacks. An undo's guards have none, as it reads no catalog."""
     approved: tuple[Approval, ...] = ()
     """Those that it needs, and that the catalog has."""
+    hosts: tuple[str, ...] = ()
+    """The hosts whose reservation would end."""
 
     @property
     def is_approved(self) -> bool:

@@ -46,7 +46,7 @@ def plan_comment(plan: Plan | None, findings: Sequence[Finding], show_all: bool 
     found = _Section(f"Findings: {severity_counts(findings)}", list(map(_finding, ordered)), 15_000, "", is_long)
     if not plan:
         return f"## No plan\n\n{verdict}{_written(found)}"
-    dangers, subject = dangers_of(plan, show_all), " ".join(diff.subject(plan, _code))
+    dangers, subject = dangers_of(plan, show_all, findings), " ".join(diff.subject(plan, _code))
     comment = f"## {subject}: {diff.summary(plan)}\n\n{verdict}"
     comment += _written(_Section("Dangerous", list(_danger_blocks(dangers.found)), _KEPT_FOR_DANGERS))
     notes = [f"- {_code(note)}\n" for note in (*folding.notes_on_many_flavors(plan), *diff.notes(plan, show_all))]

@@ -11,13 +11,15 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from flavorctl.hostlist import compress_hosts
+from flavorctl.findings import Finding
+from flavorctl.hostlist import compress_hosts, host_list
 from flavorctl.phrases import count, listing
 from flavorctl.plan.between_catalogs.values import CatalogDiff
 from flavorctl.plan.changes import Change
+from flavorctl.plan.guards import flags_that_waive_errors
 from flavorctl.plan.people.values import AccessChange, People
 from flavorctl.plan.values import Guard, Plan
-from flavorctl.report.diff import MAX_NAMES, deleted_flavors
+from flavorctl.report.diff import MAX_NAMES, deleted_flavors, short_ranges
 from flavorctl.report.people import access_sentences
 
 _NO_HOST, _OPENED, _LOST_ACCESS = "no host left", "hosts opened", "lost access"
@@ -46,6 +48,7 @@ class Danger(NamedTuple):
     label: str
     """Says what allows it or is needed to, if it is a guard. Otherwise it repeats the kind."""
     text: str
+    """It is also shown at the end of a long plan, so it must not point to what is above or below it."""
     hints: Sequence[tuple[str, str]] = ()
     """Each has a label and a text."""
     in_full: Sequence[str] = ()
@@ -60,13 +63,17 @@ class Dangers(NamedTuple):
     """The plan's people, without the changes of access that are among the dangers."""
 
 
-def dangers_of(plan: Plan, show_all: bool = False) -> Dangers:
+def dangers_of(plan: Plan, show_all: bool = False, findings: Sequence[Finding] = ()) -> Dangers:
+    """Where an error gives the cause of a guard, nothing can be applied, and the consequences are not spelt out."""
+    explained_flags = set() if show_all else flags_that_waive_errors(findings)
+    explained = {name for guard in plan.guards if guard.flag in explained_flags for name in guard.flavors}
     no_host = {effect.flavor for effect in plan.placement if effect.lost and effect.hosts_after == 0}
     guarded = {name for guard in plan.guards if guard.flag == "--allow-no-host" for name in guard.flavors}
     lost, opened, others = _sorted_access(plan.people, no_host | guarded | deleted_flavors(plan), show_all)
+    others = [each for each in others if (each.kind, each.change) != ("flavor", "loses") or each.name not in explained]
     in_use, guards = _in_use(plan)
     found = [
-        *_of_guards(plan, guards),
+        *_of_guards(plan, guards, explained),
         *in_use,
         *_of_unknown_use(plan),
         *_of_names(_NO_HOST, sorted(no_host - guarded), "flavor", "would be left with no host"),
@@ -120,7 +127,7 @@ def _hints(plan: Plan, guards: Sequence[Guard]) -> list[tuple[str, str]]:
     return hints
 
 
-def _of_guards(plan: Plan, guards: Sequence[Guard]) -> Iterator[Danger]:
+def _of_guards(plan: Plan, guards: Sequence[Guard], explained: set[str]) -> Iterator[Danger]:
     by_label: dict[str, list[Guard]] = {}
     for guard in guards:
         by_label.setdefault(_label(plan, guard), []).append(guard)
@@ -128,19 +135,21 @@ def _of_guards(plan: Plan, guards: Sequence[Guard]) -> Iterator[Danger]:
         allows = alike[0].flag.removeprefix("--allow-").replace("-", " ")
         kind = _KINDS_OF_GUARDS.get(allows, allows)
         for these in ([guard] for guard in alike) if len(alike) <= _MAX_OF_A_KIND else [alike]:
-            in_full = list(_names_that_are_cut(these[0]))
+            in_full = list(_names_that_are_cut(these[0], explained))
             for guard in these[1:]:
-                in_full += [guard.message, *_names_that_are_cut(guard)]
+                in_full += [guard.message, *_names_that_are_cut(guard, explained)]
             yield Danger(kind, label, _and_more(these[0].message, len(these) - 1), _hints(plan, these), in_full)
 
 
-def _names_that_are_cut(guard: Guard) -> Iterator[str]:
-    if len(guard.flavors) > _NAMES_IN_A_GUARD:
+def _names_that_are_cut(guard: Guard, explained: set[str]) -> Iterator[str]:
+    if host_list(frozenset(guard.hosts)) != ", ".join(compress_hosts(guard.hosts)):
+        yield f"the {len(guard.hosts):,} hosts are {', '.join(short_ranges(guard.hosts))}"
+    if len(guard.flavors) > _NAMES_IN_A_GUARD and not explained.issuperset(guard.flavors):
         yield f"the {len(guard.flavors):,} flavors are {', '.join(guard.flavors)}"
 
 
 def _and_more(first: str, others: int) -> str:
-    return f"{first}; {others:,} more are listed below" if others else first
+    return f"{first}; and {others:,} more of this kind" if others else first
 
 
 def _of_sentences(kind: str, sentences: Sequence[tuple[str, str]]) -> Iterator[Danger]:
@@ -155,7 +164,8 @@ def _of_names(kind: str, names: Sequence[str], noun: str, what_happens: str) -> 
     if len(names) == 1:
         yield Danger(kind, kind, f"{noun} {names[0]} {what_happens}")
     elif len(names) > MAX_NAMES:
-        yield Danger(kind, kind, f"{len(names):,} {noun}s, listed below, {what_happens}", in_full=[", ".join(names)])
+        text = f"{len(names):,} {noun}s {what_happens}: {', '.join(names[:3])} and {len(names) - 3:,} more"
+        yield Danger(kind, kind, text, in_full=[", ".join(names)])
     elif names:
         yield Danger(kind, kind, f"{noun}s {', '.join(names)} {what_happens}")
 
@@ -171,9 +181,8 @@ def _in_use(plan: Plan) -> tuple[list[Danger], list[Guard]]:
     pruned: dict[str, list[tuple[Guard, Change]]] = {}
     guards = []
     for guard in plan.guards:
-        name = guard.message.removeprefix("flavor ").rpartition(" would be pruned")[0]
-        if guard.flag == "--allow-in-use" and name in flavors:
-            pruned.setdefault(_label(plan, guard), []).append((guard, flavors[name]))
+        if guard.flag == "--allow-in-use" and guard.flavors and guard.flavors[0] in flavors:
+            pruned.setdefault(_label(plan, guard), []).append((guard, flavors[guard.flavors[0]]))
         else:
             guards.append(guard)
     for label, pairs in pruned.items():
@@ -204,11 +213,11 @@ def _used_flavors(changes: Sequence[Change], fate: str) -> Danger:
 
 
 def _opened_hosts(plan: Plan) -> Iterator[tuple[str, str]]:
-    """Hosts that a guard names one and all need no second sentence."""
-    messages = [guard.message for guard in plan.guards if guard.flag == "--allow-exclusive"]
+    """Hosts that the guards name need no second sentence."""
+    guarded = {host for guard in plan.guards for host in guard.hosts}
     for each in plan.people.opened_hosts:
-        ranges = compress_hosts(each.hosts)
-        if each.projects or not any(message.startswith(f"{', '.join(ranges)} would ") for message in messages):
+        ranges = short_ranges(each.hosts)
+        if each.projects or not guarded.issuperset(each.hosts):
             short, complete = (
                 f"{listing(ranges, most)}, reserved by {each.source}, would be open to {listing(each.projects, most)}"
                 if each.projects

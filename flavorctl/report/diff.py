@@ -1,5 +1,7 @@
 """The wording of a plan's changes, shared by the terminal and Markdown reports."""
 
+import re
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -21,6 +23,7 @@ _SIZE_FIELDS = ("vcpus", "ram", "disk", "ephemeral", "swap", "public")
 _ADDED, _CHANGED, _REMOVED = MARKERS["create"], MARKERS["update"], MARKERS["delete"]
 _MAX_NOTES_ALIKE = 5
 _MAX_LENGTH_OF_RANGES = 74
+_MAX_LENGTH_OF_ONE_RANGE = 66
 
 
 class DiffLine(NamedTuple):
@@ -44,9 +47,23 @@ class DiffLine(NamedTuple):
         return self.field, self.label, self.is_drift, None if self.old or self.new else self.marker
 
 
+def short_ranges(hosts: Iterable[str]) -> list[str]:
+    """Scattered hosts make one long range, in which no line can wrap. Each such item is written as several ranges."""
+
+    def divided(text: str) -> str:
+        if len(text) <= _MAX_LENGTH_OF_ONE_RANGE or not (match := re.fullmatch(r"(.*\[)([0-9,-]+)(\].*)", text)):
+            return text
+        start, numbers, end = match.groups()
+        room = max(20, _MAX_LENGTH_OF_ONE_RANGE - len(start + end))
+        parts = textwrap.wrap(numbers.replace(",", " "), room, break_long_words=False, break_on_hyphens=False)
+        return ", ".join(start + part.replace(" ", ",") + end for part in parts)
+
+    return list(map(divided, compress_hosts(hosts)))
+
+
 def host_ranges(hosts: Iterable[str], most: int = 6) -> str:
     """The hosts as ranges, such as gen-[01-04], however few they are."""
-    return listing(compress_hosts(hosts), most)
+    return listing(short_ranges(hosts), most)
 
 
 def some_names(names: Sequence[str], noun: str, show_all: bool = False) -> str:
@@ -131,7 +148,7 @@ def diff_lines(plan: Plan, change: Change) -> list[DiffLine]:
             line = _line(plan, change, each)
             found.append(line._replace(is_drift=True) if is_drift else line)
     for (marker, is_drift), names in sorted(hosts.items()):
-        label = f"{'hosts' if names[1:] else 'host'} {', '.join(compress_hosts(names))}"
+        label = f"{'hosts' if names[1:] else 'host'} {', '.join(short_ranges(names))}"
         found.append(DiffLine(marker, "hosts", label, is_drift=is_drift))
     return found
 
@@ -207,12 +224,15 @@ def notes(plan: Plan, show_all: bool = False) -> list[str]:
 def effect_text(plan: Plan, effect: Effect, show_all: bool = False) -> str:
     def named(hosts: Sequence[str]) -> str:
         """Scattered hosts make one range that runs over many lines."""
-        ranges = compress_hosts(hosts)
+        ranges = short_ranges(hosts)
         if show_all or len(hosts) <= MAX_NAMES or len(", ".join(ranges)) <= _MAX_LENGTH_OF_RANGES:
             return ", ".join(ranges)
         return f"{len(hosts):,} hosts ({listing(hosts, 3)})"
 
-    if effect.hosts_before is None:
+    if effect.out_of_service:
+        verb = "are" if effect.out_of_service[1:] else "is"
+        parts = [f"new, only on {named(effect.out_of_service)}, which {verb} disabled or down"]
+    elif effect.hosts_before is None:
         parts = [f"new, on {named(effect.gained)}" if effect.gained else "new, with no known host"]
     elif effect.hosts_after is None:
         parts = ["no longer offered"]
@@ -240,7 +260,7 @@ def grouped_effects(plan: Plan, show_all: bool = False) -> tuple[list[tuple[list
     groups: dict[tuple[object, ...], list[Effect]] = {}
     deleted = set() if show_all else deleted_flavors(plan)
     for effect in (effect for effect in plan.placement if effect.flavor not in deleted):
-        hosts = (effect.gained, effect.lost, effect.undecided, effect.opened, effect.opened_to)
+        hosts = (effect.gained, effect.lost, effect.undecided, effect.opened, effect.opened_to, effect.out_of_service)
         key = () if effect.hosts_after is None else (*hosts, effect.hosts_before is None, effect.hosts_after == 0)
         groups.setdefault(key, []).append(effect)
     ordered = sorted(groups.values(), key=lambda g: (g[0].hosts_before is None, g[0].hosts_after != 0, not g[0].lost))

@@ -107,8 +107,8 @@ def _created_or_deleted(plan: Plan, group: Sequence[_Diff]) -> list[PlanEntry]:
     if diff.sizes(group[0].change) and len(group) <= _MAX_NEW_FLAVORS_WITH_SIZES:
         sizes = [f"{each.change.name}: {diff.sizes(each.change)}" for each in group]
     differ = any(len(each.lines) > len(shared) or (diff.sizes(each.change) and not sizes) for each in group)
-    hint = ["--all shows how they differ"] if differ and not entry.names else []
-    return _within_room([entry._replace(remarks=[*sizes, *entry.remarks, *hint])])
+    hint = ["--all shows how they differ"] if differ else []
+    return _within_room([entry._replace(remarks=[*sizes, *entry.remarks, *hint], names="" if sizes else entry.names)])
 
 
 def _replaced_alike(group: Sequence[_Diff]) -> Iterator[list[_Diff]]:
@@ -167,7 +167,10 @@ def _entry(plan: Plan, group: Sequence[_Diff]) -> PlanEntry:
     for each in group:
         for remark in each.remarks:
             holders.setdefault(remark, []).append(each.change)
-    remarks = [remark + _which(plan, these, changes) for remark, these in holders.items()]
+    remarks = [
+        f"for {which}: {remark}" if (which := _some_of(plan, these, changes)) else remark
+        for remark, these in holders.items()
+    ]
     if changes[1:] and (hidden := len(remarks) - _MAX_REMARKS) > 1:
         remarks[_MAX_REMARKS:] = [diff.not_shown(f"{hidden:,} more notes")]
     if changes[0].action != "update" or any(line.field == "extra_specs" for line in group[0].lines):
@@ -194,12 +197,16 @@ def _title(plan: Plan, changes: Sequence[Change]) -> str:
 
 
 def _which(plan: Plan, these: Sequence[Change], of_entry: Sequence[Change]) -> str:
-    """Say which of an entry's objects a line is about, unless it is about all."""
+    return f" ({which})" if (which := _some_of(plan, these, of_entry)) else ""
+
+
+def _some_of(plan: Plan, these: Sequence[Change], of_entry: Sequence[Change]) -> str:
+    """Say which of an entry's objects a line or remark is about, unless it is about all."""
     if len(these) == len(of_entry):
         return ""
     if len(these) > _FEW and len(of_entry) > MAX_NAMES:
-        return f" ({count(len(these), these[0].kind.replace('_', ' '))})"
-    return f" ({', '.join(diff.name_of(plan, change) for change in these)})"
+        return count(len(these), these[0].kind.replace("_", " "))
+    return ", ".join(diff.name_of(plan, change) for change in these)
 
 
 def _merged_lines(plan: Plan, group: Sequence[_Diff]) -> Iterator[tuple[str, str]]:

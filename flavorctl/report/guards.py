@@ -1,4 +1,4 @@
-"""What apply would need to go ahead in spite of a plan's guards: flags, or approvals to paste into the catalog."""
+"""The approvals to paste into the catalog, with which apply goes ahead in spite of a plan's guards."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -10,10 +10,6 @@ from flavorctl.report import markdown
 from flavorctl.report.page import Page
 
 LINES_PER_BLOCK = 20
-
-
-def missing_flags(plan: Plan) -> list[str]:
-    return list(dict.fromkeys(guard.flag for guard in blocking(plan.guards, plan.allowed)))
 
 
 def missing_approvals(plan: Plan) -> list[Approval]:

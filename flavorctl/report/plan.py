@@ -18,6 +18,10 @@ from flavorctl.report.people import people_json, write_people
 
 _COLOURS = {"create": "green", "update": "yellow", "replace": "magenta", "delete": "red"}
 _STYLES = {marker: _COLOURS[action] for action, marker in diff.MARKERS.items()}
+_SCREEN = 24
+_LINES_AFTER_THE_PLAN = 3
+"""Apply's question or its refusal."""
+_MAX_LINES_REPEATED = 14
 
 
 def plan_json(plan: Plan | None, findings: Sequence[Finding]) -> dict[str, Any]:
@@ -46,10 +50,10 @@ def _catalog_diff_json(plan: CatalogDiff) -> dict[str, Any]:
     return {"old": plan.old, "new": plan.new, "may_change_more": plan.may_change_more}
 
 
-def write_plan(page: Page, plan: Plan, show_all: bool = False) -> Sequence[Danger]:
+def write_plan(page: Page, plan: Plan, show_all: bool = False, findings: Sequence[Finding] = ()) -> Sequence[Danger]:
     """Write all that comes before the findings. Return the dangers, for `write_verdict`."""
     page.gap()
-    dangers = dangers_of(plan, show_all)
+    dangers = dangers_of(plan, show_all, findings)
     _write_dangers(page, dangers.found)
     _write_entries(page, plan, dangers, show_all, {})
     _write_placement(page, plan, show_all)
@@ -73,7 +77,7 @@ def write_drift(page: Page, plan: Plan, places: Sequence[tuple[Change, Location]
         page.paragraph(note, ("note: ", "cyan"))
 
 
-def write_verdict(page: Page, plan: Plan, dangers: Sequence[Danger]) -> None:
+def write_verdict(page: Page, plan: Plan, dangers: Sequence[Danger], has_errors: bool = False) -> None:
     """Where one line is too short for it all, the counts get a line of their own."""
     page.gap()
     phrases, summary = diff.subject(plan), f"{diff.summary(plan)}."
@@ -86,6 +90,23 @@ def write_verdict(page: Page, plan: Plan, dangers: Sequence[Danger]) -> None:
         page.paragraph((summary, "bold"), indent=2)
     if dangers:
         page.paragraph((closing_line(dangers), "bold red"), hang=2)
+        if len(page.lines) > _SCREEN - _LINES_AFTER_THE_PLAN and not has_errors:  # Errors must stay in sight.
+            _repeat_dangers(page, dangers)
+
+
+def _repeat_dangers(page: Page, dangers: Sequence[Danger]) -> None:
+    """The top has scrolled away, so say again as many as fit above apply's question. Each kind gets one first."""
+    kinds = [danger.kind for danger in dangers]
+    trial, fitting = Page(page.width), []
+    for index in sorted(range(len(dangers)), key=lambda index: kinds[:index].count(kinds[index])):
+        trial.paragraph(dangers[index].text, indent=2, hang=2)
+        if len(trial.lines) > _MAX_LINES_REPEATED:
+            break
+        fitting.append(index)
+    for index in sorted(fitting):
+        page.paragraph(dangers[index].text, indent=2, hang=2)
+    if left_out := len(dangers) - len(fitting):
+        page.line(f"{left_out:,} more at the top", indent=2)
 
 
 def _write_dangers(page: Page, dangers: Sequence[Danger]) -> None:

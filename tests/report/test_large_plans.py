@@ -35,7 +35,8 @@ def test_a_buried_danger_is_on_the_first_screen_and_the_last_lines_say_so(cloud,
     arguments, (_, name) = cloud.changed_by(large, dangerous)
     lines = flavorctl("plan", *arguments, status=None).out.splitlines()
     assert lines[0] == "Dangerous" and lines.index("") < SCREEN / 2 and name in " ".join(lines[: lines.index("")])
-    assert any(line.startswith("Dangerous (see the top): ") for line in lines[-3:])
+    last_screen = " ".join(lines[2 - SCREEN :])
+    assert "Dangerous (see the top): " in last_screen and name in last_screen
     assert len(lines) <= (6 if large is edits.replace_all_unused else 4) * SCREEN
 
 

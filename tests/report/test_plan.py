@@ -3,13 +3,18 @@
 import os
 import random
 import re
+from collections import Counter
 from dataclasses import replace
 
 import pytest
 
+from flavorctl.apply.recheck import refuse_unless_allowed
 from flavorctl.cli.planning import plan_page
+from flavorctl.errors import RefusedError
+from flavorctl.hostlist import expand_hosts
 from flavorctl.model import Project
 from flavorctl.plan.build import list_changes
+from flavorctl.plan.changes import AggregateChange, AggregateState
 from flavorctl.plan.steps import Grant, SetQuota
 from flavorctl.plan.unfinished import Unfinished
 from flavorctl.plan.values import Approval, Effect, Guard, Plan, UndoneApply
@@ -17,7 +22,7 @@ from flavorctl.report import diff, folding
 from flavorctl.report.comment import plan_comment
 from flavorctl.report.outcome import step_text, write_how_to_undo
 from flavorctl.report.page import Page
-from flavorctl.report.plan import write_drift, write_verdict
+from flavorctl.report.plan import plan_json, write_drift, write_plan, write_verdict
 from tests.builders.pipeline_runs import approval_lines, pasted, plan_on
 from tests.builders.plans import FLAVORS, after_apply, bare_cloud, classes, cloud_of, plan_of, with_server
 from tests.driver import LAB_CLOUD, REPOSITORY, catalog_of, flavorctl, write_catalog
@@ -121,6 +126,33 @@ def test_the_entries_of_a_small_plan_give_each_flavor_exactly_its_own_lines(tmp_
     assert sorted(shown) == sorted((change.name, line) for change in plan.changes for line in diff.lines(plan, change))
 
 
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FLAVORCTL_CASES", "3"))))
+def test_the_folded_text_and_markdown_account_for_each_difference_in_the_json(tmp_path, seed):
+    dice = random.Random(seed)
+    chances = {key: dice.choice((0.05, 0.2, 0.9, 1)) for key in "abc"}
+
+    def any_specs(_):
+        return specs(**{key: dice.choice("112") for key, chance in chances.items() if dice.random() < chance})
+
+    names = NAMES[: dice.randint(9, 40)]
+    plan = planned(tmp_path, [flavors(any_specs, names)], [flavors(any_specs, names)])
+    holders = {}
+    for change in plan_json(plan, [])["changes"]:
+        for each in change["differences"]:
+            marker = "-" if each["new"] is None else "+" if each["old"] is None else "~"
+            holders.setdefault((marker, each["key"], each["new"]), {})[change["name"]] = each["old"]
+    for text in (text_of(plan), plan_comment(plan, [])):
+        counts = Counter()
+        for title, body in re.findall(r"(?m)^~ (\S.*)\n((?:(?: +\S|\S  ).*\n)*)", text):
+            for marker, key, values, which in re.findall(r"(\S) +(x:\w): ([^(\n]*\w)(?: \((.*)\))?", body):
+                old, _, new = (values, "", None) if marker == "-" else values.rpartition(" -> ")
+                named, number = re.findall(r"f\d\d", which or title), re.match(r"\d+", which or title)
+                for name in named:
+                    assert (holders[marker, key, new][name] or "") in old
+                counts[marker, key, new] += int(number[0]) if number else len(named)
+        assert counts == {line: len(each) for line, each in holders.items()}
+
+
 def test_a_danger_is_shown_whether_it_is_refused_allowed_or_approved(tmp_path):
     cloud = with_server(cloud_of(tmp_path, LAB_CLOUD, classes(), FLAVORS), "big", "h3")
     after = [classes(), FLAVORS.replace("vcpus: 8", "vcpus: 9")]
@@ -136,7 +168,7 @@ def test_a_danger_is_shown_whether_it_is_refused_allowed_or_approved(tmp_path):
             "in use: flavor big would be replaced, and is used by 1 server",
             f"{label}: 1 flavor must be replaced: big",
         ]
-        assert "Dangerous (see the top): something in use, a replace." in text.splitlines()[-2:]
+        assert "Dangerous (see the top): something in use, a replace." in text.splitlines()[-4:]
 
 
 @pytest.mark.parametrize("pinning", ["traits", "aggregate"])
@@ -186,7 +218,44 @@ def test_a_last_host_that_is_lost_without_a_guard_is_dangerous():
 def test_scattered_hosts_are_counted_and_all_names_them():
     effect, plan = Effect("a", tuple(f"h{number:03}" for number in range(0, 100, 2)), (), 1, 51), Plan("", "", "")
     assert diff.effect_text(plan, effect) == "gains 50 hosts (h000, h002, h004 and 47 more)"
-    assert diff.effect_text(plan, effect, show_all=True).endswith(",096,098]")
+    assert diff.effect_text(plan, effect, show_all=True).endswith("096,098]")
+
+
+def test_an_aggregates_scattered_hosts_fit_the_page_and_none_is_lost():
+    hosts = [f"node-{number:04}" for number in range(0, 200, 2)]
+    state = AggregateState(availability_zone=None, metadata={}, hosts=tuple(hosts), placement_faults={})
+    change = AggregateChange(action="create", name="a", before=None, after=state)
+    write_plan(page := Page(80), Plan("", "", "", changes=(change,)))
+    assert max(map(len, page.text().splitlines())) <= 80
+    assert [host for text in re.findall(r"node-\[.*?]", page.text()) for host in expand_hosts(text)] == hosts
+
+
+def test_a_new_flavor_whose_hosts_are_disabled_names_them(tmp_path):
+    cloud = cloud_of(tmp_path, LAB_CLOUD, classes())
+    cloud = replace(cloud, nodes=tuple(replace(node, enabled=node.host not in ("h3", "h4")) for node in cloud.nodes))
+    plan = plan_of(tmp_path, cloud, LAB_CLOUD, classes(), flavors(lambda _: "node_class: gpu", "a"))
+    assert "new, only on h[3-4], which are disabled or down" in text_of(plan)
+
+
+def test_flavors_that_an_error_explains_are_not_listed_again(tmp_path):
+    cloud = cloud_of(tmp_path, LAB_CLOUD, flavors(lambda _: "projects: [ml]"))
+    after = [flavors(lambda _: "projects: [ml], extra_specs: {'trait:HW_CPU_X86_SGX': required}")]
+    for form in ("text", "markdown"):
+        text = plan_on(tmp_path, cloud, after, "--format", form, status=1).out
+        assert "[no-host]" in text and "continued" not in text and "Access" not in text
+    assert "the 40 flavors are" in plan_on(tmp_path, cloud, after, "--allow-no-host").out
+
+
+def test_hundreds_of_guards_make_a_short_ending_and_a_short_refusal():
+    stranding = (Guard("--allow-stranding", f"{number} servers {'would be stranded ' * 9}") for number in range(3))
+    pruned = (Guard("--allow-in-use", f"aggregate {number} would be pruned") for number in range(300))
+    plan = Plan("", "", "", guards=(*stranding, *pruned, Guard("--allow-replace", "1 flavor must be replaced: a")))
+    write_verdict(page := Page(50), plan, write_plan(page, plan))
+    ending = " ".join(" ".join(page.text().splitlines()[-21:]).split()).partition("(see the top)")[2]
+    assert re.search("0 servers .* aggregate 0 .* and 299 more .* replaced: a 1 more at the top$", ending)
+    with pytest.raises(RefusedError, match=r"^nothing was applied, because a guard stops this plan$") as refusal:
+        refuse_unless_allowed(plan)
+    assert refusal.value.fix.endswith("add --allow-stranding --allow-in-use --allow-replace")
 
 
 def test_many_dangers_all_start_on_the_first_screen_and_no_name_is_cut(tmp_path, monkeypatch):

@@ -14,20 +14,21 @@ plan/ordering/stage_check.py for a plan that has no safe order.
 """
 
 from flavorctl.plan.guards.deletions import deletion_guards
-from flavorctl.plan.guards.flags import FLAGS, blocking, with_fixes_for_an_undo
+from flavorctl.plan.guards.flags import FLAGS, blocking, missing_flags, with_fixes_for_an_undo
 from flavorctl.plan.guards.openings import opening_guards
 from flavorctl.plan.guards.quota_use import quota_guards
 from flavorctl.plan.guards.reservations import find_reservations
 from flavorctl.plan.guards.server_counts import needs_servers, unchecked_server_notes, with_server_counts
 from flavorctl.plan.guards.stranding import stranded_servers, stranding_guards
-from flavorctl.plan.guards.waivers import flag_that_waives, with_waivers
+from flavorctl.plan.guards.waivers import flags_that_waive_errors, with_waivers
 
 __all__ = [
     "FLAGS",
     "blocking",
     "deletion_guards",
     "find_reservations",
-    "flag_that_waives",
+    "flags_that_waive_errors",
+    "missing_flags",
     "needs_servers",
     "opening_guards",
     "quota_guards",

@@ -25,7 +25,8 @@ def deletion_guards(changes: Sequence[Change], existing: Cloud) -> Iterator[Guar
     for change in changes:
         if change.action == "delete" and change.servers:
             message, advice = _in_use_message_and_fix(change, count(change.servers, "server"))
-            yield Guard("--allow-in-use", message, advice, approvals=(to_prune_in_use(change, existing),))
+            flavors = (change.name,) if change.kind == "flavor" else ()
+            yield Guard("--allow-in-use", message, advice, flavors, (to_prune_in_use(change, existing),))
 
 
 def _in_use_message_and_fix(change: Change, servers: str) -> tuple[str, str | None]:

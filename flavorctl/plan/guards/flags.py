@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
-from flavorctl.plan.values import Guard
+from flavorctl.plan.values import Guard, Plan
 
 # Each flag, with what it allows.
 FLAGS = {
@@ -31,3 +31,7 @@ def with_fixes_for_an_undo(guards: Iterable[Guard]) -> tuple[Guard, ...]:
 def blocking(guards: Collection[Guard], allowed: Collection[str]) -> list[Guard]:
     """Return the guards that have neither their flag nor all of their approvals."""
     return [guard for guard in guards if guard.flag not in allowed and not guard.is_approved]
+
+
+def missing_flags(plan: Plan) -> list[str]:
+    return list(dict.fromkeys(guard.flag for guard in blocking(plan.guards, plan.allowed)))

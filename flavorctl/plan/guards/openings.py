@@ -85,9 +85,8 @@ class _OpeningFinder:
             names = [name for name, flavor in self._after.flavors.items() if hosts & self._gained_hosts(flavor)]
             who = flavors_named(names) if names else "any flavor that names no node class"
             message = f"{host_list(hosts)} would no longer be {verb} by {reservation.source}, which lets in {who}"
-            yield Guard(
-                _FLAG, message, self._fix(reservation, hosts), tuple(sorted(names)), to_open_hosts(hosts, "flavors")
-            )
+            fix, needed_for_hosts = self._fix(reservation, hosts), to_open_hosts(hosts, "flavors")
+            yield Guard(_FLAG, message, fix, tuple(sorted(names)), needed_for_hosts, hosts=tuple(sorted(hosts)))
         for reservation in self._reservations:
             owner = reservation.node_class
             if not reservation.hosts and owner and not _class_ends_explicitly(owner, reservation):
@@ -96,8 +95,9 @@ class _OpeningFinder:
                 yield Guard(_FLAG, message, self._fix(reservation, frozenset()), approvals=(needed,))
             elif reservation.kind == "projects" and (hosts := self._silently_released_hosts(reservation)):
                 message = f"{host_list(hosts)} would be open to every project, and no longer kept for those of "
-                fix = self._fix(reservation, hosts)
-                yield Guard(_FLAG, message + reservation.source, fix, approvals=to_open_hosts(hosts, "projects"))
+                message += reservation.source
+                fix, needed_for_hosts = self._fix(reservation, hosts), to_open_hosts(hosts, "projects")
+                yield Guard(_FLAG, message, fix, approvals=needed_for_hosts, hosts=tuple(sorted(hosts)))
 
     @cached_property
     def _hosts_opened_to_flavors(self) -> dict[Reservation, frozenset[str]]:

@@ -1,10 +1,10 @@
 """Lint finds the same problems as two of the guards do, and its errors would leave their flags with no effect."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.findings import Finding
+from flavorctl.findings import Finding, with_consequences
 from flavorctl.plan.values import Plan
 from flavorctl.rules.placement import EMPTY_CLASS, EXCLUSIVE_REACHED, NO_GROUP_POLICY, NO_HOST
 
@@ -27,6 +27,11 @@ def with_waivers(findings: Iterable[Finding], plan: Plan, catalog: Catalog) -> I
 
 def flag_that_waives(found: Finding) -> str | None:
     return next((flag for flag, rules in _GUARDED_RULES.items() if found.rule in rules), None)
+
+
+def flags_that_waive_errors(findings: Sequence[Finding]) -> set[str | None]:
+    """None is among them if there is an error that no flag waives."""
+    return {flag_that_waives(found) for found in with_consequences(findings) if found.severity == "error"}
 
 
 def flavors_at_fault(found: Finding, catalog: Catalog) -> Collection[str]:

@@ -44,7 +44,7 @@ class Gap(NamedTuple):
 def gap_guards(gaps: Iterable[Gap]) -> Iterator[Guard]:
     for kind, flavors in gaps:
         fix = "make the change in smaller parts, for example by lending a class a spare host"
-        yield Guard("--allow-gap", _MESSAGES[kind].format(flavors_named(flavors)), fix)
+        yield Guard("--allow-gap", _MESSAGES[kind].format(flavors_named(flavors)), fix, flavors)
 
 
 def find_gaps(stages: Sequence[Sequence[Step]], inputs: SchedulerInputs) -> tuple[Gap, ...]:

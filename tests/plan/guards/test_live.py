@@ -11,17 +11,17 @@ def gpu(hosts="gpu-01, gpu-02", more=""):
 
 
 def refused(lab, path, *flags):
-    """Check that apply refuses and writes nothing, and return its message on one line."""
+    """Check that apply refuses and writes nothing, and return its output on one line."""
     lab.forget_requests()
     run = flavorctl("apply", path, "--yes", *flags, status=1)
     assert not lab.writes()
-    return " ".join(run.err.split())
+    return " ".join((run.out + run.err).split())
 
 
 def test_a_replace_needs_its_flag(lab, tmp_path):
     lab.create_flavor("small", ram=256)
     path = write_catalog(tmp_path, SMALL)
-    assert "1 flavor must be replaced: small (--allow-replace)" in refused(lab, path)
+    assert "needs --allow-replace: 1 flavor must be replaced: small" in refused(lab, path)
     converge(path, "--allow-replace")
 
 
@@ -30,7 +30,7 @@ def test_a_flavor_outside_the_catalog_loses_its_last_host_only_by_flag(lab, tmp_
     path = write_catalog(tmp_path, LAB_CLOUD, gpu(more="exclusive: true"), PINNED)
     [effect] = [e for e in flavorctl("plan", path, "--format", "json").json["placement"] if e["flavor"] == "vgpu"]
     assert (effect["gained"], effect["lost"]) == ([], lab.accepted_hosts("vgpu"))
-    assert "flavor vgpu would be left with no host (--allow-no-host)" in refused(lab, path)
+    assert "needs --allow-no-host: flavor vgpu would be left with no host" in refused(lab, path)
     converge(path, "--allow-no-host")
     assert lab.accepted_hosts("vgpu") == []
 
@@ -40,7 +40,7 @@ def test_a_flavor_newly_reaches_an_exclusive_class_only_by_flag(lab, tmp_path):
     lab.create_flavor("outsider")
     assert "gpu-01" not in lab.accepted_hosts("outsider")
     path = write_catalog(tmp_path, LAB_CLOUD, gpu(more="exclusive: true, isolate: false"), PINNED)
-    assert "flavor outsider would newly reach the exclusive class gpu (--allow-exclusive)" in refused(lab, path)
+    assert "needs --allow-exclusive: flavor outsider would newly reach the exclusive class gpu" in refused(lab, path)
     flavorctl("apply", path, "--yes", "--allow-exclusive")
     assert "gpu-01" in lab.accepted_hosts("outsider")
 
@@ -78,8 +78,8 @@ def test_what_servers_use_is_pruned_only_by_flag(lab, tmp_path):
     assert lab.boot("old", host="gen-01")["status"] == "ACTIVE"
     path = write_catalog(tmp_path, SMALL)
     message = refused(lab, path, "--prune")
-    assert "flavor old would be pruned, and is used by 1 server (--allow-in-use)" in message
-    assert "aggregate rack would be pruned, and its hosts have 1 server (--allow-in-use)" in message
+    assert "needs --allow-in-use: flavor old would be pruned, and is used by 1 server" in message
+    assert "needs --allow-in-use: aggregate rack would be pruned, and its hosts have 1 server" in message
     assert "`retired: true`" in message
     converge(path, "--prune", "--allow-in-use")
     assert (list(lab.flavors()), lab.aggregates()) == (["small"], {})

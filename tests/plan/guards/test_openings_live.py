@@ -34,7 +34,7 @@ def refusal(lab, *arguments):
     lab.forget_requests()
     run = flavorctl("apply", *arguments, status=1)
     assert not lab.writes()
-    return " ".join(run.err.split())
+    return " ".join((run.out + run.err).split())
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def test_a_lost_line_is_refused_before_the_first_write(lab, path):
         whole + "  forgotten: {vcpus: 1, ram: 512, disk: 1, node_class: gpu}\n",
     ):
         path.write_text(text)
-        assert "(--allow-exclusive)" in refusal(lab, path, "--yes")
+        assert "is meant, add --allow-exclusive" in refusal(lab, path, "--yes")
     assert "disk, public" in flavorctl("plan", path).out
 
 
@@ -125,7 +125,7 @@ def test_a_quota_below_what_is_in_use_needs_its_flag(lab, tmp_path, driver):
     )
     edit(path, "cores: 8", "cores: 2")
     name = "cores" if driver == "nova" else "class:VCPU"
-    assert f"web has 8 of {name} in use, and its limit would be 2 (--allow-in-use)" in refusal(lab, path, "--yes")
+    assert f"needs --allow-in-use: web has 8 of {name} in use, and its limit would be 2" in refusal(lab, path, "--yes")
     converge(path, "--allow-in-use")
     with pytest.raises(LabError):
         lab.boot("eight", project="web")
@@ -143,7 +143,7 @@ def test_a_saved_plan_meets_the_guards_of_the_cloud_as_it_is(lab, tmp_path, vers
         kept = {key: value for key, value in json.loads(saved.read_text()).items() if key != "declarations"}
         saved.write_text(json.dumps(kept | {"version": 1, "placement": shown["placement"]}))
     server = lab.boot("f", host="gen-01")
-    assert "(--allow-stranding)" in refusal(lab, "--plan", saved)
+    assert "is meant, add --allow-stranding" in refusal(lab, "--plan", saved)
     lab.delete_server(server["id"])
     assert flavorctl("apply", "--plan", saved, "--format", "json").json["placement"] == shown["placement"]
     flavorctl("plan", path, "--check")
