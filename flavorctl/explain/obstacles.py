@@ -135,6 +135,12 @@ class Obstacles:
             # One key can fail twice: some hosts have another value, and the rest lack the key. The first says more.
             obstacle, nodes, _ = next(one for one in removals if _is_same_demand(one[0], last))
             return self._conflict(self._blame(obstacle.stage, _reason(obstacle.verdict, nodes), nodes), obstacle, start)
+        if last.rank is Rank.ZONE:
+            # The zone is not to blame if it has a suitable host that is merely disabled or down.
+            unsuitable = _nodes(one for one in obstacles if one.rank is not Rank.OUT_OF_SERVICE)
+            for obstacle, removed, _ in removals:
+                if nodes := removed & ~unsuitable:
+                    return self._blame(obstacle.stage, _reason(obstacle.verdict, nodes), nodes)
         # Prefer the nodes that have no further obstacle, so that one fix is enough.
         nodes_by_reason: dict[tuple[str, Rejection], NodeSet] = {}
         for obstacle, removed, later in removals:

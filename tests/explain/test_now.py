@@ -116,6 +116,16 @@ def test_a_host_that_is_out_of_service_is_not_never(ask, away):
     assert (result["answer"], result["cause"]["hosts"]) == ("not-now", ["a"])
 
 
+@pytest.mark.parametrize(("away", "kind"), [({"up": False}, "down"), ({"enabled": False}, "disabled")])
+def test_a_zone_is_not_blamed_if_its_suitable_host_is_out_of_service(ask, away, kind):
+    hosts = [host("a", traits=["CUSTOM_FAST"], **away), host("b"), host("c", traits=["CUSTOM_FAST"])]
+    zones = nodes.aggregate("az1", "a b", zone="az1"), nodes.aggregate("az2", "c", zone="az2")
+    result = ask("fast --now --zone az1", hosts, *zones)
+    cause = result["cause"]
+    assert (result["answer"], cause["kind"], cause["hosts"], cause["hosts_if_cured"]) == ("not-now", kind, ["a"], ["a"])
+    assert "also:" not in result["text"]
+
+
 def test_hosts_in_a_cell_that_is_down_rule_out_never(ask):
     result = ask("fast --now", [host("a")], down_cell_hosts=frozenset({"b"}))
     assert result["answer"] == "not-now" and "also:  b cannot be judged, in a cell that is down" in result["text"]
