@@ -72,7 +72,7 @@ class VerifyOptions:
     "verify",
     cls=CommandWithExamples,
     examples={
-        "Test the flavors of one family": "flavorctl verify catalog --image cirros --flavor 'm1.*'",
+        "Test the small size of each family": "flavorctl verify catalog --image cirros --flavor '*.small'",
         "Remove the test servers of a run that was killed": "flavorctl verify --cleanup",
     },
 )

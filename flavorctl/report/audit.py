@@ -90,3 +90,5 @@ def _write_group(page: Page, group: Sequence[ServerProblem], show_all: bool) -> 
     if rest := group[len(shown) :]:
         projects = listing({problem.project for problem in rest}, 3)
         page.paragraph((f"and {len(rest):,} more in {projects}: --all shows each", "dim"), indent=2)
+    elif not show_all and any(problem.remediation.lines for problem in shown[1:]):
+        page.line(("--all shows the commands for each server", "dim"), indent=2)

@@ -19,7 +19,7 @@ _MOST_REASONS = 5
 _LEGEND = {
     "#": "all hosts",
     "+": "some",
-    ".": "none",
+    ".": "no host",
     "?": "undecided",
     "*": "some, and others undecided",
     "!": "not one of the flavor's classes",

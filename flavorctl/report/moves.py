@@ -117,12 +117,12 @@ def _verdict(answer: MovesAnswer) -> str:
 
 
 def _method(plan: MovePlan) -> str:
+    """How the plan was found matters only if it may not be the best."""
+    if plan.is_fewest:
+        return "No plan has fewer moves." if plan.reaches_goal else "No plan does better."
     source = {"heuristic": "the quick heuristic", "solver": "the solver"}[plan.method]
-    if plan.reaches_goal:
-        quality = "no plan has fewer moves" if plan.is_fewest else "a plan with fewer moves may exist"
-    else:
-        quality = "no plan does better" if plan.is_fewest else "a better plan may exist"
-    return f"This answer is from {source}, and {quality}."
+    better = "a plan with fewer moves" if plan.reaches_goal else "a better plan"
+    return f"This answer is from {source}, and {better} may exist."
 
 
 def _write_table(page: Page, answer: MovesAnswer, show_all: bool) -> None:

@@ -127,7 +127,9 @@ class CheckPlanner:
         if (declared := self.promises.catalog.flavors.get(check.flavor)) and declared.retired:
             return check.ended("skipped", "it is retired")
         if settings.as_project and not may_use(flavor, settings.project):
-            return check.ended("skipped", f"project {self.promises.directory.label(settings.project)} has no access")
+            project = self.promises.directory.label(settings.project)
+            reason = f"project {project} has no access to this private flavor, in the catalog or in Nova's list"
+            return check.ended("skipped", reason, "to boot it, name a project that has access, or leave out --project")
         if not settings.bare_metal and (self._machine_class(classes) or is_bare_metal_flavor(flavor)):
             return check.ended("skipped", *_BARE_METAL_SKIPPED)
         if settings.as_project and not flavor.disk and not settings.volume_size:

@@ -29,8 +29,8 @@ def caveats(promises: Promises, checks: Sequence[Check], settings: BootSettings)
         )
     if unproven := _classes_with_unproven_isolation(promises, checks):
         yield (
-            f"no boot shows that {ISOLATION} is on: the flavors that were aimed at {listing(unproven)} stay off"
-            " by their own specs"
+            f"check in nova.conf that {ISOLATION} is on. These boots cannot show it, since the flavors' own extra"
+            f" specs keep them off {listing(unproven)}"
         )
 
 

@@ -155,7 +155,8 @@ class VerifyOutcome:
     def all_notes(self) -> tuple[str, ...]:
         """A run can succeed with every check skipped, and must not then be taken for a proof."""
         if self.checks and all(check.status == "skipped" for check in self.checks):
-            return (*self.notes, "nothing was checked, as every check was skipped")
+            status = ". The exit status is 0 only because no check failed" if self.succeeded else ""
+            return (*self.notes, f"this run proves nothing, as every check was skipped{status}")
         return self.notes
 
     @property

@@ -103,6 +103,12 @@ def test_thousands_of_servers_fit_on_a_screen(audited):
     assert len(page.lines) < 20 and "2,997 more" in page.text() and "3,000 wrong-class" in page.text()
 
 
+def test_the_reader_is_told_how_to_get_the_commands_that_are_left_out(audited):
+    page = Page()
+    write_audit(page, audited("small", "himem-1", number=2), show_all=False)
+    assert "--all shows the commands for each server" in page.text()
+
+
 def test_grants_that_are_managed_elsewhere_are_judged_as_the_cloud_has_them(tmp_path):
     flavors = "flavors: {g1: {vcpus: 1, ram: 512, disk: 1, public: false, manage_projects: false}}"
     catalog = catalog_of(tmp_path, LAB_CLOUD, flavors)

@@ -77,6 +77,12 @@ def test_before_the_question_a_run_that_will_fail_gets_a_warning_and_no_error(ca
     assert "warning" not in shown(write_preview, planned(catalog, "small"))
 
 
+def test_a_note_is_given_with_the_results_and_not_before_the_question_too(catalog):
+    checks = [check.ended("passed", "") for check in planned(catalog, "small")]
+    texts = [shown(write, checks, notes=("mind this",)) for write in (write_preview, write_results)]
+    assert [text.count("mind this") for text in texts] == [0, 1]
+
+
 def test_a_flavor_that_passed_some_checks_is_called_partly_checked_but_keeps_its_status(catalog):
     checks = planned(catalog, "small", lambda node: replace(node, enabled=node.host != "vdi-1"))
     checks = [replace(check, status="passed", host="gen-1") if check.attempt else check for check in checks]
@@ -142,7 +148,8 @@ def test_a_flavor_that_cannot_be_booted_is_skipped_and_the_run_says_so(catalog, 
     assert VerifyOutcome((check,)).succeeded == ("quota" not in given)
     report = verify_json(VerifyOutcome((check,), allow_skipped=True))
     assert report["succeeded"] and [result["status"] for result in report["results"]] == ["skipped"]
-    assert report["notes"] == ("nothing was checked, as every check was skipped",)
+    (note,) = report["notes"]
+    assert note.startswith("this run proves nothing") and "exit status is 0" in note
 
 
 @pytest.mark.parametrize("state", [{"enabled": False}, {"up": False}])
@@ -199,7 +206,7 @@ def test_a_refusal_is_tried_where_no_other_server_holds_numa_cells(tmp_path):
 def test_the_run_says_when_no_boot_shows_that_isolation_is_on(catalog):
     promises = Promises(catalog, desired_cloud(catalog))
     [note] = caveats(promises, plan_checks(promises, ["small"], ADMIN, {}), ADMIN)
-    assert "enable_isolated_aggregate_filtering" in note and "aimed at gpu" in note
+    assert "enable_isolated_aggregate_filtering" in note and "keep them off gpu" in note
 
 
 def test_a_confined_project_must_be_refused_everywhere_else(tmp_path):

@@ -262,7 +262,7 @@ def test_a_retired_flavor_fails_nothing_and_is_not_called_passed(lab, tmp_path):
     flavors = "flavors: {old: {node_class: general, vcpus: 1, ram: 512, disk: 1, retired: true}}"
     path = applied(lab, tmp_path, TWO_CLASSES, flavors)
     run = flavorctl("verify", path, "--image", "tiny", "--yes", "--flavor", "old")
-    assert "it is retired" in run.out and "nothing was checked" in run.out and "passed" not in run.out
+    assert "it is retired" in run.out and "proves nothing" in run.out and "passed" not in run.out
 
 
 def test_nothing_boots_without_confirmation_or_on_bad_input(lab, tmp_path):
