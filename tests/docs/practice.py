@@ -12,6 +12,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import textwrap
+from contextlib import suppress
 from pathlib import Path
 
 from tests.docs import practice_cloud, transcripts
@@ -21,40 +23,75 @@ from tests.lab.sharing import open_lab
 
 PAGES = {path.stem: path for path in [REPOSITORY / "docs/tutorial.md", *sorted(REPOSITORY.glob("docs/how-to/*.md"))]}
 TUTORIAL_RESULT = Path(__file__).with_name("tutorial_result.yaml")
-# The address in that file, which stands for the lab's.
+# The address and the release in that file, which stand for the lab's.
 SHOWN_ADDRESS = "http://127.0.0.1:5000"
+SHOWN_RELEASE = "2026.2"
 
 
 def prepare(page_name, lab, home):
     """Set up the cloud and a folder as the page expects them, and return the folder and the environment to work in.
 
-    A how-to page starts where the tutorial ends. Whatever else it needs is done by `prepare(lab, folder, run)` in the
-    file of its name in starting_points/, where `run` runs a line of shell in the folder.
+    A how-to page starts where the tutorial ends. A lab that has flavors is taken to be there already. Whatever else the
+    page needs is done by `prepare(lab, folder, run)` in the file of its name in starting_points/, where `run` runs a
+    line of shell in the folder.
     """
-    folder = home / "work"
+    folder, environ = home / page_name, _environment(lab, home)
     folder.mkdir()
-    programs = [Path(sys.executable).parent, openstack_client(), os.environ["PATH"]]
-    environ = lab.environ() | {"PATH": os.pathsep.join(map(str, programs)), "XDG_STATE_HOME": str(home / "state")}
-    shutil.copy(REPOSITORY / "tests/lab/scheduler.conf", folder / "nova.conf")
-    practice_cloud.build(lab)
-    if page_name == "tutorial":
-        return folder, environ
 
     def run(line):
-        done = subprocess.run(["bash", "-c", line], cwd=folder, env=environ, capture_output=True, text=True)
+        done = subprocess.run(
+            ["bash", "-c", line], cwd=folder, env=environ | transcripts.TERMINAL, capture_output=True, text=True
+        )
         assert done.returncode == 0, done.stdout + done.stderr
 
-    (folder / "catalog").mkdir()
-    (folder / "catalog/catalog.yaml").write_text(catalog_after_tutorial(lab))
-    run("flavorctl apply catalog --yes")
-    module = f"tests.docs.starting_points.{page_name.replace('-', '_')}"
-    if importlib.util.find_spec(module):
-        importlib.import_module(module).prepare(lab, folder, run)
+    shutil.copy(REPOSITORY / "tests/lab/scheduler.conf", folder / "nova.conf")
+    if is_empty := not lab.flavors():
+        practice_cloud.build(lab)
+    if page_name != "tutorial":
+        (folder / "catalog").mkdir()
+        (folder / "catalog/catalog.yaml").write_text(catalog_after_tutorial(lab))
+        if is_empty:
+            run("flavorctl apply catalog --yes")
+    if starting_point := _starting_point(page_name):
+        starting_point.prepare(lab, folder, run)
     return folder, environ
 
 
 def catalog_after_tutorial(lab):
-    return TUTORIAL_RESULT.read_text().replace(SHOWN_ADDRESS, lab.urls["keystone"])
+    text = TUTORIAL_RESULT.read_text()
+    return text.replace(SHOWN_ADDRESS, lab.urls["keystone"]).replace(SHOWN_RELEASE, lab.release.number)
+
+
+def _environment(lab, home):
+    """The reader's own settings of git and flavorctl, state folder and shell history are left alone."""
+    programs = [Path(sys.executable).parent, openstack_client(), os.environ["PATH"]]
+    kept = {name: value for name, value in lab.environ().items() if not name.startswith(("GIT_", "FLAVORCTL_"))}
+    return kept | {
+        "PATH": os.pathsep.join(map(str, programs)),
+        "XDG_STATE_HOME": str(home / "state"),
+        "HISTFILE": str(home / "history"),
+        "GIT_CONFIG_GLOBAL": str(Path(__file__).with_name("gitconfig")),
+        "GIT_CONFIG_NOSYSTEM": "1",
+    }
+
+
+def _starting_point(page_name):
+    name = f"tests.docs.starting_points.{page_name.replace('-', '_')}"
+    return importlib.util.find_spec(name) and importlib.import_module(name)
+
+
+def _introduction(page_name, folder):
+    """A starting point's docstring tells the reader what has happened so far."""
+    paragraphs = [] if page_name == "tutorial" else ["The cloud and the catalog are as the tutorial leaves them."]
+    if starting_point := _starting_point(page_name):
+        paragraphs += starting_point.__doc__.strip().split("\n\n")
+    lines = [
+        *(textwrap.fill(paragraph, transcripts.COLUMNS) for paragraph in paragraphs),
+        f"Follow {PAGES[page_name].relative_to(REPOSITORY)} in this shell.",
+        f"Its files are in {folder}, for any editor.",
+        "`exit` deletes the cloud and that folder.",
+    ]
+    return "\n" + "\n".join(lines)
 
 
 def main():
@@ -70,11 +107,11 @@ def main():
                 verdict = "as shown" if transcripts.is_shown(output, command.shown) else "NOT AS SHOWN"
                 print(f"$ {command.line}\n{output}[exit status {status}, {verdict}]\n", flush=True)
             return
-        print(f"Follow {PAGES[arguments.page]}\nin this shell. Its files are in {folder}.")
-        print("`exit` deletes the cloud and that folder.", flush=True)
+        print(_introduction(arguments.page, folder), flush=True)
         # The reader's start-up files are not read, since they could point the shell at a real cloud.
         subprocess.run(["bash", "--norc", "-i"], cwd=folder, env=environ | {"PS1": "(practice) $ "})
 
 
 if __name__ == "__main__":
-    main()
+    with suppress(KeyboardInterrupt):
+        main()

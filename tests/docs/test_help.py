@@ -27,15 +27,12 @@ def test_help_ends_with_one_or_two_examples(name):
 
 def test_every_example_succeeds_where_the_tutorial_ends(lab, tmp_path, monkeypatch):
     start, environ = practice.prepare("help", lab, tmp_path)
-    preparation = """
-        flavorctl snapshot --out cloud.json
-        sed 's/gen-.01-03./gen-[01-02]/' catalog/catalog.yaml > changed.yaml
-        flavorctl apply changed.yaml --yes
-        flavorctl apply catalog --yes --record change.json
-        rm changed.yaml
-        git init -q -b main && git add -A && git -c user.name=test -c user.email=test@example.org commit -qm start
-    """
-    subprocess.run(["bash", "-ec", preparation], cwd=start, env=environ, check=True, capture_output=True)
+    monkeypatch.chdir(start)
+    flavorctl("snapshot", "--out", "cloud.json")
+    # This makes a change for the record to hold.
+    lab.nova("DELETE", f"/flavors/{lab.flavors()['m1.xlarge']['id']}/os-extra_specs/hw_rng:allowed")
+    flavorctl("apply", "catalog", "--yes", "--record", "change.json")
+    subprocess.run(["bash", "-ec", "git init -q; git add -A; git commit -qm start"], env=environ, check=True)
     # An undo changes the cloud, so apply comes last.
     for name in sorted(COMMANDS, key=lambda name: name == "apply"):
         for number, example in enumerate(COMMANDS[name].examples.values()):

@@ -78,7 +78,8 @@ def test_the_picture_is_current():
 @pytest.mark.parametrize("block", blocks(REPOSITORY / "CONTRIBUTING.md", "python"), ids=lambda block: block.split()[1])
 def test_the_code_that_contributors_are_shown_is_real(block):
     path, _, code = block.removeprefix("# ").partition("\n")
-    assert is_shown((REPOSITORY / path).read_text(), f"...{code}...")
+    source, code = (" ".join(text.split()) for text in ((REPOSITORY / path).read_text(), code))
+    assert is_shown(source, "...".join(["", *map(str.strip, code.split("...")), ""]))
 
 
 @each_page

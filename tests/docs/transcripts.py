@@ -1,8 +1,11 @@
 """Follow a page of the manual as a reader would, in a terminal of 80 columns.
 
-A `console` block holds commands after `$ `, each followed by what it prints. There, `...` stands for any text, and ids,
-ports and times may differ. Questions get the answer "y". A `diff` block is an edit of the one file that has its old
-lines; if it has only new lines, they go to the end of catalog/catalog.yaml.
+A `console` block holds commands after `$ `, each followed by what it prints, line for line. There, `...` stands for any
+lines if it is alone on its line, and otherwise for any part of that line. Ids, ports, times and empty lines may differ.
+Questions get the answer "y".
+
+A `diff` block is an edit of the one file that has its old lines. If it has only new lines, they go to the end of
+catalog/catalog.yaml. A `yaml` block whose first line is a comment with a path is a new file.
 """
 
 import os
@@ -19,6 +22,8 @@ VARYING = re.compile(
     r"|127\.0\.0\.1:\d+"
     r"|\d{4}-?\d\d-?\d\d[T ]\d\d:?\d\d(?::?\d\d)?"
 )
+ALARM = re.compile(r"^(?:warning|error):|: (?:warning|error) \[")
+TERMINAL = {"TERM": "dumb", "NO_COLOR": "1", "COLUMNS": str(COLUMNS), "PAGER": "cat", "GIT_PAGER": "cat"}
 
 
 class Command(NamedTuple):
@@ -32,6 +37,11 @@ class Edit(NamedTuple):
     new: str
 
 
+class NewFile(NamedTuple):
+    path: str
+    text: str
+
+
 class Result(NamedTuple):
     command: Command
     status: int
@@ -39,12 +49,14 @@ class Result(NamedTuple):
 
 
 def steps(page):
-    """Yield the page's commands and edits in order."""
-    for language, block in re.findall(r"^```(console|diff)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
-        if language == "diff":
+    """Yield the page's commands, edits and new files in order."""
+    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
+        if language == "yaml" and (name := re.match(r"# (\S+\.yaml)\n", block)):
+            yield NewFile(name[1], block)
+        elif language == "diff":
             lines = [line or " " for line in block.splitlines()]
             yield Edit(*("".join(line[1:] + "\n" for line in lines if line[0] in signs) for signs in (" -", " +")))
-        else:
+        elif language == "console":
             for part in re.split(r"^\$ ", block.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
                 yield Command(*part.split("\n", 1))
 
@@ -54,18 +66,20 @@ def follow(page, folder, environ):
     for step in steps(page):
         if isinstance(step, Edit):
             _edit(folder, step)
+        elif isinstance(step, NewFile):
+            (folder / step.path).write_text(step.text)
         else:
             yield Result(step, *_run_in_terminal(step.line, folder, environ))
 
 
 def check(result):
-    """A command must print what the page shows. If the page shows nothing, it must succeed."""
+    """A command must print what the page shows, and no warning or error that the page leaves out."""
     command, status, output = result
     report = f"$ {command.line}\nexited with {status} and printed:\n{output}\nThe page shows:\n{command.shown}"
     assert "Traceback" not in output, report
-    if command.shown.strip() in ("", "..."):
-        assert status == 0, report
     assert is_shown(output, command.shown), report
+    for alarm in filter(ALARM.search, output.splitlines()):
+        assert any(is_shown(alarm, line) for line in command.shown.splitlines() if line != "..."), report
     if command.line.startswith("flavorctl") and "--format" not in command.line:
         # A command that is offered for pasting is never wrapped.
         prose = [line for line in output.splitlines() if not re.search(r"\b(flavorctl|openstack) ", line)]
@@ -73,10 +87,14 @@ def check(result):
 
 
 def is_shown(output, shown):
-    """Lines may break elsewhere, since the text that varies does not always have the same length."""
-    output, shown = (VARYING.sub("*", " ".join(text.split())) for text in (output, shown))
-    parts = (re.escape(part.strip()) for part in (shown or "...").split("..."))
-    return bool(re.fullmatch(".*?".join(parts), output))
+    pattern = "".join(
+        r"(?:.*\n)*?" if line == "...\n" else ".*".join(map(re.escape, line.split("..."))) for line in _lines(shown)
+    )
+    return bool(re.fullmatch(pattern, "".join(_lines(output))))
+
+
+def _lines(text):
+    return [VARYING.sub("*", line.rstrip()) + "\n" for line in text.splitlines() if line.strip()]
 
 
 def _edit(folder, edit):
@@ -91,9 +109,8 @@ def _edit(folder, edit):
 
 def _run_in_terminal(line, folder, environ):
     controller, terminal = pty.openpty()
-    environ = environ | {"TERM": "dumb", "NO_COLOR": "1", "COLUMNS": str(COLUMNS), "PAGER": "cat", "GIT_PAGER": "cat"}
     process = subprocess.Popen(
-        ["bash", "-c", line], cwd=folder, env=environ, stdin=terminal, stdout=terminal, stderr=terminal
+        ["bash", "-c", line], cwd=folder, env=environ | TERMINAL, stdin=terminal, stdout=terminal, stderr=terminal
     )
     os.close(terminal)
     output = b""

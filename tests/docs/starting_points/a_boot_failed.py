@@ -1,4 +1,4 @@
-"""A large database fills the only high-memory host of az2, and a boot into that zone then fails."""
+"""Since then, a large database has filled the only high-memory host of az2, and a boot into that zone has failed."""
 
 
 def prepare(lab, folder, run):
@@ -9,5 +9,5 @@ def prepare(lab, folder, run):
     lab.policy("nova", {"compute:servers:create:requested_destination": "@"})
     database = lab.boot("r1.database", name="warehouse", project="finance", host="himem-02", image="cirros")
     lab.policy("nova", {})
-    failed = lab.boot("r1.xlarge", name="reports", project="analytics", zone="az2", image="cirros")
+    failed = lab.boot("r1.xlarge", name="etl-1", project="analytics", zone="az2", image="cirros")
     assert (database["status"], failed["status"]) == ("ACTIVE", "ERROR")

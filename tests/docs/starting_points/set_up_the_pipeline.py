@@ -1,6 +1,5 @@
-"""The catalog is in a git repository, on the branch main."""
+"""The catalog has been committed to a new git repository, on the branch main."""
 
 
 def prepare(lab, folder, run):
-    run("git init --initial-branch main && git config user.name Operator && git config user.email operator@example.org")
-    run("git config commit.gpgsign false && git add catalog && git commit --message 'Add the catalog'")
+    run("git init && git add catalog && git commit --message 'Add the catalog'")

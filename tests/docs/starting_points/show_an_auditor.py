@@ -1,4 +1,4 @@
-"""The lab's two GPU hosts join the cloud as an exclusive class, with a flavor for one project."""
+"""Two GPU hosts have since joined as an exclusive class, with a flavor for one project."""
 
 import json
 

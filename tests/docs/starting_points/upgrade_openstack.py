@@ -1,7 +1,6 @@
-"""The catalog is that of a cloud on 2023.1, with a filter that is about to go and a key that Nova has renamed.
+"""For this page, the catalog says 2023.1, and has a filter that is about to go and a key that Nova has renamed.
 
-The lab cannot be upgraded, so it offers the API of 2024.1 from the start. The page's steps before the upgrade read no
-cloud.
+You have no upgrade to do in step 2, since the practice cloud offers the API of 2024.1 from the start.
 """
 
 WINDOWS_FLAVOR = """\
@@ -21,6 +20,8 @@ def prepare(lab, folder, run):
     text = path.read_text().replace(GENERAL_HOSTS, GENERAL_HOSTS + '    metadata: {hide_hypervisor_id: "true"}\n')
     path.write_text(text + WINDOWS_FLAVOR)
     run("flavorctl apply catalog --yes")
-    text = path.read_text().replace('release: "2026.2"', 'release: "2023.1"')
+    text = path.read_text().replace(f'release: "{lab.release.number}"', 'release: "2023.1"')
     path.write_text(text.replace(LAST_FILTER, LAST_FILTER + "      - AvailabilityZoneFilter\n"))
+    conf = folder / "nova.conf"
+    conf.write_text(conf.read_text().replace("DifferentHostFilter", "DifferentHostFilter,AvailabilityZoneFilter"))
     lab.cap_microversion("2.96")
