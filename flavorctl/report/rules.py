@@ -24,8 +24,8 @@ Every finding names its rule. `flavorctl rules ID` shows a rule's section in the
 this page from the same text.
 
 An error is something that will fail, land on the wrong host or break a promise of the catalog. A warning is probably a
-mistake, and fails a command only with `--strict`. A note fails nothing. A finding is milder than its rule where it
-rests on something that the catalog does not declare.
+mistake, and fails a command only with `--strict`. A note fails nothing. A finding has a lower severity than its rule
+where it rests on something that the catalog does not declare.
 
 Ids never change. To accept a finding, list its id under `ignore` on the flavor, family, profile, node class or
 aggregate, or under `policy` for the whole catalog. An entry such as `{{rule: unknown-key, key: "hw:mine"}}` accepts it
@@ -33,7 +33,7 @@ for one key only. You cannot ignore a fault in reading the catalog, a change tha
 
 In the examples, `{CHANGE_MARK.strip()}` marks the lines that differ, and cloud.json is a file from
 `flavorctl snapshot`. An example leaves out `cloud.scheduler` and `hardware` unless they matter to it, so lint may also
-warn that those are unknown.
+warn that those are unknown. Most lists of `enabled_filters` are shortened too, so do not copy one into nova.conf.
 """
 
 

@@ -1,4 +1,4 @@
-"""Rules about the cloud as it is, which only `flavorctl check` raises."""
+"""Rules about the cloud as it is, which only `flavorctl check` raises. Each goes in one of the lists at the end."""
 
 from flavorctl.findings import Rule
 from flavorctl.rules import references

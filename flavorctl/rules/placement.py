@@ -88,7 +88,7 @@ HARDWARE_DIFFERS = Rule(
 NO_HOST_BY_DEFAULT = Rule(
     "no-host-by-default",
     "warning",
-    "A flavor has hosts, but a default in nova.conf keeps a plain boot off them.",
+    "A flavor has hosts, but a default in nova.conf keeps most boots off them.",
     "tell users what to name, or change the default in nova.conf",
     judges_hosts=True,
 )

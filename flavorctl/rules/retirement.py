@@ -47,6 +47,6 @@ SUCCESSOR_RESIZE = Rule(
     "successor-resize",
     "error",
     "Nova would refuse to resize a flavor's servers to its successor.",
-    "name another successor, or ignore this rule if the servers are to be rebuilt and not resized",
+    "name another successor, or ignore this rule if the servers are to be replaced and not resized",
     judges_hosts=True,
 )
