@@ -29,7 +29,7 @@ from flavorctl.report.check_metrics import check_metrics
     cls=CommandWithExamples,
     examples={
         "Check the cloud against the catalog": "flavorctl check catalog",
-        "Write metrics for node_exporter's text file collector": "flavorctl check catalog --format prometheus",
+        "Print metrics for node_exporter's text file collector": "flavorctl check catalog --format prometheus",
     },
 )
 @options.catalog_path
@@ -50,7 +50,7 @@ def command(
     state_dir: Path | None,
     cloud_options: options.CloudOptions,
 ) -> None:
-    """Find all that is wrong with the cloud as it is.
+    """Find drift and other faults in the cloud as it is.
 
     This is the command to run every night. It finds drift, broken assertions, flavors outside the catalog on reserved
     classes, hosts that are in no class or zone or that no flavor can reach, aggregates that were left behind, and

@@ -11,7 +11,7 @@ _SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 @click.command(
     "completion",
     cls=CommandWithExamples,
-    examples={"Print the script for zsh": "flavorctl completion zsh"},
+    examples={"Turn completion on in this bash": 'eval "$(flavorctl completion bash)"'},
 )
 @click.argument("shell", type=click.Choice(list(_SHELLS)))
 def command(shell: str) -> None:

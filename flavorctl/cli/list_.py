@@ -26,7 +26,7 @@ from flavorctl.spelling import did_you_mean, nearest
     cls=CommandWithExamples,
     examples={
         "See which flavors are in use, and by whom": "flavorctl list catalog --live",
-        "Write a page for the users of one project": "flavorctl list catalog --project web --live --format markdown",
+        "Print a page for the users of one project": "flavorctl list catalog --project web --live --format markdown",
     },
 )
 @options.catalog_path

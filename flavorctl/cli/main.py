@@ -18,7 +18,7 @@ SECTIONS = {
     "Check and apply it": ("lint", "diff", "plan", "apply", "check", "snapshot"),
     "See where flavors land": ("list", "matrix", "explain", "verify"),
     "Answer questions about a running cloud": ("access", "capacity", "simulate", "moves", "audit"),
-    "Document and evolve it": ("render", "migrate"),
+    "Document or convert a catalog": ("render", "migrate"),
     "Look things up": ("keys", "rules", "completion"),
 }
 
@@ -66,15 +66,22 @@ class Commands(click.Group):
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="flavorctl")
-@click.option("--os-cloud", metavar="NAME", help="The cloud of clouds.yaml to use; may also follow the command.")
+@click.option("--os-cloud", metavar="NAME", help="The cloud of clouds.yaml. It may also follow the command.")
 @click.option("--debug", is_flag=True, help="Log each request's method, path and status to stderr.")
 def main(os_cloud: str | None, debug: bool) -> None:
     """OpenStack flavors and host aggregates as code, checked against what Nova's scheduler will do.
 
-    Exit status: 0 success; 1 an error finding, a failed check, a refusal or a failed call; 2 wrong usage;
-    3 check or plan --check found drift, or diff --check a difference.
+    You declare them in YAML files, called a catalog. A command's PATH is the catalog's root file, or the folder that
+    has its catalog.yaml. Only `apply` and `verify` write to the cloud. Each command's --help has examples.
 
-    Results go to stdout, and progress and errors to stderr. Output is wrapped and coloured only on a terminal, and
+    \b
+    Exit status:
+      0  success
+      1  an error was found, a check or a call failed, or a change was refused
+      2  the command line is wrong
+      3  check, plan --check or diff --check found differences
+
+    Results go to stdout, and progress and errors to stderr. Output is wrapped on a terminal or with COLUMNS set, and
     NO_COLOR turns colour off. A command runs to its end even if its output is closed, as by `| head`.
     """
     if debug:

@@ -37,7 +37,7 @@ nova_conf_without_catalog = click.option(
     "--nova-conf",
     type=click.Path(path_type=Path),
     multiple=True,
-    help="In place of PATH: the scheduler's nova.conf, or a folder of *.conf files. Repeatable: later files win.",
+    help="With no catalog: the scheduler's nova.conf, or a folder of *.conf files. Repeatable: later files win.",
 )
 hint = click.option("--hint", multiple=True, metavar="KEY=VALUE", help="A scheduler hint. Repeatable.")
 hints = click.option("--hints", metavar="JSON", help="Scheduler hints as a JSON object.")
@@ -74,7 +74,8 @@ def optional_catalog_path(command: Command) -> Command:
 
 def output_format(*others: str) -> Callable[[Command], Command]:
     choices = click.Choice(("text", "json", *others))
-    return click.option("--format", "output_format", type=choices, default="text", help="How to write the result.")
+    description = "How to print the result. Default: text."
+    return click.option("--format", "output_format", type=choices, default="text", help=description)
 
 
 def not_empty(_context: click.Context, _parameter: click.Parameter, name: str | None) -> str | None:

@@ -28,7 +28,8 @@ def command(rule_id: str | None, output_format: str) -> None:
     catalog that fails and the fixed one. The lines that differ end in "# <--".
 
     To accept a finding, list its ID under `ignore` on the flavor, node class or aggregate, or under `policy` for the
-    whole catalog.
+    whole catalog. You cannot ignore a fault in reading the catalog, a change that a plan refuses, or a broken
+    assertion.
     """
     chosen = [_find(rule_id)] if rule_id else list(all_descriptions().values())
     if output_format == "json":

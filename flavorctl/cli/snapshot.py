@@ -21,7 +21,7 @@ from flavorctl.phrases import count
 @click.option(
     "--server-names",
     is_flag=True,
-    help="Also save the names of servers and server groups, and faults' text. Default: ids only.",
+    help="Also save the names of servers and server groups, and the text of servers' faults. Default: ids only.",
 )
 @options.cloud
 def command(out: Path, server_names: bool, cloud_options: options.CloudOptions) -> None:

@@ -54,7 +54,7 @@ class CatalogOnHosts(NamedTuple):
 def source_options(command: options.Command) -> options.Command:
     """Add the options that choose the source, and pass them on as `source`."""
 
-    @click.option("--live", is_flag=True, help="Read the hosts from the live cloud.")
+    @click.option("--live", is_flag=True, help="Read the live cloud. --os-cloud implies this, but OS_CLOUD does not.")
     @options.snapshot
     @options.hypervisors
     @options.cloud
@@ -149,8 +149,8 @@ def _notes_on_members(catalog: Catalog) -> Iterator[str]:
 def _notes_on_rules(catalog: Catalog) -> Iterator[str]:
     if rules := {ref.label for ref in project_refs(catalog) if ref.looks_like_rule}:
         yield (
-            f"only a cloud tells which projects match {listing(rules)}, so each rule counts as one project that no "
-            "other entry names: use --live or --snapshot"
+            f"only a cloud tells which projects match {listing(rules)}, so each of these counts as one project that "
+            "no other entry names: use --live or --snapshot"
         )
 
 
