@@ -6,10 +6,11 @@ from typing import Any
 
 from flavorctl.nova.keys.known import validation
 from flavorctl.nova.keys.records import Key
-from flavorctl.nova.releases import DEFAULT_RELEASE, release_label
+from flavorctl.nova.releases import RELEASES, release_label
 from flavorctl.report import markdown
 from flavorctl.report.page import Page
 
+_NEWEST = RELEASES[-1]
 _SCOPES = {"flavor": "Extra specs", "aggregate": "Aggregate metadata"}
 _VALIDATION = {
     "checked": "checks it",
@@ -48,7 +49,7 @@ def key_json(key: Key) -> dict[str, Any]:
         "deprecated": _release(key.deprecated),
         "removed": _release(key.removed),
         "replacement": key.replacement,
-        "validator": validation(key, DEFAULT_RELEASE),
+        "validator": validation(key, _NEWEST),
     }
 
 
@@ -59,8 +60,8 @@ def write_keys(page: Page, keys: Sequence[Key], in_full: bool) -> None:
             page.line((key.name, "cyan"), indent=2)
             page.paragraph(key.description, indent=6)
             facts = {"value": str(key.value), "releases": _lifetime(key)}
-            if key.scope == "flavor" and DEFAULT_RELEASE.has(key):
-                facts[f"Nova's API ({DEFAULT_RELEASE.number})"] = _VALIDATION[validation(key, DEFAULT_RELEASE)]
+            if key.scope == "flavor" and _NEWEST.has(key):
+                facts[f"Nova's API ({_NEWEST.number})"] = _VALIDATION[validation(key, _NEWEST)]
             for label, fact in facts.items() if in_full else ():
                 if fact:
                     page.paragraph(fact, (f"{label}: ", "dim"), indent=6, hang=2)
@@ -87,4 +88,4 @@ def keys_markdown(keys: Sequence[Key]) -> str:
 
 
 def _is_wrongly_refused(key: Key) -> bool:
-    return DEFAULT_RELEASE.has(key) and not key.dead and validation(key, DEFAULT_RELEASE) == "refused"
+    return _NEWEST.has(key) and not key.dead and validation(key, _NEWEST) == "refused"

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from flavorctl.model import NumaCell, PciPool
 from flavorctl.nova.releases import DEFAULT_RELEASE, LIVE_MIGRATABLE_ALIASES, ZONE_PREFILTER_ALWAYS_ON, default_ratios
+from flavorctl.nova.scheduler.filters.known import FILTERS_BY_NAME
 from flavorctl.nova.settings.scheduler import DEFAULT_FILTERS, NO_DEVICE_TYPE, SchedulerConfig
 
 PROJECTS = ["p1", "p2", "p3"]
@@ -192,7 +193,9 @@ def random_aggregates(rng, shapes):
 
 def random_config(rng, world, nova=DEFAULT_RELEASE.nova):
     filters = some(rng, DEFAULT_FILTERS, 0.9) + [
-        name for name, chance in OPTIONAL_FILTERS.items() if rng.random() < chance
+        name
+        for name, chance in OPTIONAL_FILTERS.items()
+        if rng.random() < chance and FILTERS_BY_NAME[name].first <= nova
     ]
     zone_filter, zone_prefilter = rng.random() < 0.4, rng.random() < 0.6
     if zone_filter and not ZONE_PREFILTER_ALWAYS_ON.is_in(nova):

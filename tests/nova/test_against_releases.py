@@ -1,4 +1,4 @@
-"""Compare the data for each release but the newest with that release's first and last packages."""
+"""Compare the data for each release with its first and last packages. The default release is the lab's to test."""
 
 import re
 import subprocess

@@ -11,7 +11,7 @@ from flavorctl.nova.guest import (
     whole_number,
 )
 from flavorctl.nova.keys.known import lookup
-from flavorctl.nova.releases import DEFAULT_RELEASE
+from flavorctl.nova.releases import RELEASES
 from flavorctl.nova.scheduler import inputs
 from flavorctl.nova.scheduler.filters.record import Filter, Purpose
 from flavorctl.nova.scheduler.node_index import NodeIndex
@@ -48,7 +48,7 @@ def _check(index: NodeIndex, image: inputs.Items) -> Iterator[Verdict]:
 
 def _is_meant_for_images(key: str) -> bool:
     """Only the properties that the key registry lists count. Others may be there for flavors or for people."""
-    return key in image_property_names(DEFAULT_RELEASE.nova) and lookup(key, "aggregate") is not None
+    return key in image_property_names(RELEASES[-1].nova) and lookup(key, "aggregate") is not None
 
 
 FILTER = Filter(

@@ -1,4 +1,19 @@
-"""The record that holds all that flavorctl knows about one filter."""
+"""The record that holds all that flavorctl knows about one filter.
+
+The check gets the index of the cloud's nodes and the value of each input, and never the request. Write your own inputs,
+or use those of scheduler/inputs.py: `image`, `zone`, `projects`, `resources` and `Hint("name")`.
+
+It yields one of scheduler/verdicts.py for each set of nodes that does not pass. Get sets from `NodeIndex`, such as
+`index.on_hosts(names)` or `index.by_value(key)`, which splits metadata at commas. `explain` picks its fix by the kind
+of a `Rejection`. scheduler/outcome.py lists the kinds, and "other" always fits.
+
+The search for a safe order of writes judges half-applied metadata for all flavors at once, without these checks. That
+is why plan/ordering/node_acceptance.py repeats each filter that reads metadata.
+
+Test a filter in tests/nova/scheduler/, with the builders of tests/builders/nodes.py. This names the accepting hosts:
+
+    verdict(scheduler(cloud("a b"), "AllHostsFilter").place(BootRequest(flavor())))
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -44,10 +59,11 @@ class Filter:
     limit: HostLimit | None = None
     """The limit that it sets on each host, if it does."""
     modelled: bool = True
-    """False if its check leaves every host undecided, whatever the request."""
+    """False if its check leaves every host undecided, whatever the request. Lint then judges as if it passed all."""
 
     package: str = NOVA_PACKAGE
-    """The Python package that ships it."""
+    """The Python package that ships it. Only Nova's filters are compared with Nova's source, and are taken to be
+    possibly on where a catalog does not declare the scheduler."""
     first: int = 0
     """The major version of Nova that added it, or 0 if it is older than every release that flavorctl knows."""
     deprecated: int | None = None

@@ -22,6 +22,7 @@ from flavorctl.nova.scheduler.weighers.record import Formula
 from flavorctl.nova.settings.scheduler import SchedulerConfig, may_load_any_class
 from flavorctl.nova.settings.weighers import ALL_WEIGHERS
 
+# These are in the order of WEIGHERS.
 FORMULAS = (
     ram.FORMULA,
     cpu.FORMULA,
