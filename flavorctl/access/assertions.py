@@ -22,7 +22,7 @@ from flavorctl.nova.scheduler.node_index import NodeIndex
 from flavorctl.nova.scheduler.prefilters import nodes_by_zone
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.phrases import count, listing
-from flavorctl.spelling import did_you_mean, nearest
+from flavorctl.spelling import Typo, did_you_mean, nearest
 
 _MOST_REASONS = 3
 _OWN_PROJECTS_OF_A_CLOUD = ("admin", "service")
@@ -63,6 +63,7 @@ class AssertionFailure(NamedTuple):
     """Every way in that the assertion forbids, each with only the projects and hosts that it forbids."""
     empty_classes: tuple[str, ...] = ()
     """If the cause is that the classes it is about have no host, or none in its zone, these are the classes."""
+    typo: Typo | None = None
 
 
 def flavors_matching(name_or_glob: str, names: Collection[str]) -> list[str]:
@@ -111,18 +112,22 @@ class AssertionJudge:
             if assertion.project:
                 self.directory.find(assertion.project)
         except InputError as error:
-            return AssertionFailure("matches_nothing", "project", error.message, error.fix or "correct the name")
+            return AssertionFailure(
+                "matches_nothing", "project", error.message, error.fix or "correct the name", typo=error.typo
+            )
         return None
 
     def _missing(self, assertion: Assertion, field: str, names: Sequence[str]) -> Iterator[AssertionFailure]:
         if not names:
             near = nearest(assertion.flavors, self.cloud.flavors)
             fix = did_you_mean(near, "correct the name; if the flavor is to go, remove the assertion with it")
-            yield AssertionFailure("matches_nothing", field, f"no flavor matches {assertion.flavors}", fix)
+            typo = Typo(assertion.flavors, near)
+            yield AssertionFailure("matches_nothing", field, f"no flavor matches {assertion.flavors}", fix, typo=typo)
         if assertion.zone is not None and assertion.zone not in self._hosts_by_zone:
             choices = f"the zones are {listing(self._hosts_by_zone)}" if self._hosts_by_zone else "remove the zone"
-            fix = did_you_mean(nearest(assertion.zone, self._hosts_by_zone), choices)
-            yield AssertionFailure("matches_nothing", "zone", f"no host is in the zone {assertion.zone}", fix)
+            typo = Typo(assertion.zone, nearest(assertion.zone, self._hosts_by_zone))
+            message = f"no host is in the zone {assertion.zone}"
+            yield AssertionFailure("matches_nothing", "zone", message, did_you_mean(typo.meant, choices), typo=typo)
 
     def _judge_class(self, name: str, only: Sequence[ProjectRef]) -> Iterator[AssertionFailure]:
         node_class = self._classes.get(name)

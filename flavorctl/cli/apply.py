@@ -31,8 +31,8 @@ from flavorctl.report.outcome import record_json, step_text, write_how_to_undo, 
     cls=CommandWithExamples,
     context_settings=planning.TAKES_FURTHER_NAMES,
     examples={
-        "Apply, and delete what has left the catalog since main": "flavorctl apply catalog --prune-removed main",
-        "Take back the apply that wrote this record": "flavorctl apply --undo change.json",
+        "Show the plan, ask, and then make the changes": "flavorctl apply catalog",
+        "Show how to undo the apply that wrote this record, and ask": "flavorctl apply --undo change.json",
     },
 )
 @options.optional_catalog_path

@@ -30,7 +30,7 @@ from flavorctl.explain.promises import Promises
     metavar="NAME",
     help="A project in which admins boot servers, whatever the access lists say. Repeatable. Default: admin.",
 )
-@click.option("--strict", is_flag=True, help="Also fail on servers whose flavor is stale, retired or gone.")
+@click.option("--strict", is_flag=True, help="Also fail on servers whose flavor has changed, is retired or is gone.")
 @options.show_all
 @options.output_format()
 @options.cloud

@@ -13,7 +13,7 @@ from flavorctl.simulate.lookup import find_project_id, find_zone, notes_on_proje
     cls=CommandWithExamples,
     examples={
         "Count what still fits in the live cloud": "flavorctl capacity catalog --live",
-        "Write the same as metrics for Prometheus": "flavorctl capacity catalog --live --format prometheus",
+        "Print the same as metrics for Prometheus": "flavorctl capacity catalog --live --format prometheus",
     },
 )
 @click.option(

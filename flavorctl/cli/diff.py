@@ -28,7 +28,7 @@ _REVISION_AND_PATH = re.compile(r"(?!\.{0,2}/)((?:[^:{]|\{[^}]*\})*):(.*)", re.D
     cls=CommandWithExamples,
     examples={
         "See what your edits change, compared with the branch main": "flavorctl diff main:catalog catalog",
-        "Write that as a comment for a pull request": "flavorctl diff main:catalog catalog --format markdown",
+        "Print that as a comment for a pull request": "flavorctl diff main:catalog catalog --format markdown",
     },
 )
 @click.argument("old", callback=options.not_empty)

@@ -61,7 +61,7 @@ class _BootOptions(NamedTuple):
     cls=CommandWithExamples,
     examples={
         "See which hosts a flavor can land on, and what rules out the others": "flavorctl explain catalog m1.large",
-        "See where a server can move": "flavorctl explain --nova-conf nova.conf --server web-1 --move live",
+        "See why a server's boot failed, or where it can move": "flavorctl explain catalog --server web-1",
     },
 )
 @click.argument("arguments", nargs=-1, type=click.Path(readable=False), metavar="[PATH] [FLAVOR]")

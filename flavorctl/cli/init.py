@@ -70,7 +70,7 @@ _QUESTIONS = {
 )
 @options.snapshot
 @options.nova_conf
-@options.release("The cloud's release. Default: the one that its API version shows, or the newest.")
+@options.release("The cloud's release. Default: the one that its API version shows.")
 @options.force
 @options.output_format()
 @options.cloud
@@ -86,10 +86,10 @@ def command(
     output_format: str,
     cloud_options: options.CloudOptions,
 ) -> None:
-    """Write a first catalog, with flavors that divide their hosts.
+    """Write a first catalog, with flavors sized to fit the hosts.
 
-    With no --class, --live or --snapshot it asks on a terminal, and elsewhere writes an example. It never writes to the
-    cloud. --class takes these fields, which default to what is usual for the workload:
+    With no --class, --live or --snapshot, it asks about your hosts, or writes an example if there is no terminal. It
+    never writes to the cloud. --class takes these fields, which default to what is usual for the workload:
 
     \b
       workload          what the hosts are for; guessed from the class's name

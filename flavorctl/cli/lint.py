@@ -40,7 +40,7 @@ from flavorctl.rules import all_rules
 @click.option("--diff", is_flag=True, help="Print what --fix would change as a unified diff, and write nothing.")
 @options.snapshot
 @options.release("Judge by this release, to see what an upgrade would break.")
-@click.option("--skip-unrelated", is_flag=True, help="Pass over files that belong to no catalog.")
+@click.option("--skip-unrelated", is_flag=True, help="Skip files that belong to no catalog.")
 @click.option(
     "--all-catalogs", is_flag=True, help="Lint every catalog in the git work tree, or below the folders that are named."
 )
@@ -59,7 +59,7 @@ def command(
     show_all: bool,
     output_format: str,
 ) -> None:
-    """Check catalogs, with no cloud.
+    """Check catalogs, without a cloud.
 
     PATH is a catalog's root file, a folder with a catalog.yaml, or an included file, which stands for every catalog
     that includes it. With --snapshot, lint also checks the names of hosts and projects, and judges placement on the

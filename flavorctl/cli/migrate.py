@@ -46,9 +46,10 @@ from flavorctl.report.migration import migration_json, write_migration
 def command(
     path: Path, target: Target, stage: Stage, diff: bool, allow_new_hosts: bool, source: HostSource, output_format: str
 ) -> None:
-    """Move a catalog to classes, traits or renamed keys, in safe stages.
+    """Convert a catalog to classes, traits or renamed keys.
 
-    Edits the catalog's files, never the cloud. Apply after each stage. Running a stage again changes nothing.
+    Edits the catalog's files in two stages, and never writes to the cloud or moves a server. Apply after each stage.
+    Running a stage again changes nothing.
 
     A stage is refused unless every flavor keeps exactly its hosts. It then writes nothing, and exits with 1. Give
     --live or --snapshot, as only a cloud shows the running servers and whether the expand stage has been applied.

@@ -37,11 +37,11 @@ class _CommandWithHostList(CommandWithExamples):
     cls=_CommandWithHostList,
     examples={
         "Print a script that empties a host": "flavorctl moves catalog --drain gen-01 --format shell",
-        "Make room for three large servers in a zone": "flavorctl moves catalog --room-for m1.xlarge=3 --zone az1",
+        "Plan room for three large servers in a zone": "flavorctl moves catalog --room-for m1.xlarge=3 --zone az1",
     },
 )
 @click.option("--drain", multiple=True, metavar="HOST...", help="Empty these hosts. Write a range as 'gen-[01-03]'.")
-@click.option("--misplaced", is_flag=True, help="Clear the servers that are on hosts where the catalog forbids them.")
+@click.option("--misplaced", is_flag=True, help="Move servers off the hosts where the catalog forbids them.")
 @click.option(
     "--room-for",
     type=NamedCount(MOST_BOOTS),
@@ -70,10 +70,10 @@ def command(
     output_format: str,
     given: running_cloud.Inputs,
 ) -> None:
-    """Plan the fewest moves that drain hosts or make room.
+    """Plan server moves that drain hosts or make room.
 
-    Prints the moves in an order that Nova can carry out, and moves nothing itself. It reads the live cloud unless
-    --snapshot is given.
+    It looks for the fewest moves, prints them in an order that Nova can carry out, and moves nothing itself. It reads
+    the live cloud unless --snapshot is given.
 
     --format shell writes a bash script that makes the moves and checks each one. The script needs admin credentials and
     python-openstackclient 6.6 or later. Three variables set its times in seconds: MOVE_TIMEOUT for one move (3600),

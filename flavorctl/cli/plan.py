@@ -64,7 +64,7 @@ def command(
     PATH is the catalog's root file or its folder. The plan lists the changes, the hosts that each flavor gains or
     loses, the projects that this concerns, and the guards that would stop apply. It never writes to the cloud.
 
-    An error in the catalog gives exit status 1, which goes before the 3 of --check.
+    It exits with 1 on an error in the catalog, even with --check.
     """
     only_names = planning.names_for_only(only_names, path)
     if bool(path) == bool(undo_file):

@@ -30,10 +30,10 @@ NamedCounts = Sequence[tuple[str, int]]
     cls=CommandWithExamples,
     examples={
         "See whether the servers of a zone would fit elsewhere": "flavorctl simulate catalog --live --lose zone=az1",
-        "Try two more hosts": "flavorctl simulate catalog --live --add-hosts general=2 --boot m1.large=100",
+        "Try 100 boots with 2 new hosts": "flavorctl simulate catalog --live --add-hosts general=2 --boot m1.large=100",
     },
 )
-@click.option("--lose", multiple=True, metavar="HOST|zone=NAME", help="Take a host or a zone for down. Repeatable.")
+@click.option("--lose", multiple=True, metavar="HOST|zone=NAME", help="Treat a host or a zone as down. Repeatable.")
 @click.option(
     "--add-hosts",
     multiple=True,
@@ -67,11 +67,11 @@ def command(
     show_all: bool,
     output_format: str,
 ) -> None:
-    """Lose hosts, add hosts and boot servers, on paper.
+    """Simulate losing hosts, adding hosts and booting servers.
 
-    It does so in that order, with the catalog applied, and changes nothing in the cloud. The servers of lost hosts are
-    evacuated, largest first. New servers boot one at a time, in the order of the --boot options. With none of these
-    options, it shows only what is free, and how much of that no flavor can use.
+    These happen in that order, as if the catalog were applied, and nothing changes in the cloud. The servers of lost
+    hosts are evacuated, largest first. New servers boot one at a time, in the order of the --boot options. With none of
+    these options, it shows only what is free, and how much of that no flavor can use.
 
     Without --live or --snapshot, the catalog's declared hosts are used, and treated as empty. Without PATH, the live
     cloud is read.

@@ -72,8 +72,8 @@ class VerifyOptions:
     "verify",
     cls=CommandWithExamples,
     examples={
+        "List the test boots, and boot nothing": "flavorctl verify catalog --image cirros --dry-run",
         "Test the small size of each family": "flavorctl verify catalog --image cirros --flavor '*.small'",
-        "Remove the test servers of a run that was killed": "flavorctl verify --cleanup",
     },
 )
 @options.optional_catalog_path
@@ -131,7 +131,7 @@ class VerifyOptions:
     type=options.FOLDER,
     envvar="FLAVORCTL_STATE_DIR",
     default=default_state_dir,
-    help="Where a run shows --cleanup that it is alive. Default: ~/.local/state/flavorctl.",
+    help="Where a run notes that it is still going, for --cleanup. Default: the same as for apply.",
 )
 @options.cloud
 def command(

@@ -14,6 +14,7 @@ from flavorctl.nova.request import BootRequest
 from flavorctl.nova.scheduler.engine import Scheduler
 from flavorctl.nova.scheduler.outcome import API_STAGE, Rejection
 from flavorctl.phrases import count
+from flavorctl.spelling import Typo
 
 # The fix for one of these changes the cloud and not the request. It removes that obstacle, and affects no other.
 _REMOVED_BY_THEIR_FIX = ("tenant", "flavor-name", "disabled", "down")
@@ -25,8 +26,8 @@ class SuggestedFix(NamedTuple):
     """The hosts that the request could reach after the fix. This is None if the fix was not tried on the model."""
     hosts_accept: bool = False
     """Whether those hosts are known to accept the request. If not, they are undecided."""
-    is_typo: bool = False
-    """Whether the fix corrects what looks like a typo."""
+    typo: Typo | None = None
+    """What the fix corrects, if that looks like a typo."""
     value: str | None = None
     """The key's new value, if no other value can have been meant."""
 
@@ -102,10 +103,10 @@ class FixFinder:
                 return SuggestedFix(proposal.text)
             accepting = _restricted(accepting, among)
             if hosts := accepting or _restricted(undecided, among):
-                return SuggestedFix(proposal.text, hosts, bool(accepting), proposal.is_typo, proposal.value)
+                return SuggestedFix(proposal.text, hosts, bool(accepting), proposal.typo, proposal.value)
             if not proposal.is_guess:
                 remaining = Obstacles(self.scheduler, proposal.boot or boot).blame(among, without=lifted)
-                return SuggestedFix(_with_remaining_fault(proposal, remaining, among), hosts, is_typo=proposal.is_typo)
+                return SuggestedFix(_with_remaining_fault(proposal, remaining, among), hosts, typo=proposal.typo)
         raise AssertionError(f"every proposal for {rejection.kind} is a guess")
 
 

@@ -17,7 +17,7 @@ from flavorctl.nova.scheduler.outcome import Rejection
 from flavorctl.nova.scheduler.placement.candidates import providers
 from flavorctl.nova.settings.scheduler import SchedulerConfig
 from flavorctl.phrases import listing
-from flavorctl.spelling import did_you_mean, nearest, typo_for
+from flavorctl.spelling import Typo, did_you_mean, nearest, typo_for
 
 _LEAST_SIMILARITY = 0.85
 
@@ -28,8 +28,8 @@ class Proposal(NamedTuple):
     """The changed request, to try on the model. This is None if the proposal changes something else."""
     is_guess: bool = False
     """A guess is shown only if the model confirms that it works."""
-    is_typo: bool = False
-    """Whether the proposal corrects what looks like a typo."""
+    typo: Typo | None = None
+    """What the proposal corrects, if that looks like a typo."""
     value: str | None = None
     """The key's new value, if no other value can have been meant."""
 
@@ -74,7 +74,8 @@ def _with_corrected_key(rejection: Rejection, boot: BootRequest, meant: str | No
     # What the flavor names already, in any request group, is not what another of its keys was meant to say.
     if meant and key and name and key.endswith(name) and not any(other.endswith(f":{meant}") for other in specs):
         corrected = key.removesuffix(name) + meant
-        yield Proposal(f"did you mean {corrected}?", _with_specs(boot, {corrected: specs[key]}, key), is_typo=True)
+        changed = _with_specs(boot, {corrected: specs[key]}, key)
+        yield Proposal(f"did you mean {corrected}?", changed, typo=Typo(key, corrected))
 
 
 def negating_operator(rejection: Rejection) -> str | None:
@@ -208,9 +209,13 @@ def _with_corrected_value(rejection: Rejection, boot: BootRequest) -> Iterator[P
     if alike:
         cause = "a blank" if alike[0] == wanted.strip() else "case"
         text = f"write {alike[0]!r}: the values are compared exactly, and {cause} is the only difference"
-        yield Proposal(text, _with_specs(boot, {key: alike[0]}), is_typo=True, value=None if alike[1:] else alike[0])
+        yield Proposal(
+            text, _with_specs(boot, {key: alike[0]}), typo=Typo(wanted, alike[0]), value=None if alike[1:] else alike[0]
+        )
     elif near := typo_for(wanted, rejection.found):
-        yield Proposal(f"did you mean {near!r}?", _with_specs(boot, {key: near}), is_guess=True, is_typo=True)
+        yield Proposal(
+            f"did you mean {near!r}?", _with_specs(boot, {key: near}), is_guess=True, typo=Typo(wanted, near)
+        )
 
 
 def _metadata(rejection: Rejection, boot: BootRequest, names: KnownNames) -> Iterator[Proposal]:

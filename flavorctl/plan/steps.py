@@ -21,7 +21,7 @@ class _Step(Struct, frozen=True, tag_field="op"):
 
     @property
     def op(self) -> str:
-        """The name of the write in JSON and in logs."""
+        """The name of the write in JSON."""
         return str(self.__struct_config__.tag)
 
     @property
@@ -80,12 +80,18 @@ class JoinPlacementAggregate(_Step, frozen=True, tag="join_copy"):
     kind = "aggregate"
     host: str = field(name="target")
 
+    def __str__(self) -> str:
+        return f"aggregate {self.name}: add host {self.host} in Placement"
+
 
 class LeavePlacementAggregate(_Step, frozen=True, tag="leave_copy"):
     """Repairs a Placement aggregate that has the nodes of a host outside Nova's aggregate."""
 
     kind = "aggregate"
     host: str = field(name="target")
+
+    def __str__(self) -> str:
+        return f"aggregate {self.name}: remove host {self.host} in Placement"
 
 
 class DeleteAggregate(_Step, frozen=True, tag="delete_aggregate"):

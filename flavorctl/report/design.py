@@ -217,7 +217,7 @@ def _placement_tests(tests: Sequence[design.PlacementTest]) -> Iterator[str]:
     )
     for flavor, hosts, project, zone, may_use_unlisted_hosts in tests:
         if not (hosts or may_use_unlisted_hosts):
-            yield f"{code(flavor)} has no test, as no host takes a plain boot of it. `flavorctl explain` says why."
+            yield f"{code(flavor)} has no test, as a boot with no options finds no host. `flavorctl explain` says why."
             continue
         expected = _code_list(compress_hosts(hosts)) or "a host that the catalog does not list"
         why = f". `default_schedule_zone` has none of its hosts, so the boot must name {code(zone)}" if zone else ""

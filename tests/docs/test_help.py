@@ -42,3 +42,9 @@ def test_every_example_succeeds_where_the_tutorial_ends(lab, tmp_path, monkeypat
                 flavorctl(*words, *["--yes"] * (name in ("apply", "verify")))
             else:
                 subprocess.run(["bash", "-ec", example], env=environ, check=True)
+
+
+def test_no_example_deletes_or_skips_a_question():
+    """People paste them on production."""
+    words = [word for command in COMMANDS.values() for line in command.examples.values() for word in line.split()]
+    assert [word for word in words if word.startswith(("--prune", "--allow", "--yes", "--force", "--cleanup"))] == []

@@ -81,8 +81,8 @@ def check(result):
     for alarm in filter(ALARM.search, output.splitlines()):
         assert any(is_shown(alarm, line) for line in command.shown.splitlines() if line != "..."), report
     if command.line.startswith("flavorctl") and "--format" not in command.line:
-        # A command that is offered for pasting is never wrapped.
-        prose = [line for line in output.splitlines() if not re.search(r"\b(flavorctl|openstack) ", line)]
+        # A command, or the JSON of a replaced object, is offered for pasting and never wrapped.
+        prose = [line for line in output.splitlines() if not re.search(r"\b(flavorctl|openstack) |by hand: \{", line)]
         assert [line for line in prose if len(line) > COLUMNS] == [], report
 
 

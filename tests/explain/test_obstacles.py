@@ -26,7 +26,7 @@ def test_demands_that_no_host_meets_together_are_all_named(other):
     cause = cause_of(cloud(FABRICS, aggregate("two", "fir", {"rack": "2"})), NEEDS_A | other, SPECS_FILTER)
     assert "are each met by some host, but no host meets both" in cause.rejection.message
     assert all(key in cause.rejection.message and key in cause.fix.text for key in NEEDS_A | other)
-    assert not cause.fix.is_typo
+    assert not cause.fix.typo
 
 
 def test_a_demand_that_only_another_class_meets_does_not_cost_the_flavor_its_class():

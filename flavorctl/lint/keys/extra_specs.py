@@ -93,7 +93,7 @@ def check_lifetime(key: str, known: Key, release: Release) -> Problem | None:
         message += f" and is gone from {release_label(known.removed)}"
     if ":" not in key:
         message += ", and AggregateInstanceExtraSpecsFilter matches it against aggregate metadata"
-    stages = f"add {known.replacement} beside it, and remove it in a later step; `flavorctl migrate` does both"
+    stages = f"remove it once {known.replacement} has been applied beside it; `flavorctl migrate` does both steps"
     return Problem(DEPRECATED_KEY, message, stages if known.replacement else None, key)
 
 

@@ -84,7 +84,7 @@ def _check_vgpus(request: ResourceRequest, nova: int) -> Iterator[Problem]:
     has_alike_groups = len({(group.required, group.forbidden) for group in groups}) < len(groups)
     if not VGPUS_FROM_SEVERAL_PROVIDERS.is_in(nova):
         message = (
-            f"before {first}, Nova attaches only the vGPUs of one provider: {total} are booked in {len(groups)} "
+            f"before {first}, Nova attaches only the vGPUs of one provider: {total} are allocated in {len(groups)} "
             "request groups, and the guest lacks those of the other providers"
         )
         yield Problem(SEVERAL_VGPUS, message, f"ask for one vGPU until the cloud runs {first}", key)

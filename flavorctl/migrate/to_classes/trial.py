@@ -6,7 +6,7 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import desired_cloud
 from flavorctl.catalog.on_cloud import on_cloud
 from flavorctl.findings import Finding
-from flavorctl.lint.run import lint_hosts
+from flavorctl.lint.run import host_findings
 from flavorctl.migrate import proof
 from flavorctl.migrate.refusals import shift_lines
 from flavorctl.migrate.stage import StageProgress
@@ -58,7 +58,8 @@ def _with_new_errors(old: Catalog, new: Catalog, base: Cloud, changed: Collectio
     existing = base if proof.was_read(base) else None
 
     def errors(catalog: Catalog) -> list[Finding]:
-        return [found for found in lint_hosts(on_cloud(existing, catalog), existing) if found.severity == "error"]
+        findings = host_findings(on_cloud(existing, catalog), existing)
+        return [found for found in findings if found.severity == "error"]
 
     found_after = errors(new)
     known = {(found.rule, found.subject) for found in errors(old)} if found_after else set()

@@ -247,7 +247,9 @@ def test_either_change_ends_a_conflict_with_the_image():
         case, nova = random_case(rng), rng.choice(RELEASES).nova
         one, image = flavor(case["specs"], case["vcpus"], case["ram"]), case["image"]
         for refusal in () if read_guest(one, {}, nova).refusals else read_guest(one, image, nova).refusals:
-            assert refusal.image_properties or refusal.image_changes, (case, refusal)
+            # An image that turns a feature on can also make Nova read a faulty spec of the flavor.
+            is_of_flavor = refusal.code is RefusalCode.MALFORMED_SPEC
+            assert refusal.image_properties or refusal.image_changes or is_of_flavor, (case, refusal)
             changed = {name: value for name, value in (image | refusal.image_changes).items() if value is not None}
             specs = dict(refusal.flavor_changes)
             sizes = {field: int(specs.pop(field)) for field in ("ram", "disk") if field in specs}

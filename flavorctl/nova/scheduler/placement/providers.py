@@ -165,7 +165,7 @@ def check_amount(index: NodeIndex, name: str, amount: int, source: str) -> Itera
         if largest >= amount:
             message = f"{amount} {unit} is below the inventory's min_unit or not a multiple of its step_size"
         else:
-            message = f"{amount} {unit} is too much: the most that fits is {largest}"
+            message = f"{amount} {unit} is too much, and the most that fits is {largest}"
         found = (str(largest),)
         return Rejection(
             "amount", message, subject=name, wanted=str(amount), found=found, largest=largest, **_source_fields(source)

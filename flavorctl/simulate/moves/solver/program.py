@@ -1,8 +1,9 @@
 """An integer program, and the one call to the solver, HiGHS.
 
 HiGHS 1.16 was chosen over OR-Tools CP-SAT 9.15 on 44 programs from searches on 8 to 200 hosts, with one thread each.
-In the same 18.6 CPU seconds it solved 41 to optimality, and CP-SAT 38. It loads in 0.04 s and 36 MB, and
-CP-SAT in 1.4 s and 93 MB.
+The programs had up to 2,751 variables. HiGHS stopped after 200 nodes, and CP-SAT after one unit of its deterministic
+time. In the same 18.6 CPU seconds of an AMD EPYC, HiGHS solved 41 to optimality, and CP-SAT 38. Under Python 3.11,
+HiGHS loads in 0.04 s and 36 MB, and CP-SAT in 1.4 s and 93 MB.
 """
 
 import math
