@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from flavorctl.catalog.declared import Catalog
+from flavorctl.causes import merged
 from flavorctl.check import ending_grants, flavors, hosts, interruptions, members
 from flavorctl.check.assertions import with_assertions_as_they_are
 from flavorctl.check.current_cloud import CurrentCloud
 from flavorctl.check.drift import locate_changes
 from flavorctl.check.leftover_aggregates import find_leftovers
-from flavorctl.findings import Finding, Location, finding, has_errors, in_order, merged
+from flavorctl.findings import Finding, Location, finding, has_errors, in_order
 from flavorctl.lint.ignoring import Ignoring
 from flavorctl.lint.run import lint, lint_hosts
 from flavorctl.model import Cloud

@@ -9,11 +9,12 @@ import click
 
 from flavorctl.catalog.confinement import work_tree
 from flavorctl.catalog.declared import Catalog
+from flavorctl.causes import merged
 from flavorctl.cli import catalogs, options, planning
 from flavorctl.cli.help_text import CommandWithExamples
 from flavorctl.cli.plan import CHANGES_FOUND
 from flavorctl.errors import InputError
-from flavorctl.findings import has_errors, in_order, merged
+from flavorctl.findings import has_errors, in_order
 from flavorctl.lint.run import lint, lint_files, lint_hosts
 from flavorctl.phrases import listing
 from flavorctl.plan.approvals.matching import notes_on_approvals, with_approvals

@@ -10,12 +10,12 @@ from pathlib import Path
 import click
 
 from flavorctl.catalog.declared import Catalog
+from flavorctl.causes import merged
 from flavorctl.cli import options, output
 from flavorctl.cli.help_text import CommandWithExamples
 from flavorctl.cloud.snapshot import load_snapshot
 from flavorctl.errors import InputError
 from flavorctl.files import create_files, refuse_existing
-from flavorctl.findings import merged
 from flavorctl.importers.read_back import ROOT_FILE
 from flavorctl.importers.settings import cloud_settings
 from flavorctl.importers.starter import (

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.expected_cloud import check_expected
 from flavorctl.catalog.projects import ProjectDirectory, asserted_refs, project_refs
+from flavorctl.causes import merged
 from flavorctl.cli import catalogs, output
 from flavorctl.cli.options import CloudOptions
 from flavorctl.cloud.snapshot import load_snapshot
 from flavorctl.cloud.url_segments import notes_on_unreadable_grants
 from flavorctl.errors import InputError
-from flavorctl.findings import merged
 from flavorctl.model import Cloud
 from flavorctl.report.findings import severity_counts, write_findings
 

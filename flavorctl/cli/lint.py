@@ -10,9 +10,10 @@ from flavorctl.catalog.file_source import DISK
 from flavorctl.catalog.on_cloud import on_cloud
 from flavorctl.catalog.roots import all_roots, find_roots
 from flavorctl.catalog.selectors import with_selected_hosts
+from flavorctl.causes import merged, under_their_causes
 from flavorctl.cli import catalogs, inputs, options, output
 from flavorctl.cli.help_text import CommandWithExamples
-from flavorctl.findings import Finding, has_errors, in_order, merged, under_their_causes
+from flavorctl.findings import Finding, has_errors, in_order
 from flavorctl.lint import successors
 from flavorctl.lint.run import lint
 from flavorctl.nova.releases import Release

@@ -8,13 +8,14 @@ from typing import NamedTuple
 from flavorctl.apply.recheck import with_quotas
 from flavorctl.apply.recovery import Recovery
 from flavorctl.catalog.expected_cloud import check_same_cloud
+from flavorctl.causes import merged
 from flavorctl.cli import catalogs, inputs, options, output, planning
 from flavorctl.cloud.read import read_cloud
 from flavorctl.cloud.running_servers import with_servers
 from flavorctl.cloud.session import Session
 from flavorctl.cloud.snapshot import load_snapshot
 from flavorctl.cloud.url_segments import notes_on_unreadable_grants
-from flavorctl.findings import Finding, has_errors, merged
+from flavorctl.findings import Finding, has_errors
 from flavorctl.lint.run import lint, lint_files
 from flavorctl.lint.selection import may_be_left_out
 from flavorctl.model import Cloud

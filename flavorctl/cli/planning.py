@@ -11,12 +11,13 @@ import click
 from flavorctl.apply.history import with_drift
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.on_cloud import on_cloud
+from flavorctl.causes import merged
 from flavorctl.cli import options, output
 from flavorctl.cli.help_text import OptionUnderHeading
 from flavorctl.cloud.bookkeeping import read_markers
 from flavorctl.cloud.running_servers import with_servers
 from flavorctl.cloud.session import Session
-from flavorctl.findings import Finding, has_errors, in_order, merged
+from flavorctl.findings import Finding, has_errors, in_order
 from flavorctl.lint.approvals import ApprovedErrors
 from flavorctl.lint.context import Context
 from flavorctl.lint.run import lint_files, lint_hosts

@@ -6,11 +6,11 @@ import click
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.on_cloud import on_cloud
+from flavorctl.causes import merged
 from flavorctl.cli import inputs, options, output
 from flavorctl.cli.help_text import CommandWithExamples
 from flavorctl.cli.saved_hosts import read_saved_hosts
 from flavorctl.errors import RefusedError
-from flavorctl.findings import merged
 from flavorctl.lint.run import lint
 from flavorctl.render.hypervisor_patches import hypervisor_patches
 from flavorctl.render.shell_script import notes_on_globs, script

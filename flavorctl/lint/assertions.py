@@ -9,8 +9,9 @@ from flavorctl.catalog.assertions import names_in_only
 from flavorctl.catalog.declared import BootAssertion, Catalog, ClassAssertion, ProjectRef
 from flavorctl.catalog.nodes import declared_hardware, with_hardware
 from flavorctl.catalog.projects import asserted_refs, current, granting_refs
+from flavorctl.causes import following_from_errors
 from flavorctl.errors import InputError
-from flavorctl.findings import Finding, finding, following_from_errors
+from flavorctl.findings import Finding, finding
 from flavorctl.lint.assertion_causes import AssertionCauses
 from flavorctl.lint.assertions_without_cloud import NotChecked, OfflineJudge
 from flavorctl.lint.context import Context

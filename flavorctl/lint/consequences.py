@@ -4,7 +4,7 @@ The fix that a finding suggests is made in memory, and the catalog is checked ag
 consequence. An independent fault is still found the second time, so it is never taken for one.
 
 A check that knows a finding's cause sets `follows_from` itself. That needs no second run, and also covers the causes
-that have no certain fix, such as a flavor that is too large. Nothing is dropped here: see `findings.merged`.
+that have no certain fix, such as a flavor that is too large. Nothing is dropped here: see `causes.merged`.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -13,7 +13,8 @@ from dataclasses import replace
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.on_cloud import with_release
 from flavorctl.catalog.selectors import with_selected_hosts
-from flavorctl.findings import Finding, FollowsFrom, Location, causes_of, is_as_severe
+from flavorctl.causes import causes_of, is_as_severe
+from flavorctl.findings import Finding, FollowsFrom, Location
 from flavorctl.lint.needed_settings import intended_config
 from flavorctl.model import Cloud
 from flavorctl.nova.scheduler.needed_settings import with_settings

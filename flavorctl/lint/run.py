@@ -7,7 +7,8 @@ from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.desired import Prune
 from flavorctl.catalog.family_findings import at_their_cause
 from flavorctl.catalog.on_cloud import declared_release
-from flavorctl.findings import Finding, finding, following_from_errors, has_errors, in_order
+from flavorctl.causes import following_from_errors
+from flavorctl.findings import Finding, finding, has_errors, in_order
 from flavorctl.lint import (
     assertions,
     cortex,

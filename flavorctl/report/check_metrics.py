@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import get_args
 
+from flavorctl.causes import with_consequences
 from flavorctl.check.run import CheckResult
-from flavorctl.findings import Severity, with_consequences
+from flavorctl.findings import Severity
 from flavorctl.plan.changes import Kind
 from flavorctl.report.prometheus import Sample, gauges
 from flavorctl.rules import all_rules

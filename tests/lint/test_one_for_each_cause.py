@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pytest
 
 from flavorctl.catalog.load import load_catalog
-from flavorctl.findings import merged, with_consequences
+from flavorctl.causes import merged, with_consequences
 from flavorctl.lint import run
 from tests.driver import LAB_CLOUD, REFERENCE, REPOSITORY, errors, flavorctl, lint, write_catalog
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.findings import Finding, Severity, merged
+from flavorctl.causes import merged
+from flavorctl.findings import Finding, Severity
 from flavorctl.importers.adopt.ignore_entries import IgnoreKey, IgnoreOwner
 from flavorctl.importers.adopt.layout import CatalogLayout
 from flavorctl.importers.read_back import read_back

@@ -15,7 +15,8 @@ from flavorctl.catalog.confinement import work_tree
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.editing import Draft, Place, Replace, YamlLayout, YamlNode, place_of
 from flavorctl.catalog.roots import including_roots
-from flavorctl.findings import Finding, Location, under_their_causes
+from flavorctl.causes import under_their_causes
+from flavorctl.findings import Finding, Location
 from flavorctl.lint.fix.side_effects import side_effects
 from flavorctl.lint.run import all_findings
 from flavorctl.nova.names import fold

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from flavorctl.access import all_available, as_admins_boot_it, without_default_zone
 from flavorctl.catalog.declared import Declared, DeclaredAggregate, DeclaredFlavor, NodeClass
 from flavorctl.catalog.nodes import class_nodes, placeholder_node
+from flavorctl.causes import named_objects
 from flavorctl.explain.fixes import Cause, FixFinder, describe_rejection
-from flavorctl.findings import Finding, Problem, named_objects
+from flavorctl.findings import Finding, Problem
 from flavorctl.lint.context import Context
 from flavorctl.lint.keys.extra_specs import check_specs
 from flavorctl.lint.keys.guest import check_boot

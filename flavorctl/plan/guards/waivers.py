@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from flavorctl.catalog.declared import Catalog
-from flavorctl.findings import Finding, with_consequences
+from flavorctl.causes import with_consequences
+from flavorctl.findings import Finding
 from flavorctl.plan.values import Plan
 from flavorctl.rules.placement import EMPTY_CLASS, EXCLUSIVE_REACHED, NO_GROUP_POLICY, NO_HOST
 
