@@ -4,8 +4,9 @@ import re
 from functools import lru_cache
 
 from flavorctl.nova.standard_names import Vocabulary, is_valid_name
-from flavorctl.spelling import nearest, squash, typo_for
+from flavorctl.spelling import edit_distance, nearest, squash, typo_for
 
+_MOST_EDITS = 2
 _SYNONYMS = {
     "CPU": "VCPU",
     "CPUS": "VCPU",
@@ -42,3 +43,14 @@ def guess_name(name: str, vocabulary: Vocabulary) -> tuple[str | None, bool]:
     longer = [known for known in longer if words <= set(known.split("_"))]
     similar = min(longer, default=None) or nearest(normalized, names, 0.85)
     return similar or f"CUSTOM_{normalized.removeprefix('CUSTOM')}", False
+
+
+@lru_cache(maxsize=4096)
+def equally_likely(name: str, guess: str, vocabulary: Vocabulary) -> tuple[str, ...]:
+    """Return the guess, and the other standard names that are as few edits away: SDD may be HDD or SSD."""
+    typed = squash(name)
+    distance = edit_distance(typed, squash(guess), _MOST_EDITS)
+    others = vocabulary.standard() if 0 < distance <= _MOST_EDITS and guess in vocabulary.standard() else ()
+    return tuple(
+        sorted({guess, *(each for each in others if edit_distance(typed, squash(each), distance) == distance)})
+    )

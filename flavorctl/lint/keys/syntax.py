@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from flavorctl.findings import Problem, Rule
-from flavorctl.lint.keys.placement_names import guess_name
+from flavorctl.lint.keys.placement_names import equally_likely, guess_name
 from flavorctl.nova.names import MAX_LENGTH, fold
 from flavorctl.nova.standard_names import RESOURCE_CLASS, TRAIT, Vocabulary, is_valid_name
 from flavorctl.rules.names import (
@@ -150,7 +150,8 @@ def _check_placement_name(name: str, vocabulary: Vocabulary, rule: Rule, prefix:
     guess, certain = guess_name(name, vocabulary)
     message = f"{name!r} is neither a standard {vocabulary.noun} nor a valid custom one"
     typo = Typo(f"{prefix}{name}", guess and f"{prefix}{guess}")
-    suggestion = typo.meant and f"did you mean {typo.meant}?"
+    guesses = equally_likely(name, guess, vocabulary) if guess and not certain else [guess]
+    suggestion = guess and f"did you mean {' or '.join(f'{prefix}{each}' for each in guesses)}?"
     return [Problem(rule, message, suggestion, name, "value", typo.meant if certain else None, typo=typo)]
 
 

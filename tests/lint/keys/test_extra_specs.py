@@ -57,7 +57,7 @@ def rules(spec, release="2026.2", custom=()):
         ("hw:cpu_sockets_max", "hw:cpu_max_sockets", False),
         ("hw:numa_cpus", "hw:numa_cpus.0", False),
         ("trait:AVX2=required", "trait:HW_CPU_X86_AVX2", False),
-        ("trait:STORAGE_DISK_SDD=required", "trait:STORAGE_DISK_", False),
+        ("trait:STORAGE_DISK_SDD=required", "trait:STORAGE_DISK_HDD or trait:STORAGE_DISK_SSD?", False),
         ("trait:gpu=required", "trait:CUSTOM_GPU", False),
         ("trait_CUSTOM_X=required", "trait:CUSTOM_X", False),
         ("resources:RAM", "resources:MEMORY_MB", False),
