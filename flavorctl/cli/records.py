@@ -50,9 +50,9 @@ class RecordFiles:
         self.save_requested(record)
 
     def undo_command(self, cloud: CloudOptions) -> str | None:
-        """The command has no --yes and no --allow flag. It names a `--record` file as the user did."""
-        places = (self._requested, self._kept and self._kept.absolute())
-        if not (path := next((place for place in places if place and place.is_file()), None)):
+        """The command has no --yes and no --allow flag. It prefers the kept record, which no later apply overwrites."""
+        path = self._kept or self._requested
+        if path is None or not path.is_file():
             return None
         given = {
             "--os-cloud": cloud.name,
@@ -62,7 +62,7 @@ class RecordFiles:
             "--state-dir": self._state_dir and self._state_dir.absolute(),
         }
         options = [word for flag, value in given.items() if value for word in (flag, str(value))]
-        return shlex.join(["flavorctl", "apply", "--undo", str(path), *options])
+        return shlex.join(["flavorctl", "apply", "--undo", str(path.absolute()), *options])
 
 
 def _content_to_keep(record: ApplyRecord) -> bytes:

@@ -61,13 +61,14 @@ def test_the_printed_command_brings_everything_back_and_can_itself_be_undone(lab
     assert contents(lab) == after
 
 
-def test_the_printed_command_names_the_record_that_was_asked_for(lab, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    path = write_catalog(tmp_path, "flavors: {own: {vcpus: 1, ram: 512, disk: 1, projects: [web]}}")
-    run = flavorctl("apply", path, "--yes", "--record", "my change.json")
-    assert printed_undo(run.out) == ["apply", "--undo", "my change.json"] and "flavor own: grant web\n" in run.err
-    flavorctl(*printed_undo(run.out), "--yes")
-    assert not lab.flavors()
+def test_the_printed_command_undoes_its_own_apply_after_the_record_file_is_reused(lab, tmp_path):
+    own, record = "own: {vcpus: 1, ram: 512, disk: 1, projects: [web]}", tmp_path / "change.json"
+    first = flavorctl("apply", write_catalog(tmp_path, f"flavors: {{{own}}}"), "--yes", "--record", record)
+    assert "flavor own: grant web\n" in first.err
+    path = write_catalog(tmp_path, f"flavors: {{{own}, later: {{vcpus: 1, ram: 512, disk: 1}}}}")
+    flavorctl("apply", path, "--yes", "--record", record)
+    flavorctl(*printed_undo(first.out), "--yes")
+    assert list(lab.flavors()) == ["later"]
 
 
 def test_a_later_change_is_refused_and_a_first_limit_is_taken_away(lab, tmp_path):
