@@ -21,7 +21,7 @@ _MOST_NAMES = 3
 
 
 def following_from_errors(found: Finding, causes: Iterable[Finding]) -> Finding:
-    """Make a finding that says only that errors kept a check from running a consequence of the first of them."""
+    """`found` says only that errors kept a check from running. Mark it as a consequence of the first error."""
     error = next((each for each in causes if each.severity == "error"), None)
     return replace(found, follows_from=(FollowsFrom({error.rule}, error.location),)) if error else found
 

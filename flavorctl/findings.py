@@ -84,6 +84,19 @@ class Problem(NamedTuple):
     """If set, it overrides the rule's severity."""
     typo: Typo | None = None
 
+    def at(self, location: Location) -> "Finding":
+        """Locate a problem that belongs to no flavor or aggregate. For those, use `Declared.finding`."""
+        return finding(
+            self.rule,
+            location,
+            self.message,
+            self.suggestion,
+            severity=self.severity,
+            replacement=self.replacement,
+            typo=self.typo,
+            key=self.key,
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Finding:

@@ -13,3 +13,8 @@ def listing(names: Iterable[str], most: int = 5) -> str:
 def count(number: int, noun: str, plural: str | None = None) -> str:
     """A number with its noun: "1 host", "2 hosts"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def not_shown(what: str) -> str:
+    """The line that ends a list which was cut short."""
+    return f"{what} not shown: --all shows them"

@@ -8,7 +8,7 @@ from flavorctl.errors import FlavorctlError, RefusedError
 from flavorctl.model import Cloud
 from flavorctl.phrases import count
 from flavorctl.plan.effect import changes_hosts
-from flavorctl.plan.guards import blocking, needs_servers
+from flavorctl.plan.guards import blocking, missing_flags, needs_servers
 from flavorctl.plan.guards.quota_use import lowered_limits
 from flavorctl.plan.unfinished import Unfinished
 from flavorctl.plan.values import Plan
@@ -30,7 +30,7 @@ def foreseen_refusal(
     except FlavorctlError as error:
         return RefusedError(f"apply would refuse this plan: {error.message}", error.fix)
     if refusing := blocking(plan.guards, plan.allowed):
-        flags = " ".join(dict.fromkeys(guard.flag for guard in refusing))
+        flags = " ".join(missing_flags(plan))
         approving = "add the approvals to the catalog, or " if any(guard.approvals for guard in refusing) else ""
         message = f"apply would refuse this plan, because of {count(len(refusing), 'guard')}"
         return RefusedError(message, f"if the change is meant, {approving}give {flags}")

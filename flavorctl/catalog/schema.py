@@ -171,6 +171,7 @@ def _faults(root: Item, error: Any) -> Iterator[tuple[ItemPath, Finding]]:
 def _unknown_field(path: ItemPath, key: str, item: Item, known: Schema) -> Finding:
     message = f"{_label(path)} has no field {key}"
     closest = _SYNONYMS[key] if _SYNONYMS.get(key) in known else nearest(key, known, 0.7)
+    typo = None
     if misplaced := _describe_misplaced((*path, key), item):
         message, fix = misplaced
     elif key.partition(":")[0] in known and item.value == "":
@@ -178,9 +179,8 @@ def _unknown_field(path: ItemPath, key: str, item: Item, known: Schema) -> Findi
     elif ":" in key and "extra_specs" in known:
         fix = "this looks like an extra spec: indent it under extra_specs"
     else:
-        fix = did_you_mean(closest, f"the fields here are {listing(known, 20)}")
-        return finding(UNKNOWN_FIELD, item.key_location, message, fix, typo=Typo(key, closest))
-    return finding(UNKNOWN_FIELD, item.key_location, message, fix)
+        fix, typo = did_you_mean(closest, f"the fields here are {listing(known, 20)}"), Typo(key, closest)
+    return finding(UNKNOWN_FIELD, item.key_location, message, fix, typo=typo)
 
 
 def looks_like_flavor(item: Item) -> bool:

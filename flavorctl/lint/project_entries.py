@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from flavorctl.catalog.declared import Catalog, ProjectRef
 from flavorctl.catalog.projects import ProjectDirectory, asserted_refs, current, granting_refs
 from flavorctl.errors import InputError
-from flavorctl.findings import Finding, Problem, finding
+from flavorctl.findings import Finding, Problem
 from flavorctl.lint.context import Context
 from flavorctl.model import Cloud
 from flavorctl.phrases import listing
@@ -42,9 +42,7 @@ def _entries(catalog: Catalog, cloud: Cloud | None, refs: Iterable[ProjectRef]) 
 
 
 def _located(catalog: Catalog, ref: ProjectRef, problems: Iterable[Problem]) -> Iterator[Finding]:
-    for each in problems:
-        where = ref.location or catalog.locate()
-        yield finding(each.rule, where, each.message, each.suggestion, severity=each.severity, typo=each.typo)
+    return (each.at(ref.location or catalog.locate()) for each in problems)
 
 
 def _lacks_domain(ref: ProjectRef) -> bool:

@@ -1,4 +1,4 @@
-"""Add to findings what only the whole catalog tells: the flavors that they reach, and where else a typo may be."""
+"""Search the whole catalog for the flavors that a finding reaches, and for other places where its typo may be."""
 
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace

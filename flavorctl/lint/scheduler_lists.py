@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from flavorctl.catalog.declared import Catalog
 from flavorctl.catalog.needed_settings import multipliers_without_weigher
-from flavorctl.findings import Finding, Problem, finding
+from flavorctl.findings import Finding, Problem
 from flavorctl.lint.filters import misspelt_filter
 from flavorctl.nova.scheduler.filters.known import FILTERS_BY_NAME, NOVA_FILTERS
 from flavorctl.nova.settings.scheduler import ALL_FILTERS, ESSENTIAL_FILTERS, SchedulerConfig, may_load_any_class
@@ -31,24 +31,10 @@ def check(catalog: Catalog) -> Iterator[Finding]:
         ("available_filters", _unloaded_filters(config)),
         ("filters_that_pass_all_hosts", _not_site_filters(config)),
     ):
-        for problem in problems:
-            where = options[option].key_location
-            yield finding(
-                problem.rule,
-                where,
-                problem.message,
-                problem.suggestion,
-                severity=problem.severity,
-                typo=problem.typo,
-                key=problem.key,
-            )
+        yield from (problem.at(options[option].key_location) for problem in problems)
     for weigher, aggregate in multipliers_without_weigher(catalog):
         problem = _weigher_off(weigher, config)
-        if aggregate:
-            yield aggregate.finding(problem)
-        else:
-            where = options[weigher.multiplier].key_location
-            yield finding(problem.rule, where, problem.message, problem.suggestion, typo=problem.typo, key=problem.key)
+        yield aggregate.finding(problem) if aggregate else problem.at(options[weigher.multiplier].key_location)
 
 
 def _lost(option: str, name: str, entry: str) -> Problem:

@@ -37,16 +37,7 @@ def check(catalog: Catalog) -> Iterator[Finding]:
 def _as_findings(where: Location, key: str, problems: Iterable[Problem], *, fixable: bool = False) -> Iterator[Finding]:
     """`key` is the name that was checked. An `ignore` entry can give it to hide only this finding."""
     for problem in problems:
-        yield finding(
-            problem.rule,
-            where,
-            problem.message,
-            problem.suggestion,
-            severity=problem.severity,
-            replacement=problem.replacement if fixable else None,
-            typo=problem.typo,
-            key=key,
-        )
+        yield problem._replace(key=key, replacement=problem.replacement if fixable else None).at(where)
 
 
 def _check_scheduler(catalog: Catalog) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from flavorctl.importers.adopt import Adoption, ExistingFault
-from flavorctl.phrases import count
+from flavorctl.phrases import count, not_shown
 from flavorctl.report.page import SEVERITY_STYLES, Page
 
 _MOST_OF_A_RULE = 5
@@ -89,4 +89,4 @@ def _write_faults(page: Page, title: str, faults: Sequence[ExistingFault], show_
                 page.paragraph(fault.suggestion, ("fix: ", "green"), indent=4)
     for rule, number in seen.items():
         if not show_all and number > _MOST_OF_A_RULE:
-            page.line((f"{number - _MOST_OF_A_RULE} more of {rule} not shown: --all shows them", "dim"), indent=2)
+            page.line((not_shown(f"{number - _MOST_OF_A_RULE} more of {rule}"), "dim"), indent=2)

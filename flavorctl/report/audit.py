@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from flavorctl.audit import SEVERITIES, AuditResult, ServerProblem
-from flavorctl.phrases import count, listing
+from flavorctl.phrases import count, listing, not_shown
 from flavorctl.report.page import SEVERITY_STYLES, Page
 from flavorctl.rules.audit import STALE_FLAVOR
 
@@ -48,7 +48,7 @@ def write_audit(page: Page, audit: AuditResult, show_all: bool) -> None:
             _write_group(page, group, show_all)
         if not show_all and (hidden := sum(map(len, groups[_MAX_GROUPS:]))):
             page.gap()
-            page.line((f"{count(hidden, 'more server')} with {kind} not shown: --all shows them", "dim"))
+            page.line((not_shown(f"{count(hidden, 'more server')} with {kind}"), "dim"))
     page.gap()
     for note in audit.notes:
         page.paragraph(note, ("note: ", SEVERITY_STYLES["note"]), hang=2)

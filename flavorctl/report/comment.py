@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from flavorctl.findings import Finding, has_errors
-from flavorctl.phrases import count
+from flavorctl.phrases import count, not_shown
 from flavorctl.plan.between_catalogs.values import CatalogDiff
 from flavorctl.plan.people.values import People
 from flavorctl.plan.values import Plan
@@ -132,7 +132,7 @@ def _people(title: str, header: Sequence[str], rows: Sequence[PeopleRow], show_a
     shown = rows if show_all else rows[: diff.MAX_ROWS]
     blocks = [markdown.row((_code(subject), _code(text))) for subject, lines in shown for text, _ in lines]
     if hidden := len(rows) - len(shown):
-        blocks.append(f"\n{diff.not_shown(f'{hidden:,} more')}.\n")
+        blocks.append(f"\n{not_shown(f'{hidden:,} more')}.\n")
     return _Section(title, blocks, 4_000, markdown.table(header, ()))
 
 

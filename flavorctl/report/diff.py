@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from flavorctl.hostlist import compress_hosts
-from flavorctl.phrases import count, listing
+from flavorctl.phrases import count, listing, not_shown
 from flavorctl.plan.between_catalogs.values import CatalogDiff
 from flavorctl.plan.changes import Action, Change, Difference, FlavorState, differences
 from flavorctl.plan.values import EVERY_PROJECT, Effect, Plan
@@ -71,10 +71,6 @@ def some_names(names: Sequence[str], noun: str, show_all: bool = False) -> str:
     if show_all or len(names) <= MAX_NAMES:
         return listing(names, len(names))
     return f"{count(len(names), noun)}: {listing(names, 3)}"
-
-
-def not_shown(what: str) -> str:
-    return f"{what} not shown: --all shows them"
 
 
 def name_of(plan: Plan, change: Change) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from flavorctl.findings import Finding, Location
-from flavorctl.phrases import count
+from flavorctl.phrases import count, not_shown
 from flavorctl.report.page import SEVERITY_STYLES, Page, visible
 from flavorctl.rules.catalog_files import INVALID_FIELD, MISSING_FIELD, UNDEFINED_NAME, UNKNOWN_FIELD, YAML_SYNTAX
 
@@ -76,7 +76,7 @@ def write_findings(
     page.gap()
     for rule, number in seen.items():
         if not show_all and number > _MAX_SHOWN_PER_RULE:
-            page.line((f"{number - _MAX_SHOWN_PER_RULE} more of {rule} not shown: --all shows them", "dim"))
+            page.line((not_shown(f"{number - _MAX_SHOWN_PER_RULE} more of {rule}"), "dim"))
     rules = [found.rule for found in shown if found.severity != "note"]
     if rule_id := next((each for each in reversed(rules) if each not in _RULES_THAT_NEED_NO_EXPLAINING), None):
         page.line((f"For an example and its fix, run: flavorctl rules {rule_id}", "dim"))

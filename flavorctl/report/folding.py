@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from flavorctl.phrases import count
+from flavorctl.phrases import count, not_shown
 from flavorctl.plan.changes import Action, Change
 from flavorctl.plan.values import Plan
 from flavorctl.report import diff
@@ -90,7 +90,7 @@ def _within_room(shown: list[PlanEntry]) -> list[PlanEntry]:
         if (hidden := len(entry.lines) - _MAX_LINES_PER_ENTRY) < 2:
             return entry
         lines = sorted(entry.lines, key=lambda line: line[0] == diff.MARKERS["create"])[:_MAX_LINES_PER_ENTRY]
-        return entry._replace(lines=lines, remarks=[diff.not_shown(f"{hidden:,} more lines"), *entry.remarks])
+        return entry._replace(lines=lines, remarks=[not_shown(f"{hidden:,} more lines"), *entry.remarks])
 
     return list(map(shortened, shown))
 
@@ -133,7 +133,7 @@ def _updates(plan: Plan, group: Sequence[_Diff], urgent: Collection[str]) -> lis
     for fitting, entry in enumerate(shown[:-2]):
         if (room := room - _height([entry])) < 0 and fitting:
             changes = list({change.name: change for each in shown[fitting:] for change in each.changes}.values())
-            hint = diff.not_shown(f"{len(shown) - fitting:,} different changes to these")
+            hint = not_shown(f"{len(shown) - fitting:,} different changes to these")
             return [*shown[:fitting], PlanEntry(changes, _title(plan, changes), (), [hint])]
     return shown
 
@@ -172,7 +172,7 @@ def _entry(plan: Plan, group: Sequence[_Diff]) -> PlanEntry:
         for remark, these in holders.items()
     ]
     if changes[1:] and (hidden := len(remarks) - _MAX_REMARKS) > 1:
-        remarks[_MAX_REMARKS:] = [diff.not_shown(f"{hidden:,} more notes")]
+        remarks[_MAX_REMARKS:] = [not_shown(f"{hidden:,} more notes")]
     if changes[0].action != "update" or any(line.field == "extra_specs" for line in group[0].lines):
         remarks += diff.server_remarks(changes)
     names = ", ".join(diff.name_of(plan, change) for change in changes) if _lists_names_apart(changes) else ""

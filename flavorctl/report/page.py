@@ -49,6 +49,10 @@ class Page:
     def fits(self, text: str) -> bool:
         return self.width is None or len(visible(text)) <= self.width
 
+    def has_room_for(self, draft: "Page") -> bool:
+        """Tell whether every line of another page fits this one's width."""
+        return all(map(self.fits, draft.text().splitlines()))
+
     def paragraph(self, text: Part, lead: Part = "", indent: int = 0, hang: int | None = None) -> None:
         """Add wrapped text after the label `lead`. Later lines align with the text, or are indented by `hang`.
 

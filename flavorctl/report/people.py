@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from flavorctl.phrases import count, listing
+from flavorctl.phrases import count, listing, not_shown
 from flavorctl.plan.people.values import AccessChange, Direction, People, ProjectGroup, ServersOnHosts, UndecidedBecause
 from flavorctl.plan.values import EVERY_PROJECT
-from flavorctl.report.diff import MAX_NAMES, MAX_ROWS, host_ranges, not_shown
+from flavorctl.report.diff import MAX_NAMES, MAX_ROWS, host_ranges
 from flavorctl.report.page import Page
 
 _REASONS: Mapping[UndecidedBecause, str] = {

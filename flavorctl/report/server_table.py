@@ -24,7 +24,7 @@ def write_server_table(page: Page, rows: Sequence[Row], header: Sequence[str], r
         return draft
 
     with_ids = unwrapped(server_label)
-    if page.width is None or max(map(len, with_ids.text().splitlines())) <= page.width:
+    if page.has_room_for(with_ids):
         page.lines += with_ids.lines
         return
     with_names = unwrapped(lambda server: server.name or server.id)

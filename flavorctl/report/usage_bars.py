@@ -71,7 +71,7 @@ def write_usage_bars(page: Page, before: States, after: States | None = None, *,
     header = [[(title, "bold")] for title in ("host", *classes, "servers")]
     for bar_width in _BAR_WIDTHS:
         table = _columns([header, *(_cells(row, classes, bar_width) for row in shown)])
-        if page.width is None or max(map(len, table.text().splitlines())) <= page.width:
+        if page.has_room_for(table):
             break
     page.lines += table.lines
     if hidden := len(rows) - len(shown):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from flavorctl.phrases import count, listing
+from flavorctl.phrases import count, listing, not_shown
 from flavorctl.report.page import SEVERITY_STYLES, Page, Part
 from flavorctl.verify import Check, CleanupEntry, FlavorResult, VerifyOutcome
 
@@ -86,7 +86,7 @@ def _write_boots(page: Page, outcome: VerifyOutcome, show_all: bool) -> None:
     if rows:
         page.table(rows if show_all else rows[:_MAX_SHOWN], ("flavor", "must land on", "must be refused on"))
     if len(rows) > _MAX_SHOWN and not show_all:
-        page.line((f"{len(rows) - _MAX_SHOWN:,} more not shown: --all shows them", "dim"))
+        page.line((not_shown(f"{len(rows) - _MAX_SHOWN:,} more"), "dim"))
 
 
 def _write_boot_count(page: Page, outcome: VerifyOutcome) -> None:
@@ -104,7 +104,7 @@ def write_results(page: Page, outcome: VerifyOutcome, show_all: bool) -> None:
     if shown:
         page.table(list(map(_result_row, shown)), ("flavor", "result", "landed on", "refusal checks"))
     if len(shown) < len(results):
-        page.line((f"{count(len(results) - len(shown), 'more flavor')} not shown: --all shows them", "dim"))
+        page.line((not_shown(count(len(results) - len(shown), "more flavor")), "dim"))
     _write_details(page, outcome, show_all)
     refusals = [check for check in outcome.checks if check.kind == "refused"]
     flavor_counts = _label_counts(map(_flavor_label, results))
@@ -157,7 +157,7 @@ def _write_details(page: Page, outcome: VerifyOutcome, show_all: bool) -> None:
             if first.fix:
                 page.paragraph(first.fix, ("fix: ", "green"), indent=2)
         if len(groups) > _MAX_SHOWN and not show_all:
-            page.line((f"{len(groups) - _MAX_SHOWN:,} more not shown: --all shows them", "dim"))
+            page.line((not_shown(f"{len(groups) - _MAX_SHOWN:,} more"), "dim"))
     page.gap()
     for note in outcome.all_notes:
         page.paragraph(note, ("note: ", SEVERITY_STYLES["note"]), hang=2)

@@ -9,7 +9,7 @@ from flavorctl.explain.explanation import Explanation
 from flavorctl.explain.fixes import Cause, SuggestedFix, describe_rejection
 from flavorctl.hostlist import compress_hosts, host_list
 from flavorctl.nova.scheduler.outcome import Rejection, Stage
-from flavorctl.phrases import count
+from flavorctl.phrases import count, not_shown
 from flavorctl.report.origins import origins_json, write_origins
 from flavorctl.report.page import SEVERITY_STYLES, Page
 from flavorctl.units import format_size
@@ -139,7 +139,7 @@ def _write_stage(page: Page, explanation: Explanation, stage: Stage, show_all: b
     for rejection in shown:
         _write_rejection(page, explanation, stage, rejection, show_all)
     if hidden := len(stage.rejections) - len(shown):
-        page.line((f"{count(hidden, 'more reason')} not shown: --all shows them", "dim"), indent=7)
+        page.line((not_shown(count(hidden, "more reason")), "dim"), indent=7)
     already_named = frozenset[str]().union(*(rejection.hosts for rejection in stage.rejections if stage.optional))
     for reason, hosts in _hosts_by_reason(stage.undecided).items():
         if hosts - already_named:
